@@ -1,0 +1,1 @@
+"""Benchmark gap-filling models for weather stations on the boards that will run them."""

@@ -1,0 +1,90 @@
+"""A station's record on a regular grid: what workers are given, and what the database stores."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gapfarm.arrays import Floats, pack, unpack
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """One row a step and one column a variable; NaN where missing or rejected."""
+
+    start: datetime
+    """The first row's stamp: naive, on a clock that never changes for summer."""
+    step_s: int
+    variables: tuple[str, ...]
+    units: tuple[str | None, ...]
+    values: Floats
+    utc_offset_s: int | None = None
+    """How far that clock is ahead of UTC, where known."""
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def stamps(self) -> NDArray[np.datetime64]:
+        offsets = np.arange(len(self)) * np.timedelta64(self.step_s, "s")
+        return np.datetime64(self.start, "s") + offsets
+
+    @property
+    def duration_s(self) -> int:
+        return len(self) * self.step_s
+
+    def steps(self, duration_s: float) -> int:
+        """The number of rows nearest to a duration, and at least one."""
+        return max(1, round(duration_s / self.step_s))
+
+    def rows(self, first: int, stop: int) -> "Series":
+        start = self.start + timedelta(seconds=first * self.step_s)
+        return replace(self, start=start, values=self.values[first:stop])
+
+    def select(self, variables: Sequence[str]) -> "Series":
+        columns = [self.variables.index(name) for name in variables]
+        return replace(
+            self,
+            variables=tuple(variables),
+            units=tuple(self.units[column] for column in columns),
+            values=self.values[:, columns],
+        )
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of the content, whatever file it came from."""
+        # Rounding drops the last bits, which differ between machines after sines and averages.
+        rounded = np.nan_to_num(self.values.round(9), nan=np.inf) + 0.0
+        return hashlib.sha256(self._header().encode() + rounded.astype("<f8").tobytes()).hexdigest()
+
+    def to_bytes(self) -> bytes:
+        return pack(header=self._header(), values=self.values)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Series":
+        arrays = unpack(data)
+        header = json.loads(str(arrays["header"]))
+        return cls(
+            start=datetime.fromisoformat(header["start"]),
+            step_s=header["step_s"],
+            variables=tuple(header["variables"]),
+            units=tuple(header["units"]),
+            values=arrays["values"],
+            utc_offset_s=header["utc_offset_s"],
+        )
+
+    def _header(self) -> str:
+        header: dict[str, Any] = {
+            "start": self.start.isoformat(),
+            "step_s": self.step_s,
+            "variables": self.variables,
+            "units": self.units,
+            "utc_offset_s": self.utc_offset_s,
+        }
+        return json.dumps(header)

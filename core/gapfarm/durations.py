@@ -1,0 +1,35 @@
+"""Durations as people type them ("15min", "7d") and as we print them."""
+
+import re
+
+from gapfarm.errors import InputError
+
+MINUTE_S, HOUR_S, DAY_S = 60, 3600, 86_400
+
+_UNIT_S = {
+    name: seconds
+    for seconds, names in {
+        1: "s sec secs second seconds",
+        MINUTE_S: "min mins minute minutes",  # a bare "m" could as well be months
+        HOUR_S: "h hr hrs hour hours",
+        DAY_S: "d day days",
+        7 * DAY_S: "w week weeks",
+    }.items()
+    for name in names.split()
+}
+
+
+def parse_duration(text: str) -> int:
+    """Whole seconds in a duration such as "90s", "15min", "1.5h", "7d" or "3 weeks"."""
+    match = re.fullmatch(r"(\d{1,9}(?:\.\d+)?)\s*([a-z]+)", text.strip().lower())
+    if not match or match[2] not in _UNIT_S:
+        raise InputError(f'"{text}" is not a duration; write it like "90s", "15min", "6h" or "7d"')
+    return round(float(match[1]) * _UNIT_S[match[2]])
+
+
+def format_duration(seconds: float) -> str:
+    """A duration to about three digits, in the largest unit that suits it."""
+    for unit, size in (("d", DAY_S), ("h", HOUR_S), ("min", MINUTE_S)):
+        if seconds >= size:
+            return f"{round(seconds / size, 1):g} {unit}"
+    return f"{seconds:.3g} s" if seconds >= 1 else f"{seconds * 1000:.3g} ms"

@@ -1,0 +1,27 @@
+"""The errors that reach a user as one message, without a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class GapfarmError(Exception):
+    """Something that the user can put right. The message names the cause and the way out."""
+
+
+class InputError(GapfarmError):
+    """A file, name or option cannot be used as given."""
+
+
+class FarmError(GapfarmError):
+    """The database, the broker or the board is not fit for use."""
+
+
+def unknown(what: str, name: str, known: Iterable[str]) -> str:
+    """Say that `name` does not exist, and offer the nearest name that does."""
+    by_folded = {candidate.casefold(): candidate for candidate in known}
+    message = f'no {what} "{name}"'
+    if nearest := get_close_matches(name.casefold(), by_folded, n=1):
+        return f'{message}; did you mean "{by_folded[nearest[0]]}"?'
+    if 0 < len(by_folded) <= 20:
+        return f"{message}; choose from {', '.join(by_folded.values())}"
+    return message

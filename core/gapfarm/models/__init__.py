@@ -1,0 +1,1 @@
+"""The models: their interface, their catalogue and their adapters."""

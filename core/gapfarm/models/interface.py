@@ -1,0 +1,121 @@
+"""What every model implements, and all that it is given."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from gapfarm.arrays import Floats
+from gapfarm.data.features import Scaling, calendar_features
+from gapfarm.data.series import Series
+
+Params: TypeAlias = Mapping[str, Any]
+"""A model's settings, as JSON values."""
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """The visible part of a series, in z-units, with NaN where a value is missing or hidden."""
+
+    values: Floats
+    """Rows × variables: the columns to fill."""
+    calendar: Floats
+    """Rows × 4, never missing: see `gapfarm.data.features.CALENDAR`."""
+    neighbours: Floats
+    """Rows × any number, maybe none: other stations' values. They have gaps, and are not filled."""
+    variables: tuple[str, ...]
+    neighbour_variables: tuple[str, ...]
+    """The variable that each column of `neighbours` measures."""
+    start: datetime
+    step_s: int
+
+    @property
+    def features(self) -> Floats:
+        """All columns side by side, the variables first."""
+        return np.hstack([self.values, self.neighbours, self.calendar])
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    """Turns series into inputs, with the scaling of the series that a model is fitted on."""
+
+    values: Scaling
+    calendar: Scaling
+    neighbours: Scaling
+
+    @classmethod
+    def of(cls, visible: Series, neighbours: Series | None = None) -> "Encoder":
+        return cls(
+            Scaling.of(visible.values),
+            Scaling.of(calendar_features(visible.stamps)),
+            Scaling.of(_columns(visible, neighbours)),
+        )
+
+    def inputs(self, visible: Series, neighbours: Series | None = None) -> Inputs:
+        """`neighbours` has the rows of `visible`, and a column a neighbour and variable."""
+        return Inputs(
+            values=self.values.to_z(visible.values),
+            calendar=self.calendar.to_z(calendar_features(visible.stamps)),
+            neighbours=self.neighbours.to_z(_columns(visible, neighbours)),
+            variables=visible.variables,
+            neighbour_variables=() if neighbours is None else neighbours.variables,
+            start=visible.start,
+            step_s=visible.step_s,
+        )
+
+
+def _columns(visible: Series, neighbours: Series | None) -> Floats:
+    return np.empty((len(visible), 0)) if neighbours is None else neighbours.values
+
+
+@dataclass(frozen=True, eq=False)
+class Imputation:
+    """Rows × variables in z-units: observed cells as given, and the others filled."""
+
+    values: Floats
+    lower: Floats | None = None
+    upper: Floats | None = None
+    """With `lower`, a 90% interval, from the models that have one."""
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What the sweep and the board decide for a model."""
+
+    seed: int
+    window_s: int
+    stride_s: int
+    device: str = "cpu"
+
+
+class Model(ABC):
+    """A gap filler. Building one is cheap: the work belongs in `fit` and `impute`."""
+
+    def __init__(self, params: Params, setup: Setup) -> None:
+        self.params = params
+        self.setup = setup
+
+    @abstractmethod
+    def fit(self, train: Inputs) -> None:
+        """Learn from the visible cells, or raise: a fit that stopped early is not a fit."""
+
+    @abstractmethod
+    def impute(self, target: Inputs) -> Imputation:
+        """Fill every NaN of `target.values`. The same seed gives the same first answer."""
+
+    @property
+    def n_parameters(self) -> int | None:
+        """The number of trained weights, once fitted, where that has a meaning."""
+        return None
+
+    def save(self, folder: Path) -> bool:
+        """Write what was learnt, without pickles. False if there is nothing to keep."""
+        return False
+
+    def load(self, folder: Path) -> None:
+        """Take the place of `fit`, from a folder for which `save` returned true."""
+        raise NotImplementedError(f"{type(self).__name__} saves nothing")

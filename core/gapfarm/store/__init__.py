@@ -1,0 +1,1 @@
+"""The database and the broker: tables, migrations, the job queue and the views."""

@@ -1,0 +1,220 @@
+"""The tables. Users read the views (see `views.py`); these may change with a migration.
+
+Times are seconds since 1970 on the database's clock, so boards need not agree on the time.
+"""
+
+from typing import Any
+
+from sqlalchemy import JSON, BigInteger, Double, Index, LargeBinary, Text
+from sqlmodel import Field, SQLModel
+
+ANY_HARDWARE = ""
+"""The class of a job whose result does not depend on the board, such as drawing a mask."""
+
+
+def _json(**options: Any) -> Any:
+    return Field(sa_type=JSON(none_as_null=True), **options)
+
+
+def _time(**options: Any) -> Any:
+    return Field(sa_type=Double, **options)
+
+
+def _owner(column: str, **options: Any) -> Any:
+    """A reference to the row that this one is deleted with."""
+    return Field(foreign_key=column, ondelete="CASCADE", **options)
+
+
+class Farm(SQLModel, table=True):
+    """One row. Whoever plans or steers a sweep locks it, so that planners take turns."""
+
+    __tablename__ = "farm"
+    id: int = Field(primary_key=True)
+    protocol: int
+
+
+class StoredSeries(SQLModel, table=True):
+    __tablename__ = "series"
+    digest: str = Field(primary_key=True)
+    data: bytes = Field(sa_type=LargeBinary)
+
+
+class Station(SQLModel, table=True):
+    """A record kept under a name by `gapfarm data add`."""
+
+    __tablename__ = "stations"
+    name: str = Field(primary_key=True)
+    data: bytes = Field(sa_type=LargeBinary)
+
+
+class HardwareClass(SQLModel, table=True):
+    __tablename__ = "hardware_classes"
+    name: str = Field(primary_key=True)
+    facts: dict[str, Any] = _json()
+
+
+class Worker(SQLModel, table=True):
+    """A worker from its start to its end. A restart is a new row with the same name."""
+
+    __tablename__ = "workers"
+    id: int = Field(default=None, primary_key=True)
+    name: str
+    host: str
+    """Shared by the workers of one machine, inside containers or not."""
+    hardware: str = Field(foreign_key="hardware_classes.name")
+    versions: dict[str, str] = _json()
+    board: dict[str, Any] = _json()
+    """What else the board says of itself: JetPack release, rails, the memory probe."""
+    idle_power_w: float | None = None
+    reference_s: float | None = None
+    reference_power_w: float | None = None
+    """With `reference_s`, the cost of the reference job that every worker runs as it joins."""
+    draining: bool = False
+    started_at: float = _time()
+    alive_until: float = _time(index=True)
+
+
+class Sweep(SQLModel, table=True):
+    __tablename__ = "sweeps"
+    id: int = Field(default=None, primary_key=True)
+    name: str = Field(unique=True)
+    spec: dict[str, Any] = _json()
+    """The sweep file with every default filled in: see `gapfarm.sweep.spec.SweepSpec`."""
+    hardware: list[str] | None = _json()
+    """None until a worker shows which class the farm has."""
+    priority: int = 0
+    paused: bool = False
+    cancelled: bool = False
+    planned: bool = False
+    """False while finished jobs can still lead to new ones."""
+    created_at: float = _time()
+
+
+class SweepStation(SQLModel, table=True):
+    __tablename__ = "sweep_stations"
+    sweep_id: int = _owner("sweeps.id", primary_key=True)
+    name: str = Field(primary_key=True)
+    series: str = Field(foreign_key="series.digest")
+
+
+class Job(SQLModel, table=True):
+    __tablename__ = "jobs"
+    __table_args__ = (Index("ix_jobs_next", "state", "hardware", "place"),)
+    id: int = Field(default=None, primary_key=True)
+    key: str = Field(index=True)
+    """A hash of `spec`. With `hardware`, it is everything that decides the result."""
+    hardware: str
+    kind: str
+    """mask, benchmark, trial, smoke or screen."""
+    model: str | None
+    params: dict[str, Any] | None = _json()
+    seed: int = Field(sa_type=BigInteger)
+    series: str = Field(foreign_key="series.digest")
+    spec: dict[str, Any] = _json()
+    """What to run: see `gapfarm.jobs`."""
+    timeout_s: float
+    memory_limit_mb: float | None
+    state: str = "queued"
+    """queued, running, done, failed or cancelled."""
+    place: int | None = Field(sa_type=BigInteger)
+    """Its place in the queue, lowest first. None while only paused sweeps want it."""
+    attempts: int = 0
+    """The number of the latest attempt, which alone may write a result."""
+    losses: int = 0
+    """Attempts whose worker vanished, since the job was last queued on purpose."""
+    lease_until: float | None = _time(default=None)
+    published_at: float | None = _time(default=None)
+
+
+class Need(SQLModel, table=True):
+    """A job waits until each job that it needs is done, and then reads that job's output."""
+
+    __tablename__ = "needs"
+    job_id: int = _owner("jobs.id", primary_key=True)
+    role: str = Field(primary_key=True)
+    source_id: int = _owner("jobs.id", index=True)
+
+
+class Link(SQLModel, table=True):
+    """A job's place in a sweep. Sweeps that ask for the same thing share the job."""
+
+    __tablename__ = "links"
+    sweep_id: int = _owner("sweeps.id", primary_key=True)
+    slot: str = Field(primary_key=True)
+    """Names the place, so that planning again finds what it planned before."""
+    job_id: int = _owner("jobs.id", index=True)
+    role: str
+    """mask, compact, trial, check or tuned."""
+    station: str
+    scenario: str
+    repeat: int
+    trial: int | None = None
+    """The trial's number, or the number of the trial whose parameters this job takes."""
+    note: str | None = None
+
+
+class Attempt(SQLModel, table=True):
+    """One run of a job, with what it measured. Earlier attempts stay when a job runs again."""
+
+    __tablename__ = "attempts"
+    __table_args__ = (Index("ix_attempts_overlap", "host", "ended_at"),)
+    job_id: int = _owner("jobs.id", primary_key=True)
+    number: int = Field(primary_key=True)
+    worker_id: int | None = Field(foreign_key="workers.id")
+    host: str | None
+    outcome: str = "running"
+    """running, done, failed, lost or stopped."""
+    started_at: float = _time()
+    ended_at: float | None = _time(default=None)
+    cause: str | None = None
+    error: str | None = Field(default=None, sa_type=Text)
+    disturbed: str | None = None
+    """Why the costs are not to be trusted, if they are not."""
+    conditions: dict[str, Any] | None = _json(default=None)
+
+    hidden_cells: int | None = None
+    mae: float | None = None
+    rmse: float | None = None
+    r2: float | None = None
+    n_parameters: int | None = Field(default=None, sa_type=BigInteger)
+
+    # The fields of `gapfarm.measurement.Costs`.
+    fit_s: float | None = None
+    impute_s: float | None = None
+    ram_mb: float | None = None
+    rss_mb: float | None = None
+    gpu_reserved_mb: float | None = None
+    fit_calls: int | None = None
+    impute_calls: int | None = None
+    fit_power_w: float | None = None
+    impute_power_w: float | None = None
+    fit_energy_j: float | None = None
+    impute_energy_j: float | None = None
+    fit_net_energy_j: float | None = None
+    impute_net_energy_j: float | None = None
+    idle_power_w: float | None = None
+    power_samples: int | None = None
+
+
+class VariableScore(SQLModel, table=True):
+    __tablename__ = "variable_scores"
+    job_id: int = _owner("jobs.id", primary_key=True)
+    attempt: int = Field(primary_key=True)
+    variable: str = Field(primary_key=True)
+    unit: str | None
+    hidden_cells: int
+    mae: float
+    rmse: float
+    mae_units: float
+    rmse_units: float
+    r2: float | None
+
+
+class Artifact(SQLModel, table=True):
+    """An attempt's bulky output: see `artifacts.py` for the names and their contents."""
+
+    __tablename__ = "artifacts"
+    job_id: int = _owner("jobs.id", primary_key=True)
+    attempt: int = Field(primary_key=True)
+    name: str = Field(primary_key=True)
+    data: bytes = Field(sa_type=LargeBinary)

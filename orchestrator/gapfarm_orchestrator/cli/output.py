@@ -1,0 +1,64 @@
+"""How commands print. Users' text stays text: never Rich markup, never a spreadsheet formula."""
+
+import csv
+import json
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Any, TextIO
+
+import typer
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+CsvOption = Annotated[bool, typer.Option("--csv", help="Print CSV.")]
+
+_PIPED_WIDTH = 160
+
+
+def console(*, stderr: bool = False) -> Console:
+    """Standard output for answers, standard error for progress and notes."""
+    piped = not (sys.stderr if stderr else sys.stdout).isatty()
+    width = _PIPED_WIDTH if piped else None
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False, width=width)
+
+
+def say(text: str) -> None:
+    console().print(text, soft_wrap=True)
+
+
+def note(text: str) -> None:
+    console(stderr=True).print(text, soft_wrap=True)
+
+
+def table(columns: Sequence[str], rows: Iterable[Sequence[Any]], title: str | None = None) -> Table:
+    """A plain table. Numbers align right, and None prints as a dash."""
+    rows = list(rows)
+    result = Table(
+        title=title, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False
+    )
+    for index, name in enumerate(columns):
+        numeric = any(isinstance(row[index], int | float) for row in rows)
+        result.add_column(name, justify="right" if numeric else "left", overflow="fold")
+    for row in rows:
+        result.add_row(*map(_cell, row))
+    return result
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+    return "–" if value is None else str(value)
+
+
+def print_json(document: Any) -> None:
+    print(json.dumps(document, indent=2, allow_nan=False, default=str))
+
+
+def write_csv(file: TextIO, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    from gapfarm.spreadsheet import as_text
+
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerow(map(as_text, columns))
+    writer.writerows(map(as_text, row) for row in rows)

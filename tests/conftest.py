@@ -1,0 +1,27 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("quick")
+
+SHARED = Path(__file__).parents[2] / "shared"
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Reference data that may not be redistributed, kept beside the checkout."""
+    if not SHARED.is_dir():
+        pytest.skip("the reference data is not beside the checkout")
+    return SHARED
+
+
+@pytest.fixture(autouse=True)
+def own_farm(tmp_path, monkeypatch):
+    """No test touches the farm or the power sensor of whoever runs it."""
+    for name in [name for name in os.environ if name.startswith("GAPFARM_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("GAPFARM_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("GAPFARM_SYSFS_ROOT", str(tmp_path / "no-board" / "sys"))

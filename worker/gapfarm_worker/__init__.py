@@ -1,0 +1,1 @@
+"""The Celery worker: runs each job in a measured subprocess. Linux only."""
