@@ -1,0 +1,59 @@
+"""What a user can state about a station file, on the command line or in a sweep file."""
+
+import re
+from datetime import timedelta, timezone, tzinfo
+from typing import Literal
+from zoneinfo import ZoneInfo, available_timezones
+
+from pydantic import BaseModel, ConfigDict, field_validator
+
+from gapfarm.errors import unknown
+
+DateOrder = Literal["dmy", "mdy", "ymd"]
+
+_OFFSET = re.compile(r"(?:UTC|GMT|Z)?\s*(?:([+-])(0?\d|1[0-4])(?::?([0-5]\d))?)?", re.IGNORECASE)
+
+
+class ReadOptions(BaseModel):
+    """Whatever is left out is worked out from the file."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    columns: dict[str, str] = {}
+    """The column that holds a variable, or the `timestamp`."""
+    units: dict[str, str] = {}
+    time_zone: str | None = None
+    date_order: DateOrder | None = None
+    station: str | None = None
+    """Picks one station of a table that holds several."""
+
+    @field_validator("time_zone")
+    @classmethod
+    def _known_zone(cls, name: str | None) -> str | None:
+        if name is not None:
+            find_zone(name)
+        return name
+
+    @field_validator("date_order", mode="before")
+    @classmethod
+    def _any_case(cls, order: object) -> object:
+        return order.lower() if isinstance(order, str) else order
+
+
+def find_zone(name: str) -> tzinfo:
+    """The zone for a name such as "America/Bogota", "UTC" or "UTC-05:00"."""
+    if name.strip() and (match := _OFFSET.fullmatch(name.strip())):
+        offset = timedelta(hours=int(match[2] or 0), minutes=int(match[3] or 0))
+        return timezone(-offset if match[1] == "-" else offset)
+    known = {zone.casefold(): zone for zone in available_timezones()}
+    if name.casefold() not in known:
+        raise ValueError(unknown("time zone", name, known.values()))
+    return ZoneInfo(known[name.casefold()])
+
+
+def how_to_state(field: str, value: str, variable: str | None = None) -> str:
+    """Both ways to set a field of `ReadOptions`, for the end of a message."""
+    if variable is None:
+        return f'--{field.replace("_", "-")} {value} (in a sweep file, {field} = "{value}")'
+    argument = f"{variable}={value}" if value.isalnum() else f'"{variable}={value}"'
+    return f'--{field[:-1]} {argument} (in a sweep file, {field} = {{ {variable} = "{value}" }})'

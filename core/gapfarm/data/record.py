@@ -1,0 +1,176 @@
+"""A station's readings at the file's own stamps, with what was understood of each column."""
+
+import json
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from gapfarm.arrays import Bools, Floats, Ints, pack, unpack
+from gapfarm.data import timing
+from gapfarm.data.options import find_zone
+from gapfarm.data.units import UNITS, Unit
+from gapfarm.data.variables import WIND
+from gapfarm.errors import unknown
+
+
+class Flag(IntEnum):
+    """What is known of a cell. Every flag after MISSING rejects a value that the file holds."""
+
+    OBSERVED = 0
+    MISSING = 1
+    IMPOSSIBLE = 2
+    STUCK = 3
+    CONFLICTING = 4
+    """Rows with the same stamp disagree."""
+    FAILED_QC = 5
+    """The file's own quality flag rejects it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    source: str
+    """The column's name in the file."""
+    source_unit: str | None
+    """The file's unit; None where nothing states it."""
+    conversion: Unit | None
+    """None where the unit is unknown or the variable is not a standard one: nothing is converted."""
+    raw: Floats
+    """The numbers as the file had them, rejected ones included. Compass points are degrees."""
+    flags: NDArray[np.uint8]
+    increments: Floats | None = None
+    """Where `raw` is a running total of rain: what each row added to it, in the file's unit."""
+
+    @property
+    def unit(self) -> str | None:
+        """The unit of `values`."""
+        return self.conversion.standard if self.conversion else self.source_unit
+
+    @property
+    def observed(self) -> Bools:
+        return self.flags == Flag.OBSERVED
+
+    @property
+    def rejected(self) -> Bools:
+        return self.flags > Flag.MISSING
+
+    @property
+    def values(self) -> Floats:
+        """In standard units where the unit is known; NaN where missing or rejected."""
+        amounts = self.raw if self.increments is None else self.increments
+        values = np.where(self.observed, amounts, np.nan)
+        return self.conversion.to_standard(values) if self.conversion else values
+
+    def to_source_unit(self, values: Floats) -> Floats:
+        return self.conversion.from_standard(values) if self.conversion else values
+
+    def flagged(self, cells: Bools, flag: Flag) -> "Column":
+        """A copy in which those of `cells` that were observed carry `flag`."""
+        return replace(self, flags=np.where(cells & self.observed, np.uint8(flag), self.flags))
+
+    def spread(self, rows: Ints, length: int) -> "Column":
+        """A longer column with these cells at `rows`, and missing cells between them."""
+
+        def placed(cells: NDArray[Any], blank: float) -> NDArray[Any]:
+            result = np.full(length, blank, dtype=cells.dtype)
+            result[rows] = cells
+            return result
+
+        return replace(
+            self,
+            raw=placed(self.raw, np.nan),
+            flags=placed(self.flags, Flag.MISSING),
+            increments=None if self.increments is None else placed(self.increments, np.nan),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """One station: two or more rows in ascending order, and a column for each variable."""
+
+    times: Ints
+    """Seconds since 1970 on the file's clock, without its summer time."""
+    summer_s: Ints
+    """What the file's clock adds to each of `times`."""
+    step_s: int
+    columns: dict[str, Column]
+    utc_offset_s: int | None = None
+    """How far the clock of `times` is ahead of UTC, where known."""
+    time_zone: str | None = None
+    notes: tuple[str, ...] = ()
+    """What the user should know about how the file was read."""
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    @property
+    def stamps(self) -> NDArray[np.datetime64]:
+        """`times` as dates: the clock that a `Series` keeps."""
+        return self.times.astype("datetime64[s]")
+
+    @property
+    def file_stamps(self) -> NDArray[np.datetime64]:
+        """As the file's clock showed them, so an hour repeats where that clock goes back."""
+        return (self.times + self.summer_s).astype("datetime64[s]")
+
+    def completed(self) -> "Record":
+        """With a row of missing cells wherever a reading was due, but the file has no row."""
+        times = np.sort(np.r_[self.times, timing.absent(self.times)])
+        rows = np.searchsorted(times, self.times)
+        summer_s = self._summer_s_at(times)
+        summer_s[rows] = self.summer_s
+        columns = {name: column.spread(rows, len(times)) for name, column in self.columns.items()}
+        return replace(self, times=times, summer_s=summer_s, columns=columns)
+
+    def _summer_s_at(self, times: Ints) -> Ints:
+        if self.time_zone is None or self.utc_offset_s is None:
+            return self.summer_s[np.searchsorted(self.times, times, side="right") - 1]
+        utc = pd.DatetimeIndex((times - self.utc_offset_s).astype("datetime64[s]"), tz="UTC")
+        local = utc.tz_convert(find_zone(self.time_zone)).tz_localize(None)
+        return local.to_numpy("datetime64[s]").astype(np.int64) - times
+
+    def why_unusable(self, variable: str) -> str:
+        """Why `to_series` lacks a variable, for the end of a message."""
+        if variable in WIND and variable not in self.columns:
+            return f"{variable} needs readings of both wind_speed and wind_dir"
+        if variable not in self.columns:
+            return unknown("variable", variable, self.columns)
+        column = self.columns[variable]
+        if column.observed.any():
+            return f"{variable} is an angle, so use {' and '.join(WIND)}"
+        if (column.flags == Flag.STUCK).any():
+            return f'{variable} (column "{column.source}") is constant'
+        state = "has only rejected values" if column.rejected.any() else "is empty"
+        return f'{variable} (column "{column.source}") {state}'
+
+    def to_bytes(self) -> bytes:
+        arrays: dict[str, NDArray[Any]] = {"times": self.times, "summer_s": self.summer_s}
+        described = []
+        for index, (name, column) in enumerate(self.columns.items()):
+            described.append((name, column.source, column.source_unit, bool(column.conversion)))
+            arrays |= {f"raw{index}": column.raw, f"flags{index}": column.flags}
+            if column.increments is not None:
+                arrays[f"increments{index}"] = column.increments
+        header = [self.step_s, described, self.utc_offset_s, self.time_zone, self.notes]
+        return pack(header=json.dumps(header), **arrays)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Record":
+        arrays = unpack(data)
+        step_s, described, utc_offset_s, time_zone, notes = json.loads(str(arrays["header"]))
+        columns = {
+            name: Column(
+                source,
+                unit,
+                UNITS[unit] if converted else None,
+                arrays[f"raw{index}"],
+                arrays[f"flags{index}"],
+                arrays.get(f"increments{index}"),
+            )
+            for index, (name, source, unit, converted) in enumerate(described)
+        }
+        times, summer_s = arrays["times"], arrays["summer_s"]
+        return cls(times, summer_s, step_s, columns, utc_offset_s, time_zone, tuple(notes))

@@ -1,0 +1,125 @@
+"""The rhythm of a record: its step, changes of rate, and the interval that each reading covers.
+
+All times here are whole seconds on one steady clock, in strictly ascending order.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gapfarm.arrays import Bools, Floats, Ints
+from gapfarm.durations import DAY_S, HOUR_S, MINUTE_S
+
+_ROUND_STEPS_S = np.array(
+    [1, 2, 5, 10, 15, 30]
+    + [minutes * MINUTE_S for minutes in (1, 2, 3, 5, 10, 15, 20, 30)]
+    + [hours * HOUR_S for hours in (1, 2, 3, 6, 12)]
+    + [days * DAY_S for days in (1, 2, 3, 7, 14, 30)]
+)
+_BORDERS_S = np.sqrt(_ROUND_STEPS_S[1:] * _ROUND_STEPS_S[:-1])
+
+SUSTAINED = 12
+"""So many like spacings in a row are a logging rate; fewer are gaps or extra reports."""
+_LATE = 1.5
+"""A reading more than this many steps after the one before it follows a gap."""
+
+
+def most_common(values: Ints) -> tuple[int, float]:
+    """The commonest value (the least, in a tie) and its share."""
+    distinct, counts = np.unique(values, return_counts=True)
+    return int(distinct[counts.argmax()]), counts.max() / len(values)
+
+
+def run_lengths(values: Floats | Ints | Bools) -> Ints:
+    """For each element, the length of the run of equal elements that it belongs to."""
+    starts = np.flatnonzero(np.r_[True, values[1:] != values[:-1]])
+    lengths = np.diff(np.r_[starts, len(values)])
+    return np.repeat(lengths, lengths)
+
+
+def latest(marked: Bools) -> Ints:
+    """For each position, the last marked one up to it; before any, the first marked one."""
+    return np.maximum.accumulate(np.where(marked, np.arange(len(marked)), marked.argmax()))
+
+
+def _earliest(marked: Bools) -> Ints:
+    return len(marked) - 1 - latest(marked[::-1])[::-1]
+
+
+def paces(times: Ints) -> Ints:
+    """The logging interval in force at each of two or more readings."""
+    spacing = np.diff(times)
+    rounded = _ROUND_STEPS_S[np.searchsorted(_BORDERS_S, spacing)]
+    sustained = run_lengths(rounded) >= SUSTAINED
+    if not sustained.any():
+        sustained = rounded == most_common(rounded)[0]
+    on_pace = (rounded == rounded[latest(sustained)]) | (rounded == rounded[_earliest(sustained)])
+    nominal = rounded[_earliest(on_pace)]
+    pace = nominal.copy()
+    for step in np.unique(nominal):
+        exact, share = most_common(spacing[on_pace & (rounded == step)])
+        if share > 0.8:  # an odd step, such as 6 minutes, that the logger really keeps
+            pace[nominal == step] = exact
+    return np.r_[pace[0], pace]
+
+
+def usual_step(times: Ints) -> int:
+    """The slowest rate that holds for a fair part of the record: a finer grid would invent data."""
+    steps, counts = np.unique(paces(times), return_counts=True)
+    held_s = steps * counts
+    return int(steps[held_s >= 0.2 * held_s.max()].max())
+
+
+def absent(times: Ints) -> Ints:
+    """The times at which a reading was due, but the file has no row."""
+    spacing, pace = np.diff(times), paces(times)[1:]
+    counts = np.where(spacing > _LATE * pace, np.rint(spacing / pace) - 1, 0).astype(np.int64)
+    return np.repeat(times[:-1], counts) + np.repeat(pace, counts) * (ranks(counts) + 1)
+
+
+def ranks(counts: Ints) -> Ints:
+    """0 to n - 1 for each n in turn."""
+    return np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
+
+
+@dataclass(frozen=True, eq=False)
+class Schedule:
+    """Readings with their drift taken out."""
+
+    ends: Floats
+    """Each reading's time, moved to a round multiple of its pace unless it is an extra report."""
+    pace: Ints
+    routine: Bools
+    """False for extra reports, which lie between the routine ones."""
+    follows_gap: Bools
+
+    @classmethod
+    def of(cls, times: Ints) -> "Schedule":
+        pace = paces(times)
+        lines, distance = _nearest_lines(times, pace)
+        by_line = np.lexsort((distance, lines))
+        routine = np.zeros(len(times), dtype=bool)
+        routine[by_line[np.r_[True, np.diff(lines[by_line]) > 0]]] = True
+        # Where the pace changes, two neighbours could be sent past each other.
+        routine &= lines == np.maximum.accumulate(np.where(routine, lines, lines.min()))
+        ends = times + np.interp(times, times[routine], (lines - times)[routine])
+        return cls(ends, pace, routine, np.r_[True, np.diff(times) > _LATE * pace[1:]])
+
+    def intervals(self, has_value: Bools) -> tuple[Floats, Floats]:
+        """Where the interval of each reading that has a value begins and ends."""
+        kept = has_value | self.routine
+        ends, pace = self.ends[kept], self.pace[kept]
+        previous = np.r_[-np.inf, ends[:-1]]
+        follows_gap = np.diff(self.follows_gap.cumsum()[kept], prepend=0) > 0
+        begins = np.where(follows_gap, np.maximum(previous, ends - pace), previous)
+        return begins[has_value[kept]], ends[has_value[kept]]
+
+
+def _nearest_lines(times: Ints, pace: Ints) -> tuple[Ints, Ints]:
+    """The round time that each reading stands for, and how far it is from its usual phase."""
+    phase = np.zeros_like(times)
+    for step in np.unique(pace):
+        usual = most_common(times[pace == step] % step)[0]
+        phase[pace == step] = usual if 2 * usual <= step else usual - step
+    lines = (times - phase + pace // 2) // pace * pace
+    return lines, np.abs(times - phase - lines)

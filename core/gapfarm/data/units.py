@@ -1,0 +1,80 @@
+"""The units that station files use, their spellings, and the way to the standard units."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+
+from gapfarm.arrays import Floats
+from gapfarm.data.variables import STANDARD
+
+
+@dataclass(frozen=True)
+class Unit:
+    name: str
+    standard: str
+    """The standard unit of the same quantity."""
+    scale: float = 1.0
+    zero: float = 0.0
+    """What this unit reads where the standard unit reads 0."""
+
+    def to_standard(self, values: Floats) -> Floats:
+        return (values - self.zero) * self.scale
+
+    def from_standard(self, values: Floats) -> Floats:
+        return values / self.scale + self.zero
+
+
+COMPASS = Unit("compass16", "°")
+FRACTION = Unit("fraction", "%", 100)
+
+# The first unit of each quantity is its standard unit. Spellings are as `_squeeze` leaves them.
+_SPELLINGS = {
+    Unit("degC", "°C"): "c celsius centigrade",
+    Unit("degF", "°C", 5 / 9, 32): "f fahrenheit",
+    Unit("K", "°C", 1, 273.15): "k kelvin",
+    Unit("%", "%"): "% %rh rh% %hr %rf pct percent porcentaje prozent",
+    FRACTION: "fraction 01",
+    Unit("m/s", "m/s"): "m/s ms ms1 mps m/sec m/seg meters/second metres/second meter/second",
+    Unit("km/h", "m/s", 1 / 3.6): "km/h kmh kmh1 kph kmph km/hr kilometers/hour",
+    Unit("mph", "m/s", 0.44704): "mph mi/h mi/hr miles/hour",
+    Unit("knot", "m/s", 1852 / 3600): "knot knots kt kts kn knoten nudos",
+    Unit("ft/s", "m/s", 0.3048): "ft/s fps feet/second",
+    Unit("deg", "°"): "deg degt degtrue degn degfromn ø",
+    Unit("10deg", "°", 10): "10deg 10sdeg",
+    Unit("rad", "°", 57.29577951308232): "radian radians",
+    COMPASS: "compass16",
+    Unit("mm", "mm"): "mm millimeters millimetres l/m2 kg/m2",
+    Unit("cm", "mm", 10): "cm",
+    Unit("in", "mm", 25.4): "in inch inches",
+    Unit("hPa", "hPa"): "hpa mb mbar mbars millibar millibars hectopascal",
+    Unit("kPa", "hPa", 10): "kpa",
+    Unit("Pa", "hPa", 0.01): "pa pascal",
+    Unit("inHg", "hPa", 33.8638866667): "inhg incheshg",
+    Unit("mmHg", "hPa", 1.33322387415): "mmhg torr",
+    Unit("psi", "hPa", 68.9475729318): "psi",
+    # National services publish tenths as whole numbers.
+    Unit("0.1degC", "°C", 0.1): "01degc 01c",
+    Unit("0.1m/s", "m/s", 0.1): "01m/s",
+    Unit("0.1mm", "mm", 0.1): "01mm",
+    Unit("0.1hPa", "hPa", 0.1): "01hpa",
+}
+
+UNITS = {unit.name: unit for unit in _SPELLINGS}
+_BY_SPELLING = {text: unit for unit, texts in _SPELLINGS.items() for text in texts.split()}
+_DEGREE = re.compile(r"[°º˚*]|degrees?|degs|grados?|graus?|grad\b|\bgr\b", re.IGNORECASE)
+
+
+def _squeeze(text: str) -> str:
+    text = unicodedata.normalize("NFKC", _DEGREE.sub("deg", text)).casefold().replace("°", "deg")
+    text = re.sub(r"(deg)+", "deg", re.sub(r"[^a-z0-9%/ø]", "", text.replace(" per ", "/")))
+    return re.sub(r"^(deg|o)(?=(c|f|k|celsius|fahrenheit|kelvin)$)", "", text)
+
+
+def find_unit(text: str) -> Unit | None:
+    """The unit that `text` spells, such as "°F", "Deg C" or "m s-1"."""
+    return UNITS.get(text) or _BY_SPELLING.get(_squeeze(text))
+
+
+def units_of(variable: str) -> list[Unit]:
+    """The units that a standard variable can come in, its standard unit first."""
+    return [unit for unit in UNITS.values() if unit.standard == STANDARD[variable].unit]

@@ -1,0 +1,53 @@
+"""The standard variables: their units, what is physically possible, and how they are regridded."""
+
+from dataclasses import dataclass
+from math import inf
+from typing import Literal
+
+from gapfarm.durations import DAY_S, HOUR_S
+
+Combine = Literal["mean", "sum", "max", "min"]
+
+
+@dataclass(frozen=True)
+class Variable:
+    name: str
+    unit: str
+    low: float
+    high: float
+    """With `low`, the physical limits, a little beyond the world records."""
+    combine: Combine = "mean"
+    """How the readings of one grid step become one value."""
+    slack: float = 0.0
+    """How far above `high` a sound sensor may read."""
+    stuck_after_s: int | None = None
+    """One value for this long means that the sensor is stuck..."""
+    may_rest: tuple[float, float] = (inf, inf)
+    """...unless it lies in this range: calm, or fog."""
+
+    @property
+    def accumulates(self) -> bool:
+        return self.combine == "sum"
+
+
+_HALF_DAY_S = 12 * HOUR_S
+
+STANDARD = {
+    variable.name: variable
+    for variable in (
+        Variable("air_temp", "°C", -90, 60, stuck_after_s=_HALF_DAY_S),
+        Variable("air_temp_max", "°C", -90, 60, "max", stuck_after_s=2 * DAY_S),
+        Variable("air_temp_min", "°C", -90, 60, "min", stuck_after_s=2 * DAY_S),
+        Variable("dew_point", "°C", -100, 40, stuck_after_s=2 * DAY_S),
+        Variable("rel_humidity", "%", 0, 100, slack=5, stuck_after_s=DAY_S, may_rest=(90, inf)),
+        Variable("wind_speed", "m/s", 0, 90, stuck_after_s=DAY_S, may_rest=(-inf, 0.5)),
+        Variable("wind_gust", "m/s", 0, 115, "max", stuck_after_s=DAY_S, may_rest=(-inf, 0.5)),
+        Variable("wind_dir", "°", 0, 360),
+        Variable("rain", "mm", 0, 2000, "sum"),
+        Variable("pressure", "hPa", 300, 1100, stuck_after_s=3 * DAY_S),
+        Variable("wind_sin", "m/s", -90, 90),
+        Variable("wind_cos", "m/s", -90, 90),
+    )
+}
+
+WIND = ("wind_sin", "wind_cos")
