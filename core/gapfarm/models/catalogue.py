@@ -1,0 +1,79 @@
+"""Every model that a sweep can name. Reading it imports no torch."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from typing import get_args
+
+from gapfarm.errors import InputError, unknown
+from gapfarm.models.entry import Entry, Runtime
+from gapfarm.models.pypots.entries import EDGE46
+
+BUILT_IN: tuple[Entry, ...] = (*EDGE46,)
+
+PLUG_IN_GROUP = "gapfarm.models"
+
+
+@dataclass(frozen=True)
+class _Catalogue:
+    entries: dict[str, Entry]
+    broken: dict[str, str]
+
+
+def entries() -> dict[str, Entry]:
+    return dict(_catalogue().entries)
+
+
+def entry(name: str) -> Entry:
+    catalogue = _catalogue()
+    if name in catalogue.entries:
+        return catalogue.entries[name]
+    raise InputError(catalogue.broken.get(name) or unknown("model", name, catalogue.entries))
+
+
+def groups() -> dict[str, list[str]]:
+    members: dict[str, list[str]] = defaultdict(list)
+    for model in entries().values():
+        for group in model.groups:
+            members[group].append(model.name)
+    return dict(members)
+
+
+def broken_plug_ins() -> dict[str, str]:
+    """Why each plug-in that was left out was left out, by the name of its entry point."""
+    return dict(_catalogue().broken)
+
+
+@cache
+def _catalogue() -> _Catalogue:
+    found = {model.name: _with_implied_groups(model) for model in BUILT_IN}
+    broken = {}
+    for point in sorted(entry_points(group=PLUG_IN_GROUP), key=lambda point: point.name):
+        try:
+            found[point.name] = _with_implied_groups(_plug_in(point, found))
+        except (Exception, SystemExit) as error:  # someone else's code: it may raise anything
+            broken[point.name] = (
+                f'the model plug-in "{point.name}" ({point.value}) cannot be used: '
+                f"{type(error).__name__}: {error}"
+            )
+    return _Catalogue(found, broken)
+
+
+def _plug_in(point: EntryPoint, found: dict[str, Entry]) -> Entry:
+    if any(point.name in (model.name, *model.groups) for model in found.values()):
+        raise ValueError("another model or a group has this name")
+    model = point.load()
+    if not isinstance(model, Entry):
+        raise TypeError(f"expected a gapfarm.models.entry.Entry, not {type(model).__name__}")
+    if model.name != point.name:
+        raise ValueError(f'its entry is named "{model.name}"; the two names must match')
+    if model.runtime not in get_args(Runtime):
+        raise ValueError(unknown("runtime", model.runtime, get_args(Runtime)))
+    if "edge46" in (model.family, *model.groups):
+        raise ValueError('the group "edge46" holds the published 46 models only')
+    return model
+
+
+def _with_implied_groups(model: Entry) -> Entry:
+    return replace(model, groups=tuple(dict.fromkeys(("all", *model.groups, model.family))))

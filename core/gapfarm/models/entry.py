@@ -1,0 +1,82 @@
+"""What the catalogue knows of a model without importing it."""
+
+import math
+import pkgutil
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+from gapfarm.errors import InputError, unknown
+from gapfarm.models.interface import Model, Params, Setup
+
+Runtime: TypeAlias = Literal["pypots", "torch", "numpy"]
+Factory: TypeAlias = Callable[[Params, Setup], Model]
+Space: TypeAlias = dict[str, tuple[Any, ...]]
+"""The values that tuning may give each parameter."""
+Rule: TypeAlias = Callable[[Params], str | None]
+"""Says why a full set of parameters cannot work, or None."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    """One model of the catalogue."""
+
+    name: str
+    family: str
+    runtime: Runtime
+    """The libraries that it needs, and so the fork server that runs it."""
+    factory: Factory
+    """A `Model` subclass, or `on_use("module:Class")` where importing that is slow."""
+    groups: tuple[str, ...] = ()
+    """Besides "all" and its family, which the catalogue adds."""
+    revision: int = 1
+    """Raise it whenever results would change, so that stored ones are not reused."""
+    params: Params = field(default_factory=dict)
+    """The compact configuration, which suits any window length and column count."""
+    optional: frozenset[str] = frozenset()
+    """Parameters that a user may set, although `params` gives them no value."""
+    space: Space = field(default_factory=dict)
+    rules: tuple[Rule, ...] = ()
+    warm_up: Mapping[str, Any] = field(default_factory=dict)
+    """What to change in any configuration to make its fit as short as can be."""
+    min_window_steps: int = 1
+    uses_gpu: bool = False
+    cost: float = 1.0
+    """Roughly the CPU seconds of a job on three weeks of 15-minute data; long jobs queue first."""
+    caveat: str | None = None
+    """What a reader of its results must know."""
+
+    @property
+    def accepts(self) -> frozenset[str]:
+        return self.optional.union(self.params, self.space)
+
+    @property
+    def search_space_size(self) -> int:
+        """The number of points in `space`, invalid ones included; 0 when not tunable."""
+        return math.prod(map(len, self.space.values())) if self.space else 0
+
+    def invalid(self, params: Params) -> str | None:
+        """Why `params`, laid over the compact configuration, is known not to work."""
+        for name in params:
+            if name not in self.accepts:
+                return unknown("parameter", name, sorted(self.accepts))
+        full = {**self.params, **params}
+        return next((reason for rule in self.rules if (reason := rule(full))), None)
+
+    def warm_up_params(self, params: Params) -> Params:
+        return {**self.params, **params, **self.warm_up}
+
+    def build(self, params: Params, setup: Setup) -> Model:
+        """A new, unfitted model, with `params` laid over the compact configuration."""
+        if reason := self.invalid(params):
+            raise InputError(f"{self.name}: {reason}")
+        return self.factory({**self.params, **params}, setup)
+
+
+def on_use(path: str, *leading: Any) -> Factory:
+    """A factory that imports "module:Class" only when called, and passes it `leading` first."""
+
+    def build(params: Params, setup: Setup) -> Model:
+        return pkgutil.resolve_name(path)(*leading, params, setup)
+
+    return build

@@ -1,0 +1,1 @@
+"""The edge paper's 46 models, adapted from PyPOTS."""

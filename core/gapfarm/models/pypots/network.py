@@ -1,0 +1,125 @@
+"""The adapter of PyPOTS's neural networks."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gapfarm.arrays import Floats, pack, unpack
+from gapfarm.durations import format_duration
+from gapfarm.errors import InputError
+from gapfarm.models import windows
+from gapfarm.models.interface import Imputation, Inputs, Model, Params, Setup
+from gapfarm.models.pypots.library import Adam, imputer_class, seeded, silence, torch
+from gapfarm.models.pypots.recipe import MIN_WINDOW_STEPS, Recipe
+from gapfarm.models.pypots.result import gaps_filled
+from gapfarm.models.pypots.training import fit_fully
+
+_BLUEPRINT_FILE, _WEIGHTS_FILE = "network.json", "weights.npz"
+
+
+@dataclass(frozen=True)
+class _Blueprint:
+    """All that rebuilds a network, but for its weights."""
+
+    name: str
+    arguments: dict[str, Any]
+    seed: int
+    """Constructors draw more than weights from it: FEDformer's frequencies, for one."""
+    window_steps: int
+    layout: str
+
+
+class Network(Model):
+    optimisers: tuple[str, ...] = ("optimizer",)
+    """The constructor's arguments that take an optimiser."""
+
+    def __init__(self, recipe: Recipe, params: Params, setup: Setup) -> None:
+        super().__init__(params, setup)
+        self._recipe = recipe
+        self._ready: tuple[_Blueprint, Any] | None = None
+
+    def fit(self, train: Inputs) -> None:
+        self._ready = None
+        blueprint = self._blueprint(train)
+        stride = windows.steps_in(self.setup.stride_s, train.step_s)
+        samples = windows.sliding(train.features, blueprint.window_steps, stride)
+        with seeded(blueprint.seed):
+            imputer = self._construct(blueprint)
+            fit_fully(imputer, {"X": _as_fed(samples, blueprint)})
+        self._ready = blueprint, imputer
+
+    def impute(self, target: Inputs) -> Imputation:
+        blueprint, imputer = self._fitted()
+        if (layout := _layout(target)) != blueprint.layout:
+            raise InputError(f"{blueprint.name} was fitted on {blueprint.layout}, not on {layout}")
+        samples = windows.tiled(target.features, blueprint.window_steps)
+        with seeded(blueprint.seed):
+            estimates = self._predict(imputer, _as_fed(samples, blueprint))
+        rows = windows.joined(estimates, blueprint.window_steps, len(target.values))
+        return gaps_filled(target, rows)
+
+    @property
+    def n_parameters(self) -> int | None:
+        return self._ready[1].num_params if self._ready else None
+
+    def save(self, folder: Path) -> bool:
+        blueprint, imputer = self._fitted()
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / _BLUEPRINT_FILE).write_text(json.dumps(asdict(blueprint)), encoding="utf-8")
+        (folder / _WEIGHTS_FILE).write_bytes(pack(**self._state(imputer)))
+        return True
+
+    def load(self, folder: Path) -> None:
+        blueprint = _Blueprint(**json.loads((folder / _BLUEPRINT_FILE).read_bytes()))
+        if blueprint.name != self._recipe.name:
+            raise InputError(f"{folder} holds a saved {blueprint.name}, not {self._recipe.name}")
+        with seeded(blueprint.seed):
+            imputer = self._construct(blueprint)
+        self._restore(imputer, unpack((folder / _WEIGHTS_FILE).read_bytes()))
+        self._ready = blueprint, imputer
+
+    def _predict(self, imputer: Any, samples: NDArray[np.float32]) -> Floats:
+        return imputer.impute({"X": samples})
+
+    def _state(self, imputer: Any) -> dict[str, NDArray[Any]]:
+        return {name: value.cpu().numpy() for name, value in imputer.model.state_dict().items()}
+
+    def _restore(self, imputer: Any, state: dict[str, NDArray[Any]]) -> None:
+        # Strict, unlike PyPOTS's load(), which accepts a file with no weights in it.
+        imputer.model.load_state_dict({name: torch.tensor(value) for name, value in state.items()})
+
+    def _fitted(self) -> tuple[_Blueprint, Any]:
+        if self._ready is None:  # PyPOTS would go on, with random weights
+            raise RuntimeError(f"{self._recipe.name} has been neither fitted nor loaded")
+        return self._ready
+
+    def _blueprint(self, train: Inputs) -> _Blueprint:
+        name, steps = self._recipe.name, windows.steps_in(self.setup.window_s, train.step_s)
+        if steps < MIN_WINDOW_STEPS:
+            raise InputError(
+                f"{name} needs {MIN_WINDOW_STEPS} or more steps in a window, and this record has "
+                f"one every {format_duration(train.step_s)}; use a window longer than "
+                f"{format_duration(self.setup.window_s)}"
+            )
+        arguments = self._recipe.arguments(self.params, steps, train.features.shape[1])
+        return _Blueprint(name, arguments, self.setup.seed, steps, _layout(train))
+
+    def _construct(self, blueprint: _Blueprint) -> Any:
+        arguments = dict(blueprint.arguments)
+        if rate := arguments.pop("learning_rate", None):
+            arguments |= {name: Adam(lr=rate) for name in self.optimisers}
+        with silence():
+            return imputer_class(blueprint.name)(**arguments, device=self.setup.device)
+
+
+def _as_fed(samples: Floats, blueprint: _Blueprint) -> NDArray[np.float32]:
+    return windows.lengthened(samples, blueprint.arguments["n_steps"]).astype(np.float32)
+
+
+def _layout(inputs: Inputs) -> str:
+    columns = [*inputs.variables, *(f"a neighbour's {name}" for name in inputs.neighbour_variables)]
+    return f"{', '.join(columns)} every {inputs.step_s} s"

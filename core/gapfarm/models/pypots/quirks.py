@@ -1,0 +1,35 @@
+"""The networks that the plain adapter would get wrong."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gapfarm.arrays import Floats
+from gapfarm.models.pypots.network import Network
+
+
+class Sampler(Network):
+    """Answers with windows × samples × steps × columns, and by default one sample."""
+
+    def _predict(self, imputer: Any, samples: NDArray[np.float32]) -> Floats:
+        return super()._predict(imputer, samples).mean(axis=1)
+
+
+class Adversarial(Network):
+    optimisers = ("G_optimizer", "D_optimizer")
+
+
+class CSAI(Network):
+    def _predict(self, imputer: Any, samples: NDArray[np.float32]) -> Floats:
+        # It would go on hiding observed cells as in training, and it insists on an `X_ori`.
+        imputer.replacement_probabilities = np.zeros(samples.shape[2])
+        return imputer.impute({"X": samples, "X_ori": samples})
+
+    def _state(self, imputer: Any) -> dict[str, NDArray[Any]]:
+        # Each column's usual time between observations is learnt, but is not among the weights.
+        return {**super()._state(imputer), "intervals": np.array([*imputer.intervals.values()])}
+
+    def _restore(self, imputer: Any, state: dict[str, NDArray[Any]]) -> None:
+        imputer.intervals = dict(enumerate(state.pop("intervals")))
+        super()._restore(imputer, state)

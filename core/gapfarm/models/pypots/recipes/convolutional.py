@@ -1,0 +1,61 @@
+"""Networks built on convolutions, over time or over a graph of the columns."""
+
+from gapfarm.models.pypots.recipe import Recipe, window_over
+from gapfarm.models.pypots.rules import divides
+
+_SCINET = {"n_stacks": 1, "n_levels": 2, "n_groups": 1, "n_decoder_layers": 1, "d_hidden": 64}
+_INCEPTION = {"n_layers": 2, "d_model": 64, "d_ffn": 64, "top_k": 3, "n_kernels": 3}
+
+
+def _micn_kernels(steps: int, n_features: int) -> list[int]:
+    """PyPOTS refuses a kernel longer than the number of columns."""
+    longest = min(8, n_features)
+    return [longest // 2, longest]
+
+
+RECIPES = (
+    Recipe("TCN", {"n_levels": 2, "d_hidden": 64, "kernel_size": 3}, cost=10),
+    Recipe(
+        "ModernTCN",
+        {
+            "downsampling_ratio": 2,
+            "ffn_ratio": 2,
+            "num_blocks": [1, 1],
+            "large_size": [13, 13],
+            "small_size": [5, 5],
+            "dims": [64, 64],
+            "use_multi_scale": False,  # two stages fail with it
+        },
+        cost=33,
+        derived={"patch_size": window_over(12, at_least=2), "patch_stride": window_over(24)},
+        multiple=lambda arguments: arguments["patch_stride"],
+        has_dropout=False,
+    ),
+    *(
+        # Each level splits the window into its even and odd steps.
+        Recipe(name, _SCINET, cost=cost, multiple=lambda arguments: 2 ** arguments["n_levels"])
+        for name, cost in (("SCINet", 82), ("RevIN_SCINet", 71))
+    ),
+    Recipe("MICN", {"n_layers": 2, "d_model": 64}, cost=27, derived={"conv_kernel": _micn_kernels}),
+    Recipe("TimesNet", _INCEPTION, cost=84),
+    Recipe(
+        "TimeMixerPP",
+        {**_INCEPTION, "n_heads": 4},
+        cost=1481,
+        multiple=lambda arguments: 8,  # it halves the window three times
+        rules=(divides("n_heads", "d_model"),),
+    ),
+    Recipe(
+        "TSLANet",
+        {"n_layers": 2, "d_embedding": 64},
+        cost=64,
+        derived={"patch_size": window_over(12, at_least=2)},  # patches overlap by half
+        caveat="In PyPOTS 1.5 its output layer is never trained, so it does no better than Mean.",
+    ),
+    Recipe(
+        "StemGNN",
+        {"n_layers": 2, "n_stacks": 1, "d_model": 64},
+        cost=215,
+        caveat="It shares one graph across a batch, so a window's fill depends on the others.",
+    ),
+)

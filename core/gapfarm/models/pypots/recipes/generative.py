@@ -1,0 +1,38 @@
+"""Adversarial, variational and diffusion models."""
+
+from gapfarm.models.pypots.recipe import Recipe
+from gapfarm.models.pypots.rules import divides
+
+RECIPES = (
+    Recipe("USGAN", {"rnn_hidden_size": 64}, cost=155, adapter="Adversarial"),
+    Recipe("GPVAE", {"latent_size": 16}, cost=70, has_dropout=False, adapter="Sampler"),
+    Recipe(
+        "TOTEM",
+        {
+            "d_block_hidden": 64,
+            "n_residual_layers": 2,
+            "d_residual_hidden": 64,
+            "d_embedding": 64,
+            "n_embeddings": 64,
+        },
+        cost=87,
+        multiple=lambda arguments: 4,  # four steps make a token
+        has_dropout=False,
+    ),
+    Recipe(
+        "CSDI",
+        {
+            "n_layers": 2,
+            "n_heads": 4,
+            "n_channels": 64,
+            "d_time_embedding": 64,
+            "d_feature_embedding": 16,
+            "d_diffusion_embedding": 64,
+        },
+        cost=318,
+        has_dropout=False,
+        rules=(divides("n_heads", "n_channels"),),
+        adapter="Sampler",
+        caveat="Its fill is one random draw, and is far off until it has trained for many epochs.",
+    ),
+)

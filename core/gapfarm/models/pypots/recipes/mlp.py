@@ -1,0 +1,45 @@
+"""Networks made of linear layers, in time or in frequency."""
+
+from gapfarm.models.pypots.recipe import Recipe, trend_window, window_over
+
+RECIPES = (
+    # It keeps the lower half of the window's frequencies.
+    Recipe("FITS", {}, cost=2, derived={"cut_freq": window_over(4)}, has_dropout=False),
+    Recipe(
+        "DLinear",
+        {"d_model": 64},
+        cost=3,
+        derived={"moving_avg_window_size": trend_window},
+        has_dropout=False,
+    ),
+    Recipe(
+        "TiDE",
+        {
+            "n_layers": 2,
+            "d_model": 64,
+            "d_hidden": 64,
+            "d_feature_encode": 8,
+            "d_temporal_decoder_hidden": 64,
+        },
+        cost=4,
+    ),
+    Recipe("TEFN", {"n_fod": 2}, cost=6, has_dropout=False),
+    Recipe("FreTS", {"embed_size": 64, "hidden_size": 64}, cost=130, has_dropout=False),
+    Recipe(
+        "FiLM", {"window_size": [64], "multiscale": [1, 2], "modes1": 32, "d_model": 64}, cost=313
+    ),
+    Recipe(
+        "Koopa",
+        {"d_dynamic": 64, "d_hidden": 64, "n_hidden_layers": 2, "n_blocks": 2},
+        cost=10,
+        derived={"n_seg_steps": window_over(4)},
+        has_dropout=False,
+        caveat="In PyPOTS 1.5 the frequency mask that it learns never reaches its filter.",
+    ),
+    Recipe(
+        "TimeMixer",
+        {"n_layers": 2, "d_model": 64, "d_ffn": 128, "top_k": 3},
+        cost=56,
+        multiple=lambda arguments: 8,  # it halves the window three times
+    ),
+)

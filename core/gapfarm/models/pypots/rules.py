@@ -1,0 +1,71 @@
+"""Parameters that PyPOTS fails on, or silently replaces."""
+
+import math
+from typing import Any
+
+from gapfarm.models.entry import Rule
+from gapfarm.models.interface import Params
+
+
+def values_suit(typical: Params) -> Rule:
+    """Each value must be of the kind of that parameter's typical value."""
+
+    def rule(params: Params) -> str | None:
+        for name, value in params.items():
+            if wanted := _wanted(name, value, typical[name]):
+                return f"{name} must be {wanted}, not {value!r}"
+        return None
+
+    return rule
+
+
+def _wanted(name: str, value: Any, typical: Any) -> str | None:
+    number = type(value) in (int, float) and math.isfinite(value)
+    if name == "learning_rate":
+        suits, kind = number and value > 0, "a number above 0"
+    elif name.endswith("dropout"):
+        suits, kind = number and 0 <= value < 1, "a number from 0 to below 1"
+    elif isinstance(typical, float):
+        suits, kind = number and value >= 0, "a number, 0 or more"
+    elif type(typical) is int:
+        suits, kind = _is_count(value), "a whole number, 1 or more"
+    elif isinstance(typical, list):
+        suits = isinstance(value, list) and bool(value) and all(map(_is_count, value))
+        kind = "a list of whole numbers, each 1 or more"
+    else:
+        suits, kind = type(value) is type(typical), f"a value like {typical!r}"
+    return None if suits else kind
+
+
+def _is_count(value: Any) -> bool:
+    return type(value) is int and value >= 1
+
+
+def divides(divisor: str, name: str) -> Rule:
+    def rule(params: Params) -> str | None:
+        if params[name] % params[divisor] == 0:
+            return None
+        return f"{divisor} = {params[divisor]} does not divide {name} = {params[name]}"
+
+    return rule
+
+
+def even(name: str) -> Rule:
+    return lambda params: f"{name} must be even" if params[name] % 2 else None
+
+
+def equal(name: str, other: str) -> Rule:
+    return lambda params: None if params[name] == params[other] else f"{name} must equal {other}"
+
+
+def only(name: str, *values: Any) -> Rule:
+    message = f"{name} must be {' or '.join(map(str, values))}"
+    return lambda params: None if params[name] in values else message
+
+
+def width_is_heads_times_keys(params: Params) -> str | None:
+    """PyPOTS would overwrite d_model, and the result would carry a value that never ran."""
+    width = params["n_heads"] * params["d_k"]
+    if params["d_model"] == width:
+        return None
+    return f"d_model = {params['d_model']} must equal n_heads × d_k = {width}"
