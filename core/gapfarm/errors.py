@@ -16,6 +16,10 @@ class FarmError(GapfarmError):
     """The database, the broker or the board is not fit for use."""
 
 
+class Unreachable(FarmError):
+    """The database or the broker does not answer. It may come back."""
+
+
 def unknown(what: str, name: str, known: Iterable[str]) -> str:
     """Say that `name` does not exist, and offer the nearest name that does."""
     by_folded = {candidate.casefold(): candidate for candidate in known}

@@ -1,13 +1,16 @@
 """Settings, read from `GAPFARM_*` environment variables."""
 
 import os
+import re
 from pathlib import Path
+from urllib.parse import unquote
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, field_validator
 
 from gapfarm.errors import InputError
 
 PREFIX = "GAPFARM_"
+_PASSWORDS = (re.compile(r"://[^:/]*:(.+)@"), re.compile(r"[?&]password=([^&]+)"))
 
 
 class Settings(BaseModel):
@@ -41,4 +44,19 @@ class Settings(BaseModel):
 
     @property
     def embedded(self) -> bool:
+        """Whether jobs run on a local worker. Running them on a farm takes both URLs."""
+        if (self.database_url is None) != (self.broker_url is None):
+            missing = "BROKER_URL" if self.broker_url is None else "DATABASE_URL"
+            raise InputError(
+                f"{PREFIX}{missing} is not set: set both URLs to use a farm, "
+                "or neither to run on this machine"
+            )
         return self.broker_url is None
+
+    def redact(self, text: str) -> str:
+        """`text` without the URLs' passwords, for a library's message that may quote them."""
+        for url in (self.database_url, self.broker_url):
+            for pattern in _PASSWORDS:
+                if url and (found := pattern.search(url.get_secret_value())):
+                    text = text.replace(found[1], "***").replace(unquote(found[1]), "***")
+        return text

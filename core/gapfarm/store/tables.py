@@ -6,14 +6,18 @@ Times are seconds since 1970 on the database's clock, so boards need not agree o
 from typing import Any
 
 from sqlalchemy import JSON, BigInteger, Double, Index, LargeBinary, Text
+from sqlalchemy.dialects.postgresql import JSONB
 from sqlmodel import Field, SQLModel
 
 ANY_HARDWARE = ""
 """The class of a job whose result does not depend on the board, such as drawing a mask."""
+UNASSIGNED = "unassigned"
+"""The class of the jobs of a sweep that names none, until a first worker joins."""
 
 
 def _json(**options: Any) -> Any:
-    return Field(sa_type=JSON(none_as_null=True), **options)
+    kind: Any = JSON(none_as_null=True).with_variant(JSONB(none_as_null=True), "postgresql")
+    return Field(sa_type=kind, **options)
 
 
 def _time(**options: Any) -> Any:
@@ -76,12 +80,12 @@ class Worker(SQLModel, table=True):
 
 class Sweep(SQLModel, table=True):
     __tablename__ = "sweeps"
+    __table_args__ = ({"sqlite_autoincrement": True},)
     id: int = Field(default=None, primary_key=True)
     name: str = Field(unique=True)
     spec: dict[str, Any] = _json()
     """The sweep file with every default filled in: see `gapfarm.sweep.spec.SweepSpec`."""
-    hardware: list[str] | None = _json()
-    """None until a worker shows which class the farm has."""
+    hardware: list[str] = _json()
     priority: int = 0
     paused: bool = False
     cancelled: bool = False
@@ -99,7 +103,11 @@ class SweepStation(SQLModel, table=True):
 
 class Job(SQLModel, table=True):
     __tablename__ = "jobs"
-    __table_args__ = (Index("ix_jobs_next", "state", "hardware", "place"),)
+    __table_args__ = (
+        Index("ix_jobs_next", "state", "hardware", "place", "id"),
+        # A worker may still hold the id of a deleted job, so SQLite must not give it out again.
+        {"sqlite_autoincrement": True},
+    )
     id: int = Field(default=None, primary_key=True)
     key: str = Field(index=True)
     """A hash of `spec`. With `hardware`, it is everything that decides the result."""
@@ -117,7 +125,7 @@ class Job(SQLModel, table=True):
     state: str = "queued"
     """queued, running, done, failed or cancelled."""
     place: int | None = Field(sa_type=BigInteger)
-    """Its place in the queue, lowest first. None while only paused sweeps want it."""
+    """With `id`, its place in the queue, lowest first. None while only paused sweeps want it."""
     attempts: int = 0
     """The number of the latest attempt, which alone may write a result."""
     losses: int = 0
@@ -142,7 +150,7 @@ class Link(SQLModel, table=True):
     sweep_id: int = _owner("sweeps.id", primary_key=True)
     slot: str = Field(primary_key=True)
     """Names the place, so that planning again finds what it planned before."""
-    job_id: int = _owner("jobs.id", index=True)
+    job_id: int = _owner("jobs.id", primary_key=True, index=True)
     role: str
     """mask, compact, trial, check or tuned."""
     station: str
@@ -218,3 +226,20 @@ class Artifact(SQLModel, table=True):
     attempt: int = Field(primary_key=True)
     name: str = Field(primary_key=True)
     data: bytes = Field(sa_type=LargeBinary)
+
+
+# Queries use SQLAlchemy Core, since most of them change many rows at once or on a condition.
+_tables = SQLModel.metadata.tables
+farm = _tables["farm"]
+series = _tables["series"]
+stations = _tables["stations"]
+hardware_classes = _tables["hardware_classes"]
+workers = _tables["workers"]
+sweeps = _tables["sweeps"]
+sweep_stations = _tables["sweep_stations"]
+jobs = _tables["jobs"]
+needs = _tables["needs"]
+links = _tables["links"]
+attempts = _tables["attempts"]
+variable_scores = _tables["variable_scores"]
+artifacts = _tables["artifacts"]

@@ -1,0 +1,1 @@
+"""The artificial gaps on which models are scored."""

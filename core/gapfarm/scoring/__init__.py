@@ -1,0 +1,1 @@
+"""How far the fills are from the truth."""

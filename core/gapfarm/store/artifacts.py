@@ -1,0 +1,98 @@
+"""Series, and the bulky outputs of jobs.
+
+| Name    | Of a       | Holds                                                                   |
+|---------|------------|-------------------------------------------------------------------------|
+| `mask`  | mask job   | `Mask.to_bytes()`                                                       |
+| `fills` | model job  | `z`: the imputed z-scores of `series.values[mask.scored]`, in its order |
+| `power` | model job  | `t_s`, `power_w`, `fit_window_s` and `impute_window_s`                  |
+| `log`   | any job    | What the subprocess printed, in UTF-8                                   |
+
+All but the log are `.npz` files: see `gapfarm.arrays.unpack`.
+"""
+
+from dataclasses import dataclass
+
+from sqlalchemy import ColumnElement, Connection, select
+
+from gapfarm.arrays import Floats, unpack
+from gapfarm.data.features import Scaling
+from gapfarm.data.series import Series
+from gapfarm.gaps.mask import Mask
+from gapfarm.store import tables
+from gapfarm.store.sweeps import in_sweep, station_digests
+from gapfarm.store.tables import artifacts, jobs, links
+
+MASK, FILLS, POWER, LOG = "mask", "fills", "power", "log"
+
+TEST_MASK = "mask/test/"
+"""How the slot of a case's test mask starts."""
+
+
+def save_series(connection: Connection, series: Series) -> str:
+    """Store a series unless it is there already. Call it while steering."""
+    known = select(tables.series.c.digest).where(tables.series.c.digest == series.digest)
+    if connection.scalar(known) is None:
+        row = {"digest": series.digest, "data": series.to_bytes()}
+        connection.execute(tables.series.insert(), row)
+    return series.digest
+
+
+def load_series(connection: Connection, digest: str) -> Series:
+    query = select(tables.series.c.data).where(tables.series.c.digest == digest)
+    return Series.from_bytes(connection.execute(query).scalar_one())
+
+
+def sweep_series(connection: Connection, sweep_id: int) -> dict[str, Series]:
+    """Each station's series, as the sweep's models faced it before any cell was hidden."""
+    digests = station_digests(connection, sweep_id)
+    return {name: load_series(connection, digest) for name, digest in digests.items()}
+
+
+def outputs(connection: Connection, name: str, which: ColumnElement[bool]) -> dict[int, bytes]:
+    """The named artifact of the finished jobs that meet a condition on `jobs`, by job id."""
+    query = select(jobs.c.id, artifacts.c.data).where(
+        which,
+        jobs.c.state == "done",
+        artifacts.c.job_id == jobs.c.id,
+        artifacts.c.attempt == jobs.c.attempts,
+        artifacts.c.name == name,
+    )
+    return {job_id: data for job_id, data in connection.execute(query)}
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """One station under one draw of one gap scenario."""
+
+    station: str
+    scenario: str
+    repeat: int
+    series: Series
+    mask: Mask
+
+    @property
+    def scaling(self) -> Scaling:
+        """The scaling that defines this case's z-units."""
+        return Scaling.of(self.mask.hide(self.series).values)
+
+
+def sweep_cases(connection: Connection, sweep_id: int) -> list[Case]:
+    """The sweep's cases whose test mask has been drawn."""
+    series = sweep_series(connection, sweep_id)
+    masks = outputs(connection, MASK, in_sweep(sweep_id))
+    query = (
+        links.select()
+        .where(links.c.sweep_id == sweep_id, links.c.slot.startswith(TEST_MASK))
+        .order_by(links.c.station, links.c.scenario, links.c.repeat)
+    )
+    return [
+        Case(row.station, row.scenario, row.repeat, series[row.station], Mask.from_bytes(mask))
+        for row in connection.execute(query)
+        if (mask := masks.get(row.job_id))
+    ]
+
+
+def sweep_fills(connection: Connection, sweep_id: int) -> dict[int, Floats]:
+    """The imputed z-scores of each finished benchmark job, by job id."""
+    packed = outputs(connection, FILLS, in_sweep(sweep_id) & (jobs.c.kind == "benchmark"))
+    return {job_id: unpack(data)["z"].astype(float) for job_id, data in packed.items()}

@@ -1,0 +1,111 @@
+"""Celery, which carries job ids to the workers of a hardware class."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+from celery import Celery
+from kombu.exceptions import KombuError
+from redis import RedisError
+
+from gapfarm.errors import InputError, Unreachable
+from gapfarm.settings import Settings
+from gapfarm.store import queue, workers
+from gapfarm.store.database import Database
+
+TASK = "gapfarm.run"
+
+_COMMON: dict[str, Any] = {
+    "accept_content": ["json"],
+    "task_ignore_result": True,
+    "task_publish_retry": False,  # idle workers publish again, from the rows
+    "broker_connection_retry_on_startup": True,
+    "broker_connection_max_retries": None,
+    "broker_channel_error_retry": True,
+    "broker_pool_limit": None,
+    "worker_hijack_root_logger": False,
+}
+_IN_MEMORY: dict[str, Any] = {
+    "broker_transport_options": {"polling_interval": 0.005},
+    "worker_prefetch_multiplier": 1,
+    "worker_enable_remote_control": False,
+}
+_REDIS: dict[str, Any] = {
+    "broker_transport_options": {
+        "socket_timeout": 5,
+        "socket_connect_timeout": 5,
+        "socket_keepalive": True,
+        "health_check_interval": 5,
+    },
+    # With a multiplier of 1 and no remote control, a worker whose Redis is down as a job ends
+    # never consumes again.
+    "worker_disable_prefetch": True,
+    "worker_prefetch_multiplier": 0,
+    "worker_enable_remote_control": True,
+}
+
+
+def queue_name(hardware: str) -> str:
+    return f"gapfarm.{hardware}"
+
+
+def celery_app(settings: Settings) -> Celery:
+    # Celery lets these override the app's own settings.
+    for name in [name for name in os.environ if name.startswith("CELERY_")]:
+        del os.environ[name]
+    app = Celery("gapfarm", broker=_url(settings), set_as_current=False)
+    app.conf.update(_COMMON | (_IN_MEMORY if settings.embedded else _REDIS))
+    return app
+
+
+def dispatch(db: Database, app: Celery, hardware: str) -> None:
+    """Publish one job for each idle worker of a class.
+
+    The queue proper stays in the database, so a more urgent job never waits behind messages.
+    """
+    with db.write() as connection:
+        window = workers.count_idle(connection, hardware)
+        due = queue.due(connection, hardware, window, min(db.settings.lease_s / 4, 5))
+    if due:
+        with _connection(app, db.settings) as connection:
+            for job_id in due:
+                app.send_task(TASK, [job_id], queue=queue_name(hardware), connection=connection)
+
+
+def check_broker(settings: Settings) -> None:
+    with _connection(celery_app(settings), settings):
+        pass
+
+
+@contextmanager
+def _connection(app: Celery, settings: Settings) -> Iterator[Any]:
+    with app.connection_for_write() as connection:
+        try:
+            yield connection.ensure_connection(max_retries=0)
+        except (KombuError, RedisError, OSError) as error:
+            raise Unreachable(
+                f"cannot use the broker at {connection.host}: {settings.redact(str(error))}; "
+                "check GAPFARM_BROKER_URL and the server"
+            ) from None
+
+
+def _url(settings: Settings) -> str:
+    if settings.broker_url is None:
+        return "memory://"
+    try:
+        url = urlsplit(settings.broker_url.get_secret_value())
+        valid = url.scheme in ("redis", "rediss") and url.hostname and url.port != 0
+    except ValueError:
+        valid = False
+    if not valid:
+        raise InputError(
+            "GAPFARM_BROKER_URL must look like redis://:PASSWORD@HOST:6379/0 (rediss:// for TLS), "
+            "with any @, / or : in the password percent-encoded"
+        )
+    if url.scheme == "rediss":
+        # Unless told otherwise, kombu accepts any certificate.
+        query = {"ssl_cert_reqs": "required", **dict(parse_qsl(url.query))}
+        url = url._replace(query=urlencode(query))
+    return url.geturl()

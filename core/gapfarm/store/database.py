@@ -1,0 +1,159 @@
+"""Connections to SQLite or PostgreSQL, which the rest of the store treats alike."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from sqlalchemy import URL, Connection, Double, NullPool, create_engine, event, exc, make_url
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.functions import FunctionElement
+
+from gapfarm.errors import FarmError, InputError, Unreachable
+from gapfarm.settings import Settings
+from gapfarm.store import schema, tables
+
+
+class now(FunctionElement[float]):
+    """Seconds since 1970 on the database's clock."""
+
+    type = Double()
+    inherit_cache = True
+
+
+@compiles(now, "sqlite")
+def _sqlite_now(*_: Any, **__: Any) -> str:
+    return "((julianday('now') - 2440587.5) * 86400.0)"
+
+
+@compiles(now, "postgresql")
+def _postgresql_now(*_: Any, **__: Any) -> str:
+    return "date_part('epoch', statement_timestamp())"
+
+
+class Database:
+    """Every use opens its own connection: pooled ones hang when a link dies in silence."""
+
+    def __init__(self, settings: Settings, stall_s: float = 120) -> None:
+        """The server ends a transaction left idle for `stall_s`, as by a closed laptop."""
+        self.settings = settings
+        self.url = _url(settings)
+        self.is_sqlite = self.url.get_backend_name() == "sqlite"
+        options = {"timeout": 120} if self.is_sqlite else _postgresql_options(self.url, stall_s)
+        self.engine = create_engine(
+            self.url, poolclass=NullPool, connect_args=options, hide_parameters=True
+        )
+        if self.is_sqlite:
+            event.listen(self.engine, "connect", _prepare_sqlite)
+
+    @classmethod
+    def open(cls, settings: Settings | None = None, *, stall_s: float = 120) -> "Database":
+        """The farm's database, checked to be of this release. An empty one gets its schema."""
+        db = cls(settings or Settings.from_env(), stall_s)
+        with db.read() as connection:
+            found = schema.revision(connection)
+        # Nobody else uses a local file, so there is no one to warn of an upgrade.
+        if found is None or (db.is_sqlite and found < schema.REVISION):
+            db.migrate()
+        with db.read() as connection:
+            schema.check(connection)
+        return db
+
+    def migrate(self) -> None:
+        with self.write() as connection:
+            schema.upgrade(connection)
+
+    @property
+    def location(self) -> str:
+        """Where the database is, fit to print."""
+        if self.is_sqlite:
+            return str(self.url.database)
+        return f"{self.url.host or 'localhost'}:{self.url.port or 5432}/{self.url.database}"
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        """A connection that sees one moment of the database throughout."""
+        with self._connect() as connection:
+            if self.is_sqlite:
+                connection.exec_driver_sql("BEGIN")
+            else:
+                connection.execution_options(
+                    isolation_level="REPEATABLE READ", postgresql_readonly=True
+                )
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """One transaction, committed if the block ends well."""
+        with self._connect() as connection:
+            if self.is_sqlite:
+                # A read that turns into a write would fail at once, instead of waiting its turn.
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+            connection.commit()
+
+    @contextmanager
+    def steer(self) -> Iterator[Connection]:
+        """A transaction that changes what sweeps want. Only one runs at a time."""
+        with self.write() as connection:
+            connection.execute(tables.farm.select().with_for_update())
+            yield connection
+
+    @contextmanager
+    def _connect(self) -> Iterator[Connection]:
+        try:
+            with self.engine.connect() as connection:
+                yield connection
+        except exc.DBAPIError as error:
+            reason = self.settings.redact(str(error.orig).strip().splitlines()[0])
+            if error.connection_invalidated or isinstance(error, exc.OperationalError):
+                advice = "" if self.is_sqlite else "; check GAPFARM_DATABASE_URL and the server"
+                raise Unreachable(
+                    f"cannot use the database at {self.location}: {reason}{advice}"
+                ) from None
+            if getattr(error.orig, "sqlstate", None) in _NOT_ALLOWED:
+                raise FarmError(f"the database role {self.url.username}: {reason}") from None
+            raise
+
+
+_NOT_ALLOWED = ("42501", "25006")  # insufficient privilege; read-only transaction
+
+
+def _url(settings: Settings) -> URL:
+    if settings.database_url is None:
+        try:
+            settings.home.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"GAPFARM_HOME: {settings.home}: {error.strerror}") from None
+        return URL.create("sqlite", database=str(settings.home / "gapfarm.db"))
+    try:
+        url = make_url(settings.database_url.get_secret_value())
+    except (exc.ArgumentError, ValueError):
+        url = URL.create("unreadable")
+    if url.get_backend_name() == "sqlite":
+        return url
+    # An "@" in the host is the tail of a password, which the next error message would print.
+    if url.get_backend_name() in ("postgresql", "postgres") and "@" not in (url.host or ""):
+        return url.set(drivername="postgresql+psycopg")
+    raise InputError(
+        "GAPFARM_DATABASE_URL must look like postgresql://USER:PASSWORD@HOST:5432/NAME, "
+        "with any @, / or : in the password percent-encoded"
+    )
+
+
+def _postgresql_options(url: URL, stall_s: float) -> dict[str, Any]:
+    """libpq settings that turn a silent link into an error. The URL's own come first."""
+    defaults = {
+        "connect_timeout": 5,
+        "keepalives_idle": 10,
+        "keepalives_interval": 5,
+        "keepalives_count": 3,
+        "tcp_user_timeout": 30_000,
+        "options": f"-c idle_in_transaction_session_timeout={round(stall_s * 1000)}",
+    }
+    return {name: value for name, value in defaults.items() if name not in url.query}
+
+
+def _prepare_sqlite(connection: Any, _: Any) -> None:
+    connection.isolation_level = None  # we say when a transaction begins
+    connection.execute("PRAGMA journal_mode = WAL")
+    connection.execute("PRAGMA foreign_keys = ON")

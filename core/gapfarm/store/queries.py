@@ -1,0 +1,93 @@
+"""Reading the views."""
+
+import sqlite3
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from sqlalchemy import JSON, Boolean, Connection, text
+
+from gapfarm.errors import InputError
+from gapfarm.store.database import Database
+from gapfarm.store.sweeps import find_sweep
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_TEXT_OR_JSON = frozenset(
+    {"worker", "error", "cause", "disturbed", "note", "versions", "unit", "params"}
+)
+
+
+@dataclass(frozen=True)
+class Rows:
+    columns: list[str]
+    rows: list[tuple[Any, ...]]
+
+    def dicts(self) -> list[dict[str, Any]]:
+        return [dict(zip(self.columns, row, strict=True)) for row in self.rows]
+
+    def frame(self) -> "pd.DataFrame":
+        """As a DataFrame, where a measure that is unknown throughout is still a float column."""
+        import pandas as pd
+
+        frame = pd.DataFrame(self.rows, columns=self.columns)
+        unknown = [name for name in frame if name not in _TEXT_OR_JSON and frame[name].isna().all()]
+        return frame.astype(dict.fromkeys(unknown, float)) if self.rows else frame
+
+
+def results(connection: Connection, sweep: str) -> Rows:
+    """A sweep's rows of the `results` view."""
+    find_sweep(connection, sweep)
+    query = text(
+        "SELECT * FROM results WHERE sweep = :sweep"
+        " ORDER BY hardware, station, scenario, repeat, model, kind, role, trial"
+    ).columns(tuned=Boolean, params=JSON, versions=JSON)
+    found = connection.execute(query, {"sweep": sweep})
+    return Rows(list(found.keys()), [tuple(row) for row in found])
+
+
+def variable_results(connection: Connection, sweep: str) -> Rows:
+    """The rows of the `variable_results` view for a sweep's jobs."""
+    query = text(
+        "SELECT * FROM variable_results"
+        " WHERE job_id IN (SELECT job_id FROM results WHERE sweep = :sweep)"
+        " ORDER BY job_id, variable"
+    )
+    found = connection.execute(query, {"sweep": sweep})
+    return Rows(list(found.keys()), [tuple(row) for row in found])
+
+
+def read_only(db: Database, query: str) -> Rows:
+    """The answer to one statement of a user's, which the database does not let write."""
+    with db.read() as connection:
+        driver: Any = connection.connection.driver_connection
+        try:
+            if db.is_sqlite:
+                driver.set_authorizer(_authorize_reading)
+                cursor = driver.execute(query)
+            else:
+                # A prepared statement is a single one, so no COMMIT can end the read-only spell.
+                cursor = driver.execute(query, prepare=True)
+            if cursor.description is None:
+                raise InputError("the query returns no rows: `sql` takes one SELECT")
+            return Rows([column[0] for column in cursor.description], cursor.fetchall())
+        except (db.engine.dialect.loaded_dbapi.Error, sqlite3.Warning) as error:
+            reason = str(error).replace("not authorized", "the query must be read-only")
+            raise InputError(f"SQL: {reason}") from None
+        finally:
+            if db.is_sqlite:
+                driver.set_authorizer(lambda *_: sqlite3.SQLITE_OK)
+
+
+def _authorize_reading(action: int, name: str | None, *_: str | None) -> int:
+    recursive = 33  # sqlite3.SQLITE_RECURSIVE, which not every build exports
+    reading = action in (
+        sqlite3.SQLITE_SELECT,
+        sqlite3.SQLITE_READ,
+        sqlite3.SQLITE_FUNCTION,
+        recursive,
+    )
+    describing = action == sqlite3.SQLITE_PRAGMA and name == "table_info"
+    # SQLite asks this as it sets up a table-valued function such as json_each; nothing is written.
+    setting_up = action == sqlite3.SQLITE_UPDATE and name == "sqlite_master"
+    return sqlite3.SQLITE_OK if reading or describing or setting_up else sqlite3.SQLITE_DENY

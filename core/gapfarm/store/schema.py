@@ -1,0 +1,56 @@
+"""The schema's version, and the way from an older one to it."""
+
+from pathlib import Path
+
+from sqlalchemy import Connection, inspect, select, text
+
+from gapfarm.errors import FarmError
+from gapfarm.store import views
+from gapfarm.store.tables import farm
+
+REVISION = "0001"
+"""The newest migration. Stated here so that opening a database need not import Alembic."""
+PROTOCOL = 1
+"""Raise it when a job of the same spec would be run, measured or scored differently."""
+
+MIGRATIONS = Path(__file__).with_name("migrations")
+_UPGRADE_LOCK = 0x6761_7066
+
+
+def revision(connection: Connection) -> str | None:
+    if not inspect(connection).has_table("alembic_version"):
+        return None
+    return connection.scalar(text("SELECT version_num FROM alembic_version"))
+
+
+def check(connection: Connection) -> None:
+    """Refuse a farm of another release, and say which side to upgrade."""
+    _require("schema", revision(connection) or "none", REVISION)
+    _require("protocol", connection.execute(select(farm.c.protocol)).scalar_one(), PROTOCOL)
+
+
+def _require(what: str, theirs: str | int, ours: str | int) -> None:
+    if theirs == ours:
+        return
+    farm_is_newer = str(theirs).zfill(4) > str(ours).zfill(4)
+    advice = "upgrade gapfarm here" if farm_is_newer else "back it up and run `gapfarm migrate`"
+    raise FarmError(f"the farm has {what} version {theirs} and this gapfarm has {ours}: {advice}")
+
+
+def upgrade(connection: Connection) -> None:
+    """Bring the database to this release, within the caller's transaction."""
+    from alembic import command
+    from alembic.config import Config
+
+    if connection.dialect.name == "postgresql":
+        connection.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": _UPGRADE_LOCK})
+    found = revision(connection)
+    if found is None or found < REVISION:
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+        views.drop(connection)
+        command.upgrade(config, REVISION)
+        views.create(connection)
+    elif found > REVISION:
+        check(connection)
+    connection.execute(farm.update().where(farm.c.protocol < PROTOCOL).values(protocol=PROTOCOL))

@@ -1,0 +1,75 @@
+"""Sweeps' rows, and what they want of the queue."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from sqlalchemy import BigInteger, ColumnElement, Connection, cast, exists, func, select
+
+from gapfarm.errors import InputError, unknown
+from gapfarm.store.database import now
+from gapfarm.store.tables import Sweep, jobs, links, sweep_stations, sweeps
+
+
+def all_sweeps(connection: Connection) -> list[Sweep]:
+    rows = connection.execute(sweeps.select().order_by(sweeps.c.id))
+    return [Sweep(**row) for row in rows.mappings()]
+
+
+def get_sweep(connection: Connection, name: str) -> Sweep | None:
+    row = connection.execute(sweeps.select().where(sweeps.c.name == name)).mappings().first()
+    return Sweep(**row) if row else None
+
+
+def find_sweep(connection: Connection, name: str) -> Sweep:
+    if sweep := get_sweep(connection, name):
+        return sweep
+    raise InputError(unknown("sweep", name, connection.scalars(select(sweeps.c.name))))
+
+
+def save_sweep(connection: Connection, name: str, **values: Any) -> Sweep:
+    """Change the named sweep's columns, creating it if need be."""
+    if not connection.execute(sweeps.update().where(sweeps.c.name == name).values(values)).rowcount:
+        connection.execute(sweeps.insert().values(name=name, created_at=now(), **values))
+    return find_sweep(connection, name)
+
+
+def station_digests(connection: Connection, sweep_id: int) -> dict[str, str]:
+    """The digest of each station's series, by the station's name."""
+    query = sweep_stations.select().where(sweep_stations.c.sweep_id == sweep_id)
+    return dict(sorted((row.name, row.series) for row in connection.execute(query)))
+
+
+def set_stations(connection: Connection, sweep_id: int, digests: Mapping[str, str]) -> None:
+    connection.execute(sweep_stations.delete().where(sweep_stations.c.sweep_id == sweep_id))
+    rows = [{"sweep_id": sweep_id, "name": name, "series": digests[name]} for name in digests]
+    connection.execute(sweep_stations.insert(), rows)
+
+
+def in_sweep(sweep_id: int) -> ColumnElement[bool]:
+    """A condition on `jobs`: the sweep links to this job."""
+    return jobs.c.id.in_(select(links.c.job_id).where(links.c.sweep_id == sweep_id))
+
+
+def place_of(priority: Any, sweep_id: Any) -> Any:
+    """Higher priority comes first, and then the older sweep. Takes numbers or columns."""
+    return sweep_id - priority * 2**32
+
+
+def refresh_demand(connection: Connection, which: ColumnElement[bool]) -> None:
+    """Give unfinished jobs the best place of the sweeps that want them, and cancel the rest.
+
+    A worker whose job is cancelled finds out as it next renews the lease.
+    """
+    wanting = (links.c.job_id == jobs.c.id) & (links.c.sweep_id == sweeps.c.id)
+    wanting &= ~sweeps.c.cancelled
+    wanted = exists().where(wanting)
+    best = func.min(place_of(cast(sweeps.c.priority, BigInteger), sweeps.c.id))
+    place = select(best).where(wanting, ~sweeps.c.paused).scalar_subquery()
+
+    update = jobs.update().where(which)
+    unfinished = jobs.c.state.in_(["queued", "running"])
+    connection.execute(update.where(unfinished, ~wanted).values(state="cancelled"))
+    connection.execute(update.where(jobs.c.state == "cancelled", wanted).values(state="queued"))
+    connection.execute(
+        update.where(unfinished, jobs.c.place.is_distinct_from(place)).values(place=place)
+    )

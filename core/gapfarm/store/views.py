@@ -1,0 +1,57 @@
+"""The views that users query, in SQL that SQLite and PostgreSQL read alike.
+
+They are dropped before an upgrade and created after it, so a change here needs a new revision.
+"""
+
+from sqlalchemy import Connection
+
+_COSTS = """
+    a.fit_s, a.impute_s, a.fit_s + a.impute_s AS time_s,
+    (a.fit_power_w * a.fit_s + a.impute_power_w * a.impute_s)
+        / NULLIF(a.fit_s + a.impute_s, 0) AS power_w,
+    a.fit_energy_j + a.impute_energy_j AS energy_j,
+    a.fit_net_energy_j + a.impute_net_energy_j AS net_energy_j,
+    a.impute_energy_j, a.power_samples, a.ram_mb"""
+
+_PHASES = """
+    a.fit_power_w, a.impute_power_w, a.fit_energy_j, a.fit_net_energy_j, a.impute_net_energy_j,
+    a.idle_power_w, a.rss_mb, a.gpu_reserved_mb"""
+
+VIEWS = {
+    "results": f"""
+SELECT s.name AS sweep, j.id AS job_id, j.kind,
+    CASE WHEN s.cancelled AND j.state IN ('queued', 'running') THEN 'cancelled'
+        ELSE j.state END AS state,
+    j.model, l.station, l.scenario, l.repeat, l.role = 'tuned' AS tuned, j.params,
+    j.hardware, w.name AS worker, j.attempts,
+    a.hidden_cells, a.mae, a.rmse, a.r2, a.n_parameters, {_COSTS},
+    a.error, a.cause, a.disturbed, l.role, l.trial, l.note, {_PHASES},
+    j.seed, j.series AS data_hash, w.versions
+FROM links l
+JOIN sweeps s ON s.id = l.sweep_id
+JOIN jobs j ON j.id = l.job_id
+LEFT JOIN attempts a ON a.job_id = j.id AND a.number = j.attempts AND a.outcome = j.state
+LEFT JOIN workers w ON w.id = a.worker_id
+WHERE l.role <> 'mask'""",
+    "variable_results": """
+SELECT v.job_id, v.variable, v.hidden_cells, v.mae, v.rmse, v.mae_units, v.rmse_units, v.unit, v.r2
+FROM variable_scores v
+JOIN jobs j ON j.id = v.job_id AND j.attempts = v.attempt AND j.state = 'done'""",
+    "attempt_results": f"""
+SELECT a.job_id, a.number AS attempt, a.outcome, j.model, j.hardware, w.name AS worker,
+    a.started_at, a.ended_at, a.mae, a.rmse, {_COSTS},
+    a.error, a.cause, a.disturbed, a.conditions
+FROM attempts a
+JOIN jobs j ON j.id = a.job_id
+LEFT JOIN workers w ON w.id = a.worker_id""",
+}
+
+
+def create(connection: Connection) -> None:
+    for name, query in VIEWS.items():
+        connection.exec_driver_sql(f"CREATE VIEW {name} AS {query}")
+
+
+def drop(connection: Connection) -> None:
+    for name in VIEWS:
+        connection.exec_driver_sql(f"DROP VIEW IF EXISTS {name}")

@@ -1,0 +1,97 @@
+"""Workers' rows: joining, staying alive, draining and leaving."""
+
+from dataclasses import asdict, dataclass
+
+from sqlalchemy import Connection, func, select
+
+from gapfarm.errors import FarmError, InputError, unknown
+from gapfarm.measurement import HardwareFacts
+from gapfarm.store.database import now
+from gapfarm.store.tables import Worker, attempts, hardware_classes, jobs, workers
+
+_live = workers.c.alive_until > now()
+_at_work = (
+    (attempts.c.job_id == jobs.c.id)
+    & (attempts.c.number == jobs.c.attempts)
+    & (jobs.c.state == "running")
+)
+
+
+@dataclass(frozen=True)
+class Activity:
+    """The job that a worker is running."""
+
+    job_id: int
+    model: str | None
+    elapsed_s: float
+
+
+def join(connection: Connection, worker: Worker, facts: HardwareFacts, lease_s: float) -> Worker:
+    """Add a worker, unless its class name stands for other hardware. Call it while steering."""
+    ours = asdict(facts)
+    theirs = hardware_facts(connection).get(worker.hardware)
+    if theirs is None:
+        connection.execute(hardware_classes.insert().values(name=worker.hardware, facts=ours))
+    elif theirs != facts:
+        differences = ", ".join(
+            f"{name} is {ours[name]} here and {value} there"
+            for name, value in asdict(theirs).items()
+            if ours[name] != value
+        )
+        raise FarmError(
+            f'hardware class "{worker.hardware}" stands for other hardware ({differences}); '
+            "make them match, or choose another name"
+        )
+    row = worker.model_dump(exclude={"id"}) | {"started_at": now(), "alive_until": now() + lease_s}
+    added = connection.execute(workers.insert().values(row).returning(workers))
+    return Worker(**added.mappings().one())
+
+
+def stay_alive(connection: Connection, worker: Worker, for_s: float) -> bool:
+    """Vouch for the worker a while longer. Returns whether it has been asked to drain."""
+    beat = workers.update().where(workers.c.id == worker.id).values(alive_until=now() + for_s)
+    return bool(connection.scalar(beat.returning(workers.c.draining)))
+
+
+def bury_all(connection: Connection) -> None:
+    """Mark every worker as gone, for a caller who knows that they are."""
+    connection.execute(workers.update().where(_live).values(alive_until=now()))
+
+
+def drain(connection: Connection, name: str) -> None:
+    """Ask a worker to finish its job and leave."""
+    ask = workers.update().where(_live, workers.c.name == name).values(draining=True)
+    if not connection.execute(ask).rowcount:
+        names = [worker.name for worker in live_workers(connection)]
+        raise InputError(unknown("live worker", name, names))
+
+
+def live_workers(connection: Connection) -> list[Worker]:
+    query = workers.select().where(_live).order_by(workers.c.name, workers.c.id)
+    return [Worker(**row) for row in connection.execute(query).mappings()]
+
+
+def class_workers(connection: Connection, hardware: str) -> list[Worker]:
+    """Every worker that ever joined a class, oldest first. Each restart is one."""
+    query = workers.select().where(workers.c.hardware == hardware).order_by(workers.c.id)
+    return [Worker(**row) for row in connection.execute(query).mappings()]
+
+
+def count_idle(connection: Connection, hardware: str) -> int:
+    busy = select(attempts.c.worker_id).where(_at_work)
+    idle = select(func.count()).where(
+        _live, workers.c.hardware == hardware, ~workers.c.draining, workers.c.id.not_in(busy)
+    )
+    return connection.execute(idle).scalar_one()
+
+
+def activities(connection: Connection) -> dict[int, Activity]:
+    """What each busy worker is doing, by worker id."""
+    elapsed_s = now() - attempts.c.started_at
+    query = select(attempts.c.worker_id, jobs.c.id, jobs.c.model, elapsed_s).where(_at_work)
+    return {worker_id: Activity(*rest) for worker_id, *rest in connection.execute(query)}
+
+
+def hardware_facts(connection: Connection) -> dict[str, HardwareFacts]:
+    rows = connection.execute(hardware_classes.select())
+    return {row.name: HardwareFacts(**row.facts) for row in rows}
