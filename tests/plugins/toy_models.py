@@ -1,0 +1,146 @@
+"""Small models that misbehave on purpose. Put this folder on PYTHONPATH to register them."""
+
+import os
+import random
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+from gapfarm.models.entry import Entry
+from gapfarm.models.interface import Imputation, Model
+
+
+class Zero(Model):
+    """Fills with the mean, which is zero in z-units."""
+
+    def fit(self, train):
+        pass
+
+    def impute(self, target):
+        return Imputation(np.nan_to_num(target.values))
+
+
+class Sleeper(Zero):
+    """With `pid_file`, says which process it is once the measured fit has begun."""
+
+    def fit(self, train):
+        if path := self.params["pid_file"]:
+            _announce(path, os.getpid())
+        time.sleep(self.params["seconds"])
+
+
+class Crasher(Zero):
+    def fit(self, train):
+        print("about to crash\0")
+        os.kill(os.getpid(), self.params["signal"])
+
+
+class Hog(Zero):
+    """Takes `mb` MiB, and lets go of them after `seconds`."""
+
+    def fit(self, train):
+        held = [np.ones(2**17) for _ in range(self.params["mb"])]
+        time.sleep(self.params["seconds"])
+        del held
+
+
+class Raiser(Zero):
+    def fit(self, train):
+        raise RuntimeError(self.params["message"])
+
+
+class NonFinite(Zero):
+    def impute(self, target):
+        return Imputation(target.values)
+
+
+class Misshapen(Zero):
+    def impute(self, target):
+        return Imputation(super().impute(target).values[1:])
+
+
+class Vandal(Zero):
+    """Changes the observed cells in place, so that its own inputs agree with its answer."""
+
+    def impute(self, target):
+        target.values[:] = 0
+        return Imputation(target.values)
+
+
+class Careless(Zero):
+    """Draws from the global generators, writes to its inputs, and answers anew each time."""
+
+    def fit(self, train):
+        self.level = np.random.normal() + random.random() + np.isnan(train.values).mean()
+        train.values[:] = 0
+
+    def impute(self, target):
+        self.level += 1
+        target.values[np.isnan(target.values)] = self.level
+        return Imputation(target.values)
+
+
+class Picky(Zero):
+    """Fails on a short series: by raising, crashing or hanging."""
+
+    def fit(self, train):
+        if len(train.values) < 100:
+            {"raise": lambda: 1 / 0, "crash": os.abort, "hang": signal.pause}[self.params["how"]]()
+
+
+class SlowStarter(Zero):
+    """The first fit in a process is slow and greedy, as one that loads kernels is."""
+
+    started = False
+
+    def fit(self, train):
+        if not SlowStarter.started:
+            SlowStarter.started = True
+            self.cycle = (self, np.ones(200 * 2**17))
+            time.sleep(0.5)
+
+
+class Spawner(Zero):
+    """Leaves a process of `mb` MiB in a session of its own, and names both in `pid_file`."""
+
+    def fit(self, train):
+        if path := self.params["pid_file"]:
+            code = f"import time; held = b'x' * ({self.params['mb']} << 20); time.sleep(60)"
+            stray = subprocess.Popen([sys.executable, "-c", code], start_new_session=True)
+            _announce(path, os.getpid(), stray.pid)
+            time.sleep(self.params["seconds"])
+
+
+def _announce(path, *pids):
+    draft = Path(f"{path}.draft")
+    draft.write_text(" ".join(map(str, pids)))
+    draft.rename(path)
+
+
+def _entry(model, warm_up=(), **params):
+    return Entry(
+        name=model.__name__,
+        family="toy",
+        runtime="numpy",
+        factory=model,
+        params=params,
+        warm_up=dict(warm_up),
+    )
+
+
+ZERO = _entry(Zero)
+SLEEPER = _entry(Sleeper, {"seconds": 0, "pid_file": None}, seconds=0.0, pid_file=None)
+CRASHER = _entry(Crasher, signal=int(signal.SIGSEGV))
+HOG = _entry(Hog, {"mb": 0, "seconds": 0}, mb=600, seconds=0.0)
+RAISER = _entry(Raiser, message="this model always fails")
+NON_FINITE = _entry(NonFinite)
+MISSHAPEN = _entry(Misshapen)
+VANDAL = _entry(Vandal)
+CARELESS = _entry(Careless)
+PICKY = _entry(Picky, how="raise")
+SLOW_STARTER = _entry(SlowStarter)
+SPAWNER = _entry(Spawner, {"pid_file": None}, pid_file=None, seconds=0.0, mb=0)

@@ -1,0 +1,78 @@
+"""The board's state from before a job to its end, and what in it spoils a measurement."""
+
+import time
+from pathlib import Path
+
+from gapfarm.measurement import Conditions
+from gapfarm_worker.board import identity, state
+from gapfarm_worker.outcomes import KeepGoing
+
+_LOOK_PERIOD_S = 1.0
+MAX_COOLING_S = 600.0
+
+
+def cool(sysfs: Path, target_c: float, keep_going: KeepGoing) -> float | None:
+    """Wait for the hottest zone to reach the target. The seconds waited, or None if stopped."""
+    began, waited_s = time.monotonic(), 0.0
+    while waited_s < MAX_COOLING_S and _hotter(state.temperatures_c(sysfs), target_c):
+        if not keep_going():
+            return None
+        time.sleep(0.1)
+        waited_s = time.monotonic() - began
+    return waited_s
+
+
+def _hotter(temperatures_c: dict[str, float], target_c: float) -> bool:
+    return any(value > target_c for value in temperatures_c.values())
+
+
+class Watch:
+    def __init__(self, sysfs: Path, cooled_s: float) -> None:
+        self._sysfs = sysfs
+        self._cooled_s = cooled_s
+        self._mode = identity.power_mode(sysfs)
+        self._events = state.over_current_events(sysfs)
+        self._start_c = state.temperatures_c(sysfs)
+        self._peak_c = dict(self._start_c)
+        self._start_caps = state.clock_caps_mhz(sysfs)
+        self._lowest_caps = dict(self._start_caps)
+        self._throttled = state.throttled(sysfs)
+        self._changes: set[str] = set()
+        self._looked_at = time.monotonic()
+
+    def glance(self) -> None:
+        """Cheap to call often: reading the files too often would itself draw power."""
+        if time.monotonic() - self._looked_at >= _LOOK_PERIOD_S:
+            self._look()
+
+    def conditions(self, memory_drop_mb: float, disturbances: list[str]) -> Conditions:
+        self._look()
+        now = state.over_current_events(self._sysfs)
+        events = None if now is None or self._events is None else now - self._events
+        signs = {
+            "thermal throttling": self._throttled,
+            "over-current throttling": events,
+            "the board did not cool down": self._cooled_s >= MAX_COOLING_S,
+        }
+        return Conditions(
+            temperatures_start_c=self._start_c,
+            temperatures_peak_c=self._peak_c,
+            clock_caps_mhz=self._lowest_caps,
+            over_current_events=events,
+            throttled=self._throttled,
+            cooled_s=self._cooled_s,
+            available_memory_drop_mb=memory_drop_mb,
+            disturbances=(*filter(signs.get, signs), *sorted(self._changes), *disturbances),
+        )
+
+    def _look(self) -> None:
+        self._looked_at = time.monotonic()
+        for zone, value in state.temperatures_c(self._sysfs).items():
+            self._peak_c[zone] = max(value, self._peak_c.get(zone, value))
+        for clock, cap in state.clock_caps_mhz(self._sysfs).items():
+            self._lowest_caps[clock] = min(cap, self._lowest_caps.get(clock, cap))
+            if cap != self._start_caps.get(clock, cap):
+                self._changes.add("a clock cap changed")
+        if identity.power_mode(self._sysfs) != self._mode:
+            self._changes.add("the power mode changed")
+        self._throttled = self._throttled or state.throttled(self._sysfs)

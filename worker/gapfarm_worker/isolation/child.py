@@ -1,0 +1,76 @@
+"""The job's process, from the fork to its exit."""
+
+import faulthandler
+import os
+import signal
+import sys
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any, NoReturn, TypeAlias
+
+from gapfarm_worker.isolation.memory import Footprint
+from gapfarm_worker.isolation.messages import Raised, Stage
+from gapfarm_worker.isolation.processes import die_with_parent
+from gapfarm_worker.outcomes import Returned
+
+_MAX_SUMMARY = 500
+_MAX_TRACEBACK = 20_000
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a task may ask of the process in which it runs."""
+
+    channel: Connection
+    footprint: Footprint
+
+    def begin(self, stage: str, limit_s: float) -> None:
+        """Start the clock again, with a new limit."""
+        self.channel.send(Stage(stage, time.monotonic(), limit_s))
+
+
+Task: TypeAlias = Callable[[Context], Any]
+
+
+def call_plainly(function: Callable[..., Any], args: tuple[Any, ...], _: Context) -> Any:
+    return function(*args)
+
+
+def run(context: Context, log_fd: int, server: int) -> NoReturn:
+    try:
+        _detach(log_fd, server)
+        task: Task = context.channel.recv()
+        if torch := sys.modules.get("torch"):  # left alone, it stops at the physical cores
+            torch.set_num_threads(int(os.environ["OMP_NUM_THREADS"]))
+        context.channel.send(Returned(task(context)))
+    except BaseException as error:
+        summary = f"{type(error).__name__}: {error}".removesuffix(": ")
+        details = traceback.format_exc()
+        context.channel.send(
+            Raised(_clean(summary[:_MAX_SUMMARY]), _clean(details[-_MAX_TRACEBACK:]))
+        )
+    finally:
+        os._exit(0)
+
+
+def _detach(log_fd: int, server: int) -> None:
+    os.setpgid(0, 0)
+    die_with_parent()
+    if os.getppid() != server:  # it died before the kernel was asked to watch it
+        os._exit(1)
+    os.dup2(log_fd, 1)
+    os.dup2(log_fd, 2)
+    faulthandler.enable()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # PyPOTS would swallow KeyboardInterrupt
+    with suppress(OSError):  # when memory runs out, the kernel should take the job first
+        Path("/proc/self/oom_score_adj").write_text("1000")
+
+
+def _clean(text: str) -> str:
+    """PostgreSQL stores neither NULs nor lone surrogates."""
+    return text.replace("\0", "").encode(errors="replace").decode()

@@ -1,0 +1,102 @@
+"""The kernel's accounts of memory, in MiB, and what a fork leaves out of them."""
+
+import gc
+import mmap
+import os
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from gapfarm.arrays import Bools
+from gapfarm_worker.isolation.processes import return_freed_memory
+
+MIB = 2**20
+_JOB_SHARE = 0.75  # the rest is for the system, the worker and its fork servers
+_CGROUP_LIMITS = {"": "memory.max", "memory": "memory.limit_in_bytes"}  # versions 2 and 1
+
+
+def resident_mb(pid: int | str = "self") -> float:
+    return _sum_mb(f"/proc/{pid}/status", "VmRSS")
+
+
+def private_mb(pid: int) -> float:
+    return _sum_mb(f"/proc/{pid}/smaps_rollup", "Private_Clean|Private_Dirty")
+
+
+def available_mb() -> float:
+    return _sum_mb("/proc/meminfo", "MemAvailable")
+
+
+def kernel_kills() -> int:
+    """How many processes the kernel has killed for want of memory since it booted."""
+    return _sum("/proc/vmstat", "oom_kill")
+
+
+def default_limit_mb(root: Path = Path("/")) -> float:
+    """A share of the physical memory, or of the tightest limit on this control group."""
+    limits = [_sum_mb(root / "proc/meminfo", "MemTotal")]
+    for line in (root / "proc/self/cgroup").read_text().splitlines():
+        _, controller, group = line.split(":", 2)
+        if name := _CGROUP_LIMITS.get(controller):
+            own = Path(group.lstrip("/"))
+            for level in (own, *own.parents):
+                with suppress(OSError, ValueError):  # not visible from here, or "max"
+                    text = (root / "sys/fs/cgroup" / controller / level / name).read_text()
+                    limits.append(int(text) / MIB)
+    return _JOB_SHARE * min(limits)
+
+
+def _sum_mb(path: Path | str, fields: str) -> float:
+    return _sum(path, fields) / 1024
+
+
+def _sum(path: Path | str, fields: str) -> int:
+    try:
+        text = Path(path).read_text(errors="replace")
+    except OSError:  # the process has ended, and holds nothing
+        return 0
+    return sum(map(int, re.findall(rf"^(?:{fields}):?\s+(\d+)", text, re.MULTILINE)))
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """The pages of libraries that the fork server touched while it imported them.
+
+    A fresh interpreter would hold them all, but a forked child holds only those that it touches
+    again. Counting the others, page by page, gives the child the fresh interpreter's figure.
+    """
+
+    pages: dict[range, Bools]
+    """For each mapped file, its page numbers, and which of them were resident."""
+
+    @classmethod
+    def of_this_process(cls) -> "Footprint":
+        files = []
+        for line in Path("/proc/self/maps").read_bytes().splitlines():
+            addresses, _, _, _, inode, *_ = line.split()
+            if int(inode):
+                start, end = (int(part, 16) // mmap.PAGESIZE for part in addresses.split(b"-"))
+                files.append(range(start, end))
+        return cls(dict(zip(files, _resident(files), strict=True)))
+
+    def forget_peak(self) -> None:
+        """Free what is no longer used, and count the peak from here on."""
+        gc.collect()
+        return_freed_memory()
+        Path("/proc/self/clear_refs").write_text("5")
+
+    def peak_mb(self) -> float:
+        peak_mb = _sum_mb("/proc/self/status", "VmHWM")
+        pairs = zip(self.pages.values(), _resident(list(self.pages)), strict=True)
+        untouched = sum(int(np.count_nonzero(then & ~now)) for then, now in pairs)
+        return peak_mb + untouched * mmap.PAGESIZE / MIB
+
+
+def _resident(spans: list[range]) -> list[Bools]:
+    """The page map has eight bytes a page, whose top bit says that the page is present."""
+    with Path("/proc/self/pagemap").open("rb", buffering=0) as pagemap:
+        entries = (os.pread(pagemap.fileno(), 8 * len(span), 8 * span.start) for span in spans)
+        return [np.frombuffer(data, np.int64) < 0 for data in entries]

@@ -1,0 +1,1 @@
+"""Power meters, their sampling, and the way from samples to joules."""
