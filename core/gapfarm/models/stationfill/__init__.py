@@ -1,0 +1,11 @@
+"""StationFill: a classical gap filler that needs only NumPy and SciPy. See docs/stationfill.md."""
+
+from gapfarm.models.entry import Entry, on_use
+
+ENTRY = Entry(
+    name="StationFill",
+    family="classical",
+    runtime="numpy",
+    factory=on_use("gapfarm.models.stationfill.model:StationFill"),
+    cost=1.0,
+)

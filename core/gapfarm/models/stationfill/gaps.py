@@ -1,0 +1,66 @@
+"""Where a column's gaps are, and plain ways across them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gapfarm.arrays import Bools, Floats, Ints
+
+DAY_S = 86_400
+HARMONICS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Brackets:
+    """For each row, the nearest observed rows at or before it and at or after it.
+
+    Where there is none, `before` is −1 and `after` is the number of rows.
+    """
+
+    before: Ints
+    after: Ints
+
+    @classmethod
+    def of(cls, seen: Bools) -> "Brackets":
+        rows = np.arange(len(seen))
+        before = np.maximum.accumulate(np.where(seen, rows, -1))
+        after = np.minimum.accumulate(np.where(seen, rows, len(seen))[::-1])[::-1]
+        return cls(before, after)
+
+    @property
+    def closed(self) -> Bools:
+        return (self.before >= 0) & (self.after < len(self.after))
+
+    @property
+    def distance(self) -> Floats:
+        """Rows to the nearest observation; infinite in an empty column."""
+        rows = np.arange(len(self.before))
+        back = np.where(self.before >= 0, rows - self.before, np.inf)
+        return np.minimum(back, np.where(self.after < len(rows), self.after - rows, np.inf))
+
+
+def interpolate(column: Floats) -> Floats:
+    """Straight lines across gaps, level beyond the ends, and zero if nothing is observed."""
+    seen = np.flatnonzero(np.isfinite(column))
+    if not len(seen):
+        return np.zeros(len(column))
+    return np.interp(np.arange(len(column)), seen, column[seen])
+
+
+def daily_cycle(column: Floats, step_s: int) -> Floats:
+    """The column's mean and daily harmonics at every row, shrunk where few cells inform them."""
+    period = DAY_S // np.gcd(DAY_S, step_s)
+    angles = np.outer(np.arange(period) * step_s / DAY_S, 2 * np.pi * np.arange(1, HARMONICS + 1))
+    basis = np.column_stack([np.ones(period), np.sin(angles), np.cos(angles)])
+    seen = np.flatnonzero(np.isfinite(column))
+    counts = np.bincount(seen % period, minlength=period)
+    sums = np.bincount(seen % period, column[seen], minlength=period)
+    gram = (basis.T * counts) @ basis + np.diag([1e-6] + [5.0] * 2 * HARMONICS)
+    return np.resize(basis @ np.linalg.solve(gram, basis.T @ sums), len(column))
+
+
+def block_means(columns: Floats, size: int) -> Floats:
+    """The mean of the observed cells in each block of `size` rows; NaN where there is none."""
+    starts, seen = np.arange(0, len(columns), size), np.isfinite(columns)
+    counts = np.add.reduceat(seen, starts, dtype=np.int64)
+    return np.add.reduceat(np.where(seen, columns, 0), starts) / np.where(counts, counts, np.nan)

@@ -1,0 +1,92 @@
+"""StationFill as a `Model`: which method takes which cell, and what is kept between calls."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+
+from gapfarm.arrays import Bools, Floats, Ints
+from gapfarm.models.interface import Imputation, Inputs, Model
+from gapfarm.models.stationfill import record, short
+from gapfarm.models.stationfill.coarse import Coarse
+from gapfarm.models.stationfill.gaps import interpolate
+from gapfarm.models.stationfill.long import LongGaps, Tuning
+from gapfarm.models.stationfill.process import NORMAL_90
+
+SERIES_FILE, TUNINGS_FILE = "series.npz", "tunings.json"
+
+
+class StationFill(Model):
+    """`fit` tunes the covariances and keeps the series, on which `impute` conditions too."""
+
+    _train: Inputs
+    _tunings: dict[str, Tuning]
+
+    def fit(self, train: Inputs) -> None:
+        self._train, self._tunings = train, {}
+        coarse = Coarse(train)
+        for index, column in enumerate(train.values.T):
+            if gaps := coarse.long_gaps(index):
+                blocks = coarse.blocks(_long_rows(column, train.step_s))
+                # With no long gap to go by, prepare for the sources that are usually there.
+                cases = gaps.cases(blocks) if len(blocks) else gaps.cases(gaps.seen)[:1]
+                for sources, _ in cases:
+                    self._tunings[_key(index, sources)] = self._tuning(gaps, sources)
+
+    def impute(self, target: Inputs) -> Imputation:
+        joined = record.join(self._train, target)
+        first = len(joined.values) - len(target.values)
+        lines = np.column_stack([interpolate(c) for c in (*joined.values.T, *joined.neighbours.T)])
+        coarse, bands = Coarse(joined), np.stack([target.values] * 3, axis=-1)
+        for index, column in enumerate(joined.values.T):
+            rng = np.random.default_rng([self.setup.seed, index])
+            for rows, band in short.fill(column, first, lines, index, joined.step_s, rng):
+                bands[rows - first, index] = band
+            rows = first + np.flatnonzero(np.isnan(bands[:, index, 1]))
+            if len(rows):
+                bands[rows - first, index] = self._fill_long(coarse, index, rows)
+        return Imputation(values=bands[..., 1], lower=bands[..., 0], upper=bands[..., 2])
+
+    def _fill_long(self, coarse: Coarse, index: int, rows: Ints) -> Floats:
+        gaps = coarse.long_gaps(index)
+        if gaps is None:
+            return _level(coarse.record.values[:, index])
+        blocks = coarse.blocks(rows)
+        band = np.empty((len(blocks), 3))
+        for sources, wanted in gaps.cases(blocks):
+            tuning = self._tunings.get(_key(index, sources)) or self._tuning(gaps, sources)
+            band[np.searchsorted(blocks, wanted)] = gaps.predict(wanted, sources, tuning)
+        return coarse.refine(index, rows, band)
+
+    def _tuning(self, gaps: LongGaps, sources: Bools) -> Tuning:
+        return gaps.tune(sources, np.random.default_rng([self.setup.seed, gaps.index]))
+
+    def save(self, folder: Path) -> bool:
+        tunings = {key: asdict(tuning) for key, tuning in self._tunings.items()}
+        (folder / TUNINGS_FILE).write_text(json.dumps(tunings))
+        (folder / SERIES_FILE).write_bytes(record.to_bytes(self._train))
+        return True
+
+    def load(self, folder: Path) -> None:
+        tunings = json.loads((folder / TUNINGS_FILE).read_text())
+        self._tunings = {key: Tuning(**fields) for key, fields in tunings.items()}
+        self._train = record.from_bytes((folder / SERIES_FILE).read_bytes())
+
+
+def _key(index: int, sources: Bools) -> str:
+    return f"{index} from {np.flatnonzero(sources).tolist()}"
+
+
+def _long_rows(column: Floats, step_s: int) -> Ints:
+    missing = np.isnan(column)
+    missing[short.short_gaps(column, step_s).rows] = False
+    return np.flatnonzero(missing)
+
+
+def _level(column: Floats) -> Floats:
+    """The band of an empty or constant column. A few equal values do not prove it constant."""
+    seen = column[np.isfinite(column)]
+    if len(seen) >= short.FEWEST_OBSERVATIONS:
+        return np.quantile(seen, [0.05, 0.5, 0.95])
+    return (np.median(seen) if len(seen) else 0) + np.array([-NORMAL_90, 0, NORMAL_90])

@@ -1,0 +1,158 @@
+"""A Gaussian process over features and time, tuned by its marginal likelihood.
+
+The covariance of rows i and j, with features x, is
+
+    s·Matérn(Σₖ aₖ(xᵢₖ − xⱼₖ)²) + Σₖ bₖxᵢₖxⱼₖ + Σₘ cₘ·shapeₘ(|i − j|) + d·doubtᵢ·doubtⱼ·shape(|i − j|)
+
+a smooth function of the features, a linear one, what they leave unexplained, and more of that
+where a feature is only a stand-in. The weights a, b, c, s, d are held as one vector of logarithms.
+Matrices are in single precision, which halves the time; a small nugget keeps them definite.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import cho_solve, cholesky, lapack, solve_triangular
+
+from gapfarm.arrays import Floats, Ints
+from gapfarm.models.stationfill.context import Singles
+
+NUGGET = 2e-4
+DOUBT_SHAPE = 2
+STEPS = 10
+RATE = 0.5
+BATCH = 2000
+NORMAL_90 = 1.645
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    rows: Ints
+    features: Singles
+    doubt: Singles
+    """1 where some of the features are stand-ins, else 0."""
+
+    def __getitem__(self, which: slice) -> "Points":
+        return Points(self.rows[which], self.features[which], self.doubt[which])
+
+
+class Kernel:
+    def __init__(self, log_weights: Floats, shapes: Singles) -> None:
+        weights = np.exp(log_weights).astype(np.float32)
+        count = (len(weights) - len(shapes) - 2) // 2
+        self.radial, self.linear, self.temporal = np.split(weights[:-2], [count, 2 * count])
+        self.smooth, self.doubt = weights[-2:]
+        self.shapes = shapes
+        self.by_lag = self.temporal @ shapes
+
+    def __call__(self, a: Points, b: Points) -> Singles:
+        distance = self._distance(a, b)
+        covariance = np.exp(-distance)
+        distance += 1
+        covariance *= distance
+        covariance *= self.smooth
+        covariance += (a.features * self.linear) @ b.features.T
+        lags = _lags(a, b)
+        covariance += self.by_lag.take(lags)
+        doubtful = np.ix_(a.doubt > 0, b.doubt > 0)
+        covariance[doubtful] += self.doubt * self.shapes[DOUBT_SHAPE].take(lags[doubtful])
+        return covariance
+
+    def variance(self, points: Points) -> Singles:
+        linear = points.features**2 @ self.linear
+        return self.smooth + linear + self.by_lag[0] + self.doubt * points.doubt
+
+    def factor(self, points: Points) -> Singles:
+        """The lower Cholesky factor of the points' covariance."""
+        covariance = self(points, points)
+        np.fill_diagonal(covariance, (1 + NUGGET) * self.variance(points))
+        return cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
+
+    def precision(self, points: Points) -> Singles:
+        lower, _ = lapack.spotri(self.factor(points), lower=True, overwrite_c=True)
+        full = lower + lower.T
+        np.fill_diagonal(full, lower.diagonal())
+        return full
+
+    def gradient(self, points: Points, target: Singles) -> Floats:
+        """Of the log marginal likelihood in the log weights: ½·tr((ααᵀ − K⁻¹)·∂K), α = K⁻¹y."""
+        precision = self.precision(points)
+        alpha, x = precision @ target, points.features
+        pull = np.outer(alpha, alpha) - precision
+        distance, lags = self._distance(points, points), _lags(points, points)
+        decay = pull * np.exp(-distance)
+        spread = decay.sum(axis=1) @ x**2 - (decay @ x * x).sum(axis=0)
+        by_lag = np.bincount(lags.ravel(), pull.ravel(), self.shapes.shape[1]).astype(np.float32)
+        doubtful = np.ix_(points.doubt > 0, points.doubt > 0)
+        parts = [
+            -3 * self.smooth * self.radial * spread,
+            self.linear * (pull @ x * x).sum(axis=0),
+            self.temporal * (self.shapes @ by_lag),
+            [self.smooth * (decay.sum() + np.vdot(decay, distance))],
+            [self.doubt * np.vdot(pull[doubtful], self.shapes[DOUBT_SHAPE].take(lags[doubtful]))],
+        ]
+        return np.concatenate(parts, dtype=np.float64) / 2
+
+    def _distance(self, a: Points, b: Points) -> Singles:
+        """√3 times the weighted distance, the argument of the Matérn 3/2 function (1 + r)·e⁻ʳ."""
+        weights = 3 * self.radial
+        squared = (a.features * (-2 * weights)) @ b.features.T
+        squared += (a.features**2 @ weights)[:, None]
+        squared += b.features**2 @ weights
+        return np.sqrt(np.abs(squared, out=squared), out=squared)
+
+
+def _lags(a: Points, b: Points) -> Ints:
+    lags = a.rows[:, None] - b.rows
+    return np.abs(lags, out=lags)
+
+
+def prior(relevance: Floats, temporal: tuple[float, ...]) -> Floats:
+    """Log weights that spread the features' share of a unit variance by their relevance."""
+    share = relevance / relevance.sum()
+    return np.log(np.concatenate([0.6 * share, 0.15 * share, temporal, [0.7, 0.05]]))
+
+
+def tune(start: Floats, shapes: Singles, points: Points, target: Singles) -> Floats:
+    """Climb the posterior of the log weights, under a unit normal prior around `start`, by Adam.
+
+    A fixed, small number of steps bounds the time, and stops before the weights overfit.
+    """
+    weights, mean, square = start, np.zeros_like(start), np.zeros_like(start)
+    for step in range(1, STEPS + 1):
+        slope = Kernel(weights, shapes).gradient(points, target) - (weights - start)
+        mean, square = 0.5 * mean + 0.5 * slope, 0.8 * square + 0.2 * slope**2
+        size = np.sqrt(square / (1 - 0.8**step)) + 0.3
+        weights = weights + RATE * mean / (1 - 0.5**step) / size
+    return weights
+
+
+def held_out_scores(kernel: Kernel, points: Points, target: Singles, folds: int) -> Floats:
+    """Each point's error, in predicted standard deviations, when its whole stretch is left out.
+
+    One inverse serves all folds: a stretch S has error covariance C = ((K⁻¹)ₛₛ)⁻¹ and errors C·αₛ.
+    """
+    precision = kernel.precision(points).astype(np.float64)
+    alpha, scores = precision @ target, []
+    for stretch in np.array_split(np.arange(len(target)), min(folds, len(target))):
+        covariance = np.linalg.inv(precision[np.ix_(stretch, stretch)])
+        scores.append(covariance @ alpha[stretch] / np.sqrt(covariance.diagonal()))
+    return np.concatenate(scores)
+
+
+def predict(
+    kernel: Kernel, known: Points, target: Singles, wanted: Points
+) -> tuple[Floats, Floats]:
+    """The posterior mean and standard deviation at `wanted`."""
+    factor = kernel.factor(known)
+    alpha = cho_solve((factor, True), target, check_finite=False)
+    mean, variance = np.empty(len(wanted.rows)), kernel.variance(wanted).astype(np.float64)
+    for start in range(0, len(mean), BATCH):
+        batch = slice(start, start + BATCH)
+        cross = kernel(wanted[batch], known)
+        mean[batch] = cross @ alpha
+        explained = solve_triangular(
+            factor, cross.T, lower=True, overwrite_b=True, check_finite=False
+        )
+        variance[batch] -= np.einsum("ij,ij->j", explained, explained)
+    return mean, np.sqrt(np.maximum(variance, NUGGET))

@@ -1,0 +1,46 @@
+"""A monotone map that makes a skewed, bounded or spiky column nearer to Gaussian.
+
+Quantiles pass through a monotone map unchanged, so a Gaussian mean on the far side comes back as
+a median, which is what absolute error rewards.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+
+from gapfarm.arrays import Floats
+
+KNOTS = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Warp:
+    """Half-way between a column's values and their normal scores, at unit variance."""
+
+    values: Floats
+    """Sorted, with repeats: a value that is common, such as no rain, owns a range of scores."""
+    scores: Floats
+
+    @classmethod
+    def of(cls, observed: Floats) -> "Warp":
+        """`observed` has at least two different values."""
+        count = min(len(observed), KNOTS)
+        values = np.sort(observed)[np.linspace(0, len(observed) - 1, count).astype(int)]
+        normal = ndtri((np.arange(count) + 0.5) / count)
+        scores = normal + soften((values - values.mean()) / values.std())
+        warped = cls(values, scores).forward(values)
+        return cls(values, (scores - warped.mean()) / warped.std())
+
+    def forward(self, values: Floats) -> Floats:
+        distinct, tie, counts = np.unique(self.values, return_inverse=True, return_counts=True)
+        return np.interp(values, distinct, np.bincount(tie, self.scores) / counts)
+
+    def back(self, scores: Floats) -> Floats:
+        """The inverse of `forward`. It never leaves the observed range."""
+        return np.interp(scores, self.scores, self.values)
+
+
+def soften(z: Floats) -> Floats:
+    """Leave ordinary z-scores almost alone, and pull outliers in logarithmically."""
+    return 3 * np.arcsinh(z / 3)
