@@ -1,0 +1,146 @@
+"""A paired wild bootstrap over repeats and whole gaps.
+
+Each repeat and each gap has a residual per model. A draw gives it one random multiplier, the same
+for all models, so what makes a gap hard for everyone cancels from their differences. Stations and
+scenarios are fixed. `benchmarks/coverage.py` measures how often the intervals hold the truth.
+"""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from gapfarm.arrays import Floats, Ints
+from gapfarm_mcdm.evidence import Evidence
+
+DRAWS = 4000
+CONFIDENCE = 0.95
+TINY = 1e-12
+"""Stands in for an error of zero, which has no logarithm."""
+
+_SAME_GAP = 0.2
+"""Gaps whose ends differ by no more than this share of their length are one event."""
+_MOST_UNREPLICATED = 0.1
+"""With one repeat, the share of the hidden cells that may lie in gaps with none to compare with."""
+
+
+@dataclass(frozen=True, eq=False)
+class Noise:
+    """Residuals as shares of each model's mean: a row per repeat or gap, a column per model."""
+
+    by_repeat: Floats
+    cost_by_repeat: Floats
+    by_gap: Floats
+    repeats: int
+    gap_freedom: float
+    """The degrees of freedom of the variance between gaps."""
+
+    def draws(self, contrasts: Floats, elasticity: Floats | float = 0.0) -> Floats:
+        """Draws of the sampling error in `log(MAE * cost**elasticity) @ contrasts`."""
+        by_gap = self.by_gap @ contrasts
+        by_repeat = (self.by_repeat + elasticity * self.cost_by_repeat) @ contrasts
+        # Repeats differ in their gaps too: count only their variance beyond that of the gaps.
+        within, between = (by_gap**2).sum(axis=0), (by_repeat**2).sum(axis=0)
+        excess = np.sqrt(np.maximum(between - within, 0) / np.maximum(between, TINY**2))
+        generator = np.random.default_rng(0)
+        return _multiply(by_gap, self.gap_freedom, generator) + _multiply(
+            by_repeat * excess, self.repeats - 1, generator
+        )
+
+    def factors(self, contrasts: Floats) -> Floats:
+        """For each contrast, the two factors that take its estimate to the ends of its interval."""
+        reach = np.quantile(np.abs(self.draws(contrasts)), CONFIDENCE, axis=0)
+        return np.exp(np.minimum(reach, 50)[:, None] * [-1, 1])
+
+
+def _multiply(residuals: Floats, freedom: float, generator: np.random.Generator) -> Floats:
+    """Student's multipliers, not normal ones: a spread seen in a few samples may be too small."""
+    freedom = max(freedom, 1)
+    widening = np.sqrt(freedom / generator.chisquare(freedom, (DRAWS, 1)))
+    return widening * (generator.standard_normal((DRAWS, len(residuals))) @ residuals)
+
+
+def count_repeats(evidence: Evidence) -> int:
+    """The fewest repeats of any station and scenario."""
+    cells = _number((case.station, case.scenario) for case in evidence.cases)
+    return int(np.bincount(cells).min()) if len(cells) else 0
+
+
+def noise_of(evidence: Evidence, cost: str) -> Noise | None:
+    """None when there is one repeat, and too few gaps in it to show their spread."""
+    repeats = count_repeats(evidence)
+    by_gap, freedom, unreplicated = _gap_residuals(evidence, by_variable=repeats > 1)
+    if repeats == 1 and unreplicated > _MOST_UNREPLICATED:
+        return None
+    mae, costs = evidence.figures["mae"], evidence.figures[cost]
+    mean_mae, mean_cost = (np.maximum(found.mean(axis=1), TINY) for found in (mae, costs))
+    return Noise(
+        by_repeat=_repeat_residuals(evidence, mae) / mean_mae,
+        cost_by_repeat=_repeat_residuals(evidence, costs) / mean_cost,
+        by_gap=by_gap / mean_mae,
+        repeats=repeats,
+        gap_freedom=freedom,
+    )
+
+
+def _repeat_residuals(evidence: Evidence, values: Floats) -> Floats:
+    """A repeat counts once for all stations, since it gives them all the same training seed."""
+    cell = _number((case.station, case.scenario) for case in evidence.cases)
+    size = np.bincount(cell)[cell, None]
+    residuals = values.T - _sum_by(cell, values.T)[cell] / size
+    unbiased = residuals * np.sqrt(size / np.maximum(size - 1, 1))
+    return _sum_by(_number(case.repeat for case in evidence.cases), unbiased) / len(cell)
+
+
+def _gap_residuals(evidence: Evidence, *, by_variable: bool) -> tuple[Floats, float, float]:
+    """Each event's residuals; their degrees of freedom; the share of cells that have no peer.
+
+    A gap is compared with its peers: those of its station, scenario, size and, given repeats,
+    variable. One repeat may hold a single long gap a variable, so variables are then pooled,
+    which errs on the wide side.
+    """
+    cases, gaps = evidence.cases, evidence.gaps
+    case = np.repeat(np.arange(len(cases)), [len(part.cells) for part in gaps])
+    variable, bundled, start, stop, cells, errors = (
+        np.concatenate([getattr(part, name) for part in gaps])
+        for name in ("variable", "bundled", "start_s", "stop_s", "cells", "errors")
+    )
+    cell = _number((each.station, each.scenario) for each in cases)[case]
+    peers = _number(zip(cell, bundled, variable * by_variable, strict=True))
+    repeat = _number(each.repeat for each in cases)[case]
+    event = _events(2 * repeat + bundled, start, stop)
+
+    weight = 1 / (np.bincount(case, cells)[case] * len(cases))
+    _, first, part = np.unique(event * len(peers) + peers, return_index=True, return_inverse=True)
+    share, total = np.bincount(part, weight * cells), _sum_by(part, weight[:, None] * errors)
+    peers, event = peers[first], event[first]
+
+    leverage = share / np.bincount(peers, share)[peers]
+    alone = leverage > 1 - 1e-9
+    residuals = total - leverage[:, None] * _sum_by(peers, total)[peers]
+    residuals /= np.sqrt(np.where(alone, np.inf, 1 - leverage))[:, None]
+    # Satterthwaite's approximation, taking an event's variance to grow as its share squared.
+    variance = np.bincount(event, share) ** 2
+    free = np.bincount(event, share * (1 - leverage)) / np.bincount(event, share)
+    freedom = (variance @ free) ** 2 / max(float(variance**2 @ free), TINY**2)
+    return _sum_by(event, residuals), float(freedom), float(share[alone].sum())
+
+
+def _events(kind: Ints, start: Ints, stop: Ints) -> Ints:
+    """Number the gaps, alike where several variables or stations go missing together."""
+    order = np.lexsort((stop, start, kind))
+    start, stop = start[order], stop[order]
+    moved = np.diff(start) + np.abs(np.diff(stop))
+    fresh = (np.diff(kind[order]) != 0) | (moved > _SAME_GAP * (stop - start)[1:])
+    return np.concatenate([[0], np.cumsum(fresh)])[np.argsort(order)]
+
+
+def _number(keys: Iterable[Hashable]) -> Ints:
+    seen: dict[Hashable, int] = {}
+    return np.array([seen.setdefault(key, len(seen)) for key in keys], dtype=np.int64)
+
+
+def _sum_by(group: Ints, rows: Floats) -> Floats:
+    sums = np.zeros((group.max() + 1, rows.shape[1]))
+    np.add.at(sums, group, rows)
+    return sums

@@ -1,0 +1,88 @@
+"""Each model's errors in each whole gap of one case: the smallest thing that may be resampled."""
+
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+
+from gapfarm.arrays import Bools, Floats, Ints
+from gapfarm.data.series import Series
+from gapfarm.durations import DAY_S, HOUR_S
+
+LENGTHS_S = {
+    "up to 3 h": 3 * HOUR_S,
+    "3 h to 1 d": DAY_S,
+    "1 to 3 d": 3 * DAY_S,
+    "over 3 d": np.inf,
+}
+
+_STRETCHES = 32
+"""Short gaps are bundled by stretch of the record, so that thousands cost no more than a few."""
+
+
+@dataclass(frozen=True, eq=False)
+class Gaps:
+    """A row per long gap of a variable, or per bundle of its short gaps of one length class."""
+
+    variable: Ints
+    """The column of the series."""
+    length: Ints
+    """The position in `LENGTHS_S`."""
+    bundled: Bools
+    start_s: Ints
+    stop_s: Ints
+    count: Ints
+    """How many gaps the row holds."""
+    cells: Ints
+    errors: Floats
+    """The sum of absolute errors, with a column per model."""
+
+    def where(self, rows: Bools) -> "Gaps":
+        return Gaps(**{field.name: getattr(self, field.name)[rows] for field in fields(self)})
+
+    def scaled(self, factor: float) -> "Gaps":
+        return replace(self, errors=self.errors * factor)
+
+
+def split(series: Series, hidden: Bools, errors: Floats) -> Gaps:
+    """Sum `errors`, a row per cell of `series.values[hidden]` and a column per model, by gap."""
+    rows, variable = np.nonzero(hidden)
+    # A gap is what the model faced: hidden cells, and the record's own holes among or beside them.
+    unseen = hidden | np.isnan(series.values)
+    run = variable * (len(series) + 1) + np.cumsum(~unseen, axis=0)[hidden]
+    _, first, gap = np.unique(run, return_index=True, return_inverse=True)
+    start, stop = rows[first], np.zeros(len(first), dtype=np.int64)
+    np.maximum.at(stop, gap, rows + 1)
+    faced = _run_lengths(unseen)[start, variable[first]]
+    length = np.searchsorted(list(LENGTHS_S.values()), faced * series.step_s)
+
+    stretch = max(len(series) // _STRETCHES, 1)
+    bundled = stop - start <= max(stretch // 4, 1)
+    start = np.where(bundled, start // stretch * stretch, start)
+    stop = np.where(bundled, start + stretch, stop)
+    shape = (hidden.shape[1], len(LENGTHS_S), 2, len(series))
+    keys = np.ravel_multi_index((variable[first], length, bundled, start), shape)
+    _, kept, row, count = np.unique(
+        keys, return_index=True, return_inverse=True, return_counts=True
+    )
+
+    cells = np.bincount(row[gap])
+    in_order = errors[np.argsort(row[gap], kind="stable")]
+    origin_s = np.datetime64(series.start, "s").astype(np.int64) - (series.utc_offset_s or 0)
+    return Gaps(
+        variable=variable[first][kept],
+        length=length[kept],
+        bundled=bundled[kept],
+        start_s=origin_s + start[kept] * series.step_s,
+        stop_s=origin_s + stop[kept] * series.step_s,
+        count=count,
+        cells=cells,
+        errors=np.add.reduceat(in_order, np.cumsum(cells) - cells),
+    )
+
+
+def _run_lengths(unseen: Bools) -> Ints:
+    """At each unseen cell, the length of the run down its column that holds it."""
+    rows = np.arange(len(unseen))[:, None]
+    before = np.maximum.accumulate(np.where(unseen, -1, rows))
+    after = np.minimum.accumulate(np.where(unseen, len(unseen), rows)[::-1])[::-1]
+    return after - before - 1

@@ -1,0 +1,56 @@
+"""Figures and names as they read in a sentence."""
+
+from collections.abc import Callable, Iterable
+
+from gapfarm.durations import format_duration
+from gapfarm_mcdm.evidence import Case
+from gapfarm_mcdm.matrix import UNITS
+
+
+def number(value: float) -> str:
+    """Three significant digits, and never an exponent for a large number."""
+    return f"{value:.0f}" if abs(value) >= 99.95 else f"{value:#.3g}"
+
+
+def amount(value: float, unit: str | None) -> str:
+    return format_duration(value) if unit == "s" else f"{number(value)} {unit or ''}".rstrip()
+
+
+def figure(criterion: str, value: float) -> str:
+    return amount(value, UNITS[criterion]) if criterion in UNITS else f"{value:.4g}"
+
+
+def percent(share: float) -> str:
+    return f"{share:.1%}".replace(".0%", "%") if abs(share) < 0.1 else f"{share:.0%}"
+
+
+def span(interval: tuple[float, float]) -> str:
+    return f"{number(interval[0])} to {number(interval[1])}"
+
+
+def count(n: int, noun: str) -> str:
+    return f"{n} {noun}" if n == 1 else f"{n} {noun}s"
+
+
+def listed(names: Iterable[str], most: int | None = 6) -> str:
+    """Such as "A, B and C", or "A, B and 12 more"."""
+    names = list(names)
+    if most and len(names) > most:
+        names = [*names[: most - 1], f"{len(names) - most + 1} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def case_name(case: Case) -> str:
+    return f"{case.station}, {case.scenario}, repeat {case.repeat}"
+
+
+def optional(value: float | None, form: Callable[[float], str] = number) -> str:
+    return "–" if value is None else form(value)
+
+
+def signed(share: float) -> str:
+    return f"{share:+.1%}"
+
+
+def names_cell(names: Iterable[str] | None, most: int | None = 4) -> str:
+    return "unknown" if names is None else listed(names, most) or "none"
