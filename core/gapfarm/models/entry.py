@@ -17,7 +17,7 @@ Rule: TypeAlias = Callable[[Params], str | None]
 """Says why a full set of parameters cannot work, or None."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Entry:
     """One model of the catalogue."""
 
@@ -41,6 +41,8 @@ class Entry:
     """What to change in any configuration to make its fit as short as can be."""
     min_window_steps: int = 1
     uses_gpu: bool = False
+    refits: bool = False
+    """Whether `impute` repeats the fit when given any series but the fitted one."""
     cost: float = 1.0
     """Roughly the CPU seconds of a job on three weeks of 15-minute data; long jobs queue first."""
     caveat: str | None = None

@@ -1,6 +1,7 @@
 """Search spaces, inferred from a compact configuration as in the edge paper's Appendix C."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterator
+from itertools import product
 
 from gapfarm.models.entry import Space
 from gapfarm.models.interface import Params
@@ -15,3 +16,8 @@ def scaled(params: Params, capacity: Container[str]) -> Space:
         for name, value in params.items()
         if name in capacity
     }
+
+
+def points(space: Space) -> Iterator[Params]:
+    """Every combination, invalid ones included."""
+    return (dict(zip(space, values, strict=True)) for values in product(*space.values()))

@@ -1,3 +1,88 @@
+"""`gapfarm models`: the catalogue, and each model's parameters and search space."""
+
+import json
+from typing import TYPE_CHECKING, Annotated, Any
+
 import typer
 
+from gapfarm_orchestrator.cli.output import JsonOption, console, note, print_json, say, table
+
+if TYPE_CHECKING:
+    from gapfarm.models.entry import Entry
+
 commands = typer.Typer()
+
+
+@commands.command()
+def models(
+    name: Annotated[
+        str | None, typer.Argument(help="A model to show in full, or a group to list.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """List the models, or show the parameters and search space of one."""
+    from gapfarm.models import catalogue
+
+    groups = catalogue.groups()
+    if name is not None and name not in groups:
+        entry = catalogue.entry(name)
+        return print_json(_document(entry)) if as_json else _show(entry)
+    for problem in catalogue.broken_plug_ins().values():
+        note(f"gapfarm: {problem}")
+    entries = [catalogue.entry(member) for member in groups[name or "all"]]
+    return print_json(list(map(_document, entries))) if as_json else _list(entries, groups)
+
+
+def _document(entry: "Entry") -> dict[str, Any]:
+    fields = ("name", "family", "groups", "search_space_size", "runtime", "uses_gpu", "revision")
+    return {
+        **{field: getattr(entry, field) for field in fields},
+        "params": dict(entry.params),
+        "accepts": sorted(entry.accepts),
+        "space": entry.space,
+        "caveat": entry.caveat,
+    }
+
+
+def _list(entries: list["Entry"], groups: dict[str, list[str]]) -> None:
+    rows = [
+        (entry.name, entry.family, _device(entry), entry.search_space_size or None)
+        for entry in entries
+    ]
+    console().print(table(("model", "family", "runs on", "search space"), rows))
+    sizes = ", ".join(f"{group} ({len(members)})" for group, members in groups.items())
+    say(f"\nGroups: {sizes}\nParameters and search space: gapfarm models NAME")
+
+
+def _show(entry: "Entry") -> None:
+    say(f"{entry.name} runs on the {_device(entry)}. Groups: {', '.join(entry.groups)}.")
+    if entry.caveat:
+        say(entry.caveat)
+    names = [*entry.params, *sorted(entry.accepts.difference(entry.params))]
+    if names:
+        say("")
+        rows = [_parameter(entry, name) for name in names]
+        console().print(table(("parameter", "default", "searched over"), rows))
+    say(f"\n{_space_summary(entry)}")
+
+
+def _parameter(entry: "Entry", name: str) -> tuple[str, str, str]:
+    default = json.dumps(entry.params[name]) if name in entry.params else "automatic"
+    return name, default, ", ".join(map(json.dumps, entry.space.get(name, ())))
+
+
+def _space_summary(entry: "Entry") -> str:
+    from gapfarm.models.spaces import points
+
+    if not entry.space:
+        return "It has nothing to tune."
+    summary = f"Search space: {entry.search_space_size:,} combinations"
+    reasons = list(filter(None, map(entry.invalid, points(entry.space)))) if entry.rules else []
+    if not reasons:
+        return f"{summary}."
+    valid = entry.search_space_size - len(reasons)
+    return f"{summary}, of which {valid:,} are valid. One that is not: {reasons[0]}."
+
+
+def _device(entry: "Entry") -> str:
+    return "GPU or CPU" if entry.uses_gpu else "CPU"

@@ -21,3 +21,13 @@ def record(rows=60, step_s=HOUR_S, n_variables=2, seed=0):
     names = tuple(f"v{column}" for column in range(n_variables))
     series = Series(datetime(2024, 3, 1), step_s, names, (None,) * n_variables, values)
     return Encoder.of(series).inputs(series)
+
+
+def small(entry):
+    """Parameters for a fit that takes a moment: one epoch, and the narrowest layers searched."""
+    params = {name: min(values) for name, values in entry.space.items() if min(values) >= 8}
+    if "d_k" in params:
+        params["d_model"] = params["d_k"] * entry.params["n_heads"]
+    if "batch_size" in params:
+        params["batch_size"] = 2
+    return entry.warm_up_params(params)

@@ -51,6 +51,7 @@ EDGE46: tuple[Entry, ...] = (
         space=scaled(_TRMF, {"K", "max_iter"}),
         rules=(values_suit({**_TRMF, "lags": [1]}),),
         warm_up={"max_iter": 2},
+        refits=True,
         cost=0.6,
     ),
     *(recipe.entry(family) for family, recipes in RECIPES.items() for recipe in recipes),

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from gapfarm.errors import FarmError
+from gapfarm.models.runtimes import needs_worker_extra
 
 
 @contextmanager
@@ -41,22 +41,17 @@ def silence() -> Iterator[None]:
         logging.disable(before)
 
 
-try:
-    with silence():
-        import torch
+with needs_worker_extra(), silence():
+    import torch
 
-        # TSDB, which we never use, fails to import unless it can write ~/.pypots/config.ini.
-        with TemporaryDirectory() as _home, environment(HOME=_home, USERPROFILE=_home):
-            import tsdb  # type: ignore[import-untyped]  # noqa: F401
+    # TSDB, which we never use, fails to import unless it can write ~/.pypots/config.ini.
+    with TemporaryDirectory() as _home, environment(HOME=_home, USERPROFILE=_home):
+        import tsdb  # type: ignore[import-untyped]  # noqa: F401
 
-        import pypots.imputation
-        from pypots.imputation.fits import FITS
-        from pypots.optim import Adam
-        from pypots.utils.logging import logger
-except ModuleNotFoundError as error:
-    raise FarmError(
-        f'running this model needs {error.name}; install it with: pip install "gapfarm[worker]"'
-    ) from error
+    import pypots.imputation
+    from pypots.imputation.fits import FITS
+    from pypots.optim import Adam
+    from pypots.utils.logging import logger
 
 __all__ = ["Adam", "logger", "torch"]
 

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gapfarm.arrays import Floats
+from gapfarm.models.pypots.library import torch
 from gapfarm.models.pypots.network import Network
 
 
@@ -32,4 +33,16 @@ class CSAI(Network):
 
     def _restore(self, imputer: Any, state: dict[str, NDArray[Any]]) -> None:
         imputer.intervals = dict(enumerate(state.pop("intervals")))
+        super()._restore(imputer, state)
+
+
+class Koopa(Network):
+    """It refuses to run without the frequency mask of its fit, which is not among the weights."""
+
+    def _state(self, imputer: Any) -> dict[str, NDArray[Any]]:
+        mask = imputer.model.backbone.mask_spectrum
+        return {**super()._state(imputer), "mask_spectrum": mask.cpu().numpy()}
+
+    def _restore(self, imputer: Any, state: dict[str, NDArray[Any]]) -> None:
+        imputer.model.backbone.mask_spectrum = torch.tensor(state.pop("mask_spectrum"))
         super()._restore(imputer, state)

@@ -13,8 +13,6 @@ Derivation: TypeAlias = Callable[[int, int], Any]
 """An argument's value, from the steps in a window and the number of columns."""
 
 MIN_WINDOW_STEPS = 2
-_SHORTEST_FED = 8
-"""Shorter windows are padded to this many steps: many networks halve them three times."""
 
 _TRAINING = {"epochs": 50, "batch_size": 32}
 
@@ -38,10 +36,12 @@ class Recipe:
     cost: float
     derived: Mapping[str, Derivation] = field(default_factory=dict)
     """Arguments that follow the data's shape, unless the user sets them."""
+    shortest: Callable[[Params], int] = lambda params: 8
+    """A window with fewer steps is padded with NaN: many networks halve it three times."""
     multiple: Callable[[Params], int] = lambda arguments: 1
-    """Each window is padded with NaN to a multiple of this many steps."""
+    """It is padded further, to a multiple of this many steps."""
     fixed: tuple[str, ...] = ()
-    """Capacity parameters that are not searched, because they have no effect or no other value."""
+    """Capacity parameters that are not searched, because only one value works."""
     has_dropout: bool = True
     rules: tuple[Rule, ...] = ()
     adapter: str = "Network"
@@ -49,7 +49,7 @@ class Recipe:
     caveat: str | None = None
 
     def arguments(self, params: Params, window_steps: int, n_features: int) -> dict[str, Any]:
-        steps = max(window_steps, _SHORTEST_FED)
+        steps = max(window_steps, self.shortest(params))
         derived = {name: derive(steps, n_features) for name, derive in self.derived.items()}
         arguments = {**derived, **params}
         steps += -steps % self.multiple(arguments)

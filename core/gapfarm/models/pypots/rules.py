@@ -25,6 +25,8 @@ def _wanted(name: str, value: Any, typical: Any) -> str | None:
         suits, kind = number and value > 0, "a number above 0"
     elif name.endswith("dropout"):
         suits, kind = number and 0 <= value < 1, "a number from 0 to below 1"
+    elif name == "moving_avg_window_size":
+        suits, kind = _is_count(value) and value % 2 == 1, "odd, whole and 1 or more"
     elif isinstance(typical, float):
         suits, kind = number and value >= 0, "a number, 0 or more"
     elif type(typical) is int:
@@ -52,6 +54,14 @@ def divides(divisor: str, name: str) -> Rule:
 
 def even(name: str) -> Rule:
     return lambda params: f"{name} must be even" if params[name] % 2 else None
+
+
+EVEN_WIDTH = even("d_model")
+"""Positions are encoded as pairs of a sine and a cosine."""
+
+
+def at_least(name: str, least: int) -> Rule:
+    return lambda params: f"{name} must be {least} or more" if params[name] < least else None
 
 
 def equal(name: str, other: str) -> Rule:

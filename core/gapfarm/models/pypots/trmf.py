@@ -40,6 +40,13 @@ class TRMF(Model):
         # PyPOTS's own impute() would train further, and give a new answer at each call.
         return gaps_filled(target, (factors.F @ factors.X).T)
 
+    @property
+    def n_parameters(self) -> int | None:
+        if self._fitted is None:
+            return None
+        factors = self._fitted[1]
+        return factors.F.size + factors.X.size + factors.W.size
+
     def _factorised(self, inputs: Inputs) -> Any:
         features = inputs.features
         window_steps = steps_in(self.setup.window_s, inputs.step_s)

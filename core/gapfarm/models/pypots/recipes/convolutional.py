@@ -1,16 +1,23 @@
 """Networks built on convolutions, over time or over a graph of the columns."""
 
+import math
+
+from gapfarm.models.interface import Params
 from gapfarm.models.pypots.recipe import Recipe, window_over
-from gapfarm.models.pypots.rules import divides
+from gapfarm.models.pypots.rules import EVEN_WIDTH, only
 
 _SCINET = {"n_stacks": 1, "n_levels": 2, "n_groups": 1, "n_decoder_layers": 1, "d_hidden": 64}
 _INCEPTION = {"n_layers": 2, "d_model": 64, "d_ffn": 64, "top_k": 3, "n_kernels": 3}
 
 
 def _micn_kernels(steps: int, n_features: int) -> list[int]:
-    """PyPOTS refuses a kernel longer than the number of columns."""
-    longest = min(8, n_features)
-    return [longest // 2, longest]
+    """PyPOTS refuses a kernel longer than the number of columns, which is five at least."""
+    return [4, 8] if n_features >= 8 else [2, 4]
+
+
+def _micn_kernels_are_even(params: Params) -> str | None:
+    odd = any(size % 2 for size in params.get("conv_kernel", ()))
+    return "each of conv_kernel must be even" if odd else None
 
 
 RECIPES = (
@@ -32,18 +39,32 @@ RECIPES = (
         has_dropout=False,
     ),
     *(
-        # Each level splits the window into its even and odd steps.
-        Recipe(name, _SCINET, cost=cost, multiple=lambda arguments: 2 ** arguments["n_levels"])
+        Recipe(
+            name,
+            _SCINET,
+            cost=cost,
+            multiple=lambda arguments: 2 ** arguments["n_levels"],  # each level halves the window
+            rules=(only("n_stacks", 1, 2),),
+        )
         for name, cost in (("SCINet", 82), ("RevIN_SCINet", 71))
     ),
-    Recipe("MICN", {"n_layers": 2, "d_model": 64}, cost=27, derived={"conv_kernel": _micn_kernels}),
-    Recipe("TimesNet", _INCEPTION, cost=84),
+    Recipe(
+        "MICN",
+        {"n_layers": 2, "d_model": 64},
+        cost=27,
+        derived={"conv_kernel": _micn_kernels},
+        multiple=lambda arguments: math.lcm(*arguments["conv_kernel"]),
+        rules=(_micn_kernels_are_even, EVEN_WIDTH),
+    ),
+    Recipe("TimesNet", _INCEPTION, cost=84, rules=(EVEN_WIDTH,)),
     Recipe(
         "TimeMixerPP",
         {**_INCEPTION, "n_heads": 4},
         cost=1481,
-        multiple=lambda arguments: 8,  # it halves the window three times
-        rules=(divides("n_heads", "d_model"),),
+        # It halves the window three times, and shares what is left among its heads.
+        shortest=lambda params: 8 * params["n_heads"],
+        multiple=lambda arguments: 8,
+        rules=(EVEN_WIDTH,),
     ),
     Recipe(
         "TSLANet",
@@ -56,6 +77,7 @@ RECIPES = (
         "StemGNN",
         {"n_layers": 2, "n_stacks": 1, "d_model": 64},
         cost=215,
+        rules=(only("n_stacks", 1, 2),),
         caveat="It shares one graph across a batch, so a window's fill depends on the others.",
     ),
 )

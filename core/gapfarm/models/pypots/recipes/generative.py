@@ -1,7 +1,7 @@
 """Adversarial, variational and diffusion models."""
 
 from gapfarm.models.pypots.recipe import Recipe
-from gapfarm.models.pypots.rules import divides
+from gapfarm.models.pypots.rules import divides, even
 
 RECIPES = (
     Recipe("USGAN", {"rnn_hidden_size": 64}, cost=155, adapter="Adversarial"),
@@ -31,7 +31,11 @@ RECIPES = (
         },
         cost=318,
         has_dropout=False,
-        rules=(divides("n_heads", "n_channels"),),
+        rules=(
+            divides("n_heads", "n_channels"),
+            even("d_time_embedding"),
+            even("d_diffusion_embedding"),
+        ),
         adapter="Sampler",
         caveat="Its fill is one random draw, and is far off until it has trained for many epochs.",
     ),

@@ -1,10 +1,17 @@
 """Networks made of linear layers, in time or in frequency."""
 
 from gapfarm.models.pypots.recipe import Recipe, trend_window, window_over
+from gapfarm.models.pypots.rules import EVEN_WIDTH, at_least
 
 RECIPES = (
-    # It keeps the lower half of the window's frequencies.
-    Recipe("FITS", {}, cost=2, derived={"cut_freq": window_over(4)}, has_dropout=False),
+    Recipe(
+        "FITS",
+        {},
+        cost=2,
+        derived={"cut_freq": window_over(4)},  # the lower half of the window's frequencies
+        multiple=lambda arguments: 2,  # its inverse FFT assumes an even length
+        has_dropout=False,
+    ),
     Recipe(
         "DLinear",
         {"d_model": 64},
@@ -33,7 +40,10 @@ RECIPES = (
         {"d_dynamic": 64, "d_hidden": 64, "n_hidden_layers": 2, "n_blocks": 2},
         cost=10,
         derived={"n_seg_steps": window_over(4)},
+        multiple=lambda arguments: 2,  # its inverse FFT assumes an even length
         has_dropout=False,
+        rules=(at_least("n_hidden_layers", 2),),  # asked for one, it builds two
+        adapter="Koopa",
         caveat="In PyPOTS 1.5 the frequency mask that it learns never reaches its filter.",
     ),
     Recipe(
@@ -41,5 +51,6 @@ RECIPES = (
         {"n_layers": 2, "d_model": 64, "d_ffn": 128, "top_k": 3},
         cost=56,
         multiple=lambda arguments: 8,  # it halves the window three times
+        rules=(EVEN_WIDTH,),
     ),
 )

@@ -1,7 +1,7 @@
 """Networks that step through a window."""
 
 from gapfarm.models.pypots.recipe import Recipe, window_over
-from gapfarm.models.pypots.rules import even
+from gapfarm.models.pypots.rules import EVEN_WIDTH, even
 
 _RNN = {"rnn_hidden_size": 64}
 
@@ -27,6 +27,7 @@ RECIPES = (
         },
         cost=69,
         has_dropout=False,
+        rules=(even("step_channels"),),
         adapter="CSAI",
     ),
     Recipe(
@@ -35,7 +36,7 @@ RECIPES = (
         cost=8,
         derived={"seg_len": window_over(4)},
         multiple=lambda arguments: arguments["seg_len"],
-        rules=(even("d_model"),),
+        rules=(EVEN_WIDTH,),
     ),
     Recipe("TKAN", {"n_layers": 2, "d_hidden": 64}, cost=88),
 )

@@ -1,0 +1,67 @@
+"""What importing does, seen from fresh interpreters."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parents[3]
+
+
+def python(code, cwd, **environment):
+    env = {**os.environ, "PYTHONPATH": str(ROOT), **environment}
+    return subprocess.run(
+        [sys.executable, "-c", code], cwd=cwd, env=env, capture_output=True, text=True, check=False
+    )
+
+
+WITHOUT_TORCH = """
+import sys
+sys.modules["torch"] = None
+from gapfarm.models import catalogue, runtimes
+from tests.core.models.records import SETUP
+runtimes.preload("numpy")
+print(catalogue.entry("SAITS").search_space_size)
+catalogue.entry("SAITS").build({}, SETUP)
+"""
+
+
+def test_without_torch_the_catalogue_is_readable_and_building_says_what_to_install(tmp_path):
+    result = python(WITHOUT_TORCH, tmp_path)
+    assert result.stdout == "8748\n"
+    assert 'needs torch; install it: pip install "gapfarm[worker]"' in result.stderr
+
+
+PRELOADED = """
+import os, sys, torch
+from gapfarm.models import catalogue, runtimes
+from tests.core.models.records import SETUP, record
+
+asked, home = [], os.environ["HOME"]
+for name in ("is_available", "device_count", "_lazy_init"):
+    setattr(torch.cuda, name, lambda name=name: asked.append(name) or 0)
+count = torch.cuda.device_count
+runtimes.preload("pypots")
+assert not asked, asked
+assert torch.cuda.device_count is count and os.environ["HOME"] == home
+
+print("preloaded", file=sys.stderr)
+before = set(sys.modules)
+for name in ("Lerp", "TRMF", "DLinear"):
+    entry = catalogue.entry(name)
+    model = entry.build(entry.warm_up_params({}), SETUP)
+    model.fit(record())
+    model.impute(record())
+late = set(sys.modules) - before
+assert len(late) < 5, late  # torch._dynamo alone is hundreds
+"""
+
+
+def test_preloading_is_silent_complete_and_needs_neither_cuda_nor_a_home(tmp_path):
+    home = tmp_path / "a-file"  # unwritable as a folder, even for root
+    home.touch()
+    result = python(PRELOADED, tmp_path, HOME=str(home))
+    assert result.returncode == 0, result.stderr
+    assert result.stdout == ""
+    assert result.stderr.startswith("preloaded")
+    assert list(tmp_path.iterdir()) == [home]
