@@ -53,6 +53,11 @@ class Settings(BaseModel):
             )
         return self.broker_url is None
 
+    @property
+    def worker_lock(self) -> Path:
+        """The file that the embedded farm's one worker holds."""
+        return self.home / "worker.lock"
+
     def redact(self, text: str) -> str:
         """`text` without the URLs' passwords, for a library's message that may quote them."""
         for url in (self.database_url, self.broker_url):

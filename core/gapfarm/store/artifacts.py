@@ -57,7 +57,7 @@ def outputs(connection: Connection, name: str, which: ColumnElement[bool]) -> di
         artifacts.c.attempt == jobs.c.attempts,
         artifacts.c.name == name,
     )
-    return {job_id: data for job_id, data in connection.execute(query)}
+    return {row.id: row.data for row in connection.execute(query)}
 
 
 @dataclass(frozen=True, eq=False)

@@ -93,7 +93,7 @@ def _connection(app: Celery, settings: Settings) -> Iterator[Any]:
 
 def _url(settings: Settings) -> str:
     if settings.broker_url is None:
-        return "memory://"
+        return "memory://localhost/"
     try:
         url = urlsplit(settings.broker_url.get_secret_value())
         valid = url.scheme in ("redis", "rediss") and url.hostname and url.port != 0

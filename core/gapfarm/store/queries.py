@@ -1,7 +1,11 @@
 """Reading the views."""
 
+import json
+import math
 import sqlite3
+from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import JSON, Boolean, Connection, text
@@ -24,7 +28,28 @@ class Rows:
     rows: list[tuple[Any, ...]]
 
     def dicts(self) -> list[dict[str, Any]]:
+        if repeated := {name for name in self.columns if self.columns.count(name) > 1}:
+            raise InputError(f'two columns are called "{min(repeated)}"; rename one with AS')
         return [dict(zip(self.columns, row, strict=True)) for row in self.rows]
+
+    def flat(self) -> list[list[Any]]:
+        """The rows with JSON values as text."""
+        return [
+            [json.dumps(cell, sort_keys=True) if isinstance(cell, dict) else cell for cell in row]
+            for row in self.rows
+        ]
+
+    def select(self, names: Sequence[str]) -> "Rows":
+        picks = [self.columns.index(name) for name in names]
+        return Rows(list(names), [tuple(row[pick] for pick in picks) for row in self.rows])
+
+    def varying(self, *names: str) -> list[str]:
+        """Those of the named columns that tell rows apart."""
+        return [name for name in names if len(set(self.select([name]).rows)) > 1]
+
+    def known(self, *names: str) -> list[str]:
+        """Those of the named columns that are not empty throughout."""
+        return [name for name in names if set(self.select([name]).rows) - {(None,)}]
 
     def frame(self) -> "pd.DataFrame":
         """As a DataFrame, where a measure that is unknown throughout is still a float column."""
@@ -70,13 +95,23 @@ def read_only(db: Database, query: str) -> Rows:
                 cursor = driver.execute(query, prepare=True)
             if cursor.description is None:
                 raise InputError("the query returns no rows: `sql` takes one SELECT")
-            return Rows([column[0] for column in cursor.description], cursor.fetchall())
+            rows = [tuple(map(_plain, row)) for row in cursor.fetchall()]
+            return Rows([column[0] for column in cursor.description], rows)
         except (db.engine.dialect.loaded_dbapi.Error, sqlite3.Warning) as error:
             reason = str(error).replace("not authorized", "the query must be read-only")
             raise InputError(f"SQL: {reason}") from None
         finally:
             if db.is_sqlite:
                 driver.set_authorizer(lambda *_: sqlite3.SQLITE_OK)
+
+
+def _plain(cell: Any) -> Any:
+    """A cell as JSON and CSV can hold it."""
+    if isinstance(cell, Decimal):
+        cell = float(cell)
+    if isinstance(cell, float) and not math.isfinite(cell):
+        return None
+    return cell.hex() if isinstance(cell, bytes) else cell
 
 
 def _authorize_reading(action: int, name: str | None, *_: str | None) -> int:

@@ -243,3 +243,8 @@ links = _tables["links"]
 attempts = _tables["attempts"]
 variable_scores = _tables["variable_scores"]
 artifacts = _tables["artifacts"]
+
+LATEST = (attempts.c.job_id == jobs.c.id) & (attempts.c.number == jobs.c.attempts)
+"""Joins a job to its latest attempt."""
+RESULT = LATEST & (attempts.c.outcome == jobs.c.state)
+"""Joins a job to the attempt that is running it, or that ended it."""

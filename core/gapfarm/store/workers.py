@@ -7,14 +7,10 @@ from sqlalchemy import Connection, func, select
 from gapfarm.errors import FarmError, InputError, unknown
 from gapfarm.measurement import HardwareFacts
 from gapfarm.store.database import now
-from gapfarm.store.tables import Worker, attempts, hardware_classes, jobs, workers
+from gapfarm.store.tables import LATEST, Worker, attempts, hardware_classes, jobs, workers
 
 _live = workers.c.alive_until > now()
-_at_work = (
-    (attempts.c.job_id == jobs.c.id)
-    & (attempts.c.number == jobs.c.attempts)
-    & (jobs.c.state == "running")
-)
+_at_work = LATEST & (jobs.c.state == "running")
 
 
 @dataclass(frozen=True)

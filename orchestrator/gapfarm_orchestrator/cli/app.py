@@ -5,7 +5,16 @@ import sys
 import typer
 
 from gapfarm.errors import GapfarmError
-from gapfarm_orchestrator.cli import deploying, models, ranking, stations
+from gapfarm_orchestrator.cli import (
+    deploying,
+    farm,
+    models,
+    querying,
+    ranking,
+    stations,
+    steering,
+    sweeps,
+)
 from gapfarm_orchestrator.cli.output import note
 
 app = typer.Typer(
@@ -15,7 +24,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # its tracebacks can show variables, and so passwords
     rich_markup_mode=None,
 )
-for module in (ranking, models, stations, deploying):
+for module in (sweeps, steering, querying, ranking, models, stations, farm, deploying):
     app.add_typer(module.commands)
 
 

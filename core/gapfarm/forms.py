@@ -1,0 +1,65 @@
+"""The base of what users type and jobs carry: immutable, and strict about keys and values."""
+
+from typing import Annotated, Any, TypeVar
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    ValidationError,
+    model_validator,
+)
+
+from gapfarm.durations import parse_duration
+from gapfarm.errors import InputError, unknown
+
+T = TypeVar("T")
+
+
+class Form(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        if isinstance(given, dict):
+            for key in given:
+                if key not in cls.model_fields:
+                    raise ValueError(unknown("key", key, cls.model_fields))
+        return given
+
+
+def _seconds(text: Any) -> int:
+    try:
+        return parse_duration(str(text))
+    except InputError as error:
+        raise ValueError(str(error)) from None
+
+
+def _printable(name: str) -> str:
+    if not name.strip() or not name.isprintable() or len(name) > 100:
+        raise ValueError("a name takes 1 to 100 printable characters")
+    return name.strip()
+
+
+def listed(given: Any) -> Any:
+    return given if isinstance(given, list | tuple) else [given]
+
+
+Duration = Annotated[int, BeforeValidator(_seconds), PlainSerializer(lambda s: f"{s}s")]
+"""Written with its unit, such as "7d", and held in seconds."""
+Length = Annotated[Duration, Field(gt=0)]
+Count = Annotated[int, Field(strict=True, ge=1)]
+Name = Annotated[str, BeforeValidator(lambda name: _printable(str(name)))]
+Many = Annotated[tuple[T, ...], BeforeValidator(listed)]
+"""A list, whose brackets may be left out around a single item."""
+
+
+def explain(error: ValidationError) -> str:
+    """The first fault, as `models[2]: what is wrong`."""
+    fault = error.errors()[0]
+    place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in fault["loc"])
+    problem = fault["msg"].removeprefix("Value error, ").replace("Field required", "is missing")
+    return f"{place.lstrip('.')}: {problem}" if place else problem

@@ -1,0 +1,198 @@
+"""Turns a plan into rows: makes a sweep's links match it, sharing jobs wherever that is sound."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias, TypeVar
+
+from sqlalchemy import Connection, bindparam, exists, select
+
+from gapfarm.jobs import JobSpec, ModelJob
+from gapfarm.store.queue import fail_dependents
+from gapfarm.store.sweeps import all_sweeps, in_sweep, place_of, refresh_demand, save_sweep
+from gapfarm.store.tables import (
+    ANY_HARDWARE,
+    LATEST,
+    UNASSIGNED,
+    Sweep,
+    attempts,
+    jobs,
+    links,
+    needs,
+)
+
+T = TypeVar("T")
+Identity: TypeAlias = tuple[str, str]
+"""A job's hardware class and key."""
+
+
+@dataclass(frozen=True)
+class Planned:
+    """A job that a sweep wants, and its place there. See `tables.Link` for the fields."""
+
+    slot: str
+    role: str
+    station: str
+    scenario: str
+    repeat: int
+    job: JobSpec
+    hardware: str
+    timeout_s: float
+    memory_limit_mb: float | None = None
+    trial: int | None = None
+    note: str | None = None
+
+    @property
+    def identity(self) -> Identity:
+        return self.hardware, self.job.key
+
+
+@dataclass(frozen=True)
+class Changes:
+    """Counts of model jobs."""
+
+    new: int
+    reused: int
+    """Finished or under way for another sweep, or for an earlier version of this one."""
+    kept: int
+    dropped: int
+
+
+def reconcile(connection: Connection, sweep: Sweep, plan: Sequence[Planned]) -> Changes:
+    """Link the sweep to just the planned jobs, created in order. Call it while steering."""
+    query = select(links, jobs.c.hardware, jobs.c.key).join(jobs)
+    before = connection.execute(query.where(links.c.sweep_id == sweep.id)).all()
+
+    # A sweep keeps its own jobs, failed or not: running it again is a resume, not a retry.
+    ids = {(row.hardware, row.key): row.job_id for row in before}
+    missing = {item.identity: item for item in plan if item.identity not in ids}
+    shared = _reusable(connection, missing)
+    fresh = [item for identity, item in missing.items() if identity not in shared]
+    ids |= shared
+    ids |= _insert_jobs(connection, sweep, fresh)
+    _insert_needs(connection, fresh, ids)
+
+    old = {tuple(row[: len(links.c)]) for row in before}
+    new = {_link(sweep, item, ids[item.identity]) for item in plan}
+    _replace_links(connection, gone=old - new, added=new - old)
+
+    dropped = {row.job_id for row in before} - {ids[item.identity] for item in plan}
+    for chunk in _chunks([*dropped, *shared.values()]):
+        refresh_demand(connection, jobs.c.id.in_(chunk))
+    fail_dependents(connection)
+
+    modelled = {item.identity for item in plan if item.hardware != ANY_HARDWARE}
+    return Changes(
+        new=len(modelled & (missing.keys() - shared.keys())),
+        reused=len(modelled & shared.keys()),
+        kept=len(modelled - missing.keys()),
+        dropped=len(dropped & {row.job_id for row in before if row.hardware != ANY_HARDWARE}),
+    )
+
+
+def set_limits(
+    connection: Connection, sweep: Sweep, model: str, timeout_s: float, memory_mb: float | None
+) -> None:
+    """Apply a sweep file's limits. A job that hit a limit runs again once that limit changes."""
+    mine = jobs.update().where(in_sweep(sweep.id), jobs.c.model == model)
+    for cause, limit, value in (
+        ("timeout", jobs.c.timeout_s, timeout_s),
+        ("out_of_memory", jobs.c.memory_limit_mb, memory_mb),
+    ):
+        changed = mine.where(jobs.c.state != "done", limit.is_distinct_from(value))
+        hit_it = exists().where(LATEST, attempts.c.cause == cause)
+        connection.execute(changed.where(jobs.c.state == "failed", hit_it).values(state="queued"))
+        connection.execute(changed.values({limit: value}))
+
+
+def adopt(connection: Connection, hardware: str) -> None:
+    """Give the sweeps that were waiting for a first worker to its class. Call it while steering."""
+    waiting = select(jobs.c.key, jobs.c.id).where(jobs.c.hardware == UNASSIGNED)
+    orphans = connection.execute(waiting).all()
+    twins = _reusable(connection, {(hardware, key) for key, _ in orphans})
+    for key, job_id in orphans:
+        if twin := twins.get((hardware, key)):
+            connection.execute(links.update().where(links.c.job_id == job_id).values(job_id=twin))
+            connection.execute(jobs.delete().where(jobs.c.id == job_id))
+    connection.execute(jobs.update().where(jobs.c.hardware == UNASSIGNED).values(hardware=hardware))
+    for sweep in all_sweeps(connection):
+        if sweep.hardware == [UNASSIGNED]:
+            save_sweep(connection, sweep.name, hardware=[hardware])
+            refresh_demand(connection, in_sweep(sweep.id))
+
+
+def _reusable(connection: Connection, wanted: Collection[Identity]) -> dict[Identity, int]:
+    """Jobs that are under way, or that succeeded undisturbed."""
+    clean = (jobs.c.state == "done") & exists().where(LATEST, attempts.c.disturbed.is_(None))
+    query = (
+        select(jobs.c.hardware, jobs.c.key, jobs.c.id)
+        .where(jobs.c.state.in_(["queued", "running"]) | clean)
+        .order_by(jobs.c.id)
+    )
+    return {
+        (hardware, key): job_id
+        for keys in _chunks(list({key for _, key in wanted}))
+        for hardware, key, job_id in connection.execute(query.where(jobs.c.key.in_(keys)))
+        if (hardware, key) in wanted
+    }
+
+
+def _insert_jobs(
+    connection: Connection, sweep: Sweep, fresh: Sequence[Planned]
+) -> dict[Identity, int]:
+    if not fresh:
+        return {}
+    rows = [
+        {
+            "key": item.job.key,
+            "hardware": item.hardware,
+            "kind": item.job.kind,
+            "model": item.job.model if isinstance(item.job, ModelJob) else None,
+            "params": item.job.params if isinstance(item.job, ModelJob) else None,
+            "seed": item.job.seed,
+            "series": item.job.series,
+            "spec": item.job.document,
+            "timeout_s": item.timeout_s,
+            "memory_limit_mb": item.memory_limit_mb,
+            "place": place_of(sweep.priority, sweep.id),
+        }
+        for item in fresh
+    ]
+    added = connection.execute(
+        jobs.insert().returning(jobs.c.hardware, jobs.c.key, jobs.c.id), rows
+    )
+    return {(hardware, key): job_id for hardware, key, job_id in added}
+
+
+def _insert_needs(
+    connection: Connection, fresh: Sequence[Planned], ids: dict[Identity, int]
+) -> None:
+    rows = [
+        {"job_id": ids[item.identity], "role": role, "source_id": ids[ANY_HARDWARE, key]}
+        for item in fresh
+        for role, key in item.job.needs.items()
+    ]
+    if rows:
+        connection.execute(needs.insert(), rows)
+
+
+def _link(sweep: Sweep, item: Planned, job_id: int) -> tuple[Any, ...]:
+    """A row of `links`, in the order of its columns."""
+    place = (item.role, item.station, item.scenario, item.repeat, item.trial, item.note)
+    return (sweep.id, item.slot, job_id, *place)
+
+
+def _replace_links(
+    connection: Connection, gone: set[tuple[Any, ...]], added: set[tuple[Any, ...]]
+) -> None:
+    names = links.c.keys()
+    if gone:
+        same_key = [column == bindparam(column.name) for column in links.primary_key]
+        rows = [dict(zip(names, row, strict=True)) for row in gone]
+        connection.execute(links.delete().where(*same_key), rows)
+    if added:
+        connection.execute(links.insert(), [dict(zip(names, row, strict=True)) for row in added])
+
+
+def _chunks(items: Sequence[T], size: int = 5000) -> Iterator[Sequence[T]]:
+    """Databases limit the number of parameters in a statement."""
+    return (items[first : first + size] for first in range(0, len(items), size))

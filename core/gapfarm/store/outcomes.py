@@ -1,0 +1,45 @@
+"""What a planner needs to know of the jobs that it has planned."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, func, select
+
+from gapfarm.store.tables import RESULT, attempts, jobs, links
+
+
+@dataclass(frozen=True)
+class Outcome:
+    state: str
+    params: dict[str, Any]
+    mae: float | None
+    time_s: float | None
+    spent_s: float
+    """The worker's time that it took, whether it succeeded or not."""
+
+    @property
+    def finished(self) -> bool:
+        return self.state in ("done", "failed")
+
+
+def outcomes(connection: Connection, sweep_id: int) -> defaultdict[str, dict[str, Outcome]]:
+    """The sweep's model jobs, by hardware class and then by slot."""
+    query = (
+        select(
+            jobs.c.hardware,
+            links.c.slot,
+            jobs.c.state,
+            jobs.c.params,
+            attempts.c.mae,
+            attempts.c.fit_s + attempts.c.impute_s,
+            func.coalesce(attempts.c.ended_at - attempts.c.started_at, 0.0),
+        )
+        .select_from(links.join(jobs))
+        .outerjoin(attempts, RESULT)
+        .where(links.c.sweep_id == sweep_id, links.c.role != "mask")
+    )
+    found: defaultdict[str, dict[str, Outcome]] = defaultdict(dict)
+    for hardware, slot, *outcome in connection.execute(query):
+        found[hardware][slot] = Outcome(*outcome)
+    return found

@@ -1,0 +1,68 @@
+"""How far sweeps have come."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, case, func, select
+
+from gapfarm.store.database import now
+from gapfarm.store.sweeps import in_sweep
+from gapfarm.store.tables import RESULT, attempts, jobs, links
+
+
+@dataclass(frozen=True)
+class Tally:
+    """A sweep's jobs of one model, class and state."""
+
+    hardware: str
+    model: str | None
+    """None for masks."""
+    state: str
+    count: int
+    spent_s: float
+    """The workers' time that they took, or have taken so far."""
+    disturbed: int
+
+
+@dataclass(frozen=True)
+class Failure:
+    job_id: int
+    model: str | None
+    station: str
+    repeat: int
+    role: str
+    error: str
+
+
+def tallies(connection: Connection, sweep_id: int) -> list[Tally]:
+    group = (jobs.c.hardware, jobs.c.model, jobs.c.state)
+    spent_s = func.coalesce(attempts.c.ended_at, now()) - attempts.c.started_at
+    query = (
+        select(
+            *group,
+            func.count(),
+            func.coalesce(func.sum(spent_s), 0.0),
+            func.count(attempts.c.disturbed),
+        )
+        .select_from(jobs.outerjoin(attempts, RESULT))
+        .where(in_sweep(sweep_id))
+        .group_by(*group)
+    )
+    return [Tally(*row) for row in connection.execute(query)]
+
+
+def work_done(connection: Connection, sweep_id: int) -> int:
+    """A number that changes whenever one of the sweep's jobs finishes."""
+    finished = case((jobs.c.state.in_(["done", "failed"]), jobs.c.attempts), else_=0)
+    return connection.scalar(select(func.sum(finished)).where(in_sweep(sweep_id))) or 0
+
+
+def failures(connection: Connection, sweep_id: int) -> list[Failure]:
+    query = (
+        select(
+            jobs.c.id, jobs.c.model, links.c.station, links.c.repeat, links.c.role, attempts.c.error
+        )
+        .select_from(links.join(jobs).join(attempts, RESULT))
+        .where(links.c.sweep_id == sweep_id, jobs.c.state == "failed")
+        .order_by(jobs.c.id)
+    )
+    return list({row.id: Failure(*row) for row in connection.execute(query)}.values())

@@ -1,0 +1,1 @@
+"""Sweep files: their keys, their presets and how they are read."""

@@ -1,0 +1,156 @@
+"""The keys of a sweep file, and their defaults."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, NaiveDatetime, model_validator
+
+from gapfarm.data.options import ReadOptions
+from gapfarm.durations import DAY_S, HOUR_S, MINUTE_S
+from gapfarm.forms import Count, Duration, Form, Length, Many, Name, listed
+from gapfarm.gaps.scenario import Scenario, Share
+from gapfarm.models.entry import Entry
+
+DEFAULT_VARIABLES = ("air_temp", "rel_humidity", "wind_sin", "wind_cos")
+
+Seed = Annotated[int, Field(strict=True, ge=0, lt=2**31)]
+
+
+class Source(Form, ReadOptions):
+    """Where one entry of `stations` comes from, and how to read it."""
+
+    files: Annotated[Many[str], Field(min_length=1)]
+    """Paths or globs relative to the sweep file, or a stored station's name."""
+    name: Name | None = None
+    """Given a name, the files are parts of one station. Otherwise each is its own."""
+
+
+def _source(given: Any) -> Any:
+    return {"files": given} if isinstance(given, str) else given
+
+
+class Range(Form):
+    """Any number from `low` to `high`; any whole number if both are whole."""
+
+    low: int | float
+    high: int | float
+    log: bool = False
+
+    @model_validator(mode="after")
+    def _ordered(self) -> "Range":
+        if self.low >= self.high:
+            raise ValueError("low must be below high")
+        if self.log and self.low <= 0:
+            raise ValueError("a log range must lie above zero")
+        return self
+
+
+def _axis(given: Any) -> Any:
+    if isinstance(given, dict | Range):
+        return Range.model_validate(given)
+    if not (choices := tuple(listed(given))):
+        raise ValueError("needs at least one value")
+    return choices
+
+
+Axis = Range | tuple[Any, ...]
+
+
+class BestParams(Form):
+    """What a search chose for one model in one case: a row of `gapfarm trials --best`."""
+
+    model: str
+    station: str
+    scenario: str
+    repeat: int
+    params: dict[str, Any]
+
+
+class Tune(Form):
+    trials: Annotated[int, Field(strict=True, ge=0, le=1000)] = 8
+    sampler: Literal["random", "tpe"] = "random"
+    budget: Length | None = None
+    """No trial starts once a model's trials in a case have taken this long."""
+    check: bool = True
+    """Whether the winner must also beat the compact configuration on a second mask."""
+    objective: Literal["error", "price"] = "error"
+    price: Annotated[float, Field(ge=0, le=10)] = 0.10
+    seed: Seed = 123
+    scatter: Share = 0.03
+    block: Length = 4 * DAY_S
+    space: dict[str, dict[str, Annotated[Axis, BeforeValidator(_axis)]]] = {}
+    start_from: str | None = None
+    starts: tuple[BestParams, ...] = ()
+    """The content of `start_from`, kept here for planners that do not have the file."""
+
+    @model_validator(mode="after")
+    def _has_candidates(self) -> "Tune":
+        if not self.trials and not self.start_from:
+            raise ValueError("trials = 0 only makes sense with start_from")
+        return self
+
+    @property
+    def hidden_s(self) -> int:
+        """The length of all validation blocks together."""
+        return self.block * (1 + self.check) if self.trials else 0
+
+
+class SweepSpec(Form, ReadOptions):
+    """The keys of `ReadOptions` hold for every station that does not have its own."""
+
+    name: Name
+    stations: Annotated[Many[Annotated[Source, BeforeValidator(_source)]], Field(min_length=1)]
+    preset: str | None = None
+    models: Annotated[Many[str], Field(min_length=1)] = ("all",)
+    variables: Annotated[Many[str], Field(min_length=1)] | None = None
+    step: Length = 15 * MINUTE_S
+    """The grid's step, unless a station's own is coarser."""
+    span: Length | None = None
+    start: NaiveDatetime | None = None
+    end: NaiveDatetime | None = None
+    gaps: Annotated[Many[Scenario], Field(min_length=1)] = (Scenario(),)
+    repeats: Annotated[Count, Field(le=10_000)] = 3
+    seed: Seed = 42
+    epochs: Count | None = None
+    batch_size: Count | None = None
+    window: Length = DAY_S
+    stride: Length = 6 * HOUR_S
+    params: dict[str, dict[str, Any]] = {}
+    hardware: Many[Name] = ()
+    timeout: Length = 4 * HOUR_S
+    timeouts: dict[str, Annotated[Duration, Field(gt=0)]] = {}
+    memory_limit_mb: Annotated[float, Field(gt=0)] | None = None
+    tune: Tune | None = None
+    smoke: bool = False
+    """Set by `run --smoke`: the rows are of their own kind, and are never ranked."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> "SweepSpec":
+        if self.start and self.end and self.start >= self.end:
+            raise ValueError("start must come before end")
+        if self.stride > self.window:
+            raise ValueError("stride must not exceed window, or some rows are never trained on")
+        for key, names in {
+            "gaps": [scenario.label for scenario in self.gaps],
+            "variables": list(self.variables or ()),
+            "hardware": list(self.hardware),
+        }.items():
+            if repeated := {name for name in names if names.count(name) > 1}:
+                raise ValueError(f'{key}: "{min(repeated)}" appears twice')
+        return self
+
+    def read_options(self, source: Source) -> ReadOptions:
+        keys = set(ReadOptions.model_fields)
+        own = source.model_dump(include=keys, exclude_defaults=True)
+        return ReadOptions(**self.model_dump(include=keys) | own)
+
+    def compact_params(self, entry: Entry) -> dict[str, Any]:
+        """The model's untuned configuration in this sweep."""
+        common = {"epochs": self.epochs, "batch_size": self.batch_size}
+        applicable = {key: value for key, value in common.items() if value and key in entry.params}
+        return {**entry.params, **applicable, **self.params.get(entry.name, {})}
+
+    def search_space(self, entry: Entry) -> dict[str, Axis]:
+        """The catalogue's space less what `params` fixes, with `tune.space` laid over it."""
+        fixed = self.params.get(entry.name, {})
+        inferred = {key: values for key, values in entry.space.items() if key not in fixed}
+        return {**inferred, **(self.tune.space.get(entry.name, {}) if self.tune else {})}

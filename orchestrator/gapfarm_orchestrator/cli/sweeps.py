@@ -1,0 +1,99 @@
+"""Starting sweeps."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gapfarm.errors import InputError
+from gapfarm_orchestrator.cli.output import say
+
+commands = typer.Typer()
+
+Priority = Annotated[
+    int | None,
+    typer.Option(min=-1000, max=1000, help="Sweeps of higher priority go first; the default is 0."),
+]
+
+
+@commands.command()
+def demo() -> None:
+    """Run a small real sweep on bundled stations, and rank its models."""
+    from gapfarm.data.demo import station_files
+    from gapfarm.store.database import Database
+    from gapfarm_mcdm.decision import decide
+    from gapfarm_mcdm.preferences import Preferences
+    from gapfarm_orchestrator import running
+    from gapfarm_orchestrator.planning.submission import Submission
+    from gapfarm_orchestrator.verdict.terminal import print_decision
+
+    db = Database.open()
+    sweep_file = Path(running.__file__).with_name("demo.toml")
+    status = running.run(db, Submission.read(db, sweep_file, station_files()[0].parent))
+    say("")
+    print_decision(decide(db, status.sweep, Preferences()))
+    raise typer.Exit(1 if status.failed else 0)
+
+
+@commands.command()
+def init(
+    stations: Annotated[list[Path] | None, typer.Argument(help="Station files to name.")] = None,
+    preset: Annotated[
+        str | None, typer.Option(help="A published protocol, such as edge46.")
+    ] = None,
+    output: Annotated[Path, typer.Option("--output", "-o")] = Path("sweep.toml"),
+) -> None:
+    """Write a commented sweep file."""
+    import os
+
+    from gapfarm.sweep.template import sweep_template
+
+    if misplaced := [path for path in stations or () if path.suffix == ".toml"]:
+        raise InputError(f"arguments are station files; to name the sweep file, -o {misplaced[0]}")
+    paths = [Path(os.path.relpath(path, output.parent)).as_posix() for path in stations or ()]
+    text = sweep_template(output.stem, paths or ["data/*.csv"], preset)
+    try:
+        with output.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        raise InputError(f"{output}: {error.strerror}; choose another name with -o") from None
+    edit = "" if paths else "Name your stations in it. "
+    say(f"Wrote {output}. {edit}Next: gapfarm run {shlex.quote(str(output))}")
+
+
+@commands.command()
+def run(
+    file: Path,
+    detach: Annotated[bool, typer.Option("--detach", help="Return once it is queued.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Check and count only.")] = False,
+    smoke: Annotated[bool, typer.Option("--smoke", help="Try it in miniature.")] = False,
+    priority: Priority = None,
+) -> None:
+    """Submit a sweep and follow it. Run it again to resume."""
+    from gapfarm.store.database import Database
+    from gapfarm_orchestrator import running
+    from gapfarm_orchestrator.planning.submission import Submission
+
+    db = Database.open()
+    submission = Submission.read(db, file, file.parent, smoke=smoke)
+    if dry_run:
+        running.rehearse(db, submission)
+    elif detach:
+        running.detach(db, submission, priority)
+    else:
+        status = running.run(db, submission, priority)
+        if status.done and not smoke:
+            say(f"Next: gapfarm rank {shlex.quote(status.sweep)}")
+        raise typer.Exit(0 if status.done == status.total else 1)
+
+
+@commands.command(hidden=True)
+def follow(sweep: str) -> None:
+    """What `run --detach` leaves running for an embedded sweep."""
+    from gapfarm.store.database import Database
+    from gapfarm_orchestrator.launch import Launch
+
+    with Launch(Database.open(), sweep) as launch:
+        for _ in launch.follow():
+            pass

@@ -1,0 +1,62 @@
+"""Advances the sweeps whose finished jobs can lead to new ones. `run` and `serve` loop it."""
+
+import logging
+from typing import Any
+
+from gapfarm.errors import InputError, Unreachable
+from gapfarm.store import schema
+from gapfarm.store.broker import celery_app, dispatch
+from gapfarm.store.database import Database
+from gapfarm.store.progress import work_done
+from gapfarm.store.sweeps import all_sweeps, get_sweep
+from gapfarm.store.tables import Sweep
+from gapfarm_orchestrator.planning.step import step
+
+log = logging.getLogger(__name__)
+
+
+class Planner:
+    """Keeps nothing that matters: any number may run, and any may be killed."""
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._app = None if db.settings.embedded else celery_app(db.settings)
+        self._seen: dict[int, Any] = {}
+        self._complaints: set[str] = set()
+
+    def advance(self, name: str) -> None:
+        """Plan the sweep's next jobs, if anything has happened that could lead to some."""
+        with self._db.read() as connection:
+            schema.check(connection)
+            sweep = get_sweep(connection, name)
+            if sweep is None or sweep.planned or sweep.cancelled:
+                return
+            state = (work_done(connection, sweep.id), sweep.spec, sweep.hardware)
+        if self._seen.get(sweep.id) == state:
+            return
+        with self._db.steer() as connection:
+            if (sweep := get_sweep(connection, name)) is None or sweep.cancelled:
+                return
+            step(connection, sweep)
+        self._seen[sweep.id] = state
+        self.wake_workers(sweep)
+
+    def advance_all(self) -> None:
+        with self._db.read() as connection:
+            schema.check(connection)
+            names = [sweep.name for sweep in all_sweeps(connection) if not sweep.planned]
+        for name in names:
+            try:
+                self.advance(name)
+            except InputError as error:  # such as a plug-in model that this host lacks
+                if (complaint := f'cannot plan "{name}": {error}') not in self._complaints:
+                    self._complaints.add(complaint)
+                    log.error("%s", complaint)
+
+    def wake_workers(self, sweep: Sweep) -> None:
+        """Save idle workers the wait for their next look at the queue."""
+        try:
+            for hardware in sweep.hardware if self._app else ():
+                dispatch(self._db, self._app, hardware)
+        except Unreachable as error:
+            log.warning("%s. The jobs are queued, and workers will find them.", error)

@@ -1,0 +1,91 @@
+"""Submitting a sweep: checking it whole, then storing it and its first jobs in one transaction."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from sqlalchemy import Connection
+
+from gapfarm.data.series import Series
+from gapfarm.errors import InputError
+from gapfarm.store import workers
+from gapfarm.store.artifacts import save_series
+from gapfarm.store.database import Database
+from gapfarm.store.links import Changes, set_limits
+from gapfarm.store.sweeps import (
+    find_sweep,
+    get_sweep,
+    in_sweep,
+    refresh_demand,
+    save_sweep,
+    set_stations,
+)
+from gapfarm.store.tables import UNASSIGNED, Sweep
+from gapfarm.sweep.file import at, read_sweep
+from gapfarm.sweep.spec import SweepSpec
+from gapfarm_orchestrator.planning.smoke import shrink
+from gapfarm_orchestrator.planning.stations import find_records, prepare
+from gapfarm_orchestrator.planning.step import step
+
+
+@dataclass(frozen=True)
+class Submission:
+    """A sweep that has passed every check that needs no worker."""
+
+    spec: SweepSpec
+    stations: dict[str, Series]
+    notes: tuple[str, ...] = ()
+    """What the reader had to say of the stations."""
+
+    @classmethod
+    def read(cls, db: Database, path: Path, folder: Path, *, smoke: bool = False) -> "Submission":
+        """The sweep file at `path`, whose stations are in or under `folder`."""
+        spec = read_sweep(path)
+        with at(path):
+            records = find_records(db, spec, folder)
+            stations = prepare(spec, records)
+            if smoke:
+                spec, stations = shrink(spec, stations)
+        variables = next(iter(stations.values())).variables
+        notes = [f"{name}: {note}" for name, record in records.items() for note in record.notes]
+        return cls(spec.model_copy(update={"variables": variables}), stations, tuple(notes))
+
+    def submit(
+        self, connection: Connection, hardware: Sequence[str] = (), priority: int | None = None
+    ) -> tuple[Sweep, Changes]:
+        """Create the sweep, or resume it and queue the difference. Call it while steering."""
+        spec = self.spec
+        before = get_sweep(connection, spec.name)
+        if before and before.spec["smoke"] != spec.smoke:
+            raise InputError(f'a sweep of another kind is called "{spec.name}"; rename this one')
+        sweep = save_sweep(
+            connection,
+            spec.name,
+            spec=spec.model_dump(mode="json"),
+            hardware=list(hardware or spec.hardware) or _default_hardware(connection, before),
+            paused=False,
+            cancelled=False,
+            **({} if priority is None else {"priority": priority}),
+        )
+        digests = {name: save_series(connection, series) for name, series in self.stations.items()}
+        set_stations(connection, sweep.id, digests)
+        for model in spec.models if before else ():
+            timeout_s = spec.timeouts.get(model, spec.timeout)
+            set_limits(connection, sweep, model, timeout_s, spec.memory_limit_mb)
+        changes = step(connection, sweep)
+        refresh_demand(connection, in_sweep(sweep.id))
+        return find_sweep(connection, spec.name), changes
+
+
+def _default_hardware(connection: Connection, before: Sweep | None) -> list[str]:
+    """The class that the sweep already runs on, or else that of the live workers."""
+    if before and before.hardware != [UNASSIGNED]:
+        return before.hardware
+    live = sorted({worker.hardware for worker in workers.live_workers(connection)})
+    if len(live) > 1:
+        choices = ", ".join(f'"{name}"' for name in live)
+        raise InputError(
+            "the live workers are of several classes, whose costs cannot be compared; "
+            f"choose among them in the sweep file: hardware = [{choices}]"
+        )
+    return live or [UNASSIGNED]

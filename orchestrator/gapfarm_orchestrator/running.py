@@ -1,0 +1,85 @@
+"""What `gapfarm run` does and says, from the sweep file to the closing words."""
+
+import shlex
+import signal
+import sys
+
+from gapfarm.durations import format_duration
+from gapfarm.store import progress
+from gapfarm.store.database import Database
+from gapfarm.store.links import Changes
+from gapfarm.store.sweeps import find_sweep
+from gapfarm_orchestrator.cli.output import note, say
+from gapfarm_orchestrator.display import failure_lines, show_progress
+from gapfarm_orchestrator.launch import Launch, follow_in_background
+from gapfarm_orchestrator.local_worker import pause_abandoned
+from gapfarm_orchestrator.planning.submission import Submission
+from gapfarm_orchestrator.status import Status
+
+INTERRUPTED = 130
+
+
+def run(db: Database, submission: Submission, priority: int | None = None) -> Status:
+    """Submit a sweep and follow it to its end."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with Launch(db, submission.spec.name) as launch:
+            _submit(launch, submission, priority)
+            status = show_progress(launch.follow())
+    except KeyboardInterrupt:
+        after = "Finished jobs are kept" if db.settings.embedded else "The farm goes on"
+        note(f"Interrupted. {after}; the same command resumes.")
+        sys.exit(INTERRUPTED)
+    say(f"{status.sweep}: {status.state}, {status.done} of {status.total} jobs done")
+    with db.read() as connection:
+        failures = progress.failures(connection, find_sweep(connection, status.sweep).id)
+    for line in failure_lines(failures):
+        say(line)
+    return status
+
+
+def detach(db: Database, submission: Submission, priority: int | None = None) -> None:
+    name = submission.spec.name
+    with Launch(db, name) as launch:
+        _submit(launch, submission, priority)
+    follow_in_background(db, name)
+    if not db.settings.embedded:
+        with db.read() as connection:
+            status = Status.of(connection, find_sweep(connection, name))
+        if status.unserved:
+            note(f"Waiting: {status.outlook}.")
+        if status.more_to_plan:
+            note("Later jobs are planned by `gapfarm serve`, which must be running.")
+    say(f"Follow it with `gapfarm status {shlex.quote(name)} --watch`.")
+
+
+def rehearse(db: Database, submission: Submission) -> None:
+    """Say what submitting would do, by doing it and rolling it back."""
+    describe(submission)
+    with db.steer() as connection:
+        sweep, changes = submission.submit(connection)
+        connection.rollback()
+    say(describe_changes(sweep.name, changes) + "; nothing was queued")
+
+
+def describe(submission: Submission) -> None:
+    for line in submission.notes:
+        note(line)
+    for name, series in submission.stations.items():
+        length, step = format_duration(series.duration_s), format_duration(series.step_s)
+        note(f"{name}: {length} from {series.start:%Y-%m-%d %H:%M}, every {step}")
+    note(f"variables: {', '.join(submission.spec.variables or ())}")
+
+
+def describe_changes(name: str, changes: Changes) -> str:
+    others = {"reused": changes.reused, "already there": changes.kept, "dropped": changes.dropped}
+    parts = [f"{count} {what}" for what, count in others.items() if count]
+    return f"{name}: " + ", ".join([f"{changes.new} new job{'s' * (changes.new != 1)}", *parts])
+
+
+def _submit(launch: Launch, submission: Submission, priority: int | None) -> None:
+    describe(submission)
+    if launch.db.settings.embedded:
+        for name in pause_abandoned(launch.db, but=launch.name):
+            note(f'"{name}" was left unfinished, and is paused until you run or resume it.')
+    say(describe_changes(launch.name, launch.submit(submission, priority)))

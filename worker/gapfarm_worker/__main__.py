@@ -1,0 +1,121 @@
+"""`gapfarm worker`."""
+
+import logging
+import os
+import signal
+import socket
+import sys
+import threading
+import time
+from contextlib import ExitStack
+from enum import Enum
+from typing import Annotated
+
+import typer
+from filelock import FileLock, Timeout
+
+from gapfarm.errors import FarmError, GapfarmError, InputError, Unreachable
+from gapfarm.logs import log_to_stderr
+from gapfarm.settings import Settings
+from gapfarm.store.database import Database
+from gapfarm.store.tables import UNASSIGNED
+from gapfarm_worker.consumer import consume
+from gapfarm_worker.hardware import class_name
+from gapfarm_worker.lab import Lab
+from gapfarm_worker.shift import Shift, patiently
+
+log = logging.getLogger("gapfarm_worker")
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+class Device(str, Enum):
+    auto = "auto"
+    cpu = "cpu"
+    cuda = "cuda"
+
+
+def _option(name: str, help: str, **more: int) -> object:
+    return typer.Option(envvar=f"GAPFARM_{name}", help=help, **more)  # type: ignore[call-overload]
+
+
+@app.command()
+def worker(
+    name: Annotated[str, _option("NAME", "Defaults to the host's name.")] = "",
+    hardware: Annotated[str, _option("HARDWARE", "A name for this hardware class.")] = "",
+    device: Annotated[Device, _option("DEVICE", "Where networks run.")] = Device.auto,
+    threads: Annotated[int, _option("THREADS", "CPU threads for each job.", min=1)] = 1,
+    cool_to: Annotated[float | None, _option("COOL_TO", "Start no job above this °C.")] = None,
+    parent: Annotated[int | None, typer.Option(hidden=True)] = None,
+) -> None:
+    """Take jobs from the farm, one at a time. Ctrl-C or SIGTERM hands the running job back."""
+    if hardware == UNASSIGNED:
+        raise InputError(f'--hardware: "{UNASSIGNED}" is reserved; choose another name')
+    settings = Settings.from_env()
+    stopping, dismissed = threading.Event(), threading.Event()
+    _stop_when_dismissed(stopping, dismissed, parent)
+    try:
+        with ExitStack() as stack:
+            if settings.embedded:
+                _be_the_only_worker(stack, settings)
+            db = patiently(lambda: Database.open(settings, stall_s=settings.lease_s), stopping)
+            lab = Lab(settings.sysfs_root, threads=threads, device=device.value, cool_to_c=cool_to)
+            stack.enter_context(lab)
+            hardware_class = hardware or class_name(lab.facts())
+            shift = Shift.begin(db, lab, name or socket.gethostname(), hardware_class, stopping)
+            log.info("%s joined %s as class %s", shift.worker.name, db.location, hardware_class)
+            consume(shift)
+    except Unreachable:
+        return  # told to stop while the database was away
+    if shift.refusal:
+        raise shift.refusal
+    if shift.mode_changed:
+        _follow_power_mode(shift, named=bool(hardware), dismissed=dismissed)
+
+
+def _stop_when_dismissed(
+    stopping: threading.Event, dismissed: threading.Event, parent: int | None
+) -> None:
+    """By a signal, or by the death of the `gapfarm run` that started this worker."""
+    signals: list[int] = []
+    for number in (signal.SIGTERM, signal.SIGINT):
+        # A handler must not set an event itself: it could interrupt the holder of its lock.
+        signal.signal(number, lambda received, _: signals.append(received))
+
+    def watch() -> None:
+        while not signals and parent in (None, os.getppid()):
+            time.sleep(0.05)
+        dismissed.set()
+        stopping.set()
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _be_the_only_worker(stack: ExitStack, settings: Settings) -> None:
+    try:
+        stack.enter_context(FileLock(settings.worker_lock, timeout=1))
+    except Timeout:
+        raise FarmError(
+            f"{settings.home} already has its worker; "
+            "for more, set GAPFARM_DATABASE_URL and GAPFARM_BROKER_URL"
+        ) from None
+
+
+def _follow_power_mode(shift: Shift, *, named: bool, dismissed: threading.Event) -> None:
+    """Start afresh in the new class. A named class means one mode, so wait for that one."""
+    before, now = shift.facts.power_mode, shift.lab.facts().power_mode
+    plan = f"taking no job until it is {before} again" if named else "joining its class"
+    log.warning("the power mode went from %s to %s: %s", before, now, plan)
+    while named and shift.mode_changed and not dismissed.wait(1):
+        pass
+    if not dismissed.is_set():
+        os.execv(sys.executable, sys.orig_argv)
+
+
+if __name__ == "__main__":
+    try:
+        log_to_stderr(Settings.from_env())
+        app(prog_name="gapfarm worker")
+    except GapfarmError as error:
+        print(f"gapfarm: {error}", file=sys.stderr)
+        sys.exit(2)
