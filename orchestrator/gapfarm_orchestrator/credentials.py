@@ -1,0 +1,150 @@
+"""A farm's passwords, kept in the `.env` file that Docker Compose reads, and the URLs they make."""
+
+import os
+import re
+import secrets
+import tempfile
+from dataclasses import dataclass
+from ipaddress import IPv4Address, IPv6Address, ip_address
+from pathlib import Path
+
+from gapfarm.errors import InputError
+
+Address = IPv4Address | IPv6Address
+
+HOST_FILE = ".env"
+JOIN_FILE = "farm.env"
+CERTIFICATE = "/etc/gapfarm/farm.crt"
+
+_PASSWORDS = (
+    "FARM_ADMIN_PASSWORD",
+    "FARM_DATABASE_PASSWORD",
+    "FARM_READER_PASSWORD",
+    "FARM_BROKER_PASSWORD",
+)
+_DEFAULTS = {
+    "FARM_ADDRESS": "127.0.0.1",
+    "FARM_DATABASE_PORT": "5432",
+    "FARM_BROKER_PORT": "6379",
+}
+_TLS_OVERLAY = "deploy/host/tls.yaml"
+_HEADER = "# Keep this private, and back it up: the database holds these passwords too.\n"
+
+_ASSIGNMENT = re.compile(r"""^ *(?:export +)?(\w+) *= *(["']?)(.*?)\2(?: +#.*)? *$""", re.MULTILINE)
+# Compose, the shell, redis.conf and a URL each give other characters a meaning of their own.
+_PLAIN_PASSWORD = re.compile(r"[A-Za-z0-9._-]{16,}")
+
+
+@dataclass(frozen=True, repr=False)
+class Access:
+    """How to reach a farm."""
+
+    address: Address
+    database_url: str
+    reader_url: str
+    broker_url: str
+
+    @property
+    def join_settings(self) -> str:
+        """All that a laptop or a board needs, in a form that shells, systemd and Compose read."""
+        return (
+            f"GAPFARM_DATABASE_URL='{self.database_url}'\nGAPFARM_BROKER_URL='{self.broker_url}'\n"
+        )
+
+
+def set_up(folder: Path, address: str | None = None, *, tls: bool = False) -> Access:
+    """Write the host's file and the join file. Passwords are drawn once, and then never change."""
+    path = folder / HOST_FILE
+    try:
+        text = path.read_text(encoding="utf-8-sig") if path.exists() else _first_text()
+        if address is not None:
+            text = _with(text, "FARM_ADDRESS", str(_address(address)))
+        if tls and not _uses_tls(_values(text)):
+            files = _values(text).get("COMPOSE_FILE", "compose.yaml")
+            text = _with(text, "COMPOSE_FILE", files + os.pathsep + _TLS_OVERLAY)
+        access = _access(_checked(_values(text), path))
+        _write_private(path, text)
+        _write_private(folder / JOIN_FILE, access.join_settings)
+    except (OSError, UnicodeDecodeError) as error:
+        raise InputError(f"{path}: {error}") from None
+    return access
+
+
+def _first_text() -> str:
+    values = _DEFAULTS | {name: secrets.token_hex(24) for name in _PASSWORDS}
+    return _HEADER + "".join(f"{name}={value}\n" for name, value in values.items())
+
+
+def _values(text: str) -> dict[str, str]:
+    return _DEFAULTS | {name: value for name, _, value in _ASSIGNMENT.findall(text) if value}
+
+
+def _with(text: str, name: str, value: str) -> str:
+    """`text` with one setting changed, and whatever else the user keeps there left alone."""
+    line = f"{name}={value}"
+    if any(match[1] == name for match in _ASSIGNMENT.finditer(text)):
+        return _ASSIGNMENT.sub(lambda match: line if match[1] == name else match[0], text)
+    return f"{text.rstrip()}\n{line}\n"
+
+
+def _checked(values: dict[str, str], path: Path) -> dict[str, str]:
+    for name in _PASSWORDS:
+        if name not in values:
+            raise InputError(
+                f"{path} has no {name}. Restore the file from your backup or, if no farm has "
+                "been started from it, move it away and run this again."
+            )
+        if not _PLAIN_PASSWORD.fullmatch(values[name]):
+            raise InputError(f"{path}: {name} must be 16 or more letters, digits, . _ or -")
+    for name in ("FARM_DATABASE_PORT", "FARM_BROKER_PORT"):
+        if not (values[name].isdecimal() and 0 < int(values[name]) < 2**16):
+            raise InputError(f"{path}: {name} must be a port number")
+    return values
+
+
+def _address(text: str) -> Address:
+    try:
+        address = ip_address(text.strip())
+    except ValueError:
+        raise InputError(
+            f'"{text}" is not an IP address. Give this host\'s address on the LAN, such as '
+            "192.168.1.10; `hostname -I` lists them."
+        ) from None
+    if address.is_unspecified:
+        raise InputError(
+            f"{address} would open the farm on every network, and no board could join by it. "
+            "Give this host's address on the LAN; `hostname -I` lists them."
+        )
+    return address
+
+
+def _uses_tls(values: dict[str, str]) -> bool:
+    return _TLS_OVERLAY in values.get("COMPOSE_FILE", "")
+
+
+def _access(values: dict[str, str]) -> Access:
+    address = _address(values["FARM_ADDRESS"])
+    host = f"[{address}]" if address.version == 6 else str(address)
+    database = f"{host}:{values['FARM_DATABASE_PORT']}/gapfarm"
+    broker = f"{host}:{values['FARM_BROKER_PORT']}/0"
+    scheme = "redis"
+    if _uses_tls(values):
+        database += f"?sslmode=verify-full&sslrootcert={CERTIFICATE}"
+        broker += f"?ssl_cert_reqs=required&ssl_ca_certs={CERTIFICATE}"
+        scheme = "rediss"
+    return Access(
+        address,
+        database_url=f"postgresql://gapfarm:{values['FARM_DATABASE_PASSWORD']}@{database}",
+        reader_url=f"postgresql://gapfarm_reader:{values['FARM_READER_PASSWORD']}@{database}",
+        broker_url=f"{scheme}://:{values['FARM_BROKER_PASSWORD']}@{broker}",
+    )
+
+
+def _write_private(path: Path, text: str) -> None:
+    """The file is private from its first byte, and a crash leaves the old one whole."""
+    descriptor, draft = tempfile.mkstemp(dir=path.resolve().parent, prefix=".", suffix=".env")
+    with os.fdopen(descriptor, "w", encoding="utf-8", newline="\n") as file:
+        file.write(text)
+        file.flush()
+        os.fsync(descriptor)
+    Path(draft).replace(path.resolve())
