@@ -8,9 +8,11 @@ from gapfarm.errors import GapfarmError
 from gapfarm_orchestrator.cli import (
     deploying,
     farm,
+    filling,
     models,
     querying,
     ranking,
+    reporting,
     stations,
     steering,
     sweeps,
@@ -24,7 +26,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # its tracebacks can show variables, and so passwords
     rich_markup_mode=None,
 )
-for module in (sweeps, steering, querying, ranking, models, stations, farm, deploying):
+_GROUPS = (sweeps, steering, querying, ranking, reporting, stations, filling, models, farm)
+for module in (*_GROUPS, deploying):
     app.add_typer(module.commands)
 
 

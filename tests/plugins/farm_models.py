@@ -1,0 +1,55 @@
+"""Small models for testing the farm and the planner."""
+
+import os
+import signal
+import time
+
+import numpy as np
+import psutil
+
+from gapfarm.models.entry import Entry
+from gapfarm.models.interface import Imputation, Model
+
+
+class Dial(Model):
+    """Fills with a constant, which misses by more the further `x` and `y` are from 3 and 2."""
+
+    def fit(self, train):
+        if self.params["x"] == self.params["breaks_at"]:
+            raise RuntimeError("this setting always fails")
+        time.sleep(self.params["seconds"])
+
+    def impute(self, target):
+        miss = abs(self.params["x"] - 3) + abs(self.params["y"] - 2)
+        return Imputation(np.nan_to_num(target.values, nan=miss))
+
+
+class Assassin(Dial):
+    """Kills its worker, as a job that takes the whole board down does."""
+
+    def fit(self, train):
+        if self.params["armed"]:
+            parents = psutil.Process().parents()
+            worker = next(each for each in parents if "gapfarm_worker" in each.cmdline())
+            os.kill(worker.pid, signal.SIGKILL)
+            time.sleep(60)
+
+
+DIAL = Entry(
+    name="Dial",
+    family="toy",
+    runtime="numpy",
+    factory=Dial,
+    params={"x": 1, "y": 1, "breaks_at": 0, "seconds": 0.0},
+    space={"x": (1, 2, 3, 4, 5), "y": (1, 2, 3, 4)},
+    rules=(lambda params: "x and y cannot both be 4" if params["x"] == params["y"] == 4 else None,),
+    warm_up={"seconds": 0.0},
+)
+ASSASSIN = Entry(
+    name="Assassin",
+    family="toy",
+    runtime="numpy",
+    factory=Assassin,
+    params={"armed": True},
+    warm_up={"armed": False},
+)
