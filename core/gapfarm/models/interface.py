@@ -80,6 +80,8 @@ class Imputation:
     lower: Floats | None = None
     upper: Floats | None = None
     """With `lower`, a 90% interval, from the models that have one."""
+    notes: tuple[str, ...] = ()
+    """What a reader of these fills should know about them, a sentence each."""
 
 
 @dataclass(frozen=True)
