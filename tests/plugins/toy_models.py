@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -115,6 +116,35 @@ class Spawner(Zero):
             time.sleep(self.params["seconds"])
 
 
+class Heater(Zero):
+    """Draws a known power for a known time, and logs each step of it for a stand-in sensor."""
+
+    def fit(self, train):
+        self._draw(self.params["fit_w"], self.params["fit_s"])
+
+    def impute(self, target):
+        self._draw(self.params["impute_w"], self.params["impute_s"])
+        return super().impute(target)
+
+    def _draw(self, watts, seconds):
+        with Path(self.params["load_file"]).open("a", buffering=1) as file:
+            file.write(f"{time.monotonic()} {watts}\n")
+            time.sleep(seconds)
+            file.write(f"{time.monotonic()} {-watts}\n")
+
+
+class Chatterbox(Zero):
+    def fit(self, train):
+        print("first words", "x" * 5_000_000, "last words")
+
+
+class GpuHog(Zero):
+    def fit(self, train):
+        import torch
+
+        self.weights = torch.ones(self.params["mb"] * 2**18, device=self.setup.device)
+
+
 def _announce(path, *pids):
     draft = Path(f"{path}.draft")
     draft.write_text(" ".join(map(str, pids)))
@@ -143,4 +173,9 @@ VANDAL = _entry(Vandal)
 CARELESS = _entry(Careless)
 PICKY = _entry(Picky, how="raise")
 SLOW_STARTER = _entry(SlowStarter)
+CHATTERBOX = _entry(Chatterbox)
+GPU_HOG = replace(_entry(GpuHog, {"mb": 1}, mb=100), runtime="torch", uses_gpu=True)
+HEATER = _entry(
+    Heater, {"fit_s": 0, "impute_s": 0}, load_file="", fit_w=0, fit_s=0, impute_w=0, impute_s=0
+)
 SPAWNER = _entry(Spawner, {"pid_file": None}, pid_file=None, seconds=0.0, mb=0)

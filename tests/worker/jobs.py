@@ -9,7 +9,7 @@ import numpy as np
 import psutil
 
 from gapfarm.models.interface import Inputs
-from gapfarm_worker.lab import Assignment
+from gapfarm_worker.lab import Assignment, Lab
 
 PLUGINS = Path(__file__).parents[1] / "plugins"
 
@@ -49,3 +49,27 @@ def alive(pid):
     with suppress(psutil.NoSuchProcess):
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
     return False
+
+
+def quick_lab(board, **options):
+    return Lab(board.sys, **{"device": "cpu", "idle_s": 0.1, "padding_s": 0.1, **options})
+
+
+def once_running(pid_file, action):
+    """A `keep_going` that calls `action` with the job's process ids, once its fit has begun."""
+
+    def keep_going():
+        if found := pids(pid_file):
+            pid_file.unlink()
+            action(*found)
+        return True
+
+    return keep_going
+
+
+def thread_counts():
+    import torch
+    from threadpoolctl import threadpool_info
+
+    torch.ones(512, 512).sin().sum()  # hangs if the server had started OpenMP before it forked
+    return {torch.get_num_threads(), *(pool["num_threads"] for pool in threadpool_info())}

@@ -19,6 +19,7 @@ from gapfarm_worker.meters.ina3221 import Ina3221
 from gapfarm_worker.meters.meter import Meter, answers
 from gapfarm_worker.outcomes import Failure, Returned
 from gapfarm_worker.trial.devices import Gpu, probe
+from gapfarm_worker.waiting import always
 
 Device: TypeAlias = Literal["auto", "cpu", "cuda"]
 
@@ -56,7 +57,7 @@ def find_gpu(sysfs: Path, device: Device, torch_server: ForkServer) -> Gpu | Non
     required = device == "cuda" or identity.is_jetson(sysfs)
     if device == "cpu" or not (required or any(Path(node).exists() for node in _GPU_DRIVERS)):
         return None
-    match torch_server.run(probe, _PROBE_S, default_limit_mb(), lambda: True).outcome:
+    match torch_server.run(probe, _PROBE_S, default_limit_mb(), always).outcome:
         case Returned(Gpu() as gpu):
             return gpu
         case Failure(message=message):

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from contextlib import nullcontext
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
@@ -15,19 +14,18 @@ from gapfarm.models.entry import Entry, Factory, Runtime
 from gapfarm.models.interface import Setup
 from gapfarm_worker import hardware
 from gapfarm_worker.board import identity, state
-from gapfarm_worker.board.watch import Watch, cool
-from gapfarm_worker.costs import costs_of
+from gapfarm_worker.board.watch import MAX_COOLING_S, Watch
 from gapfarm_worker.isolation.child import call_plainly
-from gapfarm_worker.isolation.job import POLL_S, over_limit
 from gapfarm_worker.isolation.launcher import ForkServer
 from gapfarm_worker.isolation.memory import default_limit_mb
 from gapfarm_worker.meters import ina3221
 from gapfarm_worker.meters.meter import Meter, Sampler
-from gapfarm_worker.outcomes import Assignment, Failure, KeepGoing, Measured, Returned, Stopped
+from gapfarm_worker.observation import Observer
+from gapfarm_worker.outcomes import Assignment, Failure, Measured, Returned, Stopped
 from gapfarm_worker.trial import reference
-from gapfarm_worker.trial.checks import fault
 from gapfarm_worker.trial.devices import Gpu
-from gapfarm_worker.trial.procedure import WARM_UP, Catalogued, Report, Trial
+from gapfarm_worker.trial.procedure import Catalogued, Trial
+from gapfarm_worker.waiting import KeepGoing, always, wait_while
 
 __all__ = ["Assignment", "Failure", "Lab", "Measured", "Returned", "Stopped"]
 
@@ -68,7 +66,7 @@ class Lab:
         try:
             self.gpu = hardware.find_gpu(self._sysfs, self._device, self._servers["torch"])
             self.meter = hardware.find_meter(self._sysfs, self.gpu)
-            self._measure_idle()
+            self._know_idle_power(identity.power_mode(self._sysfs), always)
         except BaseException:
             self.__exit__()
             raise
@@ -136,17 +134,12 @@ class Lab:
     def _measure(
         self, entry: Entry, factory: Factory, job: Assignment, keep_going: KeepGoing
     ) -> Measured | Failure | Stopped:
+        mode = identity.power_mode(self._sysfs)  # the one for which the job was taken
         server = self._servers[entry.runtime]
         if problem := server.start(keep_going):
             return problem
-        if identity.power_mode(self._sysfs) != self._idle_mode and not self._measure_idle(
-            keep_going
-        ):
-            return Stopped()
-        cooled_s = (
-            0.0 if self._cool_to_c is None else cool(self._sysfs, self._cool_to_c, keep_going)
-        )
-        if cooled_s is None:
+        cooled_s = wait_while(self._too_hot, MAX_COOLING_S, keep_going)
+        if cooled_s is None or not self._know_idle_power(mode, keep_going):
             return Stopped()
         device = "cuda" if self.gpu and entry.uses_gpu else "cpu"
         trial = Trial(
@@ -160,58 +153,24 @@ class Lab:
             limit_mb=job.memory_limit_mb or self._default_limit_mb,
             padding_s=self._padding_s if self.meter else 0,
         )
-        return self._observe(server, trial, Watch(self._sysfs, cooled_s), keep_going)
+        gpu_in_rss = self.gpu is not None and self.gpu.in_rss
+        watch = Watch(self._sysfs, mode, cooled_s)
+        observer = Observer(self.meter, self.idle_power_w, gpu_in_rss, watch)
+        return observer.observe(trial, server, keep_going)
 
-    def _observe(
-        self, server: ForkServer, trial: Trial, watch: Watch, keep_going: KeepGoing
-    ) -> Measured | Failure | Stopped:
-        def watching() -> bool:
-            watch.glance()
-            return keep_going()
-
-        with Sampler(self.meter) if self.meter else nullcontext() as sampler:
-            ending = server.run(trial, trial.timeout_s, trial.limit_mb, watching)
-        outcome = ending.outcome
-        if isinstance(outcome, Failure) and outcome.cause != "lost" and ending.stage == WARM_UP:
-            # Only the real run can fail a model.
-            return self._observe(server, replace(trial, warm_up_params=None), watch, keep_going)
-        if not isinstance(outcome, Returned):
-            return outcome
-
-        report: Report = outcome.value
-        samples = sampler.samples() if sampler else None
-        costs = costs_of(
-            report,
-            samples,
-            idle_power_w=self.idle_power_w,
-            descendants_mb=ending.descendants_mb,
-            gpu_in_rss=self.gpu is not None and self.gpu.in_rss,
-        )
-        if costs.ram_mb > trial.limit_mb:  # a peak can be over before the server's next look
-            return Failure("out_of_memory", over_limit(trial.limit_mb), ending.log)
-        if problem := fault(report.imputation, trial.target):
-            return Failure(*problem, ending.log)
-        signs = {
-            "not warmed up": trial.warm_up_params is None,
-            "power samples are missing": samples
-            and None in (costs.fit_power_w, costs.impute_power_w),
-        }
-        conditions = watch.conditions(report.memory_drop_mb, list(filter(signs.get, signs)))
-        trace = samples.trace(report.fit.window, report.impute.window) if samples else None
-        return Measured(
-            report.imputation, report.n_parameters, costs, conditions, trace, ending.log
+    def _too_hot(self) -> bool:
+        return self._cool_to_c is not None and any(
+            value > self._cool_to_c for value in state.temperatures_c(self._sysfs).values()
         )
 
-    def _measure_idle(self, keep_going: KeepGoing = lambda: True) -> bool:
-        """Idle power belongs to a power mode, and is measured again in a new one."""
-        mode = identity.power_mode(self._sysfs)
-        if self.meter is not None:
-            with Sampler(self.meter) as sampler:
-                start = time.monotonic()
-                while time.monotonic() - start < self._idle_s:
-                    if not keep_going():
-                        return False
-                    time.sleep(POLL_S)
-            self.idle_power_w = sampler.samples().typical_w((start, start + self._idle_s))
+    def _know_idle_power(self, mode: str | None, keep_going: KeepGoing) -> bool:
+        """Measure it, unless it is known for this power mode. False if called off."""
+        if self.meter is None or (self.idle_power_w is not None and mode == self._idle_mode):
+            return True
+        with Sampler(self.meter) as sampler:
+            start = time.monotonic()
+            if wait_while(always, self._idle_s, keep_going) is None:
+                return False
+        self.idle_power_w = sampler.samples().typical_w((start, start + self._idle_s))
         self._idle_mode = mode
         return True

@@ -1,15 +1,11 @@
 """What the lab is asked to measure, and the ways in which a subprocess can end."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 from gapfarm.measurement import Cause, Conditions, Costs
 from gapfarm.models.interface import Imputation, Inputs, Params
 from gapfarm_worker.meters.trace import PowerTrace
-
-KeepGoing: TypeAlias = Callable[[], bool]
-"""Asked about ten times a second during any wait. False stops the job."""
 
 
 @dataclass(frozen=True)

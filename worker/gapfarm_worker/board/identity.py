@@ -10,6 +10,8 @@ from pathlib import Path
 from gapfarm_worker.board.files import read_int, read_text
 from gapfarm_worker.board.state import clocks
 
+MODE_STATUS = "var/lib/nvpmodel/status"
+
 # The first L4T release of each JetPack, newest first.
 _JETPACKS = (
     ((39, 2), "7.2"),
@@ -57,7 +59,7 @@ def jetpack(sysfs: Path) -> str | None:
 
 def power_mode(sysfs: Path) -> str | None:
     """The nvpmodel mode's name, and whether `jetson_clocks` has pinned the clocks within it."""
-    status = re.search(r"pmode:(\d+)", read_text(sysfs.parent / "var/lib/nvpmodel/status") or "")
+    status = re.search(r"pmode:(\d+)", read_text(sysfs.parent / MODE_STATUS) or "")
     if status is None:
         return None
     number = int(status[1])

@@ -5,32 +5,16 @@ from pathlib import Path
 
 from gapfarm.measurement import Conditions
 from gapfarm_worker.board import identity, state
-from gapfarm_worker.outcomes import KeepGoing
 
 _LOOK_PERIOD_S = 1.0
 MAX_COOLING_S = 600.0
 
 
-def cool(sysfs: Path, target_c: float, keep_going: KeepGoing) -> float | None:
-    """Wait for the hottest zone to reach the target. The seconds waited, or None if stopped."""
-    began, waited_s = time.monotonic(), 0.0
-    while waited_s < MAX_COOLING_S and _hotter(state.temperatures_c(sysfs), target_c):
-        if not keep_going():
-            return None
-        time.sleep(0.1)
-        waited_s = time.monotonic() - began
-    return waited_s
-
-
-def _hotter(temperatures_c: dict[str, float], target_c: float) -> bool:
-    return any(value > target_c for value in temperatures_c.values())
-
-
 class Watch:
-    def __init__(self, sysfs: Path, cooled_s: float) -> None:
+    def __init__(self, sysfs: Path, power_mode: str | None, cooled_s: float) -> None:
         self._sysfs = sysfs
         self._cooled_s = cooled_s
-        self._mode = identity.power_mode(sysfs)
+        self._mode = power_mode
         self._events = state.over_current_events(sysfs)
         self._start_c = state.temperatures_c(sysfs)
         self._peak_c = dict(self._start_c)
@@ -45,7 +29,8 @@ class Watch:
         if time.monotonic() - self._looked_at >= _LOOK_PERIOD_S:
             self._look()
 
-    def conditions(self, memory_drop_mb: float, disturbances: list[str]) -> Conditions:
+    def conditions(self, memory_drop_mb: float, other_signs: dict[str, bool]) -> Conditions:
+        """`other_signs` says of each further disturbance whether it happened."""
         self._look()
         now = state.over_current_events(self._sysfs)
         events = None if now is None or self._events is None else now - self._events
@@ -53,6 +38,7 @@ class Watch:
             "thermal throttling": self._throttled,
             "over-current throttling": events,
             "the board did not cool down": self._cooled_s >= MAX_COOLING_S,
+            **other_signs,
         }
         return Conditions(
             temperatures_start_c=self._start_c,
@@ -62,7 +48,7 @@ class Watch:
             throttled=self._throttled,
             cooled_s=self._cooled_s,
             available_memory_drop_mb=memory_drop_mb,
-            disturbances=(*filter(signs.get, signs), *sorted(self._changes), *disturbances),
+            disturbances=(*filter(signs.get, signs), *sorted(self._changes)),
         )
 
     def _look(self) -> None:

@@ -14,9 +14,9 @@ from gapfarm_worker.isolation.child import Task
 from gapfarm_worker.isolation.messages import Exit, Raised, Stage
 from gapfarm_worker.isolation.processes import kill_group
 from gapfarm_worker.isolation.server import ORDER
-from gapfarm_worker.outcomes import Failure, KeepGoing, Returned, Stopped
+from gapfarm_worker.outcomes import Failure, Returned, Stopped
+from gapfarm_worker.waiting import POLL_S, KeepGoing
 
-POLL_S = 0.1
 _EXIT_WAIT_S = 10
 _SHUTDOWN_SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
 _OUT_OF_MEMORY = re.compile(
@@ -32,6 +32,7 @@ class Ending:
     stage: str = ""
     log: str = ""
     descendants_mb: float = 0.0
+    stalled: bool = False
 
 
 class Job:
@@ -135,8 +136,9 @@ class Job:
         return Failure(cause, message, self._log())
 
     def _ending(self, outcome: Returned | Failure) -> Ending:
-        descendants_mb = self._exit.descendants_mb if self._exit else 0.0
-        return Ending(outcome, self._stage.name, self._log(), descendants_mb)
+        if (report := self._exit) is None:
+            return Ending(outcome)
+        return Ending(outcome, self._stage.name, self._log(), report.descendants_mb, report.stalled)
 
 
 def over_limit(limit_mb: float) -> str:

@@ -11,8 +11,9 @@ from pathlib import Path
 
 from gapfarm_worker.isolation import server
 from gapfarm_worker.isolation.child import Task
-from gapfarm_worker.isolation.job import POLL_S, Ending, Job
-from gapfarm_worker.outcomes import Failure, KeepGoing, Stopped
+from gapfarm_worker.isolation.job import Ending, Job
+from gapfarm_worker.outcomes import Failure, Stopped
+from gapfarm_worker.waiting import POLL_S, KeepGoing
 
 _SECRET = re.compile(r"GAPFARM_\w*URL|CELERY_\w+|PG[A-Z]+|(POSTGRES|REDIS)\w+")
 _THREAD_COUNTS = (

@@ -69,18 +69,21 @@ class Footprint:
     again. Counting the others, page by page, gives the child the fresh interpreter's figure.
     """
 
-    pages: dict[range, Bools]
-    """For each mapped file, its page numbers, and which of them were resident."""
+    spans: list[range]
+    """The numbers of the pages that map files."""
+    touched: Bools
 
     @classmethod
     def of_this_process(cls) -> "Footprint":
-        files = []
+        spans: list[range] = []
         for line in Path("/proc/self/maps").read_bytes().splitlines():
             addresses, _, _, _, inode, *_ = line.split()
             if int(inode):
                 start, end = (int(part, 16) // mmap.PAGESIZE for part in addresses.split(b"-"))
-                files.append(range(start, end))
-        return cls(dict(zip(files, _resident(files), strict=True)))
+                if spans and spans[-1].stop == start:  # fewer spans are quicker to look up
+                    start = spans.pop().start
+                spans.append(range(start, end))
+        return cls(spans, _resident(spans))
 
     def forget_peak(self) -> None:
         """Free what is no longer used, and count the peak from here on."""
@@ -90,13 +93,12 @@ class Footprint:
 
     def peak_mb(self) -> float:
         peak_mb = _sum_mb("/proc/self/status", "VmHWM")
-        pairs = zip(self.pages.values(), _resident(list(self.pages)), strict=True)
-        untouched = sum(int(np.count_nonzero(then & ~now)) for then, now in pairs)
-        return peak_mb + untouched * mmap.PAGESIZE / MIB
+        missing = int(np.count_nonzero(self.touched & ~_resident(self.spans)))
+        return peak_mb + missing * mmap.PAGESIZE / MIB
 
 
-def _resident(spans: list[range]) -> list[Bools]:
+def _resident(spans: list[range]) -> Bools:
     """The page map has eight bytes a page, whose top bit says that the page is present."""
     with Path("/proc/self/pagemap").open("rb", buffering=0) as pagemap:
         entries = (os.pread(pagemap.fileno(), 8 * len(span), 8 * span.start) for span in spans)
-        return [np.frombuffer(data, np.int64) < 0 for data in entries]
+        return np.concatenate([np.frombuffer(data, np.int64) < 0 for data in entries])

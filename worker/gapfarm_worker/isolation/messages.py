@@ -34,3 +34,5 @@ class Exit:
     """The kernel killed some process for memory meanwhile."""
     descendants_mb: float
     """The peak private memory of the processes that the job started."""
+    stalled: bool
+    """The server itself was held up, as in a paused container, and so presumably was the job."""

@@ -35,7 +35,7 @@ def serve(runtime: str, control: socket.socket) -> None:
         order, sockets, _, _ = socket.recv_fds(control, ORDER.size, 2)
         if not order:
             return
-        channel, leash = map(Connection, sockets)
+        channel, leash = Connection(sockets[0]), Connection(sockets[1])
         log_reader, log_writer = os.pipe()
         server = os.getpid()
         if (pid := os.fork()) == 0:

@@ -12,6 +12,7 @@ from gapfarm_worker.isolation.messages import Exit
 
 _MEMORY_PERIOD_S = 0.05
 _DESCENDANTS_PERIOD_S = 1.0  # finding them means reading all of /proc
+_STALL_S = 2.0
 _LOG_HEAD = 16_000
 _LOG_TAIL = 48_000
 
@@ -39,29 +40,35 @@ class Log:
         return data.replace(b"\0", b"").decode(errors="replace")
 
 
-class Usage:
-    """The memory of a job and of the processes that it started."""
+class Vitals:
+    """What the server has seen of a job and of the processes that it started."""
 
     def __init__(self, pid: int) -> None:
         self._pid = pid
-        self._next_search = time.monotonic() + _DESCENDANTS_PERIOD_S
+        self._looked_at = self._searched_at = time.monotonic()
         self._descendants_mb = 0.0
+        self.memory_mb = 0.0
         self.descendants_peak_mb = 0.0
+        self.stalled = False
 
-    def now_mb(self) -> float:
-        if time.monotonic() >= self._next_search:
-            self._next_search = time.monotonic() + _DESCENDANTS_PERIOD_S
+    def look(self) -> None:
+        now = time.monotonic()
+        self.stalled |= now - self._looked_at > _STALL_S
+        self._looked_at = now
+        if now - self._searched_at >= _DESCENDANTS_PERIOD_S:
+            self._searched_at = now
             others = set(processes.descendants(os.getpid())) - {self._pid}
             self._descendants_mb = sum(map(memory.private_mb, others))
             self.descendants_peak_mb = max(self.descendants_peak_mb, self._descendants_mb)
-        return memory.resident_mb(self._pid) + self._descendants_mb
+        self.memory_mb = memory.resident_mb(self._pid) + self._descendants_mb
 
 
 def supervise(pid: int, log_fd: int, leash: Connection, limit_mb: float) -> Exit:
     """Wait until the job ends, outgrows its limit, or the worker lets go of the leash."""
-    log, usage, kills = Log(log_fd), Usage(pid), memory.kernel_kills()
-    while not (over_limit := usage.now_mb() > limit_mb) and not _has_ended(pid):
+    log, vitals, kills = Log(log_fd), Vitals(pid), memory.kernel_kills()
+    while vitals.memory_mb <= limit_mb and not _has_ended(pid):
         ready = wait([log_fd, leash], _MEMORY_PERIOD_S)
+        vitals.look()
         # The job keeps a spare handle on its log, so the log closes only as the job exits.
         if leash in ready or (log_fd in ready and not log.read()):
             break
@@ -70,8 +77,14 @@ def supervise(pid: int, log_fd: int, leash: Connection, limit_mb: float) -> Exit
     processes.kill_descendants()
     while log.read():
         pass
-    ran_out = memory.kernel_kills() > kills
-    return Exit(code, log.text(), over_limit, ran_out, usage.descendants_peak_mb)
+    return Exit(
+        code=code,
+        log=log.text(),
+        over_limit=vitals.memory_mb > limit_mb,
+        kernel_ran_out=memory.kernel_kills() > kills,
+        descendants_mb=vitals.descendants_peak_mb,
+        stalled=vitals.stalled,
+    )
 
 
 def _has_ended(pid: int) -> bool:

@@ -9,8 +9,7 @@ _STALE_S = 1.0
 
 
 class Nvml:
-    """Differences the energy counter. The power reading, the only one before Volta, is the second
-    choice: some GPUs sample it for only a quarter of the time."""
+    """Reads the energy counter, which misses nothing, and else (before Volta) the power."""
 
     label = "NVML, GPU only"
     lag_s = 0.05  # a reading is the mean since the counter's last step, about 0.1 s before

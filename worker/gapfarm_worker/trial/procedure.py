@@ -43,6 +43,7 @@ class Report:
     rss_mb: float
     gpu_reserved_mb: float | None
     memory_drop_mb: float
+    warmed_up: bool
 
 
 @dataclass(frozen=True)
@@ -73,9 +74,7 @@ class Trial:
         available_mb = memory.available_mb()
         device = DEVICES[self.setup.device]
         device.limit(self.limit_mb)
-        if self.warm_up_params is not None:
-            context.begin(WARM_UP, min(self.timeout_s, _MAX_WARM_UP_S))
-            warm_up(self.factory, self.warm_up_params, self.setup, self.train, self.target)
+        warm = self._warm_up(context)
         context.footprint.forget_peak()
         device.forget_peak()
         _seed(self.setup.seed)
@@ -96,7 +95,13 @@ class Trial:
         if impute.call_s < self.padding_s:
             impute = imputes.run(self.padding_s)
         n_parameters = None if n_parameters is None else int(n_parameters)
-        return Report(imputation, n_parameters, fit, impute, rss_mb, reserved_mb, drop_mb)
+        return Report(imputation, n_parameters, fit, impute, rss_mb, reserved_mb, drop_mb, warm)
+
+    def _warm_up(self, context: Context) -> bool:
+        if self.warm_up_params is None:
+            return False
+        context.begin(WARM_UP, min(self.timeout_s, _MAX_WARM_UP_S))
+        return warm_up(self.factory, self.warm_up_params, self.setup, self.train, self.target)
 
     def _fit(self, train: Inputs) -> Model:
         model = self.factory(self.params, self.setup)

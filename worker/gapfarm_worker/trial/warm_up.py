@@ -13,7 +13,7 @@ _MIN_ROWS = 48
 _HOLE_EVERY = 11
 
 
-def warm_up(factory: Factory, params: Params, setup: Setup, train: Inputs, target: Inputs) -> None:
+def warm_up(factory: Factory, params: Params, setup: Setup, train: Inputs, target: Inputs) -> bool:
     """Run a throwaway model on a short slice or, if it needs more, on the whole series.
 
     A failure here is not the model's: if it cannot work, the measured run will say so.
@@ -27,7 +27,8 @@ def warm_up(factory: Factory, params: Params, setup: Setup, train: Inputs, targe
         except Exception as error:
             print(f"The warm-up on {name} failed: {error!r}")
         else:
-            return
+            return True
+    return False
 
 
 def short_slice(inputs: Inputs, setup: Setup) -> Inputs:

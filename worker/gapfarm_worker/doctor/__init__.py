@@ -1,0 +1,1 @@
+"""`python -m gapfarm_worker.doctor`: is this machine fit to be a worker?"""
