@@ -16,7 +16,7 @@ from gapfarm.models.interface import Imputation, Inputs, Model, Params, Setup
 from gapfarm.models.pypots.library import Adam, imputer_class, seeded, silence, torch
 from gapfarm.models.pypots.recipe import MIN_WINDOW_STEPS, Recipe
 from gapfarm.models.pypots.result import gaps_filled
-from gapfarm.models.pypots.training import fit_fully
+from gapfarm.models.pypots.training import fit_fully, load_by_batch
 
 _BLUEPRINT_FILE, _WEIGHTS_FILE = "network.json", "weights.npz"
 
@@ -49,6 +49,8 @@ class Network(Model):
         samples = windows.sliding(train.features, blueprint.window_steps, stride)
         with seeded(blueprint.seed):
             imputer = self._construct(blueprint)
+            if self.params.get("batch_loader"):
+                load_by_batch(imputer)
             fit_fully(imputer, {"X": _as_fed(samples, blueprint)})
         self._ready = blueprint, imputer
 
@@ -110,6 +112,7 @@ class Network(Model):
 
     def _construct(self, blueprint: _Blueprint) -> Any:
         arguments = dict(blueprint.arguments)
+        arguments.pop("batch_loader", None)
         if rate := arguments.pop("learning_rate", None):
             arguments |= {name: Adam(lr=rate) for name in self.optimisers}
         with silence():
@@ -117,7 +120,7 @@ class Network(Model):
 
 
 def _as_fed(samples: Floats, blueprint: _Blueprint) -> NDArray[np.float32]:
-    return windows.lengthened(samples, blueprint.arguments["n_steps"]).astype(np.float32)
+    return windows.lengthened(samples, blueprint.arguments["n_steps"]).astype(np.float32, order="C")
 
 
 def _layout(inputs: Inputs) -> str:

@@ -43,6 +43,8 @@ class Recipe:
     fixed: tuple[str, ...] = ()
     """Capacity parameters that are not searched, because only one value works."""
     has_dropout: bool = True
+    batch_loader: bool = True
+    """Whether `training.load_by_batch` leaves its output as it is."""
     rules: tuple[Rule, ...] = ()
     adapter: str = "Network"
     """Its class in `quirks`."""
@@ -56,7 +58,9 @@ class Recipe:
         return {"n_steps": steps, "n_features": n_features, **arguments}
 
     def entry(self, family: str) -> Entry:
-        params = {**self.params, **_TRAINING}
+        # A parameter, because it changes the cost: every result then records it.
+        loader = {"batch_loader": True} if self.batch_loader else {}
+        params = {**self.params, **_TRAINING, **loader}
         # Typical values, from which the kind of value that each parameter takes is read.
         optional = {name: derive(96, 8) for name, derive in self.derived.items()}
         optional |= {"learning_rate": 1e-3} | ({"dropout": 0.0} if self.has_dropout else {})

@@ -7,7 +7,7 @@ import logging
 import sys
 from typing import Any
 
-from gapfarm.models.pypots.library import logger
+from gapfarm.models.pypots.library import logger, torch
 
 
 class FitCutShort(RuntimeError):
@@ -36,6 +36,20 @@ class _Witness(logging.Filter):
         if saving_name.endswith(("nan", "inf")):
             raise FloatingPointError("the training loss is not finite")
         self.epochs += 1
+
+
+def load_by_batch(imputer: Any) -> None:
+    """Have the fit cut each batch from its data in one step, not window by window.
+
+    The random draws come in the same order, so the weights come out the same, bit for bit.
+    """
+    train = imputer._train_model
+
+    def train_on_batches(loader: Any, validation: None) -> None:
+        batches = loader.batch_sampler
+        train(torch.utils.data.DataLoader(loader.dataset, None, sampler=batches), validation)
+
+    imputer._train_model = train_on_batches
 
 
 def fit_fully(imputer: Any, train_set: dict[str, Any]) -> None:

@@ -30,6 +30,7 @@ RECIPES = (
             "d_diffusion_embedding": 64,
         },
         cost=318,
+        batch_loader=False,  # its data set handles one window at a time
         has_dropout=False,
         rules=(
             divides("n_heads", "n_channels"),
