@@ -9,6 +9,8 @@ from gapfarm.durations import HOUR_S
 
 _STUCK_READINGS = 8
 """Fewer equal readings than this are chance, however slow the logger."""
+_COARSE = 0.45
+"""A sensor that moves in such steps (whole °F, say) really does rest, and gets twice as long."""
 
 
 def checked(name: str, column: Column, times: Ints, step_s: int) -> Column:
@@ -41,7 +43,11 @@ def _stuck(variable: Variable, values: Floats, times: Ints, step_s: int) -> Bool
     run = np.r_[0, (values[1:] != values[:-1]).cumsum()]
     # A gap counts as one step: nobody saw what the sensor did meanwhile.
     held_s = np.bincount(run, np.minimum(spacing, step_s))
-    too_long = (held_s >= variable.stuck_after_s) & (np.bincount(run) >= _STUCK_READINGS)
+    changes = np.abs(np.diff(values))
+    coarse = changes.any() and np.quantile(changes[changes > 0], 0.1) >= _COARSE
+    too_long = (held_s >= variable.stuck_after_s * (2 if coarse else 1)) & (
+        np.bincount(run) >= _STUCK_READINGS
+    )
     low, high = variable.may_rest
     stuck[rows] = too_long[run] & ~((low <= values) & (values <= high))
     return stuck

@@ -37,7 +37,7 @@ class Column:
     source_unit: str | None
     """The file's unit; None where nothing states it."""
     conversion: Unit | None
-    """None where the unit is unknown or the variable is not a standard one: nothing is converted."""
+    """None where the unit is unknown, or the variable is not a standard one."""
     raw: Floats
     """The numbers as the file had them, rejected ones included. Compass points are degrees."""
     flags: NDArray[np.uint8]

@@ -20,7 +20,7 @@ _BORDERS_S = np.sqrt(_ROUND_STEPS_S[1:] * _ROUND_STEPS_S[:-1])
 
 SUSTAINED = 12
 """So many like spacings in a row are a logging rate; fewer are gaps or extra reports."""
-_LATE = 1.5
+LATE = 1.5
 """A reading more than this many steps after the one before it follows a gap."""
 
 
@@ -73,7 +73,7 @@ def usual_step(times: Ints) -> int:
 def absent(times: Ints) -> Ints:
     """The times at which a reading was due, but the file has no row."""
     spacing, pace = np.diff(times), paces(times)[1:]
-    counts = np.where(spacing > _LATE * pace, np.rint(spacing / pace) - 1, 0).astype(np.int64)
+    counts = np.where(spacing > LATE * pace, np.rint(spacing / pace) - 1, 0).astype(np.int64)
     return np.repeat(times[:-1], counts) + np.repeat(pace, counts) * (ranks(counts) + 1)
 
 
@@ -103,7 +103,7 @@ class Schedule:
         # Where the pace changes, two neighbours could be sent past each other.
         routine &= lines == np.maximum.accumulate(np.where(routine, lines, lines.min()))
         ends = times + np.interp(times, times[routine], (lines - times)[routine])
-        return cls(ends, pace, routine, np.r_[True, np.diff(times) > _LATE * pace[1:]])
+        return cls(ends, pace, routine, np.r_[True, np.diff(times) > LATE * pace[1:]])
 
     def intervals(self, has_value: Bools) -> tuple[Floats, Floats]:
         """Where the interval of each reading that has a value begins and ends."""

@@ -39,12 +39,14 @@ STANDARD = {
         Variable("air_temp_max", "°C", -90, 60, "max", stuck_after_s=2 * DAY_S),
         Variable("air_temp_min", "°C", -90, 60, "min", stuck_after_s=2 * DAY_S),
         Variable("dew_point", "°C", -100, 40, stuck_after_s=2 * DAY_S),
-        Variable("rel_humidity", "%", 0, 100, slack=5, stuck_after_s=DAY_S, may_rest=(90, inf)),
+        Variable(
+            "rel_humidity", "%", 0, 100, slack=5, stuck_after_s=_HALF_DAY_S, may_rest=(90, inf)
+        ),
         Variable("wind_speed", "m/s", 0, 90, stuck_after_s=DAY_S, may_rest=(-inf, 0.5)),
         Variable("wind_gust", "m/s", 0, 115, "max", stuck_after_s=DAY_S, may_rest=(-inf, 0.5)),
         Variable("wind_dir", "°", 0, 360),
         Variable("rain", "mm", 0, 2000, "sum"),
-        Variable("pressure", "hPa", 300, 1100, stuck_after_s=3 * DAY_S),
+        Variable("pressure", "hPa", 300, 1100, stuck_after_s=2 * DAY_S),
         Variable("wind_sin", "m/s", -90, 90),
         Variable("wind_cos", "m/s", -90, 90),
     )

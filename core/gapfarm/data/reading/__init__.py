@@ -1,36 +1,111 @@
-"""Reads station files."""
+"""Reads station files as loggers, portals and spreadsheets write them.
 
-from collections.abc import Sequence
+`files` finds the table, `stamps` and `clock` its times, and `columns` its variables; `merge` joins
+the files of one station. What differs between vendors is data: see `vendors` and `vocabulary`.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from gapfarm.data import quality, timing
-from gapfarm.data.options import ReadOptions
-from gapfarm.data.record import Column, Record
-from gapfarm.data.units import units_of
-from gapfarm.data.variables import STANDARD
+from gapfarm.data.options import ReadOptions, how_to_state
+from gapfarm.data.reading.dates import AmbiguousDates
+from gapfarm.data.reading.files import from_arrow, read_table
+from gapfarm.data.reading.merge import merge
+from gapfarm.data.reading.parts import Part, read_parts
+from gapfarm.data.record import Record
+from gapfarm.errors import InputError
 
 _NOTHING_STATED = ReadOptions()
 
 
 def read_record(paths: Sequence[Path], options: ReadOptions = _NOTHING_STATED) -> Record:
-    frame = pd.concat(pd.read_csv(path, float_precision="round_trip") for path in paths)
-    times = pd.to_datetime(frame.pop("timestamp")).to_numpy("datetime64[s]").astype(np.int64)
-    step_s = timing.usual_step(times)
-    columns = {}
-    for name, cells in frame.select_dtypes("number").items():
-        unit = units_of(name)[0] if name in STANDARD else None
-        raw = cells.to_numpy(float)
-        column = Column(
-            name, unit.name if unit else None, unit, raw, np.isnan(raw).astype(np.uint8)
-        )
-        columns[name] = quality.checked(name, column, times, step_s)
-    return Record(times, np.zeros_like(times), step_s, columns)
+    """One station, from one file or several."""
+    stations = _stations(paths, options)
+    with _naming(paths):
+        return merge(_only(stations), options)
 
 
 def read_records(
     paths: Sequence[Path], options: ReadOptions = _NOTHING_STATED
 ) -> dict[str, Record]:
-    return {paths[0].stem: read_record(paths, options)}
+    """Each station of a long table, or else one station under the first file's stem."""
+    records = {}
+    for name, parts in _stations(paths, options).items():
+        with _naming(paths):
+            records[name] = merge(parts, options)
+    return records
+
+
+def read_frame(frame: pd.DataFrame, options: ReadOptions = _NOTHING_STATED) -> Record:
+    """One station from a DataFrame, whose times may be its index."""
+    if isinstance(frame.index, pd.DatetimeIndex):
+        frame = frame.reset_index(names=frame.index.name or "timestamp", allow_duplicates=True)
+    # Arrow takes no column that mixes numbers with markers such as "---".
+    columns = [
+        cells.astype("string") if cells.dtype == object else cells for _, cells in frame.items()
+    ]
+    table = from_arrow(pa.table(list(map(pa.array, columns)), names=list(map(str, frame.columns))))
+    stations = {str(name): [part] for name, part in read_parts(table, options).items()}
+    return merge(_only(stations), options)
+
+
+def _only(stations: dict[str, list[Part]]) -> list[Part]:
+    names = list(stations)
+    if len(names) > 1:
+        listed = ", ".join(names[:10]) + (", ..." if names[10:] else "")
+        raise InputError(
+            f"there are {len(names)} stations ({listed}); "
+            f"choose one with {how_to_state('station', names[0])}"
+        )
+    return stations[names[0]]
+
+
+def _stations(paths: Sequence[Path], options: ReadOptions) -> dict[str, list[Part]]:
+    stations: dict[str | None, list[Part]] = defaultdict(list)
+    for path, parts in _files(paths, options).items():
+        for name, part in parts.items():
+            notes = (
+                tuple(f"{path.name}: {note}" for note in part.notes) if paths[1:] else part.notes
+            )
+            stations[name].append(replace(part, notes=notes))
+    if len(stations.keys() - {None}) <= 1:
+        name = next(filter(None, stations), None) if options.station else None
+        return {name or paths[0].stem: [part for parts in stations.values() for part in parts]}
+    return {name or paths[0].stem: parts for name, parts in stations.items()}
+
+
+def _files(paths: Sequence[Path], options: ReadOptions) -> dict[Path, dict[str | None, Part]]:
+    """Each file's parts. A file too short to show its date order takes that of the others."""
+    if not paths:
+        raise InputError("no station file was given")
+    files, ambiguous = {}, []
+    for path in paths:
+        try:
+            files[path] = _file(path, options)
+        except AmbiguousDates:
+            ambiguous.append(path)
+    orders = {part.date_order for parts in files.values() for part in parts.values()} - {None}
+    if len(orders) == 1:
+        options = options.model_copy(update={"date_order": orders.pop()})
+    files |= {path: _file(path, options) for path in ambiguous}
+    return {path: files[path] for path in paths}
+
+
+def _file(path: Path, options: ReadOptions) -> dict[str | None, Part]:
+    with _naming([path]):
+        return read_parts(read_table(path), options)
+
+
+@contextmanager
+def _naming(paths: Sequence[Path]) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        place = f"{paths[0]} and the files with it" if paths[1:] else paths[0]
+        raise type(error)(f"{place}: {error}") from None

@@ -1,0 +1,147 @@
+"""Dates and times of day as text, and which of day, month and year comes first."""
+
+import re
+from collections.abc import Sequence
+from datetime import date, timedelta
+from typing import get_args
+
+import numpy as np
+
+from gapfarm.arrays import Floats
+from gapfarm.data.options import DateOrder, find_zone, how_to_state
+from gapfarm.data.reading.table import fold
+from gapfarm.data.reading.vocabulary import MONTHS, ZONE_HOURS
+from gapfarm.durations import HOUR_S, MINUTE_S
+from gapfarm.errors import InputError
+
+ORDERS: tuple[DateOrder, ...] = get_args(DateOrder)
+EPOCH = date(1970, 1, 1)
+YEARS = range(1700, 2200)
+
+_WORD = r"[A-Za-zÀ-ÿ]{3,10}\.?"
+_GAP = r"(?: de |[-/.] ?|,? +)"
+STAMP = (
+    rf"^(?:{_WORD},? )??(?P<date>(?:\d{{1,4}}|{_WORD}){_GAP}(?:\d{{1,2}}|{_WORD}){_GAP}\d{{1,4}}"
+    r"|\d{8})[ T_,t-]*(?P<time>.*)$"
+)
+"""Cuts a stamp in two. Written so that both `re` and Arrow understand it."""
+
+_TIME = re.compile(
+    r"(?:(\d{1,2})(?:[:h.](\d\d)(?:(?::|min|\.)(\d\d(?:[.,]\d+)?)s?)?)?|(\d\d?)(\d\d)(\d\d)??)"
+    r" ?(?:([ap])\.? ?(?:m\.?)?|h|hs|uhr)? ?((?:[a-z]{1,4})?(?: ?[+-][\d:]{1,5})?)"
+)
+
+
+class AmbiguousDates(InputError):
+    """Two date orders suit a file equally well."""
+
+
+def is_stamp(text: str) -> bool:
+    match = re.match(STAMP, text) if len(text) < 60 else None
+    return bool(match and readings(match["date"]) and time_of_day(match["time"] or "0"))
+
+
+def time_of_day(text: str) -> tuple[float, float] | None:
+    """Seconds since midnight (24:00 ends the day), and the UTC offset or NaN."""
+    if not (match := _TIME.fullmatch(fold(text))):
+        return None
+    parts = match.group(1, 2, 3) if match[1] else match.group(4, 5, 6)
+    hour, minute, second = (float((part or "0").replace(",", ".")) for part in parts)
+    if match[7] and hour <= 12:
+        hour = hour % 12 + (12 if match[7] == "p" else 0)
+    seconds = round(hour * HOUR_S + minute * MINUTE_S + second)
+    offset_s = utc_offset(match[8]) if match[8] else np.nan
+    if minute >= 60 or second > 60 or seconds > 24 * HOUR_S or offset_s is None:
+        return None
+    return seconds, offset_s
+
+
+def utc_offset(text: str) -> float | None:
+    """Seconds ahead of UTC for "+02:00", "GMT-8" or "EST"."""
+    text = fold(text)
+    if text in ZONE_HOURS:
+        return ZONE_HOURS[text] * HOUR_S
+    if re.fullmatch(r"(utc|gmt)? ?[+-](0?\d|1[0-4])(:?[0-5]\d)?", text):
+        return (find_zone(text).utcoffset(None) or timedelta()).total_seconds()
+    return None
+
+
+def full_year(year: int) -> int:
+    return year if year >= 100 else year + (1900 if year >= 69 else 2000)
+
+
+def readings(text: str) -> dict[DateOrder, int]:
+    """Days since 1970, under each order that makes a date of the text."""
+    parts = re.findall(r"\d+|[a-z]{3,}", fold(text))
+    if len(parts) == 1 and len(text) == 8:
+        parts = [text[:4], text[4:6], text[6:]]
+    if len(parts) != 3:
+        return {}
+    # A leading year or a month's name leaves no choice, whatever order the other dates have.
+    fixed = "ymd" if len(parts[0]) == 4 and parts[0].isdigit() else None
+    fixed = fixed or ("mdy" if parts[0].isalpha() else "dmy" if parts[1].isalpha() else None)
+    days = {order: _day(dict(zip(fixed or order, parts, strict=True))) for order in ORDERS}
+    return {order: day for order, day in days.items() if day is not None}
+
+
+def _day(parts: dict[str, str]) -> int | None:
+    try:
+        month = MONTHS.get(parts["m"][:3]) or int(parts["m"])
+        day = date(full_year(int(parts["y"])), month, int(parts["d"]))
+    except ValueError:
+        return None
+    return (day - EPOCH).days if day.year in YEARS and len(parts["y"]) in (2, 4) else None
+
+
+def read_days(
+    texts: Sequence[str], stated: DateOrder | None, usual: Sequence[DateOrder], daily: bool
+) -> tuple[Floats, DateOrder | None, list[str]]:
+    """Each distinct date as days since 1970 or NaN; the order, if it mattered; and any notes."""
+    options = [readings(text) for text in texts]
+    days = {order: np.array([found.get(order, np.nan) for found in options]) for order in ORDERS}
+    if stated:
+        for text, found in zip(texts, options, strict=True):
+            if stated not in found and found.keys() - {"ymd"}:
+                raise InputError(f'"{text}" is not a date in the stated order, {stated}')
+        return days[stated], stated, []
+    if all(np.array_equal(days["ymd"], other, equal_nan=True) for other in days.values()):
+        return days["ymd"], None, []
+    orders = _most_regular(days, daily)
+    if all(np.array_equal(days[orders[0]], days[order], equal_nan=True) for order in orders):
+        return days[orders[0]], orders[0], []
+    row = next(
+        row
+        for row in range(len(texts))
+        if days[orders[0]][row] != days[orders[1]][row] and options[row]
+    )
+    # Nobody writes the month first with dots.
+    customary = [o for o in orders if o in usual and not (o == "mdy" and "." in texts[row])]
+    meanings = {
+        o: f"{EPOCH + timedelta(options[row][o]):%d %B %Y}" for o in orders if o in options[row]
+    }
+    if len(customary) != 1:
+        choices = " or ".join(f"{day} ({order})" for order, day in meanings.items())
+        raise AmbiguousDates(
+            f'the date order is ambiguous (day, month or year first): "{texts[row]}" could be '
+            f"{choices}; state it with {how_to_state('date_order', orders[0])}"
+        )
+    other = next(order for order in orders if order not in customary)
+    note = (
+        f'"{texts[row]}" was read as {customary[0]}, as is usual for such files; '
+        f"if that is wrong, use {how_to_state('date_order', other)}"
+    )
+    return days[customary[0]], customary[0], [note]
+
+
+def _most_regular(days: dict[DateOrder, Floats], daily: bool) -> list[DateOrder]:
+    """The orders that make the most dates, with the most of them on consecutive days."""
+    valid = {order: np.isfinite(found).sum() for order, found in days.items()}
+    orders = [order for order in days if valid[order] >= 0.9 * max(valid.values())]
+    consecutive = {order: (np.diff(np.unique(days[order])) == 1).sum() for order in orders}
+    orders = [
+        order
+        for order in orders
+        if 2 * consecutive[order] >= max(consecutive.values())
+        or (daily and np.isin(np.diff(np.unique(days[order])), (28, 29, 30, 31)).all())
+    ]
+    return [order for order in orders if valid[order] == max(valid[o] for o in orders)]

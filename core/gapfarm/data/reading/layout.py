@@ -1,0 +1,132 @@
+"""Finds the table among a file's first rows: where the readings start, and what heads them."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from statistics import median_high
+
+from gapfarm.data.reading.dates import is_stamp
+from gapfarm.data.reading.names import meaning, time_role
+from gapfarm.data.reading.numbers import is_marker, is_number
+from gapfarm.data.reading.stamps import UNIX_TIME
+from gapfarm.data.units import find_unit
+from gapfarm.errors import InputError
+
+Row = Sequence[str]
+
+_MARKS_A_READING: tuple[Callable[[str], object], ...] = (
+    is_stamp,
+    UNIX_TIME.fullmatch,
+    re.compile(r"(19|20)\d\d").fullmatch,
+    is_number,
+)
+"""What one column holds in every row of readings; the surest sign first."""
+_STAMP_WITHIN = 16
+"""The number of leading columns that are searched for that sign."""
+
+
+@dataclass(frozen=True)
+class Body:
+    rows: list[int]
+    """The rows that look like readings."""
+    column: int
+    doubt: int
+
+
+@dataclass(frozen=True)
+class Layout:
+    names: list[str]
+    units: list[str]
+    first_row: int
+    variables: int
+    """How many standard variables the names suggest."""
+
+
+def find_body(rows: Sequence[Row]) -> Body | None:
+    wide = {index: row for index, row in enumerate(rows) if len(row) > 1}
+    with_digits = sum(any(map(_has_digit, row[:_STAMP_WITHIN])) for row in wide.values())
+    bodies = []
+    for doubt, test in enumerate(_MARKS_A_READING):
+        for column in range(_STAMP_WITHIN):
+            found = [i for i, row in wide.items() if row[column:] and test(row[column].strip())]
+            if 2 * len(found) > with_digits:
+                return Body(found, column, doubt)
+            bodies += [Body(found, column, doubt)] if found else []
+    # A short table under a long preamble.
+    return min(bodies, key=lambda body: (-body.rows[-1], body.doubt), default=None)
+
+
+def _has_digit(text: str) -> bool:
+    return any(map(str.isdigit, text))
+
+
+def find_layout(rows: Sequence[Row], body: Body) -> Layout:
+    readings = set(body.rows)
+    filled = median_high(sum(not is_marker(cell.strip()) for cell in rows[i]) for i in body.rows)
+
+    def merit(index: int) -> tuple[bool, bool, int, int]:
+        words = [cell for cell in rows[index] if not (is_marker(cell) or is_number(cell.strip()))]
+        names_time = any(map(time_role, rows[index][body.column : body.column + 1]))
+        wide = len(words) >= max(2, filled / 2)
+        return wide, names_time, _count_variables(words), len(set(words))
+
+    candidates = [index for index in range(body.rows[-1]) if index not in readings]
+    header = max(candidates, key=merit, default=None)
+    if header is None or not merit(header)[-1]:
+        raise InputError("no row names the columns; add a header row above the readings")
+    first_row = next(index for index in body.rows if index > header)
+    width = max(len(row) for row in rows[header:first_row])
+    above, below = (
+        [[*row, *[""] * width][:width] for row in part if any(map(str.strip, row))]
+        for part in (rows[max(header - 3, 0) : header], rows[header:first_row])
+    )
+    units = max(below[1:], key=_count_units, default=[])
+    units = units if _count_units(units) else [""] * width
+    names = _join_header(above, below[0], [row for row in below[1:] if row is not units])
+    units = [unit.strip(" #()[]") for unit in units]
+    return Layout(_made_distinct(names), units, first_row, _count_variables(names))
+
+
+def _count_variables(names: Row) -> int:
+    return len({found.variable for found in map(meaning, names) if found})
+
+
+def _count_units(row: Row) -> int:
+    return sum(find_unit(cell) is not None for cell in row)
+
+
+def _join_header(above: list[list[str]], header: list[str], below: list[list[str]]) -> list[str]:
+    """Names may be split over two rows ("Temp" over "Out"), or be told apart by a row of groups."""
+    groups = [_spread(row) for row in above if sum(map(bool, row)) > 1]
+    choices = [header, *(_joined(row, header) for row in groups[-1:])]
+    choices += [_joined(header, row) for row in below[:1]]
+    names = max(choices, key=_count_variables)
+    for row in reversed(groups if names is header else []):
+        uses = Counter(names)
+        names = [
+            b if uses[a] > 1 and a else a for a, b in zip(names, _joined(row, names), strict=True)
+        ]
+    return names
+
+
+def _joined(upper: Row, lower: Row) -> list[str]:
+    return [f"{a.strip()} {b.strip()}".strip() for a, b in zip(upper, lower, strict=True)]
+
+
+def _spread(row: list[str]) -> list[str]:
+    """A sparse row comes from merged cells, each of which spans the blanks after it."""
+    if 2 * sum(map(bool, row)) > len(row):
+        return row
+    spread = row[:1]
+    for cell in row[1:]:
+        spread.append(cell or spread[-1])
+    return spread
+
+
+def _made_distinct(names: Row) -> list[str]:
+    uses = Counter(names)
+    return [
+        f"{name} #{place}" if name.strip() and uses[name] > 1 else name
+        for place, name in enumerate(names, start=1)
+    ]

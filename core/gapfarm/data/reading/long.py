@@ -1,0 +1,92 @@
+"""Long tables: a row for each station, or for each variable, at each time."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from gapfarm.arrays import Ints
+from gapfarm.data import limits
+from gapfarm.data.reading.names import bare, meaning
+from gapfarm.data.reading.numbers import is_marker, is_number
+from gapfarm.data.reading.stamps import Stamps
+from gapfarm.data.reading.table import Field, Table
+from gapfarm.data.reading.vocabulary import STATION_NAMES, UNIT_NAMES, VALUE_NAMES, VARIABLE_NAMES
+from gapfarm.data.units import find_unit
+from gapfarm.errors import InputError
+
+
+def by_station(table: Table, stamps: Stamps) -> dict[str | None, tuple[Table, Stamps]]:
+    """Each station's rows, a column for each variable. The key is None where none is named."""
+    field = _station_field(table, stamps)
+    if field is None:
+        return {None: _widened(table, stamps)}
+    table, groups = table.without([field]), _groups(field)
+    if len(groups.keys() - {""}) <= 1:  # some files name the station on the first row only
+        return {max(groups) or None: _widened(table, stamps)}
+    return {
+        name or "unnamed": _widened(table.take(rows), stamps.take(rows))
+        for name, rows in groups.items()
+    }
+
+
+def _groups(field: Field) -> dict[str, Ints]:
+    """The rows that hold each text."""
+    rows = pd.Series(field.cells.codes).groupby(field.cells.codes).indices
+    return {field.cells.texts[int(code)].as_py(): found for code, found in rows.items()}
+
+
+def _is_text(field: Field) -> bool:
+    return not any(is_number(text) or is_marker(text) for text in field.cells.sample())
+
+
+def _station_field(table: Table, stamps: Stamps) -> Field | None:
+    if named := [field for field in table.fields if bare(field.name) in STATION_NAMES]:
+        return named[0]
+    # Under any other name, it is the text that tells the rows of one time apart.
+    pair = _variable_and_value(table)
+    keys = pd.DataFrame({"time": stamps.wall_s, "variable": pair[0].cells.codes if pair else 0})
+    if keys.duplicated().mean() < 0.3:
+        return None
+    for field in filter(_is_text, table.fields):
+        few = len(field.cells.texts) <= len(keys) / 2
+        if few and keys.assign(station=field.cells.codes).duplicated().mean() < 0.05:
+            return field
+    return None
+
+
+def _variable_and_value(table: Table) -> tuple[Field, Field] | None:
+    value = next((field for field in table.fields if bare(field.name) in VALUE_NAMES), None)
+    if value is None:
+        return None
+    named = [field for field in table.fields if bare(field.name) in VARIABLE_NAMES]
+    texts = [field for field in table.fields if _is_text(field)]
+    telling = [field for field in named + texts if any(map(meaning, field.cells.sample()))]
+    return next(((field, value) for field in telling + named), None)
+
+
+def _widened(table: Table, stamps: Stamps) -> tuple[Table, Stamps]:
+    if (pair := _variable_and_value(table)) is None:
+        return table, stamps
+    variable, value = pair
+    # A variable's second reading under one stamp gets a second row, as it would in a wide table.
+    keys = pd.DataFrame({"time": stamps.wall_s, "offset": np.nan_to_num(stamps.offset_s)})
+    keys["repeat"] = keys.groupby(["time", "offset", variable.cells.codes]).cumcount()
+    wide_row = keys.groupby(["time", "offset", "repeat"], sort=False).ngroup().to_numpy()
+    firsts = np.unique(wide_row, return_index=True)[1]
+    limits.check(len(variable.cells.texts), limits.MAX_COLUMNS, "variables")
+    limits.check(len(variable.cells.texts) * len(firsts), limits.MAX_CELLS, "cells")
+    units = next((field for field in table.fields if bare(field.name) in UNIT_NAMES), None)
+    fields = []
+    for name, rows in _groups(variable).items():
+        source = np.full(len(firsts), -1)
+        source[wide_row[rows]] = rows
+        fields.append(Field(name, _one_unit(name, units, rows), value.cells.take(source)))
+    return replace(table, fields=tuple(fields), lines=table.lines[firsts]), stamps.take(firsts)
+
+
+def _one_unit(variable: str, units: Field | None, rows: Ints) -> str:
+    found = [text for text in units.cells.take(rows).texts.to_pylist() if text] if units else []
+    if len({find_unit(text) or text for text in found}) > 1:
+        raise InputError(f'variable "{variable}" mixes the units {" and ".join(found)}')
+    return next(iter(found), "")

@@ -1,0 +1,112 @@
+"""Decides which column is which variable, and in what unit."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from gapfarm.data.options import ReadOptions, how_to_state
+from gapfarm.data.reading.names import Meaning, bare, meaning, unit_in_name
+from gapfarm.data.reading.numbers import Numbers
+from gapfarm.data.reading.table import Field, Table
+from gapfarm.data.reading.vendors import UNKNOWN_VENDOR, Vendor
+from gapfarm.data.units import find_unit, units_of
+from gapfarm.data.variables import STANDARD
+from gapfarm.durations import HOUR_S
+from gapfarm.errors import InputError
+
+_BY_BARE_NAME = {bare(name): name for name in STANDARD}
+_ESSENTIAL = ("air_temp", "rel_humidity", "wind_speed", "wind_dir", "rain")
+"""A tie for one of these stops the reading. For the others it is only noted."""
+_CERTAIN = -100
+
+
+@dataclass(frozen=True)
+class Match:
+    field: Field
+    meaning: Meaning
+
+
+def match_variables(
+    table: Table, numbers: dict[Field, Numbers], vendor: Vendor, options: ReadOptions, step_s: float
+) -> tuple[dict[str, Match], list[str]]:
+    """The column of each standard or stated variable, and notes on the doubtful choices."""
+    meanings = {
+        field: _meaning(field, field.unit or found.unit, vendor)
+        for field, found in numbers.items()
+        if not found.mostly_text
+    }
+    if vendor is UNKNOWN_VENDOR:
+        meanings |= _tidy_meanings(meanings)
+    matches, notes = {}, []
+    for variable, name in options.columns.items():
+        if name and variable != "timestamp":
+            field = table.named(name)
+            matches[variable] = _stated(variable, field, numbers[field], meanings.pop(field, None))
+    rivals = defaultdict(list)
+    for field, found in meanings.items():
+        if found and found.variable not in options.columns and not _rolling(found, step_s):
+            rivals[found.variable].append(Match(field, found))
+    for variable, candidates in rivals.items():
+        choice, note = _choose(variable, candidates, vendor)
+        matches |= {variable: choice} if choice else {}
+        notes += [note] if note else []
+    return matches, notes
+
+
+def _meaning(field: Field, unit: str, vendor: Vendor) -> Meaning | None:
+    if decoded := vendor.decode(field.name):
+        variable, usual_unit, place = decoded
+        units = (find_unit(text) for text in (unit, usual_unit))
+        fitting = next((found for found in units if found in units_of(variable)), None)
+        return Meaning(variable, fitting, _CERTAIN + place)
+    return None if vendor.only_codes else meaning(field.name, unit)
+
+
+def _tidy_meanings(meanings: dict[Field, Meaning | None]) -> dict[Field, Meaning]:
+    """Our own names imply our own units, unless they are plain words among others, as "Rain" is."""
+    ours = {f: _BY_BARE_NAME[bare(f.name)] for f in meanings if bare(f.name) in _BY_BARE_NAME}
+    others = {found.variable for found in meanings.values() if found} - set(ours.values())
+    tidy = {}
+    for field, variable in ours.items():
+        unit = find_unit(field.unit) or (found.unit if (found := meanings[field]) else None)
+        implied = not others or ("_" in variable and field.name == variable)
+        if unit is None and implied and not field.unit:
+            unit = units_of(variable)[0]
+        if implied and (unit is None or unit in units_of(variable)):
+            tidy[field] = Meaning(variable, unit, _CERTAIN)
+    return tidy
+
+
+def _stated(variable: str, field: Field, numbers: Numbers, found: Meaning | None) -> Match:
+    if numbers.mostly_text:
+        example = field.cells[int(numbers.unreadable.argmax())]
+        raise InputError(f'column "{field.name}" holds text, such as "{example}", not {variable}')
+    if found and found.variable == variable:
+        return Match(field, found)
+    units = [find_unit(field.unit or numbers.unit), found and found.unit, unit_in_name(field.name)]
+    fitting = [unit for unit in units if variable in STANDARD and unit in units_of(variable)]
+    return Match(field, Meaning(variable, next(iter(fitting), None), _CERTAIN))
+
+
+def _rolling(found: Meaning, step_s: float) -> bool:
+    """The last hour's rain, logged every few minutes, would be counted many times."""
+    return found.variable == "rain" and "hourly" in found.tags and step_s < 0.9 * HOUR_S
+
+
+def _choose(variable: str, candidates: list[Match], vendor: Vendor) -> tuple[Match | None, str]:
+    sure = [match for match in candidates if match.meaning.sure]
+    least = min(match.meaning.doubt for match in sure or candidates)
+    best = [match for match in sure or candidates if match.meaning.doubt == least]
+    names = " and ".join(f'"{match.field.name.strip()}"' for match in best)
+    advice = how_to_state("columns", best[-1].field.name.strip(), variable)
+    if len(best) == 1:
+        return (best[0], "") if sure else (None, f"if {names} is {variable}, say so with {advice}")
+    units = [match.meaning.unit for match in best]
+    if sure and None not in units and len(set(units)) == len(best):  # one reading in two units
+        return best[next(units.index(unit) for unit in units_of(variable) if unit in units)], ""
+    first = [match for match in best if match.meaning.number == 1]
+    if sure and len(first) == 1 and vendor is not UNKNOWN_VENDOR:
+        return first[0], f"{variable} is the first of {names}; for another, use {advice}"
+    tie = f"columns {names} are equally likely to be {variable}; choose one with {advice}"
+    if variable in _ESSENTIAL:
+        raise InputError(tie)
+    return None, tie

@@ -1,0 +1,165 @@
+"""Reads a column's name: its unit, the variable that it could be, and how likely that is."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+from gapfarm.data.reading.table import fold
+from gapfarm.data.reading.vocabulary import ALONE, HARMLESS, RULES, TAGS, TIME_ROLES, ZONE_HOURS
+from gapfarm.data.units import COMPASS, Unit, find_unit
+from gapfarm.data.variables import STANDARD
+
+_LONGEST_NAME = 200
+_SERIAL_NUMBERS = re.compile(r"(LGR|SEN) S/N: *[\w-]*,? ?|\(S-\w+ [\d:-]+\)", re.IGNORECASE)
+_BRACKETS = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
+_OTHER_UNITS = re.compile(r"(mm|in|cm)[/_ ]?(h|hr|hour|min)\b|g/(kg|m)|w/m|\b(m?v|volts?)\b|ohm")
+_HEIGHT = re.compile(r"(?<![\d.])(\d+(?:\.\d+)?)[ _]?(m|cm|ft)(?![a-z/])", re.IGNORECASE)
+_PERIOD = re.compile(r"\d+[ _-]?(min|minute|sec)s?(?![a-z])", re.IGNORECASE)
+_GLUED_UNITS = ("mph", "kmh", "kph", "hpa", "mm", "ms", "c", "f")
+_USUAL_HEIGHT_M = {"wind_speed": 10.0, "wind_dir": 10.0, "wind_gust": 10.0}
+
+
+@dataclass(frozen=True)
+class Meaning:
+    variable: str
+    unit: Unit | None
+    doubt: float
+    """Of several columns for one variable, the one with the least doubt is used."""
+    sure: bool = True
+    """False where a word that we do not know may mean some other sensor."""
+    number: int = 0
+    """The 2 of "AirTC_2"."""
+    tags: frozenset[str] = frozenset()
+
+
+def bare(name: str) -> str:
+    """Only the letters and digits of a name."""
+    return re.sub(r"[\W_]", "", fold(name))
+
+
+def own_name(name: str) -> str:
+    """The name of a column that is no standard variable: its heading, less serial numbers."""
+    return " ".join(_SERIAL_NUMBERS.sub("", name).replace("()", "").split())
+
+
+def written_unit(name: str) -> str | None:
+    """What stands where a unit would, whether we know it or not."""
+    match = re.search(r"[(\[]([^()\[\]]*[^\d()\[\]])[)\]]$|(?: - |, )(\S+)$", own_name(name))
+    return match and (match[1] or match[2])
+
+
+def unit_in_name(name: str) -> Unit | None:
+    return _split_unit(own_name(name[:_LONGEST_NAME]))[1]
+
+
+def time_role(name: str) -> str | None:
+    """The part of a stamp that a column of this name would hold."""
+    if bare(name) in ("dayofyear", "diajuliano", "julianday"):
+        return "day_of_year"
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", _BRACKETS.sub(" ", name[:_LONGEST_NAME]))
+    words = re.findall(r"[a-z]+", fold(spaced))
+    roles = [TIME_ROLES[word] for word in words if word in TIME_ROLES]
+    if "stamp" in roles:
+        return "stamp"
+    if any(TAGS.get(word) for word in words if word not in TIME_ROLES):
+        return None  # "Min Temp", "Time of Gust"
+    return TIME_ROLES.get(bare(name)) or next(
+        iter(roles), "time" if bare(name) in ZONE_HOURS else None
+    )
+
+
+@lru_cache(maxsize=4096)
+def meaning(name: str, stated_unit: str = "") -> Meaning | None:
+    """What a column could be, given its name and any unit that the file gives elsewhere."""
+    name = own_name(name[:_LONGEST_NAME])
+    if _OTHER_UNITS.search(fold(f"{name} {stated_unit}")):
+        return None
+    heights = [float(size) if unit.lower() == "m" else 0.0 for size, unit in _HEIGHT.findall(name)]
+    name, unit = _split_unit(_PERIOD.sub(" ", _HEIGHT.sub(" ", name)))
+    words = list(_words(name))
+    if glued := [word for word in words if word in _GLUED_UNITS]:
+        words, unit = [word for word in words if word not in glued], unit or find_unit(glued[0])
+    unit = find_unit(stated_unit) or unit
+    tags = _tags(words, unit)
+    numbers = [int(word) for word in words if word.isdigit()]
+    unknown = sum(word not in TAGS and not word.isdigit() for word in words) if words[1:] else 0
+    for rule in RULES:
+        needs, second_best = set(rule.needs.split()), set(rule.second_best.split())
+        if not needs <= tags <= needs | second_best | {*f"{rule.allows} {HARMLESS}".split()}:
+            continue
+        if unit and unit.standard != STANDARD[rule.variable].unit:
+            if rule.variable != "wind_dir":  # which loggers label with the speed's unit
+                continue
+            unit = None
+        explicit = not tags.isdisjoint(rule.sure.split())
+        odd_height = any(height != _USUAL_HEIGHT_M.get(rule.variable, 2.0) for height in heights)
+        doubt = 4 * len(tags & second_best) + unknown + bool(numbers) + odd_height
+        doubt_less = 2 * explicit + 0.5 * ("avg" in tags) + 0.25 * ("gust" in tags)
+        sure = explicit or not (unknown or 0.0 in heights)  # "Temp 10 cm" is in the soil
+        return Meaning(rule.variable, unit, doubt - doubt_less, sure, max(numbers, default=0), tags)
+    return None
+
+
+def _tags(words: list[str], unit: Unit | None) -> frozenset[str]:
+    kind = unit.standard if unit else None
+    if len(words) == 1 and (words[0], kind) in ALONE:
+        return frozenset(ALONE[words[0], kind].split())
+    tags = frozenset[str]().union(*(TAGS.get(word, ()) for word in words))
+    if "wind" in tags and tags.isdisjoint({"speed", "dir", "gust"}):
+        return tags | {"dir" if kind == COMPASS.standard else "speed"}
+    return tags
+
+
+def _split_unit(name: str) -> tuple[str, Unit | None]:
+    """The name without its unit, and the unit."""
+    found = [(m, unit) for m in _BRACKETS.finditer(name) if (unit := find_unit(m[1]))]
+    if found:
+        for match, _ in reversed(found):
+            name = f"{name[: match.start()]} {name[match.end() :]}"
+        return name, found[0][1]
+    tokens = [token for token in re.split(r"[\s_,()\[\]]+", name) if re.search(r"[^-.]", token)]
+    # Longest first, as "in Hg" is not inches; then rightmost, as in "Rain in mm".
+    for size in (3, 2, 1):
+        for first in range(len(tokens) - size, -1, -1):
+            before, after = tokens[:first], tokens[first + size :]
+            unit = find_unit(" ".join(tokens[first : first + size]))
+            if unit and (before or after) and _is_unit(unit, before, after):
+                before = (
+                    before[:-1] if fold(" ".join(before[-1:])) in ("in", "en", "em") else before
+                )
+                return " ".join(before + after), unit
+    return name, None
+
+
+def _is_unit(unit: Unit, before: list[str], after: list[str]) -> bool:
+    """Not every "in" is inches ("In Temp"), nor every "F" degrees ("F_ATemp")."""
+    if unit.name == "in":
+        return any("rain" in TAGS.get(word, ()) for word in _words(" ".join(before + after)))
+    return not unit.name[0].isdigit() and (bool(before) or unit.name not in ("K", "Pa"))
+
+
+def _words(name: str) -> Iterator[str]:
+    for token in re.findall(r"2nd|3rd|\d{1,9}|[^\W\d_]+", name, re.IGNORECASE):
+        if pieces := _pieces(fold(token)):
+            yield from pieces
+        else:
+            for part in re.split(r"(?<=[a-z])(?=[A-Z])", token):
+                yield from _pieces(fold(part)) or (fold(part),)
+
+
+@lru_cache(maxsize=4096)
+def _pieces(token: str) -> tuple[str, ...]:
+    """The fewest known words that spell a token, such as air, t and c; none if it has others."""
+    if token in TAGS or token in _GLUED_UNITS:
+        return (token,)
+    splits = [
+        (token[:cut], *rest)
+        for cut in range(1, len(token))
+        if token[:cut] in TAGS and (rest := _pieces(token[cut:]))
+        # Short filler words would spell almost anything.
+        if all(
+            len(word) > 2 or TAGS.get(word, True) or word == "pt" for word in (token[:cut], *rest)
+        )
+    ]
+    return min(splits, key=len, default=())

@@ -1,0 +1,87 @@
+"""Reads one table into a `Part` for each station in it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gapfarm.arrays import Ints
+from gapfarm.data.options import DateOrder, ReadOptions
+from gapfarm.data.reading import long
+from gapfarm.data.reading.clock import Clock, read_clock, refuse_repeated_hour
+from gapfarm.data.reading.columns import read_columns
+from gapfarm.data.reading.stamps import Stamps, read_stamps
+from gapfarm.data.reading.table import Table, count
+from gapfarm.data.reading.vendors import RainTotal, Vendor, recognise
+from gapfarm.data.record import Column
+from gapfarm.errors import InputError, unknown
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """What one file holds of one station, in the file's order."""
+
+    clock: Clock
+    columns: dict[str, Column]
+    rain: RainTotal
+    date_order: DateOrder | None
+    notes: tuple[str, ...]
+
+
+def read_parts(table: Table, options: ReadOptions) -> dict[str | None, Part]:
+    vendor = recognise([field.name for field in table.fields])
+    stamps = read_stamps(table, vendor, options)
+    notes = (*table.notes, *stamps.notes, *_unstamped_notes(table, stamps))
+    table = table.without(stamps.fields)
+    if np.isnan(stamps.wall_s).any():
+        rows = np.flatnonzero(np.isfinite(stamps.wall_s))
+        table, stamps = table.take(rows), stamps.take(rows)
+    stations = long.by_station(table, stamps)
+    if options.station is not None and None not in stations:
+        names = {str(name).casefold(): str(name) for name in stations}
+        if (name := names.get(options.station.casefold())) is None:
+            raise InputError(unknown("station", options.station, names.values()))
+        stations = {name: stations[name]}
+    return {
+        name: _part(table, stamps, vendor, options, notes)
+        for name, (table, stamps) in stations.items()
+    }
+
+
+def _unstamped_notes(table: Table, stamps: Stamps) -> list[str]:
+    """A few rows without a stamp are totals, remarks or damage. Many mean that we misread."""
+    rows = np.flatnonzero(np.isnan(stamps.wall_s))
+    filled = np.zeros(len(rows), dtype=bool)
+    for field in table.fields:
+        filled |= field.cells.codes[rows] != field.cells.texts.index("").as_py()
+    rows, stamped = rows[filled], len(table.lines) - len(rows)
+    if not len(rows):
+        return []
+    example = " ".join(field.cells[rows[0]] for field in stamps.fields)[:60]
+    problem = (
+        f"{count(len(rows), 'row')} with no readable time, "
+        f'such as "{example}" on line {table.lines[rows[0]]}'
+    )
+    if len(rows) > max(20, stamped / 10) or len(rows) >= stamped:
+        raise InputError(f"{problem}; write times like 2024-01-31 13:00")
+    return [f"skipped {problem}"]
+
+
+def _part(
+    table: Table, stamps: Stamps, vendor: Vendor, options: ReadOptions, notes: tuple[str, ...]
+) -> Part:
+    clock = read_clock(stamps, table.preamble, vendor, options)
+    spacing = np.diff(np.unique(clock.wall_s))
+    step_s = float(np.median(spacing.astype(float))) if len(spacing) else np.inf
+    columns, rain, more_notes = read_columns(table, vendor, options, step_s)
+    if clock.offset_s is None and len(spacing) + 1 < len(clock.wall_s):
+        refuse_repeated_hour(_conflicts(clock.wall_s, columns), step_s)
+    return Part(clock, columns, rain, stamps.order, (*notes, *more_notes))
+
+
+def _conflicts(wall_s: Ints, columns: dict[str, Column]) -> Ints:
+    """The stamps that come again with other values."""
+    order = np.argsort(wall_s, kind="stable")
+    differs = np.zeros(len(order) - 1, dtype=bool)
+    for column in columns.values():
+        differs |= np.abs(np.diff(column.raw[order])) > 0
+    return np.unique(wall_s[order][1:][differs & (np.diff(wall_s[order]) == 0)])

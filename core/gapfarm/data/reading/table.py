@@ -1,0 +1,86 @@
+"""A file's cells as text, column by column, before anything is made of them."""
+
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gapfarm.arrays import Ints
+from gapfarm.errors import InputError, unknown
+
+
+def fold(text: str) -> str:
+    """Text without its case, accents and spare spaces."""
+    letters = (c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
+    return " ".join("".join(letters).casefold().split())
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """A column. Loggers repeat themselves, so each distinct text is kept, and parsed, once."""
+
+    texts: pa.Array
+    codes: Ints
+
+    @classmethod
+    def of(cls, strings: pa.Array | pa.ChunkedArray) -> "Cells":
+        strings = pc.utf8_trim_whitespace(strings.fill_null(""))
+        texts = pc.unique(strings)
+        return cls(texts, pc.index_in(strings, texts).to_numpy())
+
+    def __getitem__(self, row: int) -> str:
+        return self.texts[int(self.codes[row])].as_py()
+
+    def take(self, rows: Ints) -> "Cells":
+        """The cells of these rows; row -1 gives an empty cell."""
+        codes = pa.array(self.codes[rows], mask=rows < 0)
+        return Cells.of(self.texts.take(codes))
+
+    def sample(self) -> list[str]:
+        """Up to 100 cells from all over the column."""
+        rows = np.unique(np.linspace(0, len(self.codes) - 1, 100).astype(np.int64))
+        return self.texts.take(self.codes[rows]).to_pylist()
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    name: str
+    unit: str
+    """From a row or column of units; empty where there is none."""
+    cells: Cells
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    fields: tuple[Field, ...]
+    lines: Ints
+    """Each row's line in the file."""
+    preamble: str = ""
+    """What the file says about itself, outside the table."""
+    separator: str | None = None
+    notes: tuple[str, ...] = ()
+
+    def take(self, rows: Ints) -> "Table":
+        fields = tuple(replace(field, cells=field.cells.take(rows)) for field in self.fields)
+        return replace(self, fields=fields, lines=self.lines[rows])
+
+    def without(self, fields: Sequence[Field]) -> "Table":
+        return replace(self, fields=tuple(field for field in self.fields if field not in fields))
+
+    def find(self, name: str) -> Field | None:
+        """The column of this name, in whatever case."""
+        exact = [field for field in self.fields if field.name.strip() == name.strip()]
+        loose = [field for field in self.fields if fold(field.name) == fold(name)]
+        return next(iter(exact + loose), None)
+
+    def named(self, name: str) -> Field:
+        if field := self.find(name):
+            return field
+        raise InputError(unknown("column", name, (field.name.strip() for field in self.fields)))
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
