@@ -118,6 +118,8 @@ def _judge(
 
 
 def _classes(found: SweepResults, preferences: Preferences) -> list[str]:
+    if found.sweep.spec.get("smoke"):
+        raise InputError(f'"{found.sweep.name}" is a smoke run, too short a test to be ranked')
     if not any(result.state in ENDED for result in found.results):
         raise InputError(
             f'no benchmark job of "{found.sweep.name}" has ended yet; see `gapfarm status`'

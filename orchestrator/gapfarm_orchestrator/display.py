@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from rich.console import Group
+from rich.console import Group, RenderableType
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
@@ -52,7 +52,7 @@ class Overview:
 
     def __rich__(self) -> Group:
         sweeps = status_table(self.statuses) if self.statuses else Text("No sweep yet.")
-        crew = ["", crew_table(self.crew)] if self.crew else []
+        crew: list[RenderableType] = ["", crew_table(self.crew)] if self.crew else []
         return Group(sweeps, *crew, *map(Text, self.remarks))
 
 

@@ -9,7 +9,7 @@ import threading
 import time
 from contextlib import ExitStack
 from enum import Enum
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from filelock import FileLock, Timeout
@@ -35,8 +35,8 @@ class Device(str, Enum):
     cuda = "cuda"
 
 
-def _option(name: str, help: str, **more: int) -> object:
-    return typer.Option(envvar=f"GAPFARM_{name}", help=help, **more)  # type: ignore[call-overload]
+def _option(name: str, help: str, **more: Any) -> object:
+    return typer.Option(envvar=f"GAPFARM_{name}", help=help, **more)
 
 
 @app.command()

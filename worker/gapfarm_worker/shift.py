@@ -122,7 +122,7 @@ class Shift:
                 return None
             job = queue.claim(connection, job_id, self.worker, self.lease_s)
             self._renewed_at = time.monotonic()
-            return job and Task.fetch(connection, job)
+            return Task.fetch(connection, job) if job else None
 
     def _run(self, task: Task) -> Ending | None:
         job = task.job

@@ -85,7 +85,7 @@ def activities(connection: Connection) -> dict[int, Activity]:
     """What each busy worker is doing, by worker id."""
     elapsed_s = now() - attempts.c.started_at
     query = select(attempts.c.worker_id, jobs.c.id, jobs.c.model, elapsed_s).where(_at_work)
-    return {worker_id: Activity(*rest) for worker_id, *rest in connection.execute(query)}
+    return {row[0]: Activity(*row[1:]) for row in connection.execute(query)}
 
 
 def hardware_facts(connection: Connection) -> dict[str, HardwareFacts]:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from gapfarm.store.stations import load_station, station_names
 
 from gapfarm.data.grid import to_series
 from gapfarm.data.options import ReadOptions
@@ -18,6 +17,7 @@ from gapfarm.durations import format_duration
 from gapfarm.errors import InputError, unknown
 from gapfarm.models import catalogue
 from gapfarm.store.database import Database
+from gapfarm.store.stations import load_station, station_names
 from gapfarm.sweep.file import at
 from gapfarm.sweep.spec import DEFAULT_VARIABLES, Source, SweepSpec
 

@@ -44,8 +44,8 @@ def reasons(verdict: Verdict, preferences: Preferences) -> list[tuple[str, str]]
 def price_rule(preferences: Preferences) -> str:
     floor = f"{preferences.cost_floor:g} {UNITS[preferences.cost]}"
     return (
-        f"Ten times the {preferences.price_on} must earn about {percent(preferences.price)} less error, "
-        f"and under {floor} is free."
+        f"Ten times the {preferences.price_on} must earn about {percent(preferences.price)} "
+        f"less error, and under {floor} is free."
     )
 
 

@@ -21,7 +21,8 @@ from tests.worker.jobs import measure
 for number in (signal.SIGINT, signal.SIGTERM):
     signal.signal(number, lambda *_: None)
 with Lab(Path("/nowhere/sys"), device="cpu") as lab:
-    outcome = measure(lab, "Spawner", pid_file=sys.argv[1], seconds=float(sys.argv[2]), timeout_s=float(sys.argv[3]))
+    seconds, timeout_s = map(float, sys.argv[2:])
+    outcome = measure(lab, "Spawner", pid_file=sys.argv[1], seconds=seconds, timeout_s=timeout_s)
 print(type(outcome).__name__, "torch" in sys.modules)
 """
 

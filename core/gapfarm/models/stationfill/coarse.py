@@ -53,7 +53,7 @@ class Coarse:
         )
         seen, empty = np.flatnonzero(np.isfinite(column)), np.isnan(means[blocks])
         middles = blocks * self.size + (self.size - 1) / 2
-        knots = np.concatenate([seen, middles[empty]])
+        knots = np.concatenate([seen, middles[empty]], dtype=np.float64)
         order = np.argsort(knots, kind="stable")
         value = np.interp(rows, knots[order], np.concatenate([column[seen], band[empty, 1]])[order])
         stray = np.quantile(np.abs(column[seen] - means[seen // self.size]), 0.9)

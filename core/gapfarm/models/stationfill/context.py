@@ -62,7 +62,7 @@ class Context:
             for column, relevance in zip(calendar.T, (8.0, 8.0, 0.5, 0.5), strict=True)
         ]
         features, relevance, needs = (np.array(part) for part in zip(*described, strict=True))
-        seen = [*np.isfinite(values).T, np.isfinite(neighbours).any(axis=1)]
+        seen = np.column_stack([np.isfinite(values), np.isfinite(neighbours).any(axis=1)]).T
         absent = [Brackets.of(column).distance > ABSENT_HOURS * hour for column in seen]
         return cls(features.T, relevance, needs, np.column_stack(absent))
 

@@ -88,10 +88,10 @@ class LongGaps:
     def _points(self, rows: Ints, sources: Bools) -> Points:
         features = self.context.features[np.ix_(rows, self.context.usable(sources))]
         doubt = self.context.absent[np.ix_(rows, sources)].any(axis=1)
-        return Points(rows, features, doubt.astype(np.float32))
+        return Points(rows, features, np.asarray(doubt, dtype=np.float32))
 
     def _tuning_rows(self, rng: np.random.Generator) -> Ints:
-        """A sample from stretches all over the record, so that it holds short lags and long ones."""
+        """A sample from stretches all over the record, so that it has short lags and long ones."""
         length = int(STRETCH_HOURS * self.hour)
         parts = np.array_split(self.seen, TUNING_STRETCHES)
         pool = np.concatenate([part[:length] for part in parts])

@@ -2,7 +2,7 @@
 
 The covariance of rows i and j, with features x, is
 
-    s·Matérn(Σₖ aₖ(xᵢₖ − xⱼₖ)²) + Σₖ bₖxᵢₖxⱼₖ + Σₘ cₘ·shapeₘ(|i − j|) + d·doubtᵢ·doubtⱼ·shape(|i − j|)
+    s·Matérn(Σₖ aₖ(xᵢₖ − xⱼₖ)²) + Σₖ bₖxᵢₖxⱼₖ + Σₘ cₘ·shapeₘ(|i−j|) + d·doubtᵢ·doubtⱼ·shape(|i−j|)
 
 a smooth function of the features, a linear one, what they leave unexplained, and more of that
 where a feature is only a stand-in. The weights a, b, c, s, d are held as one vector of logarithms.

@@ -29,7 +29,7 @@ def shapes(lags: int, step_s: int, period: float) -> Singles:
 
 
 def strongest_period(column: Floats, step_s: int) -> float:
-    """The period, in rows, that holds most variance above its spectral background, daily cycle aside.
+    """The period, in rows, with most variance above its spectral background, daily cycle aside.
 
     A tide or a machine's duty cycle shows here. If it is only noise, tuning gives it no weight.
     """
