@@ -11,10 +11,10 @@ Bools: TypeAlias = NDArray[np.bool_]
 Ints: TypeAlias = NDArray[np.int64]
 
 
-def pack(**arrays: Any) -> bytes:
-    """Named arrays as the bytes of a compressed `.npz` file, with no pickles inside."""
+def pack(*numbered: Any, **named: Any) -> bytes:
+    """Arrays as the bytes of a compressed `.npz` file, with no pickles inside."""
     buffer = io.BytesIO()
-    np.savez_compressed(buffer, **arrays)
+    np.savez_compressed(buffer, *numbered, **named)
     return buffer.getvalue()
 
 

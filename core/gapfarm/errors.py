@@ -1,6 +1,7 @@
 """The errors that reach a user as one message, without a traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -18,6 +19,15 @@ class FarmError(GapfarmError):
 
 class Unreachable(FarmError):
     """The database or the broker does not answer. It may come back."""
+
+
+@contextmanager
+def at(place: object) -> Iterator[None]:
+    """Put `place` before the message of any mistake found within."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
 
 
 def unknown(what: str, name: str, known: Iterable[str]) -> str:

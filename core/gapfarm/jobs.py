@@ -9,6 +9,7 @@ from pydantic import Field, TypeAdapter
 
 from gapfarm.forms import Form
 from gapfarm.gaps.scenario import Scenario
+from gapfarm.scoring.acceptance import Rule
 from gapfarm.store.schema import PROTOCOL
 
 
@@ -30,32 +31,78 @@ class _Spec(Form):
     def key(self) -> str:
         return fingerprint(self.document)
 
+    @property
+    def needs(self) -> dict[str, str]:
+        """The keys of the jobs to wait for, by the role of their output."""
+        return {}
+
+    @property
+    def reads(self) -> set[str]:
+        """The digests of all the series that it works on."""
+        return {self.series}
+
 
 class MaskJob(_Spec):
     kind: Literal["mask"] = "mask"
     scenario: Scenario
     avoid: tuple[str, ...] = ()
     """The keys of the masks whose cells this one must leave alone, the test mask first."""
+    history: str | None = None
+    """The whole record, for a scenario that copies its gaps."""
 
     @property
     def needs(self) -> dict[str, str]:
-        """The keys of the jobs to wait for, by the role of their output."""
         return {f"avoid{index}": key for index, key in enumerate(self.avoid)}
 
+    @property
+    def reads(self) -> set[str]:
+        return {self.series, self.history or self.series}
 
-class ModelJob(_Spec):
-    kind: Literal["benchmark", "trial", "smoke"]
-    mask: str
+
+class ModelSpec(_Spec):
+    """What every job that runs a model says."""
+
     model: str
     revision: int
     params: dict[str, Any]
     window_s: int
     stride_s: int
+    neighbours: str | None = None
+    prefill_s: int | None = None
+
+    @property
+    def reads(self) -> set[str]:
+        return {self.series, self.neighbours or self.series}
+
+
+class FitJob(ModelSpec):
+    """Fits a model and stores it, for others to impute with."""
+
+    kind: Literal["fit"] = "fit"
+
+
+class FillJob(ModelSpec):
+    """Fills a record's real gaps, for a laptop that cannot run the model."""
+
+    kind: Literal["fill"] = "fill"
+
+
+class ModelJob(ModelSpec):
+    """Imputes under a mask, and is scored. Without `fit`, it first fits on what the mask leaves."""
+
+    kind: Literal["benchmark", "trial", "smoke"]
+    mask: str
+    fit: FitJob | None = None
+    acceptance: dict[str, Rule] | None = None
 
     @property
     def needs(self) -> dict[str, str]:
-        return {"mask": self.mask}
+        return {"mask": self.mask} | ({"fit": self.fit.key} if self.fit else {})
+
+    @property
+    def reads(self) -> set[str]:
+        return super().reads | (self.fit.reads if self.fit else set())
 
 
-JobSpec = MaskJob | ModelJob
+JobSpec = MaskJob | FitJob | FillJob | ModelJob
 parse_job = TypeAdapter[JobSpec](Annotated[JobSpec, Field(discriminator="kind")]).validate_python

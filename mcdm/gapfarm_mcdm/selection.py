@@ -85,7 +85,7 @@ def select(results: Sequence[Result], tuned_models: Collection[str], *, planned:
 
 def refitting_models() -> set[str]:
     """The models that fit again on each new series, so that imputing alone saves them nothing."""
-    return {name for name, entry in catalogue.entries().items() if entry.family == "factorisation"}
+    return {name for name, entry in catalogue.entries().items() if entry.refits}
 
 
 def with_fit_charged(result: Result) -> Result:

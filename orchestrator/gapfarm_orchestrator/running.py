@@ -3,16 +3,20 @@
 import shlex
 import signal
 import sys
+from collections import Counter
 
-from gapfarm.durations import format_duration
-from gapfarm.store import progress
+from gapfarm.data.series import Series
+from gapfarm.durations import HOUR_S, format_duration
+from gapfarm.store import progress, workers
 from gapfarm.store.database import Database
 from gapfarm.store.links import Changes
-from gapfarm.store.sweeps import find_sweep
+from gapfarm.store.pace import pace
+from gapfarm.store.sweeps import TEST, find_sweep
 from gapfarm_orchestrator.cli.output import note, say
 from gapfarm_orchestrator.display import failure_lines, show_progress
 from gapfarm_orchestrator.launch import Launch, follow_in_background
 from gapfarm_orchestrator.local_worker import pause_abandoned
+from gapfarm_orchestrator.planning.estimates import worker_seconds_left
 from gapfarm_orchestrator.planning.submission import Submission
 from gapfarm_orchestrator.status import Status
 
@@ -58,17 +62,42 @@ def rehearse(db: Database, submission: Submission) -> None:
     describe(submission)
     with db.steer() as connection:
         sweep, changes = submission.submit(connection)
+        tallies = progress.tallies(connection, sweep.id)
+        paces = {hardware: pace(connection, hardware) for hardware in sweep.hardware}
+        live = Counter(worker.hardware for worker in workers.live_workers(connection))
         connection.rollback()
     say(describe_changes(sweep.name, changes) + "; nothing was queued")
+    for hardware, learnt in paces.items():
+        seconds = worker_seconds_left([t for t in tallies if t.hardware == hardware], learnt)
+        say(_forecast(seconds, hardware if learnt.overall else None, live[hardware]))
+    if not sweep.planned:
+        say("Tuning and racing add more jobs as these finish.")
+
+
+def _forecast(seconds: float, hardware: str | None, live: int) -> str:
+    basis = f"at the pace of {hardware}" if hardware else "on one CPU core, by the catalogue"
+    shared = f"; {format_duration(seconds / live)} on {live} workers" if live > 1 else ""
+    return (
+        f"About {seconds / HOUR_S:.2g} worker-hours ({format_duration(seconds)}) {basis}{shared}."
+    )
 
 
 def describe(submission: Submission) -> None:
-    for line in submission.notes:
+    fit = submission.spec.fit
+    for name, record in submission.records.items():
+        for line in record.notes:
+            note(f"{name}: {line}")
+    for name, station in submission.stations.items():
+        line = f"{name}: {_stretch(station[TEST])}, every {format_duration(station[TEST].step_s)}"
+        if fit:
+            lent = [f"{variable} of {by}" for variable, by in fit.composites.get(name, {}).items()]
+            line += f"; fit on {_stretch(station['train'])} ({', '.join(lent) or fit.label})"
         note(line)
-    for name, series in submission.stations.items():
-        length, step = format_duration(series.duration_s), format_duration(series.step_s)
-        note(f"{name}: {length} from {series.start:%Y-%m-%d %H:%M}, every {step}")
     note(f"variables: {', '.join(submission.spec.variables or ())}")
+
+
+def _stretch(series: Series) -> str:
+    return f"{format_duration(series.duration_s)} from {series.start:%Y-%m-%d %H:%M}"
 
 
 def describe_changes(name: str, changes: Changes) -> str:

@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from gapfarm.durations import format_duration
 from gapfarm.store import progress, workers
+from gapfarm.store.pace import pace
 from gapfarm.store.progress import Tally
 from gapfarm.store.tables import UNASSIGNED, Sweep
 from gapfarm_orchestrator.planning.estimates import worker_seconds_left
@@ -43,6 +44,7 @@ class Status:
         busy = sorted({t.hardware for t in tallies if t.state in ("queued", "running")})
         unserved = [hardware for hardware in busy if not live[hardware]]
         state = _state(sweep, busy, unserved)
+        timed = state == "running" and not unserved
         return cls(
             sweep=sweep.name,
             state=state,
@@ -55,7 +57,7 @@ class Status:
             priority=sweep.priority,
             hardware=sweep.hardware,
             unserved=unserved if state in ("running", "waiting") else [],
-            left_s=_left_s(tallies, busy, live) if state == "running" and not unserved else None,
+            left_s=_left_s(connection, tallies, busy, live) if timed else None,
             more_to_plan=not sweep.planned,
         )
 
@@ -90,12 +92,14 @@ def _state(sweep: Sweep, busy: list[str], unserved: list[str]) -> str:
     return "waiting" if unserved == busy else "running"
 
 
-def _left_s(tallies: Sequence[Tally], busy: list[str], live: Counter[str]) -> float | None:
+def _left_s(
+    connection: Connection, tallies: Sequence[Tally], busy: list[str], live: Counter[str]
+) -> float | None:
     """Classes work side by side, so the slowest decides."""
     longest_s = 0.0
     for hardware in busy:
-        left_s = worker_seconds_left([tally for tally in tallies if tally.hardware == hardware])
-        if left_s is None:
+        if (learnt := pace(connection, hardware)).overall is None:
             return None
+        left_s = worker_seconds_left([t for t in tallies if t.hardware == hardware], learnt)
         longest_s = max(longest_s, left_s / live[hardware])
     return longest_s

@@ -6,11 +6,11 @@ from itertools import count, product
 
 import numpy as np
 
-from gapfarm.arrays import pack
 from gapfarm.data.features import Scaling
 from gapfarm.data.series import Series
 from gapfarm.gaps.mask import Mask
 from gapfarm.measurement import HardwareFacts
+from gapfarm.models.interface import Imputation
 from gapfarm.scoring.errors import score
 from gapfarm.store import artifacts, sweeps, tables
 from gapfarm.store.database import Database
@@ -69,7 +69,8 @@ class MadeSweep:
                 connection, self.name, spec=spec.model_dump(mode="json"), hardware=[], planned=True
             ).id
             digests = {
-                name: artifacts.save_series(connection, s) for name, s in self.series.items()
+                name: {sweeps.TEST: artifacts.save_series(connection, series)}
+                for name, series in self.series.items()
             }
             sweeps.set_stations(connection, self.id, digests)
             for case in product(stations, scenarios, range(repeats)):
@@ -122,17 +123,17 @@ class MadeSweep:
         series, mask = self.series[case[0]], self.cases[case]
         scaling = Scaling.of(mask.hide(series).values)
         fills = scaling.to_z(series.values) + error
-        pooled, by_variable = score(series, fills, mask.scored, scaling)
+        pooled, by_variable = score(series, Imputation(fills), mask.scored, scaling)
         attempt |= {"outcome": "done", "disturbed": run.disturbed, **asdict(pooled), **run.costs()}
         connection.execute(tables.attempts.insert(), attempt)
         rows = [{"job_id": job_id, "attempt": 1, **asdict(each)} for each in by_variable]
         connection.execute(tables.variable_scores.insert(), rows)
-        self._keep(connection, job_id, artifacts.FILLS, pack(z=fills[mask.scored]))
+        self._keep(connection, job_id, artifacts.FILLS, Imputation(fills[mask.scored]).to_bytes())
 
     def _job(self, connection, case, role, slot, note=None, **columns):
         job_id = next(self.job_ids)
         job = {"id": job_id, "key": slot, "hardware": "", "state": "done", "attempts": 1, "seed": 0}
-        job |= {"series": self.series[case[0]].digest, "spec": {}, "timeout_s": 60}
+        job |= {"series": self.series[case[0]].digest, "spec": {}, "work": 1, "timeout_s": 60}
         connection.execute(tables.jobs.insert(), job | columns)
         link = dict(zip(("station", "scenario", "repeat"), case, strict=True))
         link |= {"sweep_id": self.id, "slot": slot, "job_id": job_id, "role": role, "note": note}

@@ -152,6 +152,8 @@ class Lab:
             timeout_s=job.timeout_s,
             limit_mb=job.memory_limit_mb or self._default_limit_mb,
             padding_s=self._padding_s if self.meter else 0,
+            saved=job.saved,
+            keep=job.keep,
         )
         gpu_in_rss = self.gpu is not None and self.gpu.in_rss
         watch = Watch(self._sysfs, mode, cooled_s)

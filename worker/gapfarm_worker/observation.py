@@ -61,6 +61,7 @@ class Observer:
             conditions=self.watch.conditions(report.memory_drop_mb, signs),
             trace=samples.trace(report.fit.window, report.impute.window) if samples else None,
             log=ending.log,
+            saved=report.saved,
         )
 
     def _costs(self, report: Report, rss_mb: float, samples: Samples | None) -> Costs:

@@ -21,6 +21,10 @@ class Assignment:
     """For one fit and one impute. The warm-up and the meter's repeats do not count."""
     memory_limit_mb: float | None = None
     """None leaves the job as much as the board can spare."""
+    saved: bytes | None = None
+    """A fitted model, which is loaded in place of the fit."""
+    keep: bool = False
+    """Whether the fitted model is wanted back."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,7 @@ class Measured:
     conditions: Conditions
     trace: PowerTrace | None
     log: str
+    saved: bytes | None
 
 
 @dataclass(frozen=True)

@@ -53,3 +53,11 @@ STANDARD = {
 }
 
 WIND = ("wind_sin", "wind_cos")
+
+ORDERED = (
+    ("air_temp", "air_temp_max"),
+    ("air_temp_min", "air_temp"),
+    ("dew_point", "air_temp"),
+    ("wind_speed", "wind_gust"),
+)
+"""Pairs of variables of which the first cannot exceed the second."""

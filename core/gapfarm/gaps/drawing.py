@@ -5,42 +5,83 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gapfarm.arrays import Bools
+from gapfarm.arrays import Bools, Ints
 from gapfarm.data.series import Series
+from gapfarm.gaps import events
 from gapfarm.gaps.mask import Mask
-from gapfarm.gaps.scenario import Scenario, window_counts
+from gapfarm.gaps.scenario import Blocks, Cells, Faults, Outages, Scenario, window_counts
 
 # A block is drawn again if it hides less than this share of what the best-placed one would.
 _CLEAR_OF_NATURAL_GAPS = 0.8
 _CLEAR_OF_OTHER_MASKS = 0.97
 
 
-def draw_mask(scenario: Scenario, series: Series, seed: int, avoid: Sequence[Mask] = ()) -> Mask:
+def draw_mask(
+    scenario: Scenario,
+    series: Series,
+    seed: int,
+    avoid: Sequence[Mask] = (),
+    history: Series | None = None,
+) -> Mask:
     """Hide observed cells. The first of `avoid` is the test mask, which stays hidden.
 
     No cell is scored that one of `avoid` scores. Only where values are missing matters here,
-    never what they are.
+    never what they are. `history` is the whole record that `series` was cut from.
     """
-    import pygrinder
-
     free = np.isfinite(series.values)
     for other in avoid:
         free &= ~other.scored
     sensors = scenario.sensors(series)
-    free_by_sensor = np.column_stack([free[:, columns].any(axis=1) for columns in sensors])
+    counts = _by_sensor(free, sensors)
 
     np.random.seed(seed)
-    hidden = np.zeros_like(free_by_sensor)
-    if scenario.scatter:
-        hidden |= np.isnan(pygrinder.mcar(np.zeros((1, *hidden.shape)), scenario.scatter))[0]
-    if scenario.block:
-        clearance = _CLEAR_OF_OTHER_MASKS if avoid else _CLEAR_OF_NATURAL_GAPS
-        hidden |= _blocks(free_by_sensor, series.steps(scenario.block), clearance)
+    rng = np.random.default_rng(seed)
+    match scenario:
+        case Blocks():
+            clearance = _CLEAR_OF_OTHER_MASKS if avoid else _CLEAR_OF_NATURAL_GAPS
+            hidden = _scatter_and_blocks(scenario, series, counts > 0, clearance)
+        case Cells(rate=rate):
+            hidden = _cells(counts > 0, rate)
+        case Outages(rate=rate):
+            bounds = series.steps(scenario.shortest), series.steps(scenario.longest)
+            hidden = events.outages(counts, free.shape[1], rate, *bounds, rng)
+        case Faults(rate=rate):
+            hidden = events.faults(counts, rate, series.step_s, rng)
+        case _:
+            past = past_gaps(scenario, history or series)
+            hidden = events.replayed(counts, scenario.rate, past, rng)
 
     scored = np.zeros_like(free)
     for sensor, columns in enumerate(sensors):
         scored[:, columns] = hidden[:, [sensor]] & free[:, columns]
     return Mask(scored, withheld=avoid[0].scored if avoid else np.zeros_like(scored))
+
+
+def past_gaps(scenario: Scenario, history: Series) -> list[Bools]:
+    return events.past_gaps(_by_sensor(np.isnan(history.values), scenario.sensors(history)) > 0)
+
+
+def _by_sensor(cells: Bools, sensors: list[list[int]]) -> Ints:
+    return np.column_stack([cells[:, columns].sum(axis=1) for columns in sensors])
+
+
+def _cells(free: Bools, rate: float) -> Bools:
+    """The same share of each column, so that the rate holds however many a sensor has."""
+    import pygrinder
+
+    columns = [np.where(cells, 0.0, np.nan)[None, :, None] for cells in free.T]
+    return np.hstack([np.isnan(pygrinder.rdo(column, rate))[0] for column in columns])
+
+
+def _scatter_and_blocks(scenario: Blocks, series: Series, free: Bools, clearance: float) -> Bools:
+    import pygrinder
+
+    hidden = np.zeros_like(free)
+    if scenario.scatter:
+        hidden |= np.isnan(pygrinder.mcar(np.zeros((1, *free.shape)), scenario.scatter))[0]
+    if scenario.block:
+        hidden |= _blocks(free, series.steps(scenario.block), clearance)
+    return hidden
 
 
 def _blocks(free: Bools, length: int, clearance: float) -> Bools:

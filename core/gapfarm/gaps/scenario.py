@@ -1,35 +1,53 @@
 """Gap scenarios: what to hide, and whether a record has room for it."""
 
-from typing import Annotated
+from typing import Annotated, Any, Literal, TypeAlias
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from gapfarm.arrays import Bools, Ints
 from gapfarm.data.series import Series
 from gapfarm.durations import DAY_S, format_duration
-from gapfarm.errors import InputError
-from gapfarm.forms import Duration, Form, Name
+from gapfarm.errors import InputError, unknown
+from gapfarm.forms import Duration, Form, Length, Name
 
 ANEMOMETER = ("wind_sin", "wind_cos", "wind_speed", "wind_gust")
 
 _SPARE_S = DAY_S
 """How much of a record must be left over for models to learn from."""
-_FEWEST_SCATTERED = 10
-
-Share = Annotated[float, Field(ge=0, lt=1)]
+_FEWEST_CELLS = 10
 
 
-class Scenario(Form):
-    """Scattered cells plus one block in every variable, as in the edge paper."""
+def _share(given: Any) -> Any:
+    return float(given[:-1]) / 100 if isinstance(given, str) and given.endswith("%") else given
 
+
+Share = Annotated[float, BeforeValidator(_share), Field(ge=0, lt=1)]
+"""A fraction, or a percentage such as "5%"."""
+
+
+class _Gaps(Form):
     name: Name | None = None
-    scatter: Share = 0.02
-    block: Duration = 7 * DAY_S
     wind_together: bool = True
 
+    def sensors(self, series: Series) -> list[list[int]]:
+        """The groups of columns that go missing together."""
+        groups: dict[str, list[int]] = {}
+        for column, name in enumerate(series.variables):
+            sensor = ANEMOMETER[0] if self.wind_together and name in ANEMOMETER else name
+            groups.setdefault(sensor, []).append(column)
+        return list(groups.values())
+
+
+class Blocks(_Gaps):
+    """Scattered cells plus one block in every variable, as in the edge paper."""
+
+    pattern: Literal["blocks"] = "blocks"
+    scatter: Share = 0.02
+    block: Duration = 7 * DAY_S
+
     @model_validator(mode="after")
-    def _hides_something(self) -> "Scenario":
+    def _hides_something(self) -> "Blocks":
         if not self.scatter and not self.block:
             raise ValueError("scatter and block are both zero, so nothing would be hidden")
         return self
@@ -40,37 +58,125 @@ class Scenario(Form):
         block = format_duration(self.block).replace(" ", "") if self.block else ""
         return self.name or "+".join(filter(None, (scatter, block)))
 
-    def sensors(self, series: Series) -> list[list[int]]:
-        """The groups of columns that go missing together."""
-        groups: dict[str, list[int]] = {}
-        for column, name in enumerate(series.variables):
-            sensor = ANEMOMETER[0] if self.wind_together and name in ANEMOMETER else name
-            groups.setdefault(sensor, []).append(column)
-        return list(groups.values())
-
     def check_room(self, series: Series, tuning_s: int = 0) -> None:
         """Refuse a record that cannot hold these gaps, beside `tuning_s` of validation blocks."""
-        hidden_s = self.block + tuning_s
-        if series.duration_s < hidden_s + _SPARE_S:
-            blocks = [f"a block of {format_duration(self.block)}"] if self.block else []
-            blocks += [f"{format_duration(tuning_s)} of validation blocks"] if tuning_s else []
+        check_blocks(series, self.block, tuning_s)
+        if not self.block:
+            _check_enough_cells(series, self.scatter)
+
+
+class _AtRate(_Gaps):
+    pattern: str
+    rate: Annotated[Share, Field(gt=0, le=0.5)] = 0.05
+    """The share of the observed cells that is hidden."""
+
+    @property
+    def label(self) -> str:
+        return self.name or f"{self.pattern} {100 * self.rate:g}%"
+
+    def check_room(self, series: Series, tuning_s: int = 0) -> None:
+        check_blocks(series, 0, tuning_s)
+        _check_enough_cells(series, self.rate)
+
+
+class Cells(_AtRate):
+    """Single cells, at random."""
+
+    pattern: Literal["cells"] = "cells"
+
+
+class Outages(_AtRate):
+    """Every variable at once, for days."""
+
+    pattern: Literal["outages"] = "outages"
+    shortest: Length = 2 * DAY_S
+    longest: Length = 5 * DAY_S
+
+    @model_validator(mode="after")
+    def _ordered(self) -> "Outages":
+        if 2 * self.shortest > self.longest:
+            raise ValueError("longest must be twice shortest or more, so that any rate can be met")
+        return self
+
+    def check_room(self, series: Series, tuning_s: int = 0) -> None:
+        super().check_room(series, tuning_s)
+        hidden_s = self.rate * np.isfinite(series.values).mean() * series.duration_s
+        if hidden_s < self.shortest:
             raise InputError(
-                f"the record is too short for its gaps: it has {format_duration(series.duration_s)}"
-                f" and needs {format_duration(hidden_s + _SPARE_S)}"
-                f" ({', '.join([*blocks, 'a day to learn from'])})"
+                f"the record is too short for its gaps: {100 * self.rate:g}% of it is "
+                f"{format_duration(hidden_s)}, and an outage lasts at least "
+                f"{format_duration(self.shortest)}"
             )
-        for name, observed in zip(series.variables, np.isfinite(series.values).T, strict=True):
-            count = int(observed.sum())
-            at_risk = window_counts(observed, series.steps(hidden_s)).max() if hidden_s else 0
-            too_few_left = count - at_risk < max(2, series.steps(_SPARE_S) // 4)
-            if too_few_left or (not self.block and count * self.scatter < _FEWEST_SCATTERED):
-                raise InputError(
-                    f"{name} is too short for its gaps: it has only {count} values, "
-                    f"{format_duration(count * series.step_s)} in all"
-                )
 
 
-def window_counts(cells: Bools, length: int) -> Ints:
+class Faults(_AtRate):
+    """A flat battery, scattered hours and spans under a day, in some variables or in all."""
+
+    pattern: Literal["faults"] = "faults"
+
+
+class History(_AtRate):
+    """Copies of the gaps that the station has really had."""
+
+    pattern: Literal["history"] = "history"
+
+
+PATTERNS: dict[str, type[_Gaps]] = {
+    "blocks": Blocks,
+    "cells": Cells,
+    "outages": Outages,
+    "faults": Faults,
+    "history": History,
+}
+
+
+def _by_pattern(given: Any) -> Any:
+    if isinstance(given, _Gaps):
+        return given
+    if not isinstance(given, dict):
+        raise ValueError('must be a table, such as { pattern = "cells", rate = 0.05 }')
+    if (pattern := str(given.get("pattern", "blocks"))) not in PATTERNS:
+        raise ValueError(unknown("pattern", pattern, PATTERNS))
+    if "rate" in given and "pattern" not in given:
+        raise ValueError(f"a rate needs a pattern: {', '.join(list(PATTERNS)[1:])}")
+    return PATTERNS[pattern].model_validate(given)
+
+
+Scenario: TypeAlias = Annotated[
+    Blocks | Cells | Outages | Faults | History, BeforeValidator(_by_pattern)
+]
+
+
+def check_blocks(series: Series, block_s: int, tuning_s: int) -> None:
+    hidden_s = block_s + tuning_s
+    if series.duration_s < hidden_s + _SPARE_S:
+        blocks = [f"a block of {format_duration(block_s)}"] if block_s else []
+        blocks += [f"{format_duration(tuning_s)} of validation blocks"] if tuning_s else []
+        raise InputError(
+            f"the record is too short for its gaps: it has {format_duration(series.duration_s)}"
+            f" and needs {format_duration(hidden_s + _SPARE_S)}"
+            f" ({', '.join([*blocks, 'a day to learn from'])})"
+        )
+    for name, observed in zip(series.variables, np.isfinite(series.values).T, strict=True):
+        at_risk = window_counts(observed, series.steps(hidden_s)).max() if hidden_s else 0
+        if observed.sum() - at_risk < max(2, series.steps(_SPARE_S) // 4):
+            raise _too_few(name, int(observed.sum()), series.step_s)
+
+
+def _check_enough_cells(series: Series, share: float) -> None:
+    counts = np.isfinite(series.values).sum(axis=0)
+    if counts.sum() * share < _FEWEST_CELLS:
+        raise _too_few(series.variables[counts.argmin()], int(counts.min()), series.step_s)
+
+
+def _too_few(variable: str, count: int, step_s: int) -> InputError:
+    return InputError(
+        f"{variable} is too short for its gaps: it has only {count} values, "
+        f"{format_duration(count * step_s)} in all"
+    )
+
+
+def window_counts(cells: Bools | Ints, length: int) -> Ints:
     """How many cells are set in the window that starts at each row where one fits."""
     total = np.concatenate([[0], np.cumsum(cells)])
     return total[length:] - total[:-length]

@@ -7,11 +7,11 @@ from importlib.metadata import EntryPoint, entry_points
 from typing import get_args
 
 from gapfarm.errors import InputError, unknown
-from gapfarm.models import stationfill
+from gapfarm.models import cross_station, stationfill
 from gapfarm.models.entry import Entry, Runtime
 from gapfarm.models.pypots.entries import EDGE46
 
-BUILT_IN: tuple[Entry, ...] = (*EDGE46, stationfill.ENTRY)
+BUILT_IN: tuple[Entry, ...] = (*EDGE46, stationfill.ENTRY, *cross_station.ENTRIES)
 
 PLUG_IN_GROUP = "gapfarm.models"
 

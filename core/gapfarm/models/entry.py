@@ -41,6 +41,9 @@ class Entry:
     """What to change in any configuration to make its fit as short as can be."""
     min_window_steps: int = 1
     uses_gpu: bool = False
+    transfers: bool = False
+    """Whether it can be fitted on one series, saved, and used on another."""
+    needs_neighbours: bool = False
     refits: bool = False
     """Whether `impute` repeats the fit when given any series but the fitted one."""
     cost: float = 1.0

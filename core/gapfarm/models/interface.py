@@ -1,20 +1,26 @@
 """What every model implements, and all that it is given."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from gapfarm.arrays import Floats
+from gapfarm.arrays import Floats, pack, unpack
 from gapfarm.data.features import Scaling, calendar_features
 from gapfarm.data.series import Series
 
 Params: TypeAlias = Mapping[str, Any]
 """A model's settings, as JSON values."""
+
+NORMAL_90 = 1.645
+"""How many standard deviations either side of the mean hold 90% of a normal distribution."""
+
+_CALENDAR_REACH = 2.5
+"""In z-units. A few weeks' scaling would put another season's day of the year at 100."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,9 +63,10 @@ class Encoder:
 
     def inputs(self, visible: Series, neighbours: Series | None = None) -> Inputs:
         """`neighbours` has the rows of `visible`, and a column a neighbour and variable."""
+        calendar = self.calendar.to_z(calendar_features(visible.stamps))
         return Inputs(
             values=self.values.to_z(visible.values),
-            calendar=self.calendar.to_z(calendar_features(visible.stamps)),
+            calendar=calendar.clip(-_CALENDAR_REACH, _CALENDAR_REACH),
             neighbours=self.neighbours.to_z(_columns(visible, neighbours)),
             variables=visible.variables,
             neighbour_variables=() if neighbours is None else neighbours.variables,
@@ -82,6 +89,22 @@ class Imputation:
     """With `lower`, a 90% interval, from the models that have one."""
     notes: tuple[str, ...] = ()
     """What a reader of these fills should know about them, a sentence each."""
+
+    def mapped(self, change: Callable[[Floats], Floats]) -> "Imputation":
+        """With the values and the bounds changed alike."""
+        lower, upper = (None if part is None else change(part) for part in (self.lower, self.upper))
+        return replace(self, values=change(self.values), lower=lower, upper=upper)
+
+    def to_bytes(self) -> bytes:
+        bounds = {} if self.lower is None else {"lower": self.lower, "upper": self.upper}
+        return pack(z=self.values, notes=np.array(self.notes, dtype=str), **bounds)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Imputation":
+        arrays = unpack(data)
+        notes = tuple(arrays["notes"].tolist())
+        found = cls(arrays["z"], arrays.get("lower"), arrays.get("upper"), notes)
+        return found.mapped(lambda part: part.astype(float))
 
 
 @dataclass(frozen=True)

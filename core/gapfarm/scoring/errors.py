@@ -1,5 +1,6 @@
-"""MAE, RMSE and R² on the cells that were observed and then hidden."""
+"""How good the fills are, on the cells that were observed and then hidden."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,8 @@ import numpy as np
 from gapfarm.arrays import Bools, Floats
 from gapfarm.data.features import Scaling
 from gapfarm.data.series import Series
+from gapfarm.models.interface import Imputation
+from gapfarm.scoring.acceptance import Rule, accepted
 
 
 @dataclass(frozen=True)
@@ -18,17 +21,10 @@ class Errors:
     rmse: float
     r2: float | None
     """None where the truth does not vary."""
-
-    @classmethod
-    def between(cls, truth: Floats, fills: Floats) -> "Errors":
-        error = fills - truth
-        spread = np.sum((truth - truth.mean()) ** 2)
-        return cls(
-            hidden_cells=len(truth),
-            mae=float(np.abs(error).mean()),
-            rmse=float(np.sqrt(np.mean(error**2))),
-            r2=float(1 - np.sum(error**2) / spread) if np.ptp(truth) > 1e-9 else None,
-        )
+    acceptance: float | None
+    """Of the cells whose variable has a tolerance."""
+    coverage: float | None
+    """The share of the truths that lie in the model's 90% intervals, if it gives any."""
 
 
 @dataclass(frozen=True)
@@ -40,14 +36,34 @@ class VariableErrors(Errors):
 
 
 def score(
-    truth: Series, fills_z: Floats, scored: Bools, scaling: Scaling
+    truth: Series,
+    answer: Imputation,
+    scored: Bools,
+    scaling: Scaling,
+    rules: Mapping[str, Rule] | None = None,
 ) -> tuple[Errors, list[VariableErrors]]:
     """The errors pooled over all scored cells, and for each variable that has any."""
     truth_z = scaling.to_z(truth.values)
+    passed = accepted(truth, scaling.to_units(answer.values), rules or {})
+    covered = _covered(truth_z, answer)
+
+    def over(cells: Bools) -> Errors:
+        wanted = truth_z[cells]
+        error = answer.values[cells] - wanted
+        spread = np.sum((wanted - wanted.mean()) ** 2)
+        return Errors(
+            hidden_cells=len(wanted),
+            mae=float(np.abs(error).mean()),
+            rmse=float(np.sqrt(np.mean(error**2))),
+            r2=float(1 - np.sum(error**2) / spread) if np.ptp(wanted) > 1e-9 else None,
+            acceptance=_share(passed[cells]),
+            coverage=_share(covered[cells]),
+        )
+
     by_variable = []
     for column in np.flatnonzero(scored.any(axis=0)):
-        rows, std = scored[:, column], float(scaling.std[column])
-        errors = Errors.between(truth_z[rows, column], fills_z[rows, column])
+        errors = over(scored & (np.arange(scored.shape[1]) == column))
+        std = float(scaling.std[column])
         by_variable.append(
             VariableErrors(
                 **vars(errors),
@@ -57,4 +73,16 @@ def score(
                 rmse_units=errors.rmse * std,
             )
         )
-    return Errors.between(truth_z[scored], fills_z[scored]), by_variable
+    return over(scored), by_variable
+
+
+def _covered(truth_z: Floats, answer: Imputation) -> Floats:
+    if answer.lower is None or answer.upper is None:
+        return np.full(truth_z.shape, np.nan)
+    # A bound may sit on a common value, such as no rain, but for rounding.
+    return ((answer.lower - 1e-6 <= truth_z) & (truth_z <= answer.upper + 1e-6)).astype(float)
+
+
+def _share(verdicts: Floats) -> float | None:
+    known = verdicts[~np.isnan(verdicts)]
+    return float(known.mean()) if len(known) else None

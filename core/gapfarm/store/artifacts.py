@@ -3,26 +3,30 @@
 | Name    | Of a       | Holds                                                                   |
 |---------|------------|-------------------------------------------------------------------------|
 | `mask`  | mask job   | `Mask.to_bytes()`                                                       |
-| `fills` | model job  | `z`: the imputed z-scores of `series.values[mask.scored]`, in its order |
+| `fills` | model job  | An `Imputation` of `series.values[mask.scored]`, in z-units             |
+| `fills` | fill job   | An `Imputation` of the whole series                                     |
+| `model` | fit job    | `gapfarm.models.saving.to_bytes()`; a fill job keeps one too            |
 | `power` | model job  | `t_s`, `power_w`, `fit_window_s` and `impute_window_s`                  |
 | `log`   | any job    | What the subprocess printed, in UTF-8                                   |
 
 All but the log are `.npz` files: see `gapfarm.arrays.unpack`.
 """
 
+import hashlib
 from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, Connection, select
 
 from gapfarm.arrays import Floats, unpack
 from gapfarm.data.features import Scaling
+from gapfarm.data.record import Record
 from gapfarm.data.series import Series
 from gapfarm.gaps.mask import Mask
 from gapfarm.store import tables
-from gapfarm.store.sweeps import in_sweep, station_digests
+from gapfarm.store.sweeps import TEST, in_sweep, station_parts
 from gapfarm.store.tables import artifacts, jobs, links
 
-MASK, FILLS, POWER, LOG = "mask", "fills", "power", "log"
+MASK, FILLS, MODEL, POWER, LOG = "mask", "fills", "model", "power", "log"
 
 TEST_MASK = "mask/test/"
 """How the slot of a case's test mask starts."""
@@ -30,22 +34,50 @@ TEST_MASK = "mask/test/"
 
 def save_series(connection: Connection, series: Series) -> str:
     """Store a series unless it is there already. Call it while steering."""
-    known = select(tables.series.c.digest).where(tables.series.c.digest == series.digest)
-    if connection.scalar(known) is None:
-        row = {"digest": series.digest, "data": series.to_bytes()}
+    if not _is_stored(connection, series.digest):
+        row = {"digest": series.digest, "rows": len(series), "data": series.to_bytes()}
         connection.execute(tables.series.insert(), row)
     return series.digest
 
 
+def save_record(connection: Connection, record: Record) -> str:
+    data = record.to_bytes()
+    digest = hashlib.sha256(data).hexdigest()
+    if not _is_stored(connection, digest):
+        row = {"digest": digest, "rows": len(record), "data": data}
+        connection.execute(tables.series.insert(), row)
+    return digest
+
+
 def load_series(connection: Connection, digest: str) -> Series:
+    return Series.from_bytes(_stored(connection, digest))
+
+
+def load_record(connection: Connection, digest: str) -> Record:
+    return Record.from_bytes(_stored(connection, digest))
+
+
+def series_rows(connection: Connection, sweep_id: int) -> dict[str, int]:
+    """The length of each of a sweep's series, by digest."""
+    query = select(tables.series.c.digest, tables.series.c.rows).join(tables.sweep_stations)
+    rows = connection.execute(query.where(tables.sweep_stations.c.sweep_id == sweep_id))
+    return {row.digest: row.rows for row in rows}
+
+
+def _is_stored(connection: Connection, digest: str) -> bool:
+    query = select(tables.series.c.digest).where(tables.series.c.digest == digest)
+    return connection.scalar(query) is not None
+
+
+def _stored(connection: Connection, digest: str) -> bytes:
     query = select(tables.series.c.data).where(tables.series.c.digest == digest)
-    return Series.from_bytes(connection.execute(query).scalar_one())
+    return connection.execute(query).scalar_one()
 
 
 def sweep_series(connection: Connection, sweep_id: int) -> dict[str, Series]:
     """Each station's series, as the sweep's models faced it before any cell was hidden."""
-    digests = station_digests(connection, sweep_id)
-    return {name: load_series(connection, digest) for name, digest in digests.items()}
+    stations = station_parts(connection, sweep_id).items()
+    return {name: load_series(connection, parts[TEST]) for name, parts in stations if TEST in parts}
 
 
 def outputs(connection: Connection, name: str, which: ColumnElement[bool]) -> dict[int, bytes]:

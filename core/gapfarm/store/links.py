@@ -6,7 +6,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from sqlalchemy import Connection, bindparam, exists, select
 
-from gapfarm.jobs import JobSpec, ModelJob
+from gapfarm.jobs import JobSpec, ModelSpec
 from gapfarm.store.queue import fail_dependents
 from gapfarm.store.sweeps import all_sweeps, in_sweep, place_of, refresh_demand, save_sweep
 from gapfarm.store.tables import (
@@ -36,14 +36,22 @@ class Planned:
     repeat: int
     job: JobSpec
     hardware: str
+    work: float
     timeout_s: float
     memory_limit_mb: float | None = None
     trial: int | None = None
     note: str | None = None
+    fitted_on: str | None = None
+    fit: "Planned | None" = None
+    """The job whose model this one imputes with. Planning this one plans that one."""
 
     @property
     def identity(self) -> Identity:
         return self.hardware, self.job.key
+
+    @property
+    def model(self) -> str | None:
+        return self.job.model if isinstance(self.job, ModelSpec) else None
 
 
 @dataclass(frozen=True)
@@ -59,6 +67,7 @@ class Changes:
 
 def reconcile(connection: Connection, sweep: Sweep, plan: Sequence[Planned]) -> Changes:
     """Link the sweep to just the planned jobs, created in order. Call it while steering."""
+    plan = [item for wanted in plan for item in (wanted.fit, wanted) if item]
     query = select(links, jobs.c.hardware, jobs.c.key).join(jobs)
     before = connection.execute(query.where(links.c.sweep_id == sweep.id)).all()
 
@@ -112,6 +121,8 @@ def adopt(connection: Connection, hardware: str) -> None:
     for key, job_id in orphans:
         if twin := twins.get((hardware, key)):
             connection.execute(links.update().where(links.c.job_id == job_id).values(job_id=twin))
+            needing = needs.update().where(needs.c.source_id == job_id)
+            connection.execute(needing.values(source_id=twin))
             connection.execute(jobs.delete().where(jobs.c.id == job_id))
     connection.execute(jobs.update().where(jobs.c.hardware == UNASSIGNED).values(hardware=hardware))
     for sweep in all_sweeps(connection):
@@ -146,11 +157,12 @@ def _insert_jobs(
             "key": item.job.key,
             "hardware": item.hardware,
             "kind": item.job.kind,
-            "model": item.job.model if isinstance(item.job, ModelJob) else None,
-            "params": item.job.params if isinstance(item.job, ModelJob) else None,
+            "model": item.model,
+            "params": item.job.params if isinstance(item.job, ModelSpec) else None,
             "seed": item.job.seed,
             "series": item.job.series,
             "spec": item.job.document,
+            "work": item.work,
             "timeout_s": item.timeout_s,
             "memory_limit_mb": item.memory_limit_mb,
             "place": place_of(sweep.priority, sweep.id),
@@ -167,7 +179,11 @@ def _insert_needs(
     connection: Connection, fresh: Sequence[Planned], ids: dict[Identity, int]
 ) -> None:
     rows = [
-        {"job_id": ids[item.identity], "role": role, "source_id": ids[ANY_HARDWARE, key]}
+        {
+            "job_id": ids[item.identity],
+            "role": role,
+            "source_id": ids[item.hardware if role == "fit" else ANY_HARDWARE, key],
+        }
         for item in fresh
         for role, key in item.job.needs.items()
     ]
@@ -177,8 +193,8 @@ def _insert_needs(
 
 def _link(sweep: Sweep, item: Planned, job_id: int) -> tuple[Any, ...]:
     """A row of `links`, in the order of its columns."""
-    place = (item.role, item.station, item.scenario, item.repeat, item.trial, item.note)
-    return (sweep.id, item.slot, job_id, *place)
+    place = (item.role, item.station, item.scenario, item.repeat, item.trial)
+    return (sweep.id, item.slot, job_id, *place, item.note, item.fitted_on)
 
 
 def _replace_links(

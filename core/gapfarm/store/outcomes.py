@@ -17,6 +17,8 @@ class Outcome:
     time_s: float | None
     spent_s: float
     """The worker's time that it took, whether it succeeded or not."""
+    ram_mb: float | None
+    energy_j: float | None
 
     @property
     def finished(self) -> bool:
@@ -34,6 +36,8 @@ def outcomes(connection: Connection, sweep_id: int) -> defaultdict[str, dict[str
             attempts.c.mae,
             attempts.c.fit_s + attempts.c.impute_s,
             func.coalesce(attempts.c.ended_at - attempts.c.started_at, 0.0),
+            attempts.c.ram_mb,
+            attempts.c.fit_energy_j + attempts.c.impute_energy_j,
         )
         .select_from(links.join(jobs))
         .outerjoin(attempts, RESULT)

@@ -21,6 +21,7 @@ class Tally:
     spent_s: float
     """The workers' time that they took, or have taken so far."""
     disturbed: int
+    work: float
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ def tallies(connection: Connection, sweep_id: int) -> list[Tally]:
             func.count(),
             func.coalesce(func.sum(spent_s), 0.0),
             func.count(attempts.c.disturbed),
+            func.sum(jobs.c.work),
         )
         .select_from(jobs.outerjoin(attempts, RESULT))
         .where(in_sweep(sweep_id))

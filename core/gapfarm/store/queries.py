@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _TEXT_OR_JSON = frozenset(
-    {"worker", "error", "cause", "disturbed", "note", "versions", "unit", "params"}
+    {"worker", "error", "cause", "disturbed", "note", "model_notes", "versions", "unit", "params"}
 )
 
 

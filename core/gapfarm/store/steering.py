@@ -52,11 +52,12 @@ def retry(db: Database, name: str, selection: Selection) -> int:
     with db.steer() as connection:
         sweep = find_sweep(connection, name)
         chosen = _selected(connection, sweep, selection)
-        failed_input = (jobs.c.state == "failed") & (jobs.c.kind == "mask")
+        failed_input = (jobs.c.state == "failed") & jobs.c.kind.in_(["mask", "fit"])
         queue.requeue(connection, in_sweep(sweep.id) & failed_input)
         count = queue.requeue(connection, in_sweep(sweep.id) & chosen)
-        # A trial that succeeds at last can change what the search chooses.
-        planned = sweep.planned and not (count and sweep.spec.get("tune"))
+        # A job that succeeds at last can change what a search or a race chooses.
+        adaptive = sweep.spec["tune"] or sweep.spec["race"]
+        planned = sweep.planned and not (count and adaptive)
         save_sweep(connection, name, paused=False, cancelled=False, planned=planned)
         refresh_demand(connection, in_sweep(sweep.id))
     return count

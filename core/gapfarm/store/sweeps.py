@@ -1,13 +1,31 @@
 """Sweeps' rows, and what they want of the queue."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 from sqlalchemy import BigInteger, ColumnElement, Connection, cast, exists, func, select
 
 from gapfarm.errors import InputError, unknown
 from gapfarm.store.database import now
 from gapfarm.store.tables import Sweep, jobs, links, sweep_stations, sweeps
+
+Parts: TypeAlias = Mapping[str, str]
+"""The digests of what a sweep keeps of one station.
+
+| Part                      | Is                                                          |
+|---------------------------|-------------------------------------------------------------|
+| `record`                  | The readings as they were read, for filling                 |
+| `test`                    | The series that is masked and scored                        |
+| `train`                   | Under `[fit]`, the series that models are fitted on         |
+| `validation`, `check`     | Under `[fit]`, the series on which tuning draws its masks   |
+| `neighbours of PART`      | The other stations, over the same rows                      |
+| `history`                 | The whole record on the grid, where its gaps are copied     |
+"""
+RECORD, TEST = "record", "test"
+
+
+def neighbours_of(part: str) -> str:
+    return f"neighbours of {part}"
 
 
 def all_sweeps(connection: Connection) -> list[Sweep]:
@@ -33,15 +51,22 @@ def save_sweep(connection: Connection, name: str, **values: Any) -> Sweep:
     return find_sweep(connection, name)
 
 
-def station_digests(connection: Connection, sweep_id: int) -> dict[str, str]:
-    """The digest of each station's series, by the station's name."""
+def station_parts(connection: Connection, sweep_id: int) -> dict[str, Parts]:
+    """By the station's name, in order."""
     query = sweep_stations.select().where(sweep_stations.c.sweep_id == sweep_id)
-    return dict(sorted((row.name, row.series) for row in connection.execute(query)))
+    stations: dict[str, dict[str, str]] = {}
+    for row in sorted(connection.execute(query), key=lambda row: row.name):
+        stations.setdefault(row.name, {})[row.part] = row.series
+    return dict(stations)
 
 
-def set_stations(connection: Connection, sweep_id: int, digests: Mapping[str, str]) -> None:
+def set_stations(connection: Connection, sweep_id: int, stations: Mapping[str, Parts]) -> None:
     connection.execute(sweep_stations.delete().where(sweep_stations.c.sweep_id == sweep_id))
-    rows = [{"sweep_id": sweep_id, "name": name, "series": digests[name]} for name in digests]
+    rows = [
+        {"sweep_id": sweep_id, "name": name, "part": part, "series": digest}
+        for name, parts in stations.items()
+        for part, digest in parts.items()
+    ]
     connection.execute(sweep_stations.insert(), rows)
 
 

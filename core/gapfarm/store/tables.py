@@ -38,8 +38,11 @@ class Farm(SQLModel, table=True):
 
 
 class StoredSeries(SQLModel, table=True):
+    """A series, or the record that it was made from, by its content."""
+
     __tablename__ = "series"
     digest: str = Field(primary_key=True)
+    rows: int
     data: bytes = Field(sa_type=LargeBinary)
 
 
@@ -98,6 +101,8 @@ class SweepStation(SQLModel, table=True):
     __tablename__ = "sweep_stations"
     sweep_id: int = _owner("sweeps.id", primary_key=True)
     name: str = Field(primary_key=True)
+    part: str = Field(primary_key=True)
+    """What the series is for: see `sweeps.Parts`."""
     series: str = Field(foreign_key="series.digest")
 
 
@@ -113,13 +118,15 @@ class Job(SQLModel, table=True):
     """A hash of `spec`. With `hardware`, it is everything that decides the result."""
     hardware: str
     kind: str
-    """mask, benchmark, trial, smoke or screen."""
+    """mask, fit, fill, benchmark, trial or smoke."""
     model: str | None
     params: dict[str, Any] | None = _json()
     seed: int = Field(sa_type=BigInteger)
     series: str = Field(foreign_key="series.digest")
     spec: dict[str, Any] = _json()
     """What to run: see `gapfarm.jobs`."""
+    work: float
+    """Its expected length, on the catalogue's scale. Each class learns its own pace from this."""
     timeout_s: float
     memory_limit_mb: float | None
     state: str = "queued"
@@ -152,13 +159,15 @@ class Link(SQLModel, table=True):
     """Names the place, so that planning again finds what it planned before."""
     job_id: int = _owner("jobs.id", primary_key=True, index=True)
     role: str
-    """mask, compact, trial, check or tuned."""
+    """mask, fit, fill, screen, compact, trial, check or tuned."""
     station: str
     scenario: str
     repeat: int
     trial: int | None = None
     """The trial's number, or the number of the trial whose parameters this job takes."""
     note: str | None = None
+    fitted_on: str | None = None
+    """"target", or else "past", "composite" or a station's name."""
 
 
 class Attempt(SQLModel, table=True):
@@ -184,6 +193,9 @@ class Attempt(SQLModel, table=True):
     mae: float | None = None
     rmse: float | None = None
     r2: float | None = None
+    acceptance: float | None = None
+    coverage: float | None = None
+    model_notes: str | None = Field(default=None, sa_type=Text)
     n_parameters: int | None = Field(default=None, sa_type=BigInteger)
 
     # The fields of `gapfarm.measurement.Costs`.
@@ -216,6 +228,8 @@ class VariableScore(SQLModel, table=True):
     mae_units: float
     rmse_units: float
     r2: float | None
+    acceptance: float | None
+    coverage: float | None
 
 
 class Artifact(SQLModel, table=True):

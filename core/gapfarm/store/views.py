@@ -19,22 +19,26 @@ _PHASES = """
 
 VIEWS = {
     "results": f"""
-SELECT s.name AS sweep, j.id AS job_id, j.kind,
+SELECT s.name AS sweep, j.id AS job_id,
+    CASE WHEN l.role = 'screen' AND j.kind <> 'smoke' THEN 'screen' ELSE j.kind END AS kind,
     CASE WHEN s.cancelled AND j.state IN ('queued', 'running') THEN 'cancelled'
         ELSE j.state END AS state,
     j.model, l.station, l.scenario, l.repeat, l.role = 'tuned' AS tuned, j.params,
     j.hardware, w.name AS worker, j.attempts,
     a.hidden_cells, a.mae, a.rmse, a.r2, a.n_parameters, {_COSTS},
     a.error, a.cause, a.disturbed, l.role, l.trial, l.note, {_PHASES},
+    a.acceptance, a.coverage, a.model_notes, l.fitted_on, n.source_id AS fit_job_id,
     j.seed, j.series AS data_hash, w.versions
 FROM links l
 JOIN sweeps s ON s.id = l.sweep_id
 JOIN jobs j ON j.id = l.job_id
 LEFT JOIN attempts a ON a.job_id = j.id AND a.number = j.attempts AND a.outcome = j.state
 LEFT JOIN workers w ON w.id = a.worker_id
-WHERE l.role <> 'mask'""",
+LEFT JOIN needs n ON n.job_id = j.id AND n.role = 'fit'
+WHERE l.role NOT IN ('mask', 'fit', 'fill')""",
     "variable_results": """
-SELECT v.job_id, v.variable, v.hidden_cells, v.mae, v.rmse, v.mae_units, v.rmse_units, v.unit, v.r2
+SELECT v.job_id, v.variable, v.hidden_cells, v.mae, v.rmse, v.mae_units, v.rmse_units, v.unit,
+    v.r2, v.acceptance, v.coverage
 FROM variable_scores v
 JOIN jobs j ON j.id = v.job_id AND j.attempts = v.attempt AND j.state = 'done'""",
     "attempt_results": f"""

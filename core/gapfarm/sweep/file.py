@@ -1,14 +1,13 @@
 """Reads a sweep file, and checks the names in it against the catalogue."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
 import tomli
 from pydantic import ValidationError
 
-from gapfarm.errors import InputError, unknown
+from gapfarm.errors import InputError, at, unknown
 from gapfarm.forms import explain
 from gapfarm.models import catalogue
 from gapfarm.sweep.best_params import read_best_params
@@ -18,15 +17,6 @@ from gapfarm.sweep.spec import Range, SweepSpec, Tune
 T = TypeVar("T")
 
 MAX_BYTES = 1_000_000
-
-
-@contextmanager
-def at(place: object) -> Iterator[None]:
-    """Put `place` before the message of any mistake found within."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{place}: {error}") from None
 
 
 def read_sweep(path: Path) -> SweepSpec:
@@ -72,11 +62,19 @@ def _expand(name: str) -> list[str]:
     raise InputError(catalogue.broken_plug_ins().get(name) or unknown("model", name, known))
 
 
+def _usable(models: list[str], spec: SweepSpec) -> list[str]:
+    """A group leaves out what needs neighbours that the sweep does not give."""
+    usable = [m for m in models if spec.neighbours or not catalogue.entry(m).needs_neighbours]
+    if not usable:
+        raise InputError(f"{models[0]} needs the other stations; set neighbours = true")
+    return usable
+
+
 def _with_models_named(spec: SweepSpec) -> SweepSpec:
     models: list[str] = []
     for index, name in enumerate(spec.models):
         with at(f"models[{index}]"):
-            models += _expand(name)
+            models += _usable(_expand(name), spec)
     with at("timeouts"):
         timeouts = dict(_by_model(spec.timeouts, models))
     with at("params"):

@@ -7,8 +7,11 @@ from pydantic import BeforeValidator, Field, NaiveDatetime, model_validator
 from gapfarm.data.options import ReadOptions
 from gapfarm.durations import DAY_S, HOUR_S, MINUTE_S
 from gapfarm.forms import Count, Duration, Form, Length, Many, Name, listed
-from gapfarm.gaps.scenario import Scenario, Share
+from gapfarm.gaps.scenario import Blocks, Scenario, Share
 from gapfarm.models.entry import Entry
+from gapfarm.scoring.acceptance import Rule
+from gapfarm.sweep.protocol import Fit
+from gapfarm.sweep.race import Race
 
 DEFAULT_VARIABLES = ("air_temp", "rel_humidity", "wind_sin", "wind_cos")
 
@@ -26,6 +29,15 @@ class Source(Form, ReadOptions):
 
 def _source(given: Any) -> Any:
     return {"files": given} if isinstance(given, str) else given
+
+
+def _one_a_rate(given: Any) -> list[Any]:
+    """A scenario with a list of rates stands for one at each."""
+    scenarios = []
+    for each in listed(given):
+        rates = each.get("rate") if isinstance(each, dict) else None
+        scenarios += [each | {"rate": rate} for rate in rates] if type(rates) is list else [each]
+    return scenarios
 
 
 class Range(Form):
@@ -107,7 +119,13 @@ class SweepSpec(Form, ReadOptions):
     span: Length | None = None
     start: NaiveDatetime | None = None
     end: NaiveDatetime | None = None
-    gaps: Annotated[Many[Scenario], Field(min_length=1)] = (Scenario(),)
+    gaps: Annotated[Many[Scenario], Field(min_length=1), BeforeValidator(_one_a_rate)] = (Blocks(),)
+    prefill: Length | None = None
+    """The record's own gaps up to this long are bridged before a model sees it."""
+    neighbours: bool = False
+    """Whether each station's models see the other stations too."""
+    fit: Fit | None = None
+    acceptance: dict[str, Rule] = {}
     repeats: Annotated[Count, Field(le=10_000)] = 3
     seed: Seed = 42
     epochs: Count | None = None
@@ -120,6 +138,7 @@ class SweepSpec(Form, ReadOptions):
     timeouts: dict[str, Annotated[Duration, Field(gt=0)]] = {}
     memory_limit_mb: Annotated[float, Field(gt=0)] | None = None
     tune: Tune | None = None
+    race: Race | None = None
     smoke: bool = False
     """Set by `run --smoke`: the rows are of their own kind, and are never ranked."""
 
@@ -129,6 +148,11 @@ class SweepSpec(Form, ReadOptions):
             raise ValueError("start must come before end")
         if self.stride > self.window:
             raise ValueError("stride must not exceed window, or some rows are never trained on")
+        if self.neighbours and self.fit and self.fit.on != "past":
+            raise ValueError(
+                f'neighbours cannot be combined with fit.on = "{self.fit.on}": '
+                "the fit would see its targets' hidden values"
+            )
         for key, names in {
             "gaps": [scenario.label for scenario in self.gaps],
             "variables": list(self.variables or ()),

@@ -22,6 +22,7 @@ stations = {stations}
 # By default, those of these four that all stations have.
 # variables = ["air_temp", "rel_humidity", "wind_sin", "wind_cos"]
 
+# neighbours = true # models see the other stations too
 # repeats = 3       # each has its own gaps and training seed
 # epochs = 50
 # timeout = "4h"    # for one job; a [timeouts] table sets it by model
@@ -30,6 +31,15 @@ stations = {stations}
 # [[gaps]]          # write one such table for each scenario
 # scatter = 0.02    # the share of single cells to hide
 # block = "7d"      # and one block of this length in every variable
+
+# [[gaps]]
+# pattern = "history"  # copies of the station's own gaps; or "cells", "outages", "faults"
+# rate = [0.05, 0.1]
+
+# [fit]             # fit once, and fill other data
+# on = "station"    # the first one; or "past", or "composite"
+
+# [race]            # drop models once they cannot plausibly be recommended
 
 # [params.DLinear]  # replaces parts of the compact configuration
 # d_model = 128

@@ -6,24 +6,28 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
-from gapfarm.gaps.scenario import Scenario
-from gapfarm.jobs import MaskJob, ModelJob
+from gapfarm.gaps.scenario import Blocks, History, Scenario
+from gapfarm.jobs import FitJob, MaskJob, ModelJob
 from gapfarm.models.entry import Entry
 from gapfarm.store.links import Planned
+from gapfarm.store.sweeps import TEST, Parts, neighbours_of
 from gapfarm.store.tables import ANY_HARDWARE
 from gapfarm.sweep.spec import SweepSpec
+from gapfarm_orchestrator.planning.estimates import IMPUTE_SHARE, JOB_WORK, work_of
 
-Role: TypeAlias = Literal["compact", "trial", "check", "tuned"]
+Role: TypeAlias = Literal["screen", "compact", "trial", "check", "tuned"]
 
 _MASK_TIMEOUT_S = 3600
-_SCORED_ON = {"compact": "test", "tuned": "test", "trial": "validation", "check": "check"}
+_SCORED_ON = {"trial": "validation", "check": "check"}
 
 
 @dataclass(frozen=True)
 class Case:
     spec: SweepSpec
     station: str
-    series: str
+    parts: Parts
+    rows: Mapping[str, int]
+    """The length of each series, by digest."""
     scenario: Scenario
     repeat: int
 
@@ -38,28 +42,33 @@ class Case:
     @cached_property
     def masks(self) -> dict[str, MaskJob]:
         """The test mask and those that tuning needs. No two score the same cell."""
-        unnamed = self.scenario.model_copy(update={"name": None})
-        masks = {"test": MaskJob(series=self.series, scenario=unnamed, seed=self.seed)}
+        test = MaskJob(
+            series=self.parts[TEST],
+            scenario=self.scenario.model_copy(update={"name": None}),
+            seed=self.seed,
+            history=self.parts["history"] if isinstance(self.scenario, History) else None,
+        )
+        masks = {TEST: test}
         if (tune := self.spec.tune) and tune.trials:
-            gaps = Scenario(
+            gaps = Blocks(
                 scatter=tune.scatter,
                 block=f"{tune.block}s",  # type: ignore[arg-type]
                 wind_together=self.scenario.wind_together,
             )
             for index, name in enumerate(["validation", "check"][: 1 + tune.check]):
+                series = self.parts[self._stretch(name)]
                 masks[name] = MaskJob(
-                    series=self.series,
+                    series=series,
                     scenario=gaps,
                     seed=tune.seed + self.repeat + index * 1_000_000,
-                    avoid=tuple(mask.key for mask in masks.values()),
+                    avoid=tuple(mask.key for mask in masks.values() if mask.series == series),
                 )
         return masks
 
     def mask_jobs(self) -> Iterator[Planned]:
         for name, job in self.masks.items():
-            yield Planned(
-                f"mask/{name}/{self.name}", "mask", *self._place, job, ANY_HARDWARE, _MASK_TIMEOUT_S
-            )
+            slot = f"mask/{name}/{self.name}"
+            yield Planned(slot, "mask", *self._place, job, ANY_HARDWARE, JOB_WORK, _MASK_TIMEOUT_S)
 
     def model_job(
         self,
@@ -73,37 +82,63 @@ class Case:
         note: str | None = None,
     ) -> Planned:
         """`part` tells apart the jobs of one model that have the same role."""
-        spec, mask = self.spec, _SCORED_ON[role]
+        spec, mask = self.spec, _SCORED_ON.get(role, TEST)
+        limits = spec.timeouts.get(entry.name, spec.timeout), spec.memory_limit_mb
+        fitting = fit = None
+        if spec.fit and entry.transfers:
+            fit = FitJob(**self._running(entry, params, "train"))
+            place = spec.fit.station or self.station, "", self.repeat
+            work = work_of(entry, params, self.rows[fit.series])
+            slot = f"fit/{place[0]}/{fit.key}"
+            fitting = Planned(slot, "fit", *place, fit, hardware, work, *limits)
         job = ModelJob(
-            kind="smoke" if spec.smoke else "benchmark" if mask == "test" else "trial",
-            series=self.series,
+            kind="smoke" if spec.smoke else "benchmark" if mask == TEST else "trial",
             mask=self.masks[mask].key,
-            model=entry.name,
-            revision=entry.revision,
-            params=dict(params),
-            seed=self.seed,
-            window_s=spec.window,
-            stride_s=spec.stride,
+            fit=fit,
+            acceptance=spec.acceptance or None,
+            **self._running(entry, params, self._stretch(mask)),
         )
-        timeout_s = spec.timeouts.get(entry.name, spec.timeout)
-        slot = self.slot(role, entry, part)
+        work = work_of(entry, params, self.rows[job.series] * (IMPUTE_SHARE if fit else 1))
         return Planned(
-            slot, role, *self._place, job, hardware, timeout_s, spec.memory_limit_mb, trial, note
+            *(self.slot(role, entry, part), role, *self._place, job, hardware, work, *limits),
+            trial=trial,
+            note=note,
+            fitted_on=spec.fit.label if spec.fit and fit else "target",
+            fit=fitting,
         )
 
     def slot(self, role: Role, entry: Entry, part: str = "") -> str:
         return f"{role}/{self.name}/{entry.name}/{part}"
+
+    def _running(self, entry: Entry, params: Mapping[str, Any], stretch: str) -> dict[str, Any]:
+        return {
+            "series": self.parts[stretch],
+            "neighbours": self.parts.get(neighbours_of(stretch)),
+            "prefill_s": self.spec.prefill,
+            "model": entry.name,
+            "revision": entry.revision,
+            "params": dict(params),
+            "seed": self.seed,
+            "window_s": self.spec.window,
+            "stride_s": self.spec.stride,
+        }
+
+    def _stretch(self, mask: str) -> str:
+        """The part that a mask is drawn on: its own if it has one, and otherwise the nearest."""
+        nearest = (mask, "validation", TEST)
+        return next(part for part in nearest if part in self.parts)
 
     @property
     def _place(self) -> tuple[str, str, int]:
         return self.station, self.scenario.label, self.repeat
 
 
-def cases(spec: SweepSpec, digests: Mapping[str, str]) -> list[Case]:
+def cases(spec: SweepSpec, stations: Mapping[str, Parts], rows: Mapping[str, int]) -> list[Case]:
     """Repeat by repeat, so that a running sweep soon has whole cases to rank on."""
     return [
-        Case(spec, station, digest, scenario, repeat)
+        Case(spec, station, parts, rows, scenario, repeat)
         for repeat in range(spec.repeats)
         for scenario in spec.gaps
-        for station, digest in digests.items()
+        for station, parts in stations.items()
+        if TEST in parts
     ]

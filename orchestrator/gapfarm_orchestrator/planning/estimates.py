@@ -1,26 +1,42 @@
-"""How long jobs will take."""
+"""How long jobs will take, and so in which order they should run."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from gapfarm.models import catalogue
+from gapfarm.models.entry import Entry
+from gapfarm.models.interface import Params
+from gapfarm.store.links import Planned
+from gapfarm.store.pace import Pace
 from gapfarm.store.progress import Tally
 
+JOB_WORK = 0.1
+"""What any job takes, however trivial."""
+IMPUTE_SHARE = 0.02
+"""Of a job that fits too."""
 
-def worker_seconds_left(tallies: Sequence[Tally]) -> float | None:
-    """The work left on one class, judged by the jobs that it has finished, if any."""
-    done = {tally.model: tally for tally in tallies if tally.state == "done"}
-    if not done:
-        return None
-    pace = sum(t.spent_s for t in done.values()) / sum(_cost(t) * t.count for t in done.values())
-    left_s = 0.0
-    for tally in tallies:
-        if tally.state in ("queued", "running"):
-            seen = done.get(tally.model)
-            each_s = seen.spent_s / seen.count if seen else pace * _cost(tally)
-            left_s += max(each_s * tally.count - tally.spent_s, 0)
-    return left_s
+_ROWS_OF_COST = 2016
+_LIKELY_WORKERS = 4
 
 
-def _cost(tally: Tally) -> float:
-    entry = catalogue.entries().get(tally.model or "")
-    return max(entry.cost, 0.1) if entry else 1.0
+def work_of(entry: Entry, params: Params, rows: float) -> float:
+    epochs = params["epochs"] / entry.params["epochs"] if "epochs" in entry.params else 1
+    return JOB_WORK + entry.cost * epochs * rows / _ROWS_OF_COST
+
+
+def in_order(jobs: Sequence[Planned], paces: Mapping[str, Pace], workers: int) -> list[Planned]:
+    """Repeat by repeat, and long jobs first, so that the short ones fill the gaps at the end.
+
+    A job so long that it would outlast the rest of its repeat goes ahead of all repeats.
+    """
+    seconds = [paces[job.hardware].seconds(job.model, job.work) for job in jobs]
+    repeats = len({job.repeat for job in jobs})
+    long_s = sum(seconds) / max(repeats, 1) / max(workers, _LIKELY_WORKERS) / 2
+    keys = [(-1 if s > long_s else job.repeat, -s) for job, s in zip(jobs, seconds, strict=True)]
+    return [jobs[index] for index in sorted(range(len(jobs)), key=keys.__getitem__)]
+
+
+def worker_seconds_left(tallies: Sequence[Tally], pace: Pace) -> float:
+    return sum(
+        max(pace.seconds(tally.model, tally.work) - tally.spent_s, 0)
+        for tally in tallies
+        if tally.state in ("queued", "running")
+    )

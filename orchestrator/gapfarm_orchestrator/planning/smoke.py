@@ -2,35 +2,45 @@
 
 from typing import Any
 
-from gapfarm.data.series import Series
+from gapfarm.data.network import over
 from gapfarm.data.span import most_complete
 from gapfarm.durations import DAY_S
+from gapfarm.gaps.scenario import Blocks
 from gapfarm.models import catalogue
+from gapfarm.store.sweeps import TEST, neighbours_of
 from gapfarm.sweep.spec import SweepSpec, Tune
+from gapfarm_orchestrator.planning.protocols import Station
 
 _SPAN_S = 6 * DAY_S
 _TRIALS = 2
 
 
-def shrink(spec: SweepSpec, stations: dict[str, Series]) -> tuple[SweepSpec, dict[str, Series]]:
+def shrink(spec: SweepSpec, stations: dict[str, Station]) -> tuple[SweepSpec, dict[str, Station]]:
     """One station of each step, a few days, short gaps, one repeat and the briefest training."""
-    one_a_step = {series.step_s: name for name, series in reversed(stations.items())}
+    one_a_step = {station[TEST].step_s: name for name, station in reversed(stations.items())}
     span_s = max(_SPAN_S, 3 * spec.window)
-    few = {
-        name: most_complete(stations[name], min(span_s, stations[name].duration_s))
-        for name in one_a_step.values()
-    }
+    few = {name: _shortened(stations[name], span_s) for name in one_a_step.values()}
     brief = {model: dict(catalogue.entry(model).warm_up) for model in spec.models}
-    gaps = spec.gaps[0].model_copy(update={"block": DAY_S, "name": "smoke"})
+    gaps = Blocks(name="smoke", block="1d", wind_together=spec.gaps[0].wind_together)  # type: ignore[arg-type]
     update = {
         "name": f"{spec.name[:94]}-smoke",
         "smoke": True,
         "repeats": 1,
+        "race": None,
         "gaps": (gaps,),
         "params": {model: spec.params.get(model, {}) | brief[model] for model in spec.models},
         "tune": spec.tune and _brief_search(spec.tune, brief),
     }
     return spec.model_copy(update=update), few
+
+
+def _shortened(station: Station, span_s: int) -> Station:
+    short = {}
+    for part in station.keys() & {TEST, "train", "validation", "check"}:
+        short[part] = most_complete(station[part], min(span_s, station[part].duration_s))
+        if around := station.get(neighbours_of(part)):
+            short[neighbours_of(part)] = over(around, short[part])
+    return short
 
 
 def _brief_search(tune: Tune, brief: dict[str, dict[str, Any]]) -> Tune:

@@ -1,89 +1,71 @@
-"""Finds a sweep's stations, and turns each into the series that its models will face."""
-
-import glob
-from collections.abc import Iterator
-from pathlib import Path
+"""Turns each of a sweep's stations into the series that its models will face."""
 
 import numpy as np
 
+from gapfarm.data import network
 from gapfarm.data.grid import to_series
-from gapfarm.data.options import ReadOptions
-from gapfarm.data.reading import read_record, read_records
 from gapfarm.data.record import Record
 from gapfarm.data.series import Series
 from gapfarm.data.span import between, most_complete
-from gapfarm.data.variables import WIND
+from gapfarm.data.variables import STANDARD, WIND
 from gapfarm.durations import format_duration
-from gapfarm.errors import InputError, unknown
+from gapfarm.errors import InputError, at, unknown
+from gapfarm.gaps.drawing import past_gaps
+from gapfarm.gaps.scenario import History, check_blocks
 from gapfarm.models import catalogue
-from gapfarm.store.database import Database
-from gapfarm.store.stations import load_station, station_names
-from gapfarm.sweep.file import at
-from gapfarm.sweep.spec import DEFAULT_VARIABLES, Source, SweepSpec
+from gapfarm.store.sweeps import TEST
+from gapfarm.sweep.spec import DEFAULT_VARIABLES, SweepSpec
+from gapfarm_orchestrator.planning.protocols import Station, arrange
 
 
-def find_records(db: Database, spec: SweepSpec, folder: Path) -> dict[str, Record]:
-    """Each station's record, by name. Paths are relative to `folder`."""
-    records: dict[str, Record] = {}
-    for index, source in enumerate(spec.stations):
-        with at(f"stations[{index}]"):
-            for name, record in _read(db, source, spec.read_options(source), folder):
-                if name in records:
-                    raise InputError(
-                        f'two stations are called "{name}"; '
-                        'name one with { files = "...", name = "..." }'
-                    )
-                records[name] = record
-    return records
+def prepare(spec: SweepSpec, records: dict[str, Record]) -> tuple[SweepSpec, dict[str, Station]]:
+    """Each target's series, checked, and the spec with what the data had to settle."""
+    together = spec.neighbours or (spec.fit is not None and spec.fit.on != "past")
+    if together and len(records) < 2:
+        raise InputError(f"{'neighbours' if spec.neighbours else 'fit'} needs two stations or more")
+    whole = _gridded(spec, network.on_one_clock(records) if together else records, together)
+    spec = spec.model_copy(update={"variables": next(iter(whole.values())).variables})
+    _check_names(spec, whole)
+    spec, stations = arrange(spec, _in_period(spec, whole, together))
+    for name, station in stations.items():
+        if any(isinstance(scenario, History) for scenario in spec.gaps):
+            station["history"] = whole[name]
+        with at(f'station "{name}"'):
+            _check_station(spec, station)
+    return spec, stations
 
 
-def prepare(spec: SweepSpec, records: dict[str, Record]) -> dict[str, Series]:
-    """Each station on its grid, cut to the sweep's variables and period, and checked."""
+def _gridded(spec: SweepSpec, records: dict[str, Record], together: bool) -> dict[str, Series]:
+    least_s = max(spec.step, *(record.step_s * together for record in records.values()))
     gridded = {}
     for name, record in records.items():
         with at(f'station "{name}"'):
-            gridded[name] = to_series(record, max(spec.step, record.step_s))
+            gridded[name] = to_series(record, max(least_s, record.step_s))
     variables = spec.variables or _common_variables(gridded)
-    stations = {}
     for name, series in gridded.items():
         with at(f'station "{name}"'):
             _check_present(variables, series, records[name])
-            series = between(series.select(variables), spec.start, spec.end)
-            stations[name] = most_complete(series, spec.span) if spec.span else series
-            _check_usable(spec, stations[name])
-    return stations
+    selected = {name: series.select(variables) for name, series in gridded.items()}
+    _check_same_units(selected)
+    return selected
 
 
-def _read(
-    db: Database, source: Source, options: ReadOptions, folder: Path
-) -> Iterator[tuple[str, Record]]:
-    paths: list[Path] = []
-    for pattern in source.files:
-        if found := _matching(pattern, folder):
-            paths += found
-        elif source.files == (pattern,) and pattern in station_names(db):
-            yield source.name or pattern, load_station(db, pattern)
-        else:
-            beside = [str(Path(pattern).with_name(p.name)) for p in _beside(pattern, folder)]
-            raise InputError(unknown("file or stored station", pattern, beside + station_names(db)))
-    if paths and source.name:
-        yield source.name, read_record(paths, options)
-    else:
-        for path in paths:
-            yield from read_records([path], options).items()
+def _in_period(spec: SweepSpec, whole: dict[str, Series], together: bool) -> dict[str, Series]:
+    if together:
+        shared = network.common_period(whole)
+        with at("the stations' common period"):
+            period = _chosen(spec, network.side_by_side(list(shared.values())))
+        return {name: network.over(series, period) for name, series in shared.items()}
+    cut = {}
+    for name, series in whole.items():
+        with at(f'station "{name}"'):
+            cut[name] = _chosen(spec, series)
+    return cut
 
 
-def _matching(pattern: str, folder: Path) -> list[Path]:
-    path = Path(pattern).expanduser()
-    if (folder / path).is_file():  # before globbing, for a name with brackets in it
-        return [folder / path]
-    matches = glob.glob(str(path), root_dir=folder, recursive=True)  # noqa: PTH207
-    return [folder / match for match in sorted(matches) if (folder / match).is_file()]
-
-
-def _beside(pattern: str, folder: Path) -> list[Path]:
-    suffix = Path(pattern).suffix
-    return list((folder / pattern).parent.glob(f"*{glob.escape(suffix)}")) if suffix else []
+def _chosen(spec: SweepSpec, series: Series) -> Series:
+    series = between(series, spec.start, spec.end)
+    return most_complete(series, spec.span) if spec.span else series
 
 
 def _common_variables(stations: dict[str, Series]) -> tuple[str, ...]:
@@ -114,16 +96,52 @@ def _check_present(variables: tuple[str, ...], series: Series, record: Record) -
         raise InputError(f"{variable} is absent: {unknown('variable', variable, series.variables)}")
 
 
-def _check_usable(spec: SweepSpec, series: Series) -> None:
+def _check_same_units(stations: dict[str, Series]) -> None:
+    """Errors in physical units are averaged over stations, and models carried between them."""
+    (first, reference), *others = stations.items()
+    for name, series in others:
+        for variable, one, other in zip(
+            series.variables, reference.units, series.units, strict=True
+        ):
+            if one != other:
+                raise InputError(
+                    f'{variable} is in {one or "no stated unit"} at "{first}" and in '
+                    f'{other or "no stated unit"} at "{name}"; state its unit for each station: '
+                    f'{{ files = "...", units = {{ {variable} = "UNIT" }} }}'
+                )
+
+
+def _check_names(spec: SweepSpec, stations: dict[str, Series]) -> None:
+    if spec.fit and spec.fit.station and spec.fit.station not in stations:
+        raise InputError(f"fit.station: {unknown('station', spec.fit.station, stations)}")
+    for variable in spec.acceptance.keys() - {*STANDARD, *(spec.variables or ())}:
+        raise InputError(f"acceptance: {unknown('variable', variable, spec.variables or ())}")
+
+
+def _check_station(spec: SweepSpec, station: Station) -> None:
+    test, tune = station[TEST], spec.tune
+    _check_varied(test)
+    for scenario in spec.gaps:
+        scenario.check_room(test, tune.hidden_s if tune and not spec.fit else 0)
+        if isinstance(scenario, History) and not past_gaps(scenario, station["history"]):
+            raise InputError("it has never had a gap, so it has no history of them to draw from")
+    if spec.fit:
+        with at(f"its training stretch ({spec.fit.label})"):
+            _check_varied(station["train"])
+    for part in ("validation", "check"):
+        if tune and part in station:
+            with at(f"its {part} stretch"):
+                check_blocks(station[part], 0, tune.block if "check" in station else tune.hidden_s)
+    for model in map(catalogue.entry, spec.models):
+        if test.steps(spec.window) < model.min_window_steps:
+            shortest = format_duration(model.min_window_steps * test.step_s)
+            raise InputError(f"at this station's step, {model.name} needs a window of {shortest}")
+
+
+def _check_varied(series: Series) -> None:
     for variable, column in zip(series.variables, series.values.T, strict=True):
         observed = column[np.isfinite(column)]
         if not len(observed):
             raise InputError(f"{variable} is empty in the chosen period")
         if np.ptp(observed) <= 1e-9 * np.abs(observed).max():
             raise InputError(f"{variable} is constant ({observed[0]:g}), so it has no z-scores")
-    for scenario in spec.gaps:
-        scenario.check_room(series, spec.tune.hidden_s if spec.tune else 0)
-    for model in map(catalogue.entry, spec.models):
-        if series.steps(spec.window) < model.min_window_steps:
-            shortest = format_duration(model.min_window_steps * series.step_s)
-            raise InputError(f"at this station's step, {model.name} needs a window of {shortest}")

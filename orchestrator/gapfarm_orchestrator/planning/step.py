@@ -2,19 +2,22 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from itertools import groupby
 
 from sqlalchemy import Connection
 
 from gapfarm.errors import InputError
 from gapfarm.models import catalogue
 from gapfarm.store import workers
+from gapfarm.store.artifacts import series_rows
 from gapfarm.store.links import Changes, Planned, reconcile
 from gapfarm.store.outcomes import outcomes
-from gapfarm.store.sweeps import save_sweep, station_digests
+from gapfarm.store.pace import pace
+from gapfarm.store.sweeps import save_sweep, station_parts
 from gapfarm.store.tables import Sweep
 from gapfarm.sweep.spec import SweepSpec
 from gapfarm_orchestrator.planning.cases import cases
+from gapfarm_orchestrator.planning.estimates import in_order
+from gapfarm_orchestrator.racing.heat import Heat
 from gapfarm_orchestrator.tuning.study import Study
 
 MAX_JOBS = 1_000_000
@@ -36,42 +39,42 @@ def step(connection: Connection, sweep: Sweep) -> Changes:
 
 def plan(connection: Connection, sweep: Sweep) -> Plan:
     spec = SweepSpec.model_validate(sweep.spec)
-    digests = station_digests(connection, sweep.id)
-    _check_size(spec, len(digests) * len(sweep.hardware))
-    all_cases = cases(spec, digests)
-    # Long jobs first: the short ones then fill the gaps at the end, and no worker idles.
-    entries = sorted(map(catalogue.entry, spec.models), key=lambda entry: -entry.cost)
-
-    jobs = [job for case in all_cases for job in case.mask_jobs()]
-    for _, group in groupby(all_cases, key=lambda case: case.repeat):
-        repeat = list(group)
-        jobs += [
-            case.model_job("compact", hardware, entry, spec.compact_params(entry))
-            for entry in entries
-            for case in repeat
-            for hardware in sweep.hardware
-        ]
-    if spec.tune is None:
-        return Plan(jobs, complete=True)
-
-    known = outcomes(connection, sweep.id)
+    stations = station_parts(connection, sweep.id)
+    _check_size(spec, len(stations) * len(sweep.hardware))
+    all_cases = cases(spec, stations, series_rows(connection, sweep.id))
+    known = outcomes(connection, sweep.id) if spec.tune or spec.race else {}
     live = Counter(worker.hardware for worker in workers.live_workers(connection))
-    complete = True
+
+    grid, trials, complete = [], [], True
     for hardware in sweep.hardware:
-        studies = [
-            Study(case, hardware, entry, spec.tune, known[hardware])
-            for case in all_cases
-            for entry in entries
-            if spec.search_space(entry)
-        ]
-        # A sampler learns only from finished trials, so run no more at once than keeps all busy.
-        searching = sum(not study.concluded for study in studies)
-        at_once = -(-max(live[hardware], 1) // max(searching, 1))
-        for study in studies:
-            wanted = study.jobs(at_once)
-            jobs += wanted
-            complete &= wanted[-1].role == "tuned"
-    return Plan(jobs, complete)
+        entries = [catalogue.entry(name) for name in spec.models]
+        found = known.get(hardware, {})
+        if spec.race:
+            screens, finalists = Heat(all_cases, hardware, spec.race, found).run(entries)
+            grid += screens
+            entries = finalists or []
+            complete &= finalists is not None
+        for entry in entries:
+            params = spec.compact_params(entry)
+            grid += [case.model_job("compact", hardware, entry, params) for case in all_cases]
+        if spec.tune:
+            tunable = [entry for entry in entries if spec.search_space(entry)]
+            studies = [Study(c, hardware, e, spec.tune, found) for c in all_cases for e in tunable]
+            searches = _searches(studies, live[hardware])
+            trials += [job for search in searches for job in search]
+            complete &= all(search[-1].role == "tuned" for search in searches)
+
+    masks = [job for case in all_cases for job in case.mask_jobs()]
+    paces = {hardware: pace(connection, hardware) for hardware in sweep.hardware}
+    crew = sum(live[hardware] for hardware in sweep.hardware)
+    return Plan(masks + in_order(grid, paces, crew) + in_order(trials, paces, crew), complete)
+
+
+def _searches(studies: list[Study], live_workers: int) -> list[list[Planned]]:
+    """A sampler learns only from finished trials, so run no more at once than keeps all busy."""
+    searching = sum(not study.concluded for study in studies)
+    at_once = -(-max(live_workers, 1) // max(searching, 1))
+    return [study.jobs(at_once) for study in studies]
 
 
 def _check_size(spec: SweepSpec, station_classes: int) -> None:

@@ -6,13 +6,14 @@ from pathlib import Path
 
 from sqlalchemy import Connection
 
-from gapfarm.data.series import Series
-from gapfarm.errors import InputError
+from gapfarm.data.record import Record
+from gapfarm.errors import InputError, at
 from gapfarm.store import workers
-from gapfarm.store.artifacts import save_series
+from gapfarm.store.artifacts import save_record, save_series
 from gapfarm.store.database import Database
 from gapfarm.store.links import Changes, set_limits
 from gapfarm.store.sweeps import (
+    RECORD,
     find_sweep,
     get_sweep,
     in_sweep,
@@ -21,10 +22,12 @@ from gapfarm.store.sweeps import (
     set_stations,
 )
 from gapfarm.store.tables import UNASSIGNED, Sweep
-from gapfarm.sweep.file import at, read_sweep
+from gapfarm.sweep.file import read_sweep
 from gapfarm.sweep.spec import SweepSpec
+from gapfarm_orchestrator.planning.protocols import Station
 from gapfarm_orchestrator.planning.smoke import shrink
-from gapfarm_orchestrator.planning.stations import find_records, prepare
+from gapfarm_orchestrator.planning.sources import find_records
+from gapfarm_orchestrator.planning.stations import prepare
 from gapfarm_orchestrator.planning.step import step
 
 
@@ -33,9 +36,9 @@ class Submission:
     """A sweep that has passed every check that needs no worker."""
 
     spec: SweepSpec
-    stations: dict[str, Series]
-    notes: tuple[str, ...] = ()
-    """What the reader had to say of the stations."""
+    stations: dict[str, Station]
+    records: dict[str, Record]
+    """Of every station that the file names, be it a target or not."""
 
     @classmethod
     def read(cls, db: Database, path: Path, folder: Path, *, smoke: bool = False) -> "Submission":
@@ -43,12 +46,10 @@ class Submission:
         spec = read_sweep(path)
         with at(path):
             records = find_records(db, spec, folder)
-            stations = prepare(spec, records)
+            spec, stations = prepare(spec, records)
             if smoke:
                 spec, stations = shrink(spec, stations)
-        variables = next(iter(stations.values())).variables
-        notes = [f"{name}: {note}" for name, record in records.items() for note in record.notes]
-        return cls(spec.model_copy(update={"variables": variables}), stations, tuple(notes))
+        return cls(spec, stations, records)
 
     def submit(
         self, connection: Connection, hardware: Sequence[str] = (), priority: int | None = None
@@ -67,8 +68,10 @@ class Submission:
             cancelled=False,
             **({} if priority is None else {"priority": priority}),
         )
-        digests = {name: save_series(connection, series) for name, series in self.stations.items()}
-        set_stations(connection, sweep.id, digests)
+        parts = {name: {RECORD: save_record(connection, r)} for name, r in self.records.items()}
+        for name, station in self.stations.items():
+            parts[name] |= {part: save_series(connection, each) for part, each in station.items()}
+        set_stations(connection, sweep.id, parts)
         for model in spec.models if before else ():
             timeout_s = spec.timeouts.get(model, spec.timeout)
             set_limits(connection, sweep, model, timeout_s, spec.memory_limit_mb)

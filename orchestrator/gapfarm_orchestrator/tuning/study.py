@@ -63,7 +63,7 @@ class Study:
             if outcome := self._outcome(number):
                 trials.append(outcome.params)
                 running += not outcome.finished
-                spent_s += outcome.spent_s
+                spent_s += max(outcome.spent_s, outcome.time_s or 0)  # a stored fit counts too
                 continue
             if self.tune.budget is not None and spent_s >= self.tune.budget:
                 break

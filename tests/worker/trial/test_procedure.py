@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from gapfarm.models.interface import Imputation, Setup
+from gapfarm.models.interface import Imputation
 from gapfarm_worker.trial.checks import fault
 from gapfarm_worker.trial.warm_up import short_slice
 from gapfarm_worker.waiting import always
@@ -59,7 +59,7 @@ def test_the_warm_up_slice_avoids_a_long_gap_and_leaves_something_to_fill():
     whole = inputs()
     whole.values[:] = 1
     whole.values[:150] = np.nan
-    short = short_slice(whole, Setup(0, 86_400, 21_600))
+    short = short_slice(whole, 86_400)
     assert (short.start - whole.start).total_seconds() == 150 * 3600
     assert len(short.values) == len(short.calendar) == 48
     assert set(np.isnan(short.values).sum(axis=0)) <= {4, 5}

@@ -10,7 +10,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from gapfarm.models import catalogue
+from gapfarm.models import catalogue, saving
 from gapfarm.models.entry import Factory
 from gapfarm.models.interface import Imputation, Inputs, Model, Params, Setup
 from gapfarm_worker.isolation import memory
@@ -44,6 +44,7 @@ class Report:
     gpu_reserved_mb: float | None
     memory_drop_mb: float
     warmed_up: bool
+    saved: bytes | None
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,8 @@ class Trial:
     limit_mb: float
     padding_s: float
     """A phase shorter than this is repeated for this long."""
+    saved: bytes | None = None
+    keep: bool = False
 
     def __call__(self, context: Context) -> Report:
         available_mb = memory.available_mb()
@@ -88,14 +91,16 @@ class Trial:
         rss_mb, reserved_mb = context.footprint.peak_mb(), device.peak_mb()
         drop_mb = available_mb - memory.available_mb()
         imputation, n_parameters = _plain(imputes.result), fits.result.n_parameters
+        saved = saving.to_bytes(fits.result) if self.keep else None
 
         context.begin("job's repetition for the meter", self.timeout_s + 10 * self.padding_s)
-        if fit.call_s < self.padding_s:
+        if fit.call_s < self.padding_s and self.saved is None:
             fit = fits.run(self.padding_s)
         if impute.call_s < self.padding_s:
             impute = imputes.run(self.padding_s)
         n_parameters = None if n_parameters is None else int(n_parameters)
-        return Report(imputation, n_parameters, fit, impute, rss_mb, reserved_mb, drop_mb, warm)
+        memory_mb = rss_mb, reserved_mb, drop_mb
+        return Report(imputation, n_parameters, fit, impute, *memory_mb, warm, saved)
 
     def _warm_up(self, context: Context) -> bool:
         if self.warm_up_params is None:
@@ -105,7 +110,10 @@ class Trial:
 
     def _fit(self, train: Inputs) -> Model:
         model = self.factory(self.params, self.setup)
-        model.fit(train)
+        if self.saved is None:
+            model.fit(train)
+        else:
+            saving.restore(model, self.saved)
         return model
 
 
@@ -146,8 +154,5 @@ def _plain(answer: object) -> Imputation:
     """Arrays of NumPy's and of our own, whatever kind the model returned or goes on using."""
     if not isinstance(answer, Imputation):
         raise TypeError(f"impute returned {type(answer).__name__}, not an Imputation")
-    values, lower, upper = (
-        None if part is None else np.array(part, dtype=np.float64)
-        for part in (answer.values, answer.lower, answer.upper)
-    )
-    return Imputation(np.asarray(values, dtype=np.float64), lower, upper)
+    own = Imputation(answer.values, answer.lower, answer.upper, tuple(map(str, answer.notes)))
+    return own.mapped(lambda part: np.array(part, dtype=np.float64))

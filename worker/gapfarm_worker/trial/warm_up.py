@@ -18,7 +18,7 @@ def warm_up(factory: Factory, params: Params, setup: Setup, train: Inputs, targe
 
     A failure here is not the model's: if it cannot work, the measured run will say so.
     """
-    short = short_slice(train, setup)
+    short = short_slice(train, setup.window_s)
     for name, pair in (("a short slice", (short, short)), ("the whole series", (train, target))):
         try:
             model = factory(params, setup)
@@ -31,9 +31,9 @@ def warm_up(factory: Factory, params: Params, setup: Setup, train: Inputs, targe
     return False
 
 
-def short_slice(inputs: Inputs, setup: Setup) -> Inputs:
+def short_slice(inputs: Inputs, window_s: int) -> Inputs:
     """The fullest two windows, with a few holes so that a model has something to fill."""
-    rows = min(len(inputs.values), max(_MIN_ROWS, 2 * setup.window_s // inputs.step_s))
+    rows = min(len(inputs.values), max(_MIN_ROWS, 2 * window_s // inputs.step_s))
     seen = np.concatenate([[0], np.isfinite(inputs.values).sum(axis=1).cumsum()])
     first = int(np.argmax(seen[rows:] - seen[:-rows]))
     part = slice(first, first + rows)

@@ -3,7 +3,7 @@
 from gapfarm.models.entry import Entry, on_use
 from gapfarm.models.interface import Params
 from gapfarm.models.pypots.recipes import convolutional, generative, mlp, recurrent, transformer
-from gapfarm.models.pypots.rules import only, values_suit
+from gapfarm.models.rules import only, values_suit
 from gapfarm.models.spaces import scaled
 
 RECIPES = {

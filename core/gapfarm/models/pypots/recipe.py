@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 from gapfarm.models.entry import Entry, Rule, on_use
 from gapfarm.models.interface import Params
-from gapfarm.models.pypots.rules import values_suit
+from gapfarm.models.rules import values_suit
 from gapfarm.models.spaces import TRAINING, scaled
 
 Derivation: TypeAlias = Callable[[int, int], Any]
@@ -77,6 +77,7 @@ class Recipe:
             warm_up={"epochs": 1},
             min_window_steps=MIN_WINDOW_STEPS,
             uses_gpu=True,
+            transfers=True,
             cost=self.cost,
             caveat=self.caveat,
         )

@@ -7,5 +7,6 @@ ENTRY = Entry(
     family="classical",
     runtime="numpy",
     factory=on_use("gapfarm.models.stationfill.model:StationFill"),
+    transfers=True,
     cost=1.0,
 )

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from gapfarm.arrays import Bools, Floats, Ints
+from gapfarm.models.interface import NORMAL_90
 from gapfarm.models.stationfill import process, rhythm
 from gapfarm.models.stationfill.context import Context, group_rows, rows_per_hour
 from gapfarm.models.stationfill.gaps import Brackets
-from gapfarm.models.stationfill.process import NORMAL_90, Kernel, Points
+from gapfarm.models.stationfill.process import Kernel, Points
 from gapfarm.models.stationfill.warp import Warp
 
 TUNING_ROWS = 550

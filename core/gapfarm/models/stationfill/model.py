@@ -7,12 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from gapfarm.arrays import Bools, Floats, Ints
-from gapfarm.models.interface import Imputation, Inputs, Model
+from gapfarm.models.interface import NORMAL_90, Imputation, Inputs, Model
 from gapfarm.models.stationfill import record, short
 from gapfarm.models.stationfill.coarse import Coarse
 from gapfarm.models.stationfill.gaps import interpolate
 from gapfarm.models.stationfill.long import LongGaps, Tuning
-from gapfarm.models.stationfill.process import NORMAL_90
 
 SERIES_FILE, TUNINGS_FILE = "series.npz", "tunings.json"
 

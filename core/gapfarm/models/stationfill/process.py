@@ -22,7 +22,6 @@ DOUBT_SHAPE = 2
 STEPS = 10
 RATE = 0.5
 BATCH = 2000
-NORMAL_90 = 1.645
 
 
 @dataclass(frozen=True, eq=False)

@@ -32,6 +32,7 @@ manual_seed = set_num_threads = _nothing
 version = SimpleNamespace(cuda="12.6")
 cuda = SimpleNamespace(
     is_available=lambda: _KIND != "absent",
+    device_count=lambda: int(_KIND != "absent"),
     get_device_properties=lambda _: SimpleNamespace(name="Orin", total_memory=8 * 2**30),
     max_memory_reserved=lambda: sum(_reserved),
     reset_peak_memory_stats=_reserved.clear,

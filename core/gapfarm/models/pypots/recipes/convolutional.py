@@ -4,7 +4,7 @@ import math
 
 from gapfarm.models.interface import Params
 from gapfarm.models.pypots.recipe import Recipe, window_over
-from gapfarm.models.pypots.rules import EVEN_WIDTH, only
+from gapfarm.models.rules import EVEN_WIDTH, only
 
 _SCINET = {"n_stacks": 1, "n_levels": 2, "n_groups": 1, "n_decoder_layers": 1, "d_hidden": 64}
 _INCEPTION = {"n_layers": 2, "d_model": 64, "d_ffn": 64, "top_k": 3, "n_kernels": 3}

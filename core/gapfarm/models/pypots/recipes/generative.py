@@ -1,7 +1,7 @@
 """Adversarial, variational and diffusion models."""
 
 from gapfarm.models.pypots.recipe import Recipe
-from gapfarm.models.pypots.rules import divides, even
+from gapfarm.models.rules import divides, even
 
 RECIPES = (
     Recipe("USGAN", {"rnn_hidden_size": 64}, cost=155, adapter="Adversarial"),

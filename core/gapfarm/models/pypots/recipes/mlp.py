@@ -1,7 +1,7 @@
 """Networks made of linear layers, in time or in frequency."""
 
 from gapfarm.models.pypots.recipe import Recipe, trend_window, window_over
-from gapfarm.models.pypots.rules import EVEN_WIDTH, at_least
+from gapfarm.models.rules import EVEN_WIDTH, at_least
 
 RECIPES = (
     Recipe(

@@ -1,7 +1,7 @@
 """Networks that step through a window."""
 
 from gapfarm.models.pypots.recipe import Recipe, window_over
-from gapfarm.models.pypots.rules import EVEN_WIDTH, even
+from gapfarm.models.rules import EVEN_WIDTH, even
 
 _RNN = {"rnn_hidden_size": 64}
 

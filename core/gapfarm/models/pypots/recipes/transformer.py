@@ -2,7 +2,7 @@
 
 from gapfarm.models.interface import Params
 from gapfarm.models.pypots.recipe import Recipe, trend_window, window_over
-from gapfarm.models.pypots.rules import EVEN_WIDTH, divides, equal, only, width_is_heads_times_keys
+from gapfarm.models.rules import EVEN_WIDTH, divides, equal, only, width_is_heads_times_keys
 
 _ENCODER = {"n_layers": 2, "d_model": 64, "n_heads": 4, "d_ffn": 128}
 _KEYED = {**_ENCODER, "d_k": 16, "d_v": 16}

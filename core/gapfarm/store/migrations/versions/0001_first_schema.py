@@ -26,6 +26,7 @@ def upgrade() -> None:
     op.create_table(
         "series",
         sa.Column("digest", sa.String(), nullable=False),
+        sa.Column("rows", sa.Integer(), nullable=False),
         sa.Column("data", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("digest"),
     )
@@ -61,6 +62,7 @@ def upgrade() -> None:
         sa.Column("seed", sa.BigInteger(), nullable=False),
         sa.Column("series", sa.String(), nullable=False),
         sa.Column("spec", JSON, nullable=False),
+        sa.Column("work", sa.Float(), nullable=False),
         sa.Column("timeout_s", sa.Float(), nullable=False),
         sa.Column("memory_limit_mb", sa.Float(), nullable=True),
         sa.Column("state", sa.String(), nullable=False),
@@ -82,13 +84,14 @@ def upgrade() -> None:
         "sweep_stations",
         sa.Column("sweep_id", sa.Integer(), nullable=False),
         sa.Column("name", sa.String(), nullable=False),
+        sa.Column("part", sa.String(), nullable=False),
         sa.Column("series", sa.String(), nullable=False),
         sa.ForeignKeyConstraint(
             ["series"],
             ["series.digest"],
         ),
         sa.ForeignKeyConstraint(["sweep_id"], ["sweeps.id"], ondelete="CASCADE"),
-        sa.PrimaryKeyConstraint("sweep_id", "name"),
+        sa.PrimaryKeyConstraint("sweep_id", "name", "part"),
     )
     op.create_table(
         "workers",
@@ -137,6 +140,9 @@ def upgrade() -> None:
         sa.Column("mae", sa.Float(), nullable=True),
         sa.Column("rmse", sa.Float(), nullable=True),
         sa.Column("r2", sa.Float(), nullable=True),
+        sa.Column("acceptance", sa.Float(), nullable=True),
+        sa.Column("coverage", sa.Float(), nullable=True),
+        sa.Column("model_notes", sa.Text(), nullable=True),
         sa.Column("n_parameters", sa.BigInteger(), nullable=True),
         sa.Column("fit_s", sa.Float(), nullable=True),
         sa.Column("impute_s", sa.Float(), nullable=True),
@@ -172,6 +178,7 @@ def upgrade() -> None:
         sa.Column("repeat", sa.Integer(), nullable=False),
         sa.Column("trial", sa.Integer(), nullable=True),
         sa.Column("note", sa.String(), nullable=True),
+        sa.Column("fitted_on", sa.String(), nullable=True),
         sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], ondelete="CASCADE"),
         sa.ForeignKeyConstraint(["sweep_id"], ["sweeps.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("sweep_id", "slot", "job_id"),
@@ -199,6 +206,8 @@ def upgrade() -> None:
         sa.Column("mae_units", sa.Float(), nullable=False),
         sa.Column("rmse_units", sa.Float(), nullable=False),
         sa.Column("r2", sa.Float(), nullable=True),
+        sa.Column("acceptance", sa.Float(), nullable=True),
+        sa.Column("coverage", sa.Float(), nullable=True),
         sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("job_id", "attempt", "variable"),
     )

@@ -1,4 +1,4 @@
-"""Parameters that PyPOTS fails on, or silently replaces."""
+"""Rules for parameters: the values that a model would fail on, or silently replace."""
 
 import math
 from typing import Any

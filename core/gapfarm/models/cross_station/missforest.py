@@ -1,0 +1,96 @@
+"""MissForest (Stekhoven and Bühlmann): forests predict each column from the others, in rounds."""
+
+from collections.abc import Callable
+from dataclasses import fields
+from pathlib import Path
+
+import numpy as np
+
+from gapfarm.arrays import Floats, pack, unpack
+from gapfarm.models.cross_station.forest import Forest
+from gapfarm.models.cross_station.table import identity, table
+from gapfarm.models.interface import Imputation, Inputs, Model
+
+_FILE = "missforest.npz"
+
+Forests = dict[int, Forest]
+
+
+class MissForest(Model):
+    """The fitted series gets the algorithm's own answer; another, rounds of the same forests."""
+
+    _forests: Forests
+    _fitted: str
+    _answer: Floats
+
+    def fit(self, train: Inputs) -> None:
+        rows = table(train, self.params)
+        seen = np.isfinite(rows)
+
+        def grow(completed: Floats, column: int) -> Forest:
+            # A column never seen stays at zero, which in z-units is the mean.
+            known = completed[seen[:, column]] if seen[:, column].any() else completed[:1]
+            return Forest.grow(
+                _others(known, column),
+                known[:, column],
+                n_estimators=self.params["trees"],
+                min_samples_leaf=self.params["min_leaf"],
+                random_state=self.setup.seed,
+            )
+
+        completed, forests = iterate(rows, grow, self.params["max_rounds"])
+        columns = range(train.values.shape[1] + train.neighbours.shape[1])
+        self._forests = {c: forests.get(c) or grow(completed, c) for c in columns}
+        self._fitted, self._answer = identity(rows), completed[:, : train.values.shape[1]]
+
+    def impute(self, target: Inputs) -> Imputation:
+        rows = table(target, self.params)
+        if identity(rows) == self._fitted:
+            return Imputation(self._answer.copy())
+        completed, _ = iterate(rows, lambda _, c: self._forests[c], self.params["max_rounds"])
+        return Imputation(completed[:, : target.values.shape[1]])
+
+    def save(self, folder: Path) -> bool:
+        arrays = {
+            f"{column}.{name}": array
+            for column, forest in self._forests.items()
+            for name, array in vars(forest).items()
+        }
+        own = {"columns": len(self._forests), "fitted": self._fitted, "answer": self._answer}
+        (folder / _FILE).write_bytes(pack(**own, **arrays))
+        return True
+
+    def load(self, folder: Path) -> None:
+        arrays = unpack((folder / _FILE).read_bytes())
+        self._fitted, self._answer = str(arrays["fitted"]), arrays["answer"]
+        self._forests = {
+            column: Forest(*(arrays[f"{column}.{field.name}"] for field in fields(Forest)))
+            for column in range(int(arrays["columns"]))
+        }
+
+
+def iterate(
+    rows: Floats, forest_for: Callable[[Floats, int], Forest], max_rounds: int
+) -> tuple[Floats, Forests]:
+    """Start from the means, and stop before the first round that changes more than the last did."""
+    missing = np.isnan(rows)
+    order = [
+        c for c in np.argsort(missing.sum(axis=0), kind="stable").tolist() if missing[:, c].any()
+    ]
+    best, forests, last_change = np.nan_to_num(rows), {}, np.inf
+    for _ in range(max_rounds):
+        completed, used = best.copy(), {}
+        for column in order:
+            used[column] = forest_for(completed, column)
+            wanted = missing[:, column]
+            completed[wanted, column] = used[column].predict(_others(completed[wanted], column))
+        change = np.sum((completed - best) ** 2) / max(np.sum(completed**2), 1e-300)
+        if change >= last_change:
+            break
+        best, forests, last_change = completed, used, change
+    return best, forests
+
+
+def _others(rows: Floats, column: int) -> Floats:
+    """A lone column has nothing to go by but a constant."""
+    return np.delete(rows, column, axis=1) if rows.shape[1] > 1 else np.zeros_like(rows)

@@ -1,0 +1,60 @@
+"""Finds a sweep's stations, among files and stored records, and reads them."""
+
+import glob
+from collections.abc import Iterator
+from pathlib import Path
+
+from gapfarm.data.options import ReadOptions
+from gapfarm.data.reading import read_record, read_records
+from gapfarm.data.record import Record
+from gapfarm.errors import InputError, at, unknown
+from gapfarm.store.database import Database
+from gapfarm.store.stations import load_station, station_names
+from gapfarm.sweep.spec import Source, SweepSpec
+
+
+def find_records(db: Database, spec: SweepSpec, folder: Path) -> dict[str, Record]:
+    """Each station's record, by name. Paths are relative to `folder`."""
+    records: dict[str, Record] = {}
+    for index, source in enumerate(spec.stations):
+        with at(f"stations[{index}]"):
+            for name, record in _read(db, source, spec.read_options(source), folder):
+                if name in records:
+                    raise InputError(
+                        f'two stations are called "{name}"; '
+                        'name one with { files = "...", name = "..." }'
+                    )
+                records[name] = record
+    return records
+
+
+def _read(
+    db: Database, source: Source, options: ReadOptions, folder: Path
+) -> Iterator[tuple[str, Record]]:
+    paths: list[Path] = []
+    for pattern in source.files:
+        if found := _matching(pattern, folder):
+            paths += found
+        elif source.files == (pattern,) and pattern in station_names(db):
+            yield source.name or pattern, load_station(db, pattern)
+        else:
+            beside = [str(Path(pattern).with_name(p.name)) for p in _beside(pattern, folder)]
+            raise InputError(unknown("file or stored station", pattern, beside + station_names(db)))
+    if paths and source.name:
+        yield source.name, read_record(paths, options)
+    else:
+        for path in paths:
+            yield from read_records([path], options).items()
+
+
+def _matching(pattern: str, folder: Path) -> list[Path]:
+    path = Path(pattern).expanduser()
+    if (folder / path).is_file():  # before globbing, for a name with brackets in it
+        return [folder / path]
+    matches = glob.glob(str(path), root_dir=folder, recursive=True)  # noqa: PTH207
+    return [folder / match for match in sorted(matches) if (folder / match).is_file()]
+
+
+def _beside(pattern: str, folder: Path) -> list[Path]:
+    suffix = Path(pattern).suffix
+    return list((folder / pattern).parent.glob(f"*{glob.escape(suffix)}")) if suffix else []

@@ -1,0 +1,1 @@
+"""Racing: dropping the models that cannot plausibly be recommended."""
