@@ -8,6 +8,7 @@ from gapfarm.errors import InputError, unknown
 from gapfarm.store.database import Database
 from gapfarm.store.tables import Worker
 from gapfarm.store.workers import class_workers
+from gapfarm.sweep.race import Race
 from gapfarm_mcdm import what_if
 from gapfarm_mcdm.bootstrap import count_repeats
 from gapfarm_mcdm.breakdown import break_down
@@ -17,6 +18,7 @@ from gapfarm_mcdm.evidence import Evidence
 from gapfarm_mcdm.matrix import Matrix
 from gapfarm_mcdm.matrix_file import read_matrix
 from gapfarm_mcdm.preferences import Preferences
+from gapfarm_mcdm.price import DEFAULT_PRICE
 from gapfarm_mcdm.ranking import Ranking, pose, rank
 from gapfarm_mcdm.recommendation import recommend
 from gapfarm_mcdm.record import Decision, Verdict
@@ -29,8 +31,14 @@ def decide(db: Database, sweep_name: str, preferences: Preferences) -> Decision:
     with db.read() as connection:
         found = read(connection, sweep_name)
         workers = {name: class_workers(connection, name) for name in _classes(found, preferences)}
+    raced = _race_preferences(found)
+    if raced:  # the accuracy leader stays in a race even when it is over budget
+        price = raced.price if preferences.price == DEFAULT_PRICE else preferences.price
+        budgets = {**raced.budgets, **preferences.budgets}
+        preferences = replace(preferences, price=price, budgets=budgets)
     return Decision(
         source=sweep_name,
+        race_preferences=raced,
         preferences=preferences,
         verdicts=tuple(_judge(found, name, workers[name], preferences) for name in workers),
         state=_state(found),
@@ -114,7 +122,18 @@ def _judge(
         refitted=tuple(model for model in chosen.models if model in refitting),
         tuning=what_if.compare_tuning(found, before, after, preferences) if has_tuned else None,
         boards=what_if.level_boards(evidence, chosen.results, workers, preferences),
+        dropped={model: why for (on, model), why in found.dropped.items() if on == hardware},
     )
+
+
+def _race_preferences(found: SweepResults) -> Preferences | None:
+    if not (given := found.sweep.spec["race"]):
+        return None
+    race = Race.model_validate(given)
+    limits = {name: getattr(race, f"max_{name}") for name in ("time", "ram", "power", "energy")}
+    metered = any("power_w" in result.figures for result in found.results)
+    budgets = {k: v for k, v in limits.items() if v and (metered or k in ("time", "ram"))}
+    return Preferences(price=race.price, budgets=budgets)
 
 
 def _classes(found: SweepResults, preferences: Preferences) -> list[str]:

@@ -66,6 +66,8 @@ class Verdict:
     """Models whose fit is charged even to impute only, since they fit each new series afresh."""
     tuning: Tuning | None = None
     boards: Boards | None = None
+    dropped: dict[str, str] = field(default_factory=dict)
+    """When and why a race dropped each model that it did."""
 
     @property
     def station_picks(self) -> dict[str, str | None]:
@@ -81,6 +83,8 @@ class Decision:
     """One for each hardware class, since classes are never pooled."""
     state: str = "finished"
     """Of a sweep: finished, running, paused or cancelled."""
+    race_preferences: Preferences | None = None
+    """What the sweep's race, if it had one, dropped models by."""
     ignored: tuple[str, ...] = ()
     """The columns of a matrix file that hold text."""
 

@@ -43,6 +43,8 @@ class SweepResults:
     """The models that the sweep has begun to tune."""
     masked: dict[Case, artifacts.Case]
     fills: dict[int, Floats]
+    dropped: dict[tuple[str, str], str]
+    """When and why a race dropped a model, by hardware class and model."""
 
     def evidence(
         self, results: Iterable[Result], models: Sequence[str], cases: Sequence[Case]
@@ -92,6 +94,11 @@ def read(connection: Connection, name: str) -> SweepResults:
             for case in artifacts.sweep_cases(connection, sweep.id)
         },
         fills=artifacts.sweep_fills(connection, sweep.id),
+        dropped={
+            (row["hardware"], row["model"]): row["note"]
+            for row in rows
+            if row["kind"] == "screen" and row["note"]
+        },
     )
 
 

@@ -34,8 +34,12 @@ class Launch(ExitStack):
             with suppress(Timeout):  # then someone else follows it too
                 self.enter_context(following_lock(db, name))
 
+    def local_hardware(self) -> str | None:
+        """The class of the embedded worker, once it has started. None on a farm."""
+        return self._local.hardware() if self._local else None
+
     def submit(self, submission: Submission, priority: int | None = None) -> Changes:
-        hardware = [self._local.hardware()] if self._local else []
+        hardware = list(filter(None, [self.local_hardware()]))
         if hardware and (others := set(submission.spec.hardware) - set(hardware)):
             raise InputError(
                 f'hardware: the only worker is this machine, of class "{hardware[0]}", so nothing '

@@ -27,6 +27,10 @@ class ReadOptions(BaseModel):
     station: str | None = None
     """Picks one station of a table that holds several."""
 
+    def shared(self) -> "ReadOptions":
+        """What also holds for a neighbour's file. Its columns and units are its own."""
+        return ReadOptions(time_zone=self.time_zone, date_order=self.date_order)
+
     @field_validator("time_zone")
     @classmethod
     def _known_zone(cls, name: str | None) -> str | None:

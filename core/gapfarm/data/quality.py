@@ -48,6 +48,7 @@ def _stuck(variable: Variable, values: Floats, times: Ints, step_s: int) -> Bool
     too_long = (held_s >= variable.stuck_after_s * (2 if coarse else 1)) & (
         np.bincount(run) >= _STUCK_READINGS
     )
-    low, high = variable.may_rest
-    stuck[rows] = too_long[run] & ~((low <= values) & (values <= high))
+    stuck[rows] = too_long[run]
+    for low, high in variable.may_rest:
+        stuck[rows] &= (values < low) | (values > high)
     return stuck

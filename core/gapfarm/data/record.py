@@ -116,6 +116,17 @@ class Record:
         """As the file's clock showed them, so an hour repeats where that clock goes back."""
         return (self.times + self.summer_s).astype("datetime64[s]")
 
+    @property
+    def covered_s(self) -> Ints:
+        """The time since the row before."""
+        return np.diff(self.times, prepend=2 * self.times[0] - self.times[1])
+
+    def calm_without_direction(self, name: str) -> Bools:
+        """The cells of a column that are empty only because a calm has no direction."""
+        if name != "wind_dir" or "wind_speed" not in self.columns:
+            return np.zeros(len(self), dtype=bool)
+        return (self.columns["wind_speed"].values == 0) & (self.columns[name].flags == Flag.MISSING)
+
     def completed(self) -> "Record":
         """With a row of missing cells wherever a reading was due, but the file has no row."""
         times = np.sort(np.r_[self.times, timing.absent(self.times)])

@@ -1,5 +1,6 @@
 """The standard variables: their units, what is physically possible, and how they are regridded."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import inf
 from typing import Literal
@@ -22,8 +23,8 @@ class Variable:
     """How far above `high` a sound sensor may read."""
     stuck_after_s: int | None = None
     """One value for this long means that the sensor is stuck..."""
-    may_rest: tuple[float, float] = (inf, inf)
-    """...unless it lies in this range: calm, or fog."""
+    may_rest: Sequence[tuple[float, float]] = ()
+    """...unless it lies in one of these ranges: calm, fog, or ice on the sensor."""
 
     @property
     def accumulates(self) -> bool:
@@ -31,19 +32,21 @@ class Variable:
 
 
 _HALF_DAY_S = 12 * HOUR_S
+_FREEZING = [(-0.3, -1e-6), (1e-6, 0.3)]
+"""Melting ice holds a sensor near zero. Exactly zero is what a dead one reads."""
 
 STANDARD = {
     variable.name: variable
     for variable in (
-        Variable("air_temp", "°C", -90, 60, stuck_after_s=_HALF_DAY_S),
+        Variable("air_temp", "°C", -90, 60, stuck_after_s=_HALF_DAY_S, may_rest=_FREEZING),
         Variable("air_temp_max", "°C", -90, 60, "max", stuck_after_s=2 * DAY_S),
         Variable("air_temp_min", "°C", -90, 60, "min", stuck_after_s=2 * DAY_S),
         Variable("dew_point", "°C", -100, 40, stuck_after_s=2 * DAY_S),
         Variable(
-            "rel_humidity", "%", 0, 100, slack=5, stuck_after_s=_HALF_DAY_S, may_rest=(90, inf)
+            "rel_humidity", "%", 0, 100, slack=5, stuck_after_s=_HALF_DAY_S, may_rest=[(90, inf)]
         ),
-        Variable("wind_speed", "m/s", 0, 90, stuck_after_s=DAY_S, may_rest=(-inf, 0.5)),
-        Variable("wind_gust", "m/s", 0, 115, "max", stuck_after_s=DAY_S, may_rest=(-inf, 0.5)),
+        Variable("wind_speed", "m/s", 0, 90, stuck_after_s=DAY_S, may_rest=[(-inf, 0.5)]),
+        Variable("wind_gust", "m/s", 0, 115, "max", stuck_after_s=DAY_S, may_rest=[(-inf, 0.5)]),
         Variable("wind_dir", "°", 0, 360),
         Variable("rain", "mm", 0, 2000, "sum"),
         Variable("pressure", "hPa", 300, 1100, stuck_after_s=2 * DAY_S),

@@ -28,8 +28,9 @@ def entries() -> dict[str, Entry]:
 
 def entry(name: str) -> Entry:
     catalogue = _catalogue()
-    if name in catalogue.entries:
-        return catalogue.entries[name]
+    alike = (model for known, model in catalogue.entries.items() if known.lower() == name.lower())
+    if found := catalogue.entries.get(name) or next(alike, None):
+        return found
     raise InputError(catalogue.broken.get(name) or unknown("model", name, catalogue.entries))
 
 

@@ -1,5 +1,7 @@
 """Records kept under a name, which a sweep file can use in place of a path."""
 
+from collections.abc import Mapping
+
 from sqlalchemy import Connection, select
 
 from gapfarm.data.record import Record
@@ -19,6 +21,22 @@ def load_station(db: Database, name: str) -> Record:
         if data is None:
             raise InputError(unknown("stored station", name, _names(connection)))
     return Record.from_bytes(data)
+
+
+def add_stations(db: Database, records: Mapping[str, Record], *, replace: bool) -> None:
+    with db.steer() as connection:
+        if not replace and (taken := records.keys() & set(_names(connection))):
+            raise InputError(f'"{min(taken)}" is already stored; use --name, or --replace')
+        connection.execute(stations.delete().where(stations.c.name.in_(records)))
+        for name, record in records.items():
+            connection.execute(stations.insert(), {"name": name, "data": record.to_bytes()})
+
+
+def remove_station(db: Database, name: str) -> None:
+    """Sweeps that used it keep their own copy."""
+    with db.steer() as connection:
+        if not connection.execute(stations.delete().where(stations.c.name == name)).rowcount:
+            raise InputError(unknown("stored station", name, _names(connection)))
 
 
 def _names(connection: Connection) -> list[str]:

@@ -1,16 +1,15 @@
 """The options that say how to rank, for every command that decides."""
 
-import functools
-import inspect
-from collections.abc import Callable
+from dataclasses import replace
 from enum import Enum
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from gapfarm.durations import parse_duration
 from gapfarm.errors import InputError
 from gapfarm_mcdm.preferences import Preferences
+from gapfarm_orchestrator.cli.options import expanding, items, option, pairs
 
 
 class Deploy(str, Enum):
@@ -23,12 +22,8 @@ class Currency(str, Enum):
     energy = "energy"
 
 
-def _option(metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text, show_default=False)
-
-
-def _preferences(
-    hardware: Annotated[str | None, _option("CLASS", "Rank this hardware class only.")] = None,
+def _pick(
+    hardware: Annotated[str | None, option("CLASS", "Rank this hardware class only.")] = None,
     tuned: Annotated[
         bool | None,
         typer.Option(
@@ -40,15 +35,15 @@ def _preferences(
     deploy: Annotated[
         Deploy, typer.Option(help="Whether the board trains and imputes, or only imputes.")
     ] = Deploy.train,
-    max_ram: Annotated[float | None, _option("MB", "Budget for peak memory.")] = None,
-    max_power: Annotated[float | None, _option("WATTS", "Budget for mean power.")] = None,
+    max_ram: Annotated[float | None, option("MB", "Budget for peak memory.")] = None,
+    max_power: Annotated[float | None, option("WATTS", "Budget for mean power.")] = None,
     max_time: Annotated[
-        str | None, _option("SECONDS", "Budget for time, such as 30 or 5min.")
+        str | None, option("SECONDS", "Budget for time, such as 30 or 5min.")
     ] = None,
-    max_energy: Annotated[float | None, _option("JOULES", "Budget for energy.")] = None,
-    max_mae: Annotated[float | None, _option("Z", "Budget for the overall MAE.")] = None,
+    max_energy: Annotated[float | None, option("JOULES", "Budget for energy.")] = None,
+    max_mae: Annotated[float | None, option("Z", "Budget for the overall MAE.")] = None,
     max_error: Annotated[
-        list[str] | None, _option("VARIABLE=MAE,...", "Budgets for error, in each variable's unit.")
+        list[str] | None, option("VARIABLE=MAE,...", "Budgets for error, in each variable's unit.")
     ] = None,
     price: Annotated[
         str, typer.Option(metavar="PERCENT", help="The error that ten times the cost must save.")
@@ -56,24 +51,8 @@ def _preferences(
     price_on: Annotated[Currency, typer.Option(help="The cost that is priced.")] = Currency.time,
     floor: Annotated[
         float | None,
-        _option("S|J", "Cost below this is free: 1 s or 5 J; to impute only, 1% of that."),
+        option("S|J", "Cost below this is free: 1 s or 5 J; to impute only, 1% of that."),
     ] = None,
-    criteria: Annotated[
-        list[str] | None, _option("NAME,...", "Criteria of the paper's ranking.")
-    ] = None,
-    benefit: Annotated[
-        list[str] | None, _option("NAME,...", "Criteria where more is better.")
-    ] = None,
-    weights: Annotated[
-        list[str] | None, _option("NAME=W,...", "Your own weights, in place of the hybrid.")
-    ] = None,
-    alpha: Annotated[float, typer.Option(help="Entropy's share of the hybrid weights.")] = 0.5,
-    bounds: Annotated[
-        list[str] | None, _option("NAME=LOW:HIGH,...", "Fixed SPOTIS bounds.")
-    ] = None,
-    log_scale: Annotated[
-        bool, typer.Option("--log-scale", help="Compare the logarithms of cost criteria.")
-    ] = False,
 ) -> Preferences:
     time_s = None if max_time is None else _seconds(max_time)
     budgets = {
@@ -88,48 +67,45 @@ def _preferences(
         tuned=tuned,
         deploy=deploy.value,
         budgets={name: limit for name, limit in budgets.items() if limit is not None},
-        error_budgets=_pairs("--max-error", "air_temp=1.5", max_error, float),
+        error_budgets=pairs("--max-error", "air_temp=1.5", items(max_error), float),
         price=_share(price),
         price_on=price_on.value,
         floor=floor,
-        criteria=_items(criteria),
-        benefit=_items(benefit),
-        weights=_pairs("--weights", "mae=2,time_s=1", weights, float),
+    )
+
+
+def _ranking(
+    pick: Preferences,
+    criteria: Annotated[
+        list[str] | None, option("NAME,...", "Criteria of the paper's ranking.")
+    ] = None,
+    benefit: Annotated[
+        list[str] | None, option("NAME,...", "Criteria where more is better.")
+    ] = None,
+    weights: Annotated[
+        list[str] | None, option("NAME=W,...", "Your own weights, in place of the hybrid.")
+    ] = None,
+    alpha: Annotated[float, typer.Option(help="Entropy's share of the hybrid weights.")] = 0.5,
+    bounds: Annotated[list[str] | None, option("NAME=LOW:HIGH,...", "Fixed SPOTIS bounds.")] = None,
+    log_scale: Annotated[
+        bool, typer.Option("--log-scale", help="Compare the logarithms of cost criteria.")
+    ] = False,
+) -> Preferences:
+    return replace(
+        pick,
+        criteria=items(criteria),
+        benefit=items(benefit),
+        weights=pairs("--weights", "mae=2,time_s=1", items(weights), float),
         alpha=alpha,
-        bounds=_pairs("--bounds", "mae=0:1,time_s=0:600", bounds, _bound),
+        bounds=pairs("--bounds", "mae=0:1,time_s=0:600", items(bounds), _bound),
         log_scale=log_scale,
     )
 
 
-def with_preferences(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command these options, in place of its `preferences: Preferences` parameter."""
-    own, shared = inspect.signature(command), inspect.signature(_preferences).parameters
-
-    @functools.wraps(command)
-    def run(**arguments: Any) -> None:
-        preferences = _preferences(**{name: arguments.pop(name) for name in shared})
-        command(preferences=preferences, **arguments)
-
-    kept = [parameter for name, parameter in own.parameters.items() if name != "preferences"]
-    run.__signature__ = own.replace(parameters=[*kept, *shared.values()])  # type: ignore[attr-defined]
-    run.__annotations__ = {each.name: each.annotation for each in (*kept, *shared.values())}
-    return run
-
-
-def _items(given: list[str] | None) -> tuple[str, ...]:
-    return tuple(item.strip() for text in given or () for item in text.split(",") if item.strip())
-
-
-def _pairs(
-    option: str, example: str, given: list[str] | None, convert: Callable[[str], Any]
-) -> dict[str, Any]:
-    try:
-        pairs = [item.rsplit("=", 1) for item in _items(given)]
-        return {name.strip(): convert(value) for name, value in pairs}
-    except ValueError:
-        raise InputError(
-            f'{option}: cannot read "{",".join(given or ())}"; write it like {example}'
-        ) from None
+with_pick = expanding("preferences", _pick)
+"""Gives a command the options that decide the recommendation."""
+with_preferences = expanding("preferences", expanding("pick", _pick)(_ranking))
+"""And those of the paper's ranking."""
 
 
 def _bound(text: str) -> tuple[float, float]:

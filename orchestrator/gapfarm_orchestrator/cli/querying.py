@@ -32,7 +32,8 @@ def results(sweep: str, as_json: JsonOption = False, as_csv: CsvOption = False) 
     with Database.open().read() as connection:
         rows = queries.results(connection, sweep)
     telling = rows.varying("hardware", "station", "scenario", "repeat", "role", "trial")
-    costs = rows.known("mae", "rmse", "time_s", "power_w", "ram_mb", "cause")
+    telling += rows.varying("fitted_on")
+    costs = rows.known("mae", "rmse", "acceptance", "time_s", "power_w", "ram_mb", "cause")
     _print(rows, as_json, as_csv, ["job_id", "model", *telling, "state", *costs])
 
 

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from gapfarm.errors import InputError
+from gapfarm.files import check_output
 from gapfarm_orchestrator.cli.output import say
 
 commands = typer.Typer()
@@ -18,21 +19,28 @@ Priority = Annotated[
 
 
 @commands.command()
-def demo() -> None:
-    """Run a small real sweep on bundled stations, and rank its models."""
+def demo(
+    output: Annotated[Path, typer.Option("--output", "-o")] = Path("gapfarm-demo.html"),
+) -> None:
+    """Run a small real sweep on bundled stations, rank its models, and write a report."""
     from gapfarm.data.demo import station_files
     from gapfarm.store.database import Database
     from gapfarm_mcdm.decision import decide
     from gapfarm_mcdm.preferences import Preferences
     from gapfarm_orchestrator import running
     from gapfarm_orchestrator.planning.submission import Submission
+    from gapfarm_orchestrator.report.page import Report
     from gapfarm_orchestrator.verdict.terminal import print_decision
 
+    check_output(output)
     db = Database.open()
     sweep_file = Path(running.__file__).with_name("demo.toml")
     status = running.run(db, Submission.read(db, sweep_file, station_files()[0].parent))
     say("")
-    print_decision(decide(db, status.sweep, Preferences()))
+    decision = decide(db, status.sweep, Preferences())
+    print_decision(decision)
+    Report.of(db, decision).write(output)
+    say(f"\nThe report, with every figure: {output}")
     raise typer.Exit(1 if status.failed else 0)
 
 

@@ -11,7 +11,7 @@ _NUMBERS = dict(enumerate(["two", "three", "four", "five"], start=2))
 
 
 def cautions(decision: Decision, verdict: Verdict) -> list[str]:
-    checks = (_progress, _missing, _sampling, _criteria, _deployment, _boards, _reversals)
+    checks = (_progress, _missing, _race, _sampling, _criteria, _deployment, _boards, _reversals)
     return [sentence for check in checks for sentence in check(decision, verdict)]
 
 
@@ -58,6 +58,19 @@ def _missing(_: Decision, verdict: Verdict) -> Iterator[str]:
             f"The costs of {count(len(found.disturbed), 'disturbed job')} may be too high: "
             f"{listed(models)}. `gapfarm retry` can measure them again."
         )
+
+
+def _race(decision: Decision, verdict: Verdict) -> Iterator[str]:
+    raced, asked = decision.race_preferences, decision.preferences
+    if raced is None or not verdict.dropped:
+        return
+    yield (
+        f"The race dropped {count(len(verdict.dropped), 'model')} early, so the ranks are among "
+        f"the finalists: {listed(verdict.dropped)}. `gapfarm rank --details` says when and why."
+    )
+    deciding = ("price", "cost", "cost_floor", "budgets", "error_budgets")
+    if any(getattr(raced, name) != getattr(asked, name) for name in deciding):
+        yield "The race used other budgets or prices than these, so a dropped model might win here."
 
 
 def _tally(incidents: Sequence[Incident]) -> str:

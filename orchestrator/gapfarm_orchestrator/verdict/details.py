@@ -26,7 +26,7 @@ def detail_tables(verdict: Verdict) -> list[Table]:
         found += paper_tables.scores(verdict.ranking, verdict.robustness)
         found += paper_tables.sensitivity(verdict.ranking, verdict.robustness)
         found += paper_tables.by_station(verdict, verdict.robustness)
-    return [table for table in (*found, *_incidents(verdict)) if table.rows]
+    return [table for table in (*found, *incident_tables(verdict)) if table.rows]
 
 
 def _uncertainty(verdict: Verdict) -> Iterator[Table]:
@@ -114,7 +114,9 @@ def _what_ifs(verdict: Verdict) -> Iterator[Table]:
         )
 
 
-def _incidents(verdict: Verdict) -> Iterator[Table]:
+def incident_tables(verdict: Verdict) -> Iterator[Table]:
+    rows = [[model, why.removeprefix("dropped ")] for model, why in verdict.dropped.items()]
+    yield Table("Dropped from the race", ["Model", "When and why"], rows)
     rows = [
         [each.model, "; ".join(map(breach_phrase, each.breaches))]
         for each in verdict.contest.standings

@@ -1,5 +1,7 @@
 """Makes a table's numeric columns into a record's: named, with units, and without sentinels."""
 
+from dataclasses import replace
+
 import numpy as np
 import pyarrow.compute as pc
 
@@ -8,7 +10,7 @@ from gapfarm.data.options import ReadOptions
 from gapfarm.data.reading.matching import Match, match_variables
 from gapfarm.data.reading.names import bare, own_name, time_role, written_unit
 from gapfarm.data.reading.numbers import Numbers, decimal_mark, read_numbers
-from gapfarm.data.reading.table import Field, Table, count
+from gapfarm.data.reading.table import Field, Table, count, fold
 from gapfarm.data.reading.vendors import RainTotal, Vendor
 from gapfarm.data.reading.vocabulary import COUNTER_NAMES
 from gapfarm.data.record import Column, Flag
@@ -27,6 +29,7 @@ def read_columns(
     table: Table, vendor: Vendor, options: ReadOptions, step_s: float
 ) -> tuple[dict[str, Column], RainTotal, list[str]]:
     """The standard variables and then the other columns; how rain is totalled; and any notes."""
+    table = _with_unit_columns(table)
     mark = decimal_mark(table)
     numbers = {field: read_numbers(field, mark) for field in table.fields}
     matches, notes = match_variables(table, numbers, vendor, options, step_s)
@@ -46,6 +49,17 @@ def read_columns(
                 f'as "{field.cells[rows[0]][:40]}" on line {table.lines[rows[0]]}, read as missing'
             )
     return columns, _rain_total(matches.get("rain"), columns.get("rain"), vendor), notes
+
+
+def _with_unit_columns(table: Table) -> Table:
+    """A column X_unit that holds one text throughout, as `fill` writes it, gives the unit of X."""
+    units = {
+        fold(field.name).removesuffix("_unit"): field.cells[0]
+        for field in table.fields
+        if fold(field.name).endswith("_unit") and len(field.cells.texts) == 1
+    }
+    fields = (replace(f, unit=units.get(fold(f.name), f.unit)) for f in table.fields)
+    return replace(table, fields=tuple(fields))
 
 
 def _other_fields(numbers: dict[Field, Numbers], matches: dict[str, Match]) -> dict[str, Field]:

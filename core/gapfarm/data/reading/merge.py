@@ -46,6 +46,7 @@ def merge(parts: Sequence[Part], options: ReadOptions) -> Record:
     _check_variables(columns, options)
     notes += _conflict_notes(columns, times)
     notes += [note for name, column in columns.items() if (note := _column_note(name, column))]
+    notes += _unit_notes(columns)
     summer_s = summer_s[firsts][kept]
     # Stamps that carry their own offsets, such as UTC, do not follow the zone's summer time.
     zone = options.time_zone if all(part.clock.follows_zone for part in parts) else None
@@ -136,6 +137,17 @@ def _conflict_notes(columns: dict[str, Column], times: Ints) -> list[str]:
     return [f"{problem}; those values are rejected"]
 
 
+def _unit_notes(columns: dict[str, Column]) -> list[str]:
+    standard = {name: column for name, column in columns.items() if name in STANDARD}
+    names = [name for name, c in standard.items() if c.conversion is None and c.observed.any()]
+    if not names:
+        return []
+    advice = how_to_state("units", units_of(names[0])[0].name, names[0])
+    return [
+        f"unit unknown, so not converted or checked: {', '.join(names)}; state each like {advice}"
+    ]
+
+
 def _column_note(name: str, column: Column) -> str | None:
     if name not in STANDARD:
         return None
@@ -143,8 +155,6 @@ def _column_note(name: str, column: Column) -> str | None:
         return f'{name}: column "{column.source.strip()}" is empty throughout, and is left out'
     choices = ", ".join(unit.name for unit in units_of(name) if not unit.name[0].isdigit())
     advice = f"{how_to_state('units', 'UNIT', name)}: one of {choices}"
-    if column.conversion is None:
-        return f"{name}: unit unknown, so not converted or checked; state it with {advice}"
     if (column.flags == Flag.IMPOSSIBLE).sum() > max(3, 0.1 * column.observed.sum()):
         problem = f"many values are impossible in {column.source_unit}"
         return f"{name}: {problem}; state another unit with {advice}"

@@ -1,0 +1,84 @@
+"""What `gapfarm inspect` says of a record, before any regridding."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gapfarm.arrays import Bools, Floats
+from gapfarm.data import wind
+from gapfarm.data.record import Column, Flag, Record
+from gapfarm.data.shape import Shape
+from gapfarm.durations import DAY_S, HOUR_S
+
+GAP_LENGTHS_S = {"up to 1 h": HOUR_S, "up to 1 d": DAY_S, "up to 7 d": 7 * DAY_S, "longer": np.inf}
+
+
+@dataclass(frozen=True)
+class VariableSummary:
+    column: str
+    unit: str | None
+    """The file's; None where nothing states it."""
+    statistics_unit: str | None
+    valid: int
+    missing_share: float
+    """Of the readings that were due, rejected ones included."""
+    flagged: dict[str, int]
+    gaps: dict[str, int]
+    longest_gap_s: int
+    mean: float | None = None
+    """Of a direction, that of the mean vector; it has no other statistics."""
+    std: float | None = None
+    min: float | None = None
+    median: float | None = None
+    max: float | None = None
+    skewness: float | None = None
+    kurtosis: float | None = None
+
+
+@dataclass(frozen=True)
+class Summary:
+    first: str
+    last: str
+    step_s: int
+    rows: int
+    utc_offset_s: int | None
+    variables: dict[str, VariableSummary]
+    notes: tuple[str, ...]
+
+    @classmethod
+    def of(cls, record: Record) -> "Summary":
+        due = record.completed()
+        first, last = map(str, record.file_stamps[[0, -1]])
+        variables = {name: _summary(name, column, due) for name, column in due.columns.items()}
+        step_s, offset_s = record.step_s, record.utc_offset_s
+        return cls(first, last, step_s, len(record), offset_s, variables, record.notes)
+
+
+def _summary(name: str, column: Column, record: Record) -> VariableSummary:
+    known: Bools = column.observed | record.calm_without_direction(name)
+    gaps_s = np.bincount(np.cumsum(known), record.covered_s * ~known)
+    gaps_s = gaps_s[gaps_s > 0]
+    by_length = np.bincount(np.searchsorted(list(GAP_LENGTHS_S.values()), gaps_s), minlength=4)
+    flags = np.bincount(column.flags, minlength=len(Flag))
+    values = column.values[column.observed]
+    return VariableSummary(
+        column=column.source,
+        unit=column.source_unit,
+        statistics_unit=column.unit,
+        valid=len(values),
+        missing_share=float(1 - known.mean()),
+        flagged={f.name.lower(): int(flags[f]) for f in Flag if f > Flag.MISSING and flags[f]},
+        gaps=dict(zip(GAP_LENGTHS_S, by_length.tolist(), strict=True)),
+        longest_gap_s=int(gaps_s.max(initial=0)),
+        **(_statistics(name, values) if len(values) else {}),
+    )
+
+
+def _statistics(name: str, values: Floats) -> dict[str, float]:
+    if name == "wind_dir":
+        sin, cos = wind.components(np.ones(len(values)), values)
+        return {"mean": float(wind.speed_and_direction(sin.mean(), cos.mean())[1])}
+    low, median, high = np.quantile(values, [0, 0.5, 1]).tolist()
+    found = {"mean": values.mean(), "std": values.std(), "min": low, "median": median, "max": high}
+    shape = Shape.of(values)
+    return {key: float(value) for key, value in found.items()} | (vars(shape) if shape else {})

@@ -1,0 +1,1 @@
+"""Filling a record's real gaps."""

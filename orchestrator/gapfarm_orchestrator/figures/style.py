@@ -1,0 +1,192 @@
+"""What all figures share: sizes, colours, axes and labels."""
+
+import io
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib import dates, ticker
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.transforms import Bbox
+
+from gapfarm.arrays import Floats
+from gapfarm.models import catalogue
+
+WIDTH_IN = 4.8
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+BLUE, ORANGE, GREEN, RED = "#0072b2", "#e69f00", "#009e73", "#d55e00"
+SKY, PURPLE, INK, GREY = "#56b4e9", "#cc79a7", "#222222", "#8a8a8a"
+COLOURS = (BLUE, ORANGE, GREEN, RED, SKY, PURPLE, INK, GREY)
+MARKERS = "osD^vP<X>h"
+
+CRITERIA = {
+    "mae": "MAE (z-units)",
+    "rmse": "RMSE (z-units)",
+    "r2": "R²",
+    "n_parameters": "Parameters",
+    "ram_mb": "RAM (MB)",
+    "fit_s": "Fit (s)",
+    "impute_s": "Impute (s)",
+    "time_s": "Time (s)",
+    "power_w": "Power (W)",
+    "impute_power_w": "Impute power (W)",
+    "energy_j": "Energy (J)",
+    "net_energy_j": "Net energy (J)",
+    "impute_energy_j": "Impute energy (J)",
+}
+
+_LONGEST_LABEL = 26
+_SETTINGS: dict[Any, Any] = {
+    "font.size": 8.5,
+    "axes.titlesize": 9,
+    "axes.titlelocation": "left",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "grid.color": "#e6e6e6",
+    "legend.frameon": False,
+    "legend.fontsize": 8,
+    "legend.handletextpad": 0.3,
+    "legend.columnspacing": 1.0,
+    "text.parse_math": False,  # a dollar sign in a name stays one
+    "svg.fonttype": "none",
+    "svg.hashsalt": "gapfarm",
+    "pdf.fonttype": 42,
+}
+
+
+@dataclass(frozen=True)
+class Plot:
+    title: str
+    caption: str
+    figure: Figure
+
+    def render(self, form: str) -> bytes:
+        buffer = io.BytesIO()
+        with styled():
+            self.figure.savefig(buffer, format=form, dpi=160)
+        return buffer.getvalue()
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    with mpl.rc_context(_SETTINGS), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # a browser finds its own fonts
+        yield
+
+
+def canvas(height_in: float, width_in: float = WIDTH_IN) -> Figure:
+    return Figure((width_in, height_in), layout="constrained")
+
+
+def stacked(figure: Figure, count: int) -> list[Axes]:
+    """Panels one above another, on one time axis."""
+    panels = list(figure.subplots(count, sharex=True, squeeze=False)[:, 0])
+    locator = dates.AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
+    panels[-1].xaxis.set_major_locator(locator)
+    panels[-1].xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+    return panels
+
+
+def short(name: str) -> str:
+    half = _LONGEST_LABEL // 2
+    return name if len(name) <= _LONGEST_LABEL else f"{name[:half]}…{name[1 - half :]}"
+
+
+def with_unit(variable: str, unit: str | None) -> str:
+    return f"{short(variable)} ({unit})" if unit else short(variable)
+
+
+def family_of(model: str) -> str:
+    entry = catalogue.entries().get(model)
+    return entry.family if entry else "other"
+
+
+def family_style(family: str) -> dict[str, Any]:
+    """The same in every figure of every report."""
+    families = list(dict.fromkeys(entry.family for entry in catalogue.BUILT_IN))
+    index = families.index(family) if family in families else -1
+    return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
+
+
+def scale_to(axes: Axes, axis: Axis, values: Sequence[float], *, beyond: float = 30) -> None:
+    """Logarithmic if the values span more than a factor of `beyond`."""
+    if not (min(values) > 0 and max(values) / min(values) > beyond):
+        return
+    (axes.set_xscale if axis is axes.xaxis else axes.set_yscale)("log")
+    if max(values) / min(values) < 100:
+        axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 3, 5)))
+    axis.set_major_formatter(ticker.FuncFormatter(lambda value, _: f"{value:g}"))
+    axis.set_minor_formatter(ticker.NullFormatter())
+
+
+def label_points(axes: Axes, points: Mapping[str, tuple[float, float]], bold: str | None) -> None:
+    """Names beside their points, in order. One that would cover another is left out."""
+    axes.figure.draw_without_rendering()  # type: ignore[union-attr]
+    centres = axes.transData.transform(list(points.values()))
+    taken = [Bbox([centre - 3, centre + 3]) for centre in centres]
+    sides = [(6, 0), (-6, 0), (0, 6), (0, -6), (5, 5), (-5, -5), (5, -5), (-5, 5)]
+    for name, point in points.items():
+        for dx, dy in sides:
+            text = axes.annotate(
+                short(name),
+                point,
+                (dx, dy),
+                textcoords="offset points",
+                ha=("center", "left", "right")[np.sign(dx)],
+                va=("center", "bottom", "top")[np.sign(dy)],
+                fontsize=7.5,
+                weight="bold" if name == bold else "normal",
+                in_layout=False,
+            )
+            box = text.get_window_extent()
+            inside = all(axes.bbox.padded(4).contains(*corner) for corner in box.corners())
+            if inside and not box.count_overlaps(taken):
+                taken.append(box)
+                break
+            text.remove()
+
+
+def heatmap(
+    values: Floats, rows: Sequence[str], columns: Sequence[str], form: str, shades: Floats
+) -> Figure:
+    """Every cell states its value. `shades` run from 0 for dark to 1 for light."""
+    names = [short(name) for name in columns]
+    slanted = sum(len(name) + 2 for name in names) > 42
+    figure = canvas(0.45 + 0.19 * len(rows) + slanted * 0.05 * max(map(len, names)))
+    axes = figure.subplots()
+    axes.pcolormesh(shades, cmap="cividis", vmin=0, vmax=1, edgecolors="white", linewidth=0.5)
+    size = 7.5 if len(columns) <= 8 else 6
+    for (row, column), value in np.ndenumerate(values):
+        colour = "white" if shades[row, column] < 0.5 else INK
+        text = "–" if np.isnan(value) else form.format(value)
+        axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=colour, size=size)
+    slant: dict[str, Any] = {"rotation": 50, "ha": "left", "rotation_mode": "anchor"}
+    axes.xaxis.tick_top()
+    axes.set_xticks(np.arange(len(columns)) + 0.5, names, **(slant if slanted else {}))
+    axes.set_yticks(np.arange(len(rows)) + 0.5, [short(name) for name in rows])
+    axes.invert_yaxis()
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
+    return figure
+
+
+def lowest_lightest(values: Floats) -> Floats:
+    """Shades for `heatmap`, by rank within each column, so that no outlier flattens the rest."""
+    below = (values[:, None] > values[None]).sum(axis=1)
+    return np.where(np.isnan(values), np.nan, 1 - below / max(len(values) - 1, 1))
+
+
+def thinned(stamps: Any, values: Floats, bins: int = 450) -> tuple[Any, Floats]:
+    """A line with the look of the whole: each stretch's lowest and highest value, or a break."""
+    if len(values) <= 2 * bins:
+        return stamps, values
+    starts = np.linspace(0, len(values), bins, endpoint=False).astype(int)
+    extremes = [reduce.reduceat(values, starts) for reduce in (np.fmin, np.fmax)]
+    return np.repeat(stamps[starts], 2), np.column_stack(extremes).ravel()

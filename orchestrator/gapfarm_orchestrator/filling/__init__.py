@@ -1,0 +1,1 @@
+"""What `gapfarm fill` and `export` do around the core's filling."""

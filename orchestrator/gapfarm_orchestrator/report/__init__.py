@@ -1,0 +1,1 @@
+"""The report: one HTML page, and its figures and tables for publication."""

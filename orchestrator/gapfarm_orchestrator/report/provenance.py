@@ -1,0 +1,59 @@
+"""All that it takes to run a sweep again, and to rank it the same way."""
+
+from dataclasses import asdict, dataclass
+from importlib.metadata import version
+from typing import Any
+
+import tomli_w
+from sqlalchemy import Connection
+
+from gapfarm.durations import format_duration
+from gapfarm.store import artifacts, workers
+from gapfarm.store.sweeps import find_sweep
+from gapfarm_mcdm.record import Decision
+from gapfarm_orchestrator.verdict.tables import Table
+
+
+@dataclass(frozen=True)
+class Provenance:
+    version: str
+    sweep_file: str
+    """As TOML, with every default filled in."""
+    ranking: str
+    tables: list[Table]
+
+    @classmethod
+    def of(cls, connection: Connection, decision: Decision) -> "Provenance":
+        sweep = find_sweep(connection, decision.source)
+        stations = [
+            [name, str(each.start), f"{len(each):,}", format_duration(each.step_s), each.digest]
+            for name, each in artifacts.sweep_series(connection, sweep.id).items()
+        ]
+        facts = workers.hardware_facts(connection)
+        classes = [verdict.hardware for verdict in decision.verdicts if verdict.hardware]
+        crew = {
+            (name, worker.name, _listed(worker.versions))
+            for name in classes
+            for worker in workers.class_workers(connection, name)
+        }
+        tables = [
+            Table(
+                "Stations", ["Station", "From", "Rows", "Step", "SHA-256 of the series"], stations
+            ),
+            Table("Hardware", ["Class", "Is"], [[n, _listed(asdict(facts[n]))] for n in classes]),
+            Table("Workers", ["Class", "Worker", "Versions"], sorted(crew)),
+        ]
+        ranking = asdict(decision.preferences) | {"floor": decision.preferences.cost_floor}
+        texts = (tomli_w.dumps(_stated(each)) for each in (sweep.spec, ranking))
+        return cls(version("gapfarm"), next(texts), next(texts), tables)
+
+
+def _listed(facts: dict[str, Any]) -> str:
+    return ", ".join(f"{name} {value}" for name, value in facts.items() if value is not None)
+
+
+def _stated(value: Any) -> Any:
+    """TOML has no null, and an empty table says nothing."""
+    if isinstance(value, dict):
+        return {key: _stated(each) for key, each in value.items() if each not in (None, {}, [], ())}
+    return list(map(_stated, value)) if isinstance(value, list) else value
