@@ -4,10 +4,14 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from gapfarm.models import catalogue
+from tests.farm import Farm
+
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("quick")
 
 SHARED = Path(__file__).parents[2] / "shared"
+PLUGINS = Path(__file__).with_name("plugins")
 
 
 @pytest.fixture(scope="session")
@@ -25,3 +29,21 @@ def own_farm(tmp_path, monkeypatch):
         monkeypatch.delenv(name)
     monkeypatch.setenv("GAPFARM_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("GAPFARM_SYSFS_ROOT", str(tmp_path / "no-board" / "sys"))
+
+
+@pytest.fixture(scope="module")
+def toys():
+    """The toy models, in this process and in those that it starts."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(PLUGINS)
+        patch.syspath_prepend(PLUGINS.parents[1])
+        patch.setenv("PYTHONPATH", f"{PLUGINS}:{PLUGINS.parents[1]}")
+        catalogue._catalogue.cache_clear()
+        yield
+    catalogue._catalogue.cache_clear()
+
+
+@pytest.fixture
+def farm(toys, own_farm, tmp_path):
+    with Farm(tmp_path) as farm:
+        yield farm

@@ -53,3 +53,33 @@ ASSASSIN = Entry(
     params={"armed": True},
     warm_up={"armed": False},
 )
+
+
+class Learner(Dial):
+    """Its miss goes from `first` to `last` over 20 epochs, of `seconds` each."""
+
+    def fit(self, train):
+        time.sleep(self.params["seconds"] * self.params["epochs"])
+
+    def impute(self, target):
+        ends = self.params["first"], self.params["last"]
+        miss = np.interp(np.log(self.params["epochs"]), np.log([1, 20]), ends)
+        return Imputation(np.nan_to_num(target.values, nan=miss))
+
+
+def _learner(name, first, last, seconds=0.0):
+    params = {"first": first, "last": last, "seconds": seconds, "epochs": 20}
+    return Entry(
+        name=name,
+        family="learners",
+        runtime="numpy",
+        factory=Learner,
+        params=params,
+        warm_up={"seconds": 0.0},
+    )
+
+
+STEADY = _learner("Steady", 10, 10)
+LATE_BLOOMER = _learner("LateBloomer", 26, 5)
+HOPELESS = _learner("Hopeless", 30, 30)
+GLUTTON = _learner("Glutton", 12, 12, seconds=0.5)

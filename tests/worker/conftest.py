@@ -2,22 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from gapfarm.models import catalogue
 from gapfarm_worker.lab import Lab
 from tests.worker.boards import orin_nano
-from tests.worker.jobs import PLUGINS
-
-
-@pytest.fixture(scope="module")
-def toys():
-    """The toy models, in this process and in those that it starts."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.syspath_prepend(PLUGINS)
-        patch.syspath_prepend(PLUGINS.parents[1])
-        patch.setenv("PYTHONPATH", f"{PLUGINS}:{PLUGINS.parents[1]}")
-        catalogue._catalogue.cache_clear()
-        yield
-    catalogue._catalogue.cache_clear()
 
 
 @pytest.fixture(scope="module")

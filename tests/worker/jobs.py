@@ -3,15 +3,12 @@
 import time
 from contextlib import suppress
 from datetime import datetime
-from pathlib import Path
 
 import numpy as np
 import psutil
 
 from gapfarm.models.interface import Inputs
 from gapfarm_worker.lab import Assignment, Lab
-
-PLUGINS = Path(__file__).parents[1] / "plugins"
 
 
 def inputs(rows=240):

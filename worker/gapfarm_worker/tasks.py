@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from gapfarm.arrays import pack
 from gapfarm.data.features import Scaling
 from gapfarm.errors import InputError
-from gapfarm.gaps.drawing import draw_mask
+from gapfarm.gaps.drawing import FROM_PYGRINDER, draw_mask
 from gapfarm.gaps.prefill import prefilled
 from gapfarm.jobs import FillJob, FitJob, JobSpec, MaskJob, ModelJob, ModelSpec, parse_job
 from gapfarm.measurement import Costs
@@ -56,8 +56,9 @@ class Task:
         given = self.supplies
         avoid, history = [given.masks[role] for role in spec.needs], given.optional(spec.history)
         args = (spec.scenario, given.series[spec.series], spec.seed, avoid, history)
+        runtime = "pypots" if isinstance(spec.scenario, FROM_PYGRINDER) else "numpy"
         outcome = lab.call(
-            "pypots", draw_mask, args, timeout_s=self.job.timeout_s, keep_going=keep_going
+            runtime, draw_mask, args, timeout_s=self.job.timeout_s, keep_going=keep_going
         )
         if not isinstance(outcome, Returned):
             return outcome

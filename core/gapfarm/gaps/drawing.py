@@ -11,6 +11,8 @@ from gapfarm.gaps import events
 from gapfarm.gaps.mask import Mask
 from gapfarm.gaps.scenario import Blocks, Cells, Faults, Outages, Scenario, window_counts
 
+FROM_PYGRINDER = (Blocks, Cells)
+
 # A block is drawn again if it hides less than this share of what the best-placed one would.
 _CLEAR_OF_NATURAL_GAPS = 0.8
 _CLEAR_OF_OTHER_MASKS = 0.97

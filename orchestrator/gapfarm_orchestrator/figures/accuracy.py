@@ -23,7 +23,7 @@ def plots(material: Material, cases: Sequence[Case]) -> Iterator[Plot]:
         style.with_unit(*pair)
         for pair in zip(variables.variable, variables.unit.fillna(""), strict=True)
     ]
-    caption = "MAE in each variable's own unit. Lighter is better within a column."
+    caption = "MAE in each variable's own unit. Darker is better within a column."
     yield _grid("Error by variable", caption, material, variables.assign(by=named), "mae_units")
     if material.rows.scenario.nunique() > 1:
         by_scenario = material.rows.assign(by=material.rows.scenario)
@@ -48,7 +48,7 @@ def plots(material: Material, cases: Sequence[Case]) -> Iterator[Plot]:
 def _grid(title: str, caption: str, material: Material, rows: pd.DataFrame, measure: str) -> Plot:
     table = rows.pivot_table(measure, "model", "by").reindex(material.means.index)
     values, rate = table.to_numpy(dtype=float), measure == "acceptance"
-    shades = style.lowest_lightest(-values if rate else values)
+    shades = style.lowest_darkest(-values if rate else values)
     form = "{:.0%}" if rate else "{:.3g}"
     return Plot(title, caption, style.heatmap(values, table.index, table.columns, form, shades))
 
@@ -81,7 +81,7 @@ def _fills(case: Case, material: Material, jobs: dict[str, int]) -> Plot:
     for column, axes in zip(
         columns, figure.subplots(len(columns), squeeze=False)[:, 0], strict=True
     ):
-        rows = _around_longest_gap(scored[:, column])
+        rows = _around_longest_gap(scored[:, column], np.isnan(series.values[:, column]))
         days = np.arange(len(series))[rows] * series.step_s / 86_400
         days -= days[0]
         axes.plot(days, series.values[rows, column], color=INK, lw=0.6, label="truth")
@@ -104,8 +104,10 @@ def _fills(case: Case, material: Material, jobs: dict[str, int]) -> Plot:
     return Plot(f"Fills over the truth at {case.station}", caption, figure)
 
 
-def _around_longest_gap(scored: Bools) -> slice:
-    lengths = run_lengths(scored) * scored
-    start, length = int(lengths.argmax()), int(lengths.max())
+def _around_longest_gap(scored: Bools, missing: Bools) -> slice:
+    """The record's own holes do not end a gap."""
+    gap = np.cumsum(~(scored | missing))
+    rows = np.flatnonzero(scored & (gap == np.bincount(gap, scored).argmax()))
+    start, length = int(rows[0]), int(rows[-1] - rows[0]) + 1
     first = max(start - max(length // 6, (_SHOWN_AT_LEAST - length) // 2), 0)
     return slice(first, min(2 * start + length - first + 1, first + _SHOWN_AT_MOST))

@@ -16,10 +16,10 @@ _ALL_LABELLED = 14
 
 
 def headline(material: Material) -> Plot:
-    figure = _front(material, material.preferences.cost, intervals=True)
+    figure = _front(material, material.preferences.cost, interval=True)
     caption = "Lower left is better. The line is the Pareto front, and the ring marks the pick."
     if material.verdict.contest.standings[0].mae_interval:
-        caption += " Bars are 95% intervals."
+        caption += " Its bar is a 95% interval."
     return Plot("Error against cost", caption, figure)
 
 
@@ -36,7 +36,7 @@ def plots(material: Material) -> Iterator[Plot]:
     yield _by_family(means[criteria])
     if len(means) > 2:
         rho = means[criteria].corr("spearman").to_numpy()
-        figure = style.heatmap(rho, criteria, criteria, "{:.2f}", 1 - np.abs(rho))
+        figure = style.heatmap(rho, criteria, criteria, "{:.2f}", np.abs(rho))
         yield Plot("Correlations of the criteria", "Spearman's ρ over the models.", figure)
     yield from (_trace(model, material) for model in means.index if model in material.traces)
 
@@ -56,14 +56,13 @@ def _scatter(means: pd.DataFrame, x: str, y: str) -> tuple[Figure, Axes]:
     return figure, axes
 
 
-def _front(material: Material, cost: str, *, intervals: bool = False) -> Figure:
+def _front(material: Material, cost: str, *, interval: bool = False) -> Figure:
     means, contest = material.means, material.verdict.contest
     figure, axes = _scatter(means, cost, "mae")
     front = means[pareto(means[[cost, "mae"]].to_numpy())].sort_values(cost)
     axes.step(front[cost], front.mae, where="post", color=GREY, lw=1)
-    for standing in contest.standings if intervals else ():
-        if standing.mae_interval and (standing.model in front.index or standing is contest.pick):
-            axes.vlines(standing.figures[cost], *standing.mae_interval, color="#cccccc", lw=1.5)
+    if interval and contest.pick and contest.pick.mae_interval:
+        axes.vlines(contest.pick.figures[cost], *contest.pick.mae_interval, color="#bbbbbb", lw=2)
     if contest.winner:
         axes.plot(*means.loc[contest.winner, [cost, "mae"]], "o", ms=11, mfc="none", color=INK)
     _label(axes, material, cost, "mae", list(front.index[::-1]))

@@ -53,9 +53,7 @@ def _hidden(cases: Sequence[Case]) -> Plot:
     several = len({case.scenario for case in cases}) > 1
     means = counts.groupby([case.scenario if several else case.station for case in cases]).mean()
     values = means.to_numpy()
-    figure = style.heatmap(
-        values, means.index, variables, "{:.0f}", 1 - values / values.max() * 0.4
-    )
+    figure = style.heatmap(values, means.index, variables, "{:.0f}", 0.4 * values / values.max())
     return Plot("Cells hidden per variable", "The mean number scored in a case.", figure)
 
 
@@ -91,6 +89,7 @@ def _rose(station: str, series: Series) -> Plot:
         axes.bar(angles, shares[index], 0.36, shares[:index].sum(axis=0), color=colour, label=label)
     axes.set_xticks(angles[::2], ["N", "NE", "E", "SE", "S", "SW", "W", "NW"])
     axes.yaxis.set_major_locator(MaxNLocator(3, integer=True, prune="lower"))
+    axes.set_rlabel_position(np.degrees(angles[shares.sum(axis=0).argmin()]))
     axes.yaxis.set_major_formatter("{x:g}%")
     unit = series.select(WIND).units[0]
     figure.legend(loc="outside right center", title=style.with_unit("Speed", unit))

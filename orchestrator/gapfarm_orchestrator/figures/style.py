@@ -156,15 +156,15 @@ def label_points(axes: Axes, points: Mapping[str, tuple[float, float]], bold: st
 def heatmap(
     values: Floats, rows: Sequence[str], columns: Sequence[str], form: str, shades: Floats
 ) -> Figure:
-    """Every cell states its value. `shades` run from 0 for dark to 1 for light."""
+    """Every cell states its value. `shades` run from 0 for light to 1 for dark."""
     names = [short(name) for name in columns]
     slanted = sum(len(name) + 2 for name in names) > 42
     figure = canvas(0.45 + 0.19 * len(rows) + slanted * 0.05 * max(map(len, names)))
     axes = figure.subplots()
-    axes.pcolormesh(shades, cmap="cividis", vmin=0, vmax=1, edgecolors="white", linewidth=0.5)
+    axes.pcolormesh(shades, cmap="Blues", vmin=0, vmax=1.1, edgecolors="white", linewidth=0.5)
     size = 7.5 if len(columns) <= 8 else 6
     for (row, column), value in np.ndenumerate(values):
-        colour = "white" if shades[row, column] < 0.5 else INK
+        colour = "white" if shades[row, column] > 0.68 else INK
         text = "–" if np.isnan(value) else form.format(value)
         axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=colour, size=size)
     slant: dict[str, Any] = {"rotation": 50, "ha": "left", "rotation_mode": "anchor"}
@@ -177,7 +177,7 @@ def heatmap(
     return figure
 
 
-def lowest_lightest(values: Floats) -> Floats:
+def lowest_darkest(values: Floats) -> Floats:
     """Shades for `heatmap`, by rank within each column, so that no outlier flattens the rest."""
     below = (values[:, None] > values[None]).sum(axis=1)
     return np.where(np.isnan(values), np.nan, 1 - below / max(len(values) - 1, 1))

@@ -1,0 +1,132 @@
+"""A sweep from its file to its ranking, with no server."""
+
+import csv
+import io
+import signal
+import subprocess
+
+import numpy as np
+import pytest
+
+import gapfarm as library
+from gapfarm.store import artifacts
+from gapfarm.store.database import Database
+from gapfarm.store.sweeps import find_sweep
+from tests.commands import QUICK_GAPS, gapfarm, results, sql, start, weather, write_sweep
+from tests.farm import Farm, finished, until
+
+pytestmark = pytest.mark.usefixtures("toys")
+
+MODELS = ["Lerp", "TRMF", "DLinear", "StationFill", "EMB"]
+
+
+def test_a_farm_of_two_workers_gives_the_errors_of_the_embedded_one(tmp_path):
+    stations = {"hill": weather(), "port": weather(step="10min", seed=1, days=12)}
+    path = write_sweep(tmp_path, stations, preset="edge46", models=MODELS, epochs=2)
+    assert "finished, 10 of 10" in gapfarm("run", path).out
+    embedded = library.results("trial")
+    assert (embedded.ram_mb > 20).all() and embedded.power_w.isna().all()
+    ranking = gapfarm("rank", "trial", "--json").json
+    assert ranking["recommended"] == "StationFill"
+    assert list(ranking["weights"]["entropy"]) == ["mae", "rmse", "ram_mb", "time_s"]
+    by_variable = sql("SELECT job_id, sum(hidden_cells) AS n FROM variable_results GROUP BY job_id")
+    assert {r["job_id"]: r["n"] for r in by_variable} == dict(
+        embedded[["job_id", "hidden_cells"]].values
+    )
+
+    with Farm(tmp_path) as farm:
+        farm.workers("one", "two")
+        gapfarm("run", path)
+        remote = library.results("trial")
+    assert set(remote.worker) == {"one", "two"}
+    same = ["model", "station", "hidden_cells", "mae", "rmse", "r2", "data_hash", "params"]
+    order = ["station", "model"]
+    assert (
+        remote.sort_values(order)[same].values.tolist()
+        == embedded.sort_values(order)[same].values.tolist()
+    )
+
+
+def stored(sweep):
+    with Database.open().read() as connection:
+        sweep_id = find_sweep(connection, sweep).id
+        fills = artifacts.sweep_fills(connection, sweep_id)
+        [case] = artifacts.sweep_cases(connection, sweep_id)
+    return case, {row["model"]: fills[row["job_id"]] for row in results(sweep)}
+
+
+def test_changing_the_hidden_truth_changes_no_models_output(tmp_path):
+    """Models get their inputs through one path, so these stand for all the runtimes."""
+    keys = {"variables": ["air_temp", "rel_humidity"], "epochs": 1, "prefill": "4h"}
+    keys["models"] = [*MODELS, "Mean", "SAITS", "LSTM", "MissForest", "TimeOfDayMean"]
+    keys["params"] = {"MissForest": {"trees": 5}}
+    frame = weather()
+    frame.iloc[np.random.default_rng(0).random(len(frame)) < 0.1, 0] = np.nan
+    gapfarm("run", write_sweep(tmp_path, {"hill": frame}, **keys))
+    case, before = stored("trial")
+
+    frame[keys["variables"]] -= case.mask.scored * np.random.default_rng(1).uniform(
+        3, 5, (len(frame), 2)
+    )
+    gapfarm("run", write_sweep(tmp_path, {"hill": frame}, name="altered", **keys))
+    _, after = stored("altered")
+    assert len(after) == len(keys["models"])
+    for model, fills in after.items():
+        np.testing.assert_array_equal(fills, before[model], err_msg=model)
+    assert all(
+        a["mae"] != b["mae"] for a, b in zip(results("trial"), results("altered"), strict=True)
+    )
+
+
+def test_each_failure_is_a_row_with_its_cause_and_the_sweep_goes_on(tmp_path):
+    keys = {
+        "models": ["Crasher", "Hog", "Raiser", "Sleeper", "Zero"],
+        "gaps": QUICK_GAPS,
+        "params": {"Sleeper": {"seconds": 1.5}, "Raiser": {"message": "=1+1"}},
+        "memory_limit_mb": 400,
+    }
+    said = gapfarm("run", write_sweep(tmp_path, timeouts={"Sleeper": "1s"}, **keys), expect=1)
+    rows = results("trial")
+    assert [row["cause"] for row in rows] == ["crash", "out_of_memory", "error", "timeout", None]
+    assert "1 of 5 jobs done" in said.out
+    assert "about to crash" in gapfarm("logs", rows[0]["job_id"]).out
+    assert "4 jobs failed" in gapfarm("rank", "trial").out
+    as_csv = gapfarm(
+        "sql", "SELECT substr(error, 15) AS e FROM results WHERE model = 'Raiser'", "--csv"
+    )
+    assert list(csv.reader(io.StringIO(as_csv.out))) == [["e"], ["'=1+1"]]
+
+    gapfarm("run", write_sweep(tmp_path, timeouts={"Sleeper": "1min"}, **keys), expect=1)
+    assert [row["attempts"] for row in results("trial")] == [1, 1, 1, 2, 1]
+    assert results("trial")[3]["state"] == "done"
+
+
+def test_ctrl_c_loses_nothing_and_running_again_resumes(tmp_path):
+    params = {"Sleeper": {"seconds": 0.7}}
+    path = write_sweep(tmp_path, models="Sleeper", gaps=QUICK_GAPS, params=params, repeats=4)
+    gapfarm("migrate")
+    run = start(
+        "run", path, stderr=subprocess.PIPE, preexec_fn=lambda: signal.signal(2, signal.SIG_DFL)
+    )
+    until(lambda: sql("SELECT job_id FROM results WHERE state = 'done'"))
+    run.send_signal(signal.SIGINT)
+    assert "the same command resumes" in run.communicate()[1]
+    assert run.returncode == 130
+    done = [row for row in results("trial") if row["state"] == "done"]
+    assert 0 < len(done) < 4 and "running" not in {row["state"] for row in results("trial")}
+
+    assert "0 new jobs, 4 already there" in gapfarm("run", path).out
+    assert all(row in finished() for row in done)
+
+
+def test_editing_queues_only_the_difference_and_another_sweep_reuses_results(tmp_path):
+    def run(*options, **keys):
+        return gapfarm("run", write_sweep(tmp_path, gaps=QUICK_GAPS, **keys), *options).out
+
+    assert "2 new jobs; nothing was queued" in run("--dry-run", models=["Zero", "Dial"])
+    assert sql("SELECT id FROM jobs") == []
+    run("--detach", models=["Zero", "Dial"])
+    finished()
+    assert "3 new jobs, 1 already there, 1 dropped" in run(models=["Zero", "Sleeper"], repeats=2)
+    assert "0 new jobs, 2 reused" in run(name="other", models=["Zero", "Dial"])
+    assert "at the pace of" in run("--dry-run", models=["Zero", "Dial"], repeats=9)

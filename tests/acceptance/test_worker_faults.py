@@ -1,0 +1,85 @@
+"""Workers die, freeze and are stopped. Every job still ends with exactly one result."""
+
+import signal
+import time
+
+import psutil
+import pytest
+
+from tests.commands import QUICK_GAPS, gapfarm, write_sweep
+from tests.farm import LEASE_S, attempts, finished, running, until
+from tests.worker.jobs import alive, pids
+
+
+@pytest.fixture
+def submit(farm, tmp_path):
+    def submit(seconds, model="Sleeper", **params):
+        params = {model: {"seconds": seconds, **params}}
+        path = write_sweep(tmp_path, models=model, gaps=QUICK_GAPS, params=params)
+        gapfarm("run", path, "--detach")
+
+    return submit
+
+
+def outcomes(row):
+    return [each["outcome"] for each in attempts(row["job_id"])]
+
+
+def test_a_killed_worker_leaves_no_orphan_and_its_job_restarts_within_two_leases(
+    farm, submit, tmp_path
+):
+    crew = farm.workers("one", "two")
+    time.sleep(LEASE_S)  # a worker takes nothing over until it has seen the database for a lease
+    submit(3.0, "Spawner", pid_file=str(tmp_path / "pids"))
+    job = until(lambda: pids(tmp_path / "pids"))
+    [row] = running()
+    victim = crew[row["worker"]]
+    family = [*job, *(child.pid for child in psutil.Process(victim.pid).children(recursive=True))]
+    victim.kill()
+    killed_at = time.time()
+    until(lambda: not any(map(alive, family)), within_s=5)
+
+    [row] = finished()
+    assert outcomes(row) == ["lost", "done"]
+    assert attempts(row["job_id"])[1]["started_at"] - killed_at < 2 * LEASE_S
+
+
+def test_a_worker_frozen_past_its_lease_writes_nothing_when_it_wakes_and_works_on(farm, submit):
+    crew = farm.workers("one", "two")
+    submit(2.0)
+    [row] = running()
+    sleeper = crew.pop(row["worker"])
+    sleeper.send_signal(signal.SIGSTOP)
+    [after] = finished()
+    sleeper.send_signal(signal.SIGCONT)
+    until(lambda: any(word in farm.log(row["worker"]) for word in ("discarded", "stopped")))
+    assert finished() == [after]
+    assert outcomes(after) == ["lost", "done"]
+
+    crew.popitem()[1].kill()
+    submit(0.1)
+    assert finished()[0]["worker"] == row["worker"]
+
+
+def test_sigterm_hands_the_job_back_at_once_and_does_not_count_against_it(farm, submit):
+    crew = farm.workers("one", "two")
+    submit(3.0)
+    [row] = running()
+    crew[row["worker"]].terminate()
+    assert crew[row["worker"]].wait(10) == 0
+    assert outcomes(finished()[0]) == ["stopped", "done"]
+
+
+def test_a_job_many_leases_long_runs_once(farm, submit):
+    farm.workers("one", "two")
+    submit(4.0 * LEASE_S)
+    assert outcomes(finished()[0]) == ["done"]
+
+
+def test_a_job_that_kills_every_worker_fails_after_three_and_the_sweep_goes_on(farm, tmp_path):
+    crew = farm.workers("one", "two", "three", "four")
+    gapfarm("run", write_sweep(tmp_path, models=["Assassin", "Zero"], gaps=QUICK_GAPS), "--detach")
+    assassin, zero = finished()
+    assert (assassin["state"], assassin["cause"], zero["state"]) == ("failed", "lost", "done")
+    assert outcomes(assassin) == ["lost", "lost", "failed"]
+    assert sum(process.poll() is None for process in crew.values()) == 1

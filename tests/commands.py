@@ -1,0 +1,97 @@
+"""Runs `gapfarm` as a user does, and makes the files that it reads."""
+
+import io
+import json
+import signal
+import subprocess
+import sys
+from contextlib import redirect_stderr, redirect_stdout
+from dataclasses import dataclass
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
+import tomli_w
+
+from gapfarm_orchestrator.cli.app import main
+
+COMMAND = [sys.executable, "-m", "gapfarm_orchestrator"]
+
+QUICK_GAPS = {"pattern": "faults", "rate": 0.05}
+"""Drawn without PyGrinder, so that a worker need not import torch."""
+
+
+@dataclass(frozen=True)
+class Said:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+def gapfarm(*arguments, expect=0):
+    """In this process, which saves each call the imports."""
+    out, err, code = io.StringIO(), io.StringIO(), 0
+    handler = signal.getsignal(signal.SIGTERM)
+    with (
+        patch("sys.argv", ["gapfarm", *map(str, arguments)]),
+        redirect_stdout(out),
+        redirect_stderr(err),
+    ):
+        try:
+            main()
+        except SystemExit as ending:
+            code = ending.code or 0
+        finally:
+            signal.signal(signal.SIGTERM, handler)
+    assert code == expect, out.getvalue() + err.getvalue()
+    return Said(code, out.getvalue(), err.getvalue())
+
+
+def refusal(*arguments):
+    """The message of a command that must fail as the user's mistake."""
+    return gapfarm(*arguments, expect=2).err
+
+
+def start(*arguments, **options):
+    return subprocess.Popen([*COMMAND, *map(str, arguments)], text=True, **options)
+
+
+def results(sweep):
+    return gapfarm("results", sweep, "--json").json
+
+
+def sql(query):
+    return gapfarm("sql", query, "--json").json
+
+
+def weather(days=20, step="1h", seed=0, start="2024-03-01", front=0):
+    """Daily cycles over a passing front, which stations with the same `front` share."""
+    stamps = pd.date_range(start, periods=pd.Timedelta(days=days) // pd.Timedelta(step), freq=step)
+    hours = ((stamps - pd.Timestamp("2024-01-01")) / pd.Timedelta("1h")).to_numpy()
+    periods = np.random.default_rng(front).uniform(40, 300, (2, 5, 1))
+    slow = np.sin(2 * np.pi * hours / periods).sum(axis=1)
+    noise, daily = (
+        np.random.default_rng(seed).normal(size=(4, len(hours))),
+        np.sin(hours * np.pi / 12),
+    )
+    frame = {
+        "air_temp": 15 + 4 * daily + 2 * slow[0] + 0.3 * noise[0],
+        "rel_humidity": (65 - 12 * daily - 3 * slow[0] + noise[1]).clip(5, 100),
+        "wind_speed": (4 + slow[1] + 0.3 * noise[2]).clip(0.1),
+        "wind_dir": (200 + 40 * slow[1] + 10 * noise[3]).round() % 360,
+    }
+    return pd.DataFrame(frame, stamps.rename("timestamp")).round(2)
+
+
+def write_sweep(folder, stations=None, file="sweep.toml", **keys):
+    """A sweep called "trial" over the given frames, or over one made-up station."""
+    stations = stations or {"hill": weather()}
+    for name, frame in stations.items():
+        frame.to_csv(folder / f"{name}.csv")
+    keys = {"name": "trial", "stations": [f"{name}.csv" for name in stations], "repeats": 1, **keys}
+    (folder / file).write_text(tomli_w.dumps(keys))
+    return folder / file

@@ -1,0 +1,93 @@
+"""A farm on loopback: real servers, and real worker processes."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections import Counter
+from contextlib import ExitStack
+from unittest.mock import patch
+
+from tests.commands import COMMAND, gapfarm, results, sql
+from tests.servers import Postgres, Redis
+
+LEASE_S = 3
+PATIENCE_S = 90
+
+
+def until(condition, within_s=PATIENCE_S):
+    """The condition's value, once it is true."""
+    deadline = time.monotonic() + within_s
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"not so after {within_s} s"
+        time.sleep(0.1)
+    return value
+
+
+class Farm(ExitStack):
+    """Within it, this process's environment names the farm."""
+
+    def __init__(self, folder, lease_s=LEASE_S):
+        super().__init__()
+        self.folder, self.lease_s = folder, lease_s
+
+    def __enter__(self):
+        self.postgres, self.redis = self.enter_context(Postgres()), self.enter_context(Redis())
+        self.settings = {
+            "GAPFARM_DATABASE_URL": self.postgres.new_database(),
+            "GAPFARM_BROKER_URL": self.redis.url,
+            "GAPFARM_LEASE_S": str(self.lease_s),
+            "GAPFARM_HOME": str(self.folder / "home"),
+            "GAPFARM_SYSFS_ROOT": str(self.folder / "no-board"),
+        }
+        self.enter_context(patch.dict(os.environ, self.settings))
+        gapfarm("migrate")
+        return self
+
+    def worker(self, name, *options, **settings):
+        return self._start(
+            name, [sys.executable, "-m", "gapfarm_worker", "--name", name, *options], settings
+        )
+
+    def workers(self, *names):
+        """By name, once all have joined."""
+        started = {name: self.worker(name) for name in names}
+        self.wait_for(*names)
+        return started
+
+    def wait_for(self, *names):
+        until(lambda: set(names) <= {each["name"] for each in gapfarm("workers", "--json").json})
+
+    def serve(self):
+        return self._start("serve", [*COMMAND, "serve"], {})
+
+    def log(self, name):
+        return (self.folder / f"{name}.log").read_text()
+
+    def _start(self, name, command, settings):
+        with (self.folder / f"{name}.log").open("a") as log:
+            environment = os.environ | self.settings | settings
+            process = subprocess.Popen(command, stdout=log, stderr=log, env=environment)
+        self.callback(process.wait)
+        self.callback(process.send_signal, signal.SIGKILL)
+        return process
+
+
+def running(sweep="trial"):
+    """The rows that are running, once there is one."""
+    return until(lambda: [row for row in results(sweep) if row["state"] == "running"])
+
+
+def finished(sweep="trial", within_s=PATIENCE_S):
+    """The sweep's rows, once it has ended and each job is seen to have exactly one result."""
+    until(lambda: gapfarm("status", sweep, "--json").json["state"] == "finished", within_s)
+    rows = results(sweep)
+    ends = sql("SELECT job_id FROM attempt_results WHERE outcome IN ('done', 'failed')")
+    counts = Counter(end["job_id"] for end in ends)
+    assert {counts[row["job_id"]] for row in rows} == {1}
+    return rows
+
+
+def attempts(job_id):
+    return sql(f"SELECT * FROM attempt_results WHERE job_id = {job_id} ORDER BY attempt")
