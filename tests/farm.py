@@ -21,7 +21,7 @@ def until(condition, within_s=PATIENCE_S):
     deadline = time.monotonic() + within_s
     while not (value := condition()):
         assert time.monotonic() < deadline, f"not so after {within_s} s"
-        time.sleep(0.1)
+        time.sleep(0.2)
     return value
 
 

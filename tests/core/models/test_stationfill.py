@@ -1,0 +1,121 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from gapfarm.data.demo import station_files
+from gapfarm.data.grid import to_series
+from gapfarm.data.reading import read_record
+from gapfarm.gaps.drawing import draw_mask
+from gapfarm.gaps.scenario import Outages
+from gapfarm.models import catalogue
+from gapfarm.models.interface import Encoder
+from gapfarm.models.stationfill import process, rhythm
+from gapfarm.models.stationfill.gaps import interpolate
+from gapfarm.models.stationfill.warp import Warp
+from gapfarm.scoring.errors import score
+from tests.core.models.records import SETUP
+from tests.series import FOUR, series_of
+
+
+@pytest.fixture(scope="module")
+def airports():
+    return [to_series(read_record([path]), 3600).select(FOUR) for path in station_files()]
+
+
+def errors(truth, hidden, name="StationFill", neighbours=None):
+    visible = replace(truth, values=np.where(hidden, np.nan, truth.values))
+    encoder = Encoder.of(visible, neighbours)
+    inputs, model = encoder.inputs(visible, neighbours), catalogue.entry(name).build({}, SETUP)
+    model.fit(inputs)
+    return score(truth, model.impute(inputs), hidden & np.isfinite(truth.values), encoder.values)[0]
+
+
+@pytest.mark.parametrize("share", [0.05, 0.5])
+def test_on_scattered_gaps_it_beats_a_straight_line_and_its_intervals_hold(airports, share):
+    truth = airports[1]
+    hidden = np.random.default_rng(0).random(truth.values.shape) < share
+    visible = np.where(hidden, np.nan, truth.values)
+    line = np.column_stack([interpolate(column) for column in visible.T])
+    line_mae = np.nanmean((np.abs(line - truth.values) / np.nanstd(visible, axis=0))[hidden])
+    found = errors(truth, hidden)
+    assert found.mae < line_mae and 0.85 < found.coverage < 0.95
+
+
+def test_with_every_variable_missing_it_leans_on_a_neighbour(airports):
+    hidden = draw_mask(Outages(rate=0.15), airports[0], 0).scored
+    alone, helped = (errors(airports[0], hidden, neighbours=n) for n in (None, airports[2]))
+    assert helped.mae < alone.mae / 2
+
+
+def test_it_follows_a_rhythm_that_is_not_the_weathers():
+    hours = np.arange(2000)
+    tide = np.sin(2 * np.pi * hours / 12.42) + 0.1 * np.random.default_rng(0).normal(size=2000)
+    hidden = ((hours > 900) & (hours < 1000))[:, None]
+    assert errors(series_of(tide[:, None], ["level"]), hidden).mae < 0.25
+
+
+@settings(max_examples=40)
+@given(
+    rows=st.integers(1, 150),
+    missing=st.sampled_from([0, 0.3, 0.95, 1]),
+    kind=st.sampled_from(["noise", "constant", "rain", "twins"]),
+    step_s=st.sampled_from([60, 420, 3600, 86_400]),
+    seed=st.integers(0, 99),
+)
+def test_any_short_or_empty_or_degenerate_record_gets_ordered_finite_bands(
+    rows, missing, kind, step_s, seed
+):
+    generator = np.random.default_rng(seed)
+    values = generator.normal(size=(rows, 3))
+    values[:, 0] = {
+        "noise": values[:, 0],
+        "constant": 7,
+        "rain": values[:, 0] > 1.5,
+        "twins": values[:, 1],
+    }[kind]
+    values[generator.random(values.shape) < missing] = np.nan
+    series = series_of(values, step_s=step_s)
+    inputs, model = (
+        Encoder.of(series).inputs(series),
+        catalogue.entry("StationFill").build({}, SETUP),
+    )
+    model.fit(inputs)
+    answer = model.impute(inputs)
+    assert np.isfinite([answer.lower, answer.upper]).all()
+    assert ((answer.lower <= answer.values + 1e-9) & (answer.values <= answer.upper + 1e-9)).all()
+
+
+@given(st.integers(0, 999))
+def test_the_warp_is_monotone_and_undone_by_its_inverse(seed):
+    observed = np.sort(np.random.default_rng(seed).gamma(0.3, size=200).round(1))
+    warp = Warp.of(observed)
+    assert (np.diff(warp.forward(observed)) >= 0).all()
+    np.testing.assert_allclose(warp.back(warp.forward(observed)), observed, atol=1e-9)
+
+
+def test_the_gradient_is_that_of_the_marginal_likelihood():
+    generator = np.random.default_rng(0)
+    features, target = (
+        generator.normal(size=(40, 3)).astype("f4"),
+        generator.normal(size=40).astype("f4"),
+    )
+    points = process.Points(np.arange(40) * 3, features, (np.arange(40) < 9).astype("f4"))
+    shapes, weights = (
+        rhythm.shapes(120, 3600, 17.0),
+        process.prior(np.ones(3), rhythm.PRIOR_VARIANCES),
+    )
+
+    def likelihood(log_weights):
+        factor = process.Kernel(log_weights, shapes).factor(points).astype(float)
+        return -np.sum(np.linalg.solve(factor, target) ** 2) / 2 - np.log(factor.diagonal()).sum()
+
+    slopes = [
+        (likelihood(weights + d) - likelihood(weights - d)) / 0.1
+        for d in 0.05 * np.eye(len(weights))
+    ]
+    np.testing.assert_allclose(
+        process.Kernel(weights, shapes).gradient(points, target), slopes, rtol=0.02, atol=0.03
+    )

@@ -1,0 +1,147 @@
+"""One suite that both databases pass."""
+
+import re
+from pathlib import Path
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlmodel import SQLModel
+
+from gapfarm.errors import FarmError
+from gapfarm.store import links, queue, steering, tables, workers
+from gapfarm.store.database import Database
+from gapfarm.store.queue import Ending
+from gapfarm_orchestrator.planning.submission import Submission
+from tests.commands import gapfarm, refusal, results, sql, weather, write_sweep
+from tests.mcdm.sweeps import FACTS
+from tests.servers import Postgres
+
+RESULT_COLUMNS = """sweep job_id kind state model station scenario repeat tuned params hardware
+worker attempts hidden_cells mae rmse r2 n_parameters fit_s impute_s time_s power_w energy_j
+net_energy_j impute_energy_j power_samples ram_mb error"""
+
+
+@pytest.fixture(scope="module")
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def db(request, own_farm, monkeypatch):
+    if request.param == "postgresql":
+        monkeypatch.setenv(
+            "GAPFARM_DATABASE_URL", request.getfixturevalue("postgres").new_database()
+        )
+    return Database.open()
+
+
+def submit(db, folder, hardware=("orin",), **keys):
+    made = Submission.read(db, write_sweep(folder, **{"models": "Lerp", **keys}), folder)
+    with db.steer() as connection:
+        made.submit(connection, hardware)
+
+
+@pytest.fixture
+def worker(db):
+    row = tables.Worker(name="one", host="one", hardware="orin", versions={}, board={})
+    with db.steer() as connection:
+        return workers.join(connection, row, FACTS, 60)
+
+
+def take(connection, worker, lease_s=60):
+    [job_id] = queue.due(connection, "orin", 1, republish_s=-1)
+    return queue.claim(connection, job_id, worker, lease_s)
+
+
+def test_the_migrations_build_the_tables_that_the_code_declares(db):
+    with db.read() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), SQLModel.metadata) == []
+
+
+def test_a_database_of_a_later_release_is_refused(db):
+    with db.write() as connection:
+        connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
+    with pytest.raises(FarmError, match="upgrade gapfarm here"):
+        Database.open()
+
+
+def test_a_job_waits_for_its_mask_is_claimed_once_and_a_stale_attempt_cannot_write(
+    db, worker, tmp_path
+):
+    submit(db, tmp_path)
+    with db.write() as connection:
+        mask = take(connection, worker)
+        assert mask.kind == "mask" and queue.due(connection, "orin", 9, -1) == []
+        assert queue.claim(connection, mask.id, worker, 60) is None
+        queue.finish(connection, mask, Ending())
+        stale = take(connection, worker, lease_s=-1)
+        assert queue.reap(connection) == [stale.id]
+        fresh = take(connection, worker)
+        assert not queue.renew(connection, stale, 60)
+        assert not queue.finish(connection, stale, Ending(figures={"mae": 9.0}))
+        figures = {
+            "mae": 0.5,
+            "fit_s": 3.0,
+            "impute_s": 1.0,
+            "fit_power_w": 8.0,
+            "impute_power_w": 4.0,
+        }
+        assert queue.finish(connection, fresh, Ending(figures=figures))
+    [row] = results("trial")
+    assert list(row)[:28] == RESULT_COLUMNS.split()
+    assert (row["mae"], row["attempts"], row["time_s"], row["power_w"]) == (0.5, 2, 4, 7)
+    assert row["energy_j"] is None and row["tuned"] is False and row["params"] == {}
+
+
+def test_a_failed_mask_fails_its_jobs_and_retry_brings_them_back(db, worker, tmp_path):
+    submit(db, tmp_path)
+    with db.write() as connection:
+        queue.finish(connection, take(connection, worker), Ending("error", "no room\0"))
+    assert results("trial")[0]["error"] == "a job that it needs failed: no room"
+    assert steering.retry(db, "trial", steering.Selection()) == 1
+    assert {row["state"] for row in sql("SELECT state FROM jobs")} == {"queued"}
+
+
+def test_a_waiting_sweep_shares_a_fit_with_the_class_that_adopts_it(db, worker, tmp_path):
+    keys = {"stations": {"a": weather(), "b": weather(seed=1)}, "models": "DLinear", "fit": {}}
+    submit(db, tmp_path, **keys)
+    submit(db, tmp_path, [tables.UNASSIGNED], name="later", gaps={"pattern": "cells"}, **keys)
+    with db.steer() as connection:
+        links.adopt(connection, "orin")
+    [first], [second] = results("trial"), results("later")
+    assert first["fit_job_id"] == second["fit_job_id"] is not None and second["hardware"] == "orin"
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "DELETE FROM jobs",
+        "DROP VIEW results",
+        "SELECT 1; DELETE FROM jobs",
+        "COMMIT; DELETE FROM jobs",
+        "WITH gone AS (DELETE FROM jobs RETURNING id) SELECT * FROM gone",
+        "SELEC 1",
+    ],
+)
+def test_sql_only_reads(db, tmp_path, query):
+    submit(db, tmp_path)
+    assert "SQL" in refusal("sql", query)
+    assert len(results("trial")) == 1
+
+
+def test_names_stay_text_in_queries_and_spreadsheets(db, tmp_path):
+    name = "=x'; DROP TABLE jobs; --"
+    submit(db, tmp_path, name=name)
+    assert results(name)[0]["sweep"] == name
+    assert gapfarm("results", name, "--csv").out.splitlines()[1].startswith(f"'{name},")
+    assert sql("SELECT '5%' AS share, ':x' AS colon") == [{"share": "5%", "colon": ":x"}]
+
+
+def test_the_queries_in_the_manual_run(db, tmp_path):
+    submit(db, tmp_path, name="coast")
+    page = (Path(__file__).parents[3] / "docs" / "sql.md").read_text()
+    queries = re.findall(r"```sql\n(.*?)```", page, re.DOTALL)
+    assert len(queries) >= 5
+    assert all(isinstance(sql(query), list) for query in queries)

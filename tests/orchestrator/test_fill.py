@@ -1,0 +1,80 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.commands import gapfarm, refusal, weather
+
+
+@pytest.fixture
+def hill(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    frame = weather(10).assign(**{"=SUM(A1)": np.arange(240.0)})
+    frame.iloc[100:120] = np.nan
+    frame.to_csv("hill.csv")
+    return tmp_path / "hill.csv"
+
+
+def test_the_default_fill_needs_neither_torch_nor_a_farm(hill, tmp_path):
+    code = "import sys; sys.modules['torch'] = None; import gapfarm_orchestrator.cli.app as app"
+    code += "; app.main()"
+
+    def without_torch(*options):
+        command = [sys.executable, "-c", code, "fill", hill, "-o", "out.csv", *options]
+        return subprocess.run(command, capture_output=True, text=True)
+
+    assert "Filled with StationFill" in without_torch("--plot", "--intervals").stdout
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["hill.csv", "out.csv", "out.png"]
+    assert pd.read_csv("out.csv").air_temp_upper.notna().sum() == 20
+    refused = without_torch("--model", "DLinear")
+    assert refused.returncode == 2 and "worker" in refused.stderr
+
+
+def test_the_input_is_never_written_over_by_any_name(hill):
+    before = hill.read_bytes()
+    hill.with_name("link.csv").symlink_to(hill)
+    for output in ("./hill.csv", "link.csv"):
+        assert "never written over" in refusal("fill", hill, "-o", output)
+    assert "never written over" in refusal("export", hill, "-o", hill)
+    assert hill.read_bytes() == before
+
+
+def test_a_failed_write_leaves_the_earlier_output_and_no_draft(hill, tmp_path, monkeypatch):
+    def disk_full(frame, path, **_):
+        path.write_text("half")
+        raise OSError(28, "No space left on device")
+
+    (tmp_path / "out.csv").write_text("earlier")
+    monkeypatch.setattr(pd.DataFrame, "to_csv", disk_full)
+    assert "No space left" in refusal("fill", hill, "-o", "out.csv", "--model", "TimeOfDayMean")
+    assert {p.name: p.read_text() for p in tmp_path.iterdir() if p != hill} == {
+        "out.csv": "earlier"
+    }
+
+
+def test_a_columns_name_stays_text_in_a_spreadsheet(hill, tmp_path):
+    gapfarm("fill", hill, "-o", "out.csv", "--variables", "=SUM(A1),air_temp")
+    header = (tmp_path / "out.csv").read_text().splitlines()[0]
+    assert header == "timestamp,'=SUM(A1),'=SUM(A1)_flag,air_temp,air_temp_flag"
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--model", "StationFil"], 'did you mean "StationFill"'),
+        (["--variables", "air_tmp"], 'did you mean "air_temp"'),
+        (["--model", "EMB", "--param", "imputations=0"], "a whole number, 1 or more"),
+        (["--model", "TimeOfDayMean", "--intervals"], "gives none"),
+        (["--model", "NeighbourRegression"], "--neighbour"),
+        (["--max-gap", "7"], "not a duration"),
+        (["--max-ram", "100"], "only with --sweep"),
+        (["--sweep", "coast"], 'no sweep "coast"'),
+        (["--bundle", "hill.csv"], "not a bundle"),
+        (["--unit", "air_temp=mph"], "not a unit of air_temp"),
+    ],
+)
+def test_a_mistake_is_named_and_nothing_is_written(hill, options, message):
+    assert message in refusal("fill", hill, "-o", "out.csv", *options)
+    assert not hill.with_name("out.csv").exists()
