@@ -13,6 +13,8 @@ import numpy as np
 import pandas as pd
 import tomli_w
 
+from gapfarm.store import queries
+from gapfarm.store.database import Database
 from gapfarm_orchestrator.cli.app import main
 
 COMMAND = [sys.executable, "-m", "gapfarm_orchestrator"]
@@ -61,11 +63,12 @@ def start(*arguments, **options):
 
 
 def results(sweep):
-    return gapfarm("results", sweep, "--json").json
+    with Database.open().read() as connection:
+        return queries.results(connection, sweep).dicts()
 
 
 def sql(query):
-    return gapfarm("sql", query, "--json").json
+    return queries.read_only(Database.open(), query).dicts()
 
 
 def weather(days=20, step="1h", seed=0, start="2024-03-01", front=0):

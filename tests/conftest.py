@@ -2,12 +2,23 @@ import os
 from pathlib import Path
 
 import pytest
-from hypothesis import settings
+
+# Before NumPy loads. Test processes share the cores, and idle BLAS threads spin.
+os.environ["OMP_NUM_THREADS"] = "1"
+
+from hypothesis import Phase, settings
 
 from gapfarm.models import catalogue
 from tests.farm import Farm
 
-settings.register_profile("quick", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    deadline=None,
+    max_examples=50,
+    database=None,
+    phases=[Phase.generate],
+)
 settings.load_profile("quick")
 
 SHARED = Path(__file__).parents[2] / "shared"

@@ -9,6 +9,9 @@ from collections import Counter
 from contextlib import ExitStack
 from unittest.mock import patch
 
+from gapfarm.store.database import Database
+from gapfarm.store.sweeps import find_sweep
+from gapfarm_orchestrator.status import Status
 from tests.commands import COMMAND, gapfarm, results, sql
 from tests.servers import Postgres, Redis
 
@@ -57,7 +60,7 @@ class Farm(ExitStack):
         return started
 
     def wait_for(self, *names):
-        until(lambda: set(names) <= {each["name"] for each in gapfarm("workers", "--json").json})
+        until(lambda: all(" joined " in self.log(name) for name in names))
 
     def serve(self):
         return self._start("serve", [*COMMAND, "serve"], {})
@@ -81,7 +84,13 @@ def running(sweep="trial"):
 
 def finished(sweep="trial", within_s=PATIENCE_S):
     """The sweep's rows, once it has ended and each job is seen to have exactly one result."""
-    until(lambda: gapfarm("status", sweep, "--json").json["state"] == "finished", within_s)
+    db = Database.open()
+
+    def has_ended():
+        with db.read() as connection:
+            return Status.of(connection, find_sweep(connection, sweep)).state == "finished"
+
+    until(has_ended, within_s)
     rows = results(sweep)
     ends = sql("SELECT job_id FROM attempt_results WHERE outcome IN ('done', 'failed')")
     counts = Counter(end["job_id"] for end in ends)

@@ -30,6 +30,7 @@ def test_a_sweep_without_workers_says_so_and_a_joining_worker_takes_it(farm, tmp
 
 def test_a_priority_sweep_overtakes_and_pause_resume_and_drain_work(farm, tmp_path):
     crew = farm.workers("one")
+    assert [each["name"] for each in gapfarm("workers", "--json").json] == ["one"]
     submit(tmp_path, seconds=1.0, repeats=6)
     running()
     assert "Sleeper" in gapfarm("status").out

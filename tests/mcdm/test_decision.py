@@ -36,7 +36,7 @@ def test_the_recommendation_gives_physical_errors_and_the_gain_over_the_best_nai
 
 def test_a_rival_within_the_noise_is_tied_and_one_always_a_little_worse_is_not(sweep):
     def hard(station, scenario, repeat):
-        return (0.3, 0.5, 0.7)[repeat]
+        return (0.45, 0.5, 0.55)[repeat]
 
     sweep.add("Pick", hard)
     sweep.add("Behind", lambda *case: 1.02 * hard(*case))

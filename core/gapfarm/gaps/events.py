@@ -21,16 +21,16 @@ def outages(
 ) -> Bools:
     """Stretches of `shortest` to `longest` rows that never touch. A full row has `width` cells."""
     in_row, hidden = free.sum(axis=1), np.zeros(len(free), dtype=bool)
-    for rows in _lengths(round(rate * in_row.sum() / width), shortest, longest, rng):
-        # Each start's end: where enough observed cells have gone by, natural holes aside.
-        total = np.r_[0, in_row.cumsum()]
-        starts = np.flatnonzero(in_row)
+    total, starts = np.r_[0, in_row.cumsum()], np.flatnonzero(in_row)
+    # Lengths count full rows. The record's own holes stretch them, so leave room for that.
+    most = max(int(longest * in_row[starts].mean() / width), 2 * shortest)
+    for rows in _lengths(round(rate * total[-1] / width), shortest, most, rng):
         stops = np.searchsorted(total, total[starts] + rows * width)
         taken = np.r_[0, 0, hidden.cumsum(), np.full(2, hidden.sum())]
-        fits = (stops <= len(free)) & (stops - starts <= longest)
-        fits &= taken[stops + 2] == taken[starts]
+        fits = (stops <= len(free)) & (taken[stops + 2] == taken[starts])
         if not fits.any():
             raise InputError("the record is too broken to hold its outages; lower their rate")
+        fits &= stops - starts <= max(longest, (stops - starts)[fits].min())
         choice = rng.choice(np.flatnonzero(fits))
         hidden[starts[choice] : stops[choice]] = True
     return np.repeat(hidden[:, None], free.shape[1], axis=1)

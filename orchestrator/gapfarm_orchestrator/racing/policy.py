@@ -25,8 +25,6 @@ ROUNDS = (
 
 _PROJECTION_SLACK = 2.0
 """A cost projected from a short fit counts its fixed part many times, so may be this far high."""
-_GAIN_AHEAD = 0.5
-"""The share of a model's latest gain that it may make again with the rest of its epochs."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +42,8 @@ class Showing:
 
     @property
     def hoped_mae(self) -> float:
-        return self.mae * (1 - _GAIN_AHEAD * max(self.gain, 0) * self.brief)
+        """If the rest of its epochs bring as much again."""
+        return self.mae * (1 - max(self.gain, 0) * self.brief)
 
 
 def dropped(field: Mapping[str, Showing], stage: Round, race: Race) -> dict[str, str]:

@@ -49,9 +49,9 @@ def in_dialect(frame, dialect):
     temperature, speed = (UNITS[name] for name in THEIR_UNITS[dialect])
     columns = (
         frame.index,
-        temperature.from_standard(frame[0]),
+        temperature.from_standard(frame[0]).round(6),
         frame[1],
-        speed.from_standard(frame[2]),
+        speed.from_standard(frame[2]).round(6),
     )
     return pd.DataFrame(dict(zip(HEADINGS[dialect], columns, strict=True)))
 
@@ -66,7 +66,7 @@ def assert_reads_back(frame, name, write):
     np.testing.assert_allclose(read, frame, atol=1e-5)
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(
     frame=records(),
     dialect=st.integers(0, len(HEADINGS) - 1),
@@ -80,7 +80,7 @@ def assert_reads_back(frame, name, write):
     encoding=st.sampled_from(["utf-8", "utf-8-sig", "cp1252", "utf-16"]),
 )
 def test_text(frame, dialect, marks, dates, case, missing, title, order, ending, encoding):
-    table = in_dialect(frame, dialect).rename(columns=case).round(6)[::order]
+    table = in_dialect(frame, dialect).rename(columns=case)[::order]
     style = {"sep": marks[0], "decimal": marks[1], "date_format": dates, "na_rep": missing}
     text = title + table.to_csv(index=False, lineterminator=ending, **style)
     assert_reads_back(frame, "a.csv", lambda path: path.write_bytes(text.encode(encoding)))

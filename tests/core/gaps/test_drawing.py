@@ -80,7 +80,9 @@ def test_history_copies_the_whole_records_gaps_into_a_complete_span():
 def test_a_validation_mask_scores_no_test_cell_and_keeps_them_hidden(seed):
     series = noise(21 * 24, missing=0.02)
     test = draw_mask(EDGE46, series, seed)
-    validation = draw_mask(Blocks(scatter=0.03, block="4d"), series, seed + 1, [test])
+    validation = draw_mask(
+        EDGE46.model_copy(update={"block": 4 * 86_400}), series, seed + 1, [test]
+    )
     assert not (validation.scored & test.scored).any()
     assert validation.hidden[test.scored].all()
     assert validation.scored.sum(axis=0).min() > 0.85 * 96

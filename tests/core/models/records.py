@@ -25,7 +25,8 @@ def record(rows=60, step_s=HOUR_S, n_variables=2, seed=0):
 
 def small(entry):
     """Parameters for a fit that takes a moment: one epoch, and the narrowest layers searched."""
-    params = {name: min(values) for name, values in entry.space.items() if min(values) >= 8}
+    least = {name: min(values) for name, values in entry.space.items()}
+    params = {name: value for name, value in least.items() if type(value) is int and value >= 8}
     if "d_k" in params:
         params["d_model"] = params["d_k"] * entry.params["n_heads"]
     if "batch_size" in params:

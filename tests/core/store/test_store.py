@@ -89,7 +89,7 @@ def test_a_job_waits_for_its_mask_is_claimed_once_and_a_stale_attempt_cannot_wri
             "impute_power_w": 4.0,
         }
         assert queue.finish(connection, fresh, Ending(figures=figures))
-    [row] = results("trial")
+    [row] = gapfarm("results", "trial", "--json").json
     assert list(row)[:28] == RESULT_COLUMNS.split()
     assert (row["mae"], row["attempts"], row["time_s"], row["power_w"]) == (0.5, 2, 4, 7)
     assert row["energy_j"] is None and row["tuned"] is False and row["params"] == {}

@@ -91,7 +91,7 @@ def refuse_repeated_hour(conflicts_s: Ints, step_s: float) -> None:
         if not len(run) or step_s > HOUR_S or run[-1] - run[0] >= HOUR_S:
             continue
         first = pd.Timestamp(int(run[0]), unit="s")
-        when_clocks_change = first.dayofweek >= 5 and first.hour in (23, 0, 1, 2, 3)
+        when_clocks_change = first.day_of_week >= 5 and first.hour in (23, 0, 1, 2, 3)
         if len(run) * step_s >= 0.75 * HOUR_S and (len(run) > 1 or when_clocks_change):
             raise InputError(
                 f"the hour from {first:%Y-%m-%d %H:%M} is repeated with other values, as when "

@@ -40,7 +40,8 @@ def split(lines: Iterator[str]) -> tuple[str, Iterator[Row]]:
 def _cells(line: str, separator: str) -> Row:
     if separator == SPACES:
         return _WORD.findall(line)
-    return [cell.strip(' "\n') for cell in line.split(separator)]
+    cells = csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True)
+    return [cell.strip(' "\n') for cell in next(cells, [])]
 
 
 def _delimited(lines: Iterable[str], separator: str) -> Iterator[Row]:

@@ -9,7 +9,8 @@ from gapfarm.arrays import Floats, Ints
 
 TOLERANCE = 1e-4
 """EM stops once no parameter moves further than this, in z-units, as in Amelia II."""
-MOST_ROUNDS = 5000
+_PATIENCE = 300
+"""After so many rounds the ridge grows tenfold: with too few rows, the likelihood has no top."""
 _BATCH_CELLS = 2_000_000
 
 
@@ -63,8 +64,9 @@ def fit(table: Floats, weights: Floats, ridge: float) -> Normal:
     """The most likely normal for weighted rows. `ridge` keeps collinear columns solvable."""
     identity, holes = np.eye(table.shape[1]), Holes.of(table)
     normal, weights = Normal(np.zeros(len(identity)), identity), weights / weights.sum()
-    for _ in range(MOST_ROUNDS):
-        completed, doubt = table.copy(), max(ridge, 1e-10) * identity
+    for done in range(12 * _PATIENCE):
+        prior = max(ridge, 1e-10) * 10 ** (done // _PATIENCE)
+        completed, doubt = table.copy(), prior * identity
         for part, means, spread in normal.given(table, holes):
             completed[part.cells] = means
             share = np.bincount(part.pattern, weights[part.rows])[:, None, None]
@@ -74,6 +76,6 @@ def fit(table: Floats, weights: Floats, ridge: float) -> Normal:
         covariance = (deviations.T * weights) @ deviations + doubt
         moved = max(np.abs(mean - normal.mean).max(), np.abs(covariance - normal.covariance).max())
         normal = Normal(mean, covariance)
-        if moved < TOLERANCE + ridge:  # an empty column's variance creeps up by the ridge
+        if moved < TOLERANCE + prior:  # an empty column's variance creeps up by the ridge
             return normal
-    raise RuntimeError(f"EM did not converge in {MOST_ROUNDS} rounds; raise the ridge")
+    raise RuntimeError("EM did not converge")
