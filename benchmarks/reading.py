@@ -33,7 +33,8 @@ def main():
             assert code == 0
             print(
                 f"{rows:,} rows, {path.stat().st_size / 1e6:.0f} MB: "
-                f"{time.monotonic() - began:.1f} s, {usage.ru_utime + usage.ru_stime:.1f} s of CPU, "
+                f"{time.monotonic() - began:.1f} s, "
+                f"{usage.ru_utime + usage.ru_stime:.1f} s of CPU, "
                 f"{usage.ru_maxrss / 1024:.0f} MB at peak"
             )
 

@@ -36,7 +36,9 @@ class _Column:
 
     @property
     def numeric(self) -> bool:
-        return any(readings(cell) for cell in self.cells.values())
+        """A known criterion counts whatever it holds, so that "7 s" is refused and not ignored."""
+        known = plain_name(self.heading) in UNITS and not self.blank
+        return known or any(readings(cell) for cell in self.cells.values())
 
     @property
     def blank(self) -> bool:

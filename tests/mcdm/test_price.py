@@ -79,6 +79,10 @@ def test_a_hole_in_a_matrix_is_refused_by_name(rank):
     assert "TiDE" in message and "time_s" in message
 
 
+def test_a_known_criterion_that_cannot_be_read_is_never_left_out(rank):
+    assert '"1 s", not a number' in rank("model,mae,time_s\nA,1,1 s\nB,2,2 s", run=refusal)
+
+
 def test_budgets_come_first_and_when_nothing_fits_the_nearest_misses_are_named(rank):
     assert rank(CLEAN, "--max-ram", 1000, "--json").json["recommended"] == "TKAN"
     said = rank(CLEAN, "--max-ram", 400).out
