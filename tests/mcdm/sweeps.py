@@ -137,7 +137,7 @@ class MadeSweep:
         connection.execute(tables.jobs.insert(), job | columns)
         link = dict(zip(("station", "scenario", "repeat"), case, strict=True))
         link |= {"sweep_id": self.id, "slot": slot, "job_id": job_id, "role": role, "note": note}
-        connection.execute(tables.links.insert(), link)
+        connection.execute(tables.links.insert(), link | {"fitted_on": "target"})
         return job_id
 
     def _keep(self, connection, job_id, name, data):

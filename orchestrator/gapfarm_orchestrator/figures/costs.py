@@ -73,7 +73,8 @@ def _label(axes: Axes, material: Material, x: str, y: str, notable: list[str]) -
     means, contest = material.means, material.verdict.contest
     others = means.index if len(means) <= _ALL_LABELLED else [*means.index[:5], means[y].idxmax()]
     names = [*featured(material.verdict), *notable, *others]
-    style.label_points(axes, {n: (means.at[n, x], means.at[n, y]) for n in names}, contest.winner)
+    points = dict(zip(means.index, means[[x, y]].to_numpy(), strict=True))
+    style.label_points(axes, points, names, contest.winner)
 
 
 def _by_family(means: pd.DataFrame) -> Plot:

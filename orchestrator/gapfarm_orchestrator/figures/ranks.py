@@ -69,6 +69,8 @@ def _ranks(title: str, about: str, columns: dict[str, dict[str, int]]) -> Plot:
     field = len(table)
     table = table[table.min(axis=1) <= _TOP].sort_values(list(columns))
     values = table.to_numpy(dtype=float)
-    figure = style.heatmap(values, table.index, table.columns, "{:.0f}", 1 - (values - 1) / field)
+    figure = style.heatmap(
+        values, table.index, table.columns, "{:.0f}", 1 - (values - 1) / np.nanmax(values)
+    )
     cut = f"Only models that reach a top {_TOP}." if len(table) < field else "Darker is better."
     return Plot(title, about + cut, figure)

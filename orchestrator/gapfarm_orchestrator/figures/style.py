@@ -126,17 +126,19 @@ def scale_to(axes: Axes, axis: Axis, values: Sequence[float], *, beyond: float =
     axis.set_minor_formatter(ticker.NullFormatter())
 
 
-def label_points(axes: Axes, points: Mapping[str, tuple[float, float]], bold: str | None) -> None:
-    """Names beside their points, in order. One that would cover another is left out."""
+def label_points(
+    axes: Axes, points: Mapping[str, Any], names: Sequence[str], bold: str | None
+) -> None:
+    """Names beside their points, in order. One that would cover a point or a name is left out."""
     axes.figure.draw_without_rendering()  # type: ignore[union-attr]
     centres = axes.transData.transform(list(points.values()))
     taken = [Bbox([centre - 3, centre + 3]) for centre in centres]
-    sides = [(6, 0), (-6, 0), (0, 6), (0, -6), (5, 5), (-5, -5), (5, -5), (-5, 5)]
-    for name, point in points.items():
+    sides = [(7, 0), (-7, 0), (0, 7), (0, -7), (5, 5), (-5, -5), (5, -5), (-5, 5)]
+    for name in dict.fromkeys(names):
         for dx, dy in sides:
             text = axes.annotate(
                 short(name),
-                point,
+                points[name],
                 (dx, dy),
                 textcoords="offset points",
                 ha=("center", "left", "right")[np.sign(dx)],
@@ -144,6 +146,7 @@ def label_points(axes: Axes, points: Mapping[str, tuple[float, float]], bold: st
                 fontsize=7.5,
                 weight="bold" if name == bold else "normal",
                 in_layout=False,
+                bbox={"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 0},
             )
             box = text.get_window_extent()
             inside = all(axes.bbox.padded(4).contains(*corner) for corner in box.corners())
@@ -164,7 +167,7 @@ def heatmap(
     axes.pcolormesh(shades, cmap="Blues", vmin=0, vmax=1.1, edgecolors="white", linewidth=0.5)
     size = 7.5 if len(columns) <= 8 else 6
     for (row, column), value in np.ndenumerate(values):
-        colour = "white" if shades[row, column] > 0.68 else INK
+        colour = "white" if shades[row, column] > 0.6 else INK
         text = "–" if np.isnan(value) else form.format(value)
         axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=colour, size=size)
     slant: dict[str, Any] = {"rotation": 50, "ha": "left", "rotation_mode": "anchor"}

@@ -45,7 +45,7 @@ def test_observed_cells_survive_and_every_other_is_filled_within_limits(
     assert list(filled.index) == list(frame.index)
     for name, given_values in frame.items():
         observed = given_values.notna().to_numpy() & kept
-        assert (filled[name][observed] == given_values[observed]).all()
+        assert filled[name][observed].tolist() == given_values[observed].tolist()
         assert filled[f"{name}_flag"].tolist() == np.where(observed, "observed", "filled").tolist()
     assert filled.rel_humidity.between(0, 100).all() and filled.wind_dir.between(0, 360).all()
     assert (filled[["rain", "wind_speed"]] >= 0).all(axis=None)
