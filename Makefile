@@ -34,4 +34,6 @@ test-installs: install
 	$(BIN)/pytest -m installs
 
 bench: install
-	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.farm
+	$(BIN)/python -m benchmarks.ranking
+	$(BIN)/python -m benchmarks.reading

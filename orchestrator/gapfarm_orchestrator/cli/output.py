@@ -4,12 +4,13 @@ import csv
 import json
 import sys
 from collections.abc import Iterable, Sequence
-from typing import Annotated, Any, TextIO
+from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 import typer
-from rich import box
-from rich.console import Console
-from rich.table import Table
+
+if TYPE_CHECKING:  # imported on use, so that `--help` is quick
+    from rich.console import Console
+    from rich.table import Table
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 CsvOption = Annotated[bool, typer.Option("--csv", help="Print CSV.")]
@@ -17,8 +18,10 @@ CsvOption = Annotated[bool, typer.Option("--csv", help="Print CSV.")]
 _PIPED_WIDTH = 160
 
 
-def console(*, stderr: bool = False) -> Console:
+def console(*, stderr: bool = False) -> "Console":
     """Standard output for answers, standard error for progress and notes."""
+    from rich.console import Console
+
     piped = not (sys.stderr if stderr else sys.stdout).isatty()
     width = _PIPED_WIDTH if piped else None
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False, width=width)
@@ -32,8 +35,13 @@ def note(text: str) -> None:
     console(stderr=True).print(text, soft_wrap=True)
 
 
-def table(columns: Sequence[str], rows: Iterable[Sequence[Any]], title: str | None = None) -> Table:
+def table(
+    columns: Sequence[str], rows: Iterable[Sequence[Any]], title: str | None = None
+) -> "Table":
     """A plain table. Numbers align right, and None prints as a dash."""
+    from rich import box
+    from rich.table import Table
+
     rows = list(rows)
     result = Table(
         title=title, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False
