@@ -18,6 +18,6 @@ def pack(*numbered: Any, **named: Any) -> bytes:
     return buffer.getvalue()
 
 
-def unpack(data: bytes) -> dict[str, NDArray[Any]]:
+def unpack(data: bytes, *only: str) -> dict[str, NDArray[Any]]:
     with np.load(io.BytesIO(data), allow_pickle=False) as archive:
-        return dict(archive)
+        return {name: archive[name] for name in only or archive}

@@ -6,7 +6,6 @@ from enum import IntEnum
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from gapfarm.arrays import Bools, Floats, Ints, pack, unpack
@@ -139,6 +138,8 @@ class Record:
     def _summer_s_at(self, times: Ints) -> Ints:
         if self.time_zone is None or self.utc_offset_s is None:
             return self.summer_s[np.searchsorted(self.times, times, side="right") - 1]
+        import pandas as pd  # slow, and the store imports this module for every command
+
         utc = pd.DatetimeIndex((times - self.utc_offset_s).astype("datetime64[s]"), tz="UTC")
         local = utc.tz_convert(find_zone(self.time_zone)).tz_localize(None)
         return local.to_numpy("datetime64[s]").astype(np.int64) - times

@@ -127,4 +127,4 @@ def sweep_cases(connection: Connection, sweep_id: int) -> list[Case]:
 def sweep_fills(connection: Connection, sweep_id: int) -> dict[int, Floats]:
     """The imputed z-scores of each finished benchmark job, by job id."""
     packed = outputs(connection, FILLS, in_sweep(sweep_id) & (jobs.c.kind == "benchmark"))
-    return {job_id: unpack(data)["z"].astype(float) for job_id, data in packed.items()}
+    return {job_id: unpack(data, "z")["z"].astype(float) for job_id, data in packed.items()}

@@ -91,4 +91,4 @@ def test_parameters_that_cannot_work_are_refused_with_the_reason(name, params, r
 
 def test_warming_up_keeps_the_architecture_and_cuts_the_training():
     warm = catalogue.entry("DLinear").warm_up_params({"d_model": 128, "epochs": 80})
-    assert warm == {"d_model": 128, "epochs": 1, "batch_size": 32}
+    assert warm == {"d_model": 128, "epochs": 1, "batch_size": 32, "batch_loader": True}

@@ -34,17 +34,19 @@ INTRUDER = replace(GOOD, name="Other", groups=("edge46",))
 @pytest.fixture
 def install(tmp_path, monkeypatch):
     def install(*lines):
-        (tmp_path / "toy_models.py").write_text(SOURCE)
-        info = tmp_path / "toy_models-1.0.dist-info"
+        (tmp_path / "outside_models.py").write_text(SOURCE)
+        info = tmp_path / "outside_models-1.0.dist-info"
         info.mkdir()
-        (info / "METADATA").write_text("Metadata-Version: 2.1\nName: toy-models\nVersion: 1.0\n")
-        points = ["[gapfarm.models]", "Constant = toy_models:GOOD", *lines]
+        (info / "METADATA").write_text(
+            "Metadata-Version: 2.1\nName: outside-models\nVersion: 1.0\n"
+        )
+        points = ["[gapfarm.models]", "Constant = outside_models:GOOD", *lines]
         (info / "entry_points.txt").write_text("\n".join(points))
         monkeypatch.syspath_prepend(tmp_path)
         catalogue._catalogue.cache_clear()
 
     yield install
-    sys.modules.pop("toy_models", None)
+    sys.modules.pop("outside_models", None)
     catalogue._catalogue.cache_clear()
 
 
@@ -61,10 +63,10 @@ def test_a_plug_in_joins_the_catalogue_and_runs(install):
     ("target", "cause"),
     [
         ("not_installed:ENTRY", "No module named 'not_installed'"),
-        ("toy_models:Constant", "expected a gapfarm.models.entry.Entry"),
-        ("toy_models:GOOD", "the two names must match"),
-        ("toy_models:NO_RUNTIME", 'no runtime "jax"'),
-        ("toy_models:INTRUDER", "the published 46 models only"),
+        ("outside_models:Constant", "expected a gapfarm.models.entry.Entry"),
+        ("outside_models:GOOD", "the two names must match"),
+        ("outside_models:NO_RUNTIME", 'no runtime "jax"'),
+        ("outside_models:INTRUDER", "the published 46 models only"),
     ],
 )
 def test_a_broken_plug_in_says_why_and_spares_the_others(install, target, cause):
@@ -75,7 +77,7 @@ def test_a_broken_plug_in_says_why_and_spares_the_others(install, target, cause)
 
 
 def test_a_plug_in_cannot_replace_a_built_in_model(install):
-    install("SAITS = toy_models:GOOD")
+    install("SAITS = outside_models:GOOD")
     assert catalogue.entry("SAITS").runtime == "pypots"
     assert "has this name" in catalogue.broken_plug_ins()["SAITS"]
 
