@@ -56,7 +56,7 @@ class Noise:
 def _multiply(residuals: Floats, freedom: float, generator: np.random.Generator) -> Floats:
     """Student's multipliers, not normal ones: a spread seen in a few samples may be too small."""
     # Normal multipliers on the triangular factor give the same law, from far fewer numbers.
-    residuals, freedom = np.linalg.qr(residuals, mode="r"), max(freedom, 1)
+    residuals, freedom = np.asarray(np.linalg.qr(residuals, mode="r")), max(freedom, 1)
     widening = np.sqrt(freedom / generator.chisquare(freedom, (DRAWS, 1)))
     return widening * (generator.standard_normal((DRAWS, len(residuals))) @ residuals)
 

@@ -7,11 +7,15 @@ from collections import Counter
 
 from gapfarm.data.series import Series
 from gapfarm.durations import HOUR_S, format_duration
+from gapfarm.errors import InputError
 from gapfarm.store import progress, workers
 from gapfarm.store.database import Database
 from gapfarm.store.links import Changes
 from gapfarm.store.pace import pace
 from gapfarm.store.sweeps import TEST, find_sweep
+from gapfarm_mcdm.decision import decide
+from gapfarm_mcdm.preferences import Preferences
+from gapfarm_mcdm.record import Decision
 from gapfarm_orchestrator.cli.output import note, say
 from gapfarm_orchestrator.display import failure_lines, show_progress
 from gapfarm_orchestrator.launch import Launch, follow_in_background
@@ -19,6 +23,7 @@ from gapfarm_orchestrator.local_worker import pause_abandoned
 from gapfarm_orchestrator.planning.estimates import worker_seconds_left
 from gapfarm_orchestrator.planning.submission import Submission
 from gapfarm_orchestrator.status import Status
+from gapfarm_orchestrator.verdict.terminal import print_decision
 
 INTERRUPTED = 130
 
@@ -40,6 +45,18 @@ def run(db: Database, submission: Submission, priority: int | None = None) -> St
     for line in failure_lines(failures):
         say(line)
     return status
+
+
+def conclude(db: Database, name: str) -> Decision | None:
+    """Print the ranking, or why there is none."""
+    try:
+        decision = decide(db, name, Preferences())
+    except InputError as error:
+        note(f"No ranking: {error}")
+        return None
+    say("")
+    print_decision(decision)
+    return decision
 
 
 def detach(db: Database, submission: Submission, priority: int | None = None) -> None:

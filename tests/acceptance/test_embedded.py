@@ -23,7 +23,7 @@ MODELS = ["Lerp", "TRMF", "DLinear", "StationFill", "EMB"]
 def test_a_farm_of_two_workers_gives_the_errors_of_the_embedded_one(tmp_path):
     stations = {"hill": weather(), "port": weather(step="10min", seed=1, days=12)}
     path = write_sweep(tmp_path, stations, preset="edge46", models=MODELS, epochs=2)
-    assert "finished, 10 of 10" in gapfarm("run", path).out
+    assert "10 of 10 jobs done\n\nRecommended: StationFill" in gapfarm("run", path).out
     embedded = library.results("trial")
     assert (embedded.ram_mb > 20).all() and embedded.power_w.isna().all()
     ranking = gapfarm("rank", "trial", "--json").json

@@ -25,22 +25,17 @@ def demo(
     """Run a small real sweep on bundled stations, rank its models, and write a report."""
     from gapfarm.data.demo import station_files
     from gapfarm.store.database import Database
-    from gapfarm_mcdm.decision import decide
-    from gapfarm_mcdm.preferences import Preferences
     from gapfarm_orchestrator import running
     from gapfarm_orchestrator.planning.submission import Submission
     from gapfarm_orchestrator.report.page import Report
-    from gapfarm_orchestrator.verdict.terminal import print_decision
 
     check_output(output)
     db = Database.open()
     sweep_file = Path(running.__file__).with_name("demo.toml")
     status = running.run(db, Submission.read(db, sweep_file, station_files()[0].parent))
-    say("")
-    decision = decide(db, status.sweep, Preferences())
-    print_decision(decision)
-    Report.of(db, decision).write(output)
-    say(f"\nThe report, with every figure: {output}")
+    if decision := running.conclude(db, status.sweep):
+        Report.of(db, decision).write(output)
+        say(f"\nThe report, with every figure: {output}")
     raise typer.Exit(1 if status.failed else 0)
 
 
@@ -78,7 +73,7 @@ def run(
     smoke: Annotated[bool, typer.Option("--smoke", help="Try it in miniature.")] = False,
     priority: Priority = None,
 ) -> None:
-    """Submit a sweep and follow it. Run it again to resume."""
+    """Submit a sweep, follow it, and rank its models. Run it again to resume."""
     from gapfarm.store.database import Database
     from gapfarm_orchestrator import running
     from gapfarm_orchestrator.planning.submission import Submission
@@ -91,8 +86,8 @@ def run(
         running.detach(db, submission, priority)
     else:
         status = running.run(db, submission, priority)
-        if status.done and not smoke:
-            say(f"Next: gapfarm rank {shlex.quote(status.sweep)}")
+        if status.state == "finished" and not smoke and running.conclude(db, status.sweep):
+            say(f"\nFor the figures: gapfarm report {shlex.quote(status.sweep)}")
         raise typer.Exit(0 if status.done == status.total else 1)
 
 
