@@ -35,7 +35,7 @@ def install(tmp_path):
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_the_demo_runs_with_the_worker_extra(install, tmp_path, source):
-    url = f"git+{CHECKOUT.as_uri()}"
+    url = f"git+file://localhost{CHECKOUT}"  # an older pip wants a host
     if source == "wheel":
         build = [sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, CHECKOUT]
         subprocess.run(build, check=True)

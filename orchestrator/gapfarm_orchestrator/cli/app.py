@@ -1,5 +1,6 @@
 """The entry point: gathers the commands, and turns our errors into messages."""
 
+import io
 import sys
 
 import typer
@@ -32,6 +33,8 @@ for module in (*_GROUPS, deploying):
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # a pipe's default may have no "≈" or "°"
     try:
         app()
     except GapfarmError as error:
