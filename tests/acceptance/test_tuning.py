@@ -123,6 +123,14 @@ def test_tpe_draws_from_ranges_and_checks_its_winner_on_a_second_mask(tune):
     assert len({row["params"]["seconds"] for row in rows}) > 8
 
 
+def test_tuning_for_the_price_rule_prefers_the_quicker_of_two_equally_accurate(tune):
+    params = {"Dial": {"x": 1, "y": 1, "seconds": 1.5}}
+    table = {"check": False, "space": {"Dial": {"seconds": [0.0]}}}
+    for objective, seconds in (("error", 1.5), ("price", 0.0)):
+        _, [best] = tune(params=params, tune=table | {"objective": objective})
+        assert best["params"]["seconds"] == seconds
+
+
 def test_a_time_budget_ends_a_search_early(tune):
     trials, _ = tune(params={"Dial": {"seconds": 0.6}}, tune={"budget": "1s", "check": False})
     assert len(trials) in (1, 2)
