@@ -45,16 +45,21 @@ class Vitals:
 
     def __init__(self, pid: int) -> None:
         self._pid = pid
-        self._looked_at = self._searched_at = time.monotonic()
+        self._ticked_at = self._searched_at = time.monotonic()
         self._descendants_mb = 0.0
         self.memory_mb = 0.0
         self.descendants_peak_mb = 0.0
         self.stalled = False
 
-    def look(self) -> None:
+    def tick(self) -> float:
+        """The time. A long silence since the last tick means that the machine stalled."""
         now = time.monotonic()
-        self.stalled |= now - self._looked_at > _STALL_S
-        self._looked_at = now
+        self.stalled |= now - self._ticked_at > _STALL_S
+        self._ticked_at = now
+        return now
+
+    def look(self) -> None:
+        now = self.tick()
         if now - self._searched_at >= _DESCENDANTS_PERIOD_S:
             self._searched_at = now
             others = set(processes.descendants(os.getpid())) - {self._pid}
@@ -72,6 +77,7 @@ def supervise(pid: int, log_fd: int, leash: Connection, limit_mb: float) -> Exit
         # The job keeps a spare handle on its log, so the log closes only as the job exits.
         if leash in ready or (log_fd in ready and not log.read()):
             break
+    vitals.tick()  # a stall may have begun during the last look, and outlasted the job
     processes.kill_group(pid)
     code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
     processes.kill_descendants()
