@@ -1,15 +1,11 @@
-"""How the boards of one class differ on the reference job, and whether that decides anything."""
+"""How the boards of one class differ on the reference job."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from statistics import median
 
 from gapfarm.store.tables import Worker
-from gapfarm_mcdm.matrix import UNITS
-from gapfarm_mcdm.results import Result
-
-_POWER_BEHIND = {"energy_j": "power_w", "impute_energy_j": "impute_power_w"}
 
 
 @dataclass(frozen=True)
@@ -35,26 +31,6 @@ def board_offsets(workers: Sequence[Worker]) -> dict[str, Offset]:
         )
         for name in sorted({worker.name for worker in workers})
     }
-
-
-def on_median_board(result: Result, offsets: Mapping[str, Offset], *, at_idle: bool) -> Result:
-    """The result as the median board might have measured it.
-
-    A job's load lies between idle and the reference job's, so callers try the offset of each.
-    """
-    offset = offsets.get(result.worker or "")
-    if offset is None:
-        return result
-    ratio = offset.time_ratio or 1.0
-    extra_w = (offset.idle_power_w if at_idle else offset.power_w) or 0.0
-    figures = dict(result.figures)
-    for name, value in result.figures.items():
-        if UNITS[name] == "W":
-            figures[name] = value - extra_w
-        elif UNITS[name] in ("s", "J"):
-            power_w = result.figures.get(_POWER_BEHIND.get(name, ""))
-            figures[name] = value / ratio * (1 - extra_w / power_w if power_w else 1)
-    return replace(result, figures=figures)
 
 
 def _against_median(readings: Iterable[tuple[str, float | None]]) -> dict[str, tuple[float, float]]:

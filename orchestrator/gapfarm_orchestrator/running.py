@@ -20,7 +20,6 @@ from gapfarm_orchestrator.cli.output import note, say
 from gapfarm_orchestrator.display import failure_lines, show_progress
 from gapfarm_orchestrator.launch import Launch, follow_in_background
 from gapfarm_orchestrator.local_worker import pause_abandoned
-from gapfarm_orchestrator.planning.estimates import worker_seconds_left
 from gapfarm_orchestrator.planning.submission import Submission
 from gapfarm_orchestrator.status import Status
 from gapfarm_orchestrator.verdict.terminal import print_decision
@@ -85,7 +84,7 @@ def rehearse(db: Database, submission: Submission) -> None:
         connection.rollback()
     say(describe_changes(sweep.name, changes) + "; nothing was queued")
     for hardware, learnt in paces.items():
-        seconds = worker_seconds_left([t for t in tallies if t.hardware == hardware], learnt)
+        seconds = learnt.seconds_left(t for t in tallies if t.hardware == hardware)
         say(_forecast(seconds, hardware if learnt.overall else None, live[hardware]))
     if not sweep.planned:
         say("Tuning and racing add more jobs as these finish.")

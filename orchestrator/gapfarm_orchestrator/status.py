@@ -11,7 +11,6 @@ from gapfarm.store import progress, workers
 from gapfarm.store.pace import pace
 from gapfarm.store.progress import Tally
 from gapfarm.store.tables import UNASSIGNED, Sweep
-from gapfarm_orchestrator.planning.estimates import worker_seconds_left
 
 
 @dataclass(frozen=True)
@@ -100,6 +99,6 @@ def _left_s(
     for hardware in busy:
         if (learnt := pace(connection, hardware)).overall is None:
             return None
-        left_s = worker_seconds_left([t for t in tallies if t.hardware == hardware], learnt)
+        left_s = learnt.seconds_left(t for t in tallies if t.hardware == hardware)
         longest_s = max(longest_s, left_s / live[hardware])
     return longest_s

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
-from sqlalchemy import Connection, bindparam, exists, select
+from sqlalchemy import Connection, bindparam, exists, func, select
 
 from gapfarm.jobs import JobSpec, ModelSpec
 from gapfarm.store.queue import fail_dependents
@@ -169,10 +169,11 @@ def _insert_jobs(
         }
         for item in fresh
     ]
-    added = connection.execute(
-        jobs.insert().returning(jobs.c.hardware, jobs.c.key, jobs.c.id), rows
-    )
-    return {(hardware, key): job_id for hardware, key, job_id in added}
+    # RETURNING would merge the rows into long statements, which psycopg is slow to parse.
+    newest = connection.scalar(select(func.max(jobs.c.id))) or 0
+    connection.execute(jobs.insert(), rows)
+    added = select(jobs.c.hardware, jobs.c.key, jobs.c.id).where(jobs.c.id > newest)
+    return {(hardware, key): job_id for hardware, key, job_id in connection.execute(added)}
 
 
 def _insert_needs(

@@ -1,9 +1,11 @@
 """How fast each hardware class has run each model: what queue order and time left rest on."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from sqlalchemy import Connection, func, select
 
+from gapfarm.store.progress import Tally
 from gapfarm.store.tables import LATEST, attempts, jobs
 
 _RECENT_JOBS = 5000
@@ -20,6 +22,14 @@ class Pace:
     def seconds(self, model: str | None, work: float) -> float:
         """With nothing learnt yet, `work` is the catalogue's guess at one CPU core's seconds."""
         return work * self.by_model.get(model or "", self.overall or 1.0)
+
+    def seconds_left(self, tallies: Iterable[Tally]) -> float:
+        """Of one worker's time."""
+        return sum(
+            max(self.seconds(tally.model, tally.work) - tally.spent_s, 0)
+            for tally in tallies
+            if tally.state in ("queued", "running")
+        )
 
 
 def pace(connection: Connection, hardware: str) -> Pace:

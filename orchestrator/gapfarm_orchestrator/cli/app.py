@@ -1,5 +1,7 @@
 """The entry point: gathers the commands, and turns our errors into messages."""
 
+import atexit
+import gc
 import io
 import sys
 
@@ -33,6 +35,9 @@ for module in (*_GROUPS, deploying):
 
 
 def main() -> None:
+    # Imports and large plans make many objects and little garbage, so searching them is wasted.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # a pipe's default may have no "≈" or "°"
     try:

@@ -6,7 +6,6 @@ from gapfarm.models.entry import Entry
 from gapfarm.models.interface import Params
 from gapfarm.store.links import Planned
 from gapfarm.store.pace import Pace
-from gapfarm.store.progress import Tally
 
 JOB_WORK = 0.1
 """What any job takes, however trivial."""
@@ -32,11 +31,3 @@ def in_order(jobs: Sequence[Planned], paces: Mapping[str, Pace], workers: int) -
     long_s = sum(seconds) / max(repeats, 1) / max(workers, _LIKELY_WORKERS) / 2
     keys = [(-1 if s > long_s else job.repeat, -s) for job, s in zip(jobs, seconds, strict=True)]
     return [jobs[index] for index in sorted(range(len(jobs)), key=keys.__getitem__)]
-
-
-def worker_seconds_left(tallies: Sequence[Tally], pace: Pace) -> float:
-    return sum(
-        max(pace.seconds(tally.model, tally.work) - tally.spent_s, 0)
-        for tally in tallies
-        if tally.state in ("queued", "running")
-    )
