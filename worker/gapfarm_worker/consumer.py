@@ -9,6 +9,8 @@ from gapfarm.store.broker import TASK, celery_app, queue_name
 from gapfarm_worker.housekeeping import Housekeeper
 from gapfarm_worker.shift import Shift
 
+_NO_JOB = 0
+
 
 def consume(shift: Shift) -> None:
     """Take jobs until the shift is stopped."""
@@ -34,6 +36,10 @@ def consume(shift: Shift) -> None:
     def pass_on_stop() -> None:
         shift.stopping.wait()
         state.should_stop = 0
+        if shift.db.settings.embedded:
+            # Celery's polling loop would wait for a message twice more, for 2 s each time.
+            for _ in range(2):
+                app.send_task(TASK, [_NO_JOB], queue=queue_name(shift.worker.hardware))
 
     threads = [
         threading.Thread(target=or_stop, args=(duty,), daemon=True)

@@ -23,12 +23,10 @@ ORDER = struct.Struct("d")
 
 def serve(runtime: str, control: socket.socket) -> None:
     processes.die_with_parent()
-    preload(runtime)
-    import_module("gapfarm_worker.trial.procedure")  # or every job would import it again
+    _import(runtime)
     # From here a closed socket tells of the worker's death, in time to clear up after the job.
     processes.die_with_parent(False)
     processes.adopt_orphans()
-    gc.freeze()  # or a job's first collection would walk, and so copy, every imported object
     footprint = Footprint.of_this_process()
     control.sendall(b"!")
     while True:
@@ -51,6 +49,15 @@ def serve(runtime: str, control: socket.socket) -> None:
         _tell(leash, supervise(pid, log_reader, leash, *ORDER.unpack(order)))
         leash.close()
         os.close(log_reader)
+
+
+def _import(runtime: str) -> None:
+    usual = gc.get_threshold()
+    gc.set_threshold(100_000)  # frequent searches for garbage would add a third to the time
+    preload(runtime)
+    import_module("gapfarm_worker.trial.procedure")  # or every job would import it again
+    gc.freeze()  # or a job's first collection would walk, and so copy, every imported object
+    gc.set_threshold(*usual)
 
 
 def _tell(leash: Connection, message: object) -> None:
