@@ -34,6 +34,7 @@ test-installs: install
 	$(BIN)/pytest -m installs
 
 bench: install
+	$(BIN)/python -m benchmarks.scripts
 	$(BIN)/python -m benchmarks.farm
 	$(BIN)/python -m benchmarks.ranking
 	$(BIN)/python -m benchmarks.reading
