@@ -3,7 +3,9 @@
 import csv
 import io
 import signal
+import sqlite3
 import subprocess
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -130,3 +132,13 @@ def test_editing_queues_only_the_difference_and_another_sweep_reuses_results(tmp
     assert "3 new jobs, 1 already there, 1 dropped" in run(models=["Zero", "Sleeper"], repeats=2)
     assert "0 new jobs, 2 reused" in run(name="other", models=["Zero", "Dial"])
     assert "at the pace of" in run("--dry-run", models=["Zero", "Dial"], repeats=9)
+
+
+def test_an_outside_client_that_does_not_wait_can_read_while_jobs_run(tmp_path):
+    gapfarm("run", write_sweep(tmp_path, models="Zero", gaps=QUICK_GAPS, repeats=20), "--detach")
+    until(lambda: sql("SELECT id FROM jobs WHERE state = 'done'"))
+    done = 0
+    while done < 10:
+        with closing(sqlite3.connect(tmp_path / "home" / "gapfarm.db", timeout=0)) as client:
+            [(done,)] = client.execute("SELECT count(*) FROM results WHERE state = 'done'")
+    assert len(finished()) == 20

@@ -59,6 +59,9 @@ def worker(
             if settings.embedded:
                 _be_the_only_worker(stack, settings)
             db = patiently(lambda: Database.open(settings, stall_s=settings.lease_s), stopping)
+            if db.is_sqlite:
+                # The last connection to close locks the file, which fails other programs' queries.
+                stack.enter_context(db.engine.connect())
             lab = Lab(settings.sysfs_root, threads=threads, device=device.value, cool_to_c=cool_to)
             stack.enter_context(lab)
             hardware_class = hardware or class_name(lab.facts())
