@@ -8,6 +8,7 @@ from collections import Counter
 from gapfarm.data.series import Series
 from gapfarm.durations import HOUR_S, format_duration
 from gapfarm.errors import InputError
+from gapfarm.plurals import count
 from gapfarm.store import progress, workers
 from gapfarm.store.database import Database
 from gapfarm.store.links import Changes
@@ -118,8 +119,8 @@ def _stretch(series: Series) -> str:
 
 def describe_changes(name: str, changes: Changes) -> str:
     others = {"reused": changes.reused, "already there": changes.kept, "dropped": changes.dropped}
-    parts = [f"{count} {what}" for what, count in others.items() if count]
-    return f"{name}: " + ", ".join([f"{changes.new} new job{'s' * (changes.new != 1)}", *parts])
+    parts = [f"{number:,} {what}" for what, number in others.items() if number]
+    return f"{name}: " + ", ".join([count(changes.new, "new job"), *parts])
 
 
 def _submit(launch: Launch, submission: Submission, priority: int | None) -> None:

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from gapfarm.errors import InputError
+from gapfarm.plurals import count
 from gapfarm_orchestrator.cli.output import JsonOption, console, print_json, say
 
 commands = typer.Typer()
@@ -98,10 +99,10 @@ def retry(
     selection = steering.Selection(
         finished, disturbed, tuple(models or ()), tuple(stations or ()), tuple(workers or ())
     )
-    count = steering.retry(db, sweep, selection)
+    queued = steering.retry(db, sweep, selection)
     follow_in_background(db, sweep)
-    hint = "" if count or finished or disturbed else "; --finished measures successful ones again"
-    say(f"{sweep}: {count} job{'s' * (count != 1)} queued again{hint}")
+    hint = "" if queued or finished or disturbed else "; --finished measures successful ones again"
+    say(f"{sweep}: {count(queued, 'job')} queued again{hint}")
 
 
 @commands.command()

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from gapfarm.plurals import count
 from gapfarm_mcdm.budgets import Breach
 from gapfarm_mcdm.contest import Standing
 from gapfarm_mcdm.matrix import UNITS
@@ -9,7 +10,7 @@ from gapfarm_mcdm.preferences import Preferences
 from gapfarm_mcdm.price import PriceRange
 from gapfarm_mcdm.recommendation import Recommendation
 from gapfarm_mcdm.record import Decision, Verdict
-from gapfarm_orchestrator.verdict.words import amount, count, figure, listed, number, percent, span
+from gapfarm_orchestrator.verdict.words import amount, figure, listed, number, percent, span
 
 _NEAREST_MISSES = 3
 _WORK = {"train": "to fit and impute", "impute": "to impute"}

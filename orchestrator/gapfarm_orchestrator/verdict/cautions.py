@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from gapfarm.plurals import count
 from gapfarm_mcdm.record import Decision, Verdict
 from gapfarm_mcdm.selection import Incident
-from gapfarm_orchestrator.verdict.words import count, listed
+from gapfarm_orchestrator.verdict.words import listed
 
 _NUMBERS = dict(enumerate(["two", "three", "four", "five"], start=2))
 

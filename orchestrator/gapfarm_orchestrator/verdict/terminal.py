@@ -6,12 +6,12 @@ from rich import box
 from rich.console import Console
 from rich.table import Table as RichTable
 
+from gapfarm.plurals import count
 from gapfarm_mcdm.record import Decision, Verdict
 from gapfarm_orchestrator.cli.output import console
 from gapfarm_orchestrator.verdict import advice, tables
 from gapfarm_orchestrator.verdict.cautions import cautions
 from gapfarm_orchestrator.verdict.details import detail_tables
-from gapfarm_orchestrator.verdict.words import count
 
 _TOP = 12
 _WIDEST = 100

@@ -28,10 +28,6 @@ def span(interval: tuple[float, float]) -> str:
     return f"{number(interval[0])} to {number(interval[1])}"
 
 
-def count(n: int, noun: str) -> str:
-    return f"{n} {noun}" if n == 1 else f"{n} {noun}s"
-
-
 def listed(names: Iterable[str], most: int | None = 6) -> str:
     """Such as "A, B and C", or "A, B and 12 more"."""
     names = list(names)

@@ -10,13 +10,14 @@ from gapfarm.data.options import ReadOptions
 from gapfarm.data.reading.matching import Match, match_variables
 from gapfarm.data.reading.names import bare, own_name, time_role, written_unit
 from gapfarm.data.reading.numbers import Numbers, decimal_mark, read_numbers
-from gapfarm.data.reading.table import Field, Table, count, fold
+from gapfarm.data.reading.table import Field, Table, fold
 from gapfarm.data.reading.vendors import RainTotal, Vendor
 from gapfarm.data.reading.vocabulary import COUNTER_NAMES
 from gapfarm.data.record import Column, Flag
 from gapfarm.data.units import FRACTION, UNITS, Unit, find_unit, units_of
 from gapfarm.data.variables import STANDARD
 from gapfarm.errors import InputError
+from gapfarm.plurals import count
 
 _SENTINELS = (-999, -999.9, -999.99, -6999, -7999, -9999, -9999.9, -99999, -999999)
 _PERHAPS_SENTINELS = (

@@ -15,8 +15,9 @@ import pyarrow as pa
 from gapfarm.data import limits
 from gapfarm.data.reading import text
 from gapfarm.data.reading.layout import Layout, Row, find_body, find_layout
-from gapfarm.data.reading.table import Cells, Field, Table, count
+from gapfarm.data.reading.table import Cells, Field, Table
 from gapfarm.errors import InputError
+from gapfarm.plurals import count
 
 _CHUNK_ROWS = 4096
 _NOT_READ = {

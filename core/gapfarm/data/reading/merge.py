@@ -10,12 +10,12 @@ from gapfarm.data import limits, quality, timing
 from gapfarm.data.options import ReadOptions, how_to_state
 from gapfarm.data.reading import rain
 from gapfarm.data.reading.parts import Part
-from gapfarm.data.reading.table import count
 from gapfarm.data.record import Column, Flag, Record
 from gapfarm.data.units import units_of
 from gapfarm.data.variables import STANDARD
 from gapfarm.durations import DAY_S, format_duration
 from gapfarm.errors import InputError, unknown
+from gapfarm.plurals import count
 
 
 def merge(parts: Sequence[Part], options: ReadOptions) -> Record:

@@ -10,10 +10,11 @@ from gapfarm.data.reading import long
 from gapfarm.data.reading.clock import Clock, read_clock, refuse_repeated_hour
 from gapfarm.data.reading.columns import read_columns
 from gapfarm.data.reading.stamps import Stamps, read_stamps
-from gapfarm.data.reading.table import Table, count
+from gapfarm.data.reading.table import Table
 from gapfarm.data.reading.vendors import RainTotal, Vendor, recognise
 from gapfarm.data.record import Column
 from gapfarm.errors import InputError, unknown
+from gapfarm.plurals import count
 
 
 @dataclass(frozen=True, eq=False)

@@ -80,7 +80,3 @@ class Table:
         if field := self.find(name):
             return field
         raise InputError(unknown("column", name, (field.name.strip() for field in self.fields)))
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from gapfarm.arrays import Bools, Floats, Ints
+from gapfarm.durations import DAY_S
 
-DAY_S = 86_400
 HARMONICS = 4
 
 

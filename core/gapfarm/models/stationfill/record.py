@@ -6,9 +6,9 @@ from datetime import datetime
 import numpy as np
 
 from gapfarm.arrays import Floats, pack, unpack
+from gapfarm.durations import DAY_S
 from gapfarm.errors import InputError
 from gapfarm.models.interface import Inputs
-from gapfarm.models.stationfill.gaps import DAY_S
 
 WEEK_S = 7 * DAY_S
 APART_WEEKS = 4

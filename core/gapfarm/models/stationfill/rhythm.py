@@ -3,8 +3,9 @@
 import numpy as np
 
 from gapfarm.arrays import Floats
+from gapfarm.durations import DAY_S
 from gapfarm.models.stationfill.context import Singles, rows_per_hour
-from gapfarm.models.stationfill.gaps import DAY_S, daily_cycle
+from gapfarm.models.stationfill.gaps import daily_cycle
 
 PRIOR_VARIANCES = (0.01, 0.02, 0.05, 0.08, 0.06, 0.02, 0.1, 0.02, 0.005, 0.005, 0.005)
 """A first guess at the variance of each of `shapes`, for a column of unit variance."""
