@@ -8,6 +8,7 @@ import pytest
 
 from tests.commands import QUICK_GAPS, gapfarm, write_sweep
 from tests.farm import LEASE_S, attempts, finished, running, until
+from tests.worker.boards import Board
 from tests.worker.jobs import alive, pids
 
 
@@ -83,3 +84,17 @@ def test_a_job_that_kills_every_worker_fails_after_three_and_the_sweep_goes_on(f
     assert (assassin["state"], assassin["cause"], zero["state"]) == ("failed", "lost", "done")
     assert outcomes(assassin) == ["lost", "lost", "failed"]
     assert sum(process.poll() is None for process in crew.values()) == 1
+
+
+def test_a_board_follows_its_power_mode_and_no_result_spans_two(farm, submit, tmp_path):
+    board = Board(tmp_path / "board", "NVIDIA Jetson Orin Nano Developer Kit")
+    farm.worker("one", "--device", "cpu", GAPFARM_SYSFS_ROOT=str(board.sys))
+    farm.wait_for("one")
+    submit(3.0)
+    [row] = running()
+    board.set_mode(0)
+    until(lambda: "as class orin-nano-15w" in farm.log("one"))
+    assert "no live worker of class orin-nano-25w" in gapfarm("status", "trial").out
+    board.set_mode(1)
+    assert finished()[0]["hardware"] == row["hardware"]
+    assert outcomes(row) == ["stopped", "done"]

@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 
@@ -5,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.commands import gapfarm, refusal, weather
+from tests.commands import gapfarm, refusal, results, weather, write_sweep
 
 
 @pytest.fixture
@@ -78,3 +79,21 @@ def test_a_columns_name_stays_text_in_a_spreadsheet(hill, tmp_path):
 def test_a_mistake_is_named_and_nothing_is_written(hill, options, message):
     assert message in refusal("fill", hill, "-o", "out.csv", *options)
     assert not hill.with_name("out.csv").exists()
+
+
+def test_a_sweeps_pick_fills_with_the_parameters_that_it_tuned(hill, tmp_path):
+    tune = {"trials": 3, "space": {"DLinear": {"epochs": [20, 30], "learning_rate": [0.01]}}}
+    gapfarm(
+        "run", write_sweep(tmp_path, {"port": weather()}, models="DLinear", epochs=1, tune=tune)
+    )
+    [params] = [row["params"] for row in results("trial") if row["tuned"]]
+    assert params["epochs"] > 1
+
+    def filled(*options):
+        gapfarm("fill", hill, "-o", "out.csv", "--variables", "air_temp,rel_humidity", *options)
+        return pd.read_csv("out.csv").air_temp.tolist()
+
+    stated = [f"--param={name}={json.dumps(value)}" for name, value in params.items()]
+    picked = filled("--sweep", "trial")
+    assert picked == filled("--model", "DLinear", *stated)
+    assert picked != filled("--model", "DLinear", "--param=epochs=1")

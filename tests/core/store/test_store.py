@@ -145,3 +145,25 @@ def test_the_queries_in_the_manual_run(db, tmp_path):
     queries = re.findall(r"```sql\n(.*?)```", page, re.DOTALL)
     assert len(queries) >= 5
     assert all(isinstance(sql(query), list) for query in queries)
+
+
+def test_a_class_learns_its_pace_which_orders_jobs_and_gives_the_time_left(db, worker, tmp_path):
+    """The catalogue has TKAN many times slower than DLinear. This board is the other way round."""
+    seconds = {None: 1, "TKAN": 10, "DLinear": 100}
+    submit(db, tmp_path, models=["TKAN", "DLinear"])
+    assert gapfarm("status", "trial", "--json").json["left_s"] is None
+    with db.write() as connection:
+        for _ in seconds:
+            job = take(connection, worker)
+            queue.finish(connection, job, Ending())
+            own = tables.attempts.update().where(tables.attempts.c.job_id == job.id)
+            connection.execute(own.values(started_at=0, ended_at=seconds[job.model]))
+
+    longer = {"models": ["TKAN", "DLinear"], "epochs": 100, "repeats": 3, "name": "longer"}
+    forecast = gapfarm("run", write_sweep(tmp_path, **longer), "--dry-run").out
+    submit(db, tmp_path, **longer)
+    order = sql("SELECT model FROM results WHERE sweep = 'longer' ORDER BY job_id")
+    assert [row["model"] for row in order] == ["DLinear"] * 3 + ["TKAN"] * 3
+    left_s = gapfarm("status", "longer", "--json").json["left_s"]
+    assert left_s == pytest.approx(3 * 2 * (10 + 100), rel=0.1)
+    assert f"About {left_s / 3600:.2g} worker-hours" in forecast
