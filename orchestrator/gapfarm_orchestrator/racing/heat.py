@@ -1,16 +1,22 @@
 """One hardware class's race, worked out afresh from its job rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from statistics import fmean
+from typing import TypeVar
 
 from gapfarm.models.entry import Entry
+from gapfarm.plurals import count
 from gapfarm.store.links import Planned
 from gapfarm.store.outcomes import Outcome
 from gapfarm.sweep.race import Race
 from gapfarm_orchestrator.planning.cases import Case
 from gapfarm_orchestrator.racing import policy
 from gapfarm_orchestrator.racing.policy import ROUNDS, Round, Showing
+from gapfarm_orchestrator.racing.showing import showing
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -26,81 +32,96 @@ class Heat:
 
         The naive models cost nothing, and the pick's gain is measured from them, so they all stay.
         """
+        field = {entry.name: entry for entry in entries}
+        naive = {entry.name for entry in entries if entry.family == "naive"}
         screens: list[Planned] = []
-        field, before = list(entries), dict[str, float]()
-        for number, stage in enumerate(ROUNDS, start=1):
-            jobs = {entry.name: self._jobs(entry, stage, number) for entry in field}
-            found = {name: [self.known.get(job.slot) for job in own] for name, own in jobs.items()}
-            ended = {name: [o for o in own if o and o.finished] for name, own in found.items()}
-            if any(len(ended[name]) < len(own) for name, own in jobs.items()):
+        seconds: dict[str, float] = {}
+        for number, stage in self._rounds():
+            jobs = {name: self._jobs(entry, number, stage) for name, entry in field.items()}
+            if not all(self._outcome(job) for own in jobs.values() for job in own):
                 return screens + [job for own in jobs.values() for job in own], None
+            showings, reasons = self._showings(field, jobs, stage)
+            if stage.epochs:  # one epoch is a rough guide, and those over budget should not count
+                seconds |= {name: s.time_s for name, s in showings.items() if name not in naive}
+            reasons |= policy.dropped(showings, stage, self.race, fmean(seconds.values() or [1]))
+            for name, own in jobs.items():
+                note = None
+                if name in reasons.keys() - naive:
+                    when = self._describe(field.pop(name), number, stage)
+                    note = f"dropped after {when}: {reasons[name]}"
+                screens += [replace(job, note=note) for job in own]
+        return screens, list(field.values())
 
-            reasons = {name: "a job failed" for name in jobs if _any_failed(ended[name])}
-            showings = {
-                entry.name: self._showing(entry, stage, ended[entry.name], before.get(entry.name))
-                for entry in field
-                if entry.name not in reasons
-            }
-            reasons |= policy.dropped(showings, stage, self.race)
-            for entry in list(field):
-                own = jobs[entry.name]
-                if entry.name in reasons and entry.family != "naive":
-                    note = (
-                        f"dropped after {self._name(entry, stage, number)}: {reasons[entry.name]}"
-                    )
-                    own = [replace(job, note=note) for job in own]
-                    field.remove(entry)
-                screens += own
-            before = {name: ended[name][0].mae or 0 for name in showings}
-        return screens, field
+    def _rounds(self) -> Iterator[tuple[int, Round]]:
+        """Up to the one that would be the full protocol: whoever comes that far is a finalist."""
+        total = len(self.cases)
+        sooner = (stage for stage in ROUNDS if stage.epochs < 1 or stage.cases(total) < total)
+        return enumerate(sooner, start=1)
 
-    def _jobs(self, entry: Entry, stage: Round, number: int) -> list[Planned]:
+    @cached_property
+    def _order(self) -> list[Case]:
+        """Along diagonals, so that the first few differ in station, scenario and repeat."""
+        grid: dict[str, dict[str, list[Case]]] = {}
+        for case in self.cases:
+            grid.setdefault(case.station, {}).setdefault(case.scenario.label, []).append(case)
+        return _diagonals(_diagonals([[*by_scenario.values()] for by_scenario in grid.values()]))
+
+    def _jobs(self, entry: Entry, number: int, stage: Round) -> list[Planned]:
         params = self.cases[0].spec.compact_params(entry)
         if epochs := self._epochs(entry, stage):
             params["epochs"] = epochs[0]
         jobs = [
             case.model_job("screen", self.hardware, entry, params, trial=number)
-            for case in self._sample(stage)
+            for case in self._order[: stage.cases(len(self.cases))]
         ]
         # With the key in the slot, an edited sweep never reads the outcome of another job.
         return [replace(job, slot=f"{job.slot}{number}/{job.job.key[:16]}") for job in jobs]
 
-    def _sample(self, stage: Round) -> Sequence[Case]:
-        """As many stations and scenarios as so few cases can show, and then other repeats."""
-        left, chosen = list(self.cases), list[Case]()
+    def _outcome(self, job: Planned) -> Outcome | None:
+        """None until it has ended."""
+        found = self.known.get(job.slot)
+        return found if found and found.finished else None
 
-        def familiar(case: Case) -> tuple[int, int]:
-            alike = sum((c.station == case.station) + (c.scenario == case.scenario) for c in chosen)
-            return alike, sum(c.repeat == case.repeat for c in chosen)
-
-        while left and len(chosen) < stage.cases:
-            chosen.append(left.pop(min(range(len(left)), key=lambda index: familiar(left[index]))))
-        return chosen
+    def _showings(
+        self, field: Mapping[str, Entry], jobs: Mapping[str, list[Planned]], stage: Round
+    ) -> tuple[dict[str, Showing], dict[str, str]]:
+        """How each model did in a round that has ended, or else why it did not."""
+        runs = {
+            name: [
+                (job.station, run) for job in own if (run := self.known[job.slot]).state == "done"
+            ]
+            for name, own in jobs.items()
+        }
+        # A case that every model failed, as when its gaps could not be drawn, counts against none.
+        fair = {
+            (job.station, job.scenario, job.repeat)
+            for own in jobs.values()
+            for job in own
+            if self.known[job.slot].state == "done"
+        }
+        failed = {name: "a job failed" for name, own in runs.items() if len(own) < len(fair)}
+        showings = {}
+        for name, entry in field.items():
+            if fair and name not in failed:
+                had, full = self._epochs(entry, stage) or (1, 1)
+                [first] = self._jobs(entry, 1, ROUNDS[0])
+                before, now = self.known[first.slot].mae, self.known[jobs[name][0].slot].mae
+                gain = 1 - now / before if before and now is not None else 0.0
+                showings[name] = showing(runs[name], had / full, gain)
+        return showings, failed
 
     def _epochs(self, entry: Entry, stage: Round) -> tuple[int, int] | None:
         """In this round, and in full."""
         full = self.cases[0].spec.compact_params(entry).get("epochs")
         return None if full is None else (max(1, round(full * stage.epochs)), full)
 
-    def _showing(
-        self, entry: Entry, stage: Round, ended: list[Outcome], first_mae_before: float | None
-    ) -> Showing:
-        had, full = self._epochs(entry, stage) or (1, 1)
-        energies = [each.energy_j for each in ended if each.energy_j is not None]
-        return Showing(
-            mae=fmean(each.mae or 0 for each in ended),
-            time_s=fmean(each.time_s or 0 for each in ended) * full / had,
-            ram_mb=max(each.ram_mb or 0 for each in ended),
-            energy_j=fmean(energies) * full / had if energies else None,
-            brief=had < full,
-            gain=1 - (ended[0].mae or 0) / first_mae_before if first_mae_before else 0.0,
-        )
-
-    def _name(self, entry: Entry, stage: Round, number: int) -> str:
-        cases, epochs = len(self._sample(stage)), self._epochs(entry, stage)
+    def _describe(self, entry: Entry, number: int, stage: Round) -> str:
+        epochs = self._epochs(entry, stage)
         trained = f", {epochs[0]} of {epochs[1]} epochs" if epochs else ""
-        return f"round {number} ({cases} case{'s' * (cases > 1)}{trained})"
+        return f"round {number} ({count(stage.cases(len(self.cases)), 'case')}{trained})"
 
 
-def _any_failed(outcomes: list[Outcome]) -> bool:
-    return any(each.state == "failed" for each in outcomes)
+def _diagonals(rows: Sequence[Sequence[T]]) -> list[T]:
+    """Every item of rows of one length: an item of each row in turn, each a column further on."""
+    width = len(rows[0])
+    return [row[(start + down) % width] for start in range(width) for down, row in enumerate(rows)]
