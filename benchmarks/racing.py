@@ -114,12 +114,7 @@ def replayed(heat, recorded):
     while finalists is None:
         screens, finalists = heat.run([catalogue.entry(name) for name in spec.models])
         heat.known.update({job.slot: recorded[job.job.key] for job in screens})
-    finals = [
-        case.model_job("compact", heat.hardware, entry, spec.compact_params(entry))
-        for entry in finalists
-        for case in heat.cases
-    ]
-    return [entry.name for entry in finalists], {job.job.key for job in screens + finals}
+    return [entry.name for entry in finalists], {job.job.key for job in screens}
 
 
 if __name__ == "__main__":

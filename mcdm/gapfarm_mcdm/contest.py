@@ -101,7 +101,9 @@ def with_intervals(
 
 
 def _score(row: dict[str, float], preferences: Preferences) -> float:
-    return price.score(row["mae"], row[preferences.cost], preferences.price, preferences.cost_floor)
+    return price.score(
+        row["mae"], row[preferences.cost], preferences.price_share, preferences.cost_floor
+    )
 
 
 def _shares(
@@ -113,7 +115,9 @@ def _shares(
         return {}
     columns = np.eye(len(models))[:, [models.index(standing.model) for standing in field]]
     costs = np.array([contest.of(model).figures[preferences.cost] for model in models])
-    elasticity = np.where(costs > preferences.cost_floor, math.log10(1 + preferences.price), 0.0)
+    elasticity = np.where(
+        costs > preferences.cost_floor, math.log10(1 + preferences.price_share), 0.0
+    )
     scores = np.log([max(standing.score or 0, TINY) for standing in field])
     behind = scores - scores[0] + noise.draws(columns - columns[:, :1], elasticity)
     first = order.leaders(behind)

@@ -18,7 +18,6 @@ from gapfarm_mcdm.evidence import Evidence
 from gapfarm_mcdm.matrix import Matrix
 from gapfarm_mcdm.matrix_file import read_matrix
 from gapfarm_mcdm.preferences import Preferences
-from gapfarm_mcdm.price import DEFAULT_PRICE
 from gapfarm_mcdm.ranking import Ranking, pose, rank
 from gapfarm_mcdm.recommendation import recommend
 from gapfarm_mcdm.record import Decision, Verdict
@@ -33,7 +32,7 @@ def decide(db: Database, sweep_name: str, preferences: Preferences) -> Decision:
         workers = {name: class_workers(connection, name) for name in _classes(found, preferences)}
     raced = _race_preferences(found)
     if raced:  # the accuracy leader stays in a race even when it is over budget
-        price = raced.price if preferences.price == DEFAULT_PRICE else preferences.price
+        price = raced.price if preferences.price is None else preferences.price
         budgets = {**raced.budgets, **preferences.budgets}
         preferences = replace(preferences, price=price, budgets=budgets)
     return Decision(
@@ -139,6 +138,8 @@ def _race_preferences(found: SweepResults) -> Preferences | None:
 def _classes(found: SweepResults, preferences: Preferences) -> list[str]:
     if found.sweep.spec.get("smoke"):
         raise InputError(f'"{found.sweep.name}" is a smoke run, too short a test to be ranked')
+    if found.sweep.spec["race"] and not found.results and not found.sweep.planned:
+        raise InputError(f'"{found.sweep.name}" has no finalists yet; see `gapfarm status`')
     if not any(result.state in ENDED for result in found.results):
         raise InputError(
             f'no benchmark job of "{found.sweep.name}" has ended yet; see `gapfarm status`'

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal, TypeAlias
 
 from gapfarm.errors import InputError
 from gapfarm_mcdm.price import DEFAULT_PRICE
@@ -32,7 +32,8 @@ class Preferences:
     """Limits on "ram" (MB), "power" (W), "time" (s), "energy" (J) and "mae" (z-units)."""
     error_budgets: Mapping[str, float] = field(default_factory=dict)
     """Limits on a variable's MAE, in its own unit."""
-    price: float = DEFAULT_PRICE
+    price: float | None = None
+    """None takes the price that the sweep raced by, or else the default."""
     price_on: Currency = "time"
     floor: float | None = None
 
@@ -45,7 +46,7 @@ class Preferences:
     log_scale: bool = False
 
     def __post_init__(self) -> None:
-        if not 0 <= self.price <= 10:
+        if not 0 <= self.price_share <= 10:
             raise InputError("the price must be from 0% to 1000%")
         if not 0 <= self.alpha <= 1:
             raise InputError("alpha must be from 0 to 1")
@@ -77,3 +78,11 @@ class Preferences:
     @property
     def cost_floor(self) -> float:
         return _FLOORS[self.cost] if self.floor is None else self.floor
+
+    @property
+    def price_share(self) -> float:
+        return DEFAULT_PRICE if self.price is None else self.price
+
+    def stated(self) -> dict[str, Any]:
+        """Every field, with the defaults of the price rule filled in."""
+        return asdict(self) | {"price": self.price_share, "floor": self.cost_floor}

@@ -6,12 +6,13 @@ from tests.commands import QUICK_GAPS, gapfarm, results, weather, write_sweep
 def test_a_race_drops_the_hopeless_keeps_a_slow_starter_and_ranks_full_runs_only(toys, tmp_path):
     stations = {"hill": weather(), "port": weather(seed=1)}
     keys = {"models": ["learners", "Raiser"], "gaps": QUICK_GAPS, "repeats": 3}
-    gapfarm("run", write_sweep(tmp_path, stations, race={"max_time": "2s"}, **keys), expect=1)
+    race = {"max_time": "2s", "price": 0.2}
+    gapfarm("run", write_sweep(tmp_path, stations, race=race, **keys), expect=1)
     rows = pd.DataFrame(results("trial"))
     finals = rows[rows.kind == "benchmark"]
     assert list(finals.model) == ["LateBloomer"] * 6
     assert {params["epochs"] for params in finals.params} == {20}
-    assert finals.job_id.isin(rows[rows.kind == "screen"].job_id).sum() == 3
+    assert finals.job_id.isin(rows[rows.kind == "screen"].job_id).all()
 
     ranking = gapfarm("rank", "trial", "--json").json
     dropped = ranking["dropped"]
@@ -19,10 +20,13 @@ def test_a_race_drops_the_hopeless_keeps_a_slow_starter_and_ranks_full_runs_only
     assert "round 1 (1 case, 1 of 20 epochs)" in dropped["Glutton"]
     assert "over the budget for time" in dropped["Glutton"]
     assert "a job failed" in dropped["Raiser"]
-    assert "round 2" in dropped["Hopeless"] and "behind Steady's" in dropped["Hopeless"]
-    assert "round 3" in dropped["Steady"]
+    assert "round 2" in dropped["Hopeless"] and "of Steady's" in dropped["Hopeless"]
+    assert "round 4" in dropped["Steady"]
     assert ranking["preferences"]["budgets"] == {"time": 2}
     assert "might win here" in " ".join(gapfarm("rank", "trial", "--price", "50%").out.split())
+    assert ranking["preferences"]["price"] == 0.2
+    assert gapfarm("rank", "trial", "--price", "10%", "--json").json["preferences"]["price"] == 0.1
+    assert "finalists only: LateBloomer" in ranking["reasons"]["Race"]
     gapfarm("report", "trial", "-o", tmp_path / "report.html")
     assert "Dropped from the race" in (tmp_path / "report.html").read_text()
 

@@ -19,6 +19,8 @@ class Outcome:
     """The worker's time that it took, whether it succeeded or not."""
     ram_mb: float | None
     energy_j: float | None
+    ran: bool = True
+    """False if no worker took it, as when a job that it needs has failed."""
 
     @property
     def finished(self) -> bool:
@@ -38,6 +40,7 @@ def outcomes(connection: Connection, sweep_id: int) -> defaultdict[str, dict[str
             func.coalesce(attempts.c.ended_at - attempts.c.started_at, 0.0),
             attempts.c.ram_mb,
             attempts.c.fit_energy_j + attempts.c.impute_energy_j,
+            attempts.c.worker_id.is_not(None),
         )
         .select_from(links.join(jobs))
         .outerjoin(attempts, RESULT)

@@ -46,8 +46,9 @@ def _pick(
         list[str] | None, option("VARIABLE=MAE,...", "Budgets for error, in each variable's unit.")
     ] = None,
     price: Annotated[
-        str, typer.Option(metavar="PERCENT", help="The error that ten times the cost must save.")
-    ] = "10%",
+        str | None,
+        option("PERCENT", "The error that ten times the cost must save: 10%, or the race's price."),
+    ] = None,
     price_on: Annotated[Currency, typer.Option(help="The cost that is priced.")] = Currency.time,
     floor: Annotated[
         float | None,
@@ -68,7 +69,7 @@ def _pick(
         deploy=deploy.value,
         budgets={name: limit for name, limit in budgets.items() if limit is not None},
         error_budgets=pairs("--max-error", "air_temp=1.5", items(max_error), float),
-        price=_share(price),
+        price=None if price is None else _share(price),
         price_on=price_on.value,
         floor=floor,
     )

@@ -13,10 +13,20 @@ from gapfarm.store.outcomes import Outcome
 from gapfarm.sweep.race import Race
 from gapfarm_orchestrator.planning.cases import Case
 from gapfarm_orchestrator.racing import policy
-from gapfarm_orchestrator.racing.policy import ROUNDS, Round, Showing
+from gapfarm_orchestrator.racing.policy import FINAL, ROUNDS, Round, Showing
 from gapfarm_orchestrator.racing.showing import showing
 
 T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class _Course:
+    """How far the rounds get on the outcomes so far."""
+
+    screens: list[Planned]
+    finalists: list[Entry] | None = None
+    misleading: frozenset[str] = frozenset()
+    """Models that set the pace, and have since failed or broken a budget."""
 
 
 @dataclass(frozen=True)
@@ -30,33 +40,53 @@ class Heat:
     def run(self, entries: Sequence[Entry]) -> tuple[list[Planned], list[Entry] | None]:
         """The screening jobs so far, and the finalists once they are known.
 
-        The naive models cost nothing, and the pick's gain is measured from them, so they all stay.
+        If a model sets the pace and then fails or breaks a budget, the race is judged again
+        without its pace, which brings back the rivals that it took out.
         """
+        screens: dict[str, Planned] = {}
+        barred: set[str] = set()
+        while (course := self._course(entries, barred)).misleading:
+            screens |= {job.slot: replace(job, note=None) for job in course.screens}
+            barred |= course.misleading
+        screens |= {job.slot: job for job in course.screens}
+        return list(screens.values()), course.finalists
+
+    def _course(self, entries: Sequence[Entry], barred: set[str]) -> _Course:
+        """The naive models cost nothing, and gains are measured from them, so they all stay."""
         field = {entry.name: entry for entry in entries}
         naive = {entry.name for entry in entries if entry.family == "naive"}
         screens: list[Planned] = []
         seconds: dict[str, float] = {}
+        pace_setters: set[str | None] = set()
         for number, stage in self._rounds():
             jobs = {name: self._jobs(entry, number, stage) for name, entry in field.items()}
-            if not all(self._outcome(job) for own in jobs.values() for job in own):
-                return screens + [job for own in jobs.values() for job in own], None
+            every_job = [job for own in jobs.values() for job in own]
+            if not all(
+                job.slot in self.known and self.known[job.slot].finished for job in every_job
+            ):
+                return _Course(screens + every_job)
             showings, reasons = self._showings(field, jobs, stage)
             if stage.epochs:  # one epoch is a rough guide, and those over budget should not count
                 seconds |= {name: s.time_s for name, s in showings.items() if name not in naive}
-            reasons |= policy.dropped(showings, stage, self.race, fmean(seconds.values() or [1]))
+            ruling = policy.rule(showings, stage, self.race, fmean(seconds.values() or [1]), barred)
+            unfit = reasons.keys() | (showings.keys() - ruling.fitting)
+            if misleading := unfit & pace_setters:
+                return _Course(screens + every_job, misleading=frozenset(misleading))
+            pace_setters.add(ruling.pace_setter)
+            reasons |= ruling.dropped
             for name, own in jobs.items():
                 note = None
                 if name in reasons.keys() - naive:
                     when = self._describe(field.pop(name), number, stage)
                     note = f"dropped after {when}: {reasons[name]}"
                 screens += [replace(job, note=note) for job in own]
-        return screens, list(field.values())
+        return _Course(screens, list(field.values()))
 
     def _rounds(self) -> Iterator[tuple[int, Round]]:
-        """Up to the one that would be the full protocol: whoever comes that far is a finalist."""
+        """A model that has run every case in full is never dropped for its score."""
         total = len(self.cases)
-        sooner = (stage for stage in ROUNDS if stage.epochs < 1 or stage.cases(total) < total)
-        return enumerate(sooner, start=1)
+        partial = [stage for stage in ROUNDS if stage.epochs < 1 or stage.cases(total) < total]
+        return enumerate([*partial, FINAL], start=1)
 
     @cached_property
     def _order(self) -> list[Case]:
@@ -77,11 +107,6 @@ class Heat:
         # With the key in the slot, an edited sweep never reads the outcome of another job.
         return [replace(job, slot=f"{job.slot}{number}/{job.job.key[:16]}") for job in jobs]
 
-    def _outcome(self, job: Planned) -> Outcome | None:
-        """None until it has ended."""
-        found = self.known.get(job.slot)
-        return found if found and found.finished else None
-
     def _showings(
         self, field: Mapping[str, Entry], jobs: Mapping[str, list[Planned]], stage: Round
     ) -> tuple[dict[str, Showing], dict[str, str]]:
@@ -92,12 +117,12 @@ class Heat:
             ]
             for name, own in jobs.items()
         }
-        # A case that every model failed, as when its gaps could not be drawn, counts against none.
+        # A case that no model could run, as when its gaps could not be drawn, counts against none.
         fair = {
             (job.station, job.scenario, job.repeat)
             for own in jobs.values()
             for job in own
-            if self.known[job.slot].state == "done"
+            if self.known[job.slot].ran
         }
         failed = {name: "a job failed" for name, own in runs.items() if len(own) < len(fair)}
         showings = {}

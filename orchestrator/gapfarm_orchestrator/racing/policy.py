@@ -1,9 +1,8 @@
 """Who stays in a race. No input or output, so that recorded runs can be replayed through it."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from statistics import median
 
 from gapfarm.durations import format_duration
 from gapfarm.sweep.race import Race
@@ -31,11 +30,11 @@ ROUNDS = (
     Round(epochs=1.0, ninths=3, margin=0.02),
     Round(epochs=1.0, ninths=6, margin=0.005),
 )
+FINAL = Round(epochs=1.0, ninths=9, margin=math.inf)
+"""The full protocol, in which a favourite can still fail or break a budget."""
 
 _PROJECTION_SLACK = 2.0
 """A cost projected from a short fit counts its fixed part many times, so may be this far high."""
-_HEADROOM = 0.8
-"""A model that needs more of a budget for time or energy may yet break it on other cases."""
 
 
 @dataclass(frozen=True)
@@ -58,13 +57,27 @@ class Showing:
     brief: bool = False
     """Whether it had fewer epochs than it would in full."""
     gain: float = 0.0
-    """If brief, the share of its error that it has shed since its first epoch."""
+    """The share of its error that it has shed since its first epoch. Zero once fully trained."""
 
 
-def dropped(
-    field: Mapping[str, Showing], stage: Round, race: Race, average_s: float
-) -> dict[str, str]:
-    """Why each model that leaves the race after this round does.
+@dataclass(frozen=True)
+class Ruling:
+    dropped: dict[str, str]
+    """Why each model that leaves the race does."""
+    pace_setter: str | None
+    """The model that the others had to keep up with."""
+    fitting: set[str]
+    """The models that are within the budgets so far."""
+
+
+def rule(
+    field: Mapping[str, Showing],
+    stage: Round,
+    race: Race,
+    average_s: float,
+    barred: Collection[str] = (),
+) -> Ruling:
+    """Judge one round, in which no model of `barred` may set the pace.
 
     Keeping a cheap model costs little, so the margin is in inverse proportion to a model's time.
     """
@@ -73,25 +86,22 @@ def dropped(
         for name, each in field.items()
         if (why := _over_budget(each, race, _PROJECTION_SLACK if each.brief else 1))
     }
-    # Only a model that surely fits may set the pace, or it could take the others out with it.
-    scores = {
-        name: score(each.mae, each.time_s, race.price)
-        for name, each in field.items()
-        if not _over_budget(each, race, _HEADROOM)
-    }
-    if scores:
-        best = min(scores, key=scores.__getitem__)
-        # Further training will help the pace-setter too, unless it has had all of its own.
-        usual_gain = median(s.gain for s in field.values() if s.brief) if field[best].brief else 0
+    fitting = [name for name, each in field.items() if not _over_budget(each, race, slack=1)]
+    scores = {name: score(field[name].mae, field[name].time_s, race.price) for name in fitting}
+    best = min(
+        (name for name in fitting if name not in barred), key=scores.__getitem__, default=None
+    )
+    if best:
         for name, each in field.items():
-            credit = max(each.gain - usual_gain, 0) * each.brief
+            # A model that is improving faster than the pace-setter may catch up by as much again.
+            credit = max(each.gain - field[best].gain, 0)
             hoped = score(each.mae * (1 - credit), each.time_s, race.price)
             margin = stage.margin * race.caution * max(average_s, 1) / max(each.time_s, 1)
             if name not in reasons and hoped > scores[best] * (1 + margin):
                 reasons[name] = _trailing(best, hoped, scores[best], margin, credit)
     if field:
         reasons.pop(min(field, key=lambda name: field[name].mae), None)
-    return reasons
+    return Ruling(reasons, best, set(fitting))
 
 
 def _trailing(best: str, hoped: float, pace: float, margin: float, credit: float) -> str:

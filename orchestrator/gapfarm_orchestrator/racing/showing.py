@@ -31,5 +31,5 @@ def showing(runs: Sequence[tuple[str, Outcome]], trained: float, gain: float) ->
         time_s=fmean(run.time_s or 0 for _, run in runs) / trained,
         needs=needs,
         brief=trained < 1,
-        gain=gain,
+        gain=max(gain, 0) if trained < 1 else 0,
     )

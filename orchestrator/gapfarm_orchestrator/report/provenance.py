@@ -43,7 +43,7 @@ class Provenance:
             Table("Hardware", ["Class", "Is"], [[n, _listed(asdict(facts[n]))] for n in classes]),
             Table("Workers", ["Class", "Worker", "Versions"], sorted(crew)),
         ]
-        ranking = asdict(decision.preferences) | {"floor": decision.preferences.cost_floor}
+        ranking = decision.preferences.stated()
         texts = (tomli_w.dumps(_stated(each)) for each in (sweep.spec, ranking))
         return cls(version("gapfarm"), next(texts), next(texts), tables)
 

@@ -33,6 +33,7 @@ def reasons(verdict: Verdict, preferences: Preferences) -> list[tuple[str, str]]
         "Error": _error(pick),
         "Gain": _gain(pick),
         "Cost": _cost(pick, preferences),
+        "Race": _race(verdict),
         "Ties": _ties(pick, verdict),
         "Budgets": _excluded(verdict),
         "Rule": f"{price_rule(preferences)} {_holds(pick.holds)}",
@@ -45,7 +46,7 @@ def reasons(verdict: Verdict, preferences: Preferences) -> list[tuple[str, str]]
 def price_rule(preferences: Preferences) -> str:
     floor = f"{preferences.cost_floor:g} {UNITS[preferences.cost]}"
     return (
-        f"Ten times the {preferences.price_on} must earn about {percent(preferences.price)} "
+        f"Ten times the {preferences.price_on} must earn about {percent(preferences.price_share)} "
         f"less error, and under {floor} is free."
     )
 
@@ -115,13 +116,21 @@ def _cost(pick: Recommendation, preferences: Preferences) -> str:
     return f"{', '.join(known)}."
 
 
+def _race(verdict: Verdict) -> str | None:
+    if not verdict.dropped:
+        return None
+    finalists = listed(standing.model for standing in verdict.contest.standings)
+    return f"What follows compares the finalists only: {finalists}."
+
+
 def _ties(pick: Recommendation, verdict: Verdict) -> str:
     if pick.tied is None:
         why = "one repeat with too few gaps" if verdict.completeness else "a matrix has no repeats"
         return f"Unknown: {why}."
     caution = " on this one repeat" if verdict.repeats == 1 else ""
     if not pick.tied:
-        return f"None: every rival is clearly behind{caution}."
+        rival = "other finalist" if verdict.dropped else "rival"
+        return f"None: every {rival} is clearly behind{caution}."
     return f"{listed(pick.tied, 10)} cannot be told apart from it{caution}."
 
 

@@ -66,10 +66,11 @@ def _race(decision: Decision, verdict: Verdict) -> Iterator[str]:
     if raced is None or not verdict.dropped:
         return
     yield (
-        f"The race dropped {count(len(verdict.dropped), 'model')} early, so the ranks are among "
-        f"the finalists: {listed(verdict.dropped)}. `gapfarm rank --details` says when and why."
+        f"The race dropped {count(len(verdict.dropped), 'model')} on partial runs "
+        f"({listed(verdict.dropped)}), and the full grid might have picked one of them. "
+        "`gapfarm rank --details` says when and why."
     )
-    deciding = ("price", "cost", "cost_floor", "budgets", "error_budgets")
+    deciding = ("price_share", "cost", "cost_floor", "budgets", "error_budgets")
     if any(getattr(raced, name) != getattr(asked, name) for name in deciding):
         yield "The race used other budgets or prices than these, so a dropped model might win here."
 

@@ -10,11 +10,10 @@ from gapfarm_orchestrator.verdict.cautions import cautions
 
 def document(decision: Decision) -> dict[str, Any]:
     """The main verdict at the top level, and any other hardware class's in the same form."""
-    preferences = decision.preferences
     return {
         "source": decision.source,
         "state": decision.state,
-        "preferences": asdict(preferences) | {"floor": preferences.cost_floor},
+        "preferences": decision.preferences.stated(),
         **_verdict(decision, decision.main),
         "recommended_by_hardware": {
             each.hardware: each.contest.winner for each in decision.verdicts if each.hardware
