@@ -20,6 +20,8 @@ from gapfarm.store.tables import (
     needs,
 )
 
+_BULK = 5000
+
 T = TypeVar("T")
 Identity: TypeAlias = tuple[str, str]
 """A job's hardware class and key."""
@@ -83,6 +85,9 @@ def reconcile(connection: Connection, sweep: Sweep, plan: Sequence[Planned]) -> 
     old = {tuple(row[: len(links.c)]) for row in before}
     new = {_link(sweep, item, ids[item.identity]) for item in plan}
     _replace_links(connection, gone=old - new, added=new - old)
+    if len(new - old) > _BULK and connection.dialect.name == "postgresql":
+        # Until autovacuum comes round, queries would be planned as if these rows were few.
+        connection.exec_driver_sql("ANALYZE (SKIP_LOCKED) jobs, links, needs")
 
     dropped = {row.job_id for row in before} - {ids[item.identity] for item in plan}
     for chunk in _chunks([*dropped, *shared.values()]):
