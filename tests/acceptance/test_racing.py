@@ -1,6 +1,7 @@
 import pandas as pd
 
 from tests.commands import QUICK_GAPS, gapfarm, results, weather, write_sweep
+from tests.farm import finished
 
 
 def test_a_race_drops_the_hopeless_keeps_a_slow_starter_and_ranks_full_runs_only(toys, tmp_path):
@@ -32,3 +33,12 @@ def test_a_race_drops_the_hopeless_keeps_a_slow_starter_and_ranks_full_runs_only
 
     gapfarm("run", write_sweep(tmp_path, stations, **keys | {"models": ["Steady", "LateBloomer"]}))
     assert pd.DataFrame(results("trial")).kind.tolist() == ["benchmark"] * 12
+
+
+def test_a_race_goes_on_through_rounds_that_need_no_new_job(toys, tmp_path):
+    """With no epochs to vary and one case, every round is the same job."""
+    path = write_sweep(tmp_path, models=["Zero", "Dial"], gaps=QUICK_GAPS, race={})
+    gapfarm("run", path, "--detach")
+    rows = finished(within_s=30)
+    assert len({row["job_id"] for row in rows}) == 2
+    assert "benchmark" in {row["kind"] for row in rows}

@@ -53,9 +53,10 @@ def tallies(connection: Connection, sweep_id: int) -> list[Tally]:
 
 
 def work_done(connection: Connection, sweep_id: int) -> int:
-    """A number that changes whenever one of the sweep's jobs finishes."""
+    """A number that changes whenever a job finishes, or a finished one gets another link."""
     finished = case((jobs.c.state.in_(["done", "failed"]), jobs.c.attempts), else_=0)
-    return connection.scalar(select(func.sum(finished)).where(in_sweep(sweep_id))) or 0
+    query = select(func.sum(finished)).select_from(links.join(jobs))
+    return connection.scalar(query.where(links.c.sweep_id == sweep_id)) or 0
 
 
 def failures(connection: Connection, sweep_id: int) -> list[Failure]:
