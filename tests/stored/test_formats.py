@@ -1,0 +1,42 @@
+"""What each released format stored must go on opening. These files are never written again."""
+
+import gzip
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import gapfarm as library
+from gapfarm.filling.bundle import FORMAT
+from gapfarm.store.schema import REVISION
+from tests.commands import gapfarm
+
+HERE = Path(__file__).parent
+
+
+def test_the_formats_of_this_release_have_their_samples():
+    assert (HERE / f"schema-{REVISION}").is_dir() and (HERE / f"bundle-{FORMAT}").is_dir()
+
+
+@pytest.mark.parametrize("sample", sorted(HERE.glob("schema-*")), ids=lambda path: path.name)
+def test_a_stored_database_keeps_its_results_stations_and_ranking(sample, tmp_path):
+    (home := tmp_path / "home").mkdir()
+    (home / "gapfarm.db").write_bytes(gzip.decompress((sample / "gapfarm.db.gz").read_bytes()))
+    expected = pd.read_csv(sample / "results.csv")
+    found = library.results("coast")[expected.columns]
+    pd.testing.assert_frame_equal(found, expected, check_dtype=False)
+    assert gapfarm("rank", "coast", "--json").json["recommended"] == "Lerp"
+    assert "hill" in gapfarm("data", "list").out
+    gapfarm("fill", "--sweep", "coast", "-o", tmp_path / "filled")
+    assert len(pd.read_csv(tmp_path / "filled" / "hill-filled.csv")) == 240
+
+
+@pytest.mark.parametrize(
+    "bundle", sorted(HERE.glob("bundle-*/*.zip")), ids=lambda path: str(path.relative_to(HERE))
+)
+def test_a_stored_bundle_fills_as_it_did(bundle):
+    record = pd.read_csv(bundle.with_name("record.csv"), index_col=0, parse_dates=True)
+    filled = library.fill(record, bundle=bundle).air_temp[record.air_temp.isna().to_numpy()]
+    expected = pd.read_csv(bundle.with_name("fills.csv"))[bundle.stem]
+    # Another version of a library can tip the last digit.
+    assert filled.tolist() == pytest.approx(expected.tolist(), abs=0.011)
