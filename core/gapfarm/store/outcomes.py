@@ -1,6 +1,7 @@
 """What a planner needs to know of the jobs that it has planned."""
 
 from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -47,6 +48,7 @@ def outcomes(connection: Connection, sweep_id: int) -> defaultdict[str, dict[str
         .where(links.c.sweep_id == sweep_id, links.c.role != "mask")
     )
     found: defaultdict[str, dict[str, Outcome]] = defaultdict(dict)
-    for hardware, slot, *outcome in connection.execute(query):
+    rows: Iterable[Sequence[Any]] = connection.execute(query)
+    for hardware, slot, *outcome in rows:
         found[hardware][slot] = Outcome(*outcome)
     return found
