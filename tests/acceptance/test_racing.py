@@ -42,3 +42,12 @@ def test_a_race_goes_on_through_rounds_that_need_no_new_job(toys, tmp_path):
     rows = finished(within_s=30)
     assert len({row["job_id"] for row in rows}) == 2
     assert "benchmark" in {row["kind"] for row in rows}
+
+
+def test_serve_runs_a_race_unattended_on_a_farm(farm, tmp_path):
+    farm.workers("one", "two")
+    farm.serve()
+    keys = {"models": ["Steady", "LateBloomer", "Hopeless"], "gaps": QUICK_GAPS, "repeats": 4}
+    gapfarm("run", write_sweep(tmp_path, race={}, **keys), "--detach")
+    finals = [row["model"] for row in finished() if row["kind"] == "benchmark"]
+    assert finals == ["LateBloomer"] * 4

@@ -97,6 +97,21 @@ def test_a_budget_must_hold_at_every_station_and_the_accuracy_leader_stays_over_
     assert finalists == ["DLinear", "TKAN"]
 
 
+@pytest.mark.parametrize(
+    ("budget", "reason"),
+    [({"max_energy": 300}, "would take about 2500 J"), ({"max_ram": 500}, "took 900 MB")],
+)
+def test_one_epoch_shows_who_is_far_over_a_budget(race, budget, reason):
+    def spend(job, epochs):
+        if job.model == "TiDE":
+            return Outcome("done", {}, 0.6, 10 * epochs, 10 * epochs, 900, 50 * epochs)
+        return done(0.5, epochs, energy_j=5 * epochs)
+
+    finalists, screens = race(["DLinear", "TiDE"], spend, **budget)
+    assert finalists == ["DLinear"]
+    assert f"round 1 (1 case, 1 of 50 epochs): it {reason}" in notes(screens)["TiDE"]
+
+
 def test_rivals_come_back_when_the_favourite_fails_on_the_very_last_case(race):
     last = race(["DLinear"], lambda job, epochs: done(0.5, epochs))[1][-1]
 
