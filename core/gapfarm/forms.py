@@ -14,8 +14,10 @@ from pydantic import (
 
 from gapfarm.durations import parse_duration
 from gapfarm.errors import InputError, unknown
+from gapfarm.pricing import MAX_PRICE
 
 T = TypeVar("T")
+Price = Annotated[float, Field(ge=0, le=MAX_PRICE)]
 
 
 class Form(BaseModel):

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, TypeAlias
 
 from gapfarm.errors import InputError
-from gapfarm_mcdm.price import DEFAULT_PRICE
+from gapfarm.pricing import DEFAULT_PRICE, MAX_PRICE
 
 Deploy: TypeAlias = Literal["train", "impute"]
 Currency: TypeAlias = Literal["time", "energy"]
@@ -46,8 +46,8 @@ class Preferences:
     log_scale: bool = False
 
     def __post_init__(self) -> None:
-        if not 0 <= self.price_share <= 10:
-            raise InputError("the price must be from 0% to 1000%")
+        if not 0 <= self.price_share <= MAX_PRICE:
+            raise InputError(f"the price must be from 0% to {MAX_PRICE:.0%}")
         if not 0 <= self.alpha <= 1:
             raise InputError("alpha must be from 0 to 1")
         if not 0 < self.cost_floor < math.inf:

@@ -4,13 +4,14 @@ from typing import Annotated
 
 from pydantic import Field
 
-from gapfarm.forms import Form, Length
+from gapfarm.forms import Form, Length, Price
+from gapfarm.pricing import DEFAULT_PRICE
 
 Positive = Annotated[float, Field(gt=0)]
 
 
 class Race(Form):
-    price: Annotated[float, Field(ge=0, le=10)] = 0.10
+    price: Price = DEFAULT_PRICE
     max_time: Length | None = None
     max_ram: Positive | None = None
     max_power: Positive | None = None

@@ -6,9 +6,10 @@ from pydantic import BeforeValidator, Field, NaiveDatetime, model_validator
 
 from gapfarm.data.options import ReadOptions
 from gapfarm.durations import DAY_S, HOUR_S, MINUTE_S
-from gapfarm.forms import Count, Duration, Form, Length, Many, Name, listed
+from gapfarm.forms import Count, Duration, Form, Length, Many, Name, Price, listed
 from gapfarm.gaps.scenario import Blocks, Scenario, Share
 from gapfarm.models.entry import Entry
+from gapfarm.pricing import DEFAULT_PRICE
 from gapfarm.scoring.acceptance import Rule
 from gapfarm.sweep.protocol import Fit
 from gapfarm.sweep.race import Race
@@ -85,7 +86,7 @@ class Tune(Form):
     check: bool = True
     """Whether the winner must also beat the compact configuration on a second mask."""
     objective: Literal["error", "price"] = "error"
-    price: Annotated[float, Field(ge=0, le=10)] = 0.10
+    price: Price = DEFAULT_PRICE
     seed: Seed = 123
     scatter: Share = 0.03
     block: Length = 4 * DAY_S

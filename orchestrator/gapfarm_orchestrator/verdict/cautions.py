@@ -66,7 +66,7 @@ def _race(decision: Decision, verdict: Verdict) -> Iterator[str]:
     if raced is None or not verdict.dropped:
         return
     yield (
-        f"The race dropped {count(len(verdict.dropped), 'model')} on partial runs "
+        f"The race dropped {count(len(verdict.dropped), 'model')} "
         f"({listed(verdict.dropped)}), and the full grid might have picked one of them. "
         "`gapfarm rank --details` says when and why."
     )
