@@ -19,7 +19,7 @@ _ROUND_STEPS_S = np.array(
 _BORDERS_S = np.sqrt(_ROUND_STEPS_S[1:] * _ROUND_STEPS_S[:-1])
 
 SUSTAINED = 12
-"""So many like spacings in a row are a logging rate; fewer are gaps or extra reports."""
+"""A spacing is a logging rate if it comes this often in a row. Shorter runs are gaps or extras."""
 LATE = 1.5
 """A reading more than this many steps after the one before it follows a gap."""
 

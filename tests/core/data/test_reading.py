@@ -8,6 +8,7 @@ import pytest
 
 from gapfarm.data.options import ReadOptions
 from gapfarm.data.reading import read_record, read_records
+from gapfarm.data.reading.files import read_table
 from gapfarm.data.record import Flag
 from gapfarm.errors import InputError
 from tests.commands import weather
@@ -237,3 +238,13 @@ def test_what_is_no_station_file_is_refused_by_name(tmp_path, content, message):
     (tmp_path / "odd.csv").write_bytes(content)
     with pytest.raises(InputError, match=f"odd.csv: .*{message}"):
         read_record([tmp_path / "odd.csv"])
+
+
+def test_a_table_without_times_gives_its_header_and_cells(tmp_path):
+    text = "Results\n\nmodel;RMSE;RAM (MB)\nMean;;12\nSAITS;0,31;2048\nBRITS;0,4;900\nKNN;0,5;40\n"
+    (tmp_path / "matrix.csv").write_text(text, encoding="utf-16")
+    assert {f.name: f.cells.to_list() for f in read_table(tmp_path / "matrix.csv").fields} == {
+        "model": ["Mean", "SAITS", "BRITS", "KNN"],
+        "RMSE": ["", "0,31", "0,4", "0,5"],
+        "RAM (MB)": ["12", "2048", "900", "40"],
+    }

@@ -17,7 +17,7 @@ from gapfarm.data.options import ReadOptions, how_to_state
 from gapfarm.data.reading.dates import AmbiguousDates
 from gapfarm.data.reading.files import from_arrow, read_table
 from gapfarm.data.reading.merge import merge
-from gapfarm.data.reading.parts import Part, read_parts
+from gapfarm.data.reading.parts import FileReadings, read_parts
 from gapfarm.data.record import Record
 from gapfarm.errors import InputError
 
@@ -55,7 +55,7 @@ def read_frame(frame: pd.DataFrame, options: ReadOptions = _NOTHING_STATED) -> R
     return merge(_only(stations), options)
 
 
-def _only(stations: dict[str, list[Part]]) -> list[Part]:
+def _only(stations: dict[str, list[FileReadings]]) -> list[FileReadings]:
     names = list(stations)
     if len(names) > 1:
         listed = ", ".join(names[:10]) + (", ..." if names[10:] else "")
@@ -66,8 +66,8 @@ def _only(stations: dict[str, list[Part]]) -> list[Part]:
     return stations[names[0]]
 
 
-def _stations(paths: Sequence[Path], options: ReadOptions) -> dict[str, list[Part]]:
-    stations: dict[str | None, list[Part]] = defaultdict(list)
+def _stations(paths: Sequence[Path], options: ReadOptions) -> dict[str, list[FileReadings]]:
+    stations: dict[str | None, list[FileReadings]] = defaultdict(list)
     for path, parts in _files(paths, options).items():
         for name, part in parts.items():
             notes = (
@@ -80,7 +80,9 @@ def _stations(paths: Sequence[Path], options: ReadOptions) -> dict[str, list[Par
     return {name or paths[0].stem: parts for name, parts in stations.items()}
 
 
-def _files(paths: Sequence[Path], options: ReadOptions) -> dict[Path, dict[str | None, Part]]:
+def _files(
+    paths: Sequence[Path], options: ReadOptions
+) -> dict[Path, dict[str | None, FileReadings]]:
     """Each file's parts. A file too short to show its date order takes that of the others."""
     if not paths:
         raise InputError("no station file was given")
@@ -97,7 +99,7 @@ def _files(paths: Sequence[Path], options: ReadOptions) -> dict[Path, dict[str |
     return {path: files[path] for path in paths}
 
 
-def _file(path: Path, options: ReadOptions) -> dict[str | None, Part]:
+def _file(path: Path, options: ReadOptions) -> dict[str | None, FileReadings]:
     with _naming([path]):
         return read_parts(read_table(path), options)
 

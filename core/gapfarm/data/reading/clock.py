@@ -24,7 +24,7 @@ _IN_PREAMBLE = re.compile(
 
 
 @dataclass(frozen=True, eq=False)
-class Clock:
+class WallTimes:
     wall_s: Ints
     offset_s: Ints | None = None
     """Each stamp's UTC offset, where known."""
@@ -33,17 +33,17 @@ class Clock:
     """Whether the offsets come from a time zone, not from the stamps themselves."""
 
 
-def read_clock(stamps: Stamps, preamble: str, vendor: Vendor, options: ReadOptions) -> Clock:
+def read_clock(stamps: Stamps, preamble: str, vendor: Vendor, options: ReadOptions) -> WallTimes:
     wall_s = stamps.wall_s.astype(np.int64)
     zone = find_zone(options.time_zone) if options.time_zone else None
     if np.isfinite(stamps.offset_s).any():
         offset_s = pd.Series(stamps.offset_s).ffill().bfill().to_numpy(np.int64)
         if zone is None:
-            return Clock(wall_s, offset_s, int(offset_s.min()))
-        return Clock(wall_s, offset_s, _standard_offset(zone, wall_s))
+            return WallTimes(wall_s, offset_s, int(offset_s.min()))
+        return WallTimes(wall_s, offset_s, _standard_offset(zone, wall_s))
     if zone := zone or _zone_of_file(stamps, preamble, vendor):
-        return Clock(wall_s, _offsets(wall_s, zone), _standard_offset(zone, wall_s), True)
-    return Clock(wall_s)
+        return WallTimes(wall_s, _offsets(wall_s, zone), _standard_offset(zone, wall_s), True)
+    return WallTimes(wall_s)
 
 
 def _zone_of_file(stamps: Stamps, preamble: str, vendor: Vendor) -> tzinfo | None:
@@ -78,7 +78,7 @@ def _offsets(wall_s: Ints, zone: tzinfo) -> Ints:
 
 
 def _first_time_round(wall_s: Ints, all_steps: Ints) -> Bools:
-    """In an hour that comes twice, a stamp that is no later than an earlier row's is the second."""
+    """Which stamps of a repeated hour belong to its first pass: those before the stamps go back."""
     order = slice(None, None, -1 if np.sign(all_steps).sum() < 0 else 1)
     stamps = pd.Series(wall_s[order])
     latest_before = stamps.groupby(stamps // DAY_S).transform(lambda night: night.cummax().shift())
@@ -86,7 +86,7 @@ def _first_time_round(wall_s: Ints, all_steps: Ints) -> Bools:
 
 
 def refuse_repeated_hour(conflicts_s: Ints, step_s: float) -> None:
-    """Stamps of unknown zone that come twice, with other values, for just an hour: summer ended."""
+    """Refuse stamps that come twice for just one hour, since there summer time has ended."""
     for run in np.split(conflicts_s, np.flatnonzero(np.diff(conflicts_s) > 2 * HOUR_S) + 1):
         if not len(run) or step_s > HOUR_S or run[-1] - run[0] >= HOUR_S:
             continue

@@ -10,7 +10,7 @@ from gapfarm.data.options import ReadOptions
 from gapfarm.data.reading.matching import Match, match_variables
 from gapfarm.data.reading.names import bare, own_name, time_role, written_unit
 from gapfarm.data.reading.numbers import Numbers, decimal_mark, read_numbers
-from gapfarm.data.reading.table import Field, Table, fold
+from gapfarm.data.reading.table import Field, TextTable, fold
 from gapfarm.data.reading.vendors import RainTotal, Vendor
 from gapfarm.data.reading.vocabulary import COUNTER_NAMES
 from gapfarm.data.record import Column, Flag
@@ -27,7 +27,7 @@ _PERHAPS_SENTINELS = (
 
 
 def read_columns(
-    table: Table, vendor: Vendor, options: ReadOptions, step_s: float
+    table: TextTable, vendor: Vendor, options: ReadOptions, step_s: float
 ) -> tuple[dict[str, Column], RainTotal, list[str]]:
     """The standard variables and then the other columns; how rain is totalled; and any notes."""
     table = _with_unit_columns(table)
@@ -52,7 +52,7 @@ def read_columns(
     return columns, _rain_total(matches.get("rain"), columns.get("rain"), vendor), notes
 
 
-def _with_unit_columns(table: Table) -> Table:
+def _with_unit_columns(table: TextTable) -> TextTable:
     """A column X_unit that holds one text throughout, as `fill` writes it, gives the unit of X."""
     units = {
         fold(field.name).removesuffix("_unit"): field.cells[0]
@@ -122,7 +122,10 @@ def _stated_unit(variable: str, text: str) -> Unit:
 
 
 def _sentinels(name: str, raw: Floats, unit: Unit | None) -> Bools:
-    """99 is a marker as a wind speed, but a reading as a direction; so is 999 as a pressure."""
+    """The cells that hold a number such as 99 or 999 where the variable could not reach it.
+
+    A wind speed of 99 means "missing", but a direction of 99 and a pressure of 999 are readings.
+    """
     suspect, variable = np.isin(raw, _PERHAPS_SENTINELS), STANDARD[name]
     far_out = np.abs(raw) > 2 * np.nanmax(np.abs(raw[~suspect]), initial=0)
     if unit is None:
@@ -134,7 +137,7 @@ def _sentinels(name: str, raw: Floats, unit: Unit | None) -> Bools:
     )
 
 
-def _failed_qc(table: Table, field: Field, vendor: Vendor) -> Bools:
+def _failed_qc(table: TextTable, field: Field, vendor: Vendor) -> Bools:
     flags = table.find(f"F_{field.name}") if vendor.rejected else None
     if flags is None:
         return np.zeros(len(table.lines), dtype=bool)
@@ -143,7 +146,7 @@ def _failed_qc(table: Table, field: Field, vendor: Vendor) -> Bools:
 
 
 def _rain_total(match: Match | None, column: Column | None, vendor: Vendor) -> RainTotal:
-    """A name such as "Total Rain" can mean either; a running total also hardly ever falls."""
+    """Whether the rain column holds each step's amount or a running total."""
     if match is None or column is None or vendor.rain != "step":
         return vendor.rain
     amounts = column.raw[column.observed]

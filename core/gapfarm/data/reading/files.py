@@ -1,4 +1,4 @@
-"""Opens text files, workbooks and Parquet files as a `Table`."""
+"""Opens text files, workbooks and Parquet files as a `TextTable`."""
 
 import zipfile
 from collections.abc import Iterator, Sequence
@@ -15,7 +15,7 @@ import pyarrow as pa
 from gapfarm.data import limits
 from gapfarm.data.reading import text
 from gapfarm.data.reading.layout import Layout, Row, find_body, find_layout
-from gapfarm.data.reading.table import Cells, Field, Table
+from gapfarm.data.reading.table import Field, TextColumn, TextTable
 from gapfarm.errors import InputError
 from gapfarm.plurals import count
 
@@ -28,7 +28,11 @@ _NOT_READ = {
 }
 
 
-def read_table(path: Path) -> Table:
+def read_table(path: Path) -> TextTable:
+    """The header and the cells of any table of numbers, whether or not it has a time column.
+
+    The separator, title rows and a row of units are found here; `numbers` parses the cells.
+    """
     try:
         limits.check(path.stat().st_size, limits.MAX_FILE_BYTES, "bytes")
         with path.open("rb") as file:
@@ -41,12 +45,12 @@ def read_table(path: Path) -> Table:
         raise InputError(error.strerror or str(error)) from None
 
 
-def _text(path: Path) -> Table:
+def _text(path: Path) -> TextTable:
     encodings = ["utf_8", "cp1252", "utf_16"]
     match = charset_normalizer.from_path(path, cp_isolation=encodings, threshold=10).best()
     if match is None:
         raise InputError("the file is not text in UTF-8, UTF-16 or Windows-1252")
-    encoding, match = match.encoding, None  # the match holds the whole file
+    encoding, match = match.encoding, None  # The match holds the whole file in memory.
     with path.open(encoding=encoding, errors="replace") as file:
         limits.check(sum(1 for _ in file), limits.MAX_ROWS, "rows")
         file.seek(0)
@@ -64,7 +68,7 @@ def _layout(head: Sequence[Row]) -> Layout:
     return find_layout(head, body)
 
 
-def _workbook(path: Path) -> Table:
+def _workbook(path: Path) -> TextTable:
     import openpyxl
 
     try:
@@ -72,7 +76,7 @@ def _workbook(path: Path) -> Table:
             unpacked = sum(member.file_size for member in archive.infolist())
         limits.check(unpacked, limits.MAX_FILE_BYTES, "bytes when unpacked")
         with (
-            path.open("rb") as file,  # given a path, openpyxl would insist on its extension
+            path.open("rb") as file,  # Given a path, openpyxl insists on its extension.
             closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book,
         ):
             return _best_sheet({sheet.title: _sheet_rows(sheet) for sheet in book.worksheets})
@@ -81,12 +85,12 @@ def _workbook(path: Path) -> Table:
 
 
 def _sheet_rows(sheet: Any) -> Iterator[Row]:
-    sheet.reset_dimensions()  # some programs state a wrong size
+    sheet.reset_dimensions()  # Some programs state a wrong size.
     for row in sheet.iter_rows(values_only=True):
         yield ["" if cell is None else str(cell) for cell in row]
 
 
-def _best_sheet(sheets: dict[str, Iterator[Row]]) -> Table:
+def _best_sheet(sheets: dict[str, Iterator[Row]]) -> TextTable:
     """The first sheet with weather readings, or else with any readings."""
     heads = {title: list(islice(rows, text.HEAD_ROWS)) for title, rows in sheets.items()}
     layouts, doubts = {}, {}
@@ -113,7 +117,7 @@ def _best_sheet(sheets: dict[str, Iterator[Row]]) -> Table:
 
 def _collect(
     layout: Layout, head: Sequence[Row], rest: Iterator[Row], separator: str | None
-) -> Table:
+) -> TextTable:
     """Gathers the rows into columns, a chunk at a time, so that few cells are Python objects."""
     width, rows = len(layout.names), chain(head[layout.first_row :], rest)
     chunks: list[list[pa.Array]] = [[] for _ in range(width)]
@@ -121,7 +125,7 @@ def _collect(
     while chunk := list(islice(rows, _CHUNK_ROWS)):
         if set(map(len, chunk)) != {width}:
             for index, row in enumerate(chunk):
-                # Between spaces, nothing shows which cell a short row lacks.
+                # Where spaces separate the cells, we cannot tell which one a short row lacks.
                 if any(map(str.strip, row[width:])) or (
                     separator == text.SPACES and 0 < len(row) < width
                 ):
@@ -133,12 +137,12 @@ def _collect(
         length += len(chunk)
         limits.check(length * width, limits.MAX_CELLS, "cells")
     fields = tuple(
-        Field(name, unit, Cells.of(pa.chunked_array(chunks.pop(0))))
+        Field(name, unit, TextColumn.of(pa.chunked_array(chunks.pop(0))))
         for name, unit in zip(layout.names, layout.units, strict=True)
     )
     preamble = "\n".join(" ".join(row) for row in head[: layout.first_row])
     lines = np.arange(length) + layout.first_row + 1
-    return Table(fields, lines, preamble, separator, _misfit_notes(misfits, length, width))
+    return TextTable(fields, lines, preamble, separator, _misfit_notes(misfits, length, width))
 
 
 def _misfit_notes(lines: list[int], rows: int, width: int) -> tuple[str, ...]:
@@ -151,7 +155,7 @@ def _misfit_notes(lines: list[int], rows: int, width: int) -> tuple[str, ...]:
     return (f"skipped {problem}",)
 
 
-def _parquet(path: Path) -> Table:
+def _parquet(path: Path) -> TextTable:
     import pyarrow.parquet as pq
 
     try:
@@ -164,13 +168,13 @@ def _parquet(path: Path) -> Table:
         raise InputError(f"not a readable Parquet file: {error}") from None
 
 
-def from_arrow(columns: pa.Table) -> Table:
+def from_arrow(columns: pa.Table) -> TextTable:
     """Typed columns go through text too, so that there is one reader. No digit is lost."""
     if not columns.num_rows:
         raise InputError("no readings found: the table is empty")
     fields = tuple(
-        Field(name, "", Cells.of(column.cast(pa.string())))
+        Field(name, "", TextColumn.of(column.cast(pa.string())))
         for name, column in zip(columns.column_names, columns.columns, strict=True)
         if not (pa.types.is_nested(column.type) or pa.types.is_binary(column.type))
     )
-    return Table(fields, np.arange(columns.num_rows) + 1)
+    return TextTable(fields, np.arange(columns.num_rows) + 1)

@@ -21,9 +21,9 @@ _MARKS_A_READING: tuple[Callable[[str], object], ...] = (
     re.compile(r"(19|20)\d\d").fullmatch,
     is_number,
 )
-"""What one column holds in every row of readings; the surest sign first."""
+"""Tests, the surest first, of which one column passes one in every row of readings."""
 _STAMP_WITHIN = 16
-"""The number of leading columns that are searched for that sign."""
+"""So many leading columns are searched for the one that marks the rows of readings."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,9 @@ class Body:
     rows: list[int]
     """The rows that look like readings."""
     column: int
+    """The column that shows them to be readings."""
     doubt: int
+    """0 if that column holds dates, and up to 3 if it only holds numbers."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ def find_body(rows: Sequence[Row]) -> Body | None:
             if 2 * len(found) > with_digits:
                 return Body(found, column, doubt)
             bodies += [Body(found, column, doubt)] if found else []
-    # A short table under a long preamble.
+    # No test holds for most rows, as when a short table lies under a long preamble.
     return min(bodies, key=lambda body: (-body.rows[-1], body.doubt), default=None)
 
 
@@ -76,6 +78,9 @@ def find_layout(rows: Sequence[Row], body: Body) -> Layout:
     if header is None or not merit(header)[-1]:
         raise InputError("no row names the columns; add a header row above the readings")
     first_row = next(index for index in body.rows if index > header)
+    if _MARKS_A_READING[body.doubt] is is_number:  # The first rows may lack that one number.
+        rest = range(header + 1, first_row + 1)
+        first_row = next(i for i in rest if any(is_number(cell.strip()) for cell in rows[i]))
     width = max(len(row) for row in rows[header:first_row])
     above, below = (
         [[*row, *[""] * width][:width] for row in part if any(map(str.strip, row))]

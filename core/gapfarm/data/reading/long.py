@@ -10,13 +10,13 @@ from gapfarm.data import limits
 from gapfarm.data.reading.names import bare, meaning
 from gapfarm.data.reading.numbers import is_marker, is_number
 from gapfarm.data.reading.stamps import Stamps
-from gapfarm.data.reading.table import Field, Table
+from gapfarm.data.reading.table import Field, TextTable
 from gapfarm.data.reading.vocabulary import STATION_NAMES, UNIT_NAMES, VALUE_NAMES, VARIABLE_NAMES
 from gapfarm.data.units import find_unit
 from gapfarm.errors import InputError
 
 
-def by_station(table: Table, stamps: Stamps) -> dict[str | None, tuple[Table, Stamps]]:
+def by_station(table: TextTable, stamps: Stamps) -> dict[str | None, tuple[TextTable, Stamps]]:
     """Each station's rows, a column for each variable. The key is None where none is named."""
     field = _station_field(table, stamps)
     if field is None:
@@ -40,7 +40,7 @@ def _is_text(field: Field) -> bool:
     return not any(is_number(text) or is_marker(text) for text in field.cells.sample())
 
 
-def _station_field(table: Table, stamps: Stamps) -> Field | None:
+def _station_field(table: TextTable, stamps: Stamps) -> Field | None:
     if named := [field for field in table.fields if bare(field.name) in STATION_NAMES]:
         return named[0]
     # Under any other name, it is the text that tells the rows of one time apart.
@@ -55,7 +55,7 @@ def _station_field(table: Table, stamps: Stamps) -> Field | None:
     return None
 
 
-def _variable_and_value(table: Table) -> tuple[Field, Field] | None:
+def _variable_and_value(table: TextTable) -> tuple[Field, Field] | None:
     value = next((field for field in table.fields if bare(field.name) in VALUE_NAMES), None)
     if value is None:
         return None
@@ -65,7 +65,7 @@ def _variable_and_value(table: Table) -> tuple[Field, Field] | None:
     return next(((field, value) for field in telling + named), None)
 
 
-def _widened(table: Table, stamps: Stamps) -> tuple[Table, Stamps]:
+def _widened(table: TextTable, stamps: Stamps) -> tuple[TextTable, Stamps]:
     if (pair := _variable_and_value(table)) is None:
         return table, stamps
     variable, value = pair

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from gapfarm.data.options import ReadOptions, how_to_state
 from gapfarm.data.reading.names import Meaning, bare, meaning, unit_in_name
 from gapfarm.data.reading.numbers import Numbers
-from gapfarm.data.reading.table import Field, Table
+from gapfarm.data.reading.table import Field, TextTable
 from gapfarm.data.reading.vendors import UNKNOWN_VENDOR, Vendor
 from gapfarm.data.units import find_unit, units_of
 from gapfarm.data.variables import STANDARD
@@ -26,7 +26,11 @@ class Match:
 
 
 def match_variables(
-    table: Table, numbers: dict[Field, Numbers], vendor: Vendor, options: ReadOptions, step_s: float
+    table: TextTable,
+    numbers: dict[Field, Numbers],
+    vendor: Vendor,
+    options: ReadOptions,
+    step_s: float,
 ) -> tuple[dict[str, Match], list[str]]:
     """The column of each standard or stated variable, and notes on the doubtful choices."""
     meanings = {
@@ -62,7 +66,10 @@ def _meaning(field: Field, unit: str, vendor: Vendor) -> Meaning | None:
 
 
 def _tidy_meanings(meanings: dict[Field, Meaning | None]) -> dict[Field, Meaning]:
-    """Our own names imply our own units, unless they are plain words among others, as "Rain" is."""
+    """A standard name, such as air_temp, implies the standard unit.
+
+    "Rain" and "Pressure" are plain words too, so they do only if no column has a vendor's name.
+    """
     ours = {f: _BY_BARE_NAME[bare(f.name)] for f in meanings if bare(f.name) in _BY_BARE_NAME}
     others = {found.variable for found in meanings.values() if found} - set(ours.values())
     tidy = {}
@@ -101,7 +108,7 @@ def _choose(variable: str, candidates: list[Match], vendor: Vendor) -> tuple[Mat
     if len(best) == 1:
         return (best[0], "") if sure else (None, f"if {names} is {variable}, say so with {advice}")
     units = [match.meaning.unit for match in best]
-    if sure and None not in units and len(set(units)) == len(best):  # one reading in two units
+    if sure and None not in units and len(set(units)) == len(best):  # One reading in two units.
         return best[next(units.index(unit) for unit in units_of(variable) if unit in units)], ""
     first = [match for match in best if match.meaning.number == 1]
     if sure and len(first) == 1 and vendor is not UNKNOWN_VENDOR:

@@ -9,7 +9,7 @@ from gapfarm.arrays import Bools, Floats, Ints
 from gapfarm.data import limits, quality, timing
 from gapfarm.data.options import ReadOptions, how_to_state
 from gapfarm.data.reading import rain
-from gapfarm.data.reading.parts import Part
+from gapfarm.data.reading.parts import FileReadings
 from gapfarm.data.record import Column, Flag, Record
 from gapfarm.data.units import units_of
 from gapfarm.data.variables import STANDARD
@@ -18,7 +18,7 @@ from gapfarm.errors import InputError, unknown
 from gapfarm.plurals import count
 
 
-def merge(parts: Sequence[Part], options: ReadOptions) -> Record:
+def merge(parts: Sequence[FileReadings], options: ReadOptions) -> Record:
     offset_s = next(
         (p.clock.standard_offset_s for p in parts if p.clock.offset_s is not None), None
     )
@@ -53,7 +53,7 @@ def merge(parts: Sequence[Part], options: ReadOptions) -> Record:
     return Record(times, summer_s, step_s, columns, offset_s, zone, tuple(dict.fromkeys(notes)))
 
 
-def _summer_s(part: Part, standard_offset_s: int | None) -> Ints:
+def _summer_s(part: FileReadings, standard_offset_s: int | None) -> Ints:
     if part.clock.offset_s is None or standard_offset_s is None:
         return np.zeros_like(part.clock.wall_s)
     return part.clock.offset_s - standard_offset_s

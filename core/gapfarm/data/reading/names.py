@@ -6,7 +6,14 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from gapfarm.data.reading.table import fold
-from gapfarm.data.reading.vocabulary import ALONE, HARMLESS, RULES, TAGS, TIME_ROLES, ZONE_HOURS
+from gapfarm.data.reading.vocabulary import (
+    ALONE,
+    HARMLESS,
+    NAMING_RULES,
+    TAGS,
+    TIME_ROLES,
+    ZONE_HOURS,
+)
 from gapfarm.data.units import COMPASS, Unit, find_unit
 from gapfarm.data.variables import STANDARD
 
@@ -44,7 +51,7 @@ def own_name(name: str) -> str:
 
 
 def written_unit(name: str) -> str | None:
-    """What stands where a unit would, whether we know it or not."""
+    """The text that ends a name in brackets or after a dash, even if it is no unit we know."""
     match = re.search(r"[(\[]([^()\[\]]*[^\d()\[\]])[)\]]$|(?: - |, )(\S+)$", own_name(name))
     return match and (match[1] or match[2])
 
@@ -63,7 +70,7 @@ def time_role(name: str) -> str | None:
     if "stamp" in roles:
         return "stamp"
     if any(TAGS.get(word) for word in words if word not in TIME_ROLES):
-        return None  # "Min Temp", "Time of Gust"
+        return None  # "Min Temp" and "Time of Gust" are no part of a stamp.
     return TIME_ROLES.get(bare(name)) or next(
         iter(roles), "time" if bare(name) in ZONE_HOURS else None
     )
@@ -84,12 +91,12 @@ def meaning(name: str, stated_unit: str = "") -> Meaning | None:
     tags = _tags(words, unit)
     numbers = [int(word) for word in words if word.isdigit()]
     unknown = sum(word not in TAGS and not word.isdigit() for word in words) if words[1:] else 0
-    for rule in RULES:
+    for rule in NAMING_RULES:
         needs, second_best = set(rule.needs.split()), set(rule.second_best.split())
         if not needs <= tags <= needs | second_best | {*f"{rule.allows} {HARMLESS}".split()}:
             continue
         if unit and unit.standard != STANDARD[rule.variable].unit:
-            if rule.variable != "wind_dir":  # which loggers label with the speed's unit
+            if rule.variable != "wind_dir":  # Some loggers give it the unit of the speed.
                 continue
             unit = None
         explicit = not tags.isdisjoint(rule.sure.split())
@@ -119,7 +126,7 @@ def _split_unit(name: str) -> tuple[str, Unit | None]:
             name = f"{name[: match.start()]} {name[match.end() :]}"
         return name, found[0][1]
     tokens = [token for token in re.split(r"[\s_,()\[\]]+", name) if re.search(r"[^-.]", token)]
-    # Longest first, as "in Hg" is not inches; then rightmost, as in "Rain in mm".
+    # The longest unit wins, since "in Hg" is not inches, and then the last, as in "Rain in mm".
     for size in (3, 2, 1):
         for first in range(len(tokens) - size, -1, -1):
             before, after = tokens[:first], tokens[first + size :]
@@ -133,7 +140,7 @@ def _split_unit(name: str) -> tuple[str, Unit | None]:
 
 
 def _is_unit(unit: Unit, before: list[str], after: list[str]) -> bool:
-    """Not every "in" is inches ("In Temp"), nor every "F" degrees ("F_ATemp")."""
+    """Whether a word is meant as a unit: "In Temp" has no inches, and "F_ATemp" no degrees."""
     if unit.name == "in":
         return any("rain" in TAGS.get(word, ()) for word in _words(" ".join(before + after)))
     return not unit.name[0].isdigit() and (bool(before) or unit.name not in ("K", "Pa"))

@@ -10,13 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapfarm.arrays import Bools, Floats
-from gapfarm.data.reading.table import Cells, Field, Table
+from gapfarm.data.reading.table import Field, TextColumn, TextTable
 from gapfarm.data.reading.vocabulary import MARKERS
 from gapfarm.data.units import COMPASS, find_unit
 from gapfarm.errors import InputError
 
 _PLAIN = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
-_GROUPED = r"^[-+]?[1-9]\d{0,2}MARK\d{3}$"  # a thousand and more, or a little over one?
+_GROUPED = r"^[-+]?[1-9]\d{0,2}MARK\d{3}$"
+"""A number such as 1,013, whose mark could set off either thousands or decimals."""
 _DECIMAL = r"^[-+]?[\d.,' ]*MARK\d+ ?[^\d.,:/-]*$"
 _SPELLED = re.compile(r"([-+(]?) ?([\d.,' ]*\d)(e[-+]?\d+)?([-)]?) ?(\D{0,12})", re.IGNORECASE)
 
@@ -45,7 +46,7 @@ def is_marker(text: str) -> bool:
     return text.casefold() in MARKERS or not any(map(str.isalnum, text))
 
 
-def decimal_mark(table: Table) -> str | None:
+def decimal_mark(table: TextTable) -> str | None:
     """The decimal mark that the table's unambiguous cells use."""
     marks = Counter(_mark_of(field.cells) for field in table.fields)
     if marks[","] == marks["."]:
@@ -53,7 +54,7 @@ def decimal_mark(table: Table) -> str | None:
     return "," if marks[","] > marks["."] else "."
 
 
-def _mark_of(cells: Cells) -> str | None:
+def _mark_of(cells: TextColumn) -> str | None:
     def clear_uses(mark: str) -> int:
         decimal = pc.match_substring_regex(cells.texts, _DECIMAL.replace("MARK", f"[{mark}]"))
         return pc.and_not(decimal, _grouped(cells.texts, mark)).true_count

@@ -1,4 +1,4 @@
-"""Reads one table into a `Part` for each station in it."""
+"""Reads one table into a `FileReadings` for each station in it."""
 
 from dataclasses import dataclass
 
@@ -7,10 +7,10 @@ import numpy as np
 from gapfarm.arrays import Ints
 from gapfarm.data.options import DateOrder, ReadOptions
 from gapfarm.data.reading import long
-from gapfarm.data.reading.clock import Clock, read_clock, refuse_repeated_hour
+from gapfarm.data.reading.clock import WallTimes, read_clock, refuse_repeated_hour
 from gapfarm.data.reading.columns import read_columns
 from gapfarm.data.reading.stamps import Stamps, read_stamps
-from gapfarm.data.reading.table import Table
+from gapfarm.data.reading.table import TextTable
 from gapfarm.data.reading.vendors import RainTotal, Vendor, recognise
 from gapfarm.data.record import Column
 from gapfarm.errors import InputError, unknown
@@ -18,17 +18,17 @@ from gapfarm.plurals import count
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class FileReadings:
     """What one file holds of one station, in the file's order."""
 
-    clock: Clock
+    clock: WallTimes
     columns: dict[str, Column]
     rain: RainTotal
     date_order: DateOrder | None
     notes: tuple[str, ...]
 
 
-def read_parts(table: Table, options: ReadOptions) -> dict[str | None, Part]:
+def read_parts(table: TextTable, options: ReadOptions) -> dict[str | None, FileReadings]:
     vendor = recognise([field.name for field in table.fields])
     stamps = read_stamps(table, vendor, options)
     notes = (*table.notes, *stamps.notes, *_unstamped_notes(table, stamps))
@@ -48,7 +48,7 @@ def read_parts(table: Table, options: ReadOptions) -> dict[str | None, Part]:
     }
 
 
-def _unstamped_notes(table: Table, stamps: Stamps) -> list[str]:
+def _unstamped_notes(table: TextTable, stamps: Stamps) -> list[str]:
     """A few rows without a stamp are totals, remarks or damage. Many mean that we misread."""
     rows = np.flatnonzero(np.isnan(stamps.wall_s))
     filled = np.zeros(len(rows), dtype=bool)
@@ -68,15 +68,15 @@ def _unstamped_notes(table: Table, stamps: Stamps) -> list[str]:
 
 
 def _part(
-    table: Table, stamps: Stamps, vendor: Vendor, options: ReadOptions, notes: tuple[str, ...]
-) -> Part:
+    table: TextTable, stamps: Stamps, vendor: Vendor, options: ReadOptions, notes: tuple[str, ...]
+) -> FileReadings:
     clock = read_clock(stamps, table.preamble, vendor, options)
     spacing = np.diff(np.unique(clock.wall_s))
     step_s = float(np.median(spacing.astype(float))) if len(spacing) else np.inf
     columns, rain, more_notes = read_columns(table, vendor, options, step_s)
     if clock.offset_s is None and len(spacing) + 1 < len(clock.wall_s):
         refuse_repeated_hour(_conflicts(clock.wall_s, columns), step_s)
-    return Part(clock, columns, rain, stamps.order, (*notes, *more_notes))
+    return FileReadings(clock, columns, rain, stamps.order, (*notes, *more_notes))
 
 
 def _conflicts(wall_s: Ints, columns: dict[str, Column]) -> Ints:

@@ -12,7 +12,7 @@ from gapfarm.data.options import DateOrder, ReadOptions, how_to_state
 from gapfarm.data.reading import dates
 from gapfarm.data.reading.names import bare, time_role
 from gapfarm.data.reading.numbers import is_marker, read_numbers
-from gapfarm.data.reading.table import Cells, Field, Table, fold
+from gapfarm.data.reading.table import Field, TextColumn, TextTable, fold
 from gapfarm.data.reading.vendors import Vendor
 from gapfarm.data.reading.vocabulary import ZONE_HOURS
 from gapfarm.durations import DAY_S, HOUR_S, MINUTE_S
@@ -38,7 +38,7 @@ class Stamps:
         return replace(self, wall_s=self.wall_s[rows], offset_s=self.offset_s[rows])
 
 
-def read_stamps(table: Table, vendor: Vendor, options: ReadOptions) -> Stamps:
+def read_stamps(table: TextTable, vendor: Vendor, options: ReadOptions) -> Stamps:
     fields, stated = table.fields, options.columns.get("timestamp")
     if stated:
         names = [stated] if table.find(stated) else stated.split("+")
@@ -108,7 +108,9 @@ def _from_dates(field: Field, vendor: Vendor, options: ReadOptions, has_time: bo
     if not _mostly(field, dates.is_stamp) or sum(map(dates.is_stamp, digits)) < 0.9 * len(digits):
         return _from_numbers(field)
     parts = pc.extract_regex(field.cells.texts, dates.STAMP)
-    day_texts, time_texts = (Cells.of(pc.struct_field(parts, part)) for part in ("date", "time"))
+    day_texts, time_texts = (
+        TextColumn.of(pc.struct_field(parts, part)) for part in ("date", "time")
+    )
     days, order, notes = dates.read_days(
         day_texts.texts.to_pylist(),
         options.date_order or _order_in_heading(field),
@@ -127,7 +129,7 @@ def _order_in_heading(field: Field) -> DateOrder | None:
     return None if match is None else "dmy" if match[1].startswith("dd") else "mdy"
 
 
-def _times_of_day(cells: Cells, blank: str = "") -> tuple[Floats, Floats]:
+def _times_of_day(cells: TextColumn, blank: str = "") -> tuple[Floats, Floats]:
     times = [
         dates.time_of_day(text or blank) or (np.nan, np.nan) for text in cells.texts.to_pylist()
     ]
@@ -155,7 +157,7 @@ def _from_parts(roles: dict[str, Field]) -> Stamps:
     day = roles["day"] if by_month else roles.get("day_of_year") or roles["day"]
     fields = (roles["year"], roles["month"], day) if by_month else (roles["year"], day)
     cells = [field.cells.texts.take(field.cells.codes) for field in fields]
-    texts = Cells.of(pc.binary_join_element_wise(*cells, " "))
+    texts = TextColumn.of(pc.binary_join_element_wise(*cells, " "))
     days = np.array([_day_of(text.split()) for text in texts.texts.to_pylist()])
     return Stamps(days[texts.codes] * DAY_S, np.full(len(texts.codes), np.nan), fields)
 

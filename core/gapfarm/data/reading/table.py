@@ -19,14 +19,14 @@ def fold(text: str) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
+class TextColumn:
     """A column. Loggers repeat themselves, so each distinct text is kept, and parsed, once."""
 
     texts: pa.Array
     codes: Ints
 
     @classmethod
-    def of(cls, strings: pa.Array | pa.ChunkedArray) -> "Cells":
+    def of(cls, strings: pa.Array | pa.ChunkedArray) -> "TextColumn":
         strings = pc.utf8_trim_whitespace(strings.fill_null(""))
         texts = pc.unique(strings)
         return cls(texts, pc.index_in(strings, texts).to_numpy())
@@ -34,10 +34,13 @@ class Cells:
     def __getitem__(self, row: int) -> str:
         return self.texts[int(self.codes[row])].as_py()
 
-    def take(self, rows: Ints) -> "Cells":
+    def take(self, rows: Ints) -> "TextColumn":
         """The cells of these rows; row -1 gives an empty cell."""
         codes = pa.array(self.codes[rows], mask=rows < 0)
-        return Cells.of(self.texts.take(codes))
+        return TextColumn.of(self.texts.take(codes))
+
+    def to_list(self) -> list[str]:
+        return self.texts.take(self.codes).to_pylist()
 
     def sample(self) -> list[str]:
         """Up to 100 cells from all over the column."""
@@ -50,11 +53,11 @@ class Field:
     name: str
     unit: str
     """From a row or column of units; empty where there is none."""
-    cells: Cells
+    cells: TextColumn
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class TextTable:
     fields: tuple[Field, ...]
     lines: Ints
     """Each row's line in the file."""
@@ -63,11 +66,11 @@ class Table:
     separator: str | None = None
     notes: tuple[str, ...] = ()
 
-    def take(self, rows: Ints) -> "Table":
+    def take(self, rows: Ints) -> "TextTable":
         fields = tuple(replace(field, cells=field.cells.take(rows)) for field in self.fields)
         return replace(self, fields=fields, lines=self.lines[rows])
 
-    def without(self, fields: Sequence[Field]) -> "Table":
+    def without(self, fields: Sequence[Field]) -> "TextTable":
         return replace(self, fields=tuple(field for field in self.fields if field not in fields))
 
     def find(self, name: str) -> Field | None:

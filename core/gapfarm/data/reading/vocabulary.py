@@ -63,7 +63,7 @@ ALONE = {
 
 
 @dataclass(frozen=True)
-class Rule:
+class NamingRule:
     """The tags that name a variable."""
 
     variable: str
@@ -77,18 +77,20 @@ class Rule:
 
 
 HARMLESS = "avg hourly station"
-RULES = (
-    Rule("air_temp", "temp", "air", sure="air", second_best="running"),
-    Rule("air_temp_max", "temp max", "air running", sure="air"),
-    Rule("air_temp_min", "temp min", "air running", sure="air"),
-    Rule("dew_point", "dew", "temp air running", sure="dew"),
-    Rule("rel_humidity", "hum", "rel air running", sure="rel air"),
-    Rule("wind_speed", "speed", "wind running", sure="wind"),
-    Rule("wind_dir", "dir", "wind running", sure="wind"),
-    Rule("wind_gust", "gust", "wind speed max running", sure="gust"),
-    Rule("wind_gust", "speed max", "wind running", sure="wind"),
-    Rule("rain", "rain", "total", sure="rain", second_best="running"),
-    Rule("pressure", "press", "air abs running", sure="air station abs", second_best="sea rel"),
+NAMING_RULES = (
+    NamingRule("air_temp", "temp", "air", sure="air", second_best="running"),
+    NamingRule("air_temp_max", "temp max", "air running", sure="air"),
+    NamingRule("air_temp_min", "temp min", "air running", sure="air"),
+    NamingRule("dew_point", "dew", "temp air running", sure="dew"),
+    NamingRule("rel_humidity", "hum", "rel air running", sure="rel air"),
+    NamingRule("wind_speed", "speed", "wind running", sure="wind"),
+    NamingRule("wind_dir", "dir", "wind running", sure="wind"),
+    NamingRule("wind_gust", "gust", "wind speed max running", sure="gust"),
+    NamingRule("wind_gust", "speed max", "wind running", sure="wind"),
+    NamingRule("rain", "rain", "total", sure="rain", second_best="running"),
+    NamingRule(
+        "pressure", "press", "air abs running", sure="air station abs", second_best="sea rel"
+    ),
 )
 
 _ROLES = {
