@@ -8,6 +8,7 @@ from gapfarm.arrays import Bools, Floats
 from gapfarm.data import wind
 from gapfarm.data.record import Column, Flag, Record
 from gapfarm.data.shape import Shape
+from gapfarm.data.variables import STANDARD
 from gapfarm.durations import DAY_S, HOUR_S
 
 GAP_LENGTHS_S = {"up to 1 h": HOUR_S, "up to 1 d": DAY_S, "up to 7 d": 7 * DAY_S, "longer": np.inf}
@@ -33,6 +34,8 @@ class VariableSummary:
     max: float | None = None
     skewness: float | None = None
     kurtosis: float | None = None
+    total: float | None = None
+    """Of rain alone: the sum of the valid readings, so what fell during gaps is not in it."""
 
 
 @dataclass(frozen=True)
@@ -80,5 +83,7 @@ def _statistics(name: str, values: Floats) -> dict[str, float]:
         return {"mean": float(wind.speed_and_direction(sin.mean(), cos.mean())[1])}
     low, median, high = np.quantile(values, [0, 0.5, 1]).tolist()
     found = {"mean": values.mean(), "std": values.std(), "min": low, "median": median, "max": high}
+    if name in STANDARD and STANDARD[name].accumulates:
+        found["total"] = values.sum().round(6)
     shape = Shape.of(values)
     return {key: float(value) for key, value in found.items()} | (vars(shape) if shape else {})
