@@ -19,17 +19,16 @@ import pandas as pd
 from gapfarm.models import catalogue
 from gapfarm.store.artifacts import series_rows
 from gapfarm.store.database import Database
-from gapfarm.store.outcomes import outcomes
+from gapfarm.store.summaries import job_summaries
 from gapfarm.store.sweeps import find_sweep, station_parts
-from gapfarm.sweep.race import Race
-from gapfarm.sweep.spec import SweepSpec
+from gapfarm.sweep.spec import Race, SweepSpec
 from gapfarm_mcdm.price import score
 from gapfarm_orchestrator import running
 from gapfarm_orchestrator.planning.cases import cases
+from gapfarm_orchestrator.planning.racing.heat import Heat
+from gapfarm_orchestrator.planning.racing.policy import ROUNDS
 from gapfarm_orchestrator.planning.step import plan
-from gapfarm_orchestrator.planning.submission import Submission
-from gapfarm_orchestrator.racing.heat import Heat
-from gapfarm_orchestrator.racing.policy import ROUNDS
+from gapfarm_orchestrator.sweeps.submission import Submission
 from tests.commands import gapfarm, results
 
 ORDERS = 200
@@ -43,7 +42,7 @@ def run(path, suffix="", **changes):
     running.run(db, Submission(spec, made.stations, made.records))
     with db.read() as connection:
         sweep = find_sweep(connection, spec.name)
-        [by_slot] = outcomes(connection, sweep.id).values()
+        [by_slot] = job_summaries(connection, sweep.id).values()
         jobs = plan(connection, sweep).jobs
     return spec.name, {job.job.key: by_slot[job.slot] for job in jobs if job.model}
 

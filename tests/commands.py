@@ -1,5 +1,6 @@
 """Runs `gapfarm` as a user does, and makes the files that it reads."""
 
+import contextvars
 import io
 import json
 import signal
@@ -44,7 +45,7 @@ def gapfarm(*arguments, expect=0):
         redirect_stderr(err),
     ):
         try:
-            main()
+            contextvars.copy_context().run(main)
         except SystemExit as ending:
             code = ending.code or 0
         finally:

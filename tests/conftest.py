@@ -48,7 +48,7 @@ def toys():
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(PLUGINS)
         patch.syspath_prepend(PLUGINS.parents[1])
-        patch.setenv("PYTHONPATH", f"{PLUGINS}:{PLUGINS.parents[1]}")
+        patch.setenv("PYTHONPATH", f"{PLUGINS}{os.pathsep}{PLUGINS.parents[1]}", prepend=os.pathsep)
         catalogue._catalogue.cache_clear()
         yield
     catalogue._catalogue.cache_clear()

@@ -11,7 +11,7 @@ from unittest.mock import patch
 
 from gapfarm.store.database import Database
 from gapfarm.store.sweeps import find_sweep
-from gapfarm_orchestrator.status import Status
+from gapfarm_orchestrator.sweeps.status import Status
 from tests.commands import COMMAND, gapfarm, results, sql
 from tests.servers import Postgres, Redis
 

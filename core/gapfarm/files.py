@@ -1,9 +1,11 @@
 """Writing a user's file: whole or not at all, and never over what it was made from."""
 
+import csv
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any, TextIO
 
 from gapfarm.errors import InputError
 
@@ -18,11 +20,19 @@ def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
         raise InputError(f"{path} is an input, and is never written over; choose another name")
 
 
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make the folder {folder}: {error.strerror}") from None
+
+
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def replacing(path: Path, *, private: bool = False) -> Iterator[Path]:
     """A draft to write to, which takes the place of `path` if the block ends well."""
     draft = path.with_name(f".{os.getpid()}.{path.name[-100:]}")
     try:
+        draft.touch(0o600 if private else 0o666)
         yield draft
         with draft.open("r+b") as file:
             os.fsync(file.fileno())
@@ -30,4 +40,18 @@ def replacing(path: Path) -> Iterator[Path]:
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror or error}") from None
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
+
+
+def write_csv(file: TextIO, columns: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerow(map(as_text, columns))
+    writer.writerows(map(as_text, row) for row in rows)
+
+
+def as_text(cell: Any) -> Any:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    if isinstance(cell, str) and cell.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r")):
+        return f"'{cell}"
+    return cell

@@ -12,9 +12,9 @@ from pydantic import (
     model_validator,
 )
 
+from gapfarm.criteria import MAX_PRICE
 from gapfarm.durations import parse_duration
 from gapfarm.errors import InputError, unknown
-from gapfarm.pricing import MAX_PRICE
 
 T = TypeVar("T")
 Price = Annotated[float, Field(ge=0, le=MAX_PRICE)]

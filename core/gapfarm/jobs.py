@@ -2,20 +2,51 @@
 
 import hashlib
 import json
+from collections import Counter
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, TypeAdapter
 
+from gapfarm.durations import DAY_S, HOUR_S
 from gapfarm.forms import Form
 from gapfarm.gaps.scenario import Scenario
-from gapfarm.scoring.acceptance import Rule
-from gapfarm.store.schema import PROTOCOL
+from gapfarm.models import catalogue
+from gapfarm.models.entry import Entry
+from gapfarm.models.interface import Model, Setup
+from gapfarm.release import PROTOCOL
+from gapfarm.scoring.acceptance import AcceptanceRule
 
 
 def fingerprint(*parts: Any) -> str:
     """A hash of JSON values that does not depend on the order of keys."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+def most_chosen(choices: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """The set of parameters that occurs most often; of several, the first."""
+    votes = Counter(map(fingerprint, choices))
+    return max(choices, key=lambda params: votes[fingerprint(params)])
+
+
+class ModelConfig(Form):
+    """A model and how it is set up, for a job, a fill or a bundle."""
+
+    model: str
+    params: dict[str, Any] = {}
+    """Laid over the model's compact configuration."""
+    seed: int = 42
+    window_s: int = DAY_S
+    stride_s: int = 6 * HOUR_S
+
+    @property
+    def entry(self) -> Entry:
+        return catalogue.entry(self.model)
+
+    def build(self, device: str) -> Model:
+        setup = Setup(seed=self.seed, window_s=self.window_s, stride_s=self.stride_s, device=device)
+        return self.entry.build(self.params, setup)
 
 
 class _Spec(Form):
@@ -59,14 +90,10 @@ class MaskJob(_Spec):
         return {self.series, self.history or self.series}
 
 
-class ModelSpec(_Spec):
+class ModelSpec(_Spec, ModelConfig):
     """What every job that runs a model says."""
 
-    model: str
     revision: int
-    params: dict[str, Any]
-    window_s: int
-    stride_s: int
     neighbours: str | None = None
     prefill_s: int | None = None
 
@@ -93,7 +120,7 @@ class ModelJob(ModelSpec):
     kind: Literal["benchmark", "trial", "smoke"]
     mask: str
     fit: FitJob | None = None
-    acceptance: dict[str, Rule] | None = None
+    acceptance: dict[str, AcceptanceRule] | None = None
 
     @property
     def needs(self) -> dict[str, str]:

@@ -1,10 +1,6 @@
 """What a worker measures about a job and about itself. Unknown is None, never zero."""
 
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
-
-Cause: TypeAlias = Literal["error", "non_finite", "timeout", "out_of_memory", "crash", "lost"]
-"""Why a job failed."""
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from gapfarm.errors import InputError, unknown
 from gapfarm.store.database import Database
-from gapfarm.store.tables import Worker
+from gapfarm.store.tables import WorkerRow
 from gapfarm.store.workers import class_workers
-from gapfarm.sweep.race import Race
+from gapfarm.sweep.spec import Race
 from gapfarm_mcdm import what_if
 from gapfarm_mcdm.bootstrap import count_repeats
 from gapfarm_mcdm.breakdown import break_down
@@ -96,7 +96,7 @@ def _station_rankings(evidence: Evidence, preferences: Preferences) -> dict[str,
 
 
 def _judge(
-    found: SweepResults, hardware: str, workers: Sequence[Worker], preferences: Preferences
+    found: SweepResults, hardware: str, workers: Sequence[WorkerRow], preferences: Preferences
 ) -> Verdict:
     refitting = refitting_models() if preferences.deploy == "impute" else set()
     results = [

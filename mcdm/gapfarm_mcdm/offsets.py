@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import median
 
-from gapfarm.store.tables import Worker
+from gapfarm.store.tables import WorkerRow
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Offset:
     idle_power_w: float | None
 
 
-def board_offsets(workers: Sequence[Worker]) -> dict[str, Offset]:
+def board_offsets(workers: Sequence[WorkerRow]) -> dict[str, Offset]:
     """By worker name, from the rows of one class. Restarts count once, at their median."""
     seconds = _against_median((worker.name, worker.reference_s) for worker in workers)
     loaded = _against_median((worker.name, worker.reference_power_w) for worker in workers)

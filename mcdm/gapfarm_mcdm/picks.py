@@ -1,12 +1,11 @@
 """What a sweep says to fill with: a model, with the parameters that it ran with."""
 
-from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
 from gapfarm.errors import InputError, unknown
-from gapfarm.filling.choice import Choice
-from gapfarm.jobs import fingerprint
+from gapfarm.filling.request import Pick
+from gapfarm.jobs import most_chosen
 from gapfarm.models import catalogue
 from gapfarm.store import queries
 from gapfarm.store.database import Database
@@ -43,7 +42,7 @@ class Picks:
             raise InputError(f'"{self.spec.name}" recommends no model{where}; see `gapfarm rank`')
         return model
 
-    def choice(self, model: str, station: str | None = None) -> Choice:
+    def choice(self, model: str, station: str | None = None) -> Pick:
         """With the parameters that tuning chose most often, at this station if it was one.
 
         Test errors play no part, so they stay a fair estimate of what these parameters do.
@@ -57,10 +56,9 @@ class Picks:
             )
         rows = [row for row in rows if row["tuned"] == self.verdict.tuned] or rows
         rows = [row for row in rows if row["station"] == station] or rows
-        votes = Counter(fingerprint(row["params"]) for row in rows)
-        return Choice(
+        return Pick(
             model=model,
-            params=max(rows, key=lambda row: votes[fingerprint(row["params"])])["params"],
+            params=most_chosen([row["params"] for row in rows]),
             seed=self.spec.seed,
             window_s=self.spec.window,
             stride_s=self.spec.stride,
@@ -69,7 +67,7 @@ class Picks:
         )
 
 
-def recommended(sweep: str, station: str | None = None, **preferences: Any) -> Choice:
+def recommended(sweep: str, station: str | None = None, **preferences: Any) -> Pick:
     """The pick of a sweep, or of one of its stations, to pass to `gapfarm.fill` as its model."""
     picks = Picks.of(Database.open(), sweep, Preferences(**preferences))
     if station is not None and station not in picks.verdict.station_picks:

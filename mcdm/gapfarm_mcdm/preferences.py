@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, TypeAlias
 
+from gapfarm.criteria import DEFAULT_PRICE, MAX_PRICE
 from gapfarm.errors import InputError
-from gapfarm.pricing import DEFAULT_PRICE, MAX_PRICE
 
 Deploy: TypeAlias = Literal["train", "impute"]
 Currency: TypeAlias = Literal["time", "energy"]

@@ -7,7 +7,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from gapfarm.pricing import DEFAULT_PRICE
+from gapfarm.criteria import DEFAULT_PRICE
 
 
 def score(mae: float, cost: float, price: float = DEFAULT_PRICE, floor: float = 1.0) -> float:

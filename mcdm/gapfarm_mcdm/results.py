@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from gapfarm.arrays import Floats
 from gapfarm.store import artifacts, queries
 from gapfarm.store.sweeps import find_sweep
-from gapfarm.store.tables import Sweep
+from gapfarm.store.tables import SweepRow
 from gapfarm_mcdm import gaps
 from gapfarm_mcdm.evidence import Case, Evidence
 from gapfarm_mcdm.matrix import UNITS
@@ -37,11 +37,11 @@ class Result:
 
 @dataclass(frozen=True, eq=False)
 class SweepResults:
-    sweep: Sweep
+    sweep: SweepRow
     results: list[Result]
     tunable: frozenset[str]
     """The models that the sweep has begun to tune."""
-    masked: dict[Case, artifacts.Case]
+    masked: dict[Case, artifacts.MaskedCase]
     fills: dict[int, Floats]
     dropped: dict[tuple[str, str], str]
     """When and why a race dropped a model, by hardware class and model."""
@@ -110,7 +110,7 @@ def _result(row: Mapping[str, Any]) -> Result:
     )
 
 
-def _units(cases: Iterable[artifacts.Case]) -> dict[str, str | None]:
+def _units(cases: Iterable[artifacts.MaskedCase]) -> dict[str, str | None]:
     """The unit of each variable that is scored in any case."""
     return {
         case.series.variables[column]: case.series.units[column]
@@ -120,7 +120,7 @@ def _units(cases: Iterable[artifacts.Case]) -> dict[str, str | None]:
 
 
 def _gap_errors(
-    case: artifacts.Case, fills: Sequence[Floats | None], variables: list[str]
+    case: artifacts.MaskedCase, fills: Sequence[Floats | None], variables: list[str]
 ) -> gaps.Gaps:
     truth = case.scaling.to_z(case.series.values)[case.mask.scored]
     errors = [np.abs((np.nan if filled is None else filled) - truth) for filled in fills]

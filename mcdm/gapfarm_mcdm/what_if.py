@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from gapfarm.store.tables import Worker
+from gapfarm.store.tables import WorkerRow
 from gapfarm_mcdm.contest import Contest, by_means
 from gapfarm_mcdm.evidence import Evidence
 from gapfarm_mcdm.matrix import UNITS
@@ -44,7 +44,7 @@ def compare_tuning(
 def level_boards(
     evidence: Evidence,
     results: Sequence[Result],
-    workers: Sequence[Worker],
+    workers: Sequence[WorkerRow],
     preferences: Preferences,
 ) -> Boards | None:
     """None unless the jobs ran on several boards."""

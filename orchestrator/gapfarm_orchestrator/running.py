@@ -8,22 +8,22 @@ from collections import Counter
 from gapfarm.data.series import Series
 from gapfarm.durations import HOUR_S, format_duration
 from gapfarm.errors import InputError
-from gapfarm.plurals import count
 from gapfarm.store import progress, workers
 from gapfarm.store.database import Database
 from gapfarm.store.links import Changes
 from gapfarm.store.pace import pace
 from gapfarm.store.sweeps import TEST, find_sweep
+from gapfarm.wording import count
 from gapfarm_mcdm.decision import decide
 from gapfarm_mcdm.preferences import Preferences
 from gapfarm_mcdm.record import Decision
 from gapfarm_orchestrator.cli.output import note, say
-from gapfarm_orchestrator.display import failure_lines, show_progress
-from gapfarm_orchestrator.launch import Launch, follow_in_background
-from gapfarm_orchestrator.local_worker import pause_abandoned
-from gapfarm_orchestrator.planning.submission import Submission
-from gapfarm_orchestrator.status import Status
-from gapfarm_orchestrator.verdict.terminal import print_decision
+from gapfarm_orchestrator.cli.progress import failure_lines, show_progress
+from gapfarm_orchestrator.cli.verdict import print_decision
+from gapfarm_orchestrator.sweeps.local_worker import pause_abandoned
+from gapfarm_orchestrator.sweeps.run import SweepRun, follow_in_background
+from gapfarm_orchestrator.sweeps.status import Status
+from gapfarm_orchestrator.sweeps.submission import Submission
 
 INTERRUPTED = 130
 
@@ -32,7 +32,7 @@ def run(db: Database, submission: Submission, priority: int | None = None) -> St
     """Submit a sweep and follow it to its end."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        with Launch(db, submission.spec.name) as launch:
+        with SweepRun(db, submission.spec.name) as launch:
             _submit(launch, submission, priority)
             status = show_progress(launch.follow())
     except KeyboardInterrupt:
@@ -61,7 +61,7 @@ def conclude(db: Database, name: str) -> Decision | None:
 
 def detach(db: Database, submission: Submission, priority: int | None = None) -> None:
     name = submission.spec.name
-    with Launch(db, name) as launch:
+    with SweepRun(db, name) as launch:
         _submit(launch, submission, priority)
     follow_in_background(db, name)
     if not db.settings.embedded:
@@ -77,7 +77,7 @@ def detach(db: Database, submission: Submission, priority: int | None = None) ->
 def rehearse(db: Database, submission: Submission) -> None:
     """Say what submitting would do, by doing it and rolling it back."""
     describe(submission)
-    with db.steer() as connection:
+    with db.planning_lock() as connection:
         sweep, changes = submission.submit(connection)
         tallies = progress.tallies(connection, sweep.id)
         paces = {hardware: pace(connection, hardware) for hardware in sweep.hardware}
@@ -123,7 +123,7 @@ def describe_changes(name: str, changes: Changes) -> str:
     return f"{name}: " + ", ".join([count(changes.new, "new job"), *parts])
 
 
-def _submit(launch: Launch, submission: Submission, priority: int | None) -> None:
+def _submit(launch: SweepRun, submission: Submission, priority: int | None) -> None:
     describe(submission)
     if launch.db.settings.embedded:
         for name in pause_abandoned(launch.db, but=launch.name):

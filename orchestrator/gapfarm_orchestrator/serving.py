@@ -6,9 +6,9 @@ import time
 from contextlib import suppress
 
 from gapfarm.errors import Unreachable
-from gapfarm.logs import log_to_stderr
 from gapfarm.settings import Settings
 from gapfarm.store.database import Database
+from gapfarm.unattended import log_to_stderr
 from gapfarm_orchestrator.planning.planner import Planner
 
 log = logging.getLogger(__name__)

@@ -10,7 +10,7 @@ from unittest import mock
 
 import yaml
 
-from gapfarm_orchestrator.credentials import CERTIFICATE, set_up
+from gapfarm_orchestrator.api.credentials import CERTIFICATE, set_up
 from tests.servers import LOOPBACK, Postgres, Redis, free_port, require
 
 REPOSITORY = Path(__file__).parents[2]

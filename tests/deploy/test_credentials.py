@@ -8,8 +8,8 @@ import pytest
 from typer.testing import CliRunner
 
 from gapfarm.errors import InputError
+from gapfarm_orchestrator.api.credentials import set_up
 from gapfarm_orchestrator.cli.app import app
-from gapfarm_orchestrator.credentials import set_up
 
 
 def passwords(folder):

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from gapfarm_orchestrator.credentials import set_up
+from gapfarm_orchestrator.api.credentials import set_up
 from tests.deploy.host import REPOSITORY
 from tests.servers import require
 

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from gapfarm_orchestrator.credentials import set_up
+from gapfarm_orchestrator.api.credentials import set_up
 from tests.deploy.board import BOARD_TORCH, Board, wheel
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="join.sh is for Linux")

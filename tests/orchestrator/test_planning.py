@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from gapfarm.store.database import Database
-from gapfarm.sweep.file import read_sweep
-from gapfarm.sweep.presets import PRESETS
 from gapfarm_orchestrator.planning.step import plan
-from gapfarm_orchestrator.planning.submission import Submission
+from gapfarm_orchestrator.sweeps.file import read_sweep
+from gapfarm_orchestrator.sweeps.presets import PRESETS
+from gapfarm_orchestrator.sweeps.submission import Submission
 from tests.commands import gapfarm, refusal, sql, weather, write_sweep
 
 TWO = {"hill": weather(), "port": weather(seed=1)}
@@ -101,7 +101,7 @@ def submission(folder, stations, **keys):
 
 def test_long_jobs_are_queued_first(tmp_path):
     made = submission(tmp_path, TWO, models=["Lerp", "TKAN", "DLinear"])
-    with Database.open().steer() as connection:
+    with Database.open().planning_lock() as connection:
         order = [job.model for job in plan(connection, made.submit(connection)[0]).jobs]
     assert order == [None] * 2 + ["TKAN"] * 2 + ["DLinear"] * 2 + ["Lerp"] * 2
 

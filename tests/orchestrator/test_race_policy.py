@@ -8,17 +8,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gapfarm.models import catalogue
-from gapfarm.store.outcomes import Outcome
-from gapfarm.sweep.file import read_sweep
-from gapfarm.sweep.race import Race
+from gapfarm.store.summaries import JobSummary
+from gapfarm.sweep.spec import Race
 from gapfarm_mcdm.price import score
 from gapfarm_orchestrator.planning.cases import cases
-from gapfarm_orchestrator.racing.heat import Heat
-from gapfarm_orchestrator.racing.policy import ROUNDS, Needs, Showing, rule
+from gapfarm_orchestrator.planning.racing.heat import Heat
+from gapfarm_orchestrator.planning.racing.policy import ROUNDS, Needs, Showing, rule
+from gapfarm_orchestrator.sweeps.file import read_sweep
 from tests.commands import write_sweep
 
-FAILED = Outcome("failed", {}, None, None, 1, None, None)
-NEVER_RAN = Outcome("failed", {}, None, None, 0, None, None, ran=False)
+FAILED = JobSummary("failed", {}, None, None, 1, None, None)
+NEVER_RAN = JobSummary("failed", {}, None, None, 0, None, None, ran=False)
 
 
 def shown(mae, time_s, gain=0.0):
@@ -66,7 +66,7 @@ def race(tmp_path):
 
 
 def done(mae, time_s, energy_j=None):
-    return Outcome("done", {}, mae, time_s, time_s, 100, energy_j)
+    return JobSummary("done", {}, mae, time_s, time_s, 100, energy_j)
 
 
 def notes(screens):
@@ -104,7 +104,7 @@ def test_a_budget_must_hold_at_every_station_and_the_accuracy_leader_stays_over_
 def test_one_epoch_shows_who_is_far_over_a_budget(race, budget, reason):
     def spend(job, epochs):
         if job.model == "TiDE":
-            return Outcome("done", {}, 0.6, 10 * epochs, 10 * epochs, 900, 50 * epochs)
+            return JobSummary("done", {}, 0.6, 10 * epochs, 10 * epochs, 900, 50 * epochs)
         return done(0.5, epochs, energy_j=5 * epochs)
 
     finalists, screens = race(["DLinear", "TiDE"], spend, **budget)

@@ -7,7 +7,7 @@ from playwright.sync_api import sync_playwright
 
 from gapfarm.settings import Settings
 from gapfarm.store.database import Database
-from gapfarm.sweep.file import read_sweep
+from gapfarm_orchestrator.sweeps.file import read_sweep
 from tests.commands import gapfarm
 from tests.mcdm.sweeps import MadeSweep
 from tests.servers import require

@@ -15,14 +15,14 @@ import typer
 from filelock import FileLock, Timeout
 
 from gapfarm.errors import FarmError, GapfarmError, InputError, Unreachable
-from gapfarm.logs import log_to_stderr
 from gapfarm.settings import Settings
 from gapfarm.store.database import Database
 from gapfarm.store.tables import UNASSIGNED
+from gapfarm.unattended import log_to_stderr, until_reachable
 from gapfarm_worker.consumer import consume
 from gapfarm_worker.hardware import class_name
 from gapfarm_worker.lab import Lab
-from gapfarm_worker.shift import Shift, patiently
+from gapfarm_worker.shift import Shift
 
 log = logging.getLogger("gapfarm_worker")
 
@@ -58,7 +58,9 @@ def worker(
         with ExitStack() as stack:
             if settings.embedded:
                 _be_the_only_worker(stack, settings)
-            db = patiently(lambda: Database.open(settings, stall_s=settings.lease_s), stopping)
+            db = until_reachable(
+                lambda: Database.open(settings, stall_s=settings.lease_s), stopping
+            )
             if db.is_sqlite:
                 # The last connection to close locks the file, which fails other programs' queries.
                 stack.enter_context(db.engine.connect())

@@ -12,6 +12,7 @@ from gapfarm.measurement import Costs, HardwareFacts
 from gapfarm.models import catalogue
 from gapfarm.models.entry import Entry, Factory, Runtime
 from gapfarm.models.interface import Setup
+from gapfarm.states import Cause
 from gapfarm_worker import hardware
 from gapfarm_worker.board import identity, state
 from gapfarm_worker.board.watch import MAX_COOLING_S, Watch
@@ -121,7 +122,7 @@ class Lab:
         try:
             entry = catalogue.entry(assignment.model)
         except InputError as error:
-            return Failure("error", f"on this worker, {error}", "")
+            return Failure(Cause.ERROR, f"on this worker, {error}", "")
         return self._measure(entry, Catalogued(entry.name), assignment, keep_going)
 
     def reference(self, keep_going: KeepGoing) -> Costs | None:

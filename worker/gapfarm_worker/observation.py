@@ -4,6 +4,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
 from gapfarm.measurement import Costs
+from gapfarm.states import Cause
 from gapfarm_worker.board.watch import Watch
 from gapfarm_worker.isolation.job import Ending, over_limit
 from gapfarm_worker.isolation.launcher import ForkServer
@@ -34,7 +35,7 @@ class Observer:
         match ending.outcome:
             case Returned(report):
                 return self._judge(trial, report, ending, sampler.samples() if sampler else None)
-            case Failure(cause) if ending.stage == WARM_UP and cause != "lost":
+            case Failure(cause) if ending.stage == WARM_UP and cause != Cause.LOST:
                 # Only the real run can fail a model.
                 return self.observe(replace(trial, warm_up_params=None), server, keep_going)
             case outcome:
@@ -45,7 +46,7 @@ class Observer:
     ) -> Measured | Failure:
         costs = self._costs(report, report.rss_mb + ending.descendants_mb, samples)
         if costs.ram_mb > trial.limit_mb:  # a peak can be over before the server's next look
-            return Failure("out_of_memory", over_limit(trial.limit_mb), ending.log)
+            return Failure(Cause.OUT_OF_MEMORY, over_limit(trial.limit_mb), ending.log)
         if problem := fault(report.imputation, trial.target):
             return Failure(*problem, ending.log)
         unmetered = costs.fit_power_w is None or costs.impute_power_w is None

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from gapfarm.measurement import Cause, Conditions, Costs
+from gapfarm.measurement import Conditions, Costs
 from gapfarm.models.interface import Imputation, Inputs, Params
+from gapfarm.states import Cause
 from gapfarm_worker.meters.trace import PowerTrace
 
 

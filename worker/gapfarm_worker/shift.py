@@ -4,49 +4,32 @@ import logging
 import threading
 import time
 import traceback
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 from sqlalchemy import Connection
 
 from gapfarm.errors import FarmError, InputError, Unreachable
 from gapfarm.measurement import HardwareFacts
+from gapfarm.states import Cause
 from gapfarm.store import artifacts, links, queue, schema, workers
 from gapfarm.store.database import Database
-from gapfarm.store.queue import Ending
-from gapfarm.store.tables import Job, Worker
+from gapfarm.store.queue import AttemptResult
+from gapfarm.store.tables import JobRow, WorkerRow
+from gapfarm.unattended import until_reachable
 from gapfarm_worker.lab import Lab
 from gapfarm_worker.tasks import Task
 
-T = TypeVar("T")
-
 log = logging.getLogger(__name__)
 
-_RETRY_S = 1.0
 _CANCEL_WITHIN_S = 2.0
-
-
-def patiently(attempt: Callable[[], T], stopping: threading.Event) -> T:
-    """Call `attempt` until the database answers, or the worker is told to stop."""
-    complained = False
-    while True:
-        try:
-            return attempt()
-        except Unreachable as error:
-            if not complained:
-                log.warning("%s. Trying again until it answers.", error)
-            complained = True
-            if stopping.wait(_RETRY_S):
-                raise
 
 
 @dataclass
 class Shift:
     db: Database
     lab: Lab
-    worker: Worker
+    worker: WorkerRow
     facts: HardwareFacts
     stopping: threading.Event
     """Set to hand the running job back and leave."""
@@ -61,7 +44,7 @@ class Shift:
     ) -> "Shift":
         facts = lab.facts()
         reference = lab.reference(lambda: not stopping.is_set())
-        applicant = Worker(
+        applicant = WorkerRow(
             name=name,
             host=lab.host,
             hardware=hardware,
@@ -72,16 +55,16 @@ class Shift:
             reference_power_w=reference.fit_power_w if reference else None,
         )
 
-        def join() -> Worker:
-            with db.steer() as connection:
+        def join() -> WorkerRow:
+            with db.planning_lock() as connection:
                 if db.settings.embedded:  # it holds the lock, so any other worker is dead
-                    workers.bury_all(connection)
+                    workers.mark_all_dead(connection)
                     queue.reap(connection, alone=True)
                 worker = workers.join(connection, applicant, facts, db.settings.lease_s)
                 links.adopt(connection, hardware)
                 return worker
 
-        return cls(db, lab, patiently(join, stopping), facts, stopping)
+        return cls(db, lab, until_reachable(join, stopping), facts, stopping)
 
     @property
     def lease_s(self) -> float:
@@ -124,20 +107,20 @@ class Shift:
             self._renewed_at = time.monotonic()
             return Task.fetch(connection, job) if job else None
 
-    def _run(self, task: Task) -> Ending | None:
+    def _run(self, task: Task) -> AttemptResult | None:
         job = task.job
         log.info("job %d: %s, attempt %d", job.id, job.model or job.kind, job.attempts)
         try:
             ending = task.run(self.lab, lambda: self._keep_going(job))
         except InputError as error:
-            return Ending("error", f"on this worker, {error}")
+            return AttemptResult(Cause.ERROR, f"on this worker, {error}")
         except Exception as error:  # a fault of ours is still this job's result, and no more
             trace = {artifacts.LOG: traceback.format_exc().encode()}
-            return Ending("error", f"{type(error).__name__}: {error}", artifacts=trace)
+            return AttemptResult(Cause.ERROR, f"{type(error).__name__}: {error}", artifacts=trace)
         # Costs measured across two power modes belong to neither class.
         return None if self.mode_changed else ending
 
-    def _keep_going(self, job: Job) -> bool:
+    def _keep_going(self, job: JobRow) -> bool:
         """Renews the lease from the loop that watches the subprocess, so both live or neither."""
         if self.stopping.is_set():
             return False
@@ -151,7 +134,7 @@ class Shift:
         finally:
             self._renewed_at = time.monotonic()
 
-    def _record(self, job: Job, ending: Ending | None) -> None:
+    def _record(self, job: JobRow, ending: AttemptResult | None) -> None:
         def write() -> str:
             with self.db.write() as connection:
                 if ending is None:
@@ -161,4 +144,4 @@ class Shift:
                     return "discarded, since the job is not this worker's any more"
                 return "done" if ending.cause is None else f"{ending.cause}: {ending.error}"
 
-        log.info("job %d: %s", job.id, patiently(write, self.stopping))
+        log.info("job %d: %s", job.id, until_reachable(write, self.stopping))

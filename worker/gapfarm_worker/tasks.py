@@ -16,29 +16,30 @@ from gapfarm.measurement import Costs
 from gapfarm.models import catalogue
 from gapfarm.models.interface import Encoder, Inputs
 from gapfarm.scoring.errors import score
+from gapfarm.states import Cause
 from gapfarm.store import artifacts
-from gapfarm.store.queue import Ending
-from gapfarm.store.tables import Job
+from gapfarm.store.queue import AttemptResult
+from gapfarm.store.tables import JobRow
 from gapfarm_worker.lab import Assignment, Failure, Lab, Measured, Returned, Stopped
 from gapfarm_worker.supplies import Supplies
 from gapfarm_worker.trial.warm_up import short_slice
 from gapfarm_worker.waiting import KeepGoing
 
-Outcome = Ending | Failure | Stopped
+Outcome = AttemptResult | Failure | Stopped
 
 
 @dataclass(frozen=True)
 class Task:
-    job: Job
+    job: JobRow
     spec: JobSpec
     supplies: Supplies
 
     @classmethod
-    def fetch(cls, connection: Connection, job: Job) -> "Task":
+    def fetch(cls, connection: Connection, job: JobRow) -> "Task":
         spec = parse_job(job.spec)
         return cls(job, spec, Supplies.fetch(connection, job.id, spec))
 
-    def run(self, lab: Lab, keep_going: KeepGoing) -> Ending | None:
+    def run(self, lab: Lab, keep_going: KeepGoing) -> AttemptResult | None:
         """None if it was told to stop."""
         match self.spec:
             case MaskJob():
@@ -49,7 +50,7 @@ class Task:
                 outcome = self._fit(self.spec, lab, keep_going)
         if isinstance(outcome, Failure):
             log = {artifacts.LOG: outcome.log.encode()}
-            return Ending(outcome.cause, outcome.message, artifacts=log)
+            return AttemptResult(outcome.cause, outcome.message, artifacts=log)
         return None if isinstance(outcome, Stopped) else outcome
 
     def _draw(self, spec: MaskJob, lab: Lab, keep_going: KeepGoing) -> Outcome:
@@ -63,9 +64,9 @@ class Task:
         if not isinstance(outcome, Returned):
             return outcome
         if not (hidden_cells := int(outcome.value.scored.sum())):
-            return Failure("error", "the gaps hide no observed value", "")
+            return Failure(Cause.ERROR, "the gaps hide no observed value", "")
         mask = {artifacts.MASK: outcome.value.to_bytes()}
-        return Ending(figures={"hidden_cells": hidden_cells}, artifacts=mask)
+        return AttemptResult(metrics={"hidden_cells": hidden_cells}, artifacts=mask)
 
     def _fit(self, spec: FitJob | FillJob, lab: Lab, keep_going: KeepGoing) -> Outcome:
         """A fit job imputes a short slice too, so that a useless model fails here and only once."""
@@ -78,7 +79,9 @@ class Task:
         if isinstance(spec, FillJob):
             outputs[artifacts.FILLS] = measured.imputation.to_bytes()
         elif not outputs:
-            return Failure("error", f"{spec.model} says that it transfers, but saved nothing", "")
+            return Failure(
+                Cause.ERROR, f"{spec.model} says that it transfers, but saved nothing", ""
+            )
         return _ending(measured, outputs)
 
     def _benchmark(self, spec: ModelJob, lab: Lab, keep_going: KeepGoing) -> Outcome:
@@ -99,13 +102,13 @@ class Task:
         pooled, by_variable = score(truth, answer, mask.scored, scaling, spec.acceptance)
         fills = answer.mapped(lambda z: z[mask.scored].astype(np.float32))
         ending = _ending(measured, {artifacts.FILLS: fills.to_bytes()})
-        figures = {**ending.figures, **asdict(pooled)}
+        metrics = {**ending.metrics, **asdict(pooled)}
         disturbances = list(ending.disturbances)
         if fitted:
-            figures |= _with_fit(measured.costs, fitted.costs)
+            metrics |= _with_fit(measured.costs, fitted.costs)
             disturbances += [f"in its fit, {fitted.disturbed}"] if fitted.disturbed else []
         variables = [asdict(errors) for errors in by_variable]
-        return replace(ending, figures=figures, disturbances=disturbances, variables=variables)
+        return replace(ending, metrics=metrics, disturbances=disturbances, variables=variables)
 
     def _training(self, spec: ModelSpec) -> tuple[Encoder, Inputs]:
         series = prefilled(self.supplies.series[spec.series], spec.prefill_s)
@@ -126,17 +129,19 @@ class Task:
         return Assignment(spec.model, spec.params, *setup, train, target, *limits, **more)
 
 
-def _ending(measured: Measured, outputs: dict[str, bytes]) -> Ending:
+def _ending(measured: Measured, outputs: dict[str, bytes]) -> AttemptResult:
     outputs = {**outputs, artifacts.LOG: measured.log.encode()}
     if measured.trace:
         outputs[artifacts.POWER] = pack(**measured.trace.arrays())
-    figures = {
+    metrics = {
         **asdict(measured.costs),
         "n_parameters": measured.n_parameters,
         "model_notes": " ".join(measured.imputation.notes).replace("\0", "") or None,
         "conditions": asdict(measured.conditions),
     }
-    return Ending(figures=figures, disturbances=measured.conditions.disturbances, artifacts=outputs)
+    return AttemptResult(
+        metrics=metrics, disturbances=measured.conditions.disturbances, artifacts=outputs
+    )
 
 
 def _with_fit(impute: Costs, fit: Costs) -> dict[str, Any]:

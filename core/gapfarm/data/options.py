@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from pydantic import BaseModel, ConfigDict, field_validator
 
 from gapfarm.errors import unknown
+from gapfarm.wording import either
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 
@@ -56,8 +57,13 @@ def find_zone(name: str) -> tzinfo:
 
 
 def how_to_state(field: str, value: str, variable: str | None = None) -> str:
-    """Both ways to set a field of `ReadOptions`, for the end of a message."""
+    """How to set a field of `ReadOptions`, for the end of a message."""
     if variable is None:
-        return f'--{field.replace("_", "-")} {value} (in a sweep file, {field} = "{value}")'
-    argument = f"{variable}={value}" if value.isalnum() else f'"{variable}={value}"'
-    return f'--{field[:-1]} {argument} (in a sweep file, {field} = {{ {variable} = "{value}" }})'
+        python, flag = f'"{value}"', f"--{field.replace('_', '-')} {value}"
+        toml = python
+    else:
+        pair = f"{variable}={value}" if value.isalnum() else f'"{variable}={value}"'
+        python, flag = f'{{"{variable}": "{value}"}}', f"--{field[:-1]} {pair}"
+        toml = f'{{ {variable} = "{value}" }}'
+    stated = either(python=f"{field}={python}", command_line=flag)
+    return f"{stated} (in a sweep file, {field} = {toml})"

@@ -12,18 +12,18 @@ from gapfarm.data.options import ReadOptions
 from gapfarm.data.reading import read_frame
 from gapfarm.durations import parse_duration
 from gapfarm.errors import InputError
-from gapfarm.filling import running
+from gapfarm.filling import imputing
 from gapfarm.filling.bundle import Bundle
-from gapfarm.filling.cells import filled_cells
-from gapfarm.filling.choice import DEFAULT_MODEL, Choice
-from gapfarm.filling.subject import Subject
+from gapfarm.filling.columns import filled_columns
+from gapfarm.filling.inputs import FillInput
+from gapfarm.filling.request import DEFAULT_MODEL, Pick
 from gapfarm.filling.table import filled_frame
 from gapfarm.forms import explain
 
 
 def fill(
     frame: pd.DataFrame,
-    model: str | Choice = DEFAULT_MODEL,
+    model: str | Pick = DEFAULT_MODEL,
     *,
     bundle: str | PathLike[str] | None = None,
     params: dict[str, Any] | None = None,
@@ -41,16 +41,16 @@ def fill(
     if bundle is None:
         choice = _choice(model, params)
         subject = _subject(frame, variables or choice.variables, neighbours, reading)
-        answer = running.impute(choice, subject)
+        answer = imputing.impute(choice, subject)
     else:
         if model != DEFAULT_MODEL or params or variables:
             raise InputError("a bundle brings its own model, params and variables")
         loaded = Bundle.read(Path(bundle))
         subject = _subject(frame, loaded.about.outputs, neighbours, reading)
-        answer = running.apply(loaded, subject)
+        answer = imputing.apply(loaded, subject)
     if intervals and answer.lower is None:
         raise InputError(f"this model gives no intervals; {DEFAULT_MODEL} and EMB do")
-    cells = filled_cells(subject, answer, max_gap_s)
+    cells = filled_columns(subject, answer, max_gap_s)
     filled = filled_frame(subject.record, cells, intervals=intervals)
     filled.attrs["notes"] = [*subject.record.notes, *answer.notes]
     return filled
@@ -59,7 +59,7 @@ def fill(
 def export(
     frame: pd.DataFrame,
     path: str | PathLike[str],
-    model: str | Choice = DEFAULT_MODEL,
+    model: str | Pick = DEFAULT_MODEL,
     *,
     params: dict[str, Any] | None = None,
     variables: Sequence[str] | None = None,
@@ -69,11 +69,11 @@ def export(
     """Fit a model, and save it as a bundle for `fill`."""
     choice = _choice(model, params)
     subject = _subject(frame, variables or choice.variables, neighbours, reading)
-    running.export(choice, subject).write(Path(path))
+    imputing.export(choice, subject).write(Path(path))
 
 
-def _choice(model: str | Choice, params: dict[str, Any] | None) -> Choice:
-    return (Choice(model=model) if isinstance(model, str) else model).settled(params)
+def _choice(model: str | Pick, params: dict[str, Any] | None) -> Pick:
+    return (Pick(model=model) if isinstance(model, str) else model).settled(params)
 
 
 def _subject(
@@ -81,10 +81,10 @@ def _subject(
     variables: Sequence[str] | None,
     neighbours: Sequence[pd.DataFrame],
     reading: dict[str, Any],
-) -> Subject:
+) -> FillInput:
     try:
         options = ReadOptions(**reading)
     except ValidationError as error:
         raise InputError(explain(error)) from None
     around = {str(n): read_frame(each, options.shared()) for n, each in enumerate(neighbours, 1)}
-    return Subject.of(read_frame(frame, options), variables, around)
+    return FillInput.of(read_frame(frame, options), variables, around)

@@ -14,8 +14,8 @@ from gapfarm.data.series import Series
 from gapfarm.durations import format_duration
 from gapfarm.errors import InputError, at
 from gapfarm.files import replacing
-from gapfarm.filling.choice import Choice
-from gapfarm.filling.subject import Subject
+from gapfarm.filling.inputs import FillInput
+from gapfarm.filling.request import Pick
 from gapfarm.forms import Form
 from gapfarm.models.interface import Encoder
 
@@ -31,7 +31,7 @@ Columns = tuple[tuple[str, str | None], ...]
 
 class About(Form):
     format: int = FORMAT
-    choice: Choice
+    choice: Pick
     revision: int
     outputs: tuple[str, ...]
     step_s: int
@@ -49,7 +49,7 @@ class Bundle:
     """None for a model that has nothing to save, and so is fitted again on each record."""
 
     @classmethod
-    def of(cls, choice: Choice, subject: Subject, saved: bytes | None) -> "Bundle":
+    def of(cls, choice: Pick, subject: FillInput, saved: bytes | None) -> "Bundle":
         parts = vars(subject.encoder()).items()
         installed = {each.name.lower(): each.version for each in metadata.distributions()}
         about = About(
@@ -64,7 +64,7 @@ class Bundle:
         )
         return cls(about, saved)
 
-    def encoder_for(self, subject: Subject) -> Encoder:
+    def encoder_for(self, subject: FillInput) -> Encoder:
         """The scaling that it was fitted with, if the subject is of the kind that it was."""
         about = self.about
         if subject.series.step_s != about.step_s:

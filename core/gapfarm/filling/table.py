@@ -9,12 +9,13 @@ import pandas as pd
 from gapfarm.data.record import Record
 from gapfarm.data.units import COMPASS, units_of
 from gapfarm.data.variables import STANDARD
-from gapfarm.files import replacing
-from gapfarm.filling.cells import Cells
-from gapfarm.spreadsheet import as_text
+from gapfarm.files import as_text, replacing
+from gapfarm.filling.columns import FilledColumn
 
 
-def filled_frame(record: Record, columns: Mapping[str, Cells], *, intervals: bool) -> pd.DataFrame:
+def filled_frame(
+    record: Record, columns: Mapping[str, FilledColumn], *, intervals: bool
+) -> pd.DataFrame:
     """`timestamp`, then each variable with its flag, any bounds, and any unit but the standard."""
     table: dict[str, Any] = {"timestamp": _stamps(record)}
     for name, cells in columns.items():

@@ -9,9 +9,9 @@ from gapfarm.arrays import Bools, Ints
 from gapfarm.data.series import Series
 from gapfarm.gaps import events
 from gapfarm.gaps.mask import Mask
-from gapfarm.gaps.scenario import Blocks, Cells, Faults, Outages, Scenario, window_counts
+from gapfarm.gaps.scenario import Blocks, Faults, Outages, RandomCells, Scenario, window_counts
 
-FROM_PYGRINDER = (Blocks, Cells)
+FROM_PYGRINDER = (Blocks, RandomCells)
 
 # A block is drawn again if it hides less than this share of what the best-placed one would.
 _CLEAR_OF_NATURAL_GAPS = 0.8
@@ -42,7 +42,7 @@ def draw_mask(
         case Blocks():
             clearance = _CLEAR_OF_OTHER_MASKS if avoid else _CLEAR_OF_NATURAL_GAPS
             hidden = _scatter_and_blocks(scenario, series, counts > 0, clearance)
-        case Cells(rate=rate):
+        case RandomCells(rate=rate):
             hidden = _cells(counts > 0, rate)
         case Outages(rate=rate):
             bounds = series.steps(scenario.shortest), series.steps(scenario.longest)

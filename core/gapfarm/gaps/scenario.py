@@ -79,7 +79,7 @@ class _AtRate(_Gaps):
         _check_enough_cells(series, self.rate)
 
 
-class Cells(_AtRate):
+class RandomCells(_AtRate):
     """Single cells, at random."""
 
     pattern: Literal["cells"] = "cells"
@@ -123,7 +123,7 @@ class History(_AtRate):
 
 PATTERNS: dict[str, type[_Gaps]] = {
     "blocks": Blocks,
-    "cells": Cells,
+    "cells": RandomCells,
     "outages": Outages,
     "faults": Faults,
     "history": History,
@@ -143,7 +143,7 @@ def _by_pattern(given: Any) -> Any:
 
 
 Scenario: TypeAlias = Annotated[
-    Blocks | Cells | Outages | Faults | History, BeforeValidator(_by_pattern)
+    Blocks | RandomCells | Outages | Faults | History, BeforeValidator(_by_pattern)
 ]
 
 

@@ -13,7 +13,7 @@ Runtime: TypeAlias = Literal["pypots", "torch", "numpy"]
 Factory: TypeAlias = Callable[[Params, Setup], Model]
 Space: TypeAlias = dict[str, tuple[Any, ...]]
 """The values that tuning may give each parameter."""
-Rule: TypeAlias = Callable[[Params], str | None]
+ParamRule: TypeAlias = Callable[[Params], str | None]
 """Says why a full set of parameters cannot work, or None."""
 
 
@@ -36,7 +36,7 @@ class Entry:
     optional: frozenset[str] = frozenset()
     """Parameters that a user may set, although `params` gives them no value."""
     space: Space = field(default_factory=dict)
-    rules: tuple[Rule, ...] = ()
+    rules: tuple[ParamRule, ...] = ()
     warm_up: Mapping[str, Any] = field(default_factory=dict)
     """What to change in any configuration to make its fit as short as can be."""
     min_window_steps: int = 1

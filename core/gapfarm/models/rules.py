@@ -3,11 +3,11 @@
 import math
 from typing import Any
 
-from gapfarm.models.entry import Rule
+from gapfarm.models.entry import ParamRule
 from gapfarm.models.interface import Params
 
 
-def values_suit(typical: Params) -> Rule:
+def values_suit(typical: Params) -> ParamRule:
     """Each value must be of the kind of that parameter's typical value."""
 
     def rule(params: Params) -> str | None:
@@ -43,7 +43,7 @@ def _is_count(value: Any) -> bool:
     return type(value) is int and value >= 1
 
 
-def divides(divisor: str, name: str) -> Rule:
+def divides(divisor: str, name: str) -> ParamRule:
     def rule(params: Params) -> str | None:
         if params[name] % params[divisor] == 0:
             return None
@@ -52,7 +52,7 @@ def divides(divisor: str, name: str) -> Rule:
     return rule
 
 
-def even(name: str) -> Rule:
+def even(name: str) -> ParamRule:
     return lambda params: f"{name} must be even" if params[name] % 2 else None
 
 
@@ -60,15 +60,15 @@ EVEN_WIDTH = even("d_model")
 """Positions are encoded as pairs of a sine and a cosine."""
 
 
-def at_least(name: str, least: int) -> Rule:
+def at_least(name: str, least: int) -> ParamRule:
     return lambda params: f"{name} must be {least} or more" if params[name] < least else None
 
 
-def equal(name: str, other: str) -> Rule:
+def equal(name: str, other: str) -> ParamRule:
     return lambda params: None if params[name] == params[other] else f"{name} must equal {other}"
 
 
-def only(name: str, *values: Any) -> Rule:
+def only(name: str, *values: Any) -> ParamRule:
     message = f"{name} must be {' or '.join(map(str, values))}"
     return lambda params: None if params[name] in values else message
 

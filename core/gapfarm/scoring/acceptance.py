@@ -19,7 +19,7 @@ _ROUNDING = 1e-5
 """A fill of no rain comes back from z-units a hair below zero."""
 
 
-class Rule(Form):
+class AcceptanceRule(Form):
     """What a variable's fills must meet, in its own unit. What is left out keeps its default."""
 
     tolerance: Annotated[float, Field(gt=0)] | None = None
@@ -27,17 +27,19 @@ class Rule(Form):
     high: float | None = None
 
     @model_validator(mode="after")
-    def _ordered(self) -> "Rule":
+    def _ordered(self) -> "AcceptanceRule":
         if self.low is not None and self.high is not None and self.low >= self.high:
             raise ValueError("low must be below high")
         return self
 
 
-def accepted(truth: Series, filled: Floats, rules: Mapping[str, Rule]) -> Floats:
+def accepted(truth: Series, filled: Floats, rules: Mapping[str, AcceptanceRule]) -> Floats:
     """For each cell of `filled`, 1 if it passes and 0 if not; NaN where there is no tolerance."""
     verdicts = np.full(filled.shape, np.nan)
     for column, (name, unit) in enumerate(zip(truth.variables, truth.units, strict=True)):
-        limits = _defaults(name, unit) | rules.get(name, Rule()).model_dump(exclude_none=True)
+        limits = _defaults(name, unit) | rules.get(name, AcceptanceRule()).model_dump(
+            exclude_none=True
+        )
         if "tolerance" in limits:
             fills = filled[:, column]
             excess = np.abs(fills - truth.values[:, column]) - limits["tolerance"]

@@ -9,7 +9,7 @@ from gapfarm.arrays import Bools, Floats
 from gapfarm.data.features import Scaling
 from gapfarm.data.series import Series
 from gapfarm.models.interface import Imputation
-from gapfarm.scoring.acceptance import Rule, accepted
+from gapfarm.scoring.acceptance import AcceptanceRule, accepted
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ def score(
     answer: Imputation,
     scored: Bools,
     scaling: Scaling,
-    rules: Mapping[str, Rule] | None = None,
+    rules: Mapping[str, AcceptanceRule] | None = None,
 ) -> tuple[Errors, list[VariableErrors]]:
     """The errors pooled over all scored cells, and for each variable that has any."""
     truth_z = scaling.to_z(truth.values)

@@ -22,6 +22,7 @@ from gapfarm.data.features import Scaling
 from gapfarm.data.record import Record
 from gapfarm.data.series import Series
 from gapfarm.gaps.mask import Mask
+from gapfarm.states import JobState
 from gapfarm.store import tables
 from gapfarm.store.sweeps import TEST, in_sweep, station_parts
 from gapfarm.store.tables import artifacts, jobs, links
@@ -33,7 +34,7 @@ TEST_MASK = "mask/test/"
 
 
 def save_series(connection: Connection, series: Series) -> str:
-    """Store a series unless it is there already. Call it while steering."""
+    """Store a series unless it is there already. Needs the planning lock."""
     if not _is_stored(connection, series.digest):
         row = {"digest": series.digest, "rows": len(series), "data": series.to_bytes()}
         connection.execute(tables.series.insert(), row)
@@ -84,7 +85,7 @@ def outputs(connection: Connection, name: str, which: ColumnElement[bool]) -> di
     """The named artifact of the finished jobs that meet a condition on `jobs`, by job id."""
     query = select(jobs.c.id, artifacts.c.data).where(
         which,
-        jobs.c.state == "done",
+        jobs.c.state == JobState.DONE,
         artifacts.c.job_id == jobs.c.id,
         artifacts.c.attempt == jobs.c.attempts,
         artifacts.c.name == name,
@@ -93,7 +94,7 @@ def outputs(connection: Connection, name: str, which: ColumnElement[bool]) -> di
 
 
 @dataclass(frozen=True, eq=False)
-class Case:
+class MaskedCase:
     """One station under one draw of one gap scenario."""
 
     station: str
@@ -108,7 +109,7 @@ class Case:
         return Scaling.of(self.mask.hide(self.series).values)
 
 
-def sweep_cases(connection: Connection, sweep_id: int) -> list[Case]:
+def sweep_cases(connection: Connection, sweep_id: int) -> list[MaskedCase]:
     """The sweep's cases whose test mask has been drawn."""
     series = sweep_series(connection, sweep_id)
     masks = outputs(connection, MASK, in_sweep(sweep_id))
@@ -118,7 +119,9 @@ def sweep_cases(connection: Connection, sweep_id: int) -> list[Case]:
         .order_by(links.c.station, links.c.scenario, links.c.repeat)
     )
     return [
-        Case(row.station, row.scenario, row.repeat, series[row.station], Mask.from_bytes(mask))
+        MaskedCase(
+            row.station, row.scenario, row.repeat, series[row.station], Mask.from_bytes(mask)
+        )
         for row in connection.execute(query)
         if (mask := masks.get(row.job_id))
     ]

@@ -92,7 +92,7 @@ class Database:
             connection.commit()
 
     @contextmanager
-    def steer(self) -> Iterator[Connection]:
+    def planning_lock(self) -> Iterator[Connection]:
         """A transaction that changes what sweeps want. Only one runs at a time."""
         with self.write() as connection:
             connection.execute(tables.farm.select().with_for_update())

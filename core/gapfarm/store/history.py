@@ -21,13 +21,13 @@ class PastAttempt:
 
 
 @dataclass(frozen=True)
-class History:
+class JobHistory:
     what: str
     state: str
     attempts: list[PastAttempt]
 
 
-def job_history(connection: Connection, job_id: int) -> History:
+def job_history(connection: Connection, job_id: int) -> JobHistory:
     job = connection.execute(jobs.select().where(jobs.c.id == job_id)).first()
     if job is None:
         raise InputError(f"no job {job_id}; `gapfarm results SWEEP` lists a sweep's jobs")
@@ -52,4 +52,4 @@ def job_history(connection: Connection, job_id: int) -> History:
         )
         for row in connection.execute(query)
     ]
-    return History(f"{job.model} {job.kind}" if job.model else job.kind, job.state, past)
+    return JobHistory(f"{job.model} {job.kind}" if job.model else job.kind, job.state, past)

@@ -7,13 +7,14 @@ from typing import Any, TypeAlias, TypeVar
 from sqlalchemy import Connection, bindparam, exists, func, select
 
 from gapfarm.jobs import JobSpec, ModelSpec
+from gapfarm.states import UNFINISHED, Cause, JobState
 from gapfarm.store.queue import fail_dependents
 from gapfarm.store.sweeps import all_sweeps, in_sweep, place_of, refresh_demand, save_sweep
 from gapfarm.store.tables import (
     ANY_HARDWARE,
     LATEST,
     UNASSIGNED,
-    Sweep,
+    SweepRow,
     attempts,
     jobs,
     links,
@@ -28,7 +29,7 @@ Identity: TypeAlias = tuple[str, str]
 
 
 @dataclass(frozen=True)
-class Planned:
+class PlannedJob:
     """A job that a sweep wants, and its place there. See `tables.Link` for the fields."""
 
     slot: str
@@ -44,7 +45,7 @@ class Planned:
     trial: int | None = None
     note: str | None = None
     fitted_on: str | None = None
-    fit: "Planned | None" = None
+    fit: "PlannedJob | None" = None
     """The job whose model this one imputes with. Planning this one plans that one."""
 
     @property
@@ -67,8 +68,8 @@ class Changes:
     dropped: int
 
 
-def reconcile(connection: Connection, sweep: Sweep, plan: Sequence[Planned]) -> Changes:
-    """Link the sweep to just the planned jobs, created in order. Call it while steering."""
+def reconcile(connection: Connection, sweep: SweepRow, plan: Sequence[PlannedJob]) -> Changes:
+    """Link the sweep to just the planned jobs, created in order. Needs the planning lock."""
     plan = [item for wanted in plan for item in (wanted.fit, wanted) if item]
     query = select(links, jobs.c.hardware, jobs.c.key).join(jobs)
     before = connection.execute(query.where(links.c.sweep_id == sweep.id)).all()
@@ -104,22 +105,24 @@ def reconcile(connection: Connection, sweep: Sweep, plan: Sequence[Planned]) -> 
 
 
 def set_limits(
-    connection: Connection, sweep: Sweep, model: str, timeout_s: float, memory_mb: float | None
+    connection: Connection, sweep: SweepRow, model: str, timeout_s: float, memory_mb: float | None
 ) -> None:
     """Apply a sweep file's limits. A job that hit a limit runs again once that limit changes."""
     mine = jobs.update().where(in_sweep(sweep.id), jobs.c.model == model)
     for cause, limit, value in (
-        ("timeout", jobs.c.timeout_s, timeout_s),
-        ("out_of_memory", jobs.c.memory_limit_mb, memory_mb),
+        (Cause.TIMEOUT, jobs.c.timeout_s, timeout_s),
+        (Cause.OUT_OF_MEMORY, jobs.c.memory_limit_mb, memory_mb),
     ):
-        changed = mine.where(jobs.c.state != "done", limit.is_distinct_from(value))
+        changed = mine.where(jobs.c.state != JobState.DONE, limit.is_distinct_from(value))
         hit_it = exists().where(LATEST, attempts.c.cause == cause)
-        connection.execute(changed.where(jobs.c.state == "failed", hit_it).values(state="queued"))
+        connection.execute(
+            changed.where(jobs.c.state == JobState.FAILED, hit_it).values(state=JobState.QUEUED)
+        )
         connection.execute(changed.values({limit: value}))
 
 
 def adopt(connection: Connection, hardware: str) -> None:
-    """Give the sweeps that were waiting for a first worker to its class. Call it while steering."""
+    """Give the sweeps that waited for a first worker to its class. Needs the planning lock."""
     waiting = select(jobs.c.key, jobs.c.id).where(jobs.c.hardware == UNASSIGNED)
     orphans = connection.execute(waiting).all()
     twins = _reusable(connection, {(hardware, key) for key, _ in orphans})
@@ -138,10 +141,10 @@ def adopt(connection: Connection, hardware: str) -> None:
 
 def _reusable(connection: Connection, wanted: Collection[Identity]) -> dict[Identity, int]:
     """Jobs that are under way, or that succeeded undisturbed."""
-    clean = (jobs.c.state == "done") & exists().where(LATEST, attempts.c.disturbed.is_(None))
+    clean = (jobs.c.state == JobState.DONE) & exists().where(LATEST, attempts.c.disturbed.is_(None))
     query = (
         select(jobs.c.hardware, jobs.c.key, jobs.c.id)
-        .where(jobs.c.state.in_(["queued", "running"]) | clean)
+        .where(jobs.c.state.in_(UNFINISHED) | clean)
         .order_by(jobs.c.id)
     )
     return {
@@ -153,7 +156,7 @@ def _reusable(connection: Connection, wanted: Collection[Identity]) -> dict[Iden
 
 
 def _insert_jobs(
-    connection: Connection, sweep: Sweep, fresh: Sequence[Planned]
+    connection: Connection, sweep: SweepRow, fresh: Sequence[PlannedJob]
 ) -> dict[Identity, int]:
     if not fresh:
         return {}
@@ -182,7 +185,7 @@ def _insert_jobs(
 
 
 def _insert_needs(
-    connection: Connection, fresh: Sequence[Planned], ids: dict[Identity, int]
+    connection: Connection, fresh: Sequence[PlannedJob], ids: dict[Identity, int]
 ) -> None:
     rows = [
         {
@@ -197,7 +200,7 @@ def _insert_needs(
         connection.execute(needs.insert(), rows)
 
 
-def _link(sweep: Sweep, item: Planned, job_id: int) -> tuple[Any, ...]:
+def _link(sweep: SweepRow, item: PlannedJob, job_id: int) -> tuple[Any, ...]:
     """A row of `links`, in the order of its columns."""
     place = (item.role, item.station, item.scenario, item.repeat, item.trial)
     return (sweep.id, item.slot, job_id, *place, item.note, item.fitted_on)

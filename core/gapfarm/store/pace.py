@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, func, select
 
+from gapfarm.states import UNFINISHED, JobState
 from gapfarm.store.progress import Tally
 from gapfarm.store.tables import LATEST, attempts, jobs
 
@@ -28,14 +29,14 @@ class Pace:
         return sum(
             max(self.seconds(tally.model, tally.work) - tally.spent_s, 0)
             for tally in tallies
-            if tally.state in ("queued", "running")
+            if tally.state in UNFINISHED
         )
 
 
 def pace(connection: Connection, hardware: str) -> Pace:
     recent = (
         select(jobs.c.model, jobs.c.work, (attempts.c.ended_at - attempts.c.started_at).label("s"))
-        .where(LATEST, jobs.c.state == "done", jobs.c.hardware == hardware)
+        .where(LATEST, jobs.c.state == JobState.DONE, jobs.c.hardware == hardware)
         .order_by(jobs.c.id.desc())
         .limit(_RECENT_JOBS)
         .subquery()

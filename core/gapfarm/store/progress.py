@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, case, func, select
 
+from gapfarm.states import ENDED, JobState, SweepState
 from gapfarm.store.database import now
 from gapfarm.store.sweeps import in_sweep
-from gapfarm.store.tables import RESULT, attempts, jobs, links
+from gapfarm.store.tables import RESULT, SweepRow, attempts, jobs, links
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class Failure:
+class FailedJob:
     job_id: int
     model: str | None
     station: str
@@ -52,20 +53,33 @@ def tallies(connection: Connection, sweep_id: int) -> list[Tally]:
     return [Tally(*row) for row in connection.execute(query)]
 
 
+def sweep_state(sweep: SweepRow, *, busy: bool, served: bool = True) -> SweepState:
+    """`busy` if it has unfinished jobs, and `served` if a live worker could run any of them."""
+    if sweep.cancelled:
+        return SweepState.CANCELLED
+    if sweep.planned and not busy:
+        return SweepState.FINISHED
+    if sweep.paused:
+        return SweepState.PAUSED
+    if not busy:
+        return SweepState.PLANNING
+    return SweepState.RUNNING if served else SweepState.WAITING
+
+
 def work_done(connection: Connection, sweep_id: int) -> int:
     """A number that changes whenever a job finishes, or a finished one gets another link."""
-    finished = case((jobs.c.state.in_(["done", "failed"]), jobs.c.attempts), else_=0)
+    finished = case((jobs.c.state.in_(ENDED), jobs.c.attempts), else_=0)
     query = select(func.sum(finished)).select_from(links.join(jobs))
     return connection.scalar(query.where(links.c.sweep_id == sweep_id)) or 0
 
 
-def failures(connection: Connection, sweep_id: int) -> list[Failure]:
+def failures(connection: Connection, sweep_id: int) -> list[FailedJob]:
     query = (
         select(
             jobs.c.id, jobs.c.model, links.c.station, links.c.repeat, links.c.role, attempts.c.error
         )
         .select_from(links.join(jobs).join(attempts, RESULT))
-        .where(links.c.sweep_id == sweep_id, jobs.c.state == "failed")
+        .where(links.c.sweep_id == sweep_id, jobs.c.state == JobState.FAILED)
         .order_by(jobs.c.id)
     )
-    return list({row.id: Failure(*row) for row in connection.execute(query)}.values())
+    return list({row.id: FailedJob(*row) for row in connection.execute(query)}.values())

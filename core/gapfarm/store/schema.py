@@ -5,13 +5,12 @@ from pathlib import Path
 from sqlalchemy import Connection, inspect, select, text
 
 from gapfarm.errors import FarmError
+from gapfarm.release import PROTOCOL
 from gapfarm.store import views
 from gapfarm.store.tables import farm
 
 REVISION = "0001"
 """The newest migration. Stated here so that opening a database need not import Alembic."""
-PROTOCOL = 1
-"""Raise it when a job of the same spec would be run, measured or scored differently."""
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 _UPGRADE_LOCK = 0x6761_7066

@@ -24,7 +24,7 @@ def load_station(db: Database, name: str) -> Record:
 
 
 def add_stations(db: Database, records: Mapping[str, Record], *, replace: bool) -> None:
-    with db.steer() as connection:
+    with db.planning_lock() as connection:
         if not replace and (taken := records.keys() & set(_names(connection))):
             raise InputError(f'"{min(taken)}" is already stored; use --name, or --replace')
         connection.execute(stations.delete().where(stations.c.name.in_(records)))
@@ -34,7 +34,7 @@ def add_stations(db: Database, records: Mapping[str, Record], *, replace: bool) 
 
 def remove_station(db: Database, name: str) -> None:
     """Sweeps that used it keep their own copy."""
-    with db.steer() as connection:
+    with db.planning_lock() as connection:
         if not connection.execute(stations.delete().where(stations.c.name == name)).rowcount:
             raise InputError(unknown("stored station", name, _names(connection)))
 

@@ -6,8 +6,9 @@ from typing import Any, TypeAlias
 from sqlalchemy import BigInteger, ColumnElement, Connection, cast, exists, func, select
 
 from gapfarm.errors import InputError, unknown
+from gapfarm.states import UNFINISHED, JobState
 from gapfarm.store.database import now
-from gapfarm.store.tables import Sweep, jobs, links, sweep_stations, sweeps
+from gapfarm.store.tables import SweepRow, jobs, links, sweep_stations, sweeps
 
 Parts: TypeAlias = Mapping[str, str]
 """The digests of what a sweep keeps of one station.
@@ -28,23 +29,23 @@ def neighbours_of(part: str) -> str:
     return f"neighbours of {part}"
 
 
-def all_sweeps(connection: Connection) -> list[Sweep]:
+def all_sweeps(connection: Connection) -> list[SweepRow]:
     rows = connection.execute(sweeps.select().order_by(sweeps.c.id))
-    return [Sweep(**row) for row in rows.mappings()]
+    return [SweepRow(**row) for row in rows.mappings()]
 
 
-def get_sweep(connection: Connection, name: str) -> Sweep | None:
+def get_sweep(connection: Connection, name: str) -> SweepRow | None:
     row = connection.execute(sweeps.select().where(sweeps.c.name == name)).mappings().first()
-    return Sweep(**row) if row else None
+    return SweepRow(**row) if row else None
 
 
-def find_sweep(connection: Connection, name: str) -> Sweep:
+def find_sweep(connection: Connection, name: str) -> SweepRow:
     if sweep := get_sweep(connection, name):
         return sweep
     raise InputError(unknown("sweep", name, connection.scalars(select(sweeps.c.name))))
 
 
-def save_sweep(connection: Connection, name: str, **values: Any) -> Sweep:
+def save_sweep(connection: Connection, name: str, **values: Any) -> SweepRow:
     """Change the named sweep's columns, creating it if need be."""
     if not connection.execute(sweeps.update().where(sweeps.c.name == name).values(values)).rowcount:
         connection.execute(sweeps.insert().values(name=name, created_at=now(), **values))
@@ -92,9 +93,11 @@ def refresh_demand(connection: Connection, which: ColumnElement[bool]) -> None:
     place = select(best).where(wanting, ~sweeps.c.paused).scalar_subquery()
 
     update = jobs.update().where(which)
-    unfinished = jobs.c.state.in_(["queued", "running"])
-    connection.execute(update.where(unfinished, ~wanted).values(state="cancelled"))
-    connection.execute(update.where(jobs.c.state == "cancelled", wanted).values(state="queued"))
+    unfinished = jobs.c.state.in_(UNFINISHED)
+    connection.execute(update.where(unfinished, ~wanted).values(state=JobState.CANCELLED))
+    connection.execute(
+        update.where(jobs.c.state == JobState.CANCELLED, wanted).values(state=JobState.QUEUED)
+    )
     connection.execute(
         update.where(unfinished, jobs.c.place.is_distinct_from(place)).values(place=place)
     )

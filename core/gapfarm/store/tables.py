@@ -9,6 +9,8 @@ from sqlalchemy import JSON, BigInteger, Double, Index, LargeBinary, Text
 from sqlalchemy.dialects.postgresql import JSONB
 from sqlmodel import Field, SQLModel
 
+from gapfarm.states import AttemptOutcome, JobState
+
 ANY_HARDWARE = ""
 """The class of a job whose result does not depend on the board, such as drawing a mask."""
 UNASSIGNED = "unassigned"
@@ -29,8 +31,8 @@ def _owner(column: str, **options: Any) -> Any:
     return Field(foreign_key=column, ondelete="CASCADE", **options)
 
 
-class Farm(SQLModel, table=True):
-    """One row. Whoever plans or steers a sweep locks it, so that planners take turns."""
+class FarmRow(SQLModel, table=True):
+    """One row. Whoever plans or changes a sweep locks it, so that planners take turns."""
 
     __tablename__ = "farm"
     id: int = Field(primary_key=True)
@@ -46,7 +48,7 @@ class StoredSeries(SQLModel, table=True):
     data: bytes = Field(sa_type=LargeBinary)
 
 
-class Station(SQLModel, table=True):
+class StoredStation(SQLModel, table=True):
     """A record kept under a name by `gapfarm data add`."""
 
     __tablename__ = "stations"
@@ -60,7 +62,7 @@ class HardwareClass(SQLModel, table=True):
     facts: dict[str, Any] = _json()
 
 
-class Worker(SQLModel, table=True):
+class WorkerRow(SQLModel, table=True):
     """A worker from its start to its end. A restart is a new row with the same name."""
 
     __tablename__ = "workers"
@@ -81,7 +83,7 @@ class Worker(SQLModel, table=True):
     alive_until: float = _time(index=True)
 
 
-class Sweep(SQLModel, table=True):
+class SweepRow(SQLModel, table=True):
     __tablename__ = "sweeps"
     __table_args__ = ({"sqlite_autoincrement": True},)
     id: int = Field(default=None, primary_key=True)
@@ -106,7 +108,7 @@ class SweepStation(SQLModel, table=True):
     series: str = Field(foreign_key="series.digest")
 
 
-class Job(SQLModel, table=True):
+class JobRow(SQLModel, table=True):
     __tablename__ = "jobs"
     __table_args__ = (
         Index("ix_jobs_next", "state", "hardware", "place", "id"),
@@ -129,8 +131,7 @@ class Job(SQLModel, table=True):
     """Its expected length, on the catalogue's scale. Each class learns its own pace from this."""
     timeout_s: float
     memory_limit_mb: float | None
-    state: str = "queued"
-    """queued, running, done, failed or cancelled."""
+    state: str = JobState.QUEUED
     place: int | None = Field(sa_type=BigInteger)
     """With `id`, its place in the queue, lowest first. None while only paused sweeps want it."""
     attempts: int = 0
@@ -179,8 +180,7 @@ class Attempt(SQLModel, table=True):
     number: int = Field(primary_key=True)
     worker_id: int | None = Field(foreign_key="workers.id")
     host: str | None
-    outcome: str = "running"
-    """running, done, failed, lost or stopped."""
+    outcome: str = AttemptOutcome.RUNNING
     started_at: float = _time()
     ended_at: float | None = _time(default=None)
     cause: str | None = None

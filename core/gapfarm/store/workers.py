@@ -6,11 +6,12 @@ from sqlalchemy import Connection, func, select
 
 from gapfarm.errors import FarmError, InputError, unknown
 from gapfarm.measurement import HardwareFacts
+from gapfarm.states import JobState
 from gapfarm.store.database import now
-from gapfarm.store.tables import LATEST, Worker, attempts, hardware_classes, jobs, workers
+from gapfarm.store.tables import LATEST, WorkerRow, attempts, hardware_classes, jobs, workers
 
 _live = workers.c.alive_until > now()
-_at_work = LATEST & (jobs.c.state == "running")
+_at_work = LATEST & (jobs.c.state == JobState.RUNNING)
 
 
 @dataclass(frozen=True)
@@ -22,8 +23,10 @@ class Activity:
     elapsed_s: float
 
 
-def join(connection: Connection, worker: Worker, facts: HardwareFacts, lease_s: float) -> Worker:
-    """Add a worker, unless its class name stands for other hardware. Call it while steering."""
+def join(
+    connection: Connection, worker: WorkerRow, facts: HardwareFacts, lease_s: float
+) -> WorkerRow:
+    """Add a worker, unless its class name stands for other hardware. Needs the planning lock."""
     ours = asdict(facts)
     theirs = hardware_facts(connection).get(worker.hardware)
     if theirs is None:
@@ -40,16 +43,16 @@ def join(connection: Connection, worker: Worker, facts: HardwareFacts, lease_s: 
         )
     row = worker.model_dump(exclude={"id"}) | {"started_at": now(), "alive_until": now() + lease_s}
     added = connection.execute(workers.insert().values(row).returning(workers))
-    return Worker(**added.mappings().one())
+    return WorkerRow(**added.mappings().one())
 
 
-def stay_alive(connection: Connection, worker: Worker, for_s: float) -> bool:
+def stay_alive(connection: Connection, worker: WorkerRow, for_s: float) -> bool:
     """Vouch for the worker a while longer. Returns whether it has been asked to drain."""
     beat = workers.update().where(workers.c.id == worker.id).values(alive_until=now() + for_s)
     return bool(connection.scalar(beat.returning(workers.c.draining)))
 
 
-def bury_all(connection: Connection) -> None:
+def mark_all_dead(connection: Connection) -> None:
     """Mark every worker as gone, for a caller who knows that they are."""
     connection.execute(workers.update().where(_live).values(alive_until=now()))
 
@@ -62,15 +65,15 @@ def drain(connection: Connection, name: str) -> None:
         raise InputError(unknown("live worker", name, names))
 
 
-def live_workers(connection: Connection) -> list[Worker]:
+def live_workers(connection: Connection) -> list[WorkerRow]:
     query = workers.select().where(_live).order_by(workers.c.name, workers.c.id)
-    return [Worker(**row) for row in connection.execute(query).mappings()]
+    return [WorkerRow(**row) for row in connection.execute(query).mappings()]
 
 
-def class_workers(connection: Connection, hardware: str) -> list[Worker]:
+def class_workers(connection: Connection, hardware: str) -> list[WorkerRow]:
     """Every worker that ever joined a class, oldest first. Each restart is one."""
     query = workers.select().where(workers.c.hardware == hardware).order_by(workers.c.id)
-    return [Worker(**row) for row in connection.execute(query).mappings()]
+    return [WorkerRow(**row) for row in connection.execute(query).mappings()]
 
 
 def count_idle(connection: Connection, hardware: str) -> int:

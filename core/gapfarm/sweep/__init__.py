@@ -1,1 +1,1 @@
-"""Sweep files: their keys, their presets and how they are read."""
+"""What a sweep asks for: its keys and their defaults."""

@@ -4,19 +4,19 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, NaiveDatetime, model_validator
 
+from gapfarm.criteria import DEFAULT_PRICE
 from gapfarm.data.options import ReadOptions
 from gapfarm.durations import DAY_S, HOUR_S, MINUTE_S
 from gapfarm.forms import Count, Duration, Form, Length, Many, Name, Price, listed
 from gapfarm.gaps.scenario import Blocks, Scenario, Share
 from gapfarm.models.entry import Entry
-from gapfarm.pricing import DEFAULT_PRICE
-from gapfarm.scoring.acceptance import Rule
-from gapfarm.sweep.protocol import Fit
-from gapfarm.sweep.race import Race
+from gapfarm.scoring.acceptance import AcceptanceRule
+from gapfarm.sweep.fit import Fit
 
 DEFAULT_VARIABLES = ("air_temp", "rel_humidity", "wind_sin", "wind_cos")
 
 Seed = Annotated[int, Field(strict=True, ge=0, lt=2**31)]
+Positive = Annotated[float, Field(gt=0)]
 
 
 class Source(Form, ReadOptions):
@@ -107,6 +107,18 @@ class Tune(Form):
         return self.block * (1 + self.check) if self.trials else 0
 
 
+class Race(Form):
+    """What a model must be good for to stay in a race."""
+
+    price: Price = DEFAULT_PRICE
+    max_time: Length | None = None
+    max_ram: Positive | None = None
+    max_power: Positive | None = None
+    max_energy: Positive | None = None
+    caution: Positive = 1.0
+    """Scales the margin by which a model must trail to be dropped."""
+
+
 class SweepSpec(Form, ReadOptions):
     """The keys of `ReadOptions` hold for every station that does not have its own."""
 
@@ -126,7 +138,7 @@ class SweepSpec(Form, ReadOptions):
     neighbours: bool = False
     """Whether each station's models see the other stations too."""
     fit: Fit | None = None
-    acceptance: dict[str, Rule] = {}
+    acceptance: dict[str, AcceptanceRule] = {}
     repeats: Annotated[Count, Field(le=10_000)] = 3
     seed: Seed = 42
     epochs: Count | None = None
@@ -137,7 +149,7 @@ class SweepSpec(Form, ReadOptions):
     hardware: Many[Name] = ()
     timeout: Length = 4 * HOUR_S
     timeouts: dict[str, Annotated[Duration, Field(gt=0)]] = {}
-    memory_limit_mb: Annotated[float, Field(gt=0)] | None = None
+    memory_limit_mb: Positive | None = None
     tune: Tune | None = None
     race: Race | None = None
     smoke: bool = False

@@ -8,6 +8,7 @@ import sys
 import typer
 
 from gapfarm.errors import GapfarmError
+from gapfarm.wording import ON_COMMAND_LINE
 from gapfarm_orchestrator.cli import (
     deploying,
     farm,
@@ -40,6 +41,7 @@ def main() -> None:
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # a pipe's default may have no "≈" or "°"
+    ON_COMMAND_LINE.set(True)
     try:
         app()
     except GapfarmError as error:

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
+from gapfarm_orchestrator.api.credentials import HOST_FILE, JOIN_FILE, set_up
 from gapfarm_orchestrator.cli.output import note, say
-from gapfarm_orchestrator.credentials import HOST_FILE, JOIN_FILE, set_up
 
 commands = typer.Typer()
 

@@ -30,8 +30,8 @@ def doctor(context: typer.Context) -> None:
 def workers(as_json: JsonOption = False) -> None:
     """List the live workers, with their offsets from the median board of their class."""
     from gapfarm.store.database import Database
-    from gapfarm_orchestrator.crew import live_crew
-    from gapfarm_orchestrator.display import crew_table
+    from gapfarm_orchestrator.api.workers import live_crew
+    from gapfarm_orchestrator.cli.progress import crew_table
 
     with Database.open().read() as connection:
         crew = live_crew(connection)
@@ -76,7 +76,7 @@ def migrate() -> None:
 
 
 def _become(module: str, args: list[str]) -> NoReturn:
-    from gapfarm_orchestrator.local_worker import require_worker_extra
+    from gapfarm_orchestrator.sweeps.local_worker import require_worker_extra
 
     require_worker_extra()
     os.execv(sys.executable, [sys.executable, "-m", module, *args])

@@ -70,7 +70,7 @@ def fill(
     plot: Annotated[bool, typer.Option("--plot", help="Draw it, as a PNG beside it.")] = False,
 ) -> None:
     """Fill a record's real gaps, and flag each cell."""
-    from gapfarm.filling import running
+    from gapfarm.filling import imputing
     from gapfarm.filling.bundle import Bundle
     from gapfarm_orchestrator.filling.delivery import Writer, station_paths
 
@@ -91,7 +91,7 @@ def fill(
     if files and bundle:
         loaded = Bundle.read(bundle)
         subject = request.subject(files, loaded.about.outputs)
-        answer = running.apply(loaded, subject)
+        answer = imputing.apply(loaded, subject)
         return writer.write(loaded.about.choice.model, subject, answer, output, picture(output))
     orders = {files[0].stem: request.order(files)} if files else request.sweep_orders()
     paths = dict.fromkeys(orders, output) if files else station_paths(output, orders)

@@ -1,10 +1,9 @@
 """How commands print. Users' text stays text: never Rich markup, never a spreadsheet formula."""
 
-import csv
 import json
 import sys
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Annotated, Any, TextIO
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -62,11 +61,3 @@ def _cell(value: Any) -> str:
 
 def print_json(document: Any) -> None:
     print(json.dumps(document, indent=2, allow_nan=False, default=str))
-
-
-def write_csv(file: TextIO, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    from gapfarm.spreadsheet import as_text
-
-    writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(map(as_text, columns))
-    writer.writerows(map(as_text, row) for row in rows)

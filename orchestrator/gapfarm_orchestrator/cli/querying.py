@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from gapfarm.errors import InputError
+from gapfarm.files import write_csv
 from gapfarm_orchestrator.cli.output import (
     CsvOption,
     JsonOption,
@@ -14,7 +15,6 @@ from gapfarm_orchestrator.cli.output import (
     print_json,
     say,
     table,
-    write_csv,
 )
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ def trials(
 ) -> None:
     """Print a tuned sweep's trials, or its best parameters, from which a sweep can start."""
     from gapfarm.store.database import Database
-    from gapfarm_orchestrator.tuning.export import tuning_rows
+    from gapfarm_orchestrator.api.trials import tuning_rows
 
     with Database.open().read() as connection:
         rows = tuning_rows(connection, sweep, best=best)

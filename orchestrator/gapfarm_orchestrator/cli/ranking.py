@@ -28,8 +28,8 @@ def rank(
     """Recommend a model, say how sure that is, and rank the field."""
     from gapfarm.store.database import Database
     from gapfarm_mcdm.decision import decide, decide_file
-    from gapfarm_orchestrator.verdict.document import document
-    from gapfarm_orchestrator.verdict.terminal import print_decision
+    from gapfarm_orchestrator.cli.verdict import print_decision
+    from gapfarm_orchestrator.report.text.document import document
 
     if sweep is not None and matrix is None:
         decision = decide(Database.open(), sweep, preferences)

@@ -28,7 +28,7 @@ def inspect(
     """Show how a station file is read, and what it holds."""
     from gapfarm.data.reading import read_record
     from gapfarm.data.summary import Summary
-    from gapfarm_orchestrator.inventory import print_summary
+    from gapfarm_orchestrator.cli.inventory import print_summary
 
     summary = Summary.of(read_record(files, reading))
     return print_json(asdict(summary)) if as_json else print_summary(summary)
@@ -68,7 +68,7 @@ def list_stations(as_json: JsonOption = False) -> None:
     from gapfarm.data.summary import Summary
     from gapfarm.store.database import Database
     from gapfarm.store.stations import load_station, station_names
-    from gapfarm_orchestrator.inventory import print_availability
+    from gapfarm_orchestrator.cli.inventory import print_availability
 
     db = Database.open()
     records = {name: load_station(db, name) for name in station_names(db)}

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from gapfarm.errors import InputError
-from gapfarm.plurals import count
+from gapfarm.wording import count
 from gapfarm_orchestrator.cli.output import JsonOption, console, print_json, say
 
 commands = typer.Typer()
@@ -23,7 +23,7 @@ def status(
     from rich.live import Live
 
     from gapfarm.store.database import Database
-    from gapfarm_orchestrator.display import Overview
+    from gapfarm_orchestrator.cli.progress import Overview
 
     if watch and as_json:
         raise InputError("--json prints one document, so it cannot be combined with --watch")
@@ -47,22 +47,22 @@ def status(
 @commands.command()
 def pause(sweep: str) -> None:
     """Start no more of a sweep's jobs. Those that are running finish."""
-    from gapfarm.store import steering
+    from gapfarm.store import actions
     from gapfarm.store.database import Database
 
-    steering.pause(Database.open(), sweep)
+    actions.pause(Database.open(), sweep)
     say(f"{sweep}: paused")
 
 
 @commands.command()
 def resume(sweep: str) -> None:
     """Go on with a sweep that was paused or cancelled."""
-    from gapfarm.store import steering
+    from gapfarm.store import actions
     from gapfarm.store.database import Database
-    from gapfarm_orchestrator.launch import follow_in_background
+    from gapfarm_orchestrator.sweeps.run import follow_in_background
 
     db = Database.open()
-    steering.resume(db, sweep)
+    actions.resume(db, sweep)
     follow_in_background(db, sweep)
     say(f"{sweep}: resumed")
 
@@ -70,10 +70,10 @@ def resume(sweep: str) -> None:
 @commands.command()
 def cancel(sweep: str) -> None:
     """Stop a sweep's jobs, except those that another sweep wants. Results stay."""
-    from gapfarm.store import steering
+    from gapfarm.store import actions
     from gapfarm.store.database import Database
 
-    steering.cancel(Database.open(), sweep)
+    actions.cancel(Database.open(), sweep)
     say(f"{sweep}: cancelled")
 
 
@@ -91,15 +91,15 @@ def retry(
     workers: Annotated[list[str] | None, _filter("worker")] = None,
 ) -> None:
     """Run failed jobs again, or measure finished ones again. Earlier attempts are kept."""
-    from gapfarm.store import steering
+    from gapfarm.store import actions
     from gapfarm.store.database import Database
-    from gapfarm_orchestrator.launch import follow_in_background
+    from gapfarm_orchestrator.sweeps.run import follow_in_background
 
     db = Database.open()
-    selection = steering.Selection(
+    selection = actions.RetryFilter(
         finished, disturbed, tuple(models or ()), tuple(stations or ()), tuple(workers or ())
     )
-    queued = steering.retry(db, sweep, selection)
+    queued = actions.retry(db, sweep, selection)
     follow_in_background(db, sweep)
     hint = "" if queued or finished or disturbed else "; --finished measures successful ones again"
     say(f"{sweep}: {count(queued, 'job')} queued again{hint}")
@@ -111,7 +111,7 @@ def delete(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
 ) -> None:
     """Remove a sweep, and those of its results that no other sweep uses."""
-    from gapfarm.store import steering
+    from gapfarm.store import actions
     from gapfarm.store.database import Database
     from gapfarm.store.sweeps import find_sweep
 
@@ -120,5 +120,5 @@ def delete(
         find_sweep(connection, sweep)
     if not yes:
         typer.confirm(f'Delete "{sweep}" and its results for good?', abort=True, err=True)
-    steering.delete(db, sweep)
+    actions.delete(db, sweep)
     say(f"{sweep}: deleted")

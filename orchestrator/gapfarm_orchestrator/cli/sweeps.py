@@ -26,12 +26,12 @@ def demo(
     from gapfarm.data.demo import station_files
     from gapfarm.store.database import Database
     from gapfarm_orchestrator import running
-    from gapfarm_orchestrator.planning.submission import Submission
     from gapfarm_orchestrator.report.page import Report
+    from gapfarm_orchestrator.sweeps.submission import Submission
 
     check_output(output)
     db = Database.open()
-    sweep_file = Path(running.__file__).with_name("demo.toml")
+    sweep_file = station_files()[0].with_name("demo.toml")
     status = running.run(db, Submission.read(db, sweep_file, station_files()[0].parent))
     if decision := running.conclude(db, status.sweep):
         Report.of(db, decision).write(output)
@@ -50,7 +50,7 @@ def init(
     """Write a commented sweep file."""
     import os
 
-    from gapfarm.sweep.template import sweep_template
+    from gapfarm_orchestrator.sweeps.template import sweep_template
 
     if misplaced := [path for path in stations or () if path.suffix == ".toml"]:
         raise InputError(f"arguments are station files; to name the sweep file, -o {misplaced[0]}")
@@ -76,7 +76,7 @@ def run(
     """Submit a sweep, follow it, and rank its models. Run it again to resume."""
     from gapfarm.store.database import Database
     from gapfarm_orchestrator import running
-    from gapfarm_orchestrator.planning.submission import Submission
+    from gapfarm_orchestrator.sweeps.submission import Submission
 
     db = Database.open()
     submission = Submission.read(db, file, file.parent, smoke=smoke)
@@ -95,8 +95,8 @@ def run(
 def follow(sweep: str) -> None:
     """What `run --detach` leaves running for an embedded sweep."""
     from gapfarm.store.database import Database
-    from gapfarm_orchestrator.launch import Launch
+    from gapfarm_orchestrator.sweeps.run import SweepRun
 
-    with Launch(Database.open(), sweep) as launch:
+    with SweepRun(Database.open(), sweep) as launch:
         for _ in launch.follow():
             pass

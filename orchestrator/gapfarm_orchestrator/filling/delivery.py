@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gapfarm.errors import InputError
-from gapfarm.filling.cells import filled_cells
-from gapfarm.filling.choice import DEFAULT_MODEL
-from gapfarm.filling.subject import Subject
+from gapfarm.filling.columns import filled_columns
+from gapfarm.filling.inputs import FillInput
+from gapfarm.filling.request import DEFAULT_MODEL
 from gapfarm.filling.table import filled_frame, write_csv
 from gapfarm.models.interface import Imputation
 from gapfarm_orchestrator.cli.output import console, note, say, table
@@ -23,14 +23,14 @@ class Writer:
     intervals: bool
 
     def write(
-        self, model: str, subject: Subject, answer: Imputation, path: Path, plot: Path | None
+        self, model: str, subject: FillInput, answer: Imputation, path: Path, plot: Path | None
     ) -> None:
         if self.intervals and answer.lower is None:
             raise InputError(f"--intervals: {model} gives none; {DEFAULT_MODEL} and EMB do")
-        cells = filled_cells(subject, answer, self.max_gap_s)
+        cells = filled_columns(subject, answer, self.max_gap_s)
         write_csv(filled_frame(subject.record, cells, intervals=self.intervals), path)
         if plot:
-            from gapfarm_orchestrator.figures.filled import draw_filled
+            from gapfarm_orchestrator.report.figures.filled import draw_filled
 
             draw_filled(subject.record, cells, model, plot)
         for line in answer.notes:

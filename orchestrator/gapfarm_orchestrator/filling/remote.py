@@ -5,19 +5,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from gapfarm.errors import FarmError
-from gapfarm.filling.choice import Choice
-from gapfarm.filling.subject import Subject
+from gapfarm.filling.inputs import FillInput
+from gapfarm.filling.request import Pick
 from gapfarm.jobs import FillJob
 from gapfarm.models.interface import Imputation
-from gapfarm.store import artifacts, progress, steering
+from gapfarm.store import actions, artifacts, progress
 from gapfarm.store.database import Database
-from gapfarm.store.links import Planned, reconcile
+from gapfarm.store.links import PlannedJob, reconcile
 from gapfarm.store.sweeps import in_sweep, save_sweep, set_stations
 from gapfarm.store.tables import links
 from gapfarm.sweep.spec import SweepSpec
-from gapfarm_orchestrator.display import show_progress
-from gapfarm_orchestrator.launch import Launch
+from gapfarm_orchestrator.cli.progress import show_progress
 from gapfarm_orchestrator.planning.estimates import work_of
+from gapfarm_orchestrator.sweeps.run import SweepRun
 
 _PRIORITY = 1000
 """Someone is waiting."""
@@ -25,8 +25,8 @@ _PRIORITY = 1000
 
 @dataclass(frozen=True)
 class Order:
-    choice: Choice
-    subject: Subject
+    choice: Pick
+    subject: FillInput
 
 
 @dataclass(frozen=True)
@@ -41,20 +41,20 @@ def on_workers(
 ) -> dict[str, Delivery]:
     """The jobs belong to a sweep of their own, which is deleted however this ends."""
     name = f"{spec.name}-fill-{secrets.token_hex(3)}"
-    with Launch(db, name) as launch:
+    with SweepRun(db, name) as launch:
         sweep_id = _submit(db, name, spec, launch.local_hardware() or hardware, orders)
         try:
             if show_progress(launch.follow()).state != "finished":
                 raise FarmError(f'the jobs of "{name}" were stopped')
             return _collect(db, sweep_id, orders)
         finally:
-            steering.delete(db, name)
+            actions.delete(db, name)
 
 
 def _submit(
     db: Database, name: str, spec: SweepSpec, hardware: str, orders: Mapping[str, Order]
 ) -> int:
-    with db.steer() as connection:
+    with db.planning_lock() as connection:
         document = spec.model_dump(mode="json") | {"tune": None, "race": None}
         sweep = save_sweep(
             connection, name, spec=document, hardware=[hardware], priority=_PRIORITY, planned=True
@@ -69,7 +69,7 @@ def _submit(
             work = work_of(entry, choice.params, len(order.subject.series))
             # A whole record may be many times as long as the stretch that was benchmarked.
             timeout_s = max(spec.timeouts.get(entry.name, spec.timeout), 20 * work)
-            plan.append(Planned(station, "fill", station, "", 0, job, hardware, work, timeout_s))
+            plan.append(PlannedJob(station, "fill", station, "", 0, job, hardware, work, timeout_s))
             stations[station] = parts
         set_stations(connection, sweep.id, stations)
         reconcile(connection, sweep, plan)

@@ -11,10 +11,10 @@ from gapfarm.data.options import ReadOptions
 from gapfarm.data.reading import read_record
 from gapfarm.data.record import Record
 from gapfarm.errors import InputError, at
-from gapfarm.filling import running
+from gapfarm.filling import imputing
 from gapfarm.filling.bundle import Bundle
-from gapfarm.filling.choice import DEFAULT_MODEL, Choice
-from gapfarm.filling.subject import Subject
+from gapfarm.filling.inputs import FillInput
+from gapfarm.filling.request import DEFAULT_MODEL, Pick
 from gapfarm.models.interface import Imputation
 from gapfarm.settings import Settings
 from gapfarm.store.artifacts import load_record
@@ -51,7 +51,7 @@ class Request:
     def picks(self) -> Picks | None:
         return Picks.of(self.db, self.sweep, self.preferences) if self.sweep else None
 
-    def subject(self, files: Sequence[Path], variables: Sequence[str] | None) -> Subject:
+    def subject(self, files: Sequence[Path], variables: Sequence[str] | None) -> FillInput:
         record = self._record(files, self.reading)
         around = {
             str(path): self._record([path], self.reading.shared()) for path in self.neighbours
@@ -59,11 +59,11 @@ class Request:
         for line in record.notes:
             note(line)
         with at(files[0]):
-            return Subject.of(record, variables, around)
+            return FillInput.of(record, variables, around)
 
     def order(self, files: Sequence[Path]) -> Order:
         """For one station's files: the named model, or else the sweep's pick for the network."""
-        choice = Choice(model=self.model or DEFAULT_MODEL)
+        choice = Pick(model=self.model or DEFAULT_MODEL)
         if self.picks:
             station = self.reading.station or files[0].stem
             choice = self.picks.choice(self.model or self.picks.winner(), station)
@@ -89,25 +89,27 @@ class Request:
             choice = self.picks.choice(self.model or self.picks.winner(name), name)
             around = {n: r for n, r in records.items() if n != name and choice.with_neighbours}
             with at(f'station "{name}"'):
-                subject = Subject.of(record, self.variables or choice.variables, around)
+                subject = FillInput.of(record, self.variables or choice.variables, around)
             orders[name] = Order(choice.settled(self.params, self.window_s), subject)
         return orders
 
     def answers(self, orders: dict[str, Order]) -> dict[str, Imputation]:
         sent = self._from_workers(orders)
         return {
-            name: sent[name].answer if name in sent else running.impute(order.choice, order.subject)
+            name: sent[name].answer
+            if name in sent
+            else imputing.impute(order.choice, order.subject)
             for name, order in orders.items()
         }
 
     def bundle(self, name: str, order: Order) -> Bundle:
         if sent := self._from_workers({name: order}):
             return Bundle.of(order.choice, order.subject, sent[name].saved)
-        return running.export(order.choice, order.subject)
+        return imputing.export(order.choice, order.subject)
 
     def _from_workers(self, orders: dict[str, Order]) -> dict[str, Delivery]:
         for order in orders.values():
-            running.check_suits(order.choice, order.subject)
+            imputing.check_suits(order.choice, order.subject)
         helpless = importlib.util.find_spec("pypots") is None and not Settings.from_env().embedded
         away = {
             name: order

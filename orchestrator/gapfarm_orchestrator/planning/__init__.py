@@ -1,1 +1,1 @@
-"""From a sweep file to job rows."""
+"""The jobs that a sweep wants, given its results so far."""

@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias
 from gapfarm.gaps.scenario import Blocks, History, Scenario
 from gapfarm.jobs import FitJob, MaskJob, ModelJob
 from gapfarm.models.entry import Entry
-from gapfarm.store.links import Planned
+from gapfarm.store.links import PlannedJob
 from gapfarm.store.sweeps import TEST, Parts, neighbours_of
 from gapfarm.store.tables import ANY_HARDWARE
 from gapfarm.sweep.spec import SweepSpec
@@ -22,7 +22,7 @@ _SCORED_ON = {"trial": "validation", "check": "check"}
 
 
 @dataclass(frozen=True)
-class Case:
+class CasePlan:
     spec: SweepSpec
     station: str
     parts: Parts
@@ -65,10 +65,12 @@ class Case:
                 )
         return masks
 
-    def mask_jobs(self) -> Iterator[Planned]:
+    def mask_jobs(self) -> Iterator[PlannedJob]:
         for name, job in self.masks.items():
             slot = f"mask/{name}/{self.name}"
-            yield Planned(slot, "mask", *self._place, job, ANY_HARDWARE, JOB_WORK, _MASK_TIMEOUT_S)
+            yield PlannedJob(
+                slot, "mask", *self._place, job, ANY_HARDWARE, JOB_WORK, _MASK_TIMEOUT_S
+            )
 
     def model_job(
         self,
@@ -80,7 +82,7 @@ class Case:
         part: str = "",
         trial: int | None = None,
         note: str | None = None,
-    ) -> Planned:
+    ) -> PlannedJob:
         """`part` tells apart the jobs of one model that have the same role."""
         spec, mask = self.spec, _SCORED_ON.get(role, TEST)
         limits = spec.timeouts.get(entry.name, spec.timeout), spec.memory_limit_mb
@@ -90,7 +92,7 @@ class Case:
             place = spec.fit.station or self.station, "", self.repeat
             work = work_of(entry, params, self.rows[fit.series])
             slot = f"fit/{place[0]}/{fit.key}"
-            fitting = Planned(slot, "fit", *place, fit, hardware, work, *limits)
+            fitting = PlannedJob(slot, "fit", *place, fit, hardware, work, *limits)
         job = ModelJob(
             kind="smoke" if spec.smoke else "benchmark" if mask == TEST else "trial",
             mask=self.masks[mask].key,
@@ -99,7 +101,7 @@ class Case:
             **self._running(entry, params, self._stretch(mask)),
         )
         work = work_of(entry, params, self.rows[job.series] * (IMPUTE_SHARE if fit else 1))
-        return Planned(
+        return PlannedJob(
             *(self.slot(role, entry, part), role, *self._place, job, hardware, work, *limits),
             trial=trial,
             note=note,
@@ -133,10 +135,12 @@ class Case:
         return self.station, self.scenario.label, self.repeat
 
 
-def cases(spec: SweepSpec, stations: Mapping[str, Parts], rows: Mapping[str, int]) -> list[Case]:
+def cases(
+    spec: SweepSpec, stations: Mapping[str, Parts], rows: Mapping[str, int]
+) -> list[CasePlan]:
     """Repeat by repeat, so that a running sweep soon has whole cases to rank on."""
     return [
-        Case(spec, station, parts, rows, scenario, repeat)
+        CasePlan(spec, station, parts, rows, scenario, repeat)
         for repeat in range(spec.repeats)
         for scenario in spec.gaps
         for station, parts in stations.items()

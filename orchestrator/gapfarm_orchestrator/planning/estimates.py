@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from gapfarm.models.entry import Entry
 from gapfarm.models.interface import Params
-from gapfarm.store.links import Planned
+from gapfarm.store.links import PlannedJob
 from gapfarm.store.pace import Pace
 
 JOB_WORK = 0.1
@@ -21,7 +21,9 @@ def work_of(entry: Entry, params: Params, rows: float) -> float:
     return JOB_WORK + entry.cost * epochs * rows / _ROWS_OF_COST
 
 
-def in_order(jobs: Sequence[Planned], paces: Mapping[str, Pace], workers: int) -> list[Planned]:
+def in_order(
+    jobs: Sequence[PlannedJob], paces: Mapping[str, Pace], workers: int
+) -> list[PlannedJob]:
     """Repeat by repeat, and long jobs first, so that the short ones fill the gaps at the end.
 
     A job so long that it would outlast the rest of its repeat goes ahead of all repeats.

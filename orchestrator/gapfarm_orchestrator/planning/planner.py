@@ -9,7 +9,7 @@ from gapfarm.store.broker import celery_app, dispatch
 from gapfarm.store.database import Database
 from gapfarm.store.progress import work_done
 from gapfarm.store.sweeps import all_sweeps, get_sweep
-from gapfarm.store.tables import Sweep
+from gapfarm.store.tables import SweepRow
 from gapfarm_orchestrator.planning.step import step
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,7 @@ class Planner:
             state = (work_done(connection, sweep.id), sweep.spec, sweep.hardware)
         if self._seen.get(sweep.id) == state:
             return
-        with self._db.steer() as connection:
+        with self._db.planning_lock() as connection:
             if (sweep := get_sweep(connection, name)) is None or sweep.cancelled:
                 return
             step(connection, sweep)
@@ -53,7 +53,7 @@ class Planner:
                     self._complaints.add(complaint)
                     log.error("%s", complaint)
 
-    def wake_workers(self, sweep: Sweep) -> None:
+    def wake_workers(self, sweep: SweepRow) -> None:
         """Save idle workers the wait for their next look at the queue."""
         try:
             for hardware in sweep.hardware if self._app else ():

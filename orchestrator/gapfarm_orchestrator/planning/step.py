@@ -9,40 +9,40 @@ from gapfarm.errors import InputError
 from gapfarm.models import catalogue
 from gapfarm.store import workers
 from gapfarm.store.artifacts import series_rows
-from gapfarm.store.links import Changes, Planned, reconcile
-from gapfarm.store.outcomes import outcomes
+from gapfarm.store.links import Changes, PlannedJob, reconcile
 from gapfarm.store.pace import pace
+from gapfarm.store.summaries import job_summaries
 from gapfarm.store.sweeps import save_sweep, station_parts
-from gapfarm.store.tables import Sweep
+from gapfarm.store.tables import SweepRow
 from gapfarm.sweep.spec import SweepSpec
 from gapfarm_orchestrator.planning.cases import cases
 from gapfarm_orchestrator.planning.estimates import in_order
-from gapfarm_orchestrator.racing.heat import Heat
-from gapfarm_orchestrator.tuning.study import Study
+from gapfarm_orchestrator.planning.racing.heat import Heat
+from gapfarm_orchestrator.planning.tuning.study import Study
 
 MAX_JOBS = 1_000_000
 
 
 @dataclass(frozen=True)
 class Plan:
-    jobs: list[Planned]
+    jobs: list[PlannedJob]
     """In the order in which they should run."""
     complete: bool
 
 
-def step(connection: Connection, sweep: Sweep) -> Changes:
-    """Bring the sweep's jobs up to date. Repeating it changes nothing. Call it while steering."""
+def step(connection: Connection, sweep: SweepRow) -> Changes:
+    """Bring the sweep's jobs up to date. Repeating it changes nothing. Needs the planning lock."""
     wanted = plan(connection, sweep)
     save_sweep(connection, sweep.name, planned=wanted.complete)
     return reconcile(connection, sweep, wanted.jobs)
 
 
-def plan(connection: Connection, sweep: Sweep) -> Plan:
+def plan(connection: Connection, sweep: SweepRow) -> Plan:
     spec = SweepSpec.model_validate(sweep.spec)
     stations = station_parts(connection, sweep.id)
     _check_size(spec, len(stations) * len(sweep.hardware))
     all_cases = cases(spec, stations, series_rows(connection, sweep.id))
-    known = outcomes(connection, sweep.id) if spec.tune or spec.race else {}
+    known = job_summaries(connection, sweep.id) if spec.tune or spec.race else {}
     live = Counter(worker.hardware for worker in workers.live_workers(connection))
 
     grid, trials, complete = [], [], True
@@ -70,7 +70,7 @@ def plan(connection: Connection, sweep: Sweep) -> Plan:
     return Plan(masks + in_order(grid, paces, crew) + in_order(trials, paces, crew), complete)
 
 
-def _searches(studies: list[Study], live_workers: int) -> list[list[Planned]]:
+def _searches(studies: list[Study], live_workers: int) -> list[list[PlannedJob]]:
     """A sampler learns only from finished trials, so run no more at once than keeps all busy."""
     searching = sum(not study.concluded for study in studies)
     at_once = -(-max(live_workers, 1) // max(searching, 1))

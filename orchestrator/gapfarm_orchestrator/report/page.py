@@ -14,15 +14,15 @@ from gapfarm.store import artifacts
 from gapfarm.store.database import Database
 from gapfarm.store.sweeps import find_sweep
 from gapfarm_mcdm.record import Decision, Verdict
-from gapfarm_orchestrator.figures import accuracy, costs, ranks, records
-from gapfarm_orchestrator.figures.style import Plot, styled
 from gapfarm_orchestrator.report import tables
+from gapfarm_orchestrator.report.figures import accuracy, costs, ranks, records
+from gapfarm_orchestrator.report.figures.style import Plot, styled
 from gapfarm_orchestrator.report.material import Material
 from gapfarm_orchestrator.report.provenance import Provenance
-from gapfarm_orchestrator.verdict import advice
-from gapfarm_orchestrator.verdict.cautions import cautions
-from gapfarm_orchestrator.verdict.details import detail_tables, incident_tables
-from gapfarm_orchestrator.verdict.tables import Table
+from gapfarm_orchestrator.report.text import advice
+from gapfarm_orchestrator.report.text.cautions import cautions
+from gapfarm_orchestrator.report.text.details import detail_tables, incident_tables
+from gapfarm_orchestrator.report.text.tables import Table
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ def _opening(decision: Decision, verdict: Verdict, material: Material | None) ->
 
 
 def _findings(
-    material: Material, cases: Sequence[artifacts.Case]
+    material: Material, cases: Sequence[artifacts.MaskedCase]
 ) -> Iterator[tuple[str, list[Plot], list[Table]]]:
     incidents = list(incident_tables(material.verdict))
     details = [table for table in detail_tables(material.verdict) if table not in incidents]

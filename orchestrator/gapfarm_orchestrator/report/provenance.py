@@ -11,7 +11,7 @@ from gapfarm.durations import format_duration
 from gapfarm.store import artifacts, workers
 from gapfarm.store.sweeps import find_sweep
 from gapfarm_mcdm.record import Decision
-from gapfarm_orchestrator.verdict.tables import Table
+from gapfarm_orchestrator.report.text.tables import Table
 
 
 @dataclass(frozen=True)

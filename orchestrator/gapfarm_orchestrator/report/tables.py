@@ -5,10 +5,10 @@ import io
 import re
 from collections.abc import Iterator
 
-from gapfarm.spreadsheet import as_text
-from gapfarm_orchestrator.figures.style import CRITERIA, family_of
+from gapfarm.files import as_text
+from gapfarm_orchestrator.report.figures.style import CRITERIA, family_of
 from gapfarm_orchestrator.report.material import Material
-from gapfarm_orchestrator.verdict.tables import Table
+from gapfarm_orchestrator.report.text.tables import Table
 
 _LATEX = {
     **{sign: f"\\{sign}" for sign in "&%$#_{}"},

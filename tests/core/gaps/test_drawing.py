@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from gapfarm.errors import InputError
 from gapfarm.gaps.drawing import draw_mask
 from gapfarm.gaps.prefill import prefilled
-from gapfarm.gaps.scenario import Blocks, Cells, Faults, History, Outages
-from gapfarm.sweep.presets import preset
+from gapfarm.gaps.scenario import Blocks, Faults, History, Outages, RandomCells
+from gapfarm_orchestrator.sweeps.presets import preset
 from tests.series import noise, runs, series_of
 
 EDGE46 = Blocks(**preset("edge46").blocks)
@@ -34,13 +34,15 @@ def test_a_block_avoids_the_records_own_long_gaps(seed):
     assert draw_mask(EDGE46, series, seed).scored[:, 0].sum() >= 0.8 * 168
 
 
-@pytest.mark.parametrize("scenario", [Blocks(), Cells(), Faults()], ids=lambda each: each.pattern)
+@pytest.mark.parametrize(
+    "scenario", [Blocks(), RandomCells(), Faults()], ids=lambda each: each.pattern
+)
 def test_by_default_the_wind_components_go_missing_together(scenario):
     scored = draw_mask(scenario, noise(2000), 1).scored
     assert (scored[:, 2] == scored[:, 3]).all() and (scored[:, 0] != scored[:, 2]).any()
 
 
-@pytest.mark.parametrize("pattern", [Cells, Outages, Faults, History])
+@pytest.mark.parametrize("pattern", [RandomCells, Outages, Faults, History])
 @given(rate=rates, seed=seeds)
 def test_each_pattern_hides_observed_cells_only_at_its_stated_rate(pattern, rate, seed):
     series = noise(YEAR // (1 if pattern is Outages else 4), missing=0.03)

@@ -6,7 +6,7 @@ from sklearn import metrics
 
 from gapfarm.data.features import Scaling
 from gapfarm.models.interface import Imputation
-from gapfarm.scoring.acceptance import Rule, accepted
+from gapfarm.scoring.acceptance import AcceptanceRule, accepted
 from gapfarm.scoring.errors import score
 from tests.series import noise, series_of
 
@@ -51,7 +51,7 @@ TRUTH = [20, 19, 21, 99, 0]
         ([21.5, 19, 21, 99, 0], {}, [0, 1, 0, 1, 1]),
         (
             [20, 19, 21, 90, 0],
-            {"rel_humidity": Rule(tolerance=10), "dew_point": Rule(low=19.5)},
+            {"rel_humidity": AcceptanceRule(tolerance=10), "dew_point": AcceptanceRule(low=19.5)},
             [1, 0, 1, 1, 1],
         ),
     ],

@@ -9,10 +9,10 @@ from alembic.migration import MigrationContext
 from sqlmodel import SQLModel
 
 from gapfarm.errors import FarmError
-from gapfarm.store import links, queue, steering, tables, workers
+from gapfarm.store import actions, links, queue, tables, workers
 from gapfarm.store.database import Database
-from gapfarm.store.queue import Ending
-from gapfarm_orchestrator.planning.submission import Submission
+from gapfarm.store.queue import AttemptResult
+from gapfarm_orchestrator.sweeps.submission import Submission
 from tests.commands import gapfarm, refusal, results, sql, weather, write_sweep
 from tests.mcdm.sweeps import FACTS
 from tests.servers import Postgres
@@ -39,14 +39,14 @@ def db(request, own_farm, monkeypatch):
 
 def submit(db, folder, hardware=("orin",), **keys):
     made = Submission.read(db, write_sweep(folder, **{"models": "Lerp", **keys}), folder)
-    with db.steer() as connection:
+    with db.planning_lock() as connection:
         made.submit(connection, hardware)
 
 
 @pytest.fixture
 def worker(db):
-    row = tables.Worker(name="one", host="one", hardware="orin", versions={}, board={})
-    with db.steer() as connection:
+    row = tables.WorkerRow(name="one", host="one", hardware="orin", versions={}, board={})
+    with db.planning_lock() as connection:
         return workers.join(connection, row, FACTS, 60)
 
 
@@ -75,20 +75,20 @@ def test_a_job_waits_for_its_mask_is_claimed_once_and_a_stale_attempt_cannot_wri
         mask = take(connection, worker)
         assert mask.kind == "mask" and queue.due(connection, "orin", 9, -1) == []
         assert queue.claim(connection, mask.id, worker, 60) is None
-        queue.finish(connection, mask, Ending())
+        queue.finish(connection, mask, AttemptResult())
         stale = take(connection, worker, lease_s=-1)
         assert queue.reap(connection) == [stale.id]
         fresh = take(connection, worker)
         assert not queue.renew(connection, stale, 60)
-        assert not queue.finish(connection, stale, Ending(figures={"mae": 9.0}))
-        figures = {
+        assert not queue.finish(connection, stale, AttemptResult(metrics={"mae": 9.0}))
+        metrics = {
             "mae": 0.5,
             "fit_s": 3.0,
             "impute_s": 1.0,
             "fit_power_w": 8.0,
             "impute_power_w": 4.0,
         }
-        assert queue.finish(connection, fresh, Ending(figures=figures))
+        assert queue.finish(connection, fresh, AttemptResult(metrics=metrics))
     [row] = gapfarm("results", "trial", "--json").json
     assert list(row)[:28] == RESULT_COLUMNS.split()
     assert (row["mae"], row["attempts"], row["time_s"], row["power_w"]) == (0.5, 2, 4, 7)
@@ -98,9 +98,9 @@ def test_a_job_waits_for_its_mask_is_claimed_once_and_a_stale_attempt_cannot_wri
 def test_a_failed_mask_fails_its_jobs_and_retry_brings_them_back(db, worker, tmp_path):
     submit(db, tmp_path)
     with db.write() as connection:
-        queue.finish(connection, take(connection, worker), Ending("error", "no room\0"))
+        queue.finish(connection, take(connection, worker), AttemptResult("error", "no room\0"))
     assert results("trial")[0]["error"] == "a job that it needs failed: no room"
-    assert steering.retry(db, "trial", steering.Selection()) == 1
+    assert actions.retry(db, "trial", actions.RetryFilter()) == 1
     assert {row["state"] for row in sql("SELECT state FROM jobs")} == {"queued"}
 
 
@@ -108,7 +108,7 @@ def test_a_waiting_sweep_shares_a_fit_with_the_class_that_adopts_it(db, worker, 
     keys = {"stations": {"a": weather(), "b": weather(seed=1)}, "models": "DLinear", "fit": {}}
     submit(db, tmp_path, **keys)
     submit(db, tmp_path, [tables.UNASSIGNED], name="later", gaps={"pattern": "cells"}, **keys)
-    with db.steer() as connection:
+    with db.planning_lock() as connection:
         links.adopt(connection, "orin")
     [first], [second] = results("trial"), results("later")
     assert first["fit_job_id"] == second["fit_job_id"] is not None and second["hardware"] == "orin"
@@ -155,7 +155,7 @@ def test_a_class_learns_its_pace_which_orders_jobs_and_gives_the_time_left(db, w
     with db.write() as connection:
         for _ in seconds:
             job = take(connection, worker)
-            queue.finish(connection, job, Ending())
+            queue.finish(connection, job, AttemptResult())
             own = tables.attempts.update().where(tables.attempts.c.job_id == job.id)
             connection.execute(own.values(started_at=0, ended_at=seconds[job.model]))
 

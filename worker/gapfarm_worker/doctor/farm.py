@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from gapfarm.errors import GapfarmError
+from gapfarm.release import PROTOCOL
 from gapfarm.settings import Settings
 from gapfarm.store import schema
 from gapfarm.store.broker import check_broker
@@ -43,4 +44,4 @@ def _schema(db: Database, revision: str | None) -> Finding:
             schema.check(connection)
     except GapfarmError as error:
         return Finding("schema", "failed", str(error))
-    return Finding("schema", "ok", f"version {revision}, protocol {schema.PROTOCOL}")
+    return Finding("schema", "ok", f"version {revision}, protocol {PROTOCOL}")

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
 from typing import Any
 
-from gapfarm.measurement import Cause
+from gapfarm.states import Cause
 from gapfarm_worker.isolation.child import Task
 from gapfarm_worker.isolation.messages import Exit, Raised, Stage
 from gapfarm_worker.isolation.processes import kill_group
@@ -75,7 +75,7 @@ class Job:
             if time.monotonic() > self._stage.began + self._stage.limit_s and not self._ready(0):
                 self._collect()
                 message = f"the {self._stage.name} took longer than {self._stage.limit_s:g} s"
-                return self._ending(self._failure("timeout", message))
+                return self._ending(self._failure(Cause.TIMEOUT, message))
             if time.monotonic() >= next_question:
                 if not keep_going():
                     return Ending(Stopped())
@@ -114,18 +114,18 @@ class Job:
 
     def _verdict(self) -> Returned | Failure:
         if self._exit is None:
-            return self._failure("lost", "the fork server was killed")
+            return self._failure(Cause.LOST, "the fork server was killed")
         if isinstance(self._answer, Returned):
             return self._answer
         if self._exit.over_limit:
-            return self._failure("out_of_memory", over_limit(self._limit_mb))
+            return self._failure(Cause.OUT_OF_MEMORY, over_limit(self._limit_mb))
         cause: Cause
         if self._answer is not None:
-            cause, message = "error", self._answer.summary
+            cause, message = Cause.ERROR, self._answer.summary
         else:
             cause, message = _death(self._exit)
-        if cause != "lost" and _OUT_OF_MEMORY.search(self._log()):
-            cause = "out_of_memory"
+        if cause != Cause.LOST and _OUT_OF_MEMORY.search(self._log()):
+            cause = Cause.OUT_OF_MEMORY
         return self._failure(cause, message)
 
     def _log(self) -> str:
@@ -147,8 +147,8 @@ def over_limit(limit_mb: float) -> str:
 
 def _death(report: Exit) -> tuple[Cause, str]:
     if report.code >= 0:
-        return "crash", f"the job exited with status {report.code} and no result"
+        return Cause.CRASH, f"the job exited with status {report.code} and no result"
     if -report.code == signal.SIGKILL and report.kernel_ran_out:
-        return "out_of_memory", "the kernel killed the job for want of memory"
+        return Cause.OUT_OF_MEMORY, "the kernel killed the job for want of memory"
     message = f"the job died of signal {-report.code} ({signal.strsignal(-report.code)})"
-    return "lost" if -report.code in _SHUTDOWN_SIGNALS else "crash", message
+    return Cause.LOST if -report.code in _SHUTDOWN_SIGNALS else Cause.CRASH, message

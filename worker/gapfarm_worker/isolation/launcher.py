@@ -9,6 +9,7 @@ import tempfile
 from multiprocessing.connection import wait
 from pathlib import Path
 
+from gapfarm.states import Cause
 from gapfarm_worker.isolation import server
 from gapfarm_worker.isolation.child import Task
 from gapfarm_worker.isolation.job import Ending, Job
@@ -62,7 +63,7 @@ class ForkServer:
             output.seek(0)
             log = output.read()[-20_000:].replace("\0", "")
         last_line = log.strip().rpartition("\n")[2] or "it was killed"
-        return Failure("lost", f"the {self._runtime} runtime did not start: {last_line}", log)
+        return Failure(Cause.LOST, f"the {self._runtime} runtime did not start: {last_line}", log)
 
     def run(self, task: Task, timeout_s: float, limit_mb: float, keep_going: KeepGoing) -> Ending:
         if problem := self.start(keep_going):

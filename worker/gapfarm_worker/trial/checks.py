@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gapfarm.measurement import Cause
 from gapfarm.models.interface import Imputation, Inputs
+from gapfarm.states import Cause
 
 _FLOAT32 = 1e-6  # an observed cell may come back rounded to single precision
 
@@ -14,12 +14,15 @@ def fault(answer: Imputation, target: Inputs) -> tuple[Cause, str] | None:
         if part is None:
             continue
         if part.shape != target.values.shape:
-            return "error", f"the model's {name} have shape {part.shape}, not {target.values.shape}"
+            return (
+                Cause.ERROR,
+                f"the model's {name} have shape {part.shape}, not {target.values.shape}",
+            )
         if count := np.count_nonzero(~np.isfinite(part)):
-            return "non_finite", f"{count} of the model's {name} are not finite"
+            return Cause.NON_FINITE, f"{count} of the model's {name} are not finite"
     if (answer.lower is None) != (answer.upper is None):
-        return "error", "the model gave only one end of its intervals"
+        return Cause.ERROR, "the model gave only one end of its intervals"
     kept = np.isclose(answer.values, target.values, rtol=_FLOAT32, atol=_FLOAT32)
     if count := np.count_nonzero(~kept & ~np.isnan(target.values)):
-        return "error", f"the model changed {count} observed cells"
+        return Cause.ERROR, f"the model changed {count} observed cells"
     return None

@@ -17,7 +17,7 @@ from gapfarm.data.record import Column, Flag
 from gapfarm.data.units import FRACTION, UNITS, Unit, find_unit, units_of
 from gapfarm.data.variables import STANDARD
 from gapfarm.errors import InputError
-from gapfarm.plurals import count
+from gapfarm.wording import count
 
 _SENTINELS = (-999, -999.9, -999.99, -6999, -7999, -9999, -9999.9, -99999, -999999)
 _PERHAPS_SENTINELS = (

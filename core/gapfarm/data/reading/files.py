@@ -17,7 +17,7 @@ from gapfarm.data.reading import text
 from gapfarm.data.reading.layout import Layout, Row, find_body, find_layout
 from gapfarm.data.reading.table import Field, TextColumn, TextTable
 from gapfarm.errors import InputError
-from gapfarm.plurals import count
+from gapfarm.wording import count
 
 _CHUNK_ROWS = 4096
 _NOT_READ = {

@@ -15,7 +15,7 @@ from gapfarm.data.units import units_of
 from gapfarm.data.variables import STANDARD
 from gapfarm.durations import DAY_S, format_duration
 from gapfarm.errors import InputError, unknown
-from gapfarm.plurals import count
+from gapfarm.wording import count
 
 
 def merge(parts: Sequence[FileReadings], options: ReadOptions) -> Record:

@@ -14,7 +14,7 @@ from gapfarm.data.reading.table import TextTable
 from gapfarm.data.reading.vendors import RainTotal, Vendor, recognise
 from gapfarm.data.record import Column
 from gapfarm.errors import InputError, unknown
-from gapfarm.plurals import count
+from gapfarm.wording import count
 
 
 @dataclass(frozen=True, eq=False)

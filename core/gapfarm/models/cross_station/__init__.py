@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from gapfarm.models.entry import Entry, Rule, on_use
+from gapfarm.models.entry import Entry, ParamRule, on_use
 from gapfarm.models.interface import Params
 from gapfarm.models.rules import only, values_suit
 
 
-def _entry(name: str, module: str, params: Params, *rules: Rule, **fields: Any) -> Entry:
+def _entry(name: str, module: str, params: Params, *rules: ParamRule, **fields: Any) -> Entry:
     return Entry(
         name=name,
         factory=on_use(f"{__name__}.{module}:{name}"),

@@ -10,7 +10,7 @@ from gapfarm.models.pypots.library import torch
 from gapfarm.models.pypots.network import Network
 
 
-class Sampler(Network):
+class SamplingNetwork(Network):
     """Answers with windows × samples × steps × columns, and by default one sample."""
 
     def _predict(self, imputer: Any, samples: NDArray[np.float32]) -> Floats:

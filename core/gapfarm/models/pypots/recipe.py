@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, TypeAlias
 
-from gapfarm.models.entry import Entry, Rule, on_use
+from gapfarm.models.entry import Entry, ParamRule, on_use
 from gapfarm.models.interface import Params
 from gapfarm.models.rules import values_suit
 from gapfarm.models.spaces import TRAINING, scaled
@@ -45,7 +45,7 @@ class Recipe:
     has_dropout: bool = True
     batch_loader: bool = True
     """Whether `training.load_by_batch` leaves its output as it is."""
-    rules: tuple[Rule, ...] = ()
+    rules: tuple[ParamRule, ...] = ()
     adapter: str = "Network"
     """Its class in `quirks`."""
     caveat: str | None = None

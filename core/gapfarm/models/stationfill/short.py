@@ -26,15 +26,15 @@ BATCH = 50_000
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
+class GapCells:
     """Rows, each with the observed rows that close its gap, real or pretended."""
 
     rows: Ints
     before: Ints
     after: Ints
 
-    def __getitem__(self, which: Ints | slice) -> "Cells":
-        return Cells(self.rows[which], self.before[which], self.after[which])
+    def __getitem__(self, which: Ints | slice) -> "GapCells":
+        return GapCells(self.rows[which], self.before[which], self.after[which])
 
     @property
     def length(self) -> Ints:
@@ -63,7 +63,7 @@ class Surroundings:
         self.change_sums = np.concatenate([[0], np.cumsum(changes)])
         self.usual_change = changes.mean()
 
-    def clues(self, cells: Cells) -> Floats:
+    def clues(self, cells: GapCells) -> Floats:
         line, progress = cells.line(self.own), cells.progress
         middle = (self.own[cells.before] + self.own[cells.after]) / 2
         own = [cells.bend(self.cycle), middle - line]
@@ -73,7 +73,7 @@ class Surroundings:
             own += [left + right, (right - left) * (2 * progress - 1)]
         return np.column_stack([np.delete(cells.bend(self.lines), self.index, axis=1), *own])
 
-    def spread(self, cells: Cells) -> Floats:
+    def spread(self, cells: GapCells) -> Floats:
         """The error to expect, up to a factor: a Brownian bridge as rough as the gap's flanks."""
         left = _mean(self.change_sums, cells.before + 1 - ROUGHNESS_ROWS, cells.before + 1)
         right = _mean(self.change_sums, cells.after + 1, cells.after + 1 + ROUGHNESS_ROWS)
@@ -88,12 +88,12 @@ def _mean(sums: Floats, start: Ints, stop: Ints) -> Floats:
     return (sums[stop] - sums[start]) / (stop - start)
 
 
-def short_gaps(column: Floats, step_s: int) -> Cells:
+def short_gaps(column: Floats, step_s: int) -> GapCells:
     """The cells that this method fills: none, if there is too little to rehearse on."""
     seen = np.isfinite(column)
     brackets = Brackets.of(seen)
     rows = np.flatnonzero(~seen & brackets.closed & (seen.sum() >= FEWEST_OBSERVATIONS))
-    gaps = Cells(rows, brackets.before[rows], brackets.after[rows])
+    gaps = GapCells(rows, brackets.before[rows], brackets.after[rows])
     return gaps[np.flatnonzero(gaps.length <= max(LONGEST_STEPS, LONGEST_S // step_s))]
 
 
@@ -121,19 +121,19 @@ def fill(
             yield cells.rows, np.clip(band, *limits)
 
 
-def _rehearsals(gaps: Cells, brackets: Brackets, rng: np.random.Generator) -> Cells:
+def _rehearsals(gaps: GapCells, brackets: Brackets, rng: np.random.Generator) -> GapCells:
     """Gaps shaped like `gaps` around observed cells, widened to the next observations."""
     seen = np.flatnonzero(brackets.before == brackets.after)
     rows = rng.choice(seen[1:-1], 4 * REHEARSALS)
     shapes = gaps[rng.integers(len(gaps.rows), size=len(rows))]
     before = brackets.before[np.maximum(rows + shapes.before - shapes.rows, seen[0])]
     after = brackets.after[np.minimum(rows + shapes.after - shapes.rows, seen[-1])]
-    drawn = Cells(rows, before, after)
+    drawn = GapCells(rows, before, after)
     widened_least = np.argsort(drawn.length - shapes.length, kind="stable")
     return drawn[widened_least[: min(REHEARSALS, len(seen))]]
 
 
-def _learn(around: Surroundings, cells: Cells, longest: float) -> tuple[Floats, float]:
+def _learn(around: Surroundings, cells: GapCells, longest: float) -> tuple[Floats, float]:
     """The correction's weights, and the multiple of the spread that holds 90% of its errors."""
     clues, bend, spread = around.clues(cells), cells.bend(around.own), around.spread(cells)
     weights = np.zeros(clues.shape[1])

@@ -5,7 +5,7 @@ from gapfarm.models.rules import divides, even
 
 RECIPES = (
     Recipe("USGAN", {"rnn_hidden_size": 64}, cost=155, adapter="Adversarial"),
-    Recipe("GPVAE", {"latent_size": 16}, cost=70, has_dropout=False, adapter="Sampler"),
+    Recipe("GPVAE", {"latent_size": 16}, cost=70, has_dropout=False, adapter="SamplingNetwork"),
     Recipe(
         "TOTEM",
         {
@@ -37,7 +37,7 @@ RECIPES = (
             even("d_time_embedding"),
             even("d_diffusion_embedding"),
         ),
-        adapter="Sampler",
+        adapter="SamplingNetwork",
         caveat="Its fill is one random draw, and is far off until it has trained for many epochs.",
     ),
 )

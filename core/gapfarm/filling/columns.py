@@ -1,0 +1,135 @@
+"""From a model's answer on the grid to the cells of the record's own rows, in the file's units."""
+
+from dataclasses import dataclass
+from math import inf
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gapfarm.arrays import Bools, Floats
+from gapfarm.data import wind
+from gapfarm.data.grid import series_rows
+from gapfarm.data.record import Column, Record
+from gapfarm.data.variables import ORDERED, STANDARD, WIND
+from gapfarm.filling.inputs import FillInput
+from gapfarm.models.interface import Imputation
+
+_DIGITS = 4
+"""Fills are rounded to this many significant digits of their column's spread."""
+
+
+@dataclass(frozen=True, eq=False)
+class FilledColumn:
+    """One output column."""
+
+    column: Column
+    kept: Bools
+    """Observed cells, and the absent direction of a calm."""
+    band: Floats
+    """Rows × (value, lower, upper). The bounds are NaN where there are none."""
+
+    @property
+    def values(self) -> Floats:
+        return self.band[:, 0]
+
+    @property
+    def filled(self) -> Bools:
+        return ~self.kept & np.isfinite(self.values)
+
+    @property
+    def flags(self) -> NDArray[np.str_]:
+        states = [self.kept, self.column.rejected, self.filled]
+        return np.select(states, ["observed", "rejected", "filled"], "empty")
+
+    def hold(self, low: Floats | float, high: Floats | float) -> None:
+        """Keep the fills within bounds, of which NaN is none."""
+        low, high = np.nan_to_num(low, nan=-inf), np.nan_to_num(high, nan=inf)
+        self.band[self.filled] = self.band.T.clip(low, high).T[self.filled]
+
+
+def filled_columns(
+    subject: FillInput, answer: Imputation, max_gap_s: int | None
+) -> dict[str, FilledColumn]:
+    record, columns = subject.record, {}
+    rows = series_rows(record, subject.series.step_s).clip(0, len(subject.series) - 1)
+    for name in subject.outputs:
+        column = record.columns[name]
+        own = column.raw if column.increments is None else column.increments
+        band = column.to_source_unit(_band(name, subject, answer)[rows])
+        if name in STANDARD and STANDARD[name].accumulates:
+            # A row covers less than a step where the logger ran faster for a while.
+            band *= np.minimum(record.covered_s / record.step_s, 1)[:, None]
+        band = _rounded(band, own[column.observed])
+        kept = column.observed | record.calm_without_direction(name)
+        band[kept | _in_long_gap(record, kept, max_gap_s)] = np.nan
+        band[column.observed, 0] = own[column.observed]
+        columns[name] = FilledColumn(column, kept, band)
+        columns[name].hold(*_limits(name, column))
+    _keep_in_order(columns, record)
+    return columns
+
+
+def _band(name: str, subject: FillInput, answer: Imputation) -> Floats:
+    variables, unbounded = subject.series.variables, np.full(answer.values.shape, np.nan)
+    if name == "wind_dir":
+        _, direction = wind.speed_and_direction(
+            *(answer.values[:, variables.index(n)] for n in WIND)
+        )
+        return np.column_stack([direction, unbounded[:, 0], unbounded[:, 0]])
+    index = variables.index(name)
+    parts = (unbounded if p is None else p for p in (answer.values, answer.lower, answer.upper))
+    band = np.column_stack([part[:, index] for part in parts])
+    seen = subject.series.values[:, index]
+    if np.nanmin(seen) == np.nanmax(seen):  # it has no scale, so a model's noise would be in units
+        band[:, 0] = np.nanmin(seen)
+    return band
+
+
+def _rounded(band: Floats, observed: Floats) -> Floats:
+    spread = np.ptp(observed) or np.abs(observed).max() or 1.0
+    return band.round(_DIGITS - int(np.ceil(np.log10(spread)))) + 0.0
+
+
+def _in_long_gap(record: Record, kept: Bools, max_gap_s: int | None) -> Bools:
+    gap = np.cumsum(kept)
+    drift_s = record.step_s / 4
+    longest_s = inf if max_gap_s is None else max_gap_s + drift_s
+    return np.bincount(gap, record.covered_s * ~kept)[gap] > longest_s
+
+
+def _limits(name: str, column: Column) -> tuple[float, float]:
+    if (variable := STANDARD.get(name)) is None:
+        # What has never been below zero, such as radiation, probably cannot be.
+        return (0.0 if column.raw[column.observed].min() >= 0 else -inf), inf
+    if column.conversion is None:
+        return (0.0 if variable.low >= 0 else -inf), inf
+    low, high = column.to_source_unit(np.array([variable.low, variable.high])).tolist()
+    return low, high
+
+
+def _keep_in_order(columns: dict[str, FilledColumn], record: Record) -> None:
+    """Fills give way to observations, those of columns that are not written too.
+
+    Of two fills, the temperature or the speed stands, as it is the better known.
+    """
+
+    def bound(name: str, other: str, fills_too: bool) -> Floats:
+        own, theirs = record.columns[name], record.columns[other]
+        values = theirs.values
+        if fills_too and other in columns:
+            values = columns[other].values
+            values = theirs.conversion.to_standard(values) if theirs.conversion else values
+        return own.to_source_unit(values).round(9)
+
+    pairs = [
+        (lesser, greater)
+        for lesser, greater in ORDERED
+        if {lesser, greater} <= record.columns.keys()
+        and record.columns[lesser].unit == record.columns[greater].unit
+    ]
+    for follows in (False, True):
+        for lesser, greater in pairs:
+            for name, other in ((lesser, greater), (greater, lesser)):
+                if name in columns and follows == (name not in ("air_temp", "wind_speed")):
+                    limit = bound(name, other, fills_too=follows)
+                    columns[name].hold(*((-inf, limit) if name == lesser else (limit, inf)))

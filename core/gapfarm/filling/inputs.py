@@ -1,0 +1,99 @@
+"""A record to be filled, and the series that a model gets of it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gapfarm.data import network
+from gapfarm.data.grid import to_series
+from gapfarm.data.record import Flag, Record
+from gapfarm.data.series import Series
+from gapfarm.data.variables import STANDARD, WIND
+from gapfarm.errors import InputError
+from gapfarm.models.interface import Encoder, Inputs
+
+_ANEMOMETER = ("wind_speed", "wind_dir")
+
+
+@dataclass(frozen=True, eq=False)
+class FillInput:
+    record: Record
+    """With a row wherever a reading was due."""
+    outputs: tuple[str, ...]
+    """The record's columns that are filled."""
+    series: Series
+    neighbours: Series | None
+
+    @classmethod
+    def of(
+        cls,
+        record: Record,
+        variables: Sequence[str] | None = None,
+        neighbours: Mapping[str, Record] | None = None,
+    ) -> "FillInput":
+        """By default, the standard variables that have readings, or else every column."""
+        record = record.completed()
+        outputs = _outputs(record, variables)
+        # Speed is filled as itself: the length of a filled vector would be too short.
+        modelled = [part for name in outputs for part in (WIND if name == "wind_dir" else [name])]
+        whole = to_series(_with_a_speed(record), record.step_s)
+        if lacking := [name for name in modelled if name not in whole.variables]:
+            raise InputError(record.why_unusable(lacking[0]))
+        series = whole.select(list(dict.fromkeys(modelled)))
+        return cls(record, outputs, series, _around(record, series, neighbours or {}))
+
+    @property
+    def left_out(self) -> list[str]:
+        columns = self.record.columns
+        return [n for n in columns if n not in self.outputs and columns[n].observed.any()]
+
+    def encoder(self) -> Encoder:
+        return Encoder.of(self.series, self.neighbours)
+
+    def inputs(self, encoder: Encoder) -> Inputs:
+        return encoder.inputs(self.series, self.neighbours)
+
+
+def _outputs(record: Record, variables: Sequence[str] | None) -> tuple[str, ...]:
+    live = [name for name, column in record.columns.items() if column.observed.any()]
+    if not variables:
+        if not live:
+            raise InputError("no column has a valid reading, so there is nothing to fill from")
+        return tuple([name for name in live if name in STANDARD] or live)
+    outputs: list[str] = []
+    for name in variables:
+        if name in live:
+            outputs.append(name)
+        elif name in WIND and set(_ANEMOMETER) <= set(live):
+            outputs += _ANEMOMETER
+        else:
+            raise InputError(record.why_unusable(name))
+    return tuple(dict.fromkeys(outputs))
+
+
+def _with_a_speed(record: Record) -> Record:
+    """A vane with no working anemometer still gives vectors, all of one length."""
+    speed, direction = (record.columns.get(name) for name in _ANEMOMETER)
+    if direction is None or (speed is not None and speed.observed.any()):
+        return record
+    flags = np.full(len(record), Flag.OBSERVED, dtype=np.uint8)
+    unit = replace(
+        direction, source_unit=None, conversion=None, raw=np.ones(len(record)), flags=flags
+    )
+    return replace(record, columns=record.columns | {"wind_speed": unit})
+
+
+def _around(record: Record, series: Series, neighbours: Mapping[str, Record]) -> Series | None:
+    """What the neighbours have of the same variables, on the same rows."""
+    _, *aligned = network.on_one_clock({"the station": record, **neighbours}).values()
+    found = []
+    for name, neighbour in zip(neighbours, aligned, strict=True):
+        whole = to_series(neighbour, series.step_s)
+        shared = [variable for variable in series.variables if variable in whole.variables]
+        if not shared:
+            raise InputError(f'neighbour "{name}" has none of {", ".join(series.variables)}')
+        found.append(network.over(whole.select(shared), series))
+        if np.isnan(found[-1].values).all():
+            raise InputError(f'neighbour "{name}" does not overlap the station in time')
+    return network.side_by_side(found) if found else None

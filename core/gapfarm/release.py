@@ -1,0 +1,27 @@
+"""Which gapfarm this is."""
+
+import json
+import subprocess
+from importlib import metadata
+from pathlib import Path
+
+PROTOCOL = 1
+"""Raise it when a job of the same spec would be run, measured or scored differently."""
+
+_CHECKOUT = Path(__file__).parents[2]
+
+
+def version() -> str:
+    return metadata.version("gapfarm")
+
+
+def commit() -> str | None:
+    """Known in a git checkout, and where pip installed from a git URL."""
+    if not (_CHECKOUT / "core" / "gapfarm").is_dir():
+        origin = json.loads(metadata.distribution("gapfarm").read_text("direct_url.json") or "{}")
+        return origin.get("vcs_info", {}).get("commit_id")
+    try:
+        ask = ["git", "--git-dir", str(_CHECKOUT / ".git"), "rev-parse", "HEAD"]
+        return subprocess.check_output(ask, stderr=subprocess.DEVNULL, text=True).strip()
+    except (OSError, subprocess.CalledProcessError):
+        return None

@@ -1,0 +1,114 @@
+"""What users do to a submitted sweep: pause, resume, cancel, retry and delete it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, exists, select
+
+from gapfarm.errors import InputError, unknown
+from gapfarm.states import JobState
+from gapfarm.store import queue, tables
+from gapfarm.store.database import Database
+from gapfarm.store.sweeps import find_sweep, in_sweep, refresh_demand, save_sweep
+from gapfarm.store.tables import (
+    LATEST,
+    SweepRow,
+    attempts,
+    jobs,
+    links,
+    needs,
+    sweep_stations,
+    workers,
+)
+
+
+@dataclass(frozen=True)
+class RetryFilter:
+    """Which jobs to run again. A job must match each filter that is given."""
+
+    finished: bool = False
+    """Successful jobs too, not just the failed ones."""
+    disturbed: bool = False
+    models: tuple[str, ...] = ()
+    stations: tuple[str, ...] = ()
+    workers: tuple[str, ...] = ()
+
+
+def pause(db: Database, name: str) -> None:
+    """Start no more of the sweep's jobs. Those that are running finish."""
+    _change(db, name, paused=True)
+
+
+def resume(db: Database, name: str) -> None:
+    _change(db, name, paused=False, cancelled=False)
+
+
+def cancel(db: Database, name: str) -> None:
+    """Stop the jobs that no other sweep wants. Results stay."""
+    _change(db, name, cancelled=True)
+
+
+def retry(db: Database, name: str, selection: RetryFilter) -> int:
+    """Queue the selected jobs again and resume the sweep. Returns how many were selected."""
+    with db.planning_lock() as connection:
+        sweep = find_sweep(connection, name)
+        chosen = _selected(connection, sweep, selection)
+        failed_input = (jobs.c.state == JobState.FAILED) & jobs.c.kind.in_(["mask", "fit"])
+        queue.requeue(connection, in_sweep(sweep.id) & failed_input)
+        count = queue.requeue(connection, in_sweep(sweep.id) & chosen)
+        # A job that succeeds at last can change what a search or a race chooses.
+        adaptive = sweep.spec["tune"] or sweep.spec["race"]
+        planned = sweep.planned and not (count and adaptive)
+        save_sweep(connection, name, paused=False, cancelled=False, planned=planned)
+        refresh_demand(connection, in_sweep(sweep.id))
+    return count
+
+
+def delete(db: Database, name: str) -> None:
+    """Remove a sweep, with the jobs, results and series that nothing else uses."""
+    with db.planning_lock() as connection:
+        sweep = save_sweep(connection, find_sweep(connection, name).name, cancelled=True)
+        refresh_demand(connection, in_sweep(sweep.id))
+        shared = exists().where(links.c.job_id == jobs.c.id, links.c.sweep_id != sweep.id)
+        needed = exists().where(needs.c.source_id == jobs.c.id)
+        unused = jobs.delete().where(in_sweep(sweep.id), ~shared, ~needed)
+        while connection.execute(unused).rowcount:
+            pass  # each round frees the jobs that the last one needed
+        connection.execute(tables.sweeps.delete().where(tables.sweeps.c.id == sweep.id))
+        used = select(jobs.c.series).union(select(sweep_stations.c.series))
+        connection.execute(tables.series.delete().where(tables.series.c.digest.not_in(used)))
+
+
+def _change(db: Database, name: str, **values: Any) -> None:
+    with db.planning_lock() as connection:
+        sweep = save_sweep(connection, find_sweep(connection, name).name, **values)
+        refresh_demand(connection, in_sweep(sweep.id))
+
+
+def _selected(
+    connection: Connection, sweep: SweepRow, selection: RetryFilter
+) -> ColumnElement[bool]:
+    rows = (
+        select(jobs.c.id)
+        .join(links)
+        .join(attempts, LATEST)
+        .outerjoin(workers)
+        .where(links.c.sweep_id == sweep.id, jobs.c.kind != "mask")
+    )
+    chosen = rows
+    for what, column, names in (
+        ("model", jobs.c.model, selection.models),
+        ("station", links.c.station, selection.stations),
+        ("worker", workers.c.name, selection.workers),
+    ):
+        if names:
+            present = rows.with_only_columns(column, maintain_column_froms=True).distinct()
+            known = sorted(filter(None, connection.scalars(present)))
+            if absent := [name for name in names if name not in known]:
+                raise InputError(f"among the jobs that ran, {unknown(what, absent[0], known)}")
+            chosen = chosen.where(column.in_(names))
+    if selection.disturbed:
+        chosen = chosen.where(attempts.c.disturbed.is_not(None))
+    elif not selection.finished:
+        chosen = chosen.where(jobs.c.state == JobState.FAILED)
+    return jobs.c.id.in_(chosen.correlate(None))

@@ -1,0 +1,54 @@
+"""The live workers: what each is doing, and how it differs from the others of its class."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from gapfarm.measurement import HardwareFacts
+from gapfarm.store import workers
+from gapfarm_mcdm.offsets import board_offsets
+
+
+@dataclass(frozen=True)
+class WorkerStatus:
+    name: str
+    hardware: str
+    facts: HardwareFacts
+    versions: dict[str, str]
+    draining: bool
+    job_id: int | None
+    model: str | None
+    elapsed_s: float | None
+    idle_power_w: float | None
+    time_ratio: float | None
+    """Its time for the reference job, over that of the median board of its class."""
+    power_offset_w: float | None
+
+
+def live_crew(connection: Connection) -> list[WorkerStatus]:
+    live = workers.live_workers(connection)
+    doing = workers.activities(connection)
+    facts = workers.hardware_facts(connection)
+    offsets = {
+        hardware: board_offsets(workers.class_workers(connection, hardware))
+        for hardware in {worker.hardware for worker in live}
+    }
+    crew = []
+    for worker in live:
+        job, offset = doing.get(worker.id), offsets[worker.hardware].get(worker.name)
+        crew.append(
+            WorkerStatus(
+                name=worker.name,
+                hardware=worker.hardware,
+                facts=facts[worker.hardware],
+                versions=worker.versions,
+                draining=worker.draining,
+                job_id=job.job_id if job else None,
+                model=job.model if job else None,
+                elapsed_s=job.elapsed_s if job else None,
+                idle_power_w=worker.idle_power_w,
+                time_ratio=offset.time_ratio if offset else None,
+                power_offset_w=offset.power_w if offset else None,
+            )
+        )
+    return crew

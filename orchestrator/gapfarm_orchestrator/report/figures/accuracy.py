@@ -1,0 +1,113 @@
+"""Where the errors are, what tuning did to them, and what the fills look like."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from gapfarm.arrays import Bools, Floats
+from gapfarm.data.timing import run_lengths
+from gapfarm.store.artifacts import MaskedCase
+from gapfarm_mcdm.record import Tuning
+from gapfarm_orchestrator.report.figures import style
+from gapfarm_orchestrator.report.figures.style import BLUE, INK, ORANGE, RED, Plot
+from gapfarm_orchestrator.report.material import Material, featured
+
+_SHOWN_AT_LEAST = 72
+_SHOWN_AT_MOST = 1500
+
+
+def plots(material: Material, cases: Sequence[MaskedCase]) -> Iterator[Plot]:
+    variables = material.variables
+    named = [
+        style.with_unit(*pair)
+        for pair in zip(variables.variable, variables.unit.fillna(""), strict=True)
+    ]
+    caption = "MAE in each variable's own unit. Darker is better within a column."
+    yield _grid("Error by variable", caption, material, variables.assign(by=named), "mae_units")
+    if material.rows.scenario.nunique() > 1:
+        by_scenario = material.rows.assign(by=material.rows.scenario)
+        yield _grid("Error by scenario", "MAE in z-units.", material, by_scenario, "mae")
+    if variables.acceptance.notna().any():
+        caption = "The share of fills within tolerance and limits, and consistent with the rest."
+        by_variable = variables.assign(by=variables.variable)
+        yield _grid("Acceptance rates", caption, material, by_variable, "acceptance")
+    if (tuning := material.verdict.tuning) and any(m.mae[0] != m.mae[1] for m in tuning.moves):
+        yield _gains(tuning)
+    shown = material.rows[material.rows.job_id.isin(material.fills)]
+    for case in cases:
+        rows = shown[
+            (shown.station == case.station)
+            & (shown.scenario == case.scenario)
+            & (shown.repeat == case.repeat)
+        ]
+        if len(rows):
+            yield _fills(case, material, dict(zip(rows.model, rows.job_id, strict=True)))
+
+
+def _grid(title: str, caption: str, material: Material, rows: pd.DataFrame, measure: str) -> Plot:
+    table = rows.pivot_table(measure, "model", "by").reindex(material.means.index)
+    values, rate = table.to_numpy(dtype=float), measure == "acceptance"
+    shades = style.lowest_darkest(-values if rate else values)
+    form = "{:.0%}" if rate else "{:.3g}"
+    return Plot(title, caption, style.heatmap(values, table.index, table.columns, form, shades))
+
+
+def _gains(tuning: Tuning) -> Plot:
+    changes = {m.model: m.mae[1] / m.mae[0] - 1 for m in tuning.moves if m.mae[0] != m.mae[1]}
+    ordered = 100 * pd.Series(changes).sort_values()
+    figure = style.canvas(0.7 + 0.19 * len(ordered))
+    axes = figure.subplots()
+    axes.barh(
+        list(map(style.short, ordered.index)), ordered, color=np.where(ordered < 0, BLUE, RED)
+    )
+    axes.axvline(0, color=INK, lw=0.8)
+    axes.set(xlabel="Change in test MAE (%)", ylim=(len(ordered) - 0.4, -0.6))
+    axes.grid(axis="x")
+    return Plot("Tuning gains", "Left is better. Models that did not change are left out.", figure)
+
+
+def _fills(case: MaskedCase, material: Material, jobs: dict[str, int]) -> Plot:
+    series, scored = case.series, case.mask.scored
+
+    def in_units(z: Floats) -> Floats:
+        whole = np.full(scored.shape, np.nan)
+        whole[scored] = z
+        return case.scaling.to_units(whole)
+
+    answers = {m: material.fills[jobs[m]].mapped(in_units) for m in featured(material.verdict)}
+    columns = np.flatnonzero(scored.any(axis=0))
+    figure = style.canvas(0.5 + 1.15 * len(columns))
+    for column, axes in zip(
+        columns, figure.subplots(len(columns), squeeze=False)[:, 0], strict=True
+    ):
+        rows = _around_longest_gap(scored[:, column], np.isnan(series.values[:, column]))
+        days = np.arange(len(series))[rows] * series.step_s / 86_400
+        days -= days[0]
+        axes.plot(days, series.values[rows, column], color=INK, lw=0.6, label="truth")
+        mark = "." if run_lengths(scored[:, column])[scored[:, column]].max() < 8 else ""
+        for (model, answer), colour, dash in zip(
+            answers.items(), (BLUE, ORANGE), ("-", "--"), strict=False
+        ):
+            look = {"color": colour, "lw": 1.1, "ms": 4, "label": style.short(model)}
+            axes.plot(days, answer.values[rows, column], dash + mark, **look)
+            if answer.lower is not None and answer.upper is not None:
+                bounds = answer.lower[rows, column], answer.upper[rows, column]
+                axes.fill_between(days, *bounds, color=colour, alpha=0.15, lw=0, rasterized=True)
+        name = style.with_unit(series.variables[column], series.units[column])
+        axes.set_title(f"{name}, from {series.stamps[rows][0].astype('datetime64[D]')}", pad=2)
+    axes.set_xlabel("Days")
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=3)
+    caption = f"Each variable's longest gap ({case.scenario}, repeat {case.repeat})."
+    if any(answer.lower is not None for answer in answers.values()):
+        caption += " Shading is the model's 90% interval."
+    return Plot(f"Fills over the truth at {case.station}", caption, figure)
+
+
+def _around_longest_gap(scored: Bools, missing: Bools) -> slice:
+    """The record's own holes do not end a gap."""
+    gap = np.cumsum(~(scored | missing))
+    rows = np.flatnonzero(scored & (gap == np.bincount(gap, scored).argmax()))
+    start, length = int(rows[0]), int(rows[-1] - rows[0]) + 1
+    first = max(start - max(length // 6, (_SHOWN_AT_LEAST - length) // 2), 0)
+    return slice(first, min(2 * start + length - first + 1, first + _SHOWN_AT_MOST))

@@ -1,0 +1,1 @@
+"""From a sweep file to a running sweep: presets, stations, submission and progress."""

@@ -1,0 +1,94 @@
+"""Submitting a sweep: checking it whole, then storing it and its first jobs in one transaction."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from sqlalchemy import Connection
+
+from gapfarm.data.record import Record
+from gapfarm.errors import InputError, at
+from gapfarm.store import workers
+from gapfarm.store.artifacts import save_record, save_series
+from gapfarm.store.database import Database
+from gapfarm.store.links import Changes, set_limits
+from gapfarm.store.sweeps import (
+    RECORD,
+    find_sweep,
+    get_sweep,
+    in_sweep,
+    refresh_demand,
+    save_sweep,
+    set_stations,
+)
+from gapfarm.store.tables import UNASSIGNED, SweepRow
+from gapfarm.sweep.spec import SweepSpec
+from gapfarm_orchestrator.planning.step import step
+from gapfarm_orchestrator.sweeps.file import read_sweep
+from gapfarm_orchestrator.sweeps.protocols import StationSeries
+from gapfarm_orchestrator.sweeps.smoke import shrink
+from gapfarm_orchestrator.sweeps.sources import find_records
+from gapfarm_orchestrator.sweeps.stations import prepare
+
+
+@dataclass(frozen=True)
+class Submission:
+    """A sweep that has passed every check that needs no worker."""
+
+    spec: SweepSpec
+    stations: dict[str, StationSeries]
+    records: dict[str, Record]
+    """Of every station that the file names, be it a target or not."""
+
+    @classmethod
+    def read(cls, db: Database, path: Path, folder: Path, *, smoke: bool = False) -> "Submission":
+        """The sweep file at `path`, whose stations are in or under `folder`."""
+        spec = read_sweep(path)
+        with at(path):
+            records = find_records(db, spec, folder)
+            spec, stations = prepare(spec, records)
+            if smoke:
+                spec, stations = shrink(spec, stations)
+        return cls(spec, stations, records)
+
+    def submit(
+        self, connection: Connection, hardware: Sequence[str] = (), priority: int | None = None
+    ) -> tuple[SweepRow, Changes]:
+        """Create the sweep, or resume it and queue the difference. Needs the planning lock."""
+        spec = self.spec
+        before = get_sweep(connection, spec.name)
+        if before and before.spec["smoke"] != spec.smoke:
+            raise InputError(f'a sweep of another kind is called "{spec.name}"; rename this one')
+        sweep = save_sweep(
+            connection,
+            spec.name,
+            spec=spec.model_dump(mode="json"),
+            hardware=list(hardware or spec.hardware) or _default_hardware(connection, before),
+            paused=False,
+            cancelled=False,
+            **({} if priority is None else {"priority": priority}),
+        )
+        parts = {name: {RECORD: save_record(connection, r)} for name, r in self.records.items()}
+        for name, station in self.stations.items():
+            parts[name] |= {part: save_series(connection, each) for part, each in station.items()}
+        set_stations(connection, sweep.id, parts)
+        for model in spec.models if before else ():
+            timeout_s = spec.timeouts.get(model, spec.timeout)
+            set_limits(connection, sweep, model, timeout_s, spec.memory_limit_mb)
+        changes = step(connection, sweep)
+        refresh_demand(connection, in_sweep(sweep.id))
+        return find_sweep(connection, spec.name), changes
+
+
+def _default_hardware(connection: Connection, before: SweepRow | None) -> list[str]:
+    """The class that the sweep already runs on, or else that of the live workers."""
+    if before and before.hardware != [UNASSIGNED]:
+        return before.hardware
+    live = sorted({worker.hardware for worker in workers.live_workers(connection)})
+    if len(live) > 1:
+        choices = ", ".join(f'"{name}"' for name in live)
+        raise InputError(
+            "the live workers are of several classes, whose costs cannot be compared; "
+            f"choose among them in the sweep file: hardware = [{choices}]"
+        )
+    return live or [UNASSIGNED]

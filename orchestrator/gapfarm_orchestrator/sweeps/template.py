@@ -1,0 +1,77 @@
+"""The commented sweep file that `gapfarm init` writes."""
+
+import json
+from collections.abc import Sequence
+
+from gapfarm_orchestrator.sweeps.presets import preset
+
+_TEMPLATE = """\
+# Run this with `gapfarm run`. Run it again to resume, or to queue only what you have changed.
+name = {name}
+
+# Paths or globs relative to this file, or names stored with `gapfarm data add`.
+# `gapfarm inspect FILE` shows how a file is read.
+stations = {stations}
+
+{choice}
+# The most complete stretch of this length. Without it, each whole record is used.
+# span = "65d"
+# start = 2024-07-01
+# end = 2024-10-01  # the first moment left out
+
+# By default, those of these four that all stations have.
+# variables = ["air_temp", "rel_humidity", "wind_sin", "wind_cos"]
+
+# neighbours = true # models see the other stations too
+# repeats = 3       # each has its own gaps and training seed
+# epochs = 50
+# timeout = "4h"    # for one job; a [timeouts] table sets it by model
+# hardware = ["orin-nano-25w"]  # needed only where the live workers are of several classes
+
+# [[gaps]]          # write one such table for each scenario
+# scatter = 0.02    # the share of single cells to hide
+# block = "7d"      # and one block of this length in every variable
+
+# [[gaps]]
+# pattern = "history"  # copies of the station's own gaps; or "cells", "outages", "faults"
+# rate = [0.05, 0.1]
+
+# [fit]             # fit once, and fill other data
+# on = "station"    # the first one; or "past", or "composite"
+
+# [race]            # drop models once they cannot plausibly be recommended
+
+# [params.DLinear]  # replaces parts of the compact configuration
+# d_model = 128
+
+# [tune]            # also search for better parameters, and benchmark the best
+# trials = 8
+# sampler = "random"  # or "tpe"
+"""
+
+_MODELS = """\
+# Names or groups, as listed by `gapfarm models`. "all" takes hours for each station.
+models = ["naive", "StationFill", "DLinear", "TiDE", "TCN", "Informer"]
+# preset = "edge46"  # the edge paper's protocol
+"""
+
+_PRESET = """\
+# Defaults for every key below: {about}.
+preset = {name}
+
+# Names or groups, as listed by `gapfarm models`.
+# models = {models}
+"""
+
+
+def sweep_template(name: str, stations: Sequence[str], preset_name: str | None) -> str:
+    choice = _MODELS
+    if preset_name:
+        chosen = preset(preset_name)
+        models = _toml(chosen.keys["models"])
+        choice = _PRESET.format(about=chosen.about, name=_toml(preset_name), models=models)
+    return _TEMPLATE.format(name=_toml(name), stations=_toml(list(stations)), choice=choice)
+
+
+def _toml(value: str | list[str]) -> str:
+    return json.dumps(value, ensure_ascii=False)
