@@ -9,32 +9,16 @@ from alembic.migration import MigrationContext
 from sqlmodel import SQLModel
 
 from gapfarm.errors import FarmError
-from gapfarm.store import actions, links, queue, tables, workers
+from gapfarm.store import actions, links, queue, tables
 from gapfarm.store.database import Database
 from gapfarm.store.queue import AttemptResult
 from gapfarm_orchestrator.sweeps.submission import Submission
 from tests.commands import gapfarm, refusal, results, sql, weather, write_sweep
-from tests.mcdm.sweeps import FACTS
-from tests.servers import Postgres
+from tests.core.store.rows import add_worker
 
 RESULT_COLUMNS = """sweep job_id kind state model station scenario repeat tuned params hardware
 worker attempts hidden_cells mae rmse r2 n_parameters fit_s impute_s time_s power_w energy_j
 net_energy_j impute_energy_j power_samples ram_mb error"""
-
-
-@pytest.fixture(scope="module")
-def postgres():
-    with Postgres() as server:
-        yield server
-
-
-@pytest.fixture(params=["sqlite", "postgresql"])
-def db(request, own_farm, monkeypatch):
-    if request.param == "postgresql":
-        monkeypatch.setenv(
-            "GAPFARM_DATABASE_URL", request.getfixturevalue("postgres").new_database()
-        )
-    return Database.open()
 
 
 def submit(db, folder, hardware=("orin",), **keys):
@@ -45,9 +29,8 @@ def submit(db, folder, hardware=("orin",), **keys):
 
 @pytest.fixture
 def worker(db):
-    row = tables.WorkerRow(name="one", host="one", hardware="orin", versions={}, board={})
     with db.planning_lock() as connection:
-        return workers.join(connection, row, FACTS, 60)
+        return add_worker(connection)
 
 
 def take(connection, worker, lease_s=60):

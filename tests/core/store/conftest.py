@@ -1,0 +1,21 @@
+"""Every test here that takes `db` runs on both databases."""
+
+import pytest
+
+from gapfarm.store.database import Database
+from tests.servers import Postgres
+
+
+@pytest.fixture(scope="module")
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def db(request, own_farm, monkeypatch):
+    if request.param == "postgresql":
+        monkeypatch.setenv(
+            "GAPFARM_DATABASE_URL", request.getfixturevalue("postgres").new_database()
+        )
+    return Database.open()
