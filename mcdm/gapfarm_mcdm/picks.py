@@ -34,6 +34,11 @@ class Picks:
             spec, verdict, [r for r in rows if (r["kind"], r["state"], r["hardware"]) == wanted]
         )
 
+    @property
+    def hardware(self) -> str:
+        """The hardware class that was ranked."""
+        return self.verdict.hardware or ""
+
     def winner(self, station: str | None = None) -> str:
         """The station's own pick, or else the network's."""
         model = self.verdict.station_picks.get(station or "", self.verdict.contest.winner)
@@ -67,9 +72,9 @@ class Picks:
         )
 
 
-def recommended(sweep: str, station: str | None = None, **preferences: Any) -> Pick:
+def recommended(sweep: str, station: str | None = None, **options: Any) -> Pick:
     """The pick of a sweep, or of one of its stations, to pass to `gapfarm.fill` as its model."""
-    picks = Picks.of(Database.open(), sweep, Preferences(**preferences))
+    picks = Picks.of(Database.open(), sweep, Preferences.of(**options))
     if station is not None and station not in picks.verdict.station_picks:
         raise InputError(unknown("station", station, picks.verdict.station_picks))
     return picks.choice(picks.winner(station), station)

@@ -1,23 +1,25 @@
 """What the user asks of a ranking. The defaults give the price rule and the paper's ranking."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal
 
-from gapfarm.criteria import DEFAULT_PRICE, MAX_PRICE
-from gapfarm.errors import InputError
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+)
 
-Deploy: TypeAlias = Literal["train", "impute"]
-Currency: TypeAlias = Literal["time", "energy"]
+from gapfarm.criteria import CRITERIA, DEFAULT_PRICE, MAX_PRICE, budgeted
+from gapfarm.durations import parse_duration
+from gapfarm.errors import InputError, at, unknown
+from gapfarm.forms import Many, explain
+from gapfarm.wording import argument
 
-_CRITERIA: dict[Deploy, dict[str, str]] = {
-    "train": {"time": "time_s", "power": "power_w", "energy": "energy_j"},
-    "impute": {"time": "impute_s", "power": "impute_power_w", "energy": "impute_energy_j"},
-}
-
-# An energy floor is what a Jetson, idling at about 5 W, spends over the time floor.
-_FLOORS = {"time_s": 1.0, "energy_j": 5.0, "impute_s": 0.01, "impute_energy_j": 0.05}
+Deploy = Literal["train", "impute"]
 
 
 @dataclass(frozen=True)
@@ -29,12 +31,12 @@ class Preferences:
     """What the board does: fit and impute, or impute only."""
 
     budgets: Mapping[str, float] = field(default_factory=dict)
-    """Limits on "ram" (MB), "power" (W), "time" (s), "energy" (J) and "mae" (z-units)."""
+    """By the name of a criterion's budget, such as "ram"."""
     error_budgets: Mapping[str, float] = field(default_factory=dict)
     """Limits on a variable's MAE, in its own unit."""
     price: float | None = None
     """None takes the price that the sweep raced by, or else the default."""
-    price_on: Currency = "time"
+    price_on: str = "time"
     floor: float | None = None
 
     criteria: tuple[str, ...] = ()
@@ -45,26 +47,23 @@ class Preferences:
     bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     log_scale: bool = False
 
-    def __post_init__(self) -> None:
-        if not 0 <= self.price_share <= MAX_PRICE:
-            raise InputError(f"the price must be from 0% to {MAX_PRICE:.0%}")
-        if not 0 <= self.alpha <= 1:
-            raise InputError("alpha must be from 0 to 1")
-        if not 0 < self.cost_floor < math.inf:
-            raise InputError("the floor must be above zero")
-        for name, limit in {**self.budgets, **self.error_budgets}.items():
-            if not 0 < limit < math.inf:
-                raise InputError(f"the budget for {name} must be above zero")
-        weights = self.weights.values()
-        if weights and not (min(weights) >= 0 and 0 < sum(weights) < math.inf):
-            raise InputError("weights must be zero or more, and not all zero")
-        for name, (low, high) in self.bounds.items():
-            if not -math.inf < low < high < math.inf:
-                raise InputError(f"the lower bound of {name} must be below its upper bound")
+    @classmethod
+    def of(cls, **options: Any) -> "Preferences":
+        """From the options of `gapfarm rank`, as Python keywords. None is the same as absent."""
+        given = {name: _checked(name, value) for name, value in options.items()}
+        given = {name: value for name, value in given.items() if value is not None}
+        budgets = {name: given.pop(f"max_{name}") for name in budgeted() if f"max_{name}" in given}
+        return cls(budgets=budgets, error_budgets=given.pop("max_error", {}), **given)
 
-    def criterion(self, resource: str) -> str:
-        """The criterion that measures "time", "power", "energy" or "ram" in this deployment."""
-        return {**_CRITERIA[self.deploy], "ram": "ram_mb", "mae": "mae"}[resource]
+    def criterion(self, budget: str) -> str:
+        """The criterion that measures "time", "ram" and the like in this deployment."""
+        row = budgeted()[budget]
+        return row.impute_only if row.impute_only and self.deploy == "impute" else row.name
+
+    @property
+    def limits(self) -> dict[str, float]:
+        """The budgets by criterion."""
+        return {self.criterion(name): limit for name, limit in self.budgets.items()}
 
     @property
     def paper_criteria(self) -> list[str]:
@@ -77,7 +76,9 @@ class Preferences:
 
     @property
     def cost_floor(self) -> float:
-        return _FLOORS[self.cost] if self.floor is None else self.floor
+        floor = self.floor or CRITERIA[self.cost].floor
+        assert floor is not None
+        return floor
 
     @property
     def price_share(self) -> float:
@@ -86,3 +87,90 @@ class Preferences:
     def stated(self) -> dict[str, Any]:
         """Every field, with the defaults of the price rule filled in."""
         return asdict(self) | {"price": self.price_share, "floor": self.cost_floor}
+
+
+def _checked(name: str, value: Any) -> Any:
+    if name not in _OPTIONS:
+        raise InputError(unknown("ranking option", name, _OPTIONS))
+    adapter = TypeAdapter(_OPTIONS[name] | None, config=ConfigDict(allow_inf_nan=False))
+    with at(argument(name)):
+        try:
+            return adapter.validate_python(value)
+        except ValidationError as error:
+            raise InputError(explain(error)) from None
+
+
+def _not_a_flag(given: Any) -> Any:
+    if isinstance(given, bool):
+        raise ValueError("needs a number")
+    return given
+
+
+def _seconds(given: Any) -> Any:
+    """`parse_duration` counts whole seconds, and an impute call may take a fraction of one."""
+    if not isinstance(given, str):
+        return given
+    try:
+        return float(given.removesuffix("s"))
+    except ValueError:
+        return parse_duration(given)
+
+
+def _price(given: Any) -> float:
+    """A fraction such as 0.1, or a percentage such as "10%"."""
+    text = str(given).strip()
+    try:
+        value = float(text.removesuffix("%"))
+    except ValueError:
+        raise ValueError(f'cannot read "{text}"; write it like "10%" or 0.1') from None
+    if text.endswith("%"):
+        value /= 100
+    elif value >= 1:
+        raise ValueError(f'write "{text}%" if that is what you mean, or a fraction below 1')
+    if not 0 <= value <= MAX_PRICE:
+        raise ValueError(f"must be from 0% to {MAX_PRICE:.0%}")
+    return value
+
+
+def _priceable(name: str) -> str:
+    known = [budget for budget, row in budgeted().items() if row.floor]
+    if name not in known:
+        raise ValueError(unknown("cost to price", name, known))
+    return name
+
+
+def _any_weight(weights: dict[str, float]) -> dict[str, float]:
+    if weights and not any(weights.values()):
+        raise ValueError("must not all be zero")
+    return weights
+
+
+def _rising(bounds: tuple[float, float]) -> tuple[float, float]:
+    if bounds[0] >= bounds[1]:
+        raise ValueError("the lower bound must be below the upper")
+    return bounds
+
+
+_Positive = Annotated[float, Field(gt=0), BeforeValidator(_not_a_flag)]
+_Seconds = Annotated[_Positive, BeforeValidator(_seconds)]
+_Weight = Annotated[float, Field(ge=0, le=1e100)]
+
+_OPTIONS: dict[str, Any] = {
+    "hardware": str,
+    "tuned": bool,
+    "deploy": Deploy,
+    **{
+        f"max_{name}": _Seconds if row.unit == "s" else _Positive
+        for name, row in budgeted().items()
+    },
+    "max_error": dict[str, _Positive],
+    "price": Annotated[float, BeforeValidator(_price)],
+    "price_on": Annotated[str, AfterValidator(_priceable)],
+    "floor": _Positive,
+    "criteria": Many[str],
+    "benefit": Many[str],
+    "weights": Annotated[dict[str, _Weight], AfterValidator(_any_weight)],
+    "alpha": Annotated[float, Field(ge=0, le=1)],
+    "bounds": dict[str, Annotated[tuple[float, float], AfterValidator(_rising)]],
+    "log_scale": bool,
+}

@@ -14,12 +14,10 @@ from gapfarm.store.links import Changes
 from gapfarm.store.pace import pace
 from gapfarm.store.sweeps import TEST, find_sweep
 from gapfarm.wording import count
-from gapfarm_mcdm.decision import decide
-from gapfarm_mcdm.preferences import Preferences
-from gapfarm_mcdm.record import Decision
+from gapfarm_orchestrator.api.ranking import Ranking, rank_sweep
 from gapfarm_orchestrator.cli.output import note, say
 from gapfarm_orchestrator.cli.progress import failure_lines, show_progress
-from gapfarm_orchestrator.cli.verdict import print_decision
+from gapfarm_orchestrator.cli.verdict import print_ranking
 from gapfarm_orchestrator.sweeps.local_worker import pause_abandoned
 from gapfarm_orchestrator.sweeps.run import SweepRun, follow_in_background
 from gapfarm_orchestrator.sweeps.status import Status
@@ -47,16 +45,16 @@ def run(db: Database, submission: Submission, priority: int | None = None) -> St
     return status
 
 
-def conclude(db: Database, name: str) -> Decision | None:
+def conclude(db: Database, name: str) -> Ranking | None:
     """Print the ranking, or why there is none."""
     try:
-        decision = decide(db, name, Preferences())
+        ranking = rank_sweep(db, name)
     except InputError as error:
         note(f"No ranking: {error}")
         return None
     say("")
-    print_decision(decision)
-    return decision
+    print_ranking(ranking)
+    return ranking
 
 
 def detach(db: Database, submission: Submission, priority: int | None = None) -> None:

@@ -9,7 +9,6 @@ import typer
 from gapfarm.durations import parse_duration
 from gapfarm.errors import InputError
 from gapfarm.files import check_output
-from gapfarm_mcdm.preferences import Preferences
 from gapfarm_orchestrator.cli.options import expanding, items, option, pairs
 from gapfarm_orchestrator.cli.output import say
 from gapfarm_orchestrator.cli.preferences import with_pick
@@ -28,7 +27,7 @@ _NOT_CSV = (".xlsx", ".xls", ".parquet", ".json", ".tsv", ".gz", ".zip", ".png")
 @with_reading
 def _request(
     reading: "ReadOptions",
-    preferences: Preferences,
+    options: dict[str, Any],
     model: Annotated[str | None, option("NAME", "By default StationFill.", "--model")] = None,
     sweep: Annotated[str | None, option("NAME", "Use its pick and parameters.", "--sweep")] = None,
     param: Annotated[list[str] | None, option("NAME=VALUE", "A parameter of the model.")] = None,
@@ -44,7 +43,7 @@ def _request(
     params = pairs("--param", "epochs=20", param, _value)
     window_s = parse_duration(window) if window else None
     chosen = model, sweep, params, window_s, items(variables), neighbour or []
-    return Request(reading, preferences, *chosen, on_workers)
+    return Request(reading, options, *chosen, on_workers)
 
 
 def _value(text: str) -> Any:

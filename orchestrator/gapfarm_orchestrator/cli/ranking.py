@@ -1,12 +1,12 @@
 """`gapfarm rank`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from gapfarm.errors import InputError
-from gapfarm_mcdm.preferences import Preferences
+from gapfarm_orchestrator.api.ranking import rank_matrix, rank_sweep
 from gapfarm_orchestrator.cli.output import JsonOption, print_json
 from gapfarm_orchestrator.cli.preferences import with_preferences
 
@@ -16,7 +16,7 @@ commands = typer.Typer()
 @commands.command()
 @with_preferences
 def rank(
-    preferences: Preferences,
+    options: dict[str, Any],
     sweep: Annotated[str | None, typer.Argument(help="The sweep's name.")] = None,
     matrix: Annotated[
         Path | None,
@@ -27,17 +27,15 @@ def rank(
 ) -> None:
     """Recommend a model, say how sure that is, and rank the field."""
     from gapfarm.store.database import Database
-    from gapfarm_mcdm.decision import decide, decide_file
-    from gapfarm_orchestrator.cli.verdict import print_decision
-    from gapfarm_orchestrator.report.text.document import document
+    from gapfarm_orchestrator.cli.verdict import print_ranking
 
     if sweep is not None and matrix is None:
-        decision = decide(Database.open(), sweep, preferences)
+        ranking = rank_sweep(Database.open(), sweep, **options)
     elif matrix is not None and sweep is None:
-        decision = decide_file(matrix, preferences)
+        ranking = rank_matrix(matrix, **options)
     else:
         raise InputError("rank takes either a sweep's name or --matrix FILE.csv")
     if as_json:
-        print_json(document(decision))
+        print_json(ranking.to_dict())
     else:
-        print_decision(decision, details=details)
+        print_ranking(ranking, details=details)

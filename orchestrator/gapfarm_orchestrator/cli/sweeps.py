@@ -26,15 +26,15 @@ def demo(
     from gapfarm.data.demo import station_files
     from gapfarm.store.database import Database
     from gapfarm_orchestrator import running
-    from gapfarm_orchestrator.report.page import Report
+    from gapfarm_orchestrator.api.ranking import write_report
     from gapfarm_orchestrator.sweeps.submission import Submission
 
     check_output(output)
     db = Database.open()
     sweep_file = station_files()[0].with_name("demo.toml")
     status = running.run(db, Submission.read(db, sweep_file, station_files()[0].parent))
-    if decision := running.conclude(db, status.sweep):
-        Report.of(db, decision).write(output)
+    if running.conclude(db, status.sweep):
+        write_report(db, status.sweep, output)
         say(f"\nThe report, with every figure: {output}")
     raise typer.Exit(1 if status.failed else 0)
 

@@ -8,6 +8,7 @@ from rich.table import Table as RichTable
 
 from gapfarm.wording import count
 from gapfarm_mcdm.record import Decision, Verdict
+from gapfarm_orchestrator.api.ranking import Ranking
 from gapfarm_orchestrator.cli.output import console
 from gapfarm_orchestrator.report.text import advice, tables
 from gapfarm_orchestrator.report.text.cautions import cautions
@@ -17,8 +18,8 @@ _TOP = 12
 _WIDEST = 100
 
 
-def print_decision(decision: Decision, *, details: bool = False) -> None:
-    out = console()
+def print_ranking(ranking: Ranking, details: bool = False) -> None:
+    decision, out = ranking.decision, console()
     out.width = min(out.width, _WIDEST) if out.is_terminal else 80
     if len(decision.verdicts) > 1:
         out.print("Winner by hardware class", style="bold")

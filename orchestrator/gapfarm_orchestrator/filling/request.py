@@ -22,7 +22,7 @@ from gapfarm.store.database import Database
 from gapfarm.store.stations import load_station, station_names
 from gapfarm.store.sweeps import RECORD, find_sweep, station_parts
 from gapfarm_mcdm.picks import Picks
-from gapfarm_mcdm.preferences import Preferences
+from gapfarm_orchestrator.api.ranking import sweep_picks
 from gapfarm_orchestrator.cli.output import note
 from gapfarm_orchestrator.filling.remote import Delivery, Order, on_workers
 
@@ -30,7 +30,7 @@ from gapfarm_orchestrator.filling.remote import Delivery, Order, on_workers
 @dataclass(frozen=True)
 class Request:
     reading: ReadOptions
-    preferences: Preferences
+    options: dict[str, Any]
     model: str | None
     sweep: str | None
     params: dict[str, Any]
@@ -40,7 +40,7 @@ class Request:
     on_workers: bool
 
     def __post_init__(self) -> None:
-        if self.sweep is None and (self.on_workers or self.preferences != Preferences()):
+        if self.sweep is None and (self.on_workers or self.options):
             raise InputError("--on-workers, budgets and prices have a meaning only with --sweep")
 
     @cached_property
@@ -49,7 +49,7 @@ class Request:
 
     @cached_property
     def picks(self) -> Picks | None:
-        return Picks.of(self.db, self.sweep, self.preferences) if self.sweep else None
+        return sweep_picks(self.db, self.sweep, **self.options) if self.sweep else None
 
     def subject(self, files: Sequence[Path], variables: Sequence[str] | None) -> FillInput:
         record = self._record(files, self.reading)
@@ -118,7 +118,7 @@ class Request:
         }
         if not (away and self.picks):
             return {}
-        return on_workers(self.db, self.picks.spec, self.picks.verdict.hardware or "", away)
+        return on_workers(self.db, self.picks.spec, self.picks.hardware, away)
 
     def _record(self, files: Sequence[Path], reading: ReadOptions) -> Record:
         """A name that is no file may be a stored station's."""

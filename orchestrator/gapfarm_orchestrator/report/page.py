@@ -8,7 +8,6 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from gapfarm.errors import InputError
 from gapfarm.files import replacing
 from gapfarm.store import artifacts
 from gapfarm.store.database import Database
@@ -87,12 +86,8 @@ class Report:
         with replacing(path) as draft:
             draft.write_text(page, encoding="utf-8")
 
-    def export(self, folder: Path, form: str) -> int:
-        """Each figure in the given format, and each table as CSV and LaTeX. Returns how many."""
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(f"{folder} must be a folder: {error.strerror}") from None
+    def export(self, folder: Path, form: str) -> list[Path]:
+        """Each figure in the given format, and each table as CSV and LaTeX."""
         plots = [opening.plot for opening in self.openings if opening.plot]
         plots += [plot for section in self.sections for plot in section.plots]
         found = [table for section in self.sections for table in section.tables]
@@ -106,7 +101,7 @@ class Report:
         for name, data in files.items():
             with replacing(folder / name) as draft:
                 draft.write_bytes(data)
-        return len(files)
+        return [folder / name for name in files]
 
 
 def _opening(decision: Decision, verdict: Verdict, material: Material | None) -> Opening:

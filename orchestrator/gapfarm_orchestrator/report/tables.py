@@ -5,7 +5,10 @@ import io
 import re
 from collections.abc import Iterator
 
+import pandas as pd
+
 from gapfarm.files import as_text
+from gapfarm_mcdm.record import Verdict
 from gapfarm_orchestrator.report.figures.style import CRITERIA, family_of
 from gapfarm_orchestrator.report.material import Material
 from gapfarm_orchestrator.report.text.tables import Table
@@ -16,6 +19,14 @@ _LATEX = {
     **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"},
     **{"ρ": r"$\rho$", "α": r"$\alpha$", "≈": r"$\approx$", "→": r"$\rightarrow$", "−": "$-$"},
 }
+
+
+def models_frame(verdict: Verdict) -> pd.DataFrame:
+    rows = [
+        {"model": each.model, "score": each.score, **each.figures}
+        for each in verdict.contest.standings
+    ]
+    return pd.DataFrame(rows) if rows else pd.DataFrame(columns=["model"])
 
 
 def all_models(material: Material) -> Table:

@@ -1,0 +1,124 @@
+"""Ranking a sweep or a matrix, writing the report, and finding the model to fill with.
+
+`options` are those of `gapfarm rank` as keywords: see `gapfarm_mcdm.preferences.Preferences.of`.
+Heavy modules are imported on use, so that every command starts quickly.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from gapfarm.errors import InputError, unknown
+from gapfarm.files import check_output, make_folder
+from gapfarm.wording import argument
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from gapfarm.store.database import Database
+    from gapfarm_mcdm.picks import Picks
+    from gapfarm_mcdm.record import Decision
+
+FIGURE_FORMATS = ("pdf", "svg")
+
+
+@dataclass(frozen=True, repr=False)
+class Ranking:
+    """Which model to deploy, and why.
+
+    Hardware classes are never pooled. Of several, this describes the first with anything to rank;
+    `hardware=` chooses another.
+    """
+
+    decision: "Decision"
+
+    @property
+    def recommended(self) -> str | None:
+        """None if no model has every case and fits the budgets."""
+        return self.decision.recommended
+
+    @property
+    def table(self) -> "pd.DataFrame":
+        """A row a model, best first: its standing, score, mean errors and costs, and ranks."""
+        from gapfarm_orchestrator.report.tables import models_frame
+
+        return models_frame(self.decision.main)
+
+    @property
+    def reasons(self) -> dict[str, str]:
+        """Sentences by topic, such as "Error", "Cost" and "Ties"."""
+        from gapfarm_orchestrator.report.text.advice import reasons
+
+        return dict(reasons(self.decision.main, self.decision.preferences))
+
+    @property
+    def warnings(self) -> list[str]:
+        from gapfarm_orchestrator.report.text.cautions import cautions
+
+        return cautions(self.decision, self.decision.main)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The document that `gapfarm rank --json` prints."""
+        from gapfarm_orchestrator.report.text.document import document
+
+        return document(self.decision)
+
+    def __repr__(self) -> str:
+        from gapfarm_orchestrator.report.text.advice import headline
+
+        lines = [headline(self.decision, self.decision.main)]
+        lines += [f"  {topic}: {sentence}" for topic, sentence in self.reasons.items()]
+        lines += [f"  Warning: {sentence}" for sentence in self.warnings]
+        return "\n".join(lines)
+
+
+def rank_sweep(db: "Database", name: str, /, **options: Any) -> Ranking:
+    from gapfarm_mcdm.decision import decide
+    from gapfarm_mcdm.preferences import Preferences
+
+    return Ranking(decide(db, name, Preferences.of(**options)))
+
+
+def rank_matrix(path: str | Path, /, **options: Any) -> Ranking:
+    """Rank a CSV file with a row a model and a column a criterion."""
+    from gapfarm_mcdm.decision import decide_file
+    from gapfarm_mcdm.preferences import Preferences
+
+    return Ranking(decide_file(Path(path).expanduser(), Preferences.of(**options)))
+
+
+def write_report(
+    db: "Database",
+    name: str,
+    path: str | Path,
+    /,
+    *,
+    export: str | Path | None = None,
+    format: str = "pdf",
+    **options: Any,
+) -> list[Path]:
+    """The files written: the page, then any figures and tables in the folder `export`."""
+    from gapfarm_orchestrator.report.page import Report
+
+    path = Path(path).expanduser()
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(
+            f"the report is HTML, so call it {path.stem}.html; see also {argument('export')}"
+        )
+    if format not in FIGURE_FORMATS:
+        raise InputError(f"{argument('format')}: {unknown('format', format, FIGURE_FORMATS)}")
+    check_output(path)
+    decision = rank_sweep(db, name, **options).decision
+    folder = None if export is None else Path(export).expanduser()
+    if folder:
+        make_folder(folder)
+    report = Report.of(db, decision)
+    report.write(path)
+    return [path, *(report.export(folder, format) if folder else [])]
+
+
+def sweep_picks(db: "Database", name: str, /, **options: Any) -> "Picks":
+    from gapfarm_mcdm.picks import Picks
+    from gapfarm_mcdm.preferences import Preferences
+
+    return Picks.of(db, name, Preferences.of(**options))
