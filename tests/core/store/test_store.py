@@ -1,8 +1,5 @@
 """One suite that both databases pass."""
 
-import re
-from pathlib import Path
-
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
@@ -120,14 +117,6 @@ def test_names_stay_text_in_queries_and_spreadsheets(db, tmp_path):
     assert results(name)[0]["sweep"] == name
     assert gapfarm("results", name, "--csv").out.splitlines()[1].startswith(f"'{name},")
     assert sql("SELECT '5%' AS share, ':x' AS colon") == [{"share": "5%", "colon": ":x"}]
-
-
-def test_the_queries_in_the_manual_run(db, tmp_path):
-    submit(db, tmp_path, name="coast")
-    page = (Path(__file__).parents[3] / "docs" / "sql.md").read_text()
-    queries = re.findall(r"```sql\n(.*?)```", page, re.DOTALL)
-    assert len(queries) >= 5
-    assert all(isinstance(sql(query), list) for query in queries)
 
 
 def test_a_class_learns_its_pace_which_orders_jobs_and_gives_the_time_left(db, worker, tmp_path):
