@@ -16,10 +16,11 @@ import pandas as pd
 from gapfarm.data.demo import station_files
 from gapfarm.data.grid import to_series
 from gapfarm.data.reading import read_record
-from gapfarm_mcdm.contest import TIE_SHARE, by_means, with_intervals
-from gapfarm_mcdm.gaps import split
 from gapfarm_mcdm.preferences import Preferences
-from tests.mcdm.simulation import evidence_of
+from gapfarm_mcdm.price.ranking import TIE_SHARE, rank_means
+from gapfarm_mcdm.results.gaps import split
+from gapfarm_mcdm.uncertainty.ties import with_intervals
+from tests.mcdm.simulation import arrays_of
 
 POOL = 600
 TRUE_MAE = np.array([1.0, 1.01, 1.03, 1.06, 1.12, 1.3])
@@ -65,22 +66,22 @@ def gap_errors(series, hidden):
 def experiment(generator, pool, scale, repeats, seed_spread):
     """Each outcome as a share, or None where `rank` would say that it cannot know."""
     luck = generator.lognormal(-(seed_spread**2) / 2, seed_spread, (repeats, len(scale)))
-    evidence = evidence_of([pool[i] for i in generator.integers(POOL, size=repeats)], luck * scale)
-    contest, noise = with_intervals(by_means(evidence, Preferences()), evidence, Preferences())
+    arrays = arrays_of([pool[i] for i in generator.integers(POOL, size=repeats)], luck * scale)
+    by_price, noise = with_intervals(rank_means(arrays, Preferences()), arrays, Preferences())
     if noise is None:
         return None
-    standings = [contest.of(model) for model in evidence.models]
-    low, high = np.array([standing.mae_interval for standing in standings]).T
-    mae = evidence.figures["mae"].mean(axis=1)
+    standings = [by_price.of(model) for model in arrays.models]
+    low, high = np.array([ranked.mae_interval for ranked in standings]).T
+    mae = arrays.metrics["mae"].mean(axis=1)
     against_last = np.eye(len(mae))[:, :-1] - np.eye(len(mae))[:, -1:]
     ratio_low, ratio_high = noise.factors(against_last).T * mae[:-1] / mae[-1]
     ratio = TRUE_MAE[:-1] / TRUE_MAE[-1]
     return (
         np.mean((low <= TRUE_MAE) & (high >= TRUE_MAE)),
         np.mean((ratio_low <= ratio) & (ratio <= ratio_high)),
-        "0" in (contest.winner, *contest.tied),
-        contest.winner == "0" or contest.of("0").win_share >= TIE_SHARE,
-        1 + len(contest.tied),
+        "0" in (by_price.winner, *by_price.tied),
+        by_price.winner == "0" or by_price.of("0").win_share >= TIE_SHARE,
+        1 + len(by_price.tied),
     )
 
 
@@ -93,7 +94,7 @@ def main(experiments=400):
     for name, design in DESIGNS.items():
         masks = (draw_mask(generator, len(stations[0]), *design) for _ in range(POOL))
         pool = [[gap_errors(series, mask) for series in stations] for mask in masks]
-        scale = TRUE_MAE / evidence_of(pool, np.ones(POOL)).figures["mae"].mean(axis=1)
+        scale = TRUE_MAE / arrays_of(pool, np.ones(POOL)).metrics["mae"].mean(axis=1)
         for repeats, spread in product((1, 2, 3, 5), (0, 0.05)):
             runs = [experiment(generator, pool, scale, repeats, spread) for _ in range(experiments)]
             cells = "no intervals | | | |"

@@ -22,10 +22,10 @@ from gapfarm.store.database import Database
 from gapfarm.store.summaries import job_summaries
 from gapfarm.store.sweeps import find_sweep, station_parts
 from gapfarm.sweep.spec import Race, SweepSpec
-from gapfarm_mcdm.price import score
+from gapfarm_mcdm.price.rule import score
 from gapfarm_orchestrator import running
 from gapfarm_orchestrator.planning.cases import cases
-from gapfarm_orchestrator.planning.racing.heat import Heat
+from gapfarm_orchestrator.planning.racing.planner import RacePlanner
 from gapfarm_orchestrator.planning.racing.policy import ROUNDS
 from gapfarm_orchestrator.planning.step import plan
 from gapfarm_orchestrator.sweeps.submission import Submission
@@ -93,8 +93,8 @@ def replay(path):
         behind, shares, less_accurate = [], [], []
         for seed in range(ORDERS):
             shuffled = random.Random(seed).sample(order, len(order))
-            heat = Heat(shuffled, sweep.hardware[0], Race(caution=caution), {})
-            finalists, keys = replayed(heat, recorded)
+            planner = RacePlanner(shuffled, sweep.hardware[0], Race(caution=caution), {})
+            finalists, keys = replayed(planner, recorded)
             behind.append(full.score[finalists].min() / full.score.min() - 1)
             less_accurate.append(full.mae[finalists].min() / full.mae.min() - 1)
             shares.append(sum(recorded[key].spent_s for key in keys) / spent_s(grid))
@@ -107,12 +107,12 @@ def replay(path):
         )
 
 
-def replayed(heat, recorded):
+def replayed(planner, recorded):
     """The finalists' names, and the keys of all the jobs that the race would have run."""
-    spec, finalists = heat.cases[0].spec, None
+    spec, finalists = planner.cases[0].spec, None
     while finalists is None:
-        screens, finalists = heat.run([catalogue.entry(name) for name in spec.models])
-        heat.known.update({job.slot: recorded[job.job.key] for job in screens})
+        screens, finalists = planner.run([catalogue.entry(name) for name in spec.models])
+        planner.known.update({job.slot: recorded[job.job.key] for job in screens})
     return [entry.name for entry in finalists], {job.job.key for job in screens}
 
 

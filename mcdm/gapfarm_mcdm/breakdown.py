@@ -1,16 +1,17 @@
-"""Winners within parts of a sweep: each station, scenario, variable and length of gap."""
+"""Winners within subsets of a sweep: each station, scenario, variable and length of gap."""
 
 from dataclasses import dataclass
 
-from gapfarm_mcdm.contest import Contest, by_means, by_price, with_intervals
-from gapfarm_mcdm.evidence import Evidence
-from gapfarm_mcdm.gaps import LENGTHS_S
 from gapfarm_mcdm.preferences import Preferences
+from gapfarm_mcdm.price.ranking import PriceRanking, rank_by_price, rank_means
+from gapfarm_mcdm.results.arrays import ResultArrays
+from gapfarm_mcdm.results.gaps import LENGTHS_S
+from gapfarm_mcdm.uncertainty.ties import with_intervals
 
 
 @dataclass(frozen=True)
-class Part:
-    """The price rule on one part's errors, among the models that have all of its cases."""
+class SubsetWinner:
+    """The price rule on one subset's errors, among the models that have all of its cases."""
 
     name: str
     winner: str | None
@@ -18,61 +19,65 @@ class Part:
     most_accurate: str | None
     gaps: int
     cells: int
-    contest: Contest
+    by_price: PriceRanking
     mae_loss: float | None
     score_loss: float | None
-    """How much higher the network's pick is here than this part's, as a share of the latter."""
+    """How much higher the overall pick is here than this subset's, as a share of the latter."""
 
 
 @dataclass(frozen=True)
 class Breakdown:
-    stations: tuple[Part, ...] = ()
-    scenarios: tuple[Part, ...] = ()
-    variables: tuple[Part, ...] = ()
-    gap_lengths: tuple[Part, ...] = ()
+    stations: tuple[SubsetWinner, ...] = ()
+    scenarios: tuple[SubsetWinner, ...] = ()
+    variables: tuple[SubsetWinner, ...] = ()
+    gap_lengths: tuple[SubsetWinner, ...] = ()
 
 
-def break_down(evidence: Evidence, network: Contest, preferences: Preferences) -> Breakdown:
-    complete = evidence.complete()
-    breaches = [breach for standing in network.standings for breach in standing.breaches]
+def break_down(arrays: ResultArrays, overall: PriceRanking, preferences: Preferences) -> Breakdown:
+    complete = arrays.complete()
+    breaches = [breach for each in overall.models for breach in each.breaches]
 
-    def of_cases(name: str, part: Evidence) -> Part:
-        return _part(name, part, by_means(part, preferences), network, preferences)
+    def of_cases(name: str, subset: ResultArrays) -> SubsetWinner:
+        return _winner(name, subset, rank_means(subset, preferences), overall, preferences)
 
-    def of_cells(parts: dict[str, Evidence]) -> tuple[Part, ...]:
-        return tuple(
-            _part(name, part, by_price(part.means(), breaches, preferences), network, preferences)
-            for name, part in parts.items()
-            if part.cases and part.models
-        )
+    def of_cells(subsets: dict[str, ResultArrays]) -> tuple[SubsetWinner, ...]:
+        winners = []
+        for name, subset in subsets.items():
+            if subset.cases and subset.models:
+                by_price = rank_by_price(subset.means(), breaches, preferences)
+                winners.append(_winner(name, subset, by_price, overall, preferences))
+        return tuple(winners)
 
     return Breakdown(
-        stations=tuple(of_cases(name, evidence.at_station(name)) for name in evidence.stations),
-        scenarios=tuple(of_cases(name, evidence.in_scenario(name)) for name in evidence.scenarios),
+        stations=tuple(of_cases(name, arrays.at_station(name)) for name in arrays.stations),
+        scenarios=tuple(of_cases(name, arrays.in_scenario(name)) for name in arrays.scenarios),
         variables=of_cells({name: complete.of_variable(name) for name in complete.units}),
         gap_lengths=of_cells({name: complete.of_length(name) for name in LENGTHS_S}),
     )
 
 
-def _part(
-    name: str, evidence: Evidence, contest: Contest, network: Contest, preferences: Preferences
-) -> Part:
-    contest, _ = with_intervals(contest, evidence, preferences)
-    fitting = [standing for standing in contest.standings if not standing.breaches]
-    closest = min(fitting, key=lambda standing: standing.figures["mae"], default=None)
+def _winner(
+    name: str,
+    subset: ResultArrays,
+    by_price: PriceRanking,
+    overall: PriceRanking,
+    preferences: Preferences,
+) -> SubsetWinner:
+    by_price, _ = with_intervals(by_price, subset, preferences)
+    closest = min(by_price.fitting, key=lambda each: each.metrics["mae"], default=None)
     mae_loss = score_loss = None
-    if network.winner and contest.pick and contest.pick.score:
-        common = contest.of(network.winner)
-        mae_loss = common.figures["mae"] / contest.pick.figures["mae"] - 1
-        score_loss = (common.score or 0) / contest.pick.score - 1
-    return Part(
+    if overall.winner and by_price.pick and by_price.pick.score:
+        common = by_price.of(overall.winner)
+        mae_loss = common.metrics["mae"] / by_price.pick.metrics["mae"] - 1
+        score_loss = (common.score or 0) / by_price.pick.score - 1
+    return SubsetWinner(
         name=name,
-        winner=contest.winner,
-        tied=contest.tied,
+        winner=by_price.winner,
+        tied=by_price.tied,
         most_accurate=closest.model if closest else None,
-        gaps=sum(int(gaps.count.sum()) for gaps in evidence.gaps),
-        cells=sum(int(gaps.cells.sum()) for gaps in evidence.gaps),
-        contest=contest,
+        gaps=sum(int(gaps.count.sum()) for gaps in subset.gaps),
+        cells=sum(int(gaps.cells.sum()) for gaps in subset.gaps),
+        by_price=by_price,
         mae_loss=mae_loss,
         score_loss=score_loss,
     )

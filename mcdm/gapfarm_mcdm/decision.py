@@ -1,160 +1,182 @@
-"""From a sweep or a matrix file to a decision."""
+"""From a sweep's results, or a matrix file, to a decision."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from gapfarm.errors import InputError, unknown
-from gapfarm.store.database import Database
-from gapfarm.store.tables import WorkerRow
-from gapfarm.store.workers import class_workers
-from gapfarm.sweep.spec import Race
-from gapfarm_mcdm import what_if
-from gapfarm_mcdm.bootstrap import count_repeats
+import pandas as pd
+
+from gapfarm.criteria import race_budgets
+from gapfarm.errors import InputError, at, unknown
+from gapfarm.models import catalogue
+from gapfarm.states import ENDED
+from gapfarm.wording import argument, command
 from gapfarm_mcdm.breakdown import break_down
-from gapfarm_mcdm.budgets import breaches_in_matrix
-from gapfarm_mcdm.contest import Contest, by_means, by_price, with_intervals
-from gapfarm_mcdm.evidence import Evidence
+from gapfarm_mcdm.classic.ranking import ClassicRanking, pose, rank
+from gapfarm_mcdm.classic.robustness import examine
+from gapfarm_mcdm.effects import board_effect, tuning_effect
+from gapfarm_mcdm.load import SweepResults
 from gapfarm_mcdm.matrix import Matrix
-from gapfarm_mcdm.matrix_file import read_matrix
+from gapfarm_mcdm.offsets import Board, board_offsets
+from gapfarm_mcdm.outcome import Decision, HardwareRanking
 from gapfarm_mcdm.preferences import Preferences
-from gapfarm_mcdm.ranking import Ranking, pose, rank
+from gapfarm_mcdm.price.budgets import breaches_in_matrix
+from gapfarm_mcdm.price.ranking import rank_by_price, rank_means
 from gapfarm_mcdm.recommendation import recommend
-from gapfarm_mcdm.record import Decision, Verdict
-from gapfarm_mcdm.results import SweepResults, read
-from gapfarm_mcdm.robustness import examine
-from gapfarm_mcdm.selection import ENDED, refitting_models, select, with_fit_charged
+from gapfarm_mcdm.results import costs
+from gapfarm_mcdm.results.arrays import ResultArrays, metrics_of
+from gapfarm_mcdm.results.selection import Selection, select
+from gapfarm_mcdm.uncertainty.bootstrap import count_repeats
+from gapfarm_mcdm.uncertainty.ties import with_intervals
 
 
-def decide(db: Database, sweep_name: str, preferences: Preferences) -> Decision:
-    with db.read() as connection:
-        found = read(connection, sweep_name)
-        workers = {name: class_workers(connection, name) for name in _classes(found, preferences)}
-    raced = _race_preferences(found)
+def decide(results: SweepResults, preferences: Preferences) -> Decision:
+    classes = _classes(results, preferences)
+    raced = _race_preferences(results)
     if raced:  # the accuracy leader stays in a race even when it is over budget
         price = raced.price if preferences.price is None else preferences.price
         budgets = {**raced.budgets, **preferences.budgets}
         preferences = replace(preferences, price=price, budgets=budgets)
     return Decision(
-        source=sweep_name,
+        source=results.spec.name,
         race_preferences=raced,
         preferences=preferences,
-        verdicts=tuple(_judge(found, name, workers[name], preferences) for name in workers),
-        state=_state(found),
+        rankings=tuple(_rank_class(results, hardware, preferences) for hardware in classes),
+        state=results.state,
     )
 
 
 def decide_file(path: Path, preferences: Preferences) -> Decision:
+    from gapfarm_mcdm.matrix_file import read_matrix  # the station reader is slow to import
+
     if preferences.hardware or preferences.tuned is not None:
-        raise InputError("--hardware, --tuned and --untuned choose among the results of a sweep")
+        names = f"{argument('hardware')} and {argument('tuned')}"
+        raise InputError(f"{names} choose among the results of a sweep")
     file = read_matrix(path)
-    verdict = replace(judge_matrix(file.matrix, preferences), unmeasured=file.empty)
-    return Decision(path.name, preferences, (verdict,), ignored=file.text)
+    ranking = replace(rank_matrix(file.matrix, preferences), unmeasured=file.empty)
+    return Decision(path.name, preferences, (ranking,), ignored=file.text)
 
 
-def judge_matrix(figures: Matrix, preferences: Preferences) -> Verdict:
-    contest = by_price(figures, breaches_in_matrix(figures, preferences), preferences)
-    problem = pose(figures, figures.criteria, preferences)
-    ranking = rank(problem)
-    return Verdict(contest, recommend(contest, preferences), ranking, examine(problem, ranking, {}))
-
-
-def judge_evidence(evidence: Evidence, preferences: Preferences) -> Verdict:
-    if not evidence.cases:
-        return Verdict(Contest(()), None, None, None)
-    complete = evidence.complete()
-    means = complete.means()
-    if preferences.cost not in means.criteria:
-        raise InputError("energy cannot be priced, since the sweep ran without a power sensor")
-    contest, noise = with_intervals(by_means(evidence, preferences), evidence, preferences)
-    problem = pose(means, preferences.paper_criteria, preferences) if complete.models else None
-    ranking = rank(problem) if problem else None
-    by_station = _station_rankings(evidence, preferences)
-    defaults = () if preferences.criteria or preferences.weights else preferences.paper_criteria
-    return Verdict(
-        contest=contest,
-        recommendation=recommend(contest, preferences, complete, noise),
-        ranking=ranking,
-        robustness=examine(problem, ranking, by_station) if problem and ranking else None,
-        unmeasured=tuple(name for name in defaults if name not in means.criteria),
-        repeats=count_repeats(evidence),
-        station_rankings=by_station,
-        breakdown=break_down(evidence, contest, preferences),
+def rank_matrix(matrix: Matrix, preferences: Preferences) -> HardwareRanking:
+    by_price = rank_by_price(matrix, breaches_in_matrix(matrix, preferences), preferences)
+    problem = pose(matrix, matrix.criteria, preferences)
+    classic = rank(problem)
+    return HardwareRanking(
+        by_price=by_price,
+        recommendation=recommend(by_price, preferences),
+        classic=classic,
+        robustness=examine(problem, classic, {}),
     )
 
 
-def _station_rankings(evidence: Evidence, preferences: Preferences) -> dict[str, Ranking]:
+def _rank_class(results: SweepResults, hardware: str, preferences: Preferences) -> HardwareRanking:
+    rows = results.benchmarks[results.benchmarks.hardware == hardware]
+    has_tuned = bool(rows.tuned.any())
+    if preferences.tuned and not has_tuned:
+        raise InputError(f'"{results.spec.name}" has no tuned results on {hardware}')
+    use_tuned = has_tuned and preferences.tuned is not False
+    untuned = select(rows, (), planned=results.planned)
+    tuned = select(rows, results.tunable, planned=results.planned)
+    chosen = tuned if use_tuned else untuned
+    models, cases = chosen.models, chosen.completeness.cases
+
+    workers = {*untuned.rows.worker, *untuned.rows.fit_worker, *tuned.rows.worker}
+    boards = [board for board in results.boards[hardware] if board.name in workers]
+    refitted = _refitted(models) if preferences.deploy == "impute" else ()
+    ranked = _ranked_costs(chosen, boards, refitted)
+    arrays = results.arrays(ranked, models, cases)
+    ranking = replace(
+        _rank_arrays(arrays, preferences),
+        hardware=hardware,
+        tuned=use_tuned,
+        completeness=chosen.completeness,
+        refitted=refitted,
+        dropped=results.dropped(hardware),
+        rows=ranked[ranked.model.isin(arrays.complete().models) & ranked.case.isin(cases)],
+    )
+    if has_tuned:
+        both = [case for case in tuned.completeness.cases if case in untuned.completeness.cases]
+        before, after = (
+            results.arrays(_ranked_costs(each, boards, refitted), models, both)
+            for each in (untuned, tuned)
+        )
+        ranking = replace(ranking, tuning=tuning_effect(before, after, tuned.rows, preferences))
+    if len(offsets := board_offsets(boards)) > 1:
+        raw_rows = _ranked_costs(chosen, (), refitted)
+        raw = replace(arrays, metrics=metrics_of(raw_rows, models, cases))
+        ranking = replace(ranking, boards=board_effect(arrays, raw, offsets, preferences))
+    return ranking
+
+
+def _ranked_costs(
+    selection: Selection, boards: Sequence[Board], refitted: Collection[str]
+) -> pd.DataFrame:
+    clean = costs.with_clean_costs(costs.on_median_board(selection.rows, boards))
+    return costs.with_fit_charged(clean, refitted)
+
+
+def _refitted(models: Sequence[str]) -> tuple[str, ...]:
+    entries = catalogue.entries()
+    return tuple(model for model in models if model in entries and entries[model].refits)
+
+
+def _rank_arrays(arrays: ResultArrays, preferences: Preferences) -> HardwareRanking:
+    if not arrays.cases:
+        return HardwareRanking()
+    complete = arrays.complete()
+    means = complete.means()
+    by_price, noise = with_intervals(rank_means(arrays, preferences), arrays, preferences)
+    problem = pose(means, preferences.paper_criteria, preferences) if complete.models else None
+    classic = rank(problem) if problem else None
+    by_station = _classic_by_station(arrays, preferences)
+    defaults = () if preferences.criteria or preferences.weights else preferences.paper_criteria
+    return HardwareRanking(
+        by_price=by_price,
+        recommendation=recommend(by_price, preferences, complete, noise),
+        classic=classic,
+        robustness=examine(problem, classic, by_station) if problem and classic else None,
+        unmeasured=tuple(name for name in defaults if name not in means.criteria),
+        repeats=count_repeats(arrays),
+        classic_by_station=by_station,
+        breakdown=break_down(arrays, by_price, preferences),
+    )
+
+
+def _classic_by_station(
+    arrays: ResultArrays, preferences: Preferences
+) -> dict[str, ClassicRanking]:
     rankings = {}
-    for name in evidence.stations:
-        local = evidence.at_station(name).complete()
-        try:
-            if local.models:
+    for name in arrays.stations:
+        local = arrays.at_station(name).complete()
+        if local.models:
+            with at(f"at {name}"):
                 rankings[name] = rank(pose(local.means(), preferences.paper_criteria, preferences))
-        except InputError as error:
-            raise InputError(f"at {name}: {error}") from None
     return rankings
 
 
-def _judge(
-    found: SweepResults, hardware: str, workers: Sequence[WorkerRow], preferences: Preferences
-) -> Verdict:
-    refitting = refitting_models() if preferences.deploy == "impute" else set()
-    results = [
-        with_fit_charged(result) if result.model in refitting else result
-        for result in found.results
-        if result.hardware == hardware
-    ]
-    has_tuned = any(result.tuned for result in results)
-    if preferences.tuned and not has_tuned:
-        raise InputError(f'"{found.sweep.name}" has no tuned results on {hardware}')
-    tuned = has_tuned and preferences.tuned is not False
-    before, after = (
-        select(results, models, planned=found.sweep.planned) for models in ((), found.tunable)
-    )
-    chosen = after if tuned else before
-    evidence = found.evidence(chosen.results, chosen.models, chosen.completeness.cases)
-    return replace(
-        judge_evidence(evidence, preferences),
-        hardware=hardware,
-        tuned=tuned,
-        completeness=chosen.completeness,
-        refitted=tuple(model for model in chosen.models if model in refitting),
-        tuning=what_if.compare_tuning(found, before, after, preferences) if has_tuned else None,
-        boards=what_if.level_boards(evidence, chosen.results, workers, preferences),
-        dropped={model: why for (on, model), why in found.dropped.items() if on == hardware},
-    )
-
-
-def _race_preferences(found: SweepResults) -> Preferences | None:
-    if not (given := found.sweep.spec["race"]):
+def _race_preferences(results: SweepResults) -> Preferences | None:
+    """A race ignores a budget for what was never measured, and so does its ranking."""
+    race = results.spec.race
+    if race is None:
         return None
-    race = Race.model_validate(given)
-    limits = {name: getattr(race, f"max_{name}") for name in ("time", "ram", "power", "energy")}
-    metered = any("power_w" in result.figures for result in found.results)
-    budgets = {k: v for k, v in limits.items() if v and (metered or k in ("time", "ram"))}
+    measured = results.benchmarks.notna().any()
+    budgets = {
+        name: limit for name, limit in race.budgets.items() if measured[race_budgets()[name].name]
+    }
     return Preferences(price=race.price, budgets=budgets)
 
 
-def _classes(found: SweepResults, preferences: Preferences) -> list[str]:
-    if found.sweep.spec.get("smoke"):
-        raise InputError(f'"{found.sweep.name}" is a smoke run, too short a test to be ranked')
-    if found.sweep.spec["race"] and not found.results and not found.sweep.planned:
-        raise InputError(f'"{found.sweep.name}" has no finalists yet; see `gapfarm status`')
-    if not any(result.state in ENDED for result in found.results):
-        raise InputError(
-            f'no benchmark job of "{found.sweep.name}" has ended yet; see `gapfarm status`'
-        )
-    present = {result.hardware for result in found.results}
-    classes = [name for name in found.sweep.hardware or () if name in present]
+def _classes(results: SweepResults, preferences: Preferences) -> list[str]:
+    name, rows = results.spec.name, results.benchmarks
+    if results.spec.smoke:
+        raise InputError(f'"{name}" is a smoke run, too short a test to be ranked')
+    if results.spec.race and rows.empty and not results.planned:
+        raise InputError(f'"{name}" has no finalists yet; see {command("status")}')
+    if not rows.state.isin(ENDED).any():
+        raise InputError(f'no benchmark job of "{name}" has ended yet; see {command("status")}')
+    classes = [hardware for hardware in results.boards if hardware in set(rows.hardware)]
     if preferences.hardware is None:
         return classes
     if preferences.hardware not in classes:
         raise InputError(unknown("hardware class", preferences.hardware, classes))
     return [preferences.hardware]
-
-
-def _state(found: SweepResults) -> str:
-    sweep = found.sweep
-    if sweep.planned and all(result.state in ENDED for result in found.results):
-        return "finished"
-    return "cancelled" if sweep.cancelled else "paused" if sweep.paused else "running"

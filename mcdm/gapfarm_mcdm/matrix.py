@@ -1,4 +1,4 @@
-"""The decision matrix, and the criteria that gapfarm knows by name."""
+"""The decision matrix."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -6,23 +6,6 @@ from dataclasses import dataclass
 
 from gapfarm.arrays import Floats
 from gapfarm.errors import InputError, unknown
-
-UNITS = {
-    "mae": "",
-    "rmse": "",
-    "r2": "",
-    "n_parameters": "",
-    "ram_mb": "MB",
-    "fit_s": "s",
-    "impute_s": "s",
-    "time_s": "s",
-    "power_w": "W",
-    "impute_power_w": "W",
-    "energy_j": "J",
-    "net_energy_j": "J",
-    "impute_energy_j": "J",
-}
-BENEFITS = frozenset({"r2"})
 
 
 def plain_name(heading: str) -> str:

@@ -1,23 +1,23 @@
-"""Reading a decision matrix from a CSV file: a row per model, a column per criterion."""
+"""Reading a decision matrix from a file: a row per model, a column per criterion."""
 
-import csv
-import io
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from gapfarm.errors import InputError
-from gapfarm_mcdm.matrix import BENEFITS, UNITS, Matrix, plain_name
-from gapfarm_mcdm.numerals import readings
+from gapfarm.arrays import Floats
+from gapfarm.criteria import CRITERIA
+from gapfarm.data.reading.files import read_table
+from gapfarm.data.reading.numbers import decimal_mark, is_marker, is_number, read_numbers
+from gapfarm.data.reading.table import Field, TextTable
+from gapfarm.errors import InputError, at
+from gapfarm_mcdm.matrix import Matrix, plain_name
 
-MAX_BYTES, MAX_MODELS, MAX_CRITERIA = 2_000_000, 1000, 50
+MAX_MODELS, MAX_CRITERIA = 1000, 50
 
-_DELIMITERS = ";\t|,"  # the comma last, since it may be a decimal mark
-_SAMPLE_CHARACTERS = 20_000
-_BLANKS = frozenset({"", "na", "n_a", "nan", "null", "none"})
 _SUMMARIES = frozenset({"total", "totals", "grand_total", "sum", "average"})
+_LARGEST = 1e100
 
 
 @dataclass(frozen=True)
@@ -28,143 +28,87 @@ class MatrixFile:
     """With `empty`, the columns that are not criteria."""
 
 
-@dataclass(frozen=True)
-class _Column:
-    heading: str
-    cells: dict[int, str]
-    """By line number."""
-
-    @property
-    def numeric(self) -> bool:
-        """A known criterion counts whatever it holds, so that "7 s" is refused and not ignored."""
-        known = plain_name(self.heading) in UNITS and not self.blank
-        return known or any(readings(cell) for cell in self.cells.values())
-
-    @property
-    def blank(self) -> bool:
-        return all(plain_name(cell) in _BLANKS for cell in self.cells.values())
-
-
 def read_matrix(path: Path) -> MatrixFile:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-        if len(data) > MAX_BYTES:
-            raise InputError(f"a matrix file may hold at most {MAX_BYTES // 10**6} MB")
-        return _parse(data.decode("utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise InputError(f'{path}: not UTF-8 text; save it as "CSV UTF-8"') from None
-    except (InputError, csv.Error) as error:
-        raise InputError(f"{path}: {error}") from None
-
-
-def _parse(text: str) -> MatrixFile:
-    delimiter = max(_DELIMITERS, key=lambda each: _count_numbers(text[:_SAMPLE_CHARACTERS], each))
-    columns = _columns(_rows(text, delimiter))
-    names = _name_column(columns)
-    # A column of numbers with no heading is a row index, as pandas and R write one.
-    others = [column for column in columns if column is not names and column.heading]
-    numeric = [column for column in others if column.numeric]
-    if not 0 < len(numeric) <= MAX_CRITERIA:
-        raise InputError(f"expected 1 to {MAX_CRITERIA} columns of numbers, not {len(numeric)}")
-    if twice := _repeated([plain_name(column.heading) for column in numeric]):
-        raise InputError(f'two columns are headed "{twice}"')
-    models = _models(names)
-    mark = _decimal_mark(numeric, delimiter)
-    values = np.array([_values(column, names, mark) for column in numeric]).T
+    with at(path):
+        table = _model_rows(read_table(path))
+        names = _name_column(table)
+        # A column of numbers with no heading is a row index, as pandas and R write one.
+        others = [field for field in table.fields if field is not names and field.name]
+        numeric = [field for field in others if _is_numeric(field)]
+        if not 0 < len(numeric) <= MAX_CRITERIA:
+            raise InputError(f"expected 1 to {MAX_CRITERIA} columns of numbers, not {len(numeric)}")
+        if twice := _repeated([plain_name(field.name.split(" #")[0]) for field in numeric]):
+            raise InputError(f'two columns are headed "{twice}"')
+        models = _models(names, table)
+        values = np.column_stack([_values(field, models, table) for field in numeric])
     return MatrixFile(
-        Matrix(models, tuple(column.heading for column in numeric), values),
-        empty=tuple(column.heading for column in others if column.blank),
-        text=tuple(column.heading for column in others if not (column.numeric or column.blank)),
+        Matrix(models, tuple(field.name for field in numeric), values),
+        empty=tuple(field.name for field in others if _is_blank(field)),
+        text=tuple(field.name for field in others if not (field in numeric or _is_blank(field))),
     )
 
 
-def _rows(text: str, delimiter: str) -> dict[int, list[str]]:
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
-    rows = [(reader.line_num, [" ".join(cell.split()) for cell in row]) for row in reader]
-    return {line: row for line, row in rows if any(row) and not row[0].startswith("# ")}
+def _model_rows(table: TextTable) -> TextTable:
+    """Without empty rows, comments and repeated headers, and with known criteria named plainly."""
+    if table.notes:  # a station's record can spare a broken row, and a ranking cannot
+        raise InputError(table.notes[0].replace("skipped", "it has"))
+    header = tuple(field.name for field in table.fields)
+    rows = zip(*(field.cells.to_list() for field in table.fields), strict=True)
+    kept = [any(row) and row != header and not row[0].startswith("# ") for row in rows]
+    if not 0 < sum(kept) <= MAX_MODELS:
+        raise InputError(f"a matrix holds 1 to {MAX_MODELS} models")
+    table = table.take(np.flatnonzero(kept))
+    return replace(table, fields=tuple(replace(f, name=_heading(f)) for f in table.fields))
 
 
-def _count_numbers(text: str, delimiter: str) -> int:
-    return sum(bool(readings(cell)) for row in _rows(text, delimiter).values() for cell in row)
+def _heading(field: Field) -> str:
+    known = [plain_name(name) for name in (field.name, f"{field.name} {field.unit}")]
+    return next((name for name in known if name in CRITERIA), " ".join(field.name.split()))
 
 
-def _columns(rows: dict[int, list[str]]) -> list[_Column]:
-    """The header is the fullest row of words; above it lie titles."""
-    words = [line for line, row in rows.items() if not any(map(readings, row))]
-    top = max(words, key=lambda line: sum(map(bool, rows[line])), default=None)
-    if top is None or top == max(rows):
-        raise InputError("expected a header row, then a row of numbers for each model")
-    header = rows[top]
-    body = {line: row for line, row in rows.items() if line > top and row != header}
-    if len(body) > MAX_MODELS:
-        raise InputError(f"a matrix may hold at most {MAX_MODELS} models")
-    width = max((index for index, heading in enumerate(header) if heading), default=0) + 1
-    for line, row in body.items():
-        if any(row[width:]):
-            raise InputError(f"line {line} has more cells than the header on line {top}")
-    return [
-        _Column(
-            plain_name(heading) if plain_name(heading) in UNITS else heading,
-            {line: row[index] if index < len(row) else "" for line, row in body.items()},
-        )
-        for index, heading in enumerate(header[:width])
-    ]
+def _is_blank(field: Field) -> bool:
+    return all(map(is_marker, field.cells.to_list()))
 
 
-def _name_column(columns: list[_Column]) -> _Column:
+def _is_numeric(field: Field) -> bool:
+    """A known criterion counts whatever it holds, so that "7 s" is refused and not ignored."""
+    known = field.name in CRITERIA and not _is_blank(field)
+    return known or any(map(is_number, field.cells.to_list()))
+
+
+def _name_column(table: TextTable) -> Field:
     """The one headed "model", or else the first of text, or else the first."""
-    headed = (column for column in columns if plain_name(column.heading) == "model")
-    worded = (column for column in columns if not column.numeric and not column.blank)
-    names = next(headed, None) or next(worded, columns[0])
-    if names.heading in UNITS:
+    worded = (field for field in table.fields if not _is_numeric(field) and not _is_blank(field))
+    names = table.find("model") or next(worded, table.fields[0])
+    if names.name in CRITERIA:
         raise InputError('no column names the models; add one headed "model"')
     return names
 
 
-def _models(names: _Column) -> tuple[str, ...]:
-    for line, name in names.cells.items():
-        if not name:
-            raise InputError(f"line {line} names no model")
-    last = max(names.cells)
-    if plain_name(names.cells[last]) in _SUMMARIES:
+def _models(names: Field, table: TextTable) -> tuple[str, ...]:
+    models = [" ".join(name.split()) for name in names.cells.to_list()]
+    if "" in models:
+        raise InputError(f"line {table.lines[models.index('')]} names no model")
+    if plain_name(models[-1]) in _SUMMARIES:
         raise InputError(
-            f'line {last}, "{names.cells[last]}", looks like a summary; remove or rename it'
+            f'line {table.lines[-1]}, "{models[-1]}", looks like a summary; remove or rename it'
         )
-    if twice := _repeated(list(names.cells.values())):
+    if twice := _repeated(models):
         raise InputError(f'"{twice}" has several rows; a matrix has one for each model')
-    return tuple(names.cells.values())
+    return tuple(models)
 
 
-def _decimal_mark(columns: list[_Column], delimiter: str) -> str:
-    """One mark for the whole file, shown by the cells that read one way only."""
-    cells = [(line, cell, readings(cell)) for each in columns for line, cell in each.cells.items()]
-    shown = Counter(next(iter(found)) for _, _, found in cells if len(found) == 1)
-    if shown:
-        return shown.most_common(1)[0][0]
-    for line, cell, found in cells:
-        if len(set(found.values())) > 1 and ("," in cell or delimiter == ";"):
-            raise InputError(
-                f'line {line}: "{cell}" could be {found["."]:g} or {found[","]:g}; '
-                "give any one number of the file a fourth decimal, or drop the thousands marks"
-            )
-    return "."
-
-
-def _values(column: _Column, names: _Column, mark: str) -> list[float]:
-    values = []
-    for line, cell in column.cells.items():
-        place = f"line {line}: the {column.heading} of {names.cells[line]}"
-        found = readings(cell)
-        if mark not in found:
-            why = f'but the file\'s decimal mark is "{mark}"' if found else "not a number"
-            raise InputError(f'{place} is "{cell}", {why}' if cell else f"{place} is empty")
-        if found[mark] < 0 and column.heading in UNITS.keys() - BENEFITS:
+def _values(field: Field, models: tuple[str, ...], table: TextTable) -> Floats:
+    values, cells = read_numbers(field, decimal_mark(table)).values, field.cells.to_list()
+    never_negative = field.name in CRITERIA and CRITERIA[field.name].best == "lowest"
+    for line, model, cell, value in zip(table.lines, models, cells, values, strict=True):
+        place = f"line {line}: the {field.name} of {model}"
+        # The station reader also takes a unit after a number, and "trace" for no rain.
+        if not (abs(value) < _LARGEST and cell[-1] in "0123456789.,%"):
+            raise InputError(f'{place} is "{cell}", not a number' if cell else f"{place} is empty")
+        if value < 0 and never_negative:
             raise InputError(f"{place} is {cell}, and cannot be below zero")
-        values.append(found[mark])
-    return values
+    return values / [100 if cell.endswith("%") else 1 for cell in cells]
 
 
 def _repeated(names: list[str]) -> str | None:

@@ -4,8 +4,17 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import median
+from typing import Protocol
 
-from gapfarm.store.tables import WorkerRow
+
+class Board(Protocol):
+    """What a worker measured of itself as it joined. Each restart is one."""
+
+    name: str
+    host: str
+    reference_s: float | None
+    reference_power_w: float | None
+    idle_power_w: float | None
 
 
 @dataclass(frozen=True)
@@ -18,23 +27,31 @@ class Offset:
     idle_power_w: float | None
 
 
-def board_offsets(workers: Sequence[WorkerRow]) -> dict[str, Offset]:
-    """By worker name, from the rows of one class. Restarts count once, at their median."""
-    seconds = _against_median((worker.name, worker.reference_s) for worker in workers)
-    loaded = _against_median((worker.name, worker.reference_power_w) for worker in workers)
-    idle = _against_median((worker.name, worker.idle_power_w) for worker in workers)
+def board_offsets(boards: Sequence[Board]) -> dict[str, Offset]:
+    """By worker name. The workers of one machine share its speed, whatever each one timed."""
+    seconds = _against_median((board.host, board.reference_s) for board in boards)
+    idle, loaded = power_readings(boards)
+    hosts = {board.name: board.host for board in boards}
     return {
         name: Offset(
-            time_ratio=seconds[name][0] / seconds[name][1] if name in seconds else None,
+            time_ratio=seconds[host][0] / seconds[host][1] if host in seconds else None,
             power_w=loaded[name][0] - loaded[name][1] if name in loaded else None,
             idle_power_w=idle[name][0] - idle[name][1] if name in idle else None,
         )
-        for name in sorted({worker.name for worker in workers})
+        for name, host in sorted(hosts.items())
     }
 
 
+def power_readings(boards: Sequence[Board]) -> list[dict[str, tuple[float, float]]]:
+    """At idle and then under the reference job: each worker's watts, and the median board's."""
+    return [
+        _against_median((board.name, board.idle_power_w) for board in boards),
+        _against_median((board.name, board.reference_power_w) for board in boards),
+    ]
+
+
 def _against_median(readings: Iterable[tuple[str, float | None]]) -> dict[str, tuple[float, float]]:
-    """Each board's own reading, and that of the median board."""
+    """Each board's own reading, and the median board's. Restarts count once, at their median."""
     by_board = defaultdict(list)
     for name, reading in readings:
         if reading:

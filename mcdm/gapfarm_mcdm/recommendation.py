@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from gapfarm.models import catalogue
-from gapfarm_mcdm.bootstrap import Noise, noise_of
-from gapfarm_mcdm.contest import Contest, Standing
-from gapfarm_mcdm.evidence import Evidence
 from gapfarm_mcdm.preferences import Preferences
-from gapfarm_mcdm.price import PriceRange, holding_range
+from gapfarm_mcdm.price.ranking import PriceRanking, RankedModel
+from gapfarm_mcdm.price.rule import PriceRange, holding_range
+from gapfarm_mcdm.results.arrays import ResultArrays
+from gapfarm_mcdm.uncertainty.bootstrap import Noise, noise_of
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Gain:
 @dataclass(frozen=True)
 class Recommendation:
     model: str
-    figures: dict[str, float]
+    metrics: dict[str, float]
     mae_interval: tuple[float, float] | None
     errors: tuple[VariableError, ...]
     gain: Gain | None
@@ -45,36 +45,37 @@ class Recommendation:
 
 
 def recommend(
-    contest: Contest,
+    by_price: PriceRanking,
     preferences: Preferences,
-    evidence: Evidence | None = None,
+    arrays: ResultArrays | None = None,
     noise: Noise | None = None,
 ) -> Recommendation | None:
-    """`evidence` holds the contest's models only. A matrix file has none."""
-    pick = contest.pick
+    """`arrays` holds the ranked models only. A matrix file has none."""
+    pick = by_price.pick
     if pick is None:
         return None
     offers = {
-        standing.model: (standing.figures["mae"], standing.figures[preferences.cost])
-        for standing in contest.standings
-        if not standing.breaches
+        ranked.model: (ranked.metrics["mae"], ranked.metrics[preferences.cost])
+        for ranked in by_price.fitting
     }
     return Recommendation(
         model=pick.model,
-        figures=pick.figures,
+        metrics=pick.metrics,
         mae_interval=pick.mae_interval,
-        errors=_errors(pick.model, evidence, preferences) if evidence else (),
-        gain=_gain(pick, contest, evidence.models if evidence else (), noise),
+        errors=_errors(pick.model, arrays, preferences) if arrays else (),
+        gain=_gain(pick, by_price, arrays.models if arrays else (), noise),
         holds=holding_range(pick.model, offers, preferences.cost_floor),
-        tied=contest.tied,
+        tied=by_price.tied,
     )
 
 
-def _errors(model: str, evidence: Evidence, preferences: Preferences) -> tuple[VariableError, ...]:
-    own = np.array(evidence.models)[:, None] == model
+def _errors(
+    model: str, arrays: ResultArrays, preferences: Preferences
+) -> tuple[VariableError, ...]:
+    own = np.array(arrays.models)[:, None] == model
     errors = []
-    for variable, unit in evidence.units.items():
-        part = evidence.of_variable(variable, in_units=True)
+    for variable, unit in arrays.units.items():
+        part = arrays.of_variable(variable, in_units=True)
         if part.cases:
             mae = part.means().row(model)["mae"]
             noise = noise_of(part, preferences.cost)
@@ -84,15 +85,15 @@ def _errors(model: str, evidence: Evidence, preferences: Preferences) -> tuple[V
 
 
 def _gain(
-    pick: Standing, contest: Contest, models: tuple[str, ...], noise: Noise | None
+    pick: RankedModel, by_price: PriceRanking, models: tuple[str, ...], noise: Noise | None
 ) -> Gain | None:
     names = {name.casefold() for name in catalogue.groups()["naive"]}
     # Papers write LOCF as "LOCF/NOCB".
-    naive = [each for each in contest.standings if each.model.casefold().split("/")[0] in names]
-    best = min(naive, key=lambda each: each.figures["mae"], default=None)
-    if best is None or best.figures["mae"] == 0:
+    naive = [each for each in by_price.models if each.model.casefold().split("/")[0] in names]
+    best = min(naive, key=lambda each: each.metrics["mae"], default=None)
+    if best is None or best.metrics["mae"] == 0:
         return None
-    ratio = pick.figures["mae"] / best.figures["mae"]
+    ratio = pick.metrics["mae"] / best.metrics["mae"]
     if noise is None:
         return Gain(best.model, 1 - ratio, None)
     contrast = np.array([[(name == pick.model) - (name == best.model)] for name in models], float)

@@ -1,13 +1,13 @@
-"""Evidence drawn from a world whose true errors are known, to see how often intervals hold them."""
+"""Results drawn from a world whose true errors are known, to see how often intervals hold them."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from gapfarm_mcdm.evidence import Case, Evidence
+from gapfarm_mcdm.results.arrays import Case, ResultArrays
 
 
-def evidence_of(repeats, seed_factors):
+def arrays_of(repeats, seed_factors):
     """`repeats` holds each repeat's gaps by station; `seed_factors` scales its models' errors."""
     cases, gaps = [], []
     for repeat, (stations, factors) in enumerate(zip(repeats, seed_factors, strict=True)):
@@ -15,10 +15,10 @@ def evidence_of(repeats, seed_factors):
             cases.append(Case(str(station), "simulated", repeat))
             gaps.append(replace(found, errors=found.errors * factors))
     mae = np.column_stack([found.errors.sum(axis=0) / found.cells.sum() for found in gaps])
-    return Evidence(
+    return ResultArrays(
         models=tuple(map(str, range(len(mae)))),
         cases=tuple(cases),
-        figures={"mae": mae, "time_s": np.ones_like(mae)},
+        metrics={"mae": mae, "time_s": np.ones_like(mae)},
         scales={},
         units={},
         gaps=tuple(gaps),

@@ -16,6 +16,7 @@ from gapfarm.store import artifacts, sweeps, tables
 from gapfarm.store.database import Database
 from gapfarm.sweep.spec import SweepSpec
 from gapfarm_mcdm.decision import decide
+from gapfarm_mcdm.load import load_sweep
 from gapfarm_mcdm.preferences import Preferences
 
 UNITS = {"air_temp": "°C", "rel_humidity": "%", "wind_sin": "m/s", "wind_cos": "m/s"}
@@ -79,8 +80,8 @@ class MadeSweep:
                 job_id = self._job(connection, case, "mask", slot, kind="mask")
                 self._keep(connection, job_id, artifacts.MASK, mask.to_bytes())
 
-    def decide(self, **preferences):
-        return decide(self.db, self.name, Preferences(**preferences))
+    def decide(self, **options):
+        return decide(load_sweep(self.name, self.db), Preferences.of(**options))
 
     def change(self, **columns):
         with self.db.write() as connection:

@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 
 from gapfarm.errors import InputError
-from gapfarm_mcdm.contest import by_means, with_intervals
-from gapfarm_mcdm.gaps import split
 from gapfarm_mcdm.preferences import Preferences
+from gapfarm_mcdm.price.ranking import rank_means
+from gapfarm_mcdm.results.gaps import split
+from gapfarm_mcdm.uncertainty.ties import with_intervals
 from tests.commands import gapfarm
-from tests.mcdm.simulation import evidence_of
+from tests.mcdm.simulation import arrays_of
 from tests.mcdm.sweeps import MadeSweep
 from tests.series import noise
 
@@ -50,8 +51,8 @@ def test_a_model_that_lacks_a_case_is_listed_and_wins_only_where_it_has_them_all
 
     sweep.add("Net", 0.1, lambda *case: not broken(*case))
     sweep.add("Net", 0.1, broken, state="failed")
-    verdict = sweep.decide().main
-    assert verdict.contest.winner == "Mean" and verdict.station_picks == {
+    ranking = sweep.decide().main
+    assert ranking.by_price.winner == "Mean" and ranking.station_picks == {
         "hill": "Net",
         "port": "Mean",
     }
@@ -80,9 +81,9 @@ def test_budgets_hold_at_every_station_and_for_each_variable(sweep):
         "Net", lambda station, *_: np.array([0.1, 0.1, 0.1, 1.5 if station == "port" else 0.1])
     )
     assert sweep.decide().recommended == "Net"
-    verdict = sweep.decide(error_budgets={"wind_cos": 2}).main
-    [breach] = verdict.contest.of("Net").breaches
-    assert (verdict.contest.winner, breach.station, breach.unit) == ("Mean", "port", "m/s")
+    ranking = sweep.decide(max_error={"wind_cos": 2}).main
+    [breach] = ranking.by_price.of("Net").breaches
+    assert (ranking.by_price.winner, breach.station, breach.unit) == ("Mean", "port", "m/s")
 
 
 def test_each_station_variable_and_gap_length_has_its_winner(sweep):
@@ -101,13 +102,13 @@ def test_each_station_variable_and_gap_length_has_its_winner(sweep):
     assert [p.winner for p in parts.gap_lengths] == ["Bridge", "Common"]
 
 
-def test_boards_whose_offsets_could_change_the_pick_are_warned_of():
+def test_boards_whose_offsets_would_change_the_pick_have_them_removed():
     made = MadeSweep()
     made.join("one", reference_s=1.0)
     made.join("slow", reference_s=1.5)
     made.add("A", 0.500, fit_s=140, worker="slow")
     made.add("B", 0.501, fit_s=100)
-    assert made.decide().recommended == "B" and "with their offsets removed it is A" in warnings()
+    assert made.decide().recommended == "A" and "on the raw readings it would be B" in warnings()
 
 
 @pytest.mark.parametrize("repeats", [2, 3, 5])
@@ -123,9 +124,9 @@ def test_intervals_hold_the_truth_although_cells_within_a_gap_are_correlated(rep
         return split(series, hidden, errors[hidden])
 
     for _ in range(200):
-        evidence = evidence_of([[gaps(), gaps()] for _ in range(repeats)], np.ones(repeats))
-        contest, _ = with_intervals(by_means(evidence, Preferences()), evidence, Preferences())
-        low, high = contest.standings[0].mae_interval
+        arrays = arrays_of([[gaps(), gaps()] for _ in range(repeats)], np.ones(repeats))
+        by_price, _ = with_intervals(rank_means(arrays, Preferences()), arrays, Preferences())
+        low, high = by_price.models[0].mae_interval
         held.append((low <= 1 <= high, high - low))
     covered, widths = np.array(held).T
     ideal_width = 2 * 1.96 * (1 / 3) / np.sqrt(8 * repeats)

@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import spearmanr
 
-from gapfarm_mcdm import methods, order, weights
+from gapfarm_mcdm import order
+from gapfarm_mcdm.classic import methods, weights
 from tests.commands import gapfarm
 
 pytestmark = pytest.mark.filterwarnings("ignore:::pymcdm")

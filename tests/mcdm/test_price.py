@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gapfarm_mcdm.decision import judge_matrix
+from gapfarm_mcdm.decision import rank_matrix
 from gapfarm_mcdm.matrix import Matrix
 from gapfarm_mcdm.preferences import Preferences
 from tests.commands import gapfarm, refusal
@@ -21,7 +21,7 @@ def pick(field, **preferences):
     matrix = Matrix(
         tuple(field), ("mae", "time_s", "ram_mb"), np.array(list(field.values()), float)
     )
-    return judge_matrix(matrix, Preferences(**preferences)).recommendation
+    return rank_matrix(matrix, Preferences(**preferences)).recommendation
 
 
 @given(fields, st.sampled_from([0, 0.1, 1]), st.sampled_from([{}, {"ram": 600}]))

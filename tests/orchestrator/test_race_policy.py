@@ -10,28 +10,28 @@ from hypothesis import strategies as st
 from gapfarm.models import catalogue
 from gapfarm.store.summaries import JobSummary
 from gapfarm.sweep.spec import Race
-from gapfarm_mcdm.price import score
+from gapfarm_mcdm.price.rule import score
 from gapfarm_orchestrator.planning.cases import cases
-from gapfarm_orchestrator.planning.racing.heat import Heat
-from gapfarm_orchestrator.planning.racing.policy import ROUNDS, Needs, Showing, rule
+from gapfarm_orchestrator.planning.racing.planner import RacePlanner
+from gapfarm_orchestrator.planning.racing.policy import ROUNDS, RoundScore, judge_round
 from gapfarm_orchestrator.sweeps.file import read_sweep
 from tests.commands import write_sweep
 
-FAILED = JobSummary("failed", {}, None, None, 1, None, None)
-NEVER_RAN = JobSummary("failed", {}, None, None, 0, None, None, ran=False)
+FAILED = JobSummary("failed", {}, None, None, 1)
+NEVER_RAN = JobSummary("failed", {}, None, None, 0, ran=False)
 
 
 def shown(mae, time_s, gain=0.0):
-    return Showing(mae, time_s, Needs(time_s, 100), brief=gain > 0, gain=gain)
+    return RoundScore(mae, time_s, brief=gain > 0, gain=gain)
 
 
 def dropped(*arguments):
-    return rule(*arguments).dropped
+    return judge_round(*arguments).dropped
 
 
 fields = st.lists(
     st.builds(shown, st.floats(0, 2), st.floats(0, 1000), st.floats(0, 0.9)), min_size=1, max_size=8
-).map(lambda showings: {f"m{number}": each for number, each in enumerate(showings)})
+).map(lambda scores: {f"m{number}": each for number, each in enumerate(scores)})
 
 
 @given(fields, st.sampled_from(ROUNDS), st.floats(0, 1))
@@ -53,20 +53,25 @@ def race(tmp_path):
         """The finalists and the screening jobs, if a job gives `behaviour(job, epochs)`."""
         spec = read_sweep(write_sweep(tmp_path, models=models, repeats=repeats, epochs=50))
         parts = {f"s{number}": {"test": f"s{number}"} for number in range(stations)}
-        heat = Heat(cases(spec, parts, dict.fromkeys(parts, 2000)), "orin", Race(**settings), {})
+        planner = RacePlanner(
+            cases(spec, parts, dict.fromkeys(parts, 2000)), "orin", Race(**settings), {}
+        )
         finalists = None
         while finalists is None:
-            screens, finalists = heat.run([catalogue.entry(name) for name in models])
-            heat.known.clear()  # as in a sweep, which forgets a job that it no longer plans
+            screens, finalists = planner.run([catalogue.entry(name) for name in models])
+            planner.known.clear()  # as in a sweep, which forgets a job that it no longer plans
             for job in screens:
-                heat.known[job.slot] = behaviour(job, job.job.params.get("epochs", 1))
+                planner.known[job.slot] = behaviour(job, job.job.params.get("epochs", 1))
         return [entry.name for entry in finalists], screens
 
     return race
 
 
-def done(mae, time_s, energy_j=None):
-    return JobSummary("done", {}, mae, time_s, time_s, 100, energy_j)
+def done(mae, time_s, energy_j=None, ram_mb=100):
+    costs = {"time_s": time_s, "ram_mb": ram_mb}
+    if energy_j:
+        costs |= {"energy_j": energy_j, "power_w": energy_j / time_s}
+    return JobSummary("done", {}, mae, time_s, time_s, costs)
 
 
 def notes(screens):
@@ -104,7 +109,7 @@ def test_a_budget_must_hold_at_every_station_and_the_accuracy_leader_stays_over_
 def test_one_epoch_shows_who_is_far_over_a_budget(race, budget, reason):
     def spend(job, epochs):
         if job.model == "TiDE":
-            return JobSummary("done", {}, 0.6, 10 * epochs, 10 * epochs, 900, 50 * epochs)
+            return done(0.6, 10 * epochs, energy_j=50 * epochs, ram_mb=900)
         return done(0.5, epochs, energy_j=5 * epochs)
 
     finalists, screens = race(["DLinear", "TiDE"], spend, **budget)

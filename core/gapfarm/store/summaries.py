@@ -2,13 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from sqlalchemy import Connection, func, select
 
+from gapfarm.criteria import race_budgets
 from gapfarm.states import ENDED, JobState
 from gapfarm.store.tables import RESULT, attempts, jobs, links
+
+_TIME_S = attempts.c.fit_s + attempts.c.impute_s
+_ENERGY_J = attempts.c.fit_energy_j + attempts.c.impute_energy_j
+_TOTALS = {"time_s": _TIME_S, "energy_j": _ENERGY_J, "power_w": _ENERGY_J / func.nullif(_TIME_S, 0)}
+"""The costs that are not columns of an attempt, which stores its fit and its impute apart."""
 
 
 @dataclass(frozen=True)
@@ -19,8 +25,8 @@ class JobSummary:
     time_s: float | None
     spent_s: float
     """The worker's time that it took, whether it succeeded or not."""
-    ram_mb: float | None
-    energy_j: float | None
+    costs: dict[str, float] = field(default_factory=dict)
+    """By criterion: those that a race can limit, where they were measured."""
     ran: bool = True
     """False if no worker took it, as when a job that it needs has failed."""
 
@@ -31,6 +37,7 @@ class JobSummary:
 
 def job_summaries(connection: Connection, sweep_id: int) -> defaultdict[str, dict[str, JobSummary]]:
     """The sweep's model jobs, by hardware class and then by slot."""
+    limited = [row.name for row in race_budgets().values()]
     query = (
         select(
             jobs.c.hardware,
@@ -38,11 +45,10 @@ def job_summaries(connection: Connection, sweep_id: int) -> defaultdict[str, dic
             jobs.c.state,
             jobs.c.params,
             attempts.c.mae,
-            attempts.c.fit_s + attempts.c.impute_s,
+            _TIME_S,
             func.coalesce(attempts.c.ended_at - attempts.c.started_at, 0.0),
-            attempts.c.ram_mb,
-            attempts.c.fit_energy_j + attempts.c.impute_energy_j,
             attempts.c.worker_id.is_not(None),
+            *(_TOTALS[name] if name in _TOTALS else attempts.c[name] for name in limited),
         )
         .select_from(links.join(jobs))
         .outerjoin(attempts, RESULT)
@@ -50,6 +56,9 @@ def job_summaries(connection: Connection, sweep_id: int) -> defaultdict[str, dic
     )
     found: defaultdict[str, dict[str, JobSummary]] = defaultdict(dict)
     rows: Iterable[Sequence[Any]] = connection.execute(query)
-    for hardware, slot, state, *rest in rows:
-        found[hardware][slot] = JobSummary(JobState(state), *rest)
+    for hardware, slot, state, params, mae, time_s, spent_s, ran, *values in rows:
+        costs = {name: cost for name, cost in zip(limited, values, strict=True) if cost is not None}
+        found[hardware][slot] = JobSummary(
+            JobState(state), params, mae, time_s, spent_s, costs, ran
+        )
     return found

@@ -2,9 +2,9 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, NaiveDatetime, model_validator
+from pydantic import BeforeValidator, Field, NaiveDatetime, create_model, model_validator
 
-from gapfarm.criteria import DEFAULT_PRICE
+from gapfarm.criteria import DEFAULT_PRICE, race_budgets
 from gapfarm.data.options import ReadOptions
 from gapfarm.durations import DAY_S, HOUR_S, MINUTE_S
 from gapfarm.forms import Count, Duration, Form, Length, Many, Name, Price, listed
@@ -107,16 +107,25 @@ class Tune(Form):
         return self.block * (1 + self.check) if self.trials else 0
 
 
-class Race(Form):
-    """What a model must be good for to stay in a race."""
+_budgets: dict[str, Any] = {
+    f"max_{name}": (Length | None if row.unit == "s" else Positive | None, None)
+    for name, row in race_budgets().items()
+}
+_RaceBudgets: Any = create_model("_RaceBudgets", __base__=Form, **_budgets)
+
+
+class Race(_RaceBudgets):
+    """What a model must be good for to stay in a race: a price, and `max_time` and the like."""
 
     price: Price = DEFAULT_PRICE
-    max_time: Length | None = None
-    max_ram: Positive | None = None
-    max_power: Positive | None = None
-    max_energy: Positive | None = None
     caution: Positive = 1.0
     """Scales the margin by which a model must trail to be dropped."""
+
+    @property
+    def budgets(self) -> dict[str, float]:
+        """Those that are set, by name, such as "ram"."""
+        limits = {name: getattr(self, f"max_{name}") for name in race_budgets()}
+        return {name: limit for name, limit in limits.items() if limit}
 
 
 class SweepSpec(Form, ReadOptions):

@@ -16,8 +16,10 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from gapfarm.store.database import Database
+    from gapfarm_mcdm.load import SweepResults
+    from gapfarm_mcdm.outcome import Decision
     from gapfarm_mcdm.picks import Picks
-    from gapfarm_mcdm.record import Decision
+    from gapfarm_mcdm.preferences import Preferences
 
 FIGURE_FORMATS = ("pdf", "svg")
 
@@ -39,8 +41,8 @@ class Ranking:
 
     @property
     def table(self) -> "pd.DataFrame":
-        """A row a model, best first: its standing, score, mean errors and costs, and ranks."""
-        from gapfarm_orchestrator.report.tables import models_frame
+        """A row a model, best first: its ranked, score, mean errors and costs, and ranks."""
+        from gapfarm_orchestrator.report.tables.standings import models_frame
 
         return models_frame(self.decision.main)
 
@@ -53,13 +55,13 @@ class Ranking:
 
     @property
     def warnings(self) -> list[str]:
-        from gapfarm_orchestrator.report.text.cautions import cautions
+        from gapfarm_orchestrator.report.text.warnings import warnings
 
-        return cautions(self.decision, self.decision.main)
+        return warnings(self.decision, self.decision.main)
 
     def to_dict(self) -> dict[str, Any]:
         """The document that `gapfarm rank --json` prints."""
-        from gapfarm_orchestrator.report.text.document import document
+        from gapfarm_orchestrator.report.document import document
 
         return document(self.decision)
 
@@ -74,9 +76,8 @@ class Ranking:
 
 def rank_sweep(db: "Database", name: str, /, **options: Any) -> Ranking:
     from gapfarm_mcdm.decision import decide
-    from gapfarm_mcdm.preferences import Preferences
 
-    return Ranking(decide(db, name, Preferences.of(**options)))
+    return Ranking(decide(*_load(db, name, options)))
 
 
 def rank_matrix(path: str | Path, /, **options: Any) -> Ranking:
@@ -98,7 +99,8 @@ def write_report(
     **options: Any,
 ) -> list[Path]:
     """The files written: the page, then any figures and tables in the folder `export`."""
-    from gapfarm_orchestrator.report.page import Report
+    from gapfarm_mcdm.decision import decide
+    from gapfarm_orchestrator.report.html import HtmlReport
 
     path = Path(path).expanduser()
     if path.suffix.lower() not in (".html", ".htm"):
@@ -108,17 +110,27 @@ def write_report(
     if format not in FIGURE_FORMATS:
         raise InputError(f"{argument('format')}: {unknown('format', format, FIGURE_FORMATS)}")
     check_output(path)
-    decision = rank_sweep(db, name, **options).decision
+    results, preferences = _load(db, name, options)
+    decision = decide(results, preferences)
     folder = None if export is None else Path(export).expanduser()
     if folder:
         make_folder(folder)
-    report = Report.of(db, decision)
+    report = HtmlReport.of(db, results, decision)
     report.write(path)
     return [path, *(report.export(folder, format) if folder else [])]
 
 
 def sweep_picks(db: "Database", name: str, /, **options: Any) -> "Picks":
     from gapfarm_mcdm.picks import Picks
+
+    return Picks.of(*_load(db, name, options))
+
+
+def _load(
+    db: "Database", name: str, options: dict[str, Any]
+) -> tuple["SweepResults", "Preferences"]:
+    from gapfarm_mcdm.load import load_sweep
     from gapfarm_mcdm.preferences import Preferences
 
-    return Picks.of(db, name, Preferences.of(**options))
+    preferences = Preferences.of(**options)  # a mistake shows before a large sweep is read
+    return load_sweep(name, db), preferences

@@ -17,7 +17,7 @@ from gapfarm.store.tables import SweepRow
 from gapfarm.sweep.spec import SweepSpec
 from gapfarm_orchestrator.planning.cases import cases
 from gapfarm_orchestrator.planning.estimates import in_order
-from gapfarm_orchestrator.planning.racing.heat import Heat
+from gapfarm_orchestrator.planning.racing.planner import RacePlanner
 from gapfarm_orchestrator.planning.tuning.study import Study
 
 MAX_JOBS = 1_000_000
@@ -50,7 +50,7 @@ def plan(connection: Connection, sweep: SweepRow) -> Plan:
         entries = [catalogue.entry(name) for name in spec.models]
         found = known.get(hardware, {})
         if spec.race:
-            screens, finalists = Heat(all_cases, hardware, spec.race, found).run(entries)
+            screens, finalists = RacePlanner(all_cases, hardware, spec.race, found).run(entries)
             grid += screens
             entries = finalists or []
             complete &= finalists is not None

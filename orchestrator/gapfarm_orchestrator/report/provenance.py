@@ -10,8 +10,8 @@ from sqlalchemy import Connection
 from gapfarm.durations import format_duration
 from gapfarm.store import artifacts, workers
 from gapfarm.store.sweeps import find_sweep
-from gapfarm_mcdm.record import Decision
-from gapfarm_orchestrator.report.text.tables import Table
+from gapfarm_mcdm.outcome import Decision
+from gapfarm_orchestrator.report.tables.display import DisplayTable
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Provenance:
     sweep_file: str
     """As TOML, with every default filled in."""
     ranking: str
-    tables: list[Table]
+    tables: list[DisplayTable]
 
     @classmethod
     def of(cls, connection: Connection, decision: Decision) -> "Provenance":
@@ -30,22 +30,27 @@ class Provenance:
             for name, each in artifacts.sweep_series(connection, sweep.id).items()
         ]
         facts = workers.hardware_facts(connection)
-        classes = [verdict.hardware for verdict in decision.verdicts if verdict.hardware]
-        crew = {
+        classes = [ranking.hardware for ranking in decision.rankings if ranking.hardware]
+        joined = {
             (name, worker.name, _listed(worker.versions))
             for name in classes
             for worker in workers.class_workers(connection, name)
         }
         tables = [
-            Table(
+            DisplayTable(
                 "Stations", ["Station", "From", "Rows", "Step", "SHA-256 of the series"], stations
             ),
-            Table("Hardware", ["Class", "Is"], [[n, _listed(asdict(facts[n]))] for n in classes]),
-            Table("Workers", ["Class", "Worker", "Versions"], sorted(crew)),
+            DisplayTable(
+                "Hardware", ["Class", "Is"], [[n, _listed(asdict(facts[n]))] for n in classes]
+            ),
+            DisplayTable("Workers", ["Class", "Worker", "Versions"], sorted(joined)),
         ]
-        ranking = decision.preferences.stated()
-        texts = (tomli_w.dumps(_stated(each)) for each in (sweep.spec, ranking))
-        return cls(version("gapfarm"), next(texts), next(texts), tables)
+        return cls(
+            version=version("gapfarm"),
+            sweep_file=tomli_w.dumps(_stated(sweep.spec)),
+            ranking=tomli_w.dumps(_stated(decision.preferences.stated())),
+            tables=tables,
+        )
 
 
 def _listed(facts: dict[str, Any]) -> str:

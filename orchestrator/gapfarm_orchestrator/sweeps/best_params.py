@@ -1,6 +1,7 @@
 """Reads the best parameters that `gapfarm trials --best` exports, as JSON or CSV."""
 
 import csv
+import io
 import json
 from pathlib import Path
 from typing import Any
@@ -38,7 +39,9 @@ def read_best_params(path: Path) -> list[BestParams]:
 
 
 def _csv_rows(text: str) -> list[dict[str, Any]]:
-    lines = [line for line in text.splitlines() if line.strip(" ,;\t")]
-    delimiter = max(",;\t", key=lines[0].count) if lines else ","
-    rows = csv.DictReader(lines, delimiter=delimiter)
+    import pandas as pd  # slow to import, and few sweeps have such a file
+
+    lines = io.StringIO(text.lstrip())
+    table = pd.read_csv(lines, sep=None, engine="python", dtype=str, keep_default_na=False)
+    rows = [row for row in table.to_dict("records") if any(row.values())]
     return [row | {"params": json.loads(row["params"])} for row in rows]

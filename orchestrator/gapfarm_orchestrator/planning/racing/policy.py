@@ -1,12 +1,16 @@
 """Who stays in a race. No input or output, so that recorded runs can be replayed through it."""
 
 import math
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
 
+from gapfarm.criteria import CRITERIA, race_budgets
 from gapfarm.durations import format_duration
+from gapfarm.store.summaries import JobSummary
 from gapfarm.sweep.spec import Race
-from gapfarm_mcdm.price import score
+from gapfarm_mcdm.price.budgets import Breach, find_breach
+from gapfarm_mcdm.price.rule import score
 
 
 @dataclass(frozen=True)
@@ -38,30 +42,42 @@ _PROJECTION_SLACK = 2.0
 
 
 @dataclass(frozen=True)
-class Needs:
-    """At the station where each is highest, since that is where a budget must hold."""
-
-    time_s: float
-    ram_mb: float
-    energy_j: float | None = None
-    power_w: float | None = None
-
-
-@dataclass(frozen=True)
-class Showing:
+class RoundScore:
     """One model in one round. Costs are projected to the full protocol."""
 
     mae: float
     time_s: float
-    needs: Needs
+    costs: Mapping[str, Sequence[tuple[str, float]]] = field(default_factory=dict)
+    """By criterion: the station and value of each job that measured it."""
     brief: bool = False
     """Whether it had fewer epochs than it would in full."""
     gain: float = 0.0
     """The share of its error that it has shed since its first epoch. Zero once fully trained."""
 
+    @classmethod
+    def of(
+        cls, runs: Sequence[tuple[str, JobSummary]], trained: float, gain: float
+    ) -> "RoundScore":
+        """Each run is a station and a success there, with the share `trained` of the epochs."""
+        costs = {
+            row.name: [
+                (station, run.costs[row.name] / (trained if row.accumulates else 1))
+                for station, run in runs
+                if row.name in run.costs
+            ]
+            for row in race_budgets().values()
+        }
+        return cls(
+            mae=fmean(run.mae or 0 for _, run in runs),
+            time_s=fmean(run.time_s or 0 for _, run in runs) / trained,
+            costs=costs,
+            brief=trained < 1,
+            gain=max(gain, 0) if trained < 1 else 0,
+        )
+
 
 @dataclass(frozen=True)
-class Ruling:
+class RoundResult:
     dropped: dict[str, str]
     """Why each model that leaves the race does."""
     pace_setter: str | None
@@ -70,38 +86,40 @@ class Ruling:
     """The models that are within the budgets so far."""
 
 
-def rule(
-    field: Mapping[str, Showing],
+def judge_round(
+    models: Mapping[str, RoundScore],
     stage: Round,
     race: Race,
     average_s: float,
     barred: Collection[str] = (),
-) -> Ruling:
-    """Judge one round, in which no model of `barred` may set the pace.
+) -> RoundResult:
+    """No model of `barred` may set the pace.
 
     Keeping a cheap model costs little, so the margin is in inverse proportion to a model's time.
     """
-    reasons = {
-        name: why
-        for name, each in field.items()
-        if (why := _over_budget(each, race, _PROJECTION_SLACK if each.brief else 1))
+    reasons = {}
+    for name, each in models.items():
+        if breach := _breach(name, each, race, _PROJECTION_SLACK if each.brief else 1):
+            reasons[name] = _over_budget(breach, brief=each.brief)
+    scores = {
+        name: score(each.mae, each.time_s, race.price)
+        for name, each in models.items()
+        if not _breach(name, each, race, slack=1)
     }
-    fitting = [name for name, each in field.items() if not _over_budget(each, race, slack=1)]
-    scores = {name: score(field[name].mae, field[name].time_s, race.price) for name in fitting}
     best = min(
-        (name for name in fitting if name not in barred), key=scores.__getitem__, default=None
+        (name for name in scores if name not in barred), key=scores.__getitem__, default=None
     )
     if best:
-        for name, each in field.items():
+        for name, each in models.items():
             # A model that is improving faster than the pace-setter may catch up by as much again.
-            credit = max(each.gain - field[best].gain, 0)
+            credit = max(each.gain - models[best].gain, 0)
             hoped = score(each.mae * (1 - credit), each.time_s, race.price)
             margin = stage.margin * race.caution * max(average_s, 1) / max(each.time_s, 1)
             if name not in reasons and hoped > scores[best] * (1 + margin):
                 reasons[name] = _trailing(best, hoped, scores[best], margin, credit)
-    if field:
-        reasons.pop(min(field, key=lambda name: field[name].mae), None)
-    return Ruling(reasons, best, set(fitting))
+    if models:
+        reasons.pop(min(models, key=lambda name: models[name].mae), None)
+    return RoundResult(reasons, best, set(scores))
 
 
 def _trailing(best: str, hoped: float, pace: float, margin: float, credit: float) -> str:
@@ -111,14 +129,23 @@ def _trailing(best: str, hoped: float, pace: float, margin: float, credit: float
     )
 
 
-def _over_budget(each: Showing, race: Race, slack: float) -> str | None:
-    needs, verb = each.needs, "would take about" if each.brief else "took"
-    if race.max_time and needs.time_s > slack * race.max_time:
-        return f"it {verb} {format_duration(needs.time_s)}, over the budget for time"
-    if race.max_energy and (needs.energy_j or 0) > slack * race.max_energy:
-        return f"it {verb} {needs.energy_j:.0f} J, over the budget for energy"
-    if race.max_ram and needs.ram_mb > race.max_ram:
-        return f"it took {needs.ram_mb:.0f} MB, over the budget for RAM"
-    if race.max_power and (needs.power_w or 0) > race.max_power:
-        return f"it drew {needs.power_w:.1f} W, over the budget for power"
+def _breach(model: str, shown: RoundScore, race: Race, slack: float) -> Breach | None:
+    """The first, allowing `slack` for the costs that were projected."""
+    for budget, limit in race.budgets.items():
+        row = race_budgets()[budget]
+        allowed = limit * slack if row.accumulates else limit
+        if breach := find_breach(model, row.name, allowed, shown.costs.get(row.name, ())):
+            return breach
     return None
+
+
+def _over_budget(breach: Breach, *, brief: bool) -> str:
+    row = CRITERIA[breach.what]
+    if row.unit == "W":
+        spent = f"drew {breach.value:.1f} W"
+    else:
+        amount = (
+            format_duration(breach.value) if row.unit == "s" else f"{breach.value:.0f} {row.unit}"
+        )
+        spent = f"would take about {amount}" if brief and row.accumulates else f"took {amount}"
+    return f"it {spent}, over the budget for {row.noun}"

@@ -11,7 +11,7 @@ from gapfarm.models.entry import Entry
 from gapfarm.store.links import PlannedJob
 from gapfarm.store.summaries import JobSummary
 from gapfarm.sweep.spec import Tune
-from gapfarm_mcdm import price
+from gapfarm_mcdm.price.rule import score
 from gapfarm_orchestrator.planning.cases import CasePlan, Role
 
 
@@ -108,7 +108,7 @@ class Study:
         if summary.mae is None or summary.time_s is None:
             return math.inf
         if self.tune.objective == "price":
-            return float(price.score(summary.mae, summary.time_s, self.tune.price))
+            return float(score(summary.mae, summary.time_s, self.tune.price))
         return summary.mae
 
     def _summary(self, number: int) -> JobSummary | None:

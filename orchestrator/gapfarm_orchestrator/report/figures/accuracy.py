@@ -8,52 +8,50 @@ import pandas as pd
 from gapfarm.arrays import Bools, Floats
 from gapfarm.data.timing import run_lengths
 from gapfarm.store.artifacts import MaskedCase
-from gapfarm_mcdm.record import Tuning
+from gapfarm_mcdm.effects import TuningEffect
+from gapfarm_mcdm.results.arrays import Case
+from gapfarm_orchestrator.report.data import ReportData, featured
 from gapfarm_orchestrator.report.figures import style
 from gapfarm_orchestrator.report.figures.style import BLUE, INK, ORANGE, RED, Plot
-from gapfarm_orchestrator.report.material import Material, featured
 
 _SHOWN_AT_LEAST = 72
 _SHOWN_AT_MOST = 1500
 
 
-def plots(material: Material, cases: Sequence[MaskedCase]) -> Iterator[Plot]:
-    variables = material.variables
+def plots(data: ReportData, cases: Sequence[MaskedCase]) -> Iterator[Plot]:
+    variables = data.variables
     named = [
         style.with_unit(*pair)
         for pair in zip(variables.variable, variables.unit.fillna(""), strict=True)
     ]
     caption = "MAE in each variable's own unit. Darker is better within a column."
-    yield _grid("Error by variable", caption, material, variables.assign(by=named), "mae_units")
-    if material.rows.scenario.nunique() > 1:
-        by_scenario = material.rows.assign(by=material.rows.scenario)
-        yield _grid("Error by scenario", "MAE in z-units.", material, by_scenario, "mae")
+    yield _grid("Error by variable", caption, data, variables.assign(by=named), "mae_units")
+    if data.rows.scenario.nunique() > 1:
+        by_scenario = data.rows.assign(by=data.rows.scenario)
+        yield _grid("Error by scenario", "MAE in z-units.", data, by_scenario, "mae")
     if variables.acceptance.notna().any():
         caption = "The share of fills within tolerance and limits, and consistent with the rest."
         by_variable = variables.assign(by=variables.variable)
-        yield _grid("Acceptance rates", caption, material, by_variable, "acceptance")
-    if (tuning := material.verdict.tuning) and any(m.mae[0] != m.mae[1] for m in tuning.moves):
+        yield _grid("Acceptance rates", caption, data, by_variable, "acceptance")
+    tuning = data.ranking.tuning
+    if tuning and any(m.mae[0] != m.mae[1] for m in tuning.moves):
         yield _gains(tuning)
-    shown = material.rows[material.rows.job_id.isin(material.fills)]
+    shown = data.rows[data.rows.job_id.isin(data.fills)]
     for case in cases:
-        rows = shown[
-            (shown.station == case.station)
-            & (shown.scenario == case.scenario)
-            & (shown.repeat == case.repeat)
-        ]
+        rows = shown[shown.case == Case(case.station, case.scenario, case.repeat)]
         if len(rows):
-            yield _fills(case, material, dict(zip(rows.model, rows.job_id, strict=True)))
+            yield _fills(case, data, dict(zip(rows.model, rows.job_id, strict=True)))
 
 
-def _grid(title: str, caption: str, material: Material, rows: pd.DataFrame, measure: str) -> Plot:
-    table = rows.pivot_table(measure, "model", "by").reindex(material.means.index)
+def _grid(title: str, caption: str, data: ReportData, rows: pd.DataFrame, measure: str) -> Plot:
+    table = rows.pivot_table(measure, "model", "by").reindex(data.means.index)
     values, rate = table.to_numpy(dtype=float), measure == "acceptance"
     shades = style.lowest_darkest(-values if rate else values)
     form = "{:.0%}" if rate else "{:.3g}"
     return Plot(title, caption, style.heatmap(values, table.index, table.columns, form, shades))
 
 
-def _gains(tuning: Tuning) -> Plot:
+def _gains(tuning: TuningEffect) -> Plot:
     changes = {m.model: m.mae[1] / m.mae[0] - 1 for m in tuning.moves if m.mae[0] != m.mae[1]}
     ordered = 100 * pd.Series(changes).sort_values()
     figure = style.canvas(0.7 + 0.19 * len(ordered))
@@ -67,7 +65,7 @@ def _gains(tuning: Tuning) -> Plot:
     return Plot("Tuning gains", "Left is better. Models that did not change are left out.", figure)
 
 
-def _fills(case: MaskedCase, material: Material, jobs: dict[str, int]) -> Plot:
+def _fills(case: MaskedCase, data: ReportData, jobs: dict[str, int]) -> Plot:
     series, scored = case.series, case.mask.scored
 
     def in_units(z: Floats) -> Floats:
@@ -75,7 +73,7 @@ def _fills(case: MaskedCase, material: Material, jobs: dict[str, int]) -> Plot:
         whole[scored] = z
         return case.scaling.to_units(whole)
 
-    answers = {m: material.fills[jobs[m]].mapped(in_units) for m in featured(material.verdict)}
+    answers = {m: data.fills[jobs[m]].mapped(in_units) for m in featured(data.ranking)}
     columns = np.flatnonzero(scored.any(axis=0))
     figure = style.canvas(0.5 + 1.15 * len(columns))
     for column, axes in zip(

@@ -8,29 +8,30 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from gapfarm_mcdm.order import pareto
+from gapfarm_orchestrator.report.data import ReportData, featured
 from gapfarm_orchestrator.report.figures import style
-from gapfarm_orchestrator.report.figures.style import BLUE, CRITERIA, GREY, INK, ORANGE, Plot
-from gapfarm_orchestrator.report.material import Material, featured
+from gapfarm_orchestrator.report.figures.style import BLUE, GREY, INK, ORANGE, Plot
+from gapfarm_orchestrator.report.text.words import family_of, heading
 
 _ALL_LABELLED = 14
 
 
-def headline(material: Material) -> Plot:
-    figure = _front(material, material.preferences.cost, interval=True)
+def headline(data: ReportData) -> Plot:
+    figure = _front(data, data.preferences.cost, interval=True)
     caption = "Lower left is better. The line is the Pareto front, and the ring marks the pick."
-    if material.verdict.contest.standings[0].mae_interval:
+    if data.ranking.by_price.models[0].mae_interval:
         caption += " Its bar is a 95% interval."
     return Plot("Error against cost", caption, figure)
 
 
-def plots(material: Material) -> Iterator[Plot]:
-    means, preferences = material.means, material.preferences
+def plots(data: ReportData) -> Iterator[Plot]:
+    means, preferences = data.means, data.preferences
     for resource in ("time", "power", "ram"):
         if (criterion := preferences.criterion(resource)) in means:
             caption = "No model is both more accurate and cheaper than one on the line."
-            yield Plot(f"Pareto front: {CRITERIA[criterion]}", caption, _front(material, criterion))
+            yield Plot(f"Pareto front: {heading(criterion)}", caption, _front(data, criterion))
     figure, axes = _scatter(means, "fit_s", "impute_s")
-    _label(axes, material, "fit_s", "impute_s", [means.fit_s.idxmax(), means.impute_s.idxmax()])
+    _label(axes, data, "fit_s", "impute_s", [means.fit_s.idxmax(), means.impute_s.idxmax()])
     yield Plot("Fit against impute time", "A board that only imputes pays the vertical.", figure)
     criteria = [name for name in preferences.paper_criteria if name in means]
     yield _by_family(means[criteria])
@@ -38,47 +39,47 @@ def plots(material: Material) -> Iterator[Plot]:
         rho = means[criteria].corr("spearman").to_numpy()
         figure = style.heatmap(rho, criteria, criteria, "{:.2f}", np.abs(rho))
         yield Plot("Correlations of the criteria", "Spearman's ρ over the models.", figure)
-    yield from (_trace(model, material) for model in means.index if model in material.traces)
+    yield from (_trace(model, data) for model in means.index if model in data.traces)
 
 
 def _scatter(means: pd.DataFrame, x: str, y: str) -> tuple[Figure, Axes]:
     figure = style.canvas(3.7)
     axes = figure.subplots()
-    for family, members in means.groupby(style.family_of):
+    for family, members in means.groupby(family_of):
         look = style.family_style(family)
         axes.plot(members[x], members[y], ls="", ms=5, label=family, zorder=3, **look)
     style.scale_to(axes, axes.xaxis, means[x])
     style.scale_to(axes, axes.yaxis, means[y], beyond=4)
-    axes.set(xlabel=CRITERIA[x], ylabel=CRITERIA[y])
+    axes.set(xlabel=heading(x), ylabel=heading(y))
     axes.margins(0.1)
     axes.grid()
     figure.legend(loc="outside lower center", ncols=4)
     return figure, axes
 
 
-def _front(material: Material, cost: str, *, interval: bool = False) -> Figure:
-    means, contest = material.means, material.verdict.contest
+def _front(data: ReportData, cost: str, *, interval: bool = False) -> Figure:
+    means, by_price = data.means, data.ranking.by_price
     figure, axes = _scatter(means, cost, "mae")
     front = means[pareto(means[[cost, "mae"]].to_numpy())].sort_values(cost)
     axes.step(front[cost], front.mae, where="post", color=GREY, lw=1)
-    if interval and contest.pick and contest.pick.mae_interval:
-        axes.vlines(contest.pick.figures[cost], *contest.pick.mae_interval, color="#bbbbbb", lw=2)
-    if contest.winner:
-        axes.plot(*means.loc[contest.winner, [cost, "mae"]], "o", ms=11, mfc="none", color=INK)
-    _label(axes, material, cost, "mae", list(front.index[::-1]))
+    if interval and by_price.pick and by_price.pick.mae_interval:
+        axes.vlines(by_price.pick.metrics[cost], *by_price.pick.mae_interval, color="#bbbbbb", lw=2)
+    if by_price.winner:
+        axes.plot(*means.loc[by_price.winner, [cost, "mae"]], "o", ms=11, mfc="none", color=INK)
+    _label(axes, data, cost, "mae", list(front.index[::-1]))
     return figure
 
 
-def _label(axes: Axes, material: Material, x: str, y: str, notable: list[str]) -> None:
-    means, contest = material.means, material.verdict.contest
+def _label(axes: Axes, data: ReportData, x: str, y: str, notable: list[str]) -> None:
+    means, by_price = data.means, data.ranking.by_price
     others = means.index if len(means) <= _ALL_LABELLED else [*means.index[:5], means[y].idxmax()]
-    names = [*featured(material.verdict), *notable, *others]
+    names = [*featured(data.ranking), *notable, *others]
     points = dict(zip(means.index, means[[x, y]].to_numpy(), strict=True))
-    style.label_points(axes, points, names, contest.winner)
+    style.label_points(axes, points, names, by_price.winner)
 
 
 def _by_family(means: pd.DataFrame) -> Plot:
-    groups = dict(list(means.groupby(style.family_of)))
+    groups = dict(list(means.groupby(family_of)))
     figure = style.canvas(len(means.columns) * (0.5 + 0.15 * len(groups)))
     panels = figure.subplots(len(means.columns), squeeze=False)[:, 0]
     for axes, criterion in zip(panels, means, strict=True):
@@ -89,18 +90,18 @@ def _by_family(means: pd.DataFrame) -> Plot:
         style.scale_to(axes, axes.xaxis, means[criterion])
         axes.set_yticks(range(len(groups)), list(map(style.short, groups)))
         axes.set(ylim=(len(groups) - 0.4, -0.6))
-        axes.set_title(CRITERIA[criterion], pad=2)
+        axes.set_title(heading(criterion), pad=2)
         axes.grid()
     return Plot("Criteria by family", "A point for each model; the bar is the median.", figure)
 
 
-def _trace(model: str, material: Material) -> Plot:
-    trace = material.traces[model]
+def _trace(model: str, data: ReportData) -> Plot:
+    trace = data.traces[model]
     figure = style.canvas(2.1)
     axes = figure.subplots()
     axes.plot(*style.thinned(trace["t_s"], trace["power_w"]), color=INK, lw=0.7)
     # An impute job of a stored fit has loaded the model where others fit it.
-    stored = material.rows[material.rows.model == model].fit_job_id.notna().any()
+    stored = data.rows.fit_job_id[data.rows.model == model].notna().any()
     phases = {"fit": "load" if stored else "fit", "impute": "impute"}
     for (phase, label), colour, hatch in zip(
         phases.items(), (BLUE, ORANGE), ("", "//"), strict=True

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from gapfarm_mcdm.ranking import Ranking
-from gapfarm_mcdm.record import Verdict
+from gapfarm_mcdm.classic.ranking import ClassicRanking
+from gapfarm_mcdm.outcome import HardwareRanking
 from gapfarm_orchestrator.report.figures import style
 from gapfarm_orchestrator.report.figures.style import BLUE, GREEN, INK, ORANGE, Plot
 
@@ -19,16 +19,18 @@ _SOURCES = {
 }
 
 
-def plots(verdict: Verdict) -> Iterator[Plot]:
-    ranking, robustness = verdict.ranking, verdict.robustness
-    if ranking is None or robustness is None or len(verdict.contest.standings) < 2:
+def plots(ranking: HardwareRanking) -> Iterator[Plot]:
+    classic, robustness = ranking.classic, ranking.robustness
+    if classic is None or robustness is None or len(ranking.by_price.models) < 2:
         return
-    yield _weights(ranking)
-    by_method = {method.upper(): ranks for method, ranks in ranking.ranks.items()}
-    field = [each.model for each in verdict.contest.standings]
+    yield _weights(classic)
+    by_method = {method.upper(): ranks for method, ranks in classic.ranks.items()}
+    field = [each.model for each in ranking.by_price.models]
     yield _ranks("Ranks across methods", "", {"Price rule": _places(field), **by_method})
-    if len(verdict.station_rankings) > 1:
-        by_station = {name: each.ranks["topsis"] for name, each in verdict.station_rankings.items()}
+    if len(ranking.classic_by_station) > 1:
+        by_station = {
+            name: each.ranks["topsis"] for name, each in ranking.classic_by_station.items()
+        }
         yield _ranks(
             "Ranks across stations", "By TOPSIS. ", {"(all)": by_method["TOPSIS"], **by_station}
         )
@@ -44,20 +46,20 @@ def _places(models: list[str]) -> dict[str, int]:
     return {model: place for place, model in enumerate(models, start=1)}
 
 
-def _weights(ranking: Ranking) -> Plot:
-    weights = dict(ranking.weights)
+def _weights(classic: ClassicRanking) -> Plot:
+    weights = dict(classic.weights)
     if weights["used"] == weights["hybrid"]:
         del weights["used"]
     figure = style.canvas(2.6)
     axes, width = figure.subplots(), 0.8 / len(weights)
-    places = np.arange(len(ranking.criteria))
+    places = np.arange(len(classic.criteria))
     for index, (source, found) in enumerate(weights.items()):
         label, colour, hatch = _SOURCES[source]
         left = places - 0.4 + (index + 0.5) * width
         axes.bar(
             left, list(found.values()), width, color=colour, hatch=hatch, ec="white", label=label
         )
-    axes.set_xticks(places, ranking.criteria, rotation=30 * (len(places) > 5))
+    axes.set_xticks(places, classic.criteria, rotation=30 if len(places) > 5 else 0)
     axes.set_ylabel("Weight")
     axes.grid(axis="y")
     figure.legend(loc="outside upper center", ncols=4)

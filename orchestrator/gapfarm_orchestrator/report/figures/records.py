@@ -54,7 +54,7 @@ def _hidden(cases: Sequence[MaskedCase]) -> Plot:
     means = counts.groupby([case.scenario if several else case.station for case in cases]).mean()
     values = means.to_numpy()
     figure = style.heatmap(values, means.index, variables, "{:.0f}", 0.4 * values / values.max())
-    return Plot("FilledColumn hidden per variable", "The mean number scored in a case.", figure)
+    return Plot("Cells hidden per variable", "The mean number scored in a case.", figure)
 
 
 def _series(case: MaskedCase) -> Plot:

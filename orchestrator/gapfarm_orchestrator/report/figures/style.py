@@ -25,22 +25,6 @@ SKY, PURPLE, INK, GREY = "#56b4e9", "#cc79a7", "#222222", "#8a8a8a"
 COLOURS = (BLUE, ORANGE, GREEN, RED, SKY, PURPLE, INK, GREY)
 MARKERS = "osD^vP<X>h"
 
-CRITERIA = {
-    "mae": "MAE (z-units)",
-    "rmse": "RMSE (z-units)",
-    "r2": "R²",
-    "n_parameters": "Parameters",
-    "ram_mb": "RAM (MB)",
-    "fit_s": "Fit (s)",
-    "impute_s": "Impute (s)",
-    "time_s": "Time (s)",
-    "power_w": "Power (W)",
-    "impute_power_w": "Impute power (W)",
-    "energy_j": "Energy (J)",
-    "net_energy_j": "Net energy (J)",
-    "impute_energy_j": "Impute energy (J)",
-}
-
 _LONGEST_LABEL = 26
 _SETTINGS: dict[Any, Any] = {
     "font.size": 8.5,
@@ -103,11 +87,6 @@ def with_unit(variable: str, unit: str | None) -> str:
     return f"{short(variable)} ({unit})" if unit else short(variable)
 
 
-def family_of(model: str) -> str:
-    entry = catalogue.entries().get(model)
-    return entry.family if entry else "other"
-
-
 def family_style(family: str) -> dict[str, Any]:
     """The same in every figure of every report."""
     families = list(dict.fromkeys(entry.family for entry in catalogue.BUILT_IN))
@@ -162,7 +141,8 @@ def heatmap(
     """Every cell states its value. `shades` run from 0 for light to 1 for dark."""
     names = [short(name) for name in columns]
     slanted = sum(len(name) + 2 for name in names) > 42
-    figure = canvas(0.45 + 0.19 * len(rows) + slanted * 0.05 * max(map(len, names)))
+    heading_in = 0.05 * max(map(len, names)) if slanted else 0
+    figure = canvas(0.45 + 0.19 * len(rows) + heading_in)
     axes = figure.subplots()
     axes.pcolormesh(shades, cmap="Blues", vmin=0, vmax=1.1, edgecolors="white", linewidth=0.5)
     size = 7.5 if len(columns) <= 8 else 6

@@ -1,1 +1,1 @@
-"""A decision in words and tables, which the terminal and the report each lay out."""
+"""A decision in plain sentences, for the terminal, the page and Python alike."""

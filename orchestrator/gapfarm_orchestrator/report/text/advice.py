@@ -1,50 +1,52 @@
 """The recommendation, in plain sentences."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
+from gapfarm.criteria import CRITERIA
 from gapfarm.wording import count
-from gapfarm_mcdm.budgets import Breach
-from gapfarm_mcdm.contest import Standing
-from gapfarm_mcdm.matrix import UNITS
+from gapfarm_mcdm.outcome import Decision, HardwareRanking
 from gapfarm_mcdm.preferences import Preferences
-from gapfarm_mcdm.price import PriceRange
+from gapfarm_mcdm.price.budgets import Breach
+from gapfarm_mcdm.price.ranking import RankedModel
+from gapfarm_mcdm.price.rule import PriceRange
 from gapfarm_mcdm.recommendation import Recommendation
-from gapfarm_mcdm.record import Decision, Verdict
-from gapfarm_orchestrator.report.text.words import amount, figure, listed, number, percent, span
+from gapfarm_mcdm.uncertainty.ties import MOST_REPEATS
+from gapfarm_orchestrator.report.text.words import amount, listed, metric, number, percent, span
 
 _NEAREST_MISSES = 3
 _WORK = {"train": "to fit and impute", "impute": "to impute"}
 
 
-def headline(decision: Decision, verdict: Verdict) -> str:
-    where = f" on {verdict.hardware}" if len(decision.verdicts) > 1 else ""
-    if verdict.recommendation is None:
+def headline(decision: Decision, ranking: HardwareRanking) -> str:
+    where = f" on {ranking.hardware}" if len(decision.rankings) > 1 else ""
+    if ranking.recommendation is None:
         return f"No recommendation{where}"
-    so_far = " so far" if verdict.completeness and verdict.completeness.unfinished else ""
-    return f"Recommended{where}{so_far}: {verdict.recommendation.model}"
+    so_far = " so far" if ranking.completeness and ranking.completeness.unfinished else ""
+    return f"Recommended{where}{so_far}: {ranking.recommendation.model}"
 
 
-def reasons(verdict: Verdict, preferences: Preferences) -> list[tuple[str, str]]:
+def reasons(ranking: HardwareRanking, preferences: Preferences) -> list[tuple[str, str]]:
     """What stands under the headline, as (topic, sentence)."""
-    pick = verdict.recommendation
+    pick = ranking.recommendation
     if pick is None:
-        return _obstacles(verdict, preferences)
+        return _obstacles(ranking, preferences)
     found = {
         "Error": _error(pick),
         "Gain": _gain(pick),
         "Cost": _cost(pick, preferences),
-        "Race": _race(verdict),
-        "Ties": _ties(pick, verdict),
-        "Budgets": _excluded(verdict),
+        "Race": _race(ranking),
+        "Ties": _ties(pick, ranking),
+        "Budgets": _excluded(ranking),
         "Rule": f"{price_rule(preferences)} {_holds(pick.holds)}",
-        "Stations": _stations(verdict),
-        "Tuning": _tuning(verdict),
+        "Stations": _stations(ranking),
+        "Tuning": _tuning(ranking),
     }
     return [(topic, sentence) for topic, sentence in found.items() if sentence]
 
 
 def price_rule(preferences: Preferences) -> str:
-    floor = f"{preferences.cost_floor:g} {UNITS[preferences.cost]}"
+    floor = f"{preferences.cost_floor:g} {CRITERIA[preferences.cost].unit}"
     return (
         f"Ten times the {preferences.price_on} must earn about {percent(preferences.price_share)} "
         f"less error, and under {floor} is free."
@@ -57,27 +59,27 @@ def breach_phrase(breach: Breach) -> str:
     return f"{breach.what} is {value}{where} (limit {limit})"
 
 
-def basis(decision: Decision, verdict: Verdict) -> str:
+def basis(decision: Decision, ranking: HardwareRanking) -> str:
     """What was ranked."""
-    if verdict.completeness is None:
-        return f"{decision.source}: {count(len(verdict.contest.standings), 'model')}."
-    cases, parts = verdict.completeness.cases, verdict.breakdown
-    models = len(verdict.contest.standings) + len(verdict.completeness.lacking)
-    which = "" if verdict.tuning is None else " (tuned)" if verdict.tuned else " (untuned)"
+    if ranking.completeness is None:
+        return f"{decision.source}: {count(len(ranking.by_price.models), 'model')}."
+    cases, parts = ranking.completeness.cases, ranking.breakdown
+    models = len(ranking.by_price.models) + len(ranking.completeness.lacking)
+    which = "" if ranking.tuning is None else " (tuned)" if ranking.tuned else " (untuned)"
     sizes = {
         "station": len(parts.stations),
         "scenario": len(parts.scenarios),
         "repeat": len({case.repeat for case in cases}),
     }
     return (
-        f"{decision.source}{which} on {verdict.hardware}: {count(models, 'model')}, "
+        f"{decision.source}{which} on {ranking.hardware}: {count(models, 'model')}, "
         f"{count(len(cases), 'case')} ({', '.join(count(n, noun) for noun, n in sizes.items())})."
     )
 
 
 def _error(pick: Recommendation) -> str:
     interval = f" (95%: {span(pick.mae_interval)})" if pick.mae_interval else ""
-    overall = number(pick.figures["mae"])
+    overall = number(pick.metrics["mae"])
     if not pick.errors:
         return f"MAE {overall}."
     each = ", ".join(f"{error.variable} {amount(error.mae, error.unit)}" for error in pick.errors)
@@ -109,33 +111,53 @@ def _cost(pick: Recommendation, preferences: Preferences) -> str:
         "ram": "{} of RAM",
     }
     known = [
-        phrase.format(figure(name, pick.figures[name]))
+        phrase.format(metric(name, pick.metrics[name]))
         for resource, phrase in wording.items()
-        if (name := preferences.criterion(resource)) in pick.figures
+        if (name := preferences.criterion(resource)) in pick.metrics
     ]
     return f"{', '.join(known)}."
 
 
-def _race(verdict: Verdict) -> str | None:
-    if not verdict.dropped:
+def _race(ranking: HardwareRanking) -> str | None:
+    if not ranking.dropped:
         return None
-    finalists = listed(standing.model for standing in verdict.contest.standings)
+    finalists = listed(ranked.model for ranked in ranking.by_price.models)
     return f"What follows compares the finalists only: {finalists}."
 
 
-def _ties(pick: Recommendation, verdict: Verdict) -> str:
+def _ties(pick: Recommendation, ranking: HardwareRanking) -> str:
     if pick.tied is None:
-        why = "one repeat with too few gaps" if verdict.completeness else "a matrix has no repeats"
+        why = "one repeat with too few gaps" if ranking.completeness else "a matrix has no repeats"
         return f"Unknown: {why}."
-    caution = " on this one repeat" if verdict.repeats == 1 else ""
-    if not pick.tied:
-        rival = "other finalist" if verdict.dropped else "rival"
-        return f"None: every {rival} is clearly behind{caution}."
-    return f"{listed(pick.tied, 10)} cannot be told apart from it{caution}."
+    caution = " on this one repeat" if ranking.repeats == 1 else ""
+    if pick.tied:
+        tied = [ranking.by_price.of(model) for model in pick.tied]
+        return f"{listed(pick.tied, 10)} cannot be told apart from it{caution}. {_settling(tied)}"
+    lacking = ranking.completeness.lacking if ranking.completeness else {}
+    absent = f" Not compared, for lack of cases: {listed(lacking)}." if lacking else ""
+    if len(ranking.by_price.fitting) == 1:
+        return f"Unknown: no rival could be compared with it.{absent}"
+    rival = "finalist" if ranking.dropped else "rival"
+    if lacking or len(ranking.by_price.fitting) < len(ranking.by_price.models):
+        rivals = count(len(ranking.by_price.fitting) - 1, rival)
+        return f"None: it is clearly ahead of the {rivals} that could win{caution}.{absent}"
+    return f"None: every {'other ' if ranking.dropped else ''}{rival} is clearly behind{caution}."
 
 
-def _excluded(verdict: Verdict) -> str | None:
-    over = [standing.model for standing in verdict.contest.standings if standing.breaches]
+def _settling(tied: Sequence[RankedModel]) -> str:
+    """What it would take, were the differences to stay as they are."""
+    needs = sorted((each.more_repeats, each.model) for each in tied if each.more_repeats)
+    if not needs:
+        return f"Even {MOST_REPEATS} more repeats would not settle it."
+    about = f"About {count(needs[-1][0], 'more repeat')} would settle it"
+    if len(needs) < len(tied):
+        settled = listed(model for _, model in needs)
+        return f"{about} for {settled}, but not even {MOST_REPEATS} for the rest."
+    return f"{about}, if the difference holds."
+
+
+def _excluded(ranking: HardwareRanking) -> str | None:
+    over = [ranked.model for ranked in ranking.by_price.models if ranked.breaches]
     return f"Over budget: {listed(over)}." if over else None
 
 
@@ -152,15 +174,15 @@ def _holds(holds: PriceRange) -> str:
     return "The pick holds at any price."
 
 
-def _stations(verdict: Verdict) -> str | None:
-    stations = verdict.breakdown.stations
+def _stations(ranking: HardwareRanking) -> str | None:
+    stations = ranking.breakdown.stations
     if len(stations) < 2:
         return None
     others = [
         f"{part.name} would pick {part.winner} and loses {percent(part.score_loss or 0)} in score"
-        + (" (a tie)" if verdict.contest.winner in (part.tied or ()) else "")
+        + (" (a tie)" if ranking.by_price.winner in (part.tied or ()) else "")
         for part in sorted(stations, key=lambda part: -(part.score_loss or 0))
-        if part.winner != verdict.contest.winner
+        if part.winner != ranking.by_price.winner
     ]
     if not others:
         return "Each station alone would pick it too."
@@ -168,15 +190,15 @@ def _stations(verdict: Verdict) -> str | None:
     return f"{'; '.join(others[:3] + more)}."
 
 
-def _tuning(verdict: Verdict) -> str | None:
-    if verdict.tuning is None or not verdict.tuning.moves:
+def _tuning(ranking: HardwareRanking) -> str | None:
+    if ranking.tuning is None or not ranking.tuning.moves:
         return None
-    before, after = (pick or "none" for pick in verdict.tuning.picks)
+    before, after = (pick or "none" for pick in ranking.tuning.picks)
     pick = "The pick is the same untuned and tuned"
     if before != after:
         pick = f"The pick is {before} untuned and {after} tuned"
     moved: dict[str, list[str]] = defaultdict(list)
-    for move in sorted(verdict.tuning.moves, key=lambda move: -abs(move.place[1] - move.place[0])):
+    for move in sorted(ranking.tuning.moves, key=lambda move: -abs(move.place[1] - move.place[0])):
         old, new = move.place
         if old != new:
             moved["up" if new < old else "down"].append(f"{move.model} ({old} → {new})")
@@ -184,13 +206,13 @@ def _tuning(verdict: Verdict) -> str | None:
     return " ".join([f"{pick}.", *(ways or ["No model moved."])])
 
 
-def _obstacles(verdict: Verdict, preferences: Preferences) -> list[tuple[str, str]]:
-    standings = verdict.contest.standings
+def _obstacles(ranking: HardwareRanking, preferences: Preferences) -> list[tuple[str, str]]:
+    standings = ranking.by_price.models
     if not standings:
-        any_case = verdict.completeness and verdict.completeness.cases
+        any_case = ranking.completeness and ranking.completeness.cases
         return [("Why", "No model has every case." if any_case else "No job has succeeded.")]
     if standings[0].score is None:
-        absent = [name for name in ("mae", preferences.cost) if name not in standings[0].figures]
+        absent = [name for name in ("mae", preferences.cost) if name not in standings[0].metrics]
         lack = f"no column is headed {' or '.join(absent)}"
         return [("Why", f"The price rule weighs error against cost, and {lack}.")]
     nearest = sorted(standings, key=_overshoot)[:_NEAREST_MISSES]
@@ -200,5 +222,5 @@ def _obstacles(verdict: Verdict, preferences: Preferences) -> list[tuple[str, st
     ]
 
 
-def _overshoot(standing: Standing) -> float:
-    return max(breach.value / breach.limit for breach in standing.breaches)
+def _overshoot(ranked: RankedModel) -> float:
+    return max(breach.value / breach.limit for breach in ranked.breaches)

@@ -1,10 +1,11 @@
-"""Figures and names as they read in a sentence."""
+"""Numbers and names as they read in a sentence."""
 
 from collections.abc import Callable, Iterable
 
+from gapfarm.criteria import CRITERIA
 from gapfarm.durations import format_duration
-from gapfarm_mcdm.evidence import Case
-from gapfarm_mcdm.matrix import UNITS
+from gapfarm.models import catalogue
+from gapfarm_mcdm.results.arrays import Case
 
 
 def number(value: float) -> str:
@@ -16,8 +17,17 @@ def amount(value: float, unit: str | None) -> str:
     return format_duration(value) if unit == "s" else f"{number(value)} {unit or ''}".rstrip()
 
 
-def figure(criterion: str, value: float) -> str:
-    return amount(value, UNITS[criterion]) if criterion in UNITS else f"{value:.4g}"
+def metric(criterion: str, value: float) -> str:
+    return amount(value, CRITERIA[criterion].symbol) if criterion in CRITERIA else f"{value:.4g}"
+
+
+def heading(column: str) -> str:
+    return CRITERIA[column].heading if column in CRITERIA else column.capitalize()
+
+
+def family_of(model: str) -> str:
+    entry = catalogue.entries().get(model)
+    return entry.family if entry else "other"
 
 
 def percent(share: float) -> str:

@@ -2,12 +2,20 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gapfarm.arrays import Floats
-from gapfarm_mcdm.gaps import LENGTHS_S, Gaps
+from gapfarm.criteria import CRITERIA
+from gapfarm.errors import InputError
+from gapfarm.wording import command
 from gapfarm_mcdm.matrix import Matrix
+from gapfarm_mcdm.results.gaps import LENGTHS_S, Gaps
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True, order=True)
@@ -18,12 +26,12 @@ class Case:
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
-    """NaN stands where a model lacks a case, or a figure was not measured."""
+class ResultArrays:
+    """NaN stands where a model lacks a case, or a metric was not measured."""
 
     models: tuple[str, ...]
     cases: tuple[Case, ...]
-    figures: dict[str, Floats]
+    metrics: dict[str, Floats]
     """By criterion."""
     scales: dict[str, Floats]
     """By variable: what one z-unit is in the variable's own unit, in each case."""
@@ -39,39 +47,52 @@ class Evidence:
     def scenarios(self) -> list[str]:
         return sorted({case.scenario for case in self.cases})
 
-    def complete(self) -> "Evidence":
+    def complete(self) -> "ResultArrays":
         """Only the models that have every case: no mean is ever taken over fewer."""
-        rows = np.flatnonzero(~np.isnan(self.figures["mae"]).any(axis=1) & bool(self.cases))
+        rows = np.flatnonzero(~np.isnan(self.metrics["mae"]).any(axis=1) & bool(self.cases))
         return replace(
             self,
             models=tuple(self.models[row] for row in rows),
-            figures={name: values[rows] for name, values in self.figures.items()},
+            metrics={name: values[rows] for name, values in self.metrics.items()},
             gaps=tuple(replace(gaps, errors=gaps.errors[:, rows]) for gaps in self.gaps),
         )
 
     def means(self) -> Matrix:
         """The decision matrix, of the criteria that are known for every model and case."""
-        known = {name: found for name, found in self.figures.items() if not np.isnan(found).any()}
+        known = {name: found for name, found in self.metrics.items() if not np.isnan(found).any()}
         values = np.column_stack([found.mean(axis=1) for found in known.values()])
         return Matrix(self.models, tuple(known), values)
 
-    def where(self, wanted: Callable[[Case], bool]) -> "Evidence":
+    def require(self, criterion: str, otherwise: str) -> None:
+        """Refuse to go on unless every model has it."""
+        unknown = np.isnan(self.metrics[criterion].sum(axis=1))
+        if unknown.all():
+            metered = CRITERIA[criterion].unit in ("W", "J")
+            why = ", since the sweep ran without a power sensor" if metered else ""
+            raise InputError(f"{criterion} was not measured{why}, so {otherwise}")
+        if unknown.any():
+            raise InputError(
+                f"{criterion} was not measured for {', '.join(compress(self.models, unknown))}, "
+                f"so {otherwise}; {command('retry')} can measure those jobs again"
+            )
+
+    def where(self, wanted: Callable[[Case], bool]) -> "ResultArrays":
         columns = [column for column, case in enumerate(self.cases) if wanted(case)]
         return replace(
             self,
             cases=tuple(self.cases[column] for column in columns),
-            figures={name: values[:, columns] for name, values in self.figures.items()},
+            metrics={name: values[:, columns] for name, values in self.metrics.items()},
             scales={name: values[columns] for name, values in self.scales.items()},
             gaps=tuple(self.gaps[column] for column in columns),
         )
 
-    def at_station(self, station: str) -> "Evidence":
+    def at_station(self, station: str) -> "ResultArrays":
         return self.where(lambda case: case.station == station)
 
-    def in_scenario(self, scenario: str) -> "Evidence":
+    def in_scenario(self, scenario: str) -> "ResultArrays":
         return self.where(lambda case: case.scenario == scenario)
 
-    def of_variable(self, variable: str, *, in_units: bool = False) -> "Evidence":
+    def of_variable(self, variable: str, *, in_units: bool = False) -> "ResultArrays":
         index = list(self.units).index(variable)
         scales = self.scales[variable] if in_units else np.ones(len(self.cases))
         pairs = zip(self.gaps, scales, strict=True)
@@ -79,14 +100,29 @@ class Evidence:
             [gaps.where(gaps.variable == index).scaled(by) for gaps, by in pairs]
         )
 
-    def of_length(self, length: str) -> "Evidence":
+    def of_length(self, length: str) -> "ResultArrays":
         index = list(LENGTHS_S).index(length)
         return self._scored_on([gaps.where(gaps.length == index) for gaps in self.gaps])
 
-    def _scored_on(self, gaps: Sequence[Gaps]) -> "Evidence":
+    def _scored_on(self, gaps: Sequence[Gaps]) -> "ResultArrays":
         """With the MAE of these gaps only, in the cases that have any."""
         mae = np.column_stack([part.errors.sum(axis=0) / max(part.cells.sum(), 1) for part in gaps])
-        costs = {name: found for name, found in self.figures.items() if name not in ("rmse", "r2")}
-        scored = replace(self, figures={**costs, "mae": mae}, gaps=tuple(gaps))
+        costs = {
+            name: found for name, found in self.metrics.items() if CRITERIA[name].kind != "error"
+        }
+        scored = replace(self, metrics={"mae": mae, **costs}, gaps=tuple(gaps))
         has_cells = {case for case, part in zip(self.cases, gaps, strict=True) if part.cells.any()}
         return scored.where(has_cells.__contains__)
+
+
+def metrics_of(
+    rows: "pd.DataFrame", models: Sequence[str], cases: Sequence[Case]
+) -> dict[str, Floats]:
+    """The rows of successful jobs by criterion, as models × cases."""
+    columns = {case: column for column, case in enumerate(cases)}
+    rows = rows[rows.case.isin(columns)]
+    cells = [models.index(model) for model in rows.model], [columns[case] for case in rows.case]
+    metrics = {name: np.full((len(models), len(cases)), np.nan) for name in CRITERIA}
+    for name, values in metrics.items():
+        values[cells] = rows[name].to_numpy(dtype=float)
+    return metrics

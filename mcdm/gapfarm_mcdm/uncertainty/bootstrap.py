@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gapfarm.arrays import Floats, Ints
-from gapfarm_mcdm.evidence import Evidence
+from gapfarm_mcdm.results.arrays import ResultArrays
 
 DRAWS = 4000
 CONFIDENCE = 0.95
@@ -37,15 +37,21 @@ class Noise:
 
     def draws(self, contrasts: Floats, elasticity: Floats | float = 0.0) -> Floats:
         """Draws of the sampling error in `log(MAE * cost**elasticity) @ contrasts`."""
+        by_gap, by_repeat = self._residuals(contrasts, elasticity)
+        generator = np.random.default_rng(0)
+        draws = _multiply(by_gap, self.gap_freedom, generator)
+        return draws + _multiply(by_repeat, self.repeats - 1, generator)
+
+    def standard_errors(self, contrasts: Floats, elasticity: Floats | float) -> Floats:
+        return np.linalg.norm(np.vstack(self._residuals(contrasts, elasticity)), axis=0)
+
+    def _residuals(self, contrasts: Floats, elasticity: Floats | float) -> tuple[Floats, Floats]:
         by_gap = self.by_gap @ contrasts
         by_repeat = (self.by_repeat + elasticity * self.cost_by_repeat) @ contrasts
         # Repeats differ in their gaps too: count only their variance beyond that of the gaps.
         within, between = (by_gap**2).sum(axis=0), (by_repeat**2).sum(axis=0)
         excess = np.sqrt(np.maximum(between - within, 0) / np.maximum(between, TINY**2))
-        generator = np.random.default_rng(0)
-        return _multiply(by_gap, self.gap_freedom, generator) + _multiply(
-            by_repeat * excess, self.repeats - 1, generator
-        )
+        return by_gap, by_repeat * excess
 
     def factors(self, contrasts: Floats) -> Floats:
         """For each contrast, the two factors that take its estimate to the ends of its interval."""
@@ -61,46 +67,46 @@ def _multiply(residuals: Floats, freedom: float, generator: np.random.Generator)
     return widening * (generator.standard_normal((DRAWS, len(residuals))) @ residuals)
 
 
-def count_repeats(evidence: Evidence) -> int:
+def count_repeats(arrays: ResultArrays) -> int:
     """The fewest repeats of any station and scenario."""
-    cells = _number((case.station, case.scenario) for case in evidence.cases)
+    cells = _number((case.station, case.scenario) for case in arrays.cases)
     return int(np.bincount(cells).min()) if len(cells) else 0
 
 
-def noise_of(evidence: Evidence, cost: str) -> Noise | None:
+def noise_of(arrays: ResultArrays, cost: str) -> Noise | None:
     """None when there is one repeat, and too few gaps in it to show their spread."""
-    repeats = count_repeats(evidence)
-    by_gap, freedom, unreplicated = _gap_residuals(evidence, by_variable=repeats > 1)
+    repeats = count_repeats(arrays)
+    by_gap, freedom, unreplicated = _gap_residuals(arrays, by_variable=repeats > 1)
     if repeats == 1 and unreplicated > _MOST_UNREPLICATED:
         return None
-    mae, costs = evidence.figures["mae"], evidence.figures[cost]
+    mae, costs = arrays.metrics["mae"], arrays.metrics[cost]
     mean_mae, mean_cost = (np.maximum(found.mean(axis=1), TINY) for found in (mae, costs))
     return Noise(
-        by_repeat=_repeat_residuals(evidence, mae) / mean_mae,
-        cost_by_repeat=_repeat_residuals(evidence, costs) / mean_cost,
+        by_repeat=_repeat_residuals(arrays, mae) / mean_mae,
+        cost_by_repeat=_repeat_residuals(arrays, costs) / mean_cost,
         by_gap=by_gap / mean_mae,
         repeats=repeats,
         gap_freedom=freedom,
     )
 
 
-def _repeat_residuals(evidence: Evidence, values: Floats) -> Floats:
+def _repeat_residuals(arrays: ResultArrays, values: Floats) -> Floats:
     """A repeat counts once for all stations, since it gives them all the same training seed."""
-    cell = _number((case.station, case.scenario) for case in evidence.cases)
+    cell = _number((case.station, case.scenario) for case in arrays.cases)
     size = np.bincount(cell)[cell, None]
     residuals = values.T - _sum_by(cell, values.T)[cell] / size
     unbiased = residuals * np.sqrt(size / np.maximum(size - 1, 1))
-    return _sum_by(_number(case.repeat for case in evidence.cases), unbiased) / len(cell)
+    return _sum_by(_number(case.repeat for case in arrays.cases), unbiased) / len(cell)
 
 
-def _gap_residuals(evidence: Evidence, *, by_variable: bool) -> tuple[Floats, float, float]:
+def _gap_residuals(arrays: ResultArrays, *, by_variable: bool) -> tuple[Floats, float, float]:
     """Each event's residuals; their degrees of freedom; the share of cells that have no peer.
 
     A gap is compared with its peers: those of its station, scenario, size and, given repeats,
     variable. One repeat may hold a single long gap a variable, so variables are then pooled,
     which errs on the wide side.
     """
-    cases, gaps = evidence.cases, evidence.gaps
+    cases, gaps = arrays.cases, arrays.gaps
     case = np.repeat(np.arange(len(cases)), [len(part.cells) for part in gaps])
     variable, bundled, start, stop, cells, errors = (
         np.concatenate([getattr(part, name) for part in gaps])

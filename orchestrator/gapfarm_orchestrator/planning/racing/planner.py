@@ -7,14 +7,14 @@ from statistics import fmean
 from typing import TypeVar
 
 from gapfarm.models.entry import Entry
+from gapfarm.states import JobState
 from gapfarm.store.links import PlannedJob
 from gapfarm.store.summaries import JobSummary
 from gapfarm.sweep.spec import Race
 from gapfarm.wording import count
 from gapfarm_orchestrator.planning.cases import CasePlan
 from gapfarm_orchestrator.planning.racing import policy
-from gapfarm_orchestrator.planning.racing.policy import FINAL, ROUNDS, Round, Showing
-from gapfarm_orchestrator.planning.racing.showing import showing
+from gapfarm_orchestrator.planning.racing.policy import FINAL, ROUNDS, Round, RoundScore
 
 T = TypeVar("T")
 
@@ -30,7 +30,7 @@ class _Course:
 
 
 @dataclass(frozen=True)
-class Heat:
+class RacePlanner:
     cases: Sequence[CasePlan]
     hardware: str
     race: Race
@@ -63,15 +63,16 @@ class Heat:
             every_job = [job for own in jobs.values() for job in own]
             if not all(job.slot in self.known and self.known[job.slot].ended for job in every_job):
                 return _Course(screens + every_job)
-            showings, reasons = self._showings(field, jobs, stage)
+            scores, reasons = self._scores(field, jobs, stage)
             if stage.epochs:  # one epoch is a rough guide, and those over budget should not count
-                seconds |= {name: s.time_s for name, s in showings.items() if name not in naive}
-            ruling = policy.rule(showings, stage, self.race, fmean(seconds.values() or [1]), barred)
-            unfit = reasons.keys() | (showings.keys() - ruling.fitting)
+                seconds |= {name: s.time_s for name, s in scores.items() if name not in naive}
+            average_s = fmean(seconds.values() or [1])
+            result = policy.judge_round(scores, stage, self.race, average_s, barred)
+            unfit = reasons.keys() | (scores.keys() - result.fitting)
             if misleading := unfit & pace_setters:
                 return _Course(screens + every_job, misleading=frozenset(misleading))
-            pace_setters.add(ruling.pace_setter)
-            reasons |= ruling.dropped
+            pace_setters.add(result.pace_setter)
+            reasons |= result.dropped
             for name, own in jobs.items():
                 note = None
                 if name in reasons.keys() - naive:
@@ -105,16 +106,14 @@ class Heat:
         # With the key in the slot, an edited sweep never reads the outcome of another job.
         return [replace(job, slot=f"{job.slot}{number}/{job.job.key[:16]}") for job in jobs]
 
-    def _showings(
+    def _scores(
         self, field: Mapping[str, Entry], jobs: Mapping[str, list[PlannedJob]], stage: Round
-    ) -> tuple[dict[str, Showing], dict[str, str]]:
+    ) -> tuple[dict[str, RoundScore], dict[str, str]]:
         """How each model did in a round that has ended, or else why it did not."""
-        runs = {
-            name: [
-                (job.station, run) for job in own if (run := self.known[job.slot]).state == "done"
-            ]
-            for name, own in jobs.items()
-        }
+        runs = {}
+        for name, own in jobs.items():
+            ended = [(job.station, self.known[job.slot]) for job in own]
+            runs[name] = [(station, run) for station, run in ended if run.state == JobState.DONE]
         # A case that no model could run, as when its gaps could not be drawn, counts against none.
         fair = {
             (job.station, job.scenario, job.repeat)
@@ -123,15 +122,15 @@ class Heat:
             if self.known[job.slot].ran
         }
         failed = {name: "a job failed" for name, own in runs.items() if len(own) < len(fair)}
-        showings = {}
+        scores = {}
         for name, entry in field.items():
             if fair and name not in failed:
                 had, full = self._epochs(entry, stage) or (1, 1)
                 [first] = self._jobs(entry, 1, ROUNDS[0])
                 before, now = self.known[first.slot].mae, self.known[jobs[name][0].slot].mae
                 gain = 1 - now / before if before and now is not None else 0.0
-                showings[name] = showing(runs[name], had / full, gain)
-        return showings, failed
+                scores[name] = RoundScore.of(runs[name], trained=had / full, gain=gain)
+        return scores, failed
 
     def _epochs(self, entry: Entry, stage: Round) -> tuple[int, int] | None:
         """In this round, and in full."""

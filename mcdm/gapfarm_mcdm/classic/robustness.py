@@ -6,8 +6,9 @@ from itertools import combinations
 
 import numpy as np
 
-from gapfarm_mcdm import order, weights
-from gapfarm_mcdm.ranking import Problem, Ranking, keyed
+from gapfarm_mcdm import order
+from gapfarm_mcdm.classic import weights
+from gapfarm_mcdm.classic.ranking import ClassicRanking, Problem, keyed
 
 ALPHAS = (0.0, 0.25, 0.5, 0.75, 1.0)
 RANDOM_WEIGHTINGS = 10_000
@@ -50,7 +51,9 @@ class Robustness:
     """Over every method, on the whole matrix and at each station."""
 
 
-def examine(problem: Problem, ranking: Ranking, by_station: Mapping[str, Ranking]) -> Robustness:
+def examine(
+    problem: Problem, ranking: ClassicRanking, by_station: Mapping[str, ClassicRanking]
+) -> Robustness:
     every = [ranks for found in (ranking, *by_station.values()) for ranks in found.ranks.values()]
     return Robustness(
         alpha_sensitivity=_vary_alpha(problem),
@@ -91,7 +94,7 @@ def _first_place_shares(problem: Problem) -> dict[str, dict[str, float]]:
     return shares
 
 
-def _reversals(problem: Problem, ranking: Ranking) -> tuple[Reversal, ...]:
+def _reversals(problem: Problem, ranking: ClassicRanking) -> tuple[Reversal, ...]:
     found = []
     for row, model in enumerate(problem.matrix.models):
         lost = {method: won for method, won in ranking.winners.items() if model not in won}
@@ -106,7 +109,7 @@ def _reversals(problem: Problem, ranking: Ranking) -> tuple[Reversal, ...]:
     return tuple(found)
 
 
-def _agreement(first: Ranking, second: Ranking) -> dict[str, float | None]:
+def _agreement(first: ClassicRanking, second: ClassicRanking) -> dict[str, float | None]:
     both = [model for model in first.scores["topsis"] if model in second.scores["topsis"]]
     return {
         method: order.spearman(first.losses(method, both), second.losses(method, both))

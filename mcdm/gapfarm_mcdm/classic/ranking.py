@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 
 from gapfarm.arrays import Bools, Floats
+from gapfarm.criteria import CRITERIA
 from gapfarm.errors import InputError
-from gapfarm_mcdm import methods, order, weights
-from gapfarm_mcdm.matrix import BENEFITS, Matrix
+from gapfarm_mcdm import order
+from gapfarm_mcdm.classic import methods, weights
+from gapfarm_mcdm.matrix import Matrix
 from gapfarm_mcdm.preferences import Preferences
 
 _SIGN = {"topsis": -1, "marcos": -1, "spotis": 1}
@@ -18,7 +20,7 @@ _SIGN = {"topsis": -1, "marcos": -1, "spotis": 1}
 
 
 @dataclass(frozen=True)
-class Ranking:
+class ClassicRanking:
     """Scores, ranks and winners are keyed by method, and weights by their source."""
 
     criteria: tuple[str, ...]
@@ -87,12 +89,16 @@ class Problem:
         return np.log10(values, out=values.copy(), where=self.logged)
 
 
-def pose(figures: Matrix, default_criteria: Sequence[str], preferences: Preferences) -> Problem:
-    """Check the user's choices against the figures. A default that they lack is left out."""
-    asked = figures.find(preferences.criteria or preferences.weights)
-    chosen = asked or [name for name in default_criteria if name in figures.criteria]
-    matrix = figures.select(list(dict.fromkeys(chosen)))
-    benefits = BENEFITS.union(matrix.find(preferences.benefit))
+def pose(whole: Matrix, default_criteria: Sequence[str], preferences: Preferences) -> Problem:
+    """Check the user's choices against the matrix. A default that it lacks is left out."""
+    asked = whole.find(preferences.criteria or preferences.weights)
+    chosen = asked or [name for name in default_criteria if name in whole.criteria]
+    matrix = whole.select(list(dict.fromkeys(chosen)))
+    benefits = matrix.find(preferences.benefit)
+    for name in CRITERIA.keys() & matrix.criteria:
+        matrix.column(name)[:] = CRITERIA[name].judged(matrix.column(name))
+        if CRITERIA[name].best == "highest":
+            benefits.append(name)
     benefit = np.array([name in benefits for name in matrix.criteria])
     logged = ~benefit & preferences.log_scale
     if cell := _first_cell(matrix, (matrix.values <= 0) & logged):
@@ -102,11 +108,11 @@ def pose(figures: Matrix, default_criteria: Sequence[str], preferences: Preferen
     return Problem(matrix, benefit, logged, bounds, own_weights, preferences.alpha)
 
 
-def rank(problem: Problem) -> Ranking:
+def rank(problem: Problem) -> ClassicRanking:
     models, criteria = problem.matrix.models, problem.matrix.criteria
     weighting = problem.weighting()
     losses = problem.losses(weighting["used"])
-    return Ranking(
+    return ClassicRanking(
         criteria=criteria,
         benefit=_named(criteria, problem.benefit),
         weights={source: keyed(criteria, found) for source, found in weighting.items()},

@@ -1,0 +1,72 @@
+"""The decision: everything that the terminal, the JSON document and the report show."""
+
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from gapfarm.states import SweepState
+from gapfarm_mcdm.breakdown import Breakdown
+from gapfarm_mcdm.classic.ranking import ClassicRanking
+from gapfarm_mcdm.classic.robustness import Robustness
+from gapfarm_mcdm.effects import BoardEffect, TuningEffect
+from gapfarm_mcdm.preferences import Preferences
+from gapfarm_mcdm.price.ranking import PriceRanking
+from gapfarm_mcdm.recommendation import Recommendation
+from gapfarm_mcdm.results.selection import Completeness
+
+
+@dataclass(frozen=True, eq=False)
+class HardwareRanking:
+    """The outcome for one hardware class, or for a matrix file."""
+
+    by_price: PriceRanking = field(default_factory=PriceRanking)
+    recommendation: Recommendation | None = None
+    classic: ClassicRanking | None = None
+    """The paper's, on the means over all cases. None when no model has them all."""
+    robustness: Robustness | None = None
+    unmeasured: tuple[str, ...] = ()
+    """Criteria that are left out for want of values."""
+
+    # The rest is for sweeps only.
+    hardware: str | None = None
+    tuned: bool = False
+    repeats: int = 0
+    """The fewest of any station and scenario."""
+    completeness: Completeness | None = None
+    classic_by_station: dict[str, ClassicRanking] = field(default_factory=dict)
+    breakdown: Breakdown = field(default_factory=Breakdown)
+    refitted: tuple[str, ...] = ()
+    """Models whose fit is charged even to impute only, since they fit each new series afresh."""
+    tuning: TuningEffect | None = None
+    boards: BoardEffect | None = None
+    dropped: dict[str, str] = field(default_factory=dict)
+    """When and why a race dropped each model that it did."""
+    rows: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """Of the results table: one for each ranked model and case, with the costs as ranked."""
+
+    @property
+    def station_picks(self) -> dict[str, str | None]:
+        return {subset.name: subset.winner for subset in self.breakdown.stations}
+
+
+@dataclass(frozen=True)
+class Decision:
+    source: str
+    """The sweep's name, or the matrix file's."""
+    preferences: Preferences
+    rankings: tuple[HardwareRanking, ...]
+    """One for each hardware class, since classes are never pooled."""
+    state: SweepState = SweepState.FINISHED
+    race_preferences: Preferences | None = None
+    """What the sweep's race, if it had one, dropped models by."""
+    ignored: tuple[str, ...] = ()
+    """The columns of a matrix file that hold text."""
+
+    @property
+    def main(self) -> HardwareRanking:
+        """That of the sweep's first hardware class with anything to rank."""
+        return next((each for each in self.rankings if each.classic), self.rankings[0])
+
+    @property
+    def recommended(self) -> str | None:
+        return self.main.by_price.winner

@@ -1,0 +1,89 @@
+"""Which of a hardware class's results are ranked, and what is missing from them."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import pandas as pd
+
+from gapfarm.states import ENDED, Cause, JobState
+from gapfarm_mcdm.results.arrays import Case
+
+
+@dataclass(frozen=True)
+class Incident:
+    """A job that failed, or whose costs cannot be used as they are."""
+
+    job_id: int
+    model: str
+    case: Case
+    cause: str
+    """Why it failed, or "disturbed", or "unmetered"."""
+    detail: str
+
+
+@dataclass(frozen=True)
+class Completeness:
+    cases: tuple[Case, ...]
+    """Those that are ranked."""
+    unfinished: tuple[Case, ...]
+    """With jobs still to end. One is ranked all the same if no case has finished."""
+    void: tuple[Case, ...]
+    """Where every model failed, as when the gaps could not be drawn."""
+    lacking: dict[str, tuple[Case, ...]]
+    """The ranked cases that a model has no result for."""
+    failed: tuple[Incident, ...]
+    disturbed: tuple[Incident, ...]
+    never_clean: tuple[str, ...]
+    """The models whose every job was disturbed, so that those costs have to be ranked."""
+    unmetered: tuple[Incident, ...]
+    """The jobs that have no power reading, although others do."""
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """The tuned or the untuned results of one hardware class."""
+
+    models: list[str]
+    rows: pd.DataFrame
+    """Of the jobs that succeeded."""
+    completeness: Completeness
+
+
+def select(rows: pd.DataFrame, tuned_models: Collection[str], *, planned: bool) -> Selection:
+    """Take the tuned results of `tuned_models`, and the untuned results of the others."""
+    models, every_case = sorted(set(rows.model)), sorted(set(rows.case))
+    chosen = rows[rows.tuned == rows.model.isin(tuned_models)]
+    done = chosen[chosen.state == JobState.DONE.value]
+    present, succeeded = Counter(chosen.case), Counter(done.case)
+    waiting = set(chosen.case[~chosen.state.isin(ENDED)])
+    if not planned:
+        # A tuned job has no row until its trials end, and the naive four must not win meanwhile.
+        waiting |= {case for case in every_case if present[case] < len(models)}
+
+    cases = [case for case in every_case if succeeded[case] and case not in waiting]
+    if not cases and succeeded:
+        cases = [max(every_case, key=succeeded.__getitem__)]
+    held = set(zip(done.model, done.case, strict=True))
+    lacks = {model: tuple(case for case in cases if (model, case) not in held) for model in models}
+    failed = chosen[chosen.state == JobState.FAILED.value]
+    disturbed = done[done.disturbed != ""]
+    unmetered = done[done.power_w.isna() & done.power_w.notna().any()]
+    completeness = Completeness(
+        cases=tuple(cases),
+        unfinished=tuple(sorted(waiting)),
+        void=tuple(case for case in every_case if not succeeded[case] and case not in waiting),
+        lacking={model: lacked for model, lacked in lacks.items() if lacked},
+        failed=_incidents(failed),
+        disturbed=_incidents(disturbed.assign(cause="disturbed", error=disturbed.disturbed)),
+        never_clean=tuple(sorted(set(done.model) - set(done.model[done.disturbed == ""]))),
+        unmetered=_incidents(unmetered.assign(cause="unmetered", error="no power samples")),
+    )
+    return Selection(models, done, completeness)
+
+
+def _incidents(rows: pd.DataFrame) -> tuple[Incident, ...]:
+    return tuple(
+        Incident(row.job_id, row.model, row.case, row.cause or Cause.ERROR.value, row.error)
+        for row in rows.itertuples()
+    )

@@ -1,0 +1,69 @@
+"""What the figures are drawn from: the very results that were ranked."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+from sqlalchemy import Connection
+
+from gapfarm.arrays import Floats, unpack
+from gapfarm.models.interface import Imputation
+from gapfarm.store import artifacts, queries
+from gapfarm.store.tables import jobs
+from gapfarm_mcdm.outcome import Decision, HardwareRanking
+from gapfarm_mcdm.preferences import Preferences
+
+_TRACES = 4
+
+
+@dataclass(frozen=True, eq=False)
+class ReportData:
+    ranking: HardwareRanking
+    preferences: Preferences
+    variables: pd.DataFrame
+    """The ranked jobs' rows of `variable_results`, with the model."""
+    fills: dict[int, Imputation]
+    """By job id, for the featured models in each station's first case."""
+    traces: dict[str, dict[str, Floats]]
+    """The power trace of a job, for the first few models that have one."""
+
+    @classmethod
+    def of(
+        cls, connection: Connection, decision: Decision, ranking: HardwareRanking
+    ) -> "ReportData":
+        rows = ranking.rows
+        variables = queries.variable_results(connection, decision.source).frame()
+        order = [ranked.model for ranked in ranking.by_price.models]
+
+        def first_jobs(among: pd.DataFrame, name: str, by: list[str]) -> dict[int, bytes]:
+            ids = among.sort_values("case").drop_duplicates(by).job_id.tolist()
+            return artifacts.outputs(connection, name, jobs.c.id.in_(ids))
+
+        shown = rows[rows.model.isin(featured(ranking))]
+        fills = first_jobs(shown, artifacts.FILLS, ["model", "station"])
+        traces = first_jobs(rows[rows.model.isin(order[:_TRACES])], artifacts.POWER, ["model"])
+        models = dict(zip(rows.job_id, rows.model, strict=True))
+        return cls(
+            ranking=ranking,
+            preferences=decision.preferences,
+            variables=variables.merge(rows[["job_id", "model"]].drop_duplicates(), on="job_id"),
+            fills={job_id: Imputation.from_bytes(data) for job_id, data in fills.items()},
+            traces={models[job_id]: unpack(data) for job_id, data in traces.items()},
+        )
+
+    @property
+    def rows(self) -> pd.DataFrame:
+        return self.ranking.rows
+
+    @cached_property
+    def means(self) -> pd.DataFrame:
+        """Models × criteria, best first."""
+        field = self.ranking.by_price.models
+        return pd.DataFrame([each.metrics for each in field], [each.model for each in field])
+
+
+def featured(ranking: HardwareRanking) -> list[str]:
+    """The pick, or else the nearest to it, and the naive method that it is measured against."""
+    gain = ranking.recommendation.gain if ranking.recommendation else None
+    first = [ranked.model for ranked in ranking.by_price.models[:1]]
+    return list(dict.fromkeys([*first, *([gain.over] if gain else [])]))

@@ -1,0 +1,135 @@
+"""Gathers a decision's words, figures and tables, and writes them out."""
+
+import base64
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from gapfarm.files import replacing
+from gapfarm.store import artifacts
+from gapfarm.store.database import Database
+from gapfarm_mcdm.load import SweepResults
+from gapfarm_mcdm.outcome import Decision, HardwareRanking
+from gapfarm_orchestrator.report.data import ReportData
+from gapfarm_orchestrator.report.figures import accuracy, costs, ranks, records
+from gapfarm_orchestrator.report.figures.style import Plot, styled
+from gapfarm_orchestrator.report.provenance import Provenance
+from gapfarm_orchestrator.report.tables.details import detail_tables, incident_tables
+from gapfarm_orchestrator.report.tables.display import DisplayTable, as_csv, as_latex
+from gapfarm_orchestrator.report.tables.results import all_models, extras
+from gapfarm_orchestrator.report.text import advice
+from gapfarm_orchestrator.report.text.warnings import warnings
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    plots: Sequence[Plot] = ()
+    tables: Sequence[DisplayTable] = ()
+
+
+@dataclass(frozen=True)
+class Opening:
+    """One hardware class's recommendation."""
+
+    headline: str
+    reasons: list[tuple[str, str]]
+    basis: str
+    warnings: list[str]
+    plot: Plot | None
+
+
+@dataclass(frozen=True)
+class HtmlReport:
+    name: str
+    openings: list[Opening]
+    sections: list[Section]
+    provenance: Provenance
+
+    @classmethod
+    def of(cls, db: Database, results: SweepResults, decision: Decision) -> "HtmlReport":
+        rankings = sorted(decision.rankings, key=lambda ranking: ranking is not decision.main)
+        cases = list(results.masked.values())
+        with db.read() as connection:
+            datasets = [
+                ReportData.of(connection, decision, each) if each.classic else None
+                for each in rankings
+            ]
+            provenance = Provenance.of(connection, decision)
+
+        def titled(title: str, ranking: HardwareRanking) -> str:
+            return f"{title} on {ranking.hardware}" if len(rankings) > 1 else title
+
+        with styled():
+            openings = [_opening(decision, *pair) for pair in zip(rankings, datasets, strict=True)]
+            sections = [
+                Section(titled(title, data.ranking), plots, found)
+                for data in filter(None, datasets)
+                for title, plots, found in _findings(data, cases)
+            ]
+            sections.append(Section("Data", list(records.plots(cases))))
+        for ranking in rankings:
+            incidents = [table for table in incident_tables(ranking) if table.rows]
+            sections.append(Section(titled("Failures and exclusions", ranking), (), incidents))
+        sections = [section for section in sections if section.plots or section.tables]
+        return cls(decision.source, openings, sections, provenance)
+
+    def write(self, path: Path) -> None:
+        templates = Environment(
+            loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined
+        )
+        templates.filters["image"] = _image
+        page = templates.get_template("page.html").render(report=self)
+        with replacing(path) as draft:
+            draft.write_text(page, encoding="utf-8")
+
+    def export(self, folder: Path, form: str) -> list[Path]:
+        """Each figure in the given format, and each table as CSV and LaTeX."""
+        plots = [opening.plot for opening in self.openings if opening.plot]
+        plots += [plot for section in self.sections for plot in section.plots]
+        found = [table for section in self.sections for table in section.tables]
+        files = {}
+        for number, plot in enumerate(plots, start=1):
+            files[f"{_stem('figure', number, plot.title)}.{form}"] = plot.render(form)
+        for number, table in enumerate([*found, *self.provenance.tables], start=1):
+            stem = _stem("table", number, table.title)
+            files[f"{stem}.csv"] = as_csv(table).encode()
+            files[f"{stem}.tex"] = as_latex(table).encode()
+        for name, data in files.items():
+            with replacing(folder / name) as draft:
+                draft.write_bytes(data)
+        return [folder / name for name in files]
+
+
+def _opening(decision: Decision, ranking: HardwareRanking, data: ReportData | None) -> Opening:
+    return Opening(
+        advice.headline(decision, ranking),
+        advice.reasons(ranking, decision.preferences),
+        advice.basis(decision, ranking),
+        warnings(decision, ranking),
+        costs.headline(data) if data else None,
+    )
+
+
+def _findings(
+    data: ReportData, cases: Sequence[artifacts.MaskedCase]
+) -> Iterator[tuple[str, list[Plot], list[DisplayTable]]]:
+    incidents = list(incident_tables(data.ranking))
+    details = [table for table in detail_tables(data.ranking) if table not in incidents]
+    yield "Models", [], [all_models(data.ranking)]
+    yield "Accuracy", list(accuracy.plots(data, cases)), []
+    yield "Cost", list(costs.plots(data)), []
+    yield "The edge paper's ranking", list(ranks.plots(data.ranking)), []
+    yield "Details", [], [*details, *(table for table in extras(data.rows) if table.rows)]
+
+
+def _image(plot: Plot) -> str:
+    """As an image, so that a browser runs nothing inside it."""
+    return f"data:image/svg+xml;base64,{base64.b64encode(plot.render('svg')).decode()}"
+
+
+def _stem(kind: str, number: int, title: str) -> str:
+    return "-".join([kind, f"{number:02}", *re.findall(r"[a-z0-9]+", title.lower())[:8]])[:80]

@@ -1,0 +1,142 @@
+"""The tables behind a ranking."""
+
+from collections.abc import Iterator
+
+from gapfarm_mcdm.breakdown import SubsetWinner
+from gapfarm_mcdm.outcome import HardwareRanking
+from gapfarm_orchestrator.report.tables import classic
+from gapfarm_orchestrator.report.tables.display import DisplayTable
+from gapfarm_orchestrator.report.text.advice import breach_phrase
+from gapfarm_orchestrator.report.text.words import (
+    amount,
+    case_name,
+    names_cell,
+    number,
+    optional,
+    percent,
+    signed,
+    span,
+)
+
+
+def detail_tables(ranking: HardwareRanking) -> list[DisplayTable]:
+    """Every table beyond the standings that has any rows."""
+    found = [*_uncertainty(ranking), *_subsets(ranking), *_effects(ranking)]
+    if ranking.classic and ranking.robustness:
+        found += classic.scores(ranking.classic, ranking.robustness)
+        found += classic.sensitivity(ranking.classic, ranking.robustness)
+        found += classic.by_station(ranking, ranking.robustness)
+    return [table for table in (*found, *incident_tables(ranking)) if table.rows]
+
+
+def _uncertainty(ranking: HardwareRanking) -> Iterator[DisplayTable]:
+    if pick := ranking.recommendation:
+        rows = [
+            [
+                each.variable,
+                amount(each.mae, each.unit),
+                span(each.interval) if each.interval else "unknown",
+            ]
+            for each in pick.errors
+        ]
+        yield DisplayTable(
+            f"{pick.model} by variable", ["Variable", "MAE", "95% interval"], rows, range(1, 3)
+        )
+    rows = [
+        [
+            each.model,
+            number(each.metrics["mae"]),
+            span(each.mae_interval),
+            optional(each.win_share, percent),
+            optional(each.beats_pick_share, percent),
+        ]
+        for each in ranking.by_price.models
+        if each.mae_interval
+    ]
+    columns = ["Model", "MAE", "95% interval", "Wins", "Matches the pick"]
+    yield DisplayTable(
+        "Paired bootstrap: intervals, and shares of the draws", columns, rows, range(1, 5)
+    )
+
+
+def _subsets(ranking: HardwareRanking) -> Iterator[DisplayTable]:
+    def row(subset: SubsetWinner) -> list[str]:
+        losses = (optional(loss, signed) for loss in (subset.score_loss, subset.mae_loss))
+        return [
+            subset.name,
+            subset.winner or "none",
+            names_cell(subset.tied),
+            subset.most_accurate or "none",
+            str(subset.gaps),
+            *losses,
+        ]
+
+    breakdown = ranking.breakdown
+    by_kind = {
+        "station": breakdown.stations,
+        "scenario": breakdown.scenarios,
+        "variable": breakdown.variables,
+        "gap length": breakdown.gap_lengths,
+    }
+    for kind, found in by_kind.items():
+        title = f"Winner by {kind}, and what the overall pick loses to it in score and MAE"
+        columns = [kind.capitalize(), "Winner", "Tied", "Lowest MAE", "Gaps", "Score", "MAE"]
+        yield DisplayTable(
+            title, columns, [row(each) for each in found if len(found) > 1], range(4, 7)
+        )
+
+
+def _effects(ranking: HardwareRanking) -> Iterator[DisplayTable]:
+    if ranking.tuning:
+        rows = [
+            [
+                move.model,
+                " → ".join(map(number, move.mae)),
+                *(" → ".join(map(str, pair)) for pair in (move.place, move.topsis)),
+                "; ".join(
+                    f"{note} (× {move.notes.count(note)})" for note in dict.fromkeys(move.notes)
+                ),
+            ]
+            for move in ranking.tuning.moves
+        ]
+        yield DisplayTable(
+            "Untuned → tuned", ["Model", "MAE", "Place", "TOPSIS", "Notes"], rows, range(1, 4)
+        )
+    if ranking.boards:
+        watts = "{:+.2f} W".format
+        rows = [
+            [
+                name,
+                optional(each.time_ratio, lambda ratio: signed(ratio - 1)),
+                optional(each.power_w, watts),
+                optional(each.idle_power_w, watts),
+            ]
+            for name, each in ranking.boards.offsets.items()
+        ]
+        yield DisplayTable(
+            "Offsets from the median board, which the ranking has removed",
+            ["Worker", "Time", "Power", "Idle"],
+            rows,
+            range(1, 4),
+        )
+
+
+def incident_tables(ranking: HardwareRanking) -> Iterator[DisplayTable]:
+    rows = [[model, why.removeprefix("dropped ")] for model, why in ranking.dropped.items()]
+    yield DisplayTable("Dropped from the race", ["Model", "When and why"], rows)
+    rows = [
+        [each.model, "; ".join(map(breach_phrase, each.breaches))]
+        for each in ranking.by_price.models
+        if each.breaches
+    ]
+    yield DisplayTable("Over budget", ["Model", "Why"], rows)
+    if found := ranking.completeness:
+        rows = [[model, "; ".join(map(case_name, cases))] for model, cases in found.lacking.items()]
+        yield DisplayTable("Models that lack a case", ["Model", "Cases"], rows)
+        rows = [
+            [str(each.job_id), each.model, case_name(each.case), f"{each.cause}: {each.detail}"]
+            for each in (*found.failed, *found.disturbed, *found.unmetered)
+        ]
+        yield DisplayTable(
+            "Failed and disturbed jobs", ["Job", "Model", "Case", "Why"], rows, range(1)
+        )

@@ -1,0 +1,100 @@
+"""The models in order: the table that goes with every recommendation."""
+
+import pandas as pd
+
+from gapfarm.criteria import budgeted
+from gapfarm_mcdm.outcome import HardwareRanking
+from gapfarm_mcdm.preferences import Preferences
+from gapfarm_mcdm.price.ranking import RankedModel
+from gapfarm_orchestrator.report.tables.display import DisplayTable
+from gapfarm_orchestrator.report.text.words import listed, metric, number
+
+_MARKS = {"over budget": " !", "tied": " ≈"}
+
+
+def standing(ranking: HardwareRanking, model: str) -> str:
+    """One of "pick", "tied" and "over budget", or else nothing."""
+    if ranking.by_price.of(model).breaches:
+        return "over budget"
+    if model == ranking.by_price.winner:
+        return "pick"
+    return "tied" if model in (ranking.by_price.tied or ()) else ""
+
+
+def models_frame(ranking: HardwareRanking) -> pd.DataFrame:
+    """Best first. Last, and without numbers, come the models that could not be ranked."""
+    ranks = ranking.classic.ranks if ranking.classic else {}
+    rows = []
+    for each in _best_first(ranking):
+        low, high = each.mae_interval or (None, None)
+        rows.append(
+            {
+                "model": each.model,
+                "standing": standing(ranking, each.model),
+                **{name: found[each.model] for name, found in ranks.items()},
+                **{"score": each.score, **each.metrics, "mae_lower": low, "mae_upper": high},
+            }
+        )
+    lacking = ranking.completeness.lacking if ranking.completeness else {}
+    rows += [{"model": model, "standing": "lacks cases"} for model in lacking]
+    rows += [{"model": m, "standing": "dropped"} for m in ranking.dropped if m not in lacking]
+    metrics = next((each.metrics for each in ranking.by_price.models), {})
+    numbers = dict.fromkeys(["score", *metrics, "mae_lower", "mae_upper"], "float64")
+    types = numbers | dict.fromkeys(ranks, "Int64")
+    return pd.DataFrame(rows, columns=["model", "standing", *types]).astype(types)
+
+
+def standings(
+    ranking: HardwareRanking, preferences: Preferences, top: int | None = None
+) -> DisplayTable:
+    """Beyond the `top`, only the models that the sentences name are kept."""
+    classic, field = ranking.classic, _best_first(ranking)
+    if classic is None:
+        return DisplayTable("", (), ())
+    priced = field[0].score is not None
+    if priced:
+        wanted = ("mae", preferences.price_on, "power", "ram")
+        shown = {budgeted()[name].label: preferences.criterion(name) for name in wanted}
+    else:
+        shown = {name: name for name in classic.criteria[:3]}
+    shown = {heading: name for heading, name in shown.items() if name in field[0].metrics}
+    named = {model for winners in classic.winners.values() for model in winners[:1]}
+    if ranking.recommendation and ranking.recommendation.gain:
+        named.add(ranking.recommendation.gain.over)
+    rows = [
+        [
+            each.model + _MARKS.get(standing(ranking, each.model), ""),
+            *([number(each.score)] if each.score is not None else []),
+            *(metric(name, each.metrics[name]) for name in shown.values()),
+            *(str(ranks[each.model]) for ranks in classic.ranks.values()),
+        ]
+        for place, each in enumerate(field)
+        if top is None or place < top or each.model in named
+    ]
+    columns = ["Model", *(["Score"] if priced else []), *shown, *map(str.upper, classic.ranks)]
+    return DisplayTable("", columns, rows, range(1, len(columns)))
+
+
+def legend(ranking: HardwareRanking) -> str:
+    """How to read the table of standings."""
+    assert ranking.classic
+    field, benefit = ranking.by_price.models, ranking.classic.benefit
+    criteria = [
+        f"{name} (more is better)" if name in benefit else name for name in ranking.classic.criteria
+    ]
+    parts = {
+        "Score: the price rule's; lowest wins.": field[0].score is not None,
+        "≈ tied with the pick.": ranking.by_price.tied,
+        "! over budget.": any(each.breaches for each in field),
+        f"Ranks: the edge paper's methods, on {listed(criteria, None)}.": True,
+    }
+    return " ".join(part for part, needed in parts.items() if needed)
+
+
+def _best_first(ranking: HardwareRanking) -> list[RankedModel]:
+    """By the price rule, or by TOPSIS for a matrix that cannot be priced."""
+    field = list(ranking.by_price.models)
+    if ranking.classic and field[0].score is None:
+        topsis = ranking.classic.ranks["topsis"]
+        field.sort(key=lambda each: topsis[each.model])
+    return field

@@ -1,0 +1,186 @@
+"""What a reader must know before trusting a ranking, in plain sentences."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from gapfarm.states import SweepState
+from gapfarm.wording import command, count, either
+from gapfarm_mcdm.outcome import Decision, HardwareRanking
+from gapfarm_mcdm.results.selection import Incident
+from gapfarm_orchestrator.report.text.words import listed
+
+_NUMBERS = dict(enumerate(["two", "three", "four", "five"], start=2))
+
+
+def warnings(decision: Decision, ranking: HardwareRanking) -> list[str]:
+    checks = (
+        _progress,
+        _missing,
+        _costs,
+        _race,
+        _sampling,
+        _criteria,
+        _deployment,
+        _boards,
+        _reversals,
+    )
+    return [sentence for check in checks for sentence in check(decision, ranking)]
+
+
+def _progress(decision: Decision, ranking: HardwareRanking) -> Iterator[str]:
+    found = ranking.completeness
+    if found is None or decision.state == SweepState.FINISHED:
+        return
+    total = len({*found.cases, *found.unfinished, *found.void})
+    state = "still running" if decision.state == SweepState.RUNNING else decision.state
+    if not found.cases:
+        yield f"The sweep is {state}, and has no result here."
+    elif found.cases[0] in found.unfinished:
+        yield (
+            f"The sweep is {state}, and no case has finished. This is the most advanced of "
+            f"{count(total, 'case')}, and a model that has not run it cannot win."
+        )
+    else:
+        share = f"{len(found.cases)} of {count(total, 'case')}"
+        yield f"The sweep is {state}: this ranks the {share} finished so far."
+
+
+def _missing(_: Decision, ranking: HardwareRanking) -> Iterator[str]:
+    found = ranking.completeness
+    if found is None:
+        return
+    if found.lacking:
+        each = (
+            f"{model} ({len(cases)} of {len(found.cases)})"
+            for model, cases in found.lacking.items()
+        )
+        yield f"Cannot win, for lack of cases: {listed(each, 10)}."
+    if found.void and found.cases:
+        stations = dict.fromkeys(case.station for case in found.void)
+        void = f"{count(len(found.void), 'case')} at {listed(stations)}"
+        yield f"Left out, since no model succeeded: {void}."
+    if found.failed:
+        job_id = found.failed[0].job_id
+        logs = either(python=f"farm.logs({job_id})", command_line=f"gapfarm logs {job_id}")
+        yield f"{count(len(found.failed), 'job')} failed: {_tally(found.failed)}. See `{logs}`."
+
+
+def _costs(_: Decision, ranking: HardwareRanking) -> Iterator[str]:
+    found = ranking.completeness
+    if found is None:
+        return
+    again = f"{command('retry')} can measure them again."
+    replaced = [each.model for each in found.disturbed if each.model not in found.never_clean]
+    if replaced:
+        yield (
+            f"The costs of {count(len(replaced), 'disturbed job')} are replaced by those of the "
+            f"same model's clean jobs: {listed(dict.fromkeys(replaced))}. The errors count. {again}"
+        )
+    if kept := len(found.disturbed) - len(replaced):
+        yield (
+            f"The costs of {count(kept, 'disturbed job')} may be too high: "
+            f"{listed(found.never_clean)}. {again}"
+        )
+    told = {each.job_id for each in found.disturbed}
+    silent = [each.model for each in found.unmetered if each.job_id not in told]
+    if silent and ranking.classic and "power_w" in ranking.by_price.models[0].metrics:
+        yield (
+            f"For {count(len(silent), 'job')} without power samples, power and energy are those "
+            f"of the same model's other jobs: {listed(dict.fromkeys(silent))}."
+        )
+
+
+def _race(decision: Decision, ranking: HardwareRanking) -> Iterator[str]:
+    raced, asked = decision.race_preferences, decision.preferences
+    if raced is None or not ranking.dropped:
+        return
+    details = either(python='ranking.to_dict()["dropped"]', command_line="gapfarm rank --details")
+    yield (
+        f"The race dropped {count(len(ranking.dropped), 'model')} "
+        f"({listed(ranking.dropped)}), and the full grid might have picked one of them. "
+        f"`{details}` says when and why."
+    )
+    deciding = ("price_share", "cost", "cost_floor", "budgets", "error_budgets")
+    if any(getattr(raced, name) != getattr(asked, name) for name in deciding):
+        yield "The race used other budgets or prices than these, so a dropped model might win here."
+
+
+def _tally(incidents: Sequence[Incident]) -> str:
+    kinds = Counter(f"{each.model} ({each.cause.replace('_', ' ')})" for each in incidents)
+    return listed(kind if n == 1 else f"{kind} × {n}" for kind, n in kinds.items())
+
+
+def _sampling(_: Decision, ranking: HardwareRanking) -> Iterator[str]:
+    standings = ranking.by_price.models
+    if ranking.repeats != 1 or not standings:
+        return
+    if standings[0].mae_interval:
+        yield (
+            "With one repeat, the luck of the training seed and of timing cannot be known. "
+            "Intervals and ties allow for the gaps only; run 3 repeats or more."
+        )
+    else:
+        yield (
+            "With one repeat and so few gaps, how much of this is luck cannot be known, so there "
+            "are no intervals or ties; run 3 repeats or more."
+        )
+
+
+def _criteria(decision: Decision, ranking: HardwareRanking) -> Iterator[str]:
+    classic = ranking.classic
+    if classic is None:
+        return
+    if ranking.unmeasured:
+        n = len(classic.criteria)
+        used = "one criterion" if n == 1 else f"{_NUMBERS.get(n, n)} criteria"
+        why = _why_unmeasured(ranking)
+        yield f"{why}, the ranking used {used}: {listed(classic.criteria)}."
+    if decision.ignored:
+        yield f"Columns without numbers were left out: {listed(decision.ignored)}."
+    if classic.not_positive:
+        model, criterion = classic.not_positive
+        yield f"MARCOS is left out: it needs values above zero, and {model}'s {criterion} is not."
+
+
+def _why_unmeasured(ranking: HardwareRanking) -> str:
+    if ranking.completeness is None:
+        return f"With no values for {listed(ranking.unmeasured)}"
+    if not ranking.completeness.unmetered:
+        return "With no power sensor"
+    models = dict.fromkeys(ranking.rows.model[ranking.rows.power_w.isna()])
+    return f"With no power samples from any job of {listed(models)}"
+
+
+def _deployment(decision: Decision, ranking: HardwareRanking) -> Iterator[str]:
+    if decision.preferences.deploy == "impute" and ranking.hardware:
+        yield "RAM is the peak of fitting and imputing, so imputing alone may need less."
+    if ranking.refitted:
+        yield f"Charged for fitting too, which each new series repeats: {listed(ranking.refitted)}."
+
+
+def _boards(_: Decision, ranking: HardwareRanking) -> Iterator[str]:
+    boards = ranking.boards
+    if boards is None:
+        return
+    others = {"the pick": boards.other_pick, "TOPSIS's winner": boards.other_topsis}
+    for what, model in others.items():
+        if model:
+            yield (
+                f"The boards differ enough to change {what}. Their offsets are removed; "
+                f"on the raw readings it would be {model}."
+            )
+
+
+def _reversals(_: Decision, ranking: HardwareRanking) -> Iterator[str]:
+    if ranking.classic is None or ranking.robustness is None:
+        return
+    # One example a method says enough; the details list them all.
+    examples = {each.method: each for each in reversed(ranking.robustness.reversals)}
+    changes = [
+        f"without {examples[method].removed}, {method.upper()} puts "
+        f"{listed(examples[method].winners)} first instead of {listed(winners)}"
+        for method, winners in ranking.classic.winners.items()
+        if method in examples
+    ]
+    if changes:
+        yield f"Removing one loser changes the paper's winner: {'; '.join(changes)}."
