@@ -2,15 +2,15 @@ from pathlib import Path
 
 import pytest
 
-from gapfarm_worker.lab import Lab
+from gapfarm_worker.execution.runner import JobRunner
 from tests.worker.boards import orin_nano
 
 
 @pytest.fixture(scope="module")
-def lab(toys, tmp_path_factory):
+def runner(toys, tmp_path_factory):
     """With no meter."""
-    with Lab(tmp_path_factory.mktemp("no-board") / "sys", device="cpu") as lab:
-        yield lab
+    with JobRunner(tmp_path_factory.mktemp("no-board") / "sys", device="cpu") as runner:
+        yield runner
 
 
 @pytest.fixture

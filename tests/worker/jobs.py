@@ -1,4 +1,4 @@
-"""Assignments for the tests, and ways to watch their processes."""
+"""Jobs for the tests, and ways to watch their processes."""
 
 import time
 from contextlib import suppress
@@ -6,9 +6,12 @@ from datetime import datetime
 
 import numpy as np
 import psutil
+import pytest
 
+from gapfarm.jobs import ModelConfig
 from gapfarm.models.interface import Inputs
-from gapfarm_worker.lab import Assignment, Lab
+from gapfarm_worker.execution.runner import JobRunner
+from gapfarm_worker.isolation.job_process import JobFailed, always
 
 
 def inputs(rows=240):
@@ -22,13 +25,23 @@ def inputs(rows=240):
     return Inputs(values, calendar, np.empty((rows, 0)), names, (), datetime(2024, 1, 1), 3600)
 
 
-def assignment(model, *, timeout_s=60, memory_limit_mb=None, rows=240, **params):
-    series = inputs(rows)
-    return Assignment(model, params, 42, 86_400, 21_600, series, series, timeout_s, memory_limit_mb)
+def measure(
+    runner, model, keep_going=always, *, timeout_s=60, memory_limit_mb=None, rows=240, **params
+):
+    return runner.measure(
+        ModelConfig(model=model, params=params),
+        train=inputs(rows),
+        target=inputs(rows),
+        timeout_s=timeout_s,
+        memory_limit_mb=memory_limit_mb,
+        keep_going=keep_going,
+    )
 
 
-def measure(lab, model, keep_going=lambda: True, **options):
-    return lab.measure(assignment(model, **options), keep_going)
+def failure(function, *arguments, **options):
+    with pytest.raises(JobFailed) as raised:
+        function(*arguments, **options)
+    return raised.value
 
 
 def eventually(condition, within_s=20):
@@ -48,8 +61,8 @@ def alive(pid):
     return False
 
 
-def quick_lab(board, **options):
-    return Lab(board.sys, **{"device": "cpu", "idle_s": 0.1, "padding_s": 0.1, **options})
+def quick_runner(board, **options):
+    return JobRunner(board.sys, **{"device": "cpu", "idle_s": 0.1, "padding_s": 0.1, **options})
 
 
 def once_running(pid_file, action):

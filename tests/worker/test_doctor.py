@@ -8,7 +8,7 @@ from sqlalchemy import text
 
 from gapfarm.store.database import Database
 from gapfarm_worker.doctor import __main__ as command
-from gapfarm_worker.lab import Lab, Returned
+from gapfarm_worker.execution.runner import JobRunner
 from tests.servers import Postgres, Redis
 from tests.worker.boards import write
 
@@ -16,8 +16,8 @@ from tests.worker.boards import write
 @pytest.fixture
 def doctor(monkeypatch, capsys):
     """Runs it on a short idle period, and spares it the import of PyPOTS."""
-    monkeypatch.setattr(command, "Lab", partial(Lab, idle_s=0.1))
-    monkeypatch.setattr(Lab, "call", lambda *_, **__: Returned(0))
+    monkeypatch.setattr(command, "JobRunner", partial(JobRunner, idle_s=0.1))
+    monkeypatch.setattr(JobRunner, "call", lambda *_, **__: 0)
 
     def run(*flags):
         monkeypatch.setattr(sys, "argv", ["doctor", *flags])

@@ -8,7 +8,6 @@ import sys
 import threading
 import time
 from contextlib import ExitStack
-from enum import Enum
 from typing import Annotated, Any
 
 import typer
@@ -19,20 +18,15 @@ from gapfarm.settings import Settings
 from gapfarm.store.database import Database
 from gapfarm.store.tables import UNASSIGNED
 from gapfarm.unattended import log_to_stderr, until_reachable
-from gapfarm_worker.consumer import consume
-from gapfarm_worker.hardware import class_name
-from gapfarm_worker.lab import Lab
-from gapfarm_worker.shift import Shift
+from gapfarm_worker.execution.runner import JobRunner
+from gapfarm_worker.hardware.gpu import DeviceChoice
+from gapfarm_worker.hardware.machine import class_name
+from gapfarm_worker.service.consumer import consume
+from gapfarm_worker.service.session import WorkerSession
 
 log = logging.getLogger("gapfarm_worker")
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-
-
-class Device(str, Enum):
-    auto = "auto"
-    cpu = "cpu"
-    cuda = "cuda"
 
 
 def _option(name: str, help: str, **more: Any) -> object:
@@ -43,7 +37,7 @@ def _option(name: str, help: str, **more: Any) -> object:
 def worker(
     name: Annotated[str, _option("NAME", "Defaults to the host's name.")] = "",
     hardware: Annotated[str, _option("HARDWARE", "A name for this hardware class.")] = "",
-    device: Annotated[Device, _option("DEVICE", "Where networks run.")] = Device.auto,
+    device: Annotated[DeviceChoice, _option("DEVICE", "Where networks run.")] = DeviceChoice.AUTO,
     threads: Annotated[int, _option("THREADS", "CPU threads for each job.", min=1)] = 1,
     cool_to: Annotated[float | None, _option("COOL_TO", "Start no job above this °C.")] = None,
     parent: Annotated[int | None, typer.Option(hidden=True)] = None,
@@ -52,6 +46,9 @@ def worker(
     if hardware == UNASSIGNED:
         raise InputError(f'--hardware: "{UNASSIGNED}" is reserved; choose another name')
     settings = Settings.from_env()
+    for variable in list(os.environ):
+        if variable.startswith("CELERY_"):  # Celery would let these override the farm's settings.
+            del os.environ[variable]
     stopping, dismissed = threading.Event(), threading.Event()
     _stop_when_dismissed(stopping, dismissed, parent)
     try:
@@ -64,24 +61,32 @@ def worker(
             if db.is_sqlite:
                 # The last connection to close locks the file, which fails other programs' queries.
                 stack.enter_context(db.engine.connect())
-            lab = Lab(settings.sysfs_root, threads=threads, device=device.value, cool_to_c=cool_to)
-            stack.enter_context(lab)
-            hardware_class = hardware or class_name(lab.facts())
-            shift = Shift.begin(db, lab, name or socket.gethostname(), hardware_class, stopping)
-            log.info("%s joined %s as class %s", shift.worker.name, db.location, hardware_class)
-            consume(shift)
+            runner = JobRunner(
+                settings.sysfs_root, threads=threads, device=device, cool_to_c=cool_to
+            )
+            stack.enter_context(runner)
+            hardware_class = hardware or class_name(runner.machine.facts())
+            session = WorkerSession.begin(
+                db,
+                runner,
+                name=name or socket.gethostname(),
+                hardware=hardware_class,
+                stopping=stopping,
+            )
+            log.info("%s joined %s as class %s", session.worker.name, db.location, hardware_class)
+            consume(session)
     except Unreachable:
-        return  # told to stop while the database was away
-    if shift.refusal:
-        raise shift.refusal
-    if shift.mode_changed:
-        _follow_power_mode(shift, named=bool(hardware), dismissed=dismissed)
+        return  # It was told to stop while the database was away.
+    if session.refusal:
+        raise session.refusal
+    if session.mode_changed:
+        _follow_power_mode(session, named=bool(hardware), dismissed=dismissed)
 
 
 def _stop_when_dismissed(
     stopping: threading.Event, dismissed: threading.Event, parent: int | None
 ) -> None:
-    """By a signal, or by the death of the `gapfarm run` that started this worker."""
+    """A signal dismisses the worker, and so does the death of the command that started it."""
     signals: list[int] = []
     for number in (signal.SIGTERM, signal.SIGINT):
         # A handler must not set an event itself: it could interrupt the holder of its lock.
@@ -106,12 +111,12 @@ def _be_the_only_worker(stack: ExitStack, settings: Settings) -> None:
         ) from None
 
 
-def _follow_power_mode(shift: Shift, *, named: bool, dismissed: threading.Event) -> None:
+def _follow_power_mode(session: WorkerSession, *, named: bool, dismissed: threading.Event) -> None:
     """Start afresh in the new class. A named class means one mode, so wait for that one."""
-    before, now = shift.facts.power_mode, shift.lab.facts().power_mode
+    before, now = session.facts.power_mode, session.runner.machine.facts().power_mode
     plan = f"taking no job until it is {before} again" if named else "joining its class"
     log.warning("the power mode went from %s to %s: %s", before, now, plan)
-    while named and shift.mode_changed and not dismissed.wait(1):
+    while named and session.mode_changed and not dismissed.wait(1):
         pass
     if not dismissed.is_set():
         os.execv(sys.executable, sys.orig_argv)

@@ -5,11 +5,10 @@ import sys
 import numpy as np
 import pytest
 
+from gapfarm_worker.execution.runner import JobRunner
 from gapfarm_worker.isolation.memory import default_limit_mb
-from gapfarm_worker.lab import Lab
-from gapfarm_worker.waiting import always
 from tests.worker.boards import write
-from tests.worker.jobs import assignment, measure, quick_lab, thread_counts
+from tests.worker.jobs import failure, inputs, measure, quick_runner, thread_counts
 
 FRESH = """
 import pickle, re, sys
@@ -31,37 +30,36 @@ def two_threads(toys, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for name in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
             patch.setenv(name, "1")
-        with Lab(tmp_path_factory.mktemp("sys"), threads=2, device="cpu") as lab:
-            yield lab
+        with JobRunner(tmp_path_factory.mktemp("sys"), threads=2, device="cpu") as runner:
+            yield runner
 
 
 @pytest.mark.parametrize(
     ("model", "params"), [("Zero", {}), ("Hog", {"mb": 60}), ("SAITS", {"epochs": 2})]
 )
 def test_ram_and_answer_are_those_of_a_fresh_interpreter(two_threads, tmp_path, model, params):
-    job = assignment(model, rows=1000, **params)
-    request = pickle.dumps((model, params, (job.seed, job.window_s, job.stride_s), job.train))
+    request = pickle.dumps((model, params, (42, 86_400, 21_600), inputs(1000)))
     subprocess.run([sys.executable, "-c", FRESH, tmp_path / "out"], input=request, check=True)
     fresh_mb, fresh_values = pickle.loads((tmp_path / "out").read_bytes())
 
-    measured = two_threads.measure(job, always)
+    measured = measure(two_threads, model, rows=1000, **params)
     assert measured.costs.ram_mb == pytest.approx(fresh_mb, rel=0.1)
     np.testing.assert_allclose(measured.imputation.values, fresh_values, atol=1e-5)
 
 
 def test_the_thread_count_overrides_the_environment_in_every_library(two_threads):
-    assert two_threads.call("pypots", thread_counts, (), timeout_s=60, keep_going=always).value == {
-        2
-    }
+    assert two_threads.call("pypots", thread_counts, timeout_s=60) == {2}
 
 
 @pytest.mark.parametrize(("kind", "rss_mb"), [("in RSS", 100), ("apart", 0)])
 def test_gpu_memory_is_counted_once(toys, nano, fake_gpu, kind, rss_mb):
     fake_gpu(kind)
-    with quick_lab(nano, device="auto") as lab:
-        small, large = (measure(lab, "GpuHog", mb=mb).costs for mb in (1, 101))
-        assert measure(lab, "Zero").costs.gpu_reserved_mb is None
-        assert measure(lab, "GpuHog", mb=101, memory_limit_mb=100).cause == "out_of_memory"
+    with quick_runner(nano, device="auto") as runner:
+        small, large = (measure(runner, "GpuHog", mb=mb).costs for mb in (1, 101))
+        assert measure(runner, "Zero").costs.gpu_reserved_mb is None
+        assert (
+            failure(measure, runner, "GpuHog", mb=101, memory_limit_mb=100).cause == "out_of_memory"
+        )
     assert large.gpu_reserved_mb == 101
     assert large.rss_mb - small.rss_mb == pytest.approx(rss_mb, abs=5)
     assert large.ram_mb - small.ram_mb == pytest.approx(100, abs=5)

@@ -15,15 +15,15 @@ from tests.worker.jobs import alive, eventually, measure, once_running, pids
 WORKER = """
 import signal, sys
 from pathlib import Path
-from gapfarm_worker.lab import Lab
+from gapfarm_worker.execution.runner import JobRunner
 from tests.worker.jobs import measure
 
 for number in (signal.SIGINT, signal.SIGTERM):
     signal.signal(number, lambda *_: None)
-with Lab(Path("/nowhere/sys"), device="cpu") as lab:
+with JobRunner(Path("/nowhere/sys"), device="cpu") as runner:
     seconds, timeout_s = map(float, sys.argv[2:])
-    outcome = measure(lab, "Spawner", pid_file=sys.argv[1], seconds=seconds, timeout_s=timeout_s)
-print(type(outcome).__name__, "torch" in sys.modules)
+    result = measure(runner, "Spawner", pid_file=sys.argv[1], seconds=seconds, timeout_s=timeout_s)
+print(type(result).__name__, "torch" in sys.modules)
 """
 
 
@@ -50,7 +50,7 @@ def test_a_killed_worker_leaves_no_orphan(toys, tmp_path):
 def test_a_signal_to_the_workers_group_does_not_reach_the_job(toys, tmp_path, number):
     with working(tmp_path / "pids", 0.5) as worker:
         os.killpg(worker.pid, number)
-        assert worker.stdout.read() == b"Measured False\n"
+        assert worker.stdout.read() == b"Measurement False\n"
 
 
 def test_a_worker_frozen_past_the_time_limit_takes_a_result_that_came_in_time(toys, tmp_path):
@@ -58,10 +58,10 @@ def test_a_worker_frozen_past_the_time_limit_takes_a_result_that_came_in_time(to
         worker.send_signal(signal.SIGSTOP)
         time.sleep(1.7)
         worker.send_signal(signal.SIGCONT)
-        assert worker.stdout.read() == b"Measured False\n"
+        assert worker.stdout.read() == b"Measurement False\n"
 
 
-def test_an_exception_in_the_worker_kills_the_job(lab, tmp_path):
+def test_an_exception_in_the_worker_kills_the_job(runner, tmp_path):
     file, family = tmp_path / "pids", []
 
     def interrupt(*found):
@@ -69,11 +69,11 @@ def test_an_exception_in_the_worker_kills_the_job(lab, tmp_path):
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        measure(lab, "Spawner", once_running(file, interrupt), pid_file=str(file), seconds=60)
+        measure(runner, "Spawner", once_running(file, interrupt), pid_file=str(file), seconds=60)
     assert [alive(pid) for pid in family] == [False, False]
 
 
-def test_a_paused_machine_disturbs_the_measurement(lab, tmp_path):
+def test_a_paused_machine_disturbs_the_measurement(runner, tmp_path):
     def pause(pid):
         server = psutil.Process(pid).parent()
         server.suspend()
@@ -81,5 +81,5 @@ def test_a_paused_machine_disturbs_the_measurement(lab, tmp_path):
         server.resume()
 
     file = tmp_path / "pids"
-    measured = measure(lab, "Sleeper", once_running(file, pause), pid_file=str(file), seconds=1)
+    measured = measure(runner, "Sleeper", once_running(file, pause), pid_file=str(file), seconds=1)
     assert measured.conditions.disturbances == ("the machine stalled",)

@@ -17,8 +17,8 @@ if (pid := os.fork()) == 0:
     time.sleep(0.3)
     os._exit(0)
 os.close(writer)
-leash, held = Pipe()
-print(supervision.supervise(pid, reader, leash, 100).stalled)
+control, held = Pipe()
+print(supervision.supervise(pid, log_fd=reader, control=control, limit_mb=100).stalled)
 """
 
 

@@ -4,48 +4,49 @@ import argparse
 import json
 import platform
 import sys
-from contextlib import ExitStack
 from dataclasses import asdict
-from typing import Any, get_args
+from typing import Any
 
 from gapfarm.errors import FarmError, GapfarmError
 from gapfarm.settings import Settings
-from gapfarm_worker.doctor import board, farm
-from gapfarm_worker.doctor.findings import Finding
-from gapfarm_worker.hardware import Device, class_name
-from gapfarm_worker.lab import IDLE_S, Lab
-from gapfarm_worker.meters.ina3221 import Ina3221
+from gapfarm_worker.doctor.checks import Finding, check_farm, check_machine
+from gapfarm_worker.execution.runner import JobRunner
+from gapfarm_worker.hardware.gpu import DeviceChoice
+from gapfarm_worker.hardware.ina3221 import Ina3221
+from gapfarm_worker.hardware.machine import class_name
+from gapfarm_worker.measurement.observer import IDLE_S
 
 
-def examine(settings: Settings, device: Device) -> tuple[list[Finding], dict[str, Any]]:
+def examine(settings: Settings, device: DeviceChoice) -> tuple[list[Finding], dict[str, Any]]:
     """The findings, and a description of the machine for a bug report."""
-    findings = list(farm.examine(settings))
+    findings = list(check_farm(settings))
     sysfs, cuda_problem = settings.sysfs_root, None
     if Ina3221.find(sysfs):
         print(f"Measuring idle power for {IDLE_S:.0f} s: leave the board alone.", file=sys.stderr)
-    with ExitStack() as stack:
-        try:
-            lab = stack.enter_context(Lab(sysfs, device=device))
-        except FarmError as error:  # the other checks are still worth having
-            lab, cuda_problem = stack.enter_context(Lab(sysfs, device="cpu")), str(error)
-        findings += board.examine(lab, sysfs, cuda_problem)
-        return findings, {
-            "hardware": None if cuda_problem else class_name(lab.facts()),
-            "facts": asdict(lab.facts()),
-            "board": lab.board(),
-            "idle_power_w": lab.idle_power_w,
-            "versions": lab.versions(),
-            "platform": platform.platform(),
-        }
+    try:
+        runner = JobRunner(sysfs, device=device)
+    except FarmError as error:  # The other checks are still worth having.
+        runner, cuda_problem = JobRunner(sysfs, device=DeviceChoice.CPU), str(error)
+    with runner:
+        findings += check_machine(runner, cuda_problem)
+    machine = runner.machine
+    return findings, {
+        "hardware": None if cuda_problem else class_name(machine.facts()),
+        "facts": asdict(machine.facts()),
+        "board": machine.details(),
+        "idle_power_w": runner.observer.idle_power_w,
+        "versions": machine.versions,
+        "platform": platform.platform(),
+    }
 
 
 def main() -> int:
     parser = argparse.ArgumentParser("gapfarm doctor", description="Check this machine.")
     parser.add_argument("--json", action="store_true", help="print one JSON document")
-    parser.add_argument("--device", choices=get_args(Device), default="auto")
+    parser.add_argument("--device", choices=[each.value for each in DeviceChoice], default="auto")
     options = parser.parse_args()
     try:
-        findings, machine = examine(Settings.from_env(), options.device)
+        findings, machine = examine(Settings.from_env(), DeviceChoice(options.device))
     except GapfarmError as error:
         print(f"gapfarm: {error}", file=sys.stderr)
         return 2

@@ -1,6 +1,8 @@
-"""One subprocess a job, forked from a server that has already imported the libraries.
+"""Each job has a subprocess, forked from a server that has already imported the libraries.
 
-    worker (launcher.py) ── fork server (server.py, supervision.py) ── job (child.py)
+    worker (launcher.py, job_process.py) ── fork server (server.py, supervision.py) ── child.py
 
-The job's inputs and result pass directly between worker and job: the server never holds them.
+A job's inputs and answer pass over its channel, directly between the worker and the subprocess.
+The job's control socket leads from the worker to the server, which kills the job once that socket
+closes, be it on purpose or because the worker has died.
 """

@@ -14,17 +14,16 @@ from pathlib import Path
 from typing import Any, NoReturn, TypeAlias
 
 from gapfarm_worker.isolation.memory import Footprint
-from gapfarm_worker.isolation.messages import Raised, Stage
+from gapfarm_worker.isolation.messages import Raised, Returned, Stage
 from gapfarm_worker.isolation.processes import die_with_parent
-from gapfarm_worker.outcomes import Returned
 
 _MAX_SUMMARY = 500
 _MAX_TRACEBACK = 20_000
 
 
 @dataclass(frozen=True)
-class Context:
-    """What a task may ask of the process in which it runs."""
+class JobContext:
+    """What a job's function may ask of the process in which it runs."""
 
     channel: Connection
     footprint: Footprint
@@ -34,26 +33,24 @@ class Context:
         self.channel.send(Stage(stage, time.monotonic(), limit_s))
 
 
-Task: TypeAlias = Callable[[Context], Any]
+JobFunction: TypeAlias = Callable[[JobContext], Any]
 
 
-def call_plainly(function: Callable[..., Any], args: tuple[Any, ...], _: Context) -> Any:
-    return function(*args)
+def call_without_context(function: Callable[[], Any], _: JobContext) -> Any:
+    return function()
 
 
-def run(context: Context, log_fd: int, server: int) -> NoReturn:
+def run(context: JobContext, log_fd: int, server: int) -> NoReturn:
     try:
         _detach(log_fd, server)
-        task: Task = context.channel.recv()
-        if torch := sys.modules.get("torch"):  # left alone, it stops at the physical cores
+        function: JobFunction = context.channel.recv()
+        if torch := sys.modules.get("torch"):  # Left alone, it stops at the physical cores.
             torch.set_num_threads(int(os.environ["OMP_NUM_THREADS"]))
-        context.channel.send(Returned(task(context)))
+        context.channel.send(Returned(function(context)))
     except BaseException as error:
-        summary = f"{type(error).__name__}: {error}".removesuffix(": ")
-        details = traceback.format_exc()
-        context.channel.send(
-            Raised(_clean(summary[:_MAX_SUMMARY]), _clean(details[-_MAX_TRACEBACK:]))
-        )
+        summary = storable(f"{type(error).__name__}: {error}".removesuffix(": "))
+        details = storable(traceback.format_exc())
+        context.channel.send(Raised(summary[:_MAX_SUMMARY], details[-_MAX_TRACEBACK:]))
     finally:
         os._exit(0)
 
@@ -61,16 +58,16 @@ def run(context: Context, log_fd: int, server: int) -> NoReturn:
 def _detach(log_fd: int, server: int) -> None:
     os.setpgid(0, 0)
     die_with_parent()
-    if os.getppid() != server:  # it died before the kernel was asked to watch it
+    if os.getppid() != server:  # It died before the kernel was asked to watch it.
         os._exit(1)
     os.dup2(log_fd, 1)
     os.dup2(log_fd, 2)
     faulthandler.enable()
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # PyPOTS would swallow KeyboardInterrupt
-    with suppress(OSError):  # when memory runs out, the kernel should take the job first
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # PyPOTS would swallow KeyboardInterrupt.
+    with suppress(OSError):  # When memory runs out, the kernel should take the job first.
         Path("/proc/self/oom_score_adj").write_text("1000")
 
 
-def _clean(text: str) -> str:
+def storable(text: str) -> str:
     """PostgreSQL stores neither NULs nor lone surrogates."""
     return text.replace("\0", "").encode(errors="replace").decode()

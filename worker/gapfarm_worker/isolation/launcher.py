@@ -11,10 +11,15 @@ from pathlib import Path
 
 from gapfarm.states import Cause
 from gapfarm_worker.isolation import server
-from gapfarm_worker.isolation.child import Task
-from gapfarm_worker.isolation.job import Ending, Job
-from gapfarm_worker.outcomes import Failure, Stopped
-from gapfarm_worker.waiting import POLL_S, KeepGoing
+from gapfarm_worker.isolation.child import JobFunction, storable
+from gapfarm_worker.isolation.job_process import (
+    POLL_S,
+    JobFailed,
+    JobProcess,
+    JobStopped,
+    KeepGoing,
+)
+from gapfarm_worker.isolation.messages import ProcessResult
 
 _SECRET = re.compile(r"GAPFARM_\w*URL|CELERY_\w+|PG[A-Z]+|(POSTGRES|REDIS)\w+")
 _THREAD_COUNTS = (
@@ -30,53 +35,60 @@ _THREAD_COUNTS = (
 class ForkServer:
     """Starts when first needed, and again if it has died."""
 
-    def __init__(self, runtime: str, threads: int) -> None:
+    def __init__(self, runtime: str, *, threads: int, also_import: str) -> None:
+        """`also_import` names a module that every job would otherwise import for itself."""
         self._runtime = runtime
+        self._command = [sys.executable, "-m", server.__name__, runtime, also_import]
         self._threads = threads
         self._process: subprocess.Popen[bytes] | None = None
-        self._control: socket.socket
+        self._socket: socket.socket
 
-    def start(self, keep_going: KeepGoing) -> Failure | Stopped | None:
-        """None once the server is ready."""
+    def start(self, keep_going: KeepGoing) -> None:
+        """Return once the server is ready."""
         if self._process is not None and self._process.poll() is None:
-            return None
+            return
         self.close()
-        self._control, theirs = socket.socketpair()
+        self._socket, theirs = socket.socketpair()
         with tempfile.TemporaryFile("w+", errors="replace") as output:
             with theirs:
                 self._process = subprocess.Popen(
-                    [sys.executable, "-m", server.__name__, self._runtime, str(theirs.fileno())],
+                    [*self._command, str(theirs.fileno())],
                     stdin=subprocess.DEVNULL,
                     stdout=output,
                     stderr=output,
                     pass_fds=[theirs.fileno()],
                     env=_environment(self._threads),
-                    start_new_session=True,  # out of reach of a Ctrl-C meant for the worker
+                    start_new_session=True,  # A Ctrl-C meant for the worker must not reach it.
                 )
-            while not wait([self._control], POLL_S):
+            while not wait([self._socket], POLL_S):
                 if not keep_going():
                     self.close()
-                    return Stopped()
-            if self._control.recv(1):
-                return None
+                    raise JobStopped
+            if self._socket.recv(1):
+                return
             self.close()
             output.seek(0)
-            log = output.read()[-20_000:].replace("\0", "")
+            log = storable(output.read())[-20_000:]
         last_line = log.strip().rpartition("\n")[2] or "it was killed"
-        return Failure(Cause.LOST, f"the {self._runtime} runtime did not start: {last_line}", log)
+        message = f"the {self._runtime} runtime did not start: {last_line}"
+        raise JobFailed(Cause.LOST, message, log=log)
 
-    def run(self, task: Task, timeout_s: float, limit_mb: float, keep_going: KeepGoing) -> Ending:
-        if problem := self.start(keep_going):
-            return Ending(problem)
-        with Job(self._control, timeout_s, limit_mb) as job:
-            ending = job.follow(task, keep_going)
-        if not job.cleared_up:
-            self.close()
-        return ending
+    def run(
+        self, function: JobFunction, *, timeout_s: float, limit_mb: float, keep_going: KeepGoing
+    ) -> ProcessResult:
+        """Call the function in a new subprocess, or raise JobFailed or JobStopped."""
+        self.start(keep_going)
+        job = JobProcess(self._socket, timeout_s=timeout_s, limit_mb=limit_mb)
+        try:
+            with job:
+                return job.run(function, keep_going)
+        finally:
+            if not job.cleared_up:
+                self.close()
 
     def close(self) -> None:
         if self._process is not None:
-            self._control.close()
+            self._socket.close()
             self._process.kill()
             self._process.wait()
             self._process = None
@@ -88,6 +100,6 @@ def _environment(threads: int) -> dict[str, str]:
         **dict.fromkeys(_THREAD_COUNTS, str(threads)),
         "PYTHONPATH": os.pathsep.join(str(Path(folder).absolute()) for folder in sys.path),
         "PYTHONSAFEPATH": "1",
-        "PYTHONHASHSEED": "0",  # the order of a set may decide a result
-        "PYTHONUNBUFFERED": "1",  # the last words before a crash reach the log
+        "PYTHONHASHSEED": "0",  # The order of a set may decide a result.
+        "PYTHONUNBUFFERED": "1",  # The last words before a crash must reach the log.
     }

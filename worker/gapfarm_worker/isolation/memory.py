@@ -14,8 +14,8 @@ from gapfarm.arrays import Bools
 from gapfarm_worker.isolation.processes import return_freed_memory
 
 MIB = 2**20
-_JOB_SHARE = 0.75  # the rest is for the system, the worker and its fork servers
-_CGROUP_LIMITS = {"": "memory.max", "memory": "memory.limit_in_bytes"}  # versions 2 and 1
+_JOB_SHARE = 0.75  # The rest is for the system, the worker and its fork servers.
+_CGROUP_LIMITS = {"": "memory.max", "memory": "memory.limit_in_bytes"}  # Version 2, then 1.
 
 
 def resident_mb(pid: int | str = "self") -> float:
@@ -43,7 +43,7 @@ def default_limit_mb(root: Path = Path("/")) -> float:
         if name := _CGROUP_LIMITS.get(controller):
             own = Path(group.lstrip("/"))
             for level in (own, *own.parents):
-                with suppress(OSError, ValueError):  # not visible from here, or "max"
+                with suppress(OSError, ValueError):  # It is not visible from here, or "max".
                     text = (root / "sys/fs/cgroup" / controller / level / name).read_text()
                     limits.append(int(text) / MIB)
     return _JOB_SHARE * min(limits)
@@ -56,7 +56,7 @@ def _sum_mb(path: Path | str, fields: str) -> float:
 def _sum(path: Path | str, fields: str) -> int:
     try:
         text = Path(path).read_text(errors="replace")
-    except OSError:  # the process has ended, and holds nothing
+    except OSError:  # The process has ended, and holds nothing.
         return 0
     return sum(map(int, re.findall(rf"^(?:{fields}):?\s+(\d+)", text, re.MULTILINE)))
 
@@ -69,21 +69,23 @@ class Footprint:
     again. Counting the others, page by page, gives the child the fresh interpreter's figure.
     """
 
-    spans: list[range]
+    mappings: list[range]
     """The numbers of the pages that map files."""
     touched: Bools
+    surplus_mb: float
+    """What the server holds for its own use, which a fresh interpreter would not."""
 
     @classmethod
-    def of_this_process(cls) -> "Footprint":
-        spans: list[range] = []
+    def of_this_process(cls, surplus_mb: float) -> "Footprint":
+        mappings: list[range] = []
         for line in Path("/proc/self/maps").read_bytes().splitlines():
             addresses, _, _, _, inode, *_ = line.split()
             if int(inode):
                 start, end = (int(part, 16) // mmap.PAGESIZE for part in addresses.split(b"-"))
-                if spans and spans[-1].stop == start:  # fewer spans are quicker to look up
-                    start = spans.pop().start
-                spans.append(range(start, end))
-        return cls(spans, _resident(spans))
+                if mappings and mappings[-1].stop == start:  # Fewer are quicker to look up.
+                    start = mappings.pop().start
+                mappings.append(range(start, end))
+        return cls(mappings=mappings, touched=_resident(mappings), surplus_mb=surplus_mb)
 
     def forget_peak(self) -> None:
         """Free what is no longer used, and count the peak from here on."""
@@ -93,12 +95,14 @@ class Footprint:
 
     def peak_mb(self) -> float:
         peak_mb = _sum_mb("/proc/self/status", "VmHWM")
-        missing = int(np.count_nonzero(self.touched & ~_resident(self.spans)))
-        return peak_mb + missing * mmap.PAGESIZE / MIB
+        missing = int(np.count_nonzero(self.touched & ~_resident(self.mappings)))
+        return peak_mb + missing * mmap.PAGESIZE / MIB - self.surplus_mb
 
 
-def _resident(spans: list[range]) -> Bools:
+def _resident(mappings: list[range]) -> Bools:
     """The page map has eight bytes a page, whose top bit says that the page is present."""
     with Path("/proc/self/pagemap").open("rb", buffering=0) as pagemap:
-        entries = (os.pread(pagemap.fileno(), 8 * len(span), 8 * span.start) for span in spans)
+        entries = (
+            os.pread(pagemap.fileno(), 8 * len(pages), 8 * pages.start) for pages in mappings
+        )
         return np.concatenate([np.frombuffer(data, np.int64) < 0 for data in entries])

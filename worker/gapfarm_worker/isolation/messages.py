@@ -1,38 +1,52 @@
 """What the worker, the fork server and the job tell each other."""
 
+import struct
 from dataclasses import dataclass
+from typing import Any
+
+FORK_REQUEST = struct.Struct("d")
+"""The worker sends a memory limit in MiB, with the job's channel and its control socket."""
 
 
 @dataclass(frozen=True)
 class Stage:
-    """Job to worker: a new part of the work has begun, with a time limit of its own."""
+    """The job has begun a new part of its work, with a time limit of its own."""
 
     name: str
     began: float
-    """On the monotonic clock, which all processes share."""
+    """The time on the monotonic clock, which all processes share."""
     limit_s: float
 
 
 @dataclass(frozen=True)
+class Returned:
+    """The job's function has returned this value."""
+
+    value: Any
+
+
+@dataclass(frozen=True)
 class Raised:
-    """Job to worker: an exception, as text, since unpickling it could import torch."""
+    """The job's function has raised. This is text, since unpickling an error could import torch."""
 
     summary: str
     traceback: str
 
 
-@dataclass(frozen=True)
-class Exit:
-    """Server to worker: the job, and all that it started, are gone."""
+@dataclass(frozen=True, kw_only=True)
+class ProcessResult:
+    """The server sends this once the job, and all that it started, are gone."""
 
     code: int
-    """Negative for a signal."""
-    log: str
-    over_limit: bool
-    """The server killed the job for its memory."""
-    kernel_ran_out: bool
-    """The kernel killed some process for memory meanwhile."""
-    descendants_mb: float
+    """The exit status, or a signal's number with a minus sign."""
+    log: str = ""
+    over_limit: bool = False
+    """Whether the server killed the job for its memory."""
+    kernel_ran_out: bool = False
+    """Whether the kernel killed any process for want of memory meanwhile."""
+    descendants_mb: float = 0.0
     """The peak private memory of the processes that the job started."""
-    stalled: bool
-    """The server itself was held up, as in a paused container, and so presumably was the job."""
+    stalled: bool = False
+    """Whether the server was held up, as in a paused container. If so, the job was too."""
+    value: Any = None
+    """What the job's function returned. The worker adds it, as the server never sees it."""

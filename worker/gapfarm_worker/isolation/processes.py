@@ -3,9 +3,7 @@
 import ctypes
 import os
 import signal
-from collections import defaultdict
 from contextlib import suppress
-from pathlib import Path
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
@@ -27,17 +25,10 @@ def return_freed_memory() -> None:
         _libc.malloc_trim(0)
 
 
-def descendants(ancestor: int) -> list[int]:
-    children = defaultdict(list)
-    for process in Path("/proc").iterdir():
-        if process.name.isdigit():
-            with suppress(OSError, IndexError):  # it ended meanwhile
-                after_name = (process / "stat").read_bytes().rpartition(b")")[2]
-                children[int(after_name.split()[1])].append(int(process.name))
-    found = list(children[ancestor])
-    for pid in found:
-        found.extend(children[pid])
-    return found
+def descendants() -> list[int]:
+    import psutil  # The fork server first imports it where it can leave it out of jobs' memory.
+
+    return [process.pid for process in psutil.Process().children(recursive=True)]
 
 
 def kill_group(leader: int) -> None:
@@ -50,7 +41,7 @@ def kill_descendants() -> None:
     with suppress(ChildProcessError):
         while True:
             if os.waitpid(-1, os.WNOHANG)[0] == 0:
-                for pid in descendants(os.getpid()):
+                for pid in descendants():
                     with suppress(ProcessLookupError):
                         os.kill(pid, signal.SIGKILL)
                 os.waitpid(-1, 0)

@@ -6,7 +6,6 @@ It never builds a model or touches CUDA, which does not survive a fork.
 import gc
 import os
 import socket
-import struct
 import sys
 from contextlib import suppress
 from importlib import import_module
@@ -14,56 +13,64 @@ from multiprocessing.connection import Connection
 
 from gapfarm.models.runtimes import preload
 from gapfarm_worker.isolation import child, processes
-from gapfarm_worker.isolation.memory import Footprint
+from gapfarm_worker.isolation.memory import Footprint, resident_mb
+from gapfarm_worker.isolation.messages import FORK_REQUEST
 from gapfarm_worker.isolation.supervision import supervise
 
-ORDER = struct.Struct("d")
-"""A memory limit in MiB. With it come two sockets: the job's channel, and its leash."""
 
-
-def serve(runtime: str, control: socket.socket) -> None:
+def serve(runtime: str, also_import: str, worker: socket.socket) -> None:
     processes.die_with_parent()
-    _import(runtime)
+    _import(runtime, also_import)
+    footprint = _footprint()
     # From here a closed socket tells of the worker's death, in time to clear up after the job.
     processes.die_with_parent(False)
     processes.adopt_orphans()
-    footprint = Footprint.of_this_process()
-    control.sendall(b"!")
+    worker.sendall(b"!")
     while True:
-        order, sockets, _, _ = socket.recv_fds(control, ORDER.size, 2)
-        if not order:
+        request, sockets, _, _ = socket.recv_fds(worker, FORK_REQUEST.size, 2)
+        if not request:
             return
-        channel, leash = Connection(sockets[0]), Connection(sockets[1])
+        channel, control = Connection(sockets[0]), Connection(sockets[1])
         log_reader, log_writer = os.pipe()
         server = os.getpid()
         if (pid := os.fork()) == 0:
+            worker.close()
             control.close()
-            leash.close()
             os.close(log_reader)
-            child.run(child.Context(channel, footprint), log_writer, server)
-        with suppress(ProcessLookupError):  # the child does the same; either may be first
+            child.run(child.JobContext(channel, footprint), log_writer, server)
+        with suppress(ProcessLookupError):  # The child does the same, and either may be first.
             os.setpgid(pid, pid)
         channel.close()
         os.close(log_writer)
-        _tell(leash, pid)
-        _tell(leash, supervise(pid, log_reader, leash, *ORDER.unpack(order)))
-        leash.close()
+        _tell(control, pid)
+        [limit_mb] = FORK_REQUEST.unpack(request)
+        _tell(control, supervise(pid, log_fd=log_reader, control=control, limit_mb=limit_mb))
+        control.close()
         os.close(log_reader)
 
 
-def _import(runtime: str) -> None:
+def _import(runtime: str, also_import: str) -> None:
     usual = gc.get_threshold()
-    gc.set_threshold(100_000)  # frequent searches for garbage would add a third to the time
+    gc.set_threshold(100_000)  # Frequent searches for garbage would add a third to the time.
     preload(runtime)
-    import_module("gapfarm_worker.trial.procedure")  # or every job would import it again
-    gc.freeze()  # or a job's first collection would walk, and so copy, every imported object
+    import_module(also_import)
+    gc.freeze()  # A job's first collection would otherwise walk, and so copy, every object.
     gc.set_threshold(*usual)
 
 
-def _tell(leash: Connection, message: object) -> None:
+def _footprint() -> Footprint:
+    """The server needs psutil, and jobs inherit it, but no model is to be charged for it."""
+    before_mb = resident_mb()
+    import_module("psutil")
+    return Footprint.of_this_process(surplus_mb=resident_mb() - before_mb)
+
+
+def _tell(control: Connection, message: object) -> None:
     with suppress(ConnectionError):
-        leash.send(message)
+        control.send(message)
 
 
 if __name__ == "__main__":
-    serve(sys.argv[1], socket.socket(fileno=int(sys.argv[2])))
+    serve(
+        runtime=sys.argv[1], also_import=sys.argv[2], worker=socket.socket(fileno=int(sys.argv[3]))
+    )

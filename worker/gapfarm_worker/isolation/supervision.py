@@ -8,16 +8,17 @@ import time
 from multiprocessing.connection import Connection, wait
 
 from gapfarm_worker.isolation import memory, processes
-from gapfarm_worker.isolation.messages import Exit
+from gapfarm_worker.isolation.child import storable
+from gapfarm_worker.isolation.messages import ProcessResult
 
 _MEMORY_PERIOD_S = 0.05
-_DESCENDANTS_PERIOD_S = 1.0  # finding them means reading all of /proc
+_DESCENDANTS_PERIOD_S = 1.0  # Finding them means reading all of /proc.
 _STALL_S = 2.0
 _LOG_HEAD = 16_000
 _LOG_TAIL = 48_000
 
 
-class Log:
+class JobLog:
     """The beginning and the end of a job's output."""
 
     def __init__(self, fd: int) -> None:
@@ -26,7 +27,7 @@ class Log:
         self._dropped = 0
 
     def read(self) -> bool:
-        """Take what has been written. False once no writer is left."""
+        """Take what has been written. Return False once no writer is left."""
         data = os.read(self._fd, 65_536)
         self._kept += data
         if (excess := len(self._kept) - _LOG_HEAD - _LOG_TAIL) > 0:
@@ -37,10 +38,10 @@ class Log:
     def text(self) -> str:
         cut = f"\n[{self._dropped} bytes left out]\n".encode() if self._dropped else b""
         data = self._kept[:_LOG_HEAD] + cut + self._kept[_LOG_HEAD:]
-        return data.replace(b"\0", b"").decode(errors="replace")
+        return storable(data.decode(errors="replace"))
 
 
-class Vitals:
+class ProcessWatch:
     """What the server has seen of a job and of the processes that it started."""
 
     def __init__(self, pid: int) -> None:
@@ -52,7 +53,7 @@ class Vitals:
         self.stalled = False
 
     def tick(self) -> float:
-        """The time. A long silence since the last tick means that the machine stalled."""
+        """Return the time. A long silence since the last tick means that the machine stalled."""
         now = time.monotonic()
         self.stalled |= now - self._ticked_at > _STALL_S
         self._ticked_at = now
@@ -62,34 +63,34 @@ class Vitals:
         now = self.tick()
         if now - self._searched_at >= _DESCENDANTS_PERIOD_S:
             self._searched_at = now
-            others = set(processes.descendants(os.getpid())) - {self._pid}
+            others = set(processes.descendants()) - {self._pid}
             self._descendants_mb = sum(map(memory.private_mb, others))
             self.descendants_peak_mb = max(self.descendants_peak_mb, self._descendants_mb)
         self.memory_mb = memory.resident_mb(self._pid) + self._descendants_mb
 
 
-def supervise(pid: int, log_fd: int, leash: Connection, limit_mb: float) -> Exit:
-    """Wait until the job ends, outgrows its limit, or the worker lets go of the leash."""
-    log, vitals, kills = Log(log_fd), Vitals(pid), memory.kernel_kills()
-    while vitals.memory_mb <= limit_mb and not _has_ended(pid):
-        ready = wait([log_fd, leash], _MEMORY_PERIOD_S)
-        vitals.look()
+def supervise(pid: int, *, log_fd: int, control: Connection, limit_mb: float) -> ProcessResult:
+    """Wait until the job ends, outgrows its limit, or the worker closes the control socket."""
+    log, watch, kills = JobLog(log_fd), ProcessWatch(pid), memory.kernel_kills()
+    while watch.memory_mb <= limit_mb and not _has_ended(pid):
+        ready = wait([log_fd, control], _MEMORY_PERIOD_S)
+        watch.look()
         # The job keeps a spare handle on its log, so the log closes only as the job exits.
-        if leash in ready or (log_fd in ready and not log.read()):
+        if control in ready or (log_fd in ready and not log.read()):
             break
-    vitals.tick()  # a stall may have begun during the last look, and outlasted the job
+    watch.tick()  # A stall may have begun during the last look, and outlasted the job.
     processes.kill_group(pid)
     code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
     processes.kill_descendants()
     while log.read():
         pass
-    return Exit(
+    return ProcessResult(
         code=code,
         log=log.text(),
-        over_limit=vitals.memory_mb > limit_mb,
+        over_limit=watch.memory_mb > limit_mb,
         kernel_ran_out=memory.kernel_kills() > kills,
-        descendants_mb=vitals.descendants_peak_mb,
-        stalled=vitals.stalled,
+        descendants_mb=watch.descendants_peak_mb,
+        stalled=watch.stalled,
     )
 
 

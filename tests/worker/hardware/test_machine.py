@@ -1,0 +1,61 @@
+import re
+from dataclasses import fields, replace
+
+import psutil
+import pytest
+
+from gapfarm.errors import FarmError
+from gapfarm.measurement import HardwareFacts
+from gapfarm_worker.hardware import identity
+from gapfarm_worker.hardware.machine import class_name
+from tests.worker.boards import write
+from tests.worker.jobs import quick_runner
+
+FACTS = HardwareFacts(
+    "Intel(R) Xeon(R) Gold 6230 CPU @ 2.10GHz", None, "cpu", 1, None, "2.2", "1.5"
+)
+
+
+def test_a_jetson_describes_itself_and_follows_its_power_mode(nano, fake_gpu):
+    fake_gpu("apart")
+    with quick_runner(nano, device="auto") as runner:
+        assert re.fullmatch(r"orin-nano-25w-[0-9a-f]{6}", class_name(runner.machine.facts()))
+        assert (runner.machine.facts().device, runner.machine.facts().meter) == (
+            "Orin",
+            "INA3221 VDD_IN",
+        )
+        assert (runner.machine.details()["l4t"], runner.machine.details()["jetpack"]) == (
+            "36.4.3",
+            "6.2",
+        )
+        nano.set_mode(2)
+        assert runner.machine.facts().power_mode == "MAXN_SUPER"
+
+
+def test_pinned_clocks_are_another_power_mode(nano):
+    write(nano.sys / "devices/system/cpu/cpufreq/policy0/scaling_min_freq", 1_344_000)
+    assert identity.power_mode(nano.sys) == "25W"
+    write(nano.sys / "class/devfreq/17000000.gpu/min_freq", 918_000_000)
+    assert identity.power_mode(nano.sys) == "25W, pinned clocks"
+
+
+def test_a_class_name_is_readable_and_differs_whenever_a_fact_does():
+    assert re.fullmatch(r"xeon-gold-6230-[0-9a-f]{6}", class_name(FACTS))
+    others = [replace(FACTS, **{field.name: "cpu "}) for field in fields(FACTS)]
+    assert len({class_name(facts) for facts in (FACTS, *others)}) == len(others) + 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "words"), [("absent", "finds no CUDA device"), ("broken", "no kernel image")]
+)
+def test_a_jetson_without_working_cuda_uses_its_cpu_only_when_asked(nano, fake_gpu, kind, words):
+    fake_gpu(kind)
+    before = set(psutil.Process().children())
+    with (
+        pytest.raises(FarmError, match=f"{words}.*--device cpu"),
+        quick_runner(nano, device="auto"),
+    ):
+        pass
+    assert set(psutil.Process().children()) <= before
+    with quick_runner(nano, device="cpu") as runner:
+        assert runner.machine.facts().device == "cpu"

@@ -1,0 +1,157 @@
+"""Can this machine reach the farm, run jobs, and measure them?"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from gapfarm.errors import GapfarmError
+from gapfarm.models import catalogue
+from gapfarm.release import PROTOCOL
+from gapfarm.settings import Settings
+from gapfarm.store import schema
+from gapfarm.store.broker import check_broker
+from gapfarm.store.database import Database
+from gapfarm_worker.execution.runner import JobRunner
+from gapfarm_worker.hardware import identity, ina3221, state
+from gapfarm_worker.hardware.machine import Machine
+from gapfarm_worker.isolation.job_process import JobFailed
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    status: Literal["ok", "note", "failed", "skipped"]
+    """A note is worth knowing, but no reason to keep the machine out of the farm."""
+    detail: str
+    """What was found and, unless all is well, what to do."""
+
+
+def check_farm(settings: Settings) -> Iterator[Finding]:
+    yield _broker(settings)
+    try:
+        db = Database(settings)
+        with db.read() as connection:
+            revision = schema.revision(connection)
+    except GapfarmError as error:
+        yield Finding("database", "failed", str(error))
+        yield Finding("schema", "skipped", "needs the database")
+    else:
+        yield Finding("database", "ok", db.location)
+        yield _schema(db, revision)
+
+
+def _broker(settings: Settings) -> Finding:
+    try:
+        check_broker(settings)
+    except GapfarmError as error:
+        return Finding("broker", "failed", str(error))
+    return Finding("broker", "ok", "embedded, in memory" if settings.embedded else "Redis answers")
+
+
+def _schema(db: Database, revision: str | None) -> Finding:
+    """This only looks, whereas opening the database would create or upgrade its tables."""
+    if revision is None:
+        return Finding("schema", "note", "the database is empty; its first user creates the tables")
+    if db.is_sqlite and revision < schema.REVISION:
+        return Finding("schema", "note", f"version {revision}; the next command upgrades it")
+    try:
+        with db.read() as connection:
+            schema.check(connection)
+    except GapfarmError as error:
+        return Finding("schema", "failed", str(error))
+    return Finding("schema", "ok", f"version {revision}, protocol {PROTOCOL}")
+
+
+def check_machine(runner: JobRunner, cuda_problem: str | None) -> list[Finding]:
+    machine = runner.machine
+    return [
+        _cuda(machine, cuda_problem),
+        _gpu_memory(machine),
+        _rails(machine),
+        _power_mode(machine.sysfs),
+        _idle_power(machine, runner.observer.idle_power_w),
+        _temperature(machine.sysfs),
+        _models(runner),
+    ]
+
+
+def _cuda(machine: Machine, problem: str | None) -> Finding:
+    if problem is not None:
+        return Finding("cuda", "failed", problem)
+    if machine.gpu is None:
+        return Finding("cuda", "note", "not in use: models run on the CPU")
+    return Finding("cuda", "ok", f"{machine.gpu.name}, CUDA {machine.gpu.cuda}")
+
+
+def _gpu_memory(machine: Machine) -> Finding:
+    if machine.gpu is None:
+        return Finding("gpu memory", "skipped", "needs CUDA")
+    if machine.gpu.in_rss:
+        return Finding("gpu memory", "ok", "RSS includes it, so RAM is RSS alone")
+    return Finding("gpu memory", "ok", "RSS leaves it out, so RAM is RSS plus reserved GPU memory")
+
+
+def _rails(machine: Machine) -> Finding:
+    sysfs = machine.sysfs
+    if machine.meter is not None:
+        detail = f"{machine.meter.label}, lagging by {machine.meter.lag_s:.2f} s"
+        return Finding("power rails", "ok", detail)
+    labels = ", ".join(rail.label for rail in ina3221.rails(sysfs))
+    if silent := ina3221.Ina3221.find(sysfs):
+        detail = f"{silent.label} gives no reading: let this user read {silent.rails[0].folder}"
+    elif labels:
+        detail = f"no known total among {labels}: report this with `gapfarm doctor --json`"
+    elif identity.is_jetson(sysfs):
+        detail = (
+            f"no INA3221 under {sysfs}. Load its driver with `sudo modprobe ina3221`; "
+            "in a container, mount the host's /sys read-only at GAPFARM_SYSFS_ROOT"
+        )
+    else:
+        return Finding("power rails", "note", "no power sensor: power and energy will be empty")
+    return Finding("power rails", "failed", detail)
+
+
+def _power_mode(sysfs: Path) -> Finding:
+    if mode := identity.power_mode(sysfs):
+        caps = (f"{clock} {cap:.0f} MHz" for clock, cap in state.clock_caps_mhz(sysfs).items())
+        return Finding("power mode", "ok", ", ".join([mode, *caps]))
+    if not identity.is_jetson(sysfs):
+        return Finding("power mode", "skipped", "not a Jetson")
+    detail = (
+        f"{sysfs.parent / identity.MODE_STATUS} names no mode, so boards in different modes would "
+        "be ranked together. Set one with `sudo nvpmodel -m ID`; in a container, mount the host's "
+        "/var/lib/nvpmodel and /etc/nvpmodel.conf beside GAPFARM_SYSFS_ROOT"
+    )
+    return Finding("power mode", "failed", detail)
+
+
+def _idle_power(machine: Machine, idle_power_w: float | None) -> Finding:
+    if machine.meter is None:
+        return Finding("idle power", "skipped", "needs a power sensor")
+    if idle_power_w is None:
+        detail = "the sensor stopped answering: look for I2C errors in `sudo dmesg`"
+        return Finding("idle power", "failed", detail)
+    return Finding("idle power", "ok", f"{idle_power_w:.2f} W")
+
+
+def _temperature(sysfs: Path) -> Finding:
+    zones = state.temperatures_c(sysfs)
+    if not zones:
+        return Finding("temperature", "skipped", "no thermal zone answers")
+    hottest = max(zones, key=zones.__getitem__)
+    detail = f"{zones[hottest]:.1f} °C at {hottest}"
+    if state.throttled(sysfs):
+        return Finding("temperature", "failed", f"throttling at rest, {detail}: check the fan")
+    return Finding("temperature", "ok", detail)
+
+
+def _models(runner: JobRunner) -> Finding:
+    try:
+        runner.call("pypots", int, timeout_s=60)
+    except JobFailed as failure:
+        detail = f"{failure}. Install gapfarm[worker], and give this user a writable home"
+        return Finding("models", "failed", detail)
+    if broken := catalogue.broken_plug_ins():
+        return Finding("models", "failed", "; ".join([*broken.values(), "mend or uninstall it"]))
+    return Finding("models", "ok", f"{len(catalogue.entries())} models; PyPOTS imports")

@@ -1,0 +1,149 @@
+"""One attempt at a job: the runner runs it, and what comes back is scored."""
+
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from gapfarm.arrays import pack
+from gapfarm.data.features import Scaling
+from gapfarm.errors import InputError
+from gapfarm.gaps.drawing import FROM_PYGRINDER, draw_mask
+from gapfarm.gaps.prefill import prefilled
+from gapfarm.jobs import FillJob, FitJob, MaskJob, ModelJob, ModelSpec
+from gapfarm.measurement import Costs
+from gapfarm.models.interface import Encoder, Inputs
+from gapfarm.scoring.errors import score
+from gapfarm.states import Cause
+from gapfarm.store import artifacts
+from gapfarm.store.queue import AttemptResult
+from gapfarm_worker.execution.inputs import JobInputs
+from gapfarm_worker.execution.runner import JobRunner
+from gapfarm_worker.isolation.job_process import JobFailed, KeepGoing
+from gapfarm_worker.measurement.observer import Measurement
+from gapfarm_worker.measurement.warm_up import short_slice
+
+
+@dataclass(frozen=True)
+class JobExecution:
+    inputs: JobInputs
+    runner: JobRunner
+    keep_going: KeepGoing
+
+    def run(self) -> AttemptResult:
+        """A failed job has a result too. One that is no longer wanted raises JobStopped."""
+        spec = self.inputs.spec
+        try:
+            if isinstance(spec, MaskJob):
+                return self._draw(spec)
+            return self._benchmark(spec) if isinstance(spec, ModelJob) else self._fit(spec)
+        except JobFailed as failure:
+            log = {artifacts.LOG: failure.log.encode()}
+            return AttemptResult(cause=failure.cause, error=str(failure), artifacts=log)
+
+    def _draw(self, spec: MaskJob) -> AttemptResult:
+        inputs = self.inputs
+        avoid = [inputs.masks[role] for role in spec.needs]
+        history = inputs.optional_series(spec.history)
+        mask = self.runner.call(
+            "pypots" if isinstance(spec.scenario, FROM_PYGRINDER) else "numpy",
+            partial(
+                draw_mask, spec.scenario, inputs.series[spec.series], spec.seed, avoid, history
+            ),
+            timeout_s=inputs.job.timeout_s,
+            keep_going=self.keep_going,
+        )
+        hidden_cells = int(mask.scored.sum())
+        if not hidden_cells:
+            raise JobFailed(Cause.ERROR, "the gaps hide no observed value")
+        return AttemptResult(
+            metrics={"hidden_cells": hidden_cells}, artifacts={artifacts.MASK: mask.to_bytes()}
+        )
+
+    def _fit(self, spec: FitJob | FillJob) -> AttemptResult:
+        """A fit job imputes a short slice too, so that a useless model fails here and only once."""
+        _, train = self._training(spec)
+        target = train if isinstance(spec, FillJob) else short_slice(train, spec.window_s)
+        measurement = self._measure(spec, train=train, target=target, keep=True)
+        outputs = {} if measurement.saved is None else {artifacts.MODEL: measurement.saved}
+        if isinstance(spec, FillJob):
+            outputs[artifacts.FILLS] = measurement.imputation.to_bytes()
+        elif not outputs:
+            raise JobFailed(Cause.ERROR, f"{spec.model} says that it transfers, but saved nothing")
+        return _result(measurement, outputs)
+
+    def _benchmark(self, spec: ModelJob) -> AttemptResult:
+        truth, mask, fit = (
+            self.inputs.series[spec.series],
+            self.inputs.masks["mask"],
+            self.inputs.fit,
+        )
+        visible = prefilled(mask.hide(truth), spec.prefill_s, mask.hidden)
+        neighbours = self.inputs.optional_series(spec.neighbours)
+        encoder = self._training(spec.fit)[0] if spec.fit else Encoder.of(visible, neighbours)
+        target = encoder.inputs(visible, neighbours)
+        measurement = self._measure(spec, train=target, target=target)
+
+        # Whatever a model was fitted on, its errors are in the z-units of the target.
+        scaling = Scaling.of(mask.hide(truth).values)
+        answer = measurement.imputation.mapped(lambda z: scaling.to_z(encoder.values.to_units(z)))
+        pooled, by_variable = score(truth, answer, mask.scored, scaling, spec.acceptance)
+        fills = answer.mapped(lambda z: z[mask.scored].astype(np.float32))
+        result = _result(measurement, {artifacts.FILLS: fills.to_bytes()})
+        metrics = {**result.metrics, **asdict(pooled)}
+        disturbances = list(result.disturbances)
+        if fit:
+            metrics |= _with_fit(measurement.costs, fit.costs)
+            if fit.disturbed:
+                disturbances.append(f"in its fit, {fit.disturbed}")
+        variables = [asdict(errors) for errors in by_variable]
+        return replace(result, metrics=metrics, disturbances=disturbances, variables=variables)
+
+    def _training(self, spec: ModelSpec) -> tuple[Encoder, Inputs]:
+        series = prefilled(self.inputs.series[spec.series], spec.prefill_s)
+        neighbours = self.inputs.optional_series(spec.neighbours)
+        encoder = Encoder.of(series, neighbours)
+        return encoder, encoder.inputs(series, neighbours)
+
+    def _measure(
+        self, spec: ModelSpec, *, train: Inputs, target: Inputs, keep: bool = False
+    ) -> Measurement:
+        if spec.entry.revision != spec.revision:
+            raise InputError(
+                f"{spec.model} is at revision {spec.entry.revision}, "
+                f"and the job is for {spec.revision}; install the same on both"
+            )
+        job, fit = self.inputs.job, self.inputs.fit
+        return self.runner.measure(
+            spec,
+            train=train,
+            target=target,
+            timeout_s=job.timeout_s,
+            memory_limit_mb=job.memory_limit_mb,
+            saved=fit.saved if fit else None,
+            keep=keep,
+            keep_going=self.keep_going,
+        )
+
+
+def _result(measurement: Measurement, outputs: dict[str, bytes]) -> AttemptResult:
+    outputs = {**outputs, artifacts.LOG: measurement.log.encode()}
+    if measurement.trace:
+        outputs[artifacts.POWER] = pack(**measurement.trace.arrays())
+    metrics = {
+        **asdict(measurement.costs),
+        "n_parameters": measurement.n_parameters,
+        "model_notes": " ".join(measurement.imputation.notes) or None,
+        "conditions": asdict(measurement.conditions),
+    }
+    return AttemptResult(
+        metrics=metrics, disturbances=measurement.conditions.disturbances, artifacts=outputs
+    )
+
+
+def _with_fit(impute: Costs, fit: Costs) -> dict[str, Any]:
+    """The fit's own costs in place of those of loading it, and the larger of the two peaks."""
+    larger = max(fit, impute, key=lambda costs: costs.ram_mb)
+    memory = {name: value for name, value in asdict(larger).items() if name.endswith("_mb")}
+    return memory | {name: value for name, value in asdict(fit).items() if name.startswith("fit_")}

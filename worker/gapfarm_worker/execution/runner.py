@@ -1,0 +1,146 @@
+"""Runs one function or model at a time in a subprocess, on this machine's hardware."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import TypeVar, get_args
+
+import numpy as np
+
+from gapfarm.jobs import ModelConfig
+from gapfarm.measurement import Costs
+from gapfarm.models.entry import Runtime
+from gapfarm.models.interface import Imputation, Inputs, Setup
+from gapfarm.states import Cause
+from gapfarm_worker.hardware.gpu import DeviceChoice, find_gpu
+from gapfarm_worker.hardware.machine import Machine
+from gapfarm_worker.isolation.child import call_without_context
+from gapfarm_worker.isolation.job_process import JobFailed, JobStopped, KeepGoing, always
+from gapfarm_worker.isolation.launcher import ForkServer
+from gapfarm_worker.measurement.observer import IDLE_S, Measurement, Observer
+from gapfarm_worker.measurement.reference import reference_run
+from gapfarm_worker.measurement.run import ModelRun, build_from_catalogue
+
+T = TypeVar("T")
+
+PADDING_S = 3.0
+_FLOAT32 = 1e-6  # An observed cell may come back rounded to single precision.
+
+
+class JobRunner:
+    """Making one finds the GPU and the meter, or raises FarmError, and measures idle power.
+
+    `call` and `measure` raise JobFailed or JobStopped where they have no result.
+    """
+
+    def __init__(
+        self,
+        sysfs_root: Path,
+        *,
+        threads: int = 1,
+        device: DeviceChoice = DeviceChoice.AUTO,
+        cool_to_c: float | None = None,
+        idle_s: float = IDLE_S,
+        padding_s: float = PADDING_S,
+    ) -> None:
+        sysfs = sysfs_root.absolute()
+        self._servers = {
+            runtime: ForkServer(runtime, threads=threads, also_import=ModelRun.__module__)
+            for runtime in get_args(Runtime)
+        }
+        try:
+            gpu = find_gpu(sysfs, device, self._servers["torch"])
+            self.machine = Machine(sysfs, threads=threads, gpu=gpu)
+            self.observer = Observer(self.machine, cool_to_c=cool_to_c, idle_s=idle_s)
+        except BaseException:
+            self.__exit__()
+            raise
+        self._padding_s = padding_s if self.machine.meter else 0
+
+    def __enter__(self) -> "JobRunner":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for server in self._servers.values():
+            server.close()
+
+    def call(
+        self,
+        runtime: Runtime,
+        function: Callable[[], T],
+        *,
+        timeout_s: float,
+        keep_going: KeepGoing = always,
+    ) -> T:
+        """Run a function that can be pickled, under a job's limits but unmeasured."""
+        result = self._servers[runtime].run(
+            partial(call_without_context, function),
+            timeout_s=timeout_s,
+            limit_mb=self.machine.memory_limit_mb,
+            keep_going=keep_going,
+        )
+        return result.value
+
+    def measure(
+        self,
+        config: ModelConfig,
+        *,
+        train: Inputs,
+        target: Inputs,
+        timeout_s: float,
+        memory_limit_mb: float | None = None,
+        saved: bytes | None = None,
+        keep: bool = False,
+        keep_going: KeepGoing = always,
+    ) -> Measurement:
+        """Without `memory_limit_mb`, the job may take as much as the board can spare."""
+        entry = config.entry
+        device = "cuda" if self.machine.gpu and entry.uses_gpu else "cpu"
+        run = ModelRun(
+            factory=partial(build_from_catalogue, entry.name),
+            params={**entry.params, **config.params},
+            warm_up_params=entry.warm_up_params(config.params),
+            setup=Setup(
+                seed=config.seed, window_s=config.window_s, stride_s=config.stride_s, device=device
+            ),
+            train=train,
+            target=target,
+            timeout_s=timeout_s,
+            limit_mb=memory_limit_mb or self.machine.memory_limit_mb,
+            padding_s=self._padding_s,
+            saved=saved,
+            keep=keep,
+        )
+        measurement = self.observer.measure(run, self._servers[entry.runtime], keep_going)
+        check_answer(measurement.imputation, target, log=measurement.log)
+        return measurement
+
+    def measure_reference(self, keep_going: KeepGoing = always) -> Costs | None:
+        """Return None if it was stopped or failed."""
+        run = reference_run(self.machine, padding_s=self._padding_s)
+        server = self._servers["torch" if self.machine.gpu else "numpy"]
+        costs = None
+        with suppress(JobFailed, JobStopped):
+            costs = self.observer.measure(run, server, keep_going).costs
+        self._servers["torch"].close()  # Few jobs need it, and others need its memory.
+        return costs
+
+
+def check_answer(answer: Imputation, target: Inputs, log: str = "") -> None:
+    """Raise JobFailed unless the answer is fit to be scored."""
+    parts = {"values": answer.values, "lower bounds": answer.lower, "upper bounds": answer.upper}
+    for name, part in parts.items():
+        if part is None:
+            continue
+        if part.shape != target.values.shape:
+            message = f"the model's {name} have shape {part.shape}, not {target.values.shape}"
+            raise JobFailed(Cause.ERROR, message, log=log)
+        if count := np.count_nonzero(~np.isfinite(part)):
+            message = f"{count} of the model's {name} are not finite"
+            raise JobFailed(Cause.NON_FINITE, message, log=log)
+    if (answer.lower is None) != (answer.upper is None):
+        raise JobFailed(Cause.ERROR, "the model gave only one end of its intervals", log=log)
+    kept = np.isclose(answer.values, target.values, rtol=_FLOAT32, atol=_FLOAT32)
+    if count := np.count_nonzero(~kept & ~np.isnan(target.values)):
+        raise JobFailed(Cause.ERROR, f"the model changed {count} observed cells", log=log)

@@ -1,0 +1,74 @@
+"""The INA3221 monitors of a Jetson module, read through hwmon."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from gapfarm_worker.hardware.files import monitors, read_int, read_text
+
+# These rails add up to a module's power, each watt once. Any other lies within one of them.
+TOTALS = (
+    ("VDD_IN",),  # Orin Nano, Orin NX, Xavier NX
+    ("VDD_GPU_SOC", "VDD_CPU_CV", "VIN_SYS_5V0"),  # AGX Orin
+    ("GPU", "CPU", "SOC", "CV", "VDDRQ", "SYS5V"),  # AGX Xavier
+    ("POM_5V_IN",),  # the first Nano
+)
+# NVIDIA's boot script sets the chip to these.
+_SAMPLES = 512
+_CYCLE_MS = 0.84
+_LONGEST_CYCLE_MS = 50
+
+
+@dataclass(frozen=True)
+class Rail:
+    label: str
+    folder: Path
+    channel: int
+
+    def read_w(self) -> float | None:
+        millivolts = read_int(self.folder / f"in{self.channel}_input")
+        milliamps = read_int(self.folder / f"curr{self.channel}_input")
+        return None if millivolts is None or milliamps is None else millivolts * milliamps / 1e6
+
+
+@dataclass(frozen=True)
+class Ina3221:
+    rails: tuple[Rail, ...]
+    lag_s: float
+
+    @classmethod
+    def find(cls, sysfs: Path) -> "Ina3221 | None":
+        by_label = {rail.label: rail for rail in rails(sysfs)}
+        for labels in TOTALS:
+            if set(labels) <= set(by_label):
+                chosen = tuple(by_label[label] for label in labels)
+                return cls(chosen, _lag_s(chosen[0].folder))
+        return None
+
+    @property
+    def label(self) -> str:
+        return "INA3221 " + " + ".join(rail.label for rail in self.rails)
+
+    def read_w(self) -> float | None:
+        parts = [watts for rail in self.rails if (watts := rail.read_w()) is not None]
+        # A running board draws power: a total of zero is a fault, not a reading.
+        return sum(parts) if len(parts) == len(self.rails) and sum(parts) > 0 else None
+
+
+def rails(sysfs: Path) -> list[Rail]:
+    """Rails are channels 1 to 3. The higher numbers are shunt voltages and sums."""
+    return [
+        Rail(label, folder, channel)
+        for folder in monitors(sysfs, "ina3221")
+        for channel in (1, 2, 3)
+        if (label := read_text(folder / f"in{channel}_label")) and label != "NC"
+    ]
+
+
+def _lag_s(folder: Path) -> float:
+    """The chip averages recursively, over so many conversion cycles."""
+    samples = read_int(folder / "samples") or _SAMPLES
+    interval_ms = read_int(folder / "update_interval") or 1
+    if interval_ms > _LONGEST_CYCLE_MS:  # This driver has multiplied by the samples already.
+        return interval_ms / 1000
+    cycle_ms = _CYCLE_MS if interval_ms == 1 else interval_ms  # The driver rounds 0.84 to 1.
+    return samples * cycle_ms / 1000

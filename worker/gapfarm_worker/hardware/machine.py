@@ -1,0 +1,67 @@
+"""What a worker computes on and measures with, and the name of its hardware class."""
+
+import hashlib
+import json
+import re
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from gapfarm.measurement import HardwareFacts
+from gapfarm_worker.hardware import identity, ina3221, state
+from gapfarm_worker.hardware.gpu import Gpu
+from gapfarm_worker.hardware.meter import find_meter
+from gapfarm_worker.isolation.memory import default_limit_mb
+
+_FILLER = re.compile(
+    r"\((r|tm)\)|@.*|\d+-core|\b(nvidia|jetson|engineering|reference|developer|kit|super"
+    r"|geforce|intel|amd|cpu|processor)\b"
+)
+
+
+class Machine:
+    def __init__(self, sysfs: Path, *, threads: int, gpu: Gpu | None) -> None:
+        self.sysfs = sysfs
+        self.threads = threads
+        self.gpu = gpu
+        self.meter = find_meter(sysfs, gpu)
+        self.host = identity.host()
+        self.versions = identity.versions()
+        self.memory_limit_mb = default_limit_mb()
+        self._model = identity.model(sysfs)
+
+    def facts(self) -> HardwareFacts:
+        """Of these, only the power mode can change while the worker runs."""
+        return HardwareFacts(
+            board=self._model,
+            power_mode=identity.power_mode(self.sysfs),
+            device=self.gpu.name if self.gpu else "cpu",
+            threads=self.threads,
+            meter=self.meter.label if self.meter else None,
+            torch=self.versions.get("torch"),
+            pypots=self.versions.get("pypots"),
+        )
+
+    def details(self) -> dict[str, Any]:
+        """What else is worth recording, although it does not decide the class."""
+        return {
+            "l4t": identity.l4t(self.sysfs),
+            "jetpack": identity.jetpack(self.sysfs),
+            "rails": [rail.label for rail in ina3221.rails(self.sysfs)],
+            "meter_lag_s": self.meter.lag_s if self.meter else None,
+            "gpu": asdict(self.gpu) if self.gpu else None,
+            "clock_caps_mhz": state.clock_caps_mhz(self.sysfs),
+            "memory_limit_mb": self.memory_limit_mb,
+        }
+
+
+def class_name(facts: HardwareFacts) -> str:
+    """In orin-nano-25w-3fa2c1, the words are for people, and the digits tell any two apart."""
+    gpu = "" if facts.device.lower() in facts.board.lower() else facts.device
+    words = [*_words(facts.board)[:3], *_words(gpu)[:3], *_words(facts.power_mode or "")[:3]]
+    digest = hashlib.sha256(json.dumps(asdict(facts), sort_keys=True).encode()).hexdigest()
+    return "-".join([*words, digest[:6]])
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[a-z0-9]+", _FILLER.sub("", text.lower()))

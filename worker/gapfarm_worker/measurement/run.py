@@ -1,0 +1,177 @@
+"""A model's run, inside its subprocess: warm up, fit, impute, and repeat for the meter.
+
+Whatever this module imports counts as every job's memory. That is why a `ModelRun` holds the plain
+parts of a `ModelConfig`, which would bring pydantic with it.
+"""
+
+import random
+import sys
+import time
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from gapfarm.models import catalogue, saving
+from gapfarm.models.entry import Factory
+from gapfarm.models.interface import Imputation, Inputs, Model, Params, Setup
+from gapfarm_worker.isolation import memory
+from gapfarm_worker.isolation.child import JobContext, storable
+from gapfarm_worker.measurement.devices import DEVICES
+from gapfarm_worker.measurement.power import Span
+from gapfarm_worker.measurement.warm_up import warm_up
+
+WARM_UP = "warm-up"
+_MAX_WARM_UP_S = 600
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Phase:
+    """One or more calls of fit, or of impute."""
+
+    span: Span
+    calls: int
+    call_s: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOutput:
+    """What the subprocess knows of its own run."""
+
+    imputation: Imputation
+    n_parameters: int | None
+    fit: Phase
+    impute: Phase
+    rss_mb: float
+    gpu_reserved_mb: float | None
+    memory_drop_mb: float
+    warmed_up: bool
+    saved: bytes | None
+
+
+def build_from_catalogue(name: str, params: Params, setup: Setup) -> Model:
+    """An entry's own factory cannot be pickled, so the subprocess looks it up by name."""
+    return catalogue.entry(name).build(params, setup)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelRun:
+    factory: Factory
+    params: Params
+    warm_up_params: Params | None
+    """With None, there is no warm-up."""
+    setup: Setup
+    train: Inputs
+    target: Inputs
+    timeout_s: float
+    """This is for one fit and one impute. The warm-up and the meter's repeats do not count."""
+    limit_mb: float
+    padding_s: float
+    """A phase shorter than this is repeated for this long."""
+    saved: bytes | None = None
+    """A fitted model, which is loaded in place of the fit."""
+    keep: bool = False
+    """Whether the fitted model is wanted back."""
+
+    def __call__(self, context: JobContext) -> RunOutput:
+        available_mb = memory.available_mb()
+        device = DEVICES[self.setup.device]
+        device.limit(self.limit_mb)
+        warmed_up = self._warm_up(context)
+        context.footprint.forget_peak()
+        device.forget_peak()
+        _seed(self.setup.seed)
+
+        # The answer and the memory come from one plain run, so that no repeat can change them.
+        context.begin("job", self.timeout_s)
+        fits = _Calls(self._fit, self.train, device.finish)
+        fit = fits.run(at_least_s=0)
+        imputes = _Calls(lambda target: fits.result.impute(target), self.target, device.finish)
+        impute = imputes.run(at_least_s=0)
+        rss_mb, reserved_mb = context.footprint.peak_mb(), device.peak_mb()
+        drop_mb = available_mb - memory.available_mb()
+        imputation, n_parameters = _plain(imputes.result), fits.result.n_parameters
+        saved = saving.to_bytes(fits.result) if self.keep else None
+
+        context.begin("job's repetition for the meter", self.timeout_s + 10 * self.padding_s)
+        if fit.call_s < self.padding_s and self.saved is None:
+            fit = fits.run(at_least_s=self.padding_s)
+        if impute.call_s < self.padding_s:
+            impute = imputes.run(at_least_s=self.padding_s)
+        return RunOutput(
+            imputation=imputation,
+            n_parameters=None if n_parameters is None else int(n_parameters),
+            fit=fit,
+            impute=impute,
+            rss_mb=rss_mb,
+            gpu_reserved_mb=reserved_mb,
+            memory_drop_mb=drop_mb,
+            warmed_up=warmed_up,
+            saved=saved,
+        )
+
+    def _warm_up(self, context: JobContext) -> bool:
+        if self.warm_up_params is None:
+            return False
+        context.begin(WARM_UP, min(self.timeout_s, _MAX_WARM_UP_S))
+        return warm_up(
+            self.factory,
+            params=self.warm_up_params,
+            setup=self.setup,
+            train=self.train,
+            target=self.target,
+        )
+
+    def _fit(self, train: Inputs) -> Model:
+        model = self.factory(self.params, self.setup)
+        if self.saved is None:
+            model.fit(train)
+        else:
+            saving.restore(model, self.saved)
+        return model
+
+
+class _Calls(Generic[T]):
+    """Each call gets its own copy of the inputs, made off the clock, in case it writes to them."""
+
+    result: T
+
+    def __init__(self, call: Callable[[Inputs], T], inputs: Inputs, finish: Callable[[], None]):
+        self._call, self._inputs, self._finish = call, inputs, finish
+
+    def run(self, at_least_s: float) -> Phase:
+        first, end = self._once()
+        calls, busy_s = 1, end - first
+        while end - first < at_least_s:
+            start, end = self._once()
+            calls, busy_s = calls + 1, busy_s + end - start
+        return Phase(span=(first, end), calls=calls, call_s=busy_s / calls)
+
+    def _once(self) -> Span:
+        vars(self).pop("result", None)  # Two models at once might not fit in memory.
+        inputs = deepcopy(self._inputs)
+        start = time.monotonic()
+        self.result = self._call(inputs)
+        self._finish()
+        return start, time.monotonic()
+
+
+def _seed(seed: int) -> None:
+    """A model may draw from a global generator, which the warm-up has moved on."""
+    random.seed(seed)
+    np.random.seed(seed % 2**32)
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(seed)
+
+
+def _plain(answer: object) -> Imputation:
+    """Copy the answer into NumPy arrays, whatever kind the model returned or goes on using."""
+    if not isinstance(answer, Imputation):
+        raise TypeError(f"impute returned {type(answer).__name__}, not an Imputation")
+    notes = tuple(storable(str(note)) for note in answer.notes)
+    own = Imputation(values=answer.values, lower=answer.lower, upper=answer.upper, notes=notes)
+    return own.mapped(lambda part: np.array(part, dtype=np.float64))

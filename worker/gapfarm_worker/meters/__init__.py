@@ -1,1 +1,0 @@
-"""Power meters, their sampling, and the way from samples to joules."""

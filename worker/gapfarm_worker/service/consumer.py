@@ -1,0 +1,91 @@
+"""Runs a session as a Celery worker."""
+
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+
+from celery.worker import state
+
+from gapfarm.errors import Unreachable
+from gapfarm.store.broker import TASK, celery_app, dispatch, queue_name
+from gapfarm.unattended import until_reachable
+from gapfarm_worker.service.heartbeat import Heartbeat
+from gapfarm_worker.service.session import WorkerSession
+
+_NO_JOB = 0
+_IDLE_ROUND_S = 1.0
+_EMBEDDED_ROUND_S = 0.1
+
+
+def consume(session: WorkerSession) -> None:
+    """Take jobs until the session is stopped."""
+    app = celery_app(session.db.settings)
+    app.set_current()  # The solo pool looks its task up in the current app.
+    faults: list[Exception] = []
+
+    def or_stop(duty: Callable[..., None], *args: int) -> None:
+        """A worker with a dead thread would look well and do nothing, so any fault ends it."""
+        try:
+            duty(*args)
+        except Exception as fault:
+            faults.append(fault)
+            session.stopping.set()
+
+    def feed_if_idle() -> None:
+        if not session.busy:
+            dispatch(session.db, app, session.worker.hardware)
+
+    def keep_feeding() -> None:
+        """This is what makes up for every message that gets lost."""
+        round_s = _EMBEDDED_ROUND_S if session.db.settings.embedded else _IDLE_ROUND_S
+        with suppress(Unreachable):  # The session ended during an outage.
+            while not session.stopping.is_set():
+                until_reachable(feed_if_idle, session.stopping)
+                session.stopping.wait(round_s)
+
+    def take_and_feed(job_id: int) -> None:
+        session.take(job_id)
+        if not session.stopping.is_set():
+            with suppress(Unreachable):  # `keep_feeding` reports an outage, and waits it out.
+                feed_if_idle()
+
+    @app.task(name=TASK, shared=False)
+    def run(job_id: int) -> None:
+        or_stop(take_and_feed, job_id)
+
+    def pass_on_stop() -> None:
+        session.stopping.wait()
+        state.should_stop = 0
+        if session.db.settings.embedded:
+            # Celery's polling loop would wait for a message twice more, for 2 s each time.
+            for _ in range(2):
+                app.send_task(TASK, [_NO_JOB], queue=queue_name(session.worker.hardware))
+
+    def in_background(duty: Callable[[], None]) -> threading.Thread:
+        thread = threading.Thread(target=or_stop, args=(duty,), daemon=True)
+        thread.start()
+        return thread
+
+    heartbeat = in_background(Heartbeat(session).run)
+    in_background(keep_feeding)
+    in_background(pass_on_stop)
+    # The controller, unlike `celery worker`, leaves signals and logging to us. The solo pool runs
+    # a job in this thread; prefork's processes could not have children of their own.
+    app.WorkController(
+        hostname=f"gapfarm-{session.worker.id}@{session.worker.name}",
+        queues=[queue_name(session.worker.hardware)],
+        pool_cls="solo",
+        concurrency=1,
+        without_gossip=True,
+        without_mingle=True,
+        without_heartbeat=True,
+    ).start()
+
+    asked_to_stop = session.stopping.is_set()
+    session.stopping.set()
+    heartbeat.join(session.lease_s)  # A last beat must not follow the goodbye.
+    session.end()
+    if faults:
+        raise faults[0]
+    if not asked_to_stop:
+        raise RuntimeError("Celery stopped by itself")

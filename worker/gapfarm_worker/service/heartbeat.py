@@ -1,0 +1,43 @@
+"""A worker's sign of life, with which it also takes back the jobs of workers that give none."""
+
+import logging
+import math
+import time
+
+from gapfarm.errors import Unreachable
+from gapfarm.store import queue, workers
+from gapfarm_worker.service.session import WorkerSession
+
+log = logging.getLogger(__name__)
+
+
+class Heartbeat:
+    def __init__(self, session: WorkerSession) -> None:
+        self._session = session
+        self._contact_since = self._last_contact = -math.inf
+
+    def run(self) -> None:
+        """Beat until the session ends. This needs no broker, so a silent one delays no recovery."""
+        session = self._session
+        while not session.stopping.wait(min(session.lease_s / 6, 5)):
+            try:
+                with session.db.write() as connection:
+                    draining = workers.stay_alive(connection, session.worker, session.lease_s)
+                    if session.may_work(connection) and self._in_contact_for_a_lease():
+                        for job_id in queue.reap(connection):
+                            log.warning("job %d: its lease ran out", job_id)
+            except Unreachable:
+                self._last_contact = -math.inf
+                continue
+            if draining and not session.busy:
+                log.info("drained")
+                session.stopping.set()
+
+    def _in_contact_for_a_lease(self) -> bool:
+        """Note that the database answers, and say whether it has done so for a whole lease."""
+        now, lease_s = time.monotonic(), self._session.lease_s
+        # A long silence is as bad as an error: this worker was frozen, or the call hung.
+        if now - self._last_contact > lease_s / 2:
+            self._contact_since = now
+        self._last_contact = now
+        return now - self._contact_since >= lease_s
