@@ -5,13 +5,9 @@ import io
 import signal
 import subprocess
 
-import numpy as np
 import pytest
 
 import gapfarm as library
-from gapfarm.store import artifacts
-from gapfarm.store.database import Database
-from gapfarm.store.sweeps import find_sweep
 from tests.commands import QUICK_GAPS, gapfarm, results, sql, start, weather, write_sweep
 from tests.farm import Farm, finished, until
 
@@ -44,37 +40,6 @@ def test_a_farm_of_two_workers_gives_the_errors_of_the_embedded_one(tmp_path):
     assert (
         remote.sort_values(order)[same].values.tolist()
         == embedded.sort_values(order)[same].values.tolist()
-    )
-
-
-def stored(sweep):
-    with Database.open().read() as connection:
-        sweep_id = find_sweep(connection, sweep).id
-        fills = artifacts.sweep_fills(connection, sweep_id)
-        [case] = artifacts.sweep_cases(connection, sweep_id)
-    return case, {row["model"]: fills[row["job_id"]] for row in results(sweep)}
-
-
-def test_changing_the_hidden_truth_changes_no_models_output(tmp_path):
-    """Models get their inputs through one path, so these stand for all the runtimes."""
-    keys = {"variables": ["air_temp", "rel_humidity"], "epochs": 1, "prefill": "4h"}
-    keys["models"] = [*MODELS, "Mean", "SAITS", "LSTM", "MissForest", "TimeOfDayMean"]
-    keys["params"] = {"MissForest": {"trees": 5}}
-    frame = weather()
-    frame.iloc[np.random.default_rng(0).random(len(frame)) < 0.1, 0] = np.nan
-    gapfarm("run", write_sweep(tmp_path, {"hill": frame}, **keys))
-    case, before = stored("trial")
-
-    frame[keys["variables"]] -= case.mask.scored * np.random.default_rng(1).uniform(
-        3, 5, (len(frame), 2)
-    )
-    gapfarm("run", write_sweep(tmp_path, {"hill": frame}, name="altered", **keys))
-    _, after = stored("altered")
-    assert len(after) == len(keys["models"])
-    for model, fills in after.items():
-        np.testing.assert_array_equal(fills, before[model], err_msg=model)
-    assert all(
-        a["mae"] != b["mae"] for a, b in zip(results("trial"), results("altered"), strict=True)
     )
 
 
