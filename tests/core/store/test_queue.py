@@ -252,11 +252,13 @@ def test_a_retry_queues_only_the_chosen_jobs_that_have_ended(store):
 
 
 def test_a_failure_reaches_all_that_wait_for_it_with_its_latest_reason(store, worker):
-    mask, other_mask, sound_mask = add_job(store), add_job(store), add_job(store)
+    earlier_mask, mask, later_mask, sound_mask = (add_job(store) for _ in range(4))
     run(store, worker, sound_mask)
-    for job_id, error in [(mask, "an old reason"), (other_mask, "another mask's reason")]:
-        run(store, worker, job_id, Cause.ERROR, error)
-    queue.requeue(store, jobs.c.id == mask)
+    for job_id in [earlier_mask, mask, later_mask]:
+        run(store, worker, job_id, Cause.ERROR, "an old reason")
+    queue.requeue(store, jobs.c.id != sound_mask)
+    for job_id in [earlier_mask, later_mask]:
+        run(store, worker, job_id, Cause.ERROR, "another mask's reason")
     fit = add_job(store, needs=[mask, sound_mask])
     benchmark = add_job(store, needs=[fit])
     unrelated = add_job(store, needs=[sound_mask])
@@ -295,6 +297,7 @@ def test_a_cost_is_disturbed_only_by_a_live_worker_that_used_the_same_host_meanw
     assert disturbed("d", neighbour_on="d", ended_s=-1) is None
     assert disturbed("e", neighbour_on="e", ended_s=0) is None
     assert disturbed("f", neighbour_on="elsewhere", ended_s=None) is None
+    assert disturbed("far", neighbour_on="farther", ended_s=None) is None
     assert disturbed("g", neighbour_on="g", ended_s=None, alive_s=-1) is None
     assert disturbed("h", neighbour_on="h", ended_s=None, hardware=ANY_HARDWARE) is None
 
