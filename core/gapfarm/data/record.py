@@ -121,10 +121,17 @@ class Record:
         return np.diff(self.times, prepend=2 * self.times[0] - self.times[1])
 
     def calm_without_direction(self, name: str) -> Bools:
-        """The cells of a column that are empty only because a calm has no direction."""
-        if name != "wind_dir" or "wind_speed" not in self.columns:
+        """The cells of a column that are empty, yet no gap.
+
+        A calm has no direction, and airports report a gust only when there is one.
+        """
+        if name not in ("wind_dir", "wind_gust") or "wind_speed" not in self.columns:
             return np.zeros(len(self), dtype=bool)
-        return (self.columns["wind_speed"].values == 0) & (self.columns[name].flags == Flag.MISSING)
+        speed = self.columns["wind_speed"].values
+        blank: Bools = (self.columns[name].flags == Flag.MISSING) & np.isfinite(speed)
+        if name == "wind_dir":
+            return blank & (speed == 0)
+        return blank & _only_in_strong_wind(~blank[np.isfinite(speed)], speed[np.isfinite(speed)])
 
     def completed(self) -> "Record":
         """With a row of missing cells wherever a reading was due, but the file has no row."""
@@ -186,3 +193,13 @@ class Record:
         }
         times, summer_s = arrays["times"], arrays["summer_s"]
         return cls(times, summer_s, step_s, columns, utc_offset_s, time_zone, tuple(notes))
+
+
+def _only_in_strong_wind(reported: Bools, speed: Floats) -> bool:
+    """Whether gusts come and go with the wind, and not with a failing sensor or a slower rate."""
+    if not reported.any() or reported.mean() > 0.7:
+        return False
+    spells = np.count_nonzero(np.diff(reported, prepend=False)[reported])
+    lulls = speed[~reported]
+    # A sensor that reports every gust does so in light winds too.
+    return bool(spells > 1 and np.quantile(speed[reported], 0.2) > np.quantile(lulls, 0.4))

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gapfarm.arrays import Bools, Floats
-from gapfarm.data import wind
-from gapfarm.data.record import Column, Flag, Record
+from gapfarm.arrays import Bools, Floats, Ints
+from gapfarm.data import timing, wind
+from gapfarm.data.record import Flag, Record
 from gapfarm.data.shape import Shape
 from gapfarm.data.variables import STANDARD
 from gapfarm.durations import DAY_S, HOUR_S
@@ -27,7 +27,7 @@ class VariableSummary:
     gaps: dict[str, int]
     longest_gap_s: int
     mean: float | None = None
-    """Of a direction, that of the mean vector; it has no other statistics."""
+    """Over time, like `std`, whatever the logging rate. A direction has only its vector mean."""
     std: float | None = None
     min: float | None = None
     median: float | None = None
@@ -52,12 +52,14 @@ class Summary:
     def of(cls, record: Record) -> "Summary":
         due = record.completed()
         first, last = map(str, record.file_stamps[[0, -1]])
-        variables = {name: _summary(name, column, due) for name, column in due.columns.items()}
+        paces = timing.paces(due.times)
+        variables = {name: _summary(name, due, paces) for name in due.columns}
         step_s, offset_s = record.step_s, record.utc_offset_s
         return cls(first, last, step_s, len(record), offset_s, variables, record.notes)
 
 
-def _summary(name: str, column: Column, record: Record) -> VariableSummary:
+def _summary(name: str, record: Record, paces: Ints) -> VariableSummary:
+    column = record.columns[name]
     known: Bools = column.observed | record.calm_without_direction(name)
     gaps_s = np.bincount(np.cumsum(known), record.covered_s * ~known)
     gaps_s = gaps_s[gaps_s > 0]
@@ -73,17 +75,21 @@ def _summary(name: str, column: Column, record: Record) -> VariableSummary:
         flagged={f.name.lower(): int(flags[f]) for f in Flag if f > Flag.MISSING and flags[f]},
         gaps=dict(zip(GAP_LENGTHS_S, by_length.tolist(), strict=True)),
         longest_gap_s=int(gaps_s.max(initial=0)),
-        **(_statistics(name, values) if len(values) else {}),
+        **(_statistics(name, values, paces[column.observed]) if len(values) else {}),
     )
 
 
-def _statistics(name: str, values: Floats) -> dict[str, float]:
+def _statistics(name: str, values: Floats, paces: Ints) -> dict[str, float]:
     if name == "wind_dir":
-        sin, cos = wind.components(np.ones(len(values)), values)
+        sin, cos = wind.components(paces.astype(float), values)
         return {"mean": float(wind.speed_and_direction(sin.mean(), cos.mean())[1])}
     low, median, high = np.quantile(values, [0, 0.5, 1]).tolist()
-    found = {"mean": values.mean(), "std": values.std(), "min": low, "median": median, "max": high}
-    if name in STANDARD and STANDARD[name].accumulates:
+    accumulates = name in STANDARD and STANDARD[name].accumulates
+    weights = None if accumulates else paces
+    mean = np.average(values, weights=weights)
+    std = np.sqrt(np.average((values - mean) ** 2, weights=weights))
+    found = {"mean": mean, "std": std, "min": low, "median": median, "max": high}
+    if accumulates:
         found["total"] = values.sum().round(6)
     shape = Shape.of(values)
     return {key: float(value) for key, value in found.items()} | (vars(shape) if shape else {})
