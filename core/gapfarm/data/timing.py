@@ -10,11 +10,15 @@ import numpy as np
 from gapfarm.arrays import Bools, Floats, Ints
 from gapfarm.durations import DAY_S, HOUR_S, MINUTE_S
 
+MONTH_S = 2_629_746
+"""The mean month. On a grid of this step, every calendar month has a row of its own."""
+
 _ROUND_STEPS_S = np.array(
     [1, 2, 5, 10, 15, 30]
     + [minutes * MINUTE_S for minutes in (1, 2, 3, 5, 10, 15, 20, 30)]
     + [hours * HOUR_S for hours in (1, 2, 3, 6, 12)]
-    + [days * DAY_S for days in (1, 2, 3, 7, 14, 30)]
+    + [days * DAY_S for days in (1, 2, 3, 7, 14)]
+    + [months * MONTH_S for months in (1, 3, 12)]
 )
 _BORDERS_S = np.sqrt(_ROUND_STEPS_S[1:] * _ROUND_STEPS_S[:-1])
 
@@ -28,6 +32,12 @@ def most_common(values: Ints) -> tuple[int, float]:
     """The commonest value (the least, in a tie) and its share."""
     distinct, counts = np.unique(values, return_counts=True)
     return int(distinct[counts.argmax()]), counts.max() / len(values)
+
+
+def median_step(times: Ints) -> float:
+    """The median time between stamps, which may be in any order and repeat; infinite if none."""
+    spacing = np.diff(np.sort(times, kind="stable"))
+    return float(np.median(spacing[spacing > 0].astype(float))) if spacing.any() else np.inf
 
 
 def run_lengths(values: Floats | Ints | Bools) -> Ints:
@@ -58,7 +68,8 @@ def paces(times: Ints) -> Ints:
     pace = nominal.copy()
     for step in np.unique(nominal):
         exact, share = most_common(spacing[on_pace & (rounded == step)])
-        if share > 0.8:  # an odd step, such as 6 minutes, that the logger really keeps
+        # The logger may really keep an odd step, such as 6 minutes. A month is never exact.
+        if share > 0.8 and (step % MONTH_S or abs(exact - step) > 2 * DAY_S):
             pace[nominal == step] = exact
     return np.r_[pace[0], pace]
 
@@ -74,7 +85,21 @@ def absent(times: Ints) -> Ints:
     """The times at which a reading was due, but the file has no row."""
     spacing, pace = np.diff(times), paces(times)[1:]
     counts = np.where(spacing > LATE * pace, np.rint(spacing / pace) - 1, 0).astype(np.int64)
-    return np.repeat(times[:-1], counts) + np.repeat(pace, counts) * (ranks(counts) + 1)
+    before, steps = np.repeat(times[:-1], counts), np.repeat(pace, counts) * (ranks(counts) + 1)
+    due, monthly = before + steps, np.repeat(pace, counts) % MONTH_S == 0
+    due[monthly] = _months_later(before[monthly], steps[monthly] // MONTH_S)
+    return due
+
+
+def _months_later(times: Ints, months: Ints) -> Ints:
+    """The same day of a later month. The last day of a month stays the last."""
+    month = times.astype("datetime64[s]").astype("datetime64[M]").astype(np.int64)
+
+    def start_s(month: Ints) -> Ints:
+        return month.astype("datetime64[M]").astype("datetime64[s]").astype(np.int64)
+
+    anchor = month + (start_s(month + 1) - times <= DAY_S)
+    return start_s(anchor + months) + times - start_s(anchor)
 
 
 def ranks(counts: Ints) -> Ints:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from gapfarm.arrays import Floats
 from gapfarm.data.variables import STANDARD
+from gapfarm.durations import DAY_S, HOUR_S, MINUTE_S
 
 
 @dataclass(frozen=True)
@@ -32,9 +33,10 @@ _SPELLINGS = {
     Unit("degC", "°C"): "c celsius centigrade",
     Unit("degF", "°C", 5 / 9, 32): "f fahrenheit",
     Unit("K", "°C", 1, 273.15): "k kelvin",
-    Unit("%", "%"): "% %rh rh% %hr %rf pct percent porcentaje prozent",
+    Unit("%", "%"): "% %rh rh% %hr %rf pct percent porcentaje prozent procent",
     FRACTION: "fraction 01",
-    Unit("m/s", "m/s"): "m/s ms ms1 mps m/sec m/seg meters/second metres/second meter/second",
+    Unit("m/s", "m/s"): "m/s ms ms1 mps m/sec m/seg meters/second metres/second meter/second "
+    "metre/second meter/sekund",
     Unit("km/h", "m/s", 1 / 3.6): "km/h kmh kmh1 kph kmph km/hr kilometers/hour",
     Unit("mph", "m/s", 0.44704): "mph mi/h mi/hr miles/hour",
     Unit("knot", "m/s", 1852 / 3600): "knot knots kt kts kn knoten nudos",
@@ -43,10 +45,11 @@ _SPELLINGS = {
     Unit("10deg", "°", 10): "10deg 10sdeg",
     Unit("rad", "°", 57.29577951308232): "radian radians",
     COMPASS: "compass16",
-    Unit("mm", "mm"): "mm millimeters millimetres l/m2 kg/m2",
+    Unit("mm", "mm"): "mm millimeter millimeters millimetres l/m2 kg/m2 kgm2",
     Unit("cm", "mm", 10): "cm",
+    Unit("metre", "mm", 1000): "",  # A bare "m" is far more often a height, or means "missing".
     Unit("in", "mm", 25.4): "in inch inches",
-    Unit("hPa", "hPa"): "hpa mb mbar mbars millibar millibars hectopascal",
+    Unit("hPa", "hPa"): "hpa mb mbar mbars millibar millibars hectopascal hektopascal",
     Unit("kPa", "hPa", 10): "kpa",
     Unit("Pa", "hPa", 0.01): "pa pascal",
     Unit("inHg", "hPa", 33.8638866667): "inhg incheshg",
@@ -61,11 +64,21 @@ _SPELLINGS = {
 
 UNITS = {unit.name: unit for unit in _SPELLINGS}
 _BY_SPELLING = {text: unit for unit, texts in _SPELLINGS.items() for text in texts.split()}
-_DEGREE = re.compile(r"[°º˚*]|degrees?|degs|grados?|graus?|grad\b|\bgr\b", re.IGNORECASE)
+_PER_S = {
+    "s": 1,
+    "min": MINUTE_S,
+    "h": HOUR_S,
+    "hr": HOUR_S,
+    "hour": HOUR_S,
+    "d": DAY_S,
+    "day": DAY_S,
+}
+_DEGREE = re.compile(r"[°º˚*]|degrees?|degs|grader|grados?|graus?|grad\b|\bgr\b", re.IGNORECASE)
 
 
 def _squeeze(text: str) -> str:
-    text = unicodedata.normalize("NFKC", _DEGREE.sub("deg", text)).casefold().replace("°", "deg")
+    text = _DEGREE.sub("deg", text.replace("**", ""))
+    text = unicodedata.normalize("NFKC", text).casefold().replace("°", "deg")
     text = re.sub(r"(deg)+", "deg", re.sub(r"[^a-z0-9%/ø]", "", text.replace(" per ", "/")))
     return re.sub(r"^(deg|o)(?=(c|f|k|celsius|fahrenheit|kelvin)$)", "", text)
 
@@ -73,6 +86,15 @@ def _squeeze(text: str) -> str:
 def find_unit(text: str) -> Unit | None:
     """The unit that `text` spells, such as "°F", "Deg C" or "m s-1"."""
     return UNITS.get(text) or _BY_SPELLING.get(_squeeze(text))
+
+
+def rain_rate(text: str) -> tuple[Unit, int] | None:
+    """The unit of depth, and the seconds that it is counted over, in "mm/h" or "kg m-2 s-1"."""
+    match = re.fullmatch(r"(.+?)(?: ?/ ?| per )([a-z]+)|(.+) ([a-z]+)\W*-1", text.strip().lower())
+    if match is None:
+        return None
+    unit, period = find_unit(match[1] or match[3]), match[2] or match[4]
+    return (unit, _PER_S[period]) if unit and unit.standard == "mm" and period in _PER_S else None
 
 
 def units_of(variable: str) -> list[Unit]:

@@ -6,37 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from gapfarm.data.options import ReadOptions
 from gapfarm.data.reading import read_record, read_records
 from gapfarm.data.reading.files import read_table
 from gapfarm.data.record import Flag
 from gapfarm.errors import InputError
 from tests.commands import weather
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(*texts, **options):
-        paths = [tmp_path / f"part{index}.csv" for index in range(len(texts))]
-        for path, text in zip(paths, texts, strict=True):
-            path.write_text(text.replace("|", "\n"), encoding="utf-8")
-        return read_record(paths, ReadOptions(**options))
-
-    return read
-
-
-def hourly(**columns):
-    frame = pd.DataFrame(columns)
-    frame.insert(0, "timestamp", pd.date_range("2024-01-01", periods=len(frame), freq="h"))
-    return frame.to_csv(index=False)
-
-
-def stamps(record):
-    return record.file_stamps.astype("datetime64[m]").astype(str).tolist()
-
-
-def values(record, name="air_temp"):
-    return [None if np.isnan(value) else round(value, 2) for value in record.columns[name].values]
+from tests.core.data.tables import hourly, stamps, values
 
 
 def test_hour_24_is_the_midnight_that_starts_the_next_day(read):
@@ -56,7 +31,7 @@ def test_a_clock_that_goes_back_gives_distinct_instants_with_a_zone(read):
 
 
 def test_a_clock_that_goes_back_without_a_zone_names_the_hour_and_the_option(read):
-    with pytest.raises(InputError, match=r"2023-11-05 01:00 is repeated.*--time-zone"):
+    with pytest.raises(InputError, match=r"2023-11-05 01:00 is repeated.*time_zone="):
         read(AUTUMN)
 
 
@@ -88,7 +63,7 @@ def test_the_date_order_is_the_one_that_gives_a_regular_record(read, days, first
 
 def test_where_two_date_orders_fit_both_are_named_and_the_option_settles_it(read):
     text = "time,air_temp|01/02/2021 10:00,1|01/02/2021 11:00,2"
-    with pytest.raises(InputError, match=r"01 February 2021 \(dmy\) or 02 January.*--date-order"):
+    with pytest.raises(InputError, match=r"01 February 2021 \(dmy\) or 02 January.*date_order="):
         read(text)
     assert stamps(read(text, date_order="mdy"))[0] == "2021-01-02T10:00"
 
@@ -146,7 +121,7 @@ def test_with_no_units_stated_nothing_is_converted_or_checked_until_they_are(rea
     assert stamps(record) == ["2024-05-27T23:30", "2024-05-28T00:00", "2024-05-28T00:30"]
     assert values(record) == [71.2, 70.1, None] and record.columns["air_temp"].unit is None
     assert values(record, "wind_dir") == [22.5, None, 270]
-    assert "--unit air_temp=degC" in record.notes[-1]
+    assert 'units={"air_temp": "degC"}' in record.notes[-1]
     stated = read(DAVIS, units={"air_temp": "F", "wind_speed": "m/s"})
     assert values(stated)[0] == 21.78 and values(stated, "wind_speed") == [3, 0, None]
 
@@ -189,7 +164,7 @@ def test_vendors_and_languages_give_the_same_readings(read, text):
 
 def test_two_equally_likely_columns_are_named_and_the_option_settles_it(read):
     text = hourly(**{"Air Temp North (C)": [1, 2], "Air Temp South (C)": [3, 4]})
-    with pytest.raises(InputError, match=r"North.*South.*equally likely.*--column"):
+    with pytest.raises(InputError, match=r"North.*South.*equally likely.*columns="):
         read(text)
     assert values(read(text, columns={"air_temp": "air temp south (c)"})) == [3, 4]
 
@@ -206,7 +181,7 @@ def test_a_table_of_several_stations_gives_each_and_one_must_be_chosen(tmp_path)
     assert {name: values(each) for name, each in records.items()} == {
         name: frame.air_temp.tolist() for name, frame in frames.items()
     }
-    with pytest.raises(InputError, match=r"2 stations \(hill, port\).*--station"):
+    with pytest.raises(InputError, match=r"2 stations \(hill, port\).*station="):
         read_record([tmp_path / "all.csv"])
 
 
@@ -230,7 +205,8 @@ def test_a_record_past_the_limit_is_refused_before_it_is_gridded(read):
         (b"", "no readings"),
         (b"time,air_temp\n", "no readings"),
         (b"2024-01-01 00:00,1\n2024-01-01 01:00,2\n", "header"),
-        (b"\x1f\x8b\x08", "unpack it"),
+        (b"%PDF-1.7", "a PDF document"),
+        (b"LOCATION,Ridge,-,XYZ,IWEC,0,52.3,4.8,1.0,-2.0\r\nDESIGN CONDITIONS,0\r\n", "EPW"),
         (b"PK\x03\x04broken", "not a readable .xlsx"),
     ],
 )
@@ -241,10 +217,14 @@ def test_what_is_no_station_file_is_refused_by_name(tmp_path, content, message):
 
 
 def test_a_table_without_times_gives_its_header_and_cells(tmp_path):
-    text = "Results\n\nmodel;RMSE;RAM (MB)\nMean;;12\nSAITS;0,31;2048\nBRITS;0,4;900\nKNN;0,5;40\n"
+    text = (
+        "Results\n\nmodel;RMSE;RAM (MB)\nMean;;12\nSAITS;0,31;2048\nBRITS;0,4;2010\nKNN;0,5;1950\n"
+    )
     (tmp_path / "matrix.csv").write_text(text, encoding="utf-16")
-    assert {f.name: f.cells.to_list() for f in read_table(tmp_path / "matrix.csv").fields} == {
+    assert {
+        f.name: f.cells.to_list() for f in read_table(tmp_path / "matrix.csv", timed=False).fields
+    } == {
         "model": ["Mean", "SAITS", "BRITS", "KNN"],
         "RMSE": ["", "0,31", "0,4", "0,5"],
-        "RAM (MB)": ["12", "2048", "900", "40"],
+        "RAM (MB)": ["12", "2048", "2010", "1950"],
     }

@@ -27,6 +27,7 @@ FACTORS = {
         "mm": 1,
         "cm": constants.centi / constants.milli,
         "in": constants.inch / constants.milli,
+        "metre": 1 / constants.milli,
         "0.1mm": constants.deci,
     },
     "hPa": {

@@ -14,8 +14,9 @@ import pandas as pd
 import pyarrow as pa
 
 from gapfarm.data.options import ReadOptions, how_to_state
+from gapfarm.data.reading.arrow import from_arrow
 from gapfarm.data.reading.dates import AmbiguousDates
-from gapfarm.data.reading.files import from_arrow, read_table
+from gapfarm.data.reading.files import read_table
 from gapfarm.data.reading.merge import merge
 from gapfarm.data.reading.parts import FileReadings, read_parts
 from gapfarm.data.record import Record
@@ -74,10 +75,11 @@ def _stations(paths: Sequence[Path], options: ReadOptions) -> dict[str, list[Fil
                 tuple(f"{path.name}: {note}" for note in part.notes) if paths[1:] else part.notes
             )
             stations[name].append(replace(part, notes=notes))
+    stem = Path(paths[0].name.removesuffix(".gz")).stem
     if len(stations.keys() - {None}) <= 1:
         name = next(filter(None, stations), None) if options.station else None
-        return {name or paths[0].stem: [part for parts in stations.values() for part in parts]}
-    return {name or paths[0].stem: parts for name, parts in stations.items()}
+        return {name or stem: [part for parts in stations.values() for part in parts]}
+    return {name or stem: parts for name, parts in stations.items()}
 
 
 def _files(

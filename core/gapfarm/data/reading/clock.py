@@ -8,19 +8,27 @@ import numpy as np
 import pandas as pd
 
 from gapfarm.arrays import Bools, Ints
+from gapfarm.data import timing
 from gapfarm.data.options import ReadOptions, find_zone, how_to_state
 from gapfarm.data.reading.dates import utc_offset
+from gapfarm.data.reading.preamble import stated_zone
 from gapfarm.data.reading.stamps import Stamps
+from gapfarm.data.reading.table import TextTable
 from gapfarm.data.reading.vendors import Vendor
 from gapfarm.data.reading.vocabulary import ZONE_HOURS
 from gapfarm.durations import DAY_S, HOUR_S
 from gapfarm.errors import InputError
 
-_OFFSET = r"(?:utc|gmt) ?[+-]\d\d?(?::?\d\d)?"
-_IN_HEADING = re.compile(rf"{_OFFSET}|(?<![a-z])(?:{'|'.join(ZONE_HOURS)})(?![a-z])|utc$", re.I)
-_IN_PREAMBLE = re.compile(
-    rf"(?:time ?zone|zeitzone|zona horaria|fuso hor.rio)\W+({_OFFSET}|utc\b(?! ?[+-]))", re.I
+_UTC_IN_HEADING = re.compile(
+    r"(?:utc|gmt) ?[+-]\d\d?(?::?\d\d)?|(?:utc|(?<![a-z])gmt)(?![a-z])", re.I
 )
+_NAME_IN_HEADING = re.compile(rf"(?<![a-z])(?:{'|'.join(ZONE_HOURS)})(?![a-z])", re.I)
+_SUMMER_TIME_ZONES = (
+    *("Europe/Berlin", "Europe/London", "Europe/Athens", "America/New_York", "America/Santiago"),
+    *("America/Mexico_City", "America/Sao_Paulo", "America/Asuncion", "America/Havana"),
+    *("Australia/Sydney", "Pacific/Auckland", "Asia/Jerusalem", "Asia/Tehran", "Africa/Cairo"),
+)
+"""One zone for each widespread rule of when the clocks go forward."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,30 +37,47 @@ class WallTimes:
     offset_s: Ints | None = None
     """Each stamp's UTC offset, where known."""
     standard_offset_s: int | None = None
-    follows_zone: bool = False
-    """Whether the offsets come from a time zone, not from the stamps themselves."""
+    zone: str | None = None
+    """The time zone whose summer time the stamps follow, if they do not carry their own offsets."""
+    notes: tuple[str, ...] = ()
 
 
-def read_clock(stamps: Stamps, preamble: str, vendor: Vendor, options: ReadOptions) -> WallTimes:
+def read_clock(stamps: Stamps, table: TextTable, vendor: Vendor, options: ReadOptions) -> WallTimes:
+    """What a file states of its zone stands, since one option may hold for many files.
+
+    The option then chooses the record's clock. With the time columns named too, it overrules.
+    """
     wall_s = stamps.wall_s.astype(np.int64)
-    zone = find_zone(options.time_zone) if options.time_zone else None
+    given = find_zone(options.time_zone) if options.time_zone else None
     if np.isfinite(stamps.offset_s).any():
         offset_s = pd.Series(stamps.offset_s).ffill().bfill().to_numpy(np.int64)
-        if zone is None:
-            return WallTimes(wall_s, offset_s, int(offset_s.min()))
-        return WallTimes(wall_s, offset_s, _standard_offset(zone, wall_s))
-    if zone := zone or _zone_of_file(stamps, preamble, vendor):
-        return WallTimes(wall_s, _offsets(wall_s, zone), _standard_offset(zone, wall_s), True)
-    return WallTimes(wall_s)
+        standard_s = _standard_offset(given, wall_s) if given else int(offset_s.min())
+        return WallTimes(wall_s, offset_s, standard_s)
+    headings = " ".join(f"{field.name} {field.unit}".strip() for field in stamps.fields)
+    own = _zone_in(headings, _UTC_IN_HEADING) or stated_zone(table.preamble)
+    # An abbreviation such as CST means several zones, and often includes their summer time.
+    abbreviated = _zone_in(headings, _NAME_IN_HEADING)
+    own = own or (timezone.utc if vendor.utc and not abbreviated else None)
+    if given and "timestamp" in options.columns:
+        own = None
+    if (zone := own or given or abbreviated) is None:
+        return WallTimes(wall_s)
+    notes = []
+    if own and given and own != given:
+        advice = how_to_state("columns", "+".join(f.name for f in stamps.fields), "timestamp")
+        notes.append(f"the file keeps {own}, not {given}; to overrule that, also give {advice}")
+    return WallTimes(
+        wall_s=wall_s,
+        offset_s=_offsets(wall_s, zone),
+        standard_offset_s=_standard_offset(given or zone, wall_s),
+        zone=options.time_zone if zone == given else getattr(zone, "key", None),
+        notes=tuple(notes),
+    )
 
 
-def _zone_of_file(stamps: Stamps, preamble: str, vendor: Vendor) -> tzinfo | None:
-    headings = [text for field in stamps.fields for text in (field.name, field.unit)]
-    named = [name for text in headings for name in _IN_HEADING.findall(text)]
-    for name in [*named, *_IN_PREAMBLE.findall(preamble), *(["utc"] if vendor.utc else [])]:
-        if (offset_s := utc_offset(name)) is not None:
-            return timezone(timedelta(seconds=offset_s))
-    return None
+def _zone_in(headings: str, pattern: re.Pattern[str]) -> tzinfo | None:
+    offsets_s = [s for s in map(utc_offset, pattern.findall(headings)) if s is not None]
+    return timezone(timedelta(seconds=offsets_s[0])) if offsets_s else None
 
 
 def _standard_offset(zone: tzinfo, wall_s: Ints) -> int:
@@ -98,3 +123,19 @@ def refuse_repeated_hour(conflicts_s: Ints, step_s: float) -> None:
                 "clocks go back; state the time zone, or a fixed offset such as UTC-05:00, with "
                 f"{how_to_state('time_zone', 'America/New_York')}"
             )
+
+
+def skipped_hour_notes(times: Ints) -> list[str]:
+    """A hint if stamps of unknown zone lack exactly the hour that some zone's clocks skip."""
+    spacing, pace = np.diff(times), timing.paces(times)[1:]
+    rows = np.flatnonzero((pace <= HOUR_S) & (np.abs(spacing - pace - HOUR_S) < pace / 2))
+    middles = pd.DatetimeIndex((times[rows] + spacing[rows] // 2).astype("datetime64[s]"))
+    for zone in _SUMMER_TIME_ZONES if len(rows) else ():
+        local = middles.tz_localize(zone, ambiguous=np.ones(len(rows), bool), nonexistent="NaT")
+        if local.hasnans:
+            return [
+                f"an hour is missing on {middles[local.isna()][0]:%Y-%m-%d}, just when clocks go "
+                f"forward in zones such as {zone}; if the stamps follow summer time, it is no gap: "
+                f"state your zone, like {how_to_state('time_zone', zone)}"
+            ]
+    return []

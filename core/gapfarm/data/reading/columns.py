@@ -1,55 +1,96 @@
 """Makes a table's numeric columns into a record's: named, with units, and without sentinels."""
 
-from dataclasses import replace
+import re
+from dataclasses import dataclass, replace
 
 import numpy as np
-import pyarrow.compute as pc
 
-from gapfarm.arrays import Bools, Floats
+from gapfarm.arrays import Bools, Floats, Ints
+from gapfarm.data import timing
 from gapfarm.data.options import ReadOptions
 from gapfarm.data.reading.matching import Match, match_variables
-from gapfarm.data.reading.names import bare, own_name, time_role, written_unit
+from gapfarm.data.reading.names import is_bookkeeping, own_name, written_unit
 from gapfarm.data.reading.numbers import Numbers, decimal_mark, read_numbers
+from gapfarm.data.reading.overlooked import overlooked
+from gapfarm.data.reading.rain import kind_of_total
 from gapfarm.data.reading.table import Field, TextTable, fold
 from gapfarm.data.reading.vendors import RainTotal, Vendor
-from gapfarm.data.reading.vocabulary import COUNTER_NAMES
+from gapfarm.data.reading.vocabulary import CALM, PERHAPS_SENTINELS, SENTINELS, TRACE
 from gapfarm.data.record import Column, Flag
-from gapfarm.data.units import FRACTION, UNITS, Unit, find_unit, units_of
+from gapfarm.data.units import FRACTION, UNITS, Unit, find_unit, rain_rate, units_of
 from gapfarm.data.variables import STANDARD
 from gapfarm.errors import InputError
 from gapfarm.wording import count
 
-_SENTINELS = (-999, -999.9, -999.99, -6999, -7999, -9999, -9999.9, -99999, -999999)
-_PERHAPS_SENTINELS = (
-    *(-99, -99.9, -99.99, 99, 99.9, 99.99, 990, 999, 999.9, 999.99),
-    *(6999, 7999, 9999, 9999.9, 99999, 999999),
-)
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    by_name: dict[str, Column]
+    """The standard variables, and then the other columns."""
+    rain: RainTotal
+    notes: list[str]
+    if_absent: dict[str, str]
+    """A note for each variable that was not found here, unless another file has it."""
 
 
-def read_columns(
-    table: TextTable, vendor: Vendor, options: ReadOptions, step_s: float
-) -> tuple[dict[str, Column], RainTotal, list[str]]:
-    """The standard variables and then the other columns; how rain is totalled; and any notes."""
+def read_columns(table: TextTable, vendor: Vendor, options: ReadOptions, times: Ints) -> Columns:
     table = _with_unit_columns(table)
     mark = decimal_mark(table)
     numbers = {field: read_numbers(field, mark) for field in table.fields}
-    matches, notes = match_variables(table, numbers, vendor, options, step_s)
+    matches, doubts = match_variables(table, numbers, vendor, options, times)
     columns, fields = {}, {}
     for name in [name for name in STANDARD if name in matches]:
         match = matches[name]
-        columns[name] = _standard(name, match, numbers[match.field].values, vendor, options)
-        fields[name] = match.field
+        raw = _with_zeros(name, match.field, numbers[match.field].values)
+        if name == "rain" and name not in options.units:
+            match, raw = _from_rate(match, raw, times)
+        columns[name], fields[name] = _standard(name, match, raw, vendor, options), match.field
+    unused = {field: found for field, found in numbers.items() if field not in fields.values()}
+    if_absent = overlooked(unused, [*matches, *options.columns]) | doubts
     for name, field in _other_fields(numbers, matches).items():
+        if vendor.rejected and name.startswith("F_"):
+            continue
         columns[name] = _other(field, numbers[field], vendor, options.units.get(name))
         fields[name] = field
+    notes = [if_absent.pop(name) for name in doubts if name in matches]
     for name, field in fields.items():
-        columns[name] = columns[name].flagged(_failed_qc(table, field, vendor), Flag.FAILED_QC)
+        if vendor.rejected and (flags := table.find(f"F_{field.name}")):
+            columns[name] = columns[name].flagged(
+                flags.cells.matches(vendor.rejected), Flag.FAILED_QC
+            )
         if len(rows := np.flatnonzero(numbers[field].unreadable)):
             notes.append(
                 f'column "{field.name.strip()}": {count(len(rows), "cell")} with no number, such '
                 f'as "{field.cells[rows[0]][:40]}" on line {table.lines[rows[0]]}, read as missing'
             )
-    return columns, _rain_total(matches.get("rain"), columns.get("rain"), vendor), notes
+    rain: RainTotal = "step"
+    if "rain" in matches:
+        rain = kind_of_total(columns["rain"], times, matches["rain"].meaning, vendor)
+    return Columns(columns, rain, notes, if_absent)
+
+
+def _with_zeros(name: str, field: Field, values: Floats) -> Floats:
+    """A calm is an observed speed of 0, and a trace is rain too little to measure."""
+    if name in ("wind_speed", "wind_gust"):
+        words = CALM
+    elif re.search("rain|prec|prcp|snow", name, re.IGNORECASE):
+        words = TRACE
+    else:
+        return values
+    return np.where(field.cells.matches(f"^({'|'.join(words)})$"), 0.0, values)
+
+
+def _from_rate(match: Match, raw: Floats, times: Ints) -> tuple[Match, Floats]:
+    """Rain given as a rate, such as mm/day in an hourly file, becomes each step's amount."""
+    rate = rain_rate(match.field.unit or written_unit(match.field.name) or "")
+    step_s = timing.median_step(times)
+    if rate is None or "running" in match.meaning.tags or step_s == np.inf:
+        return match, raw
+    unit, per_s = rate
+    amounts = np.where(
+        raw < 0, raw, raw * (step_s / per_s)
+    )  # Markers such as -999 stay as they are.
+    return replace(match, meaning=replace(match.meaning, unit=unit)), amounts
 
 
 def _with_unit_columns(table: TextTable) -> TextTable:
@@ -68,16 +109,16 @@ def _other_fields(numbers: dict[Field, Numbers], matches: dict[str, Match]) -> d
     used = {match.field for match in matches.values()}
     for field, found in numbers.items():
         name = own_name(field.name)
-        bookkeeping = bare(name) in COUNTER_NAMES or (time_role(name) and " " not in name)
-        if not (field in used or bookkeeping or found.mostly_text or np.isnan(found.values).all()):
-            taken = name in STANDARD or name in fields
-            fields[
-                f"{field.name.strip()} (unused)"
-                if name in STANDARD
-                else field.name
-                if taken
-                else name
-            ] = field
+        if (
+            field in used
+            or is_bookkeeping(name)
+            or found.mostly_text
+            or np.isnan(found.values).all()
+        ):
+            continue
+        if name in STANDARD:
+            name = f"{field.name.strip()} (unused)"
+        fields[field.name if name in fields else name] = field
     return fields
 
 
@@ -89,13 +130,24 @@ def _column(field: Field, raw: Floats, unit: str | None, conversion: Unit | None
 def _other(field: Field, numbers: Numbers, vendor: Vendor, stated_unit: str | None) -> Column:
     unit = stated_unit or field.unit or numbers.unit or written_unit(field.name)
     is_angle = find_unit(unit or "") is UNITS["deg"]
-    sentinels = [*_SENTINELS, *(s for s in vendor.sentinels if s > 360 or not is_angle)]
-    raw = np.where(np.isin(numbers.values, sentinels), np.nan, numbers.values)
-    return _column(field, raw, unit, None)
+    sentinels = [*SENTINELS, *(s for s in vendor.sentinels if s > 360 or not is_angle)]
+    raw = _with_zeros(field.name, field, numbers.values)
+    raw = np.where(np.isin(raw, sentinels), np.nan, raw)
+    return _column(field, np.where(_isolated(raw), np.nan, raw), unit, None)
+
+
+def _isolated(raw: Floats) -> Bools:
+    """The cells that hold a number such as -99 or 999, and lie far beyond all the others."""
+    suspect = np.isin(raw, PERHAPS_SENTINELS)
+    others = raw[~suspect & np.isfinite(raw)]
+    if not len(others):
+        return suspect & (raw < 0)
+    beyond = np.maximum(others.min() - raw, raw - others.max())
+    return suspect & (beyond > np.abs(raw) / 2)
 
 
 def _standard(name: str, match: Match, raw: Floats, vendor: Vendor, options: ReadOptions) -> Column:
-    raw = np.where(np.isin(raw, _SENTINELS), np.nan, raw)
+    raw = np.where(np.isin(raw, SENTINELS), np.nan, raw)
     if name == "rain" and vendor.trace is not None:
         raw = np.where(raw == vendor.trace, 0.0, raw)
     unit = match.meaning.unit
@@ -104,7 +156,7 @@ def _standard(name: str, match: Match, raw: Floats, vendor: Vendor, options: Rea
     elif name == "wind_dir":
         unit = unit or UNITS["deg"]
     elif name == "rel_humidity":
-        readings = raw[np.isfinite(raw) & ~np.isin(raw, _PERHAPS_SENTINELS)]
+        readings = raw[np.isfinite(raw) & ~np.isin(raw, PERHAPS_SENTINELS)]
         # No air stays under 1.1% for long, whatever the heading says.
         fraction = (
             len(readings) and np.median(readings) > 0.05 and np.quantile(readings, 0.99) <= 1.1
@@ -126,33 +178,14 @@ def _sentinels(name: str, raw: Floats, unit: Unit | None) -> Bools:
 
     A wind speed of 99 means "missing", but a direction of 99 and a pressure of 999 are readings.
     """
-    suspect, variable = np.isin(raw, _PERHAPS_SENTINELS), STANDARD[name]
+    suspect, variable = np.isin(raw, PERHAPS_SENTINELS), STANDARD[name]
+    if not suspect.any():
+        return suspect
     far_out = np.abs(raw) > 2 * np.nanmax(np.abs(raw[~suspect]), initial=0)
     if unit is None:
         return suspect & (far_out | (raw < 0))
     values = unit.to_standard(raw)
     high = 900 if variable.accumulates else variable.high + variable.slack
-    return suspect & (
-        (values < variable.low) | (values > high) | (far_out & (variable.unit == "m/s"))
-    )
-
-
-def _failed_qc(table: TextTable, field: Field, vendor: Vendor) -> Bools:
-    flags = table.find(f"F_{field.name}") if vendor.rejected else None
-    if flags is None:
-        return np.zeros(len(table.lines), dtype=bool)
-    rejects = pc.match_substring_regex(flags.cells.texts, vendor.rejected)
-    return rejects.to_numpy(zero_copy_only=False)[flags.cells.codes]
-
-
-def _rain_total(match: Match | None, column: Column | None, vendor: Vendor) -> RainTotal:
-    """Whether the rain column holds each step's amount or a running total."""
-    if match is None or column is None or vendor.rain != "step":
-        return vendor.rain
-    amounts = column.raw[column.observed]
-    after_rain = np.diff(amounts)[amounts[:-1] > 0]
-    falls = (after_rain < 0).mean() if len(after_rain) else 1.0
-    if "running" in match.meaning.tags:
-        return "running" if falls < 0.2 else "step"
-    climbs = len(after_rain) >= 100 and falls < 0.01 and (after_rain > 0).sum() > 2
-    return "running" if climbs and match.meaning.tags else "step"
+    gale = far_out & (values > 20) & (variable.unit == "m/s")
+    polar = _isolated(raw) & (values < -50)  # -99 °F is possible, but not out of a mild night.
+    return suspect & ((values < variable.low) | (values > high) | gale | polar)

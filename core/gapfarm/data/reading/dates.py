@@ -22,7 +22,7 @@ _WORD = r"[A-Za-zÀ-ÿ]{3,10}\.?"
 _GAP = r"(?: de |[-/.] ?|,? +)"
 STAMP = (
     rf"^(?:{_WORD},? )??(?P<date>(?:\d{{1,4}}|{_WORD}){_GAP}(?:\d{{1,2}}|{_WORD}){_GAP}\d{{1,4}}"
-    r"|\d{8})[ T_,t-]*(?P<time>.*)$"
+    r"|\d{8}|\d{4}-\d\d$)[ T_,t:-]*(?P<time>.*)$"
 )
 """Cuts a stamp in two. Written so that both `re` and Arrow understand it."""
 
@@ -75,6 +75,8 @@ def readings(text: str) -> dict[DateOrder, int]:
     parts = re.findall(r"\d+|[a-z]{3,}", fold(text))
     if len(parts) == 1 and len(text) == 8:
         parts = [text[:4], text[4:6], text[6:]]
+    if re.fullmatch(r"\d{4}-\d\d", text):
+        parts.append("1")
     if len(parts) != 3:
         return {}
     # A leading year or a month's name leaves no choice, whatever order the other dates have.

@@ -1,180 +1,125 @@
-"""Opens text files, workbooks and Parquet files as a `TextTable`."""
+"""Opens a file by what it holds, whatever its name, and unpacks it if it is compressed."""
 
+import gzip
+import re
 import zipfile
-from collections.abc import Iterator, Sequence
-from contextlib import closing
-from dataclasses import replace
-from itertools import chain, islice, zip_longest
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BytesIO
 from pathlib import Path
-from typing import Any
-
-import charset_normalizer
-import numpy as np
-import pyarrow as pa
 
 from gapfarm.data import limits
-from gapfarm.data.reading import text
-from gapfarm.data.reading.layout import Layout, Row, find_body, find_layout
-from gapfarm.data.reading.table import Field, TextColumn, TextTable
+from gapfarm.data.reading.arrow import read_parquet
+from gapfarm.data.reading.netcdf import read_netcdf
+from gapfarm.data.reading.table import TextTable
+from gapfarm.data.reading.text import read_text
+from gapfarm.data.reading.workbooks import read_workbook
 from gapfarm.errors import InputError
-from gapfarm.wording import count
 
-_CHUNK_ROWS = 4096
+_GZIP, _ZIP = b"\x1f\x8b", b"PK\x03\x04"
+_NETCDF = (b"CDF\x01", b"CDF\x02", b"CDF\x05", b"\x89HDF")
 _NOT_READ = {
-    b"\xd0\xcf\x11\xe0": "an old Excel workbook (.xls); save it as .xlsx or CSV",
-    b"\x1f\x8b": "compressed; unpack it first",
-    b"%PDF": "a PDF document; export the readings as CSV",
-    b'"TOB': "a binary Campbell file; convert it to TOA5",
+    rb"\xd0\xcf\x11\xe0": "an old Excel workbook (.xls); save it as .xlsx or CSV",
+    rb"(?s)PK.{28}mimetypeapplication/vnd.oasis": "an OpenDocument file; save it as .xlsx or CSV",
+    rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!|(?s:.{257})ustar[\0 ]": (
+        "an archive of a kind that is not read; unpack it first"
+    ),
+    rb"%PDF": "a PDF document; export the readings as CSV",
+    rb"GRIB(?s:...)[\1\2]": "in GRIB format; download it as NetCDF or CSV",
+    rb'"TOB': "a binary Campbell file; convert it to TOA5",
+    rb'(?i)\W{0,4}LOCATION"?[,;].*\s+"?DESIGN CONDITIONS': (
+        "an EnergyPlus weather file (EPW), which is made for simulations and has its gaps "
+        "filled already; download the station's observations as CSV"
+    ),
 }
+_NO_TABLE = re.compile(
+    r"/$|(^|/)(__MACOSX/|\.|(metadat|read_?me|leeme|licen[cs]e)[^/]*$)|\.(html?|pdf|xml|json|md)$",
+    re.IGNORECASE,
+)
+"""What portals and desktops put into a zip beside the table."""
 
 
-def read_table(path: Path) -> TextTable:
-    """The header and the cells of any table of numbers, whether or not it has a time column.
+def read_table(path: Path, timed: bool = True) -> TextTable:
+    """The header and the cells of a table of numbers, which has no time column unless `timed`.
 
     The separator, title rows and a row of units are found here; `numbers` parses the cells.
     """
     try:
         limits.check(path.stat().st_size, limits.MAX_FILE_BYTES, "bytes")
-        with path.open("rb") as file:
-            magic = file.read(4)
-        for start, reason in _NOT_READ.items():
-            if magic.startswith(start):
-                raise InputError(f"the file is {reason}")
-        return {b"PAR1": _parquet, b"PK\x03\x04": _workbook}.get(magic, _text)(path)
+        content = path.read_bytes()
     except OSError as error:
         raise InputError(error.strerror or str(error)) from None
+    room = limits.room_to_unpack(len(content))
+    if content.startswith(_GZIP):
+        content = _from_gzip(content, room)
+    elif content.startswith(_ZIP) and not _is_workbook(content):
+        _refuse_by_kind(content)
+        content = _from_zip(content, room)
+    _refuse_by_kind(content)
+    return _table(content, room, timed)
 
 
-def _text(path: Path) -> TextTable:
-    encodings = ["utf_8", "cp1252", "utf_16"]
-    match = charset_normalizer.from_path(path, cp_isolation=encodings, threshold=10).best()
-    if match is None:
-        raise InputError("the file is not text in UTF-8, UTF-16 or Windows-1252")
-    encoding, match = match.encoding, None  # The match holds the whole file in memory.
-    with path.open(encoding=encoding, errors="replace") as file:
-        limits.check(sum(1 for _ in file), limits.MAX_ROWS, "rows")
+def _refuse_by_kind(content: bytes) -> None:
+    for start, reason in _NOT_READ.items():
+        if re.match(start, content[:4096]):
+            raise InputError(f"the file is {reason}")
+
+
+def _table(content: bytes, room: int, timed: bool) -> TextTable:
+    if content.startswith(b"PAR1"):
+        with _damaged("Parquet file"):
+            return read_parquet(content, room)
+    if content.startswith(_NETCDF):
+        with _damaged("NetCDF file"):
+            return read_netcdf(content, room)
+    if content.startswith(_ZIP) and _is_workbook(content):
+        with _damaged(".xlsx workbook"):
+            return read_workbook(content, room, timed)
+    if content.startswith((_GZIP, _ZIP)):
+        raise InputError("the file is an archive inside an archive; unpack it first")
+    return read_text(content, timed)
+
+
+@contextmanager
+def _damaged(kind: str) -> Iterator[None]:
+    """Given damaged bytes, these libraries raise almost any type of error."""
+    try:
+        yield
+    except (InputError, ImportError, MemoryError):
+        raise
+    except Exception as error:
+        cause = "".join(filter(str.isprintable, str(error).partition("\n")[0]))[:120]
+        raise InputError(
+            f"not a readable {kind} ({cause or type(error).__name__}); "
+            "if it is damaged or incomplete, download or save it again"
+        ) from None
+
+
+def _is_workbook(content: bytes) -> bool:
+    with _damaged(".xlsx workbook or zip archive"), zipfile.ZipFile(BytesIO(content)) as archive:
+        return "[Content_Types].xml" in archive.namelist()
+
+
+def _from_gzip(content: bytes, room: int) -> bytes:
+    """A gzip file does not state its size reliably, so it is measured before it is kept."""
+    with _damaged("gzip file"), gzip.open(BytesIO(content)) as file:
+        limits.check_unpacked(file.seek(room + 1), room)
         file.seek(0)
-        # A logger that loses power leaves NULs, and joined files keep their byte-order marks.
-        lines = (line.replace("\0", "").lstrip("\ufeff") for line in file)
-        separator, rows = text.split(lines)
-        head = [[cell.strip() for cell in row] for row in islice(rows, text.HEAD_ROWS)]
-        return _collect(_layout(head), head, rows, separator)
+        return file.read()
 
 
-def _layout(head: Sequence[Row]) -> Layout:
-    limits.check(max(map(len, head), default=0), limits.MAX_COLUMNS, "columns")
-    if (body := find_body(head)) is None:
-        raise InputError("no readings found: expected a header row, then a row for each time")
-    return find_layout(head, body)
-
-
-def _workbook(path: Path) -> TextTable:
-    import openpyxl
-
-    try:
-        with zipfile.ZipFile(path) as archive:
-            unpacked = sum(member.file_size for member in archive.infolist())
-        limits.check(unpacked, limits.MAX_FILE_BYTES, "bytes when unpacked")
-        with (
-            path.open("rb") as file,  # Given a path, openpyxl insists on its extension.
-            closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book,
-        ):
-            return _best_sheet({sheet.title: _sheet_rows(sheet) for sheet in book.worksheets})
-    except (zipfile.BadZipFile, KeyError, SyntaxError, ValueError):
-        raise InputError("not a readable .xlsx workbook; if it is an archive, unpack it") from None
-
-
-def _sheet_rows(sheet: Any) -> Iterator[Row]:
-    sheet.reset_dimensions()  # Some programs state a wrong size.
-    for row in sheet.iter_rows(values_only=True):
-        yield ["" if cell is None else str(cell) for cell in row]
-
-
-def _best_sheet(sheets: dict[str, Iterator[Row]]) -> TextTable:
-    """The first sheet with weather readings, or else with any readings."""
-    heads = {title: list(islice(rows, text.HEAD_ROWS)) for title, rows in sheets.items()}
-    layouts, doubts = {}, {}
-    for title, head in heads.items():
-        if (body := find_body(head)) and body.rows[0] > 0:
-            layouts[title] = _layout(head)
-            doubts[title] = (not layouts[title].variables, body.doubt, len(body.rows) < 2)
-    title = min(doubts, key=doubts.__getitem__, default=next(iter(heads)))
-    table = _collect(layouts.get(title) or _layout(heads[title]), heads[title], sheets[title], None)
-    unread = [
-        other for other in layouts if other != title and doubts[other][:2] == doubts[title][:2]
-    ]
-    about = [
-        " ".join(row)
-        for other, head in heads.items()
-        if other not in (title, *unread)
-        for row in head
-    ]
-    notes = [f'only sheet "{title}" was read, not {", ".join(unread)}'] if unread else []
-    return replace(
-        table, preamble="\n".join([table.preamble, *about]), notes=(*table.notes, *notes)
-    )
-
-
-def _collect(
-    layout: Layout, head: Sequence[Row], rest: Iterator[Row], separator: str | None
-) -> TextTable:
-    """Gathers the rows into columns, a chunk at a time, so that few cells are Python objects."""
-    width, rows = len(layout.names), chain(head[layout.first_row :], rest)
-    chunks: list[list[pa.Array]] = [[] for _ in range(width)]
-    misfits, length = [], 0
-    while chunk := list(islice(rows, _CHUNK_ROWS)):
-        if set(map(len, chunk)) != {width}:
-            for index, row in enumerate(chunk):
-                # Where spaces separate the cells, we cannot tell which one a short row lacks.
-                if any(map(str.strip, row[width:])) or (
-                    separator == text.SPACES and 0 < len(row) < width
-                ):
-                    misfits.append(layout.first_row + length + index + 1)
-                    chunk[index] = ()
-        columns = zip_longest(*chunk, [""] * width, fillvalue="")
-        for parts, cells in zip(chunks, columns, strict=False):
-            parts.append(pa.array(cells[:-1], pa.string()))
-        length += len(chunk)
-        limits.check(length * width, limits.MAX_CELLS, "cells")
-    fields = tuple(
-        Field(name, unit, TextColumn.of(pa.chunked_array(chunks.pop(0))))
-        for name, unit in zip(layout.names, layout.units, strict=True)
-    )
-    preamble = "\n".join(" ".join(row) for row in head[: layout.first_row])
-    lines = np.arange(length) + layout.first_row + 1
-    return TextTable(fields, lines, preamble, separator, _misfit_notes(misfits, length, width))
-
-
-def _misfit_notes(lines: list[int], rows: int, width: int) -> tuple[str, ...]:
-    if not lines:
-        return ()
-    place = f"first on line {lines[0]}"
-    problem = f"{count(len(lines), 'row')}, {place}, without the header's {width} columns"
-    if len(lines) > max(3, rows / 20) or 2 * len(lines) >= rows:
-        raise InputError(f"{problem}; is the separator also used inside cells, as a decimal comma?")
-    return (f"skipped {problem}",)
-
-
-def _parquet(path: Path) -> TextTable:
-    import pyarrow.parquet as pq
-
-    try:
-        size = pq.read_metadata(path)
-        limits.check(size.num_rows, limits.MAX_ROWS, "rows")
-        limits.check(size.num_rows * size.num_columns, limits.MAX_CELLS, "cells")
-        with pq.ParquetFile(path) as file:
-            return from_arrow(file.read())
-    except pa.ArrowException as error:
-        raise InputError(f"not a readable Parquet file: {error}") from None
-
-
-def from_arrow(columns: pa.Table) -> TextTable:
-    """Typed columns go through text too, so that there is one reader. No digit is lost."""
-    if not columns.num_rows:
-        raise InputError("no readings found: the table is empty")
-    fields = tuple(
-        Field(name, "", TextColumn.of(column.cast(pa.string())))
-        for name, column in zip(columns.column_names, columns.columns, strict=True)
-        if not (pa.types.is_nested(column.type) or pa.types.is_binary(column.type))
-    )
-    return TextTable(fields, np.arange(columns.num_rows) + 1)
+def _from_zip(content: bytes, room: int) -> bytes:
+    with _damaged("zip archive"), zipfile.ZipFile(BytesIO(content)) as archive:
+        names = [name for name in archive.namelist() if not _NO_TABLE.search(name)]
+        if not names:
+            raise InputError("the zip archive holds no table")
+        if len(names) > 1:
+            listed = ", ".join(map(repr, names[:3])) + (", ..." if names[3:] else "")
+            raise InputError(
+                f"the zip archive holds {len(names)} files ({listed}); "
+                "unpack it, and name those that you want"
+            )
+        size = archive.getinfo(names[0]).file_size
+        limits.check_unpacked(size, room)
+        with archive.open(names[0]) as member:
+            return member.read(size)

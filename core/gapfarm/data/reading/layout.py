@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import median_high
 
+from gapfarm.data import limits
 from gapfarm.data.reading.dates import is_stamp
 from gapfarm.data.reading.names import meaning, time_role
 from gapfarm.data.reading.numbers import is_marker, is_number
@@ -14,6 +15,10 @@ from gapfarm.data.units import find_unit
 from gapfarm.errors import InputError
 
 Row = Sequence[str]
+
+HEAD_ROWS = 300
+"""The header must lie within so many rows of the top."""
+NO_READINGS = "no readings found: expected a header row, then a row for each time"
 
 _MARKS_A_READING: tuple[Callable[[str], object], ...] = (
     is_stamp,
@@ -24,6 +29,8 @@ _MARKS_A_READING: tuple[Callable[[str], object], ...] = (
 """Tests, the surest first, of which one column passes one in every row of readings."""
 _STAMP_WITHIN = 16
 """So many leading columns are searched for the one that marks the rows of readings."""
+_DATES_IN_A_PREAMBLE = 8
+"""Up to so many dated rows above the header describe the station. More are readings."""
 
 
 @dataclass(frozen=True)
@@ -40,17 +47,22 @@ class Body:
 class Layout:
     names: list[str]
     units: list[str]
+    header: Row
+    """The row of names as it stands in the file."""
+    header_row: int
     first_row: int
+    stamp_column: int
     variables: int
     """How many standard variables the names suggest."""
+    notes: tuple[str, ...]
 
 
-def find_body(rows: Sequence[Row]) -> Body | None:
+def find_body(rows: Sequence[Row], timed: bool) -> Body | None:
     wide = {index: row for index, row in enumerate(rows) if len(row) > 1}
     with_digits = sum(any(map(_has_digit, row[:_STAMP_WITHIN])) for row in wide.values())
     bodies = []
     for doubt, test in enumerate(_MARKS_A_READING):
-        for column in range(_STAMP_WITHIN):
+        for column in range(_STAMP_WITHIN if timed or test is is_number else 0):
             found = [i for i, row in wide.items() if row[column:] and test(row[column].strip())]
             if 2 * len(found) > with_digits:
                 return Body(found, column, doubt)
@@ -63,7 +75,10 @@ def _has_digit(text: str) -> bool:
     return any(map(str.isdigit, text))
 
 
-def find_layout(rows: Sequence[Row], body: Body) -> Layout:
+def find_layout(rows: Sequence[Row], timed: bool) -> Layout:
+    limits.check(max(map(len, rows), default=0), limits.MAX_COLUMNS, "columns")
+    if (body := find_body(rows, timed)) is None:
+        raise InputError(NO_READINGS)
     readings = set(body.rows)
     filled = median_high(sum(not is_marker(cell.strip()) for cell in rows[i]) for i in body.rows)
 
@@ -90,7 +105,18 @@ def find_layout(rows: Sequence[Row], body: Body) -> Layout:
     units = units if _count_units(units) else [""] * width
     names = _join_header(above, below[0], [row for row in below[1:] if row is not units])
     units = [unit.strip(" #()[]") for unit in units]
-    return Layout(_made_distinct(names), units, first_row, _count_variables(names))
+    earlier = sum(index < header for index in body.rows) if body.doubt == 0 else 0
+    note = f"{earlier} rows with dates lie above the header on line {header + 1}, and were not read"
+    return Layout(
+        names=_made_distinct(names),
+        units=units,
+        header=[cell.strip() for cell in below[0]],
+        header_row=header,
+        first_row=first_row,
+        stamp_column=min(body.column, width - 1),
+        variables=_count_variables(names),
+        notes=(note,) if earlier > _DATES_IN_A_PREAMBLE else (),
+    )
 
 
 def _count_variables(names: Row) -> int:

@@ -11,7 +11,13 @@ from gapfarm.data.reading.names import bare, meaning
 from gapfarm.data.reading.numbers import is_marker, is_number
 from gapfarm.data.reading.stamps import Stamps
 from gapfarm.data.reading.table import Field, TextTable
-from gapfarm.data.reading.vocabulary import STATION_NAMES, UNIT_NAMES, VALUE_NAMES, VARIABLE_NAMES
+from gapfarm.data.reading.vocabulary import (
+    SERIES_NAMES,
+    STATION_NAMES,
+    UNIT_NAMES,
+    VALUE_NAMES,
+    VARIABLE_NAMES,
+)
 from gapfarm.data.units import find_unit
 from gapfarm.errors import InputError
 
@@ -59,6 +65,9 @@ def _variable_and_value(table: TextTable) -> tuple[Field, Field] | None:
     value = next((field for field in table.fields if bare(field.name) in VALUE_NAMES), None)
     if value is None:
         return None
+    for field in table.fields:
+        if bare(field.name) in SERIES_NAMES and any(" " in text for text in field.cells.sample()):
+            return field, value
     named = [field for field in table.fields if bare(field.name) in VARIABLE_NAMES]
     texts = [field for field in table.fields if _is_text(field)]
     telling = [field for field in named + texts if any(map(meaning, field.cells.sample()))]

@@ -1,22 +1,29 @@
 """Decides which column is which variable, and in what unit."""
 
+import re
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import numpy as np
+
+from gapfarm.arrays import Ints
+from gapfarm.data import timing
 from gapfarm.data.options import ReadOptions, how_to_state
-from gapfarm.data.reading.names import Meaning, bare, meaning, unit_in_name
+from gapfarm.data.reading.names import Meaning, bare, is_other_sensor, meaning, unit_in_name
 from gapfarm.data.reading.numbers import Numbers
 from gapfarm.data.reading.table import Field, TextTable
 from gapfarm.data.reading.vendors import UNKNOWN_VENDOR, Vendor
+from gapfarm.data.reading.vocabulary import PERHAPS_SENTINELS, SENTINELS
 from gapfarm.data.units import find_unit, units_of
 from gapfarm.data.variables import STANDARD
-from gapfarm.durations import HOUR_S
+from gapfarm.durations import DAY_S
 from gapfarm.errors import InputError
 
 _BY_BARE_NAME = {bare(name): name for name in STANDARD}
 _ESSENTIAL = ("air_temp", "rel_humidity", "wind_speed", "wind_dir", "rain")
 """A tie for one of these stops the reading. For the others it is only noted."""
 _CERTAIN = -100
+_CF_NAME = re.compile(r"[a-z]+(_[a-z]+)+( m(in|ax)imum)?")
 
 
 @dataclass(frozen=True)
@@ -30,39 +37,62 @@ def match_variables(
     numbers: dict[Field, Numbers],
     vendor: Vendor,
     options: ReadOptions,
-    step_s: float,
-) -> tuple[dict[str, Match], list[str]]:
-    """The column of each standard or stated variable, and notes on the doubtful choices."""
+    times: Ints,
+) -> tuple[dict[str, Match], dict[str, str]]:
+    """The column of each standard or stated variable, and a note on each doubtful choice."""
     meanings = {
-        field: _meaning(field, field.unit or found.unit, vendor)
+        field: _meaning(field, found, vendor)
         for field, found in numbers.items()
         if not found.mostly_text
     }
     if vendor is UNKNOWN_VENDOR:
         meanings |= _tidy_meanings(meanings)
-    matches, notes = {}, []
+    matches = {}
     for variable, name in options.columns.items():
         if name and variable != "timestamp":
             field = table.named(name)
             matches[variable] = _stated(variable, field, numbers[field], meanings.pop(field, None))
     rivals = defaultdict(list)
     for field, found in meanings.items():
-        if found and found.variable not in options.columns and not _rolling(found, step_s):
+        if (
+            found
+            and found.variable not in options.columns
+            and not _overlaps(found, times, numbers[field])
+        ):
             rivals[found.variable].append(Match(field, found))
+    notes: dict[str, str] = {}
     for variable, candidates in rivals.items():
         choice, note = _choose(variable, candidates, vendor)
         matches |= {variable: choice} if choice else {}
-        notes += [note] if note else []
+        notes |= {variable: note} if note else {}
     return matches, notes
 
 
-def _meaning(field: Field, unit: str, vendor: Vendor) -> Meaning | None:
+def _meaning(field: Field, numbers: Numbers, vendor: Vendor) -> Meaning | None:
+    unit = field.unit or numbers.unit
     if decoded := vendor.decode(field.name):
         variable, usual_unit, place = decoded
-        units = (find_unit(text) for text in (unit, usual_unit))
+        units = (find_unit(unit), unit_in_name(field.name), find_unit(usual_unit))
         fitting = next((found for found in units if found in units_of(variable)), None)
-        return Meaning(variable, fitting, _CERTAIN + place)
-    return None if vendor.only_codes else meaning(field.name, unit)
+        # The codes of one variable are the same weather, so an empty column gives way to the next.
+        empty = np.isnan(numbers.values) | np.isin(numbers.values, SENTINELS + PERHAPS_SENTINELS)
+        place += 20 if empty.all() else 0
+        found: Meaning | None = Meaning(variable, fitting, _CERTAIN + place)
+    elif vendor.only_codes or is_other_sensor(field.description):
+        return None
+    else:
+        found = _by_words(field, unit)
+    if found and found.unit is None and found.variable in vendor.units:
+        return replace(found, unit=find_unit(vendor.units[found.variable]))
+    return found
+
+
+def _by_words(field: Field, unit: str) -> Meaning | None:
+    """A description says more than a name, unless it has too few of the words that we know."""
+    described = meaning(field.description, unit) if field.description else None
+    if described and described.sure:
+        return described
+    return None if _CF_NAME.fullmatch(field.description) else meaning(field.name, unit) or described
 
 
 def _tidy_meanings(meanings: dict[Field, Meaning | None]) -> dict[Field, Meaning]:
@@ -94,9 +124,20 @@ def _stated(variable: str, field: Field, numbers: Numbers, found: Meaning | None
     return Match(field, Meaning(variable, next(iter(fitting), None), _CERTAIN))
 
 
-def _rolling(found: Meaning, step_s: float) -> bool:
-    """The last hour's rain, logged every few minutes, would be counted many times."""
-    return found.variable == "rain" and "hourly" in found.tags and step_s < 0.9 * HOUR_S
+def _overlaps(found: Meaning, times: Ints, numbers: Numbers) -> bool:
+    """Whether each value covers a longer time than lies between the values.
+
+    The last hour's rain, logged every few minutes, would be counted many times, and a month's
+    highest temperature is no hour's. A running total of rain is another matter: it can be undone.
+    """
+    if found.variable == "rain":
+        matters = found.period_s and "running" not in found.tags
+    else:
+        matters = found.period_s > DAY_S
+    return (
+        bool(matters)
+        and timing.median_step(times[np.isfinite(numbers.values)]) < 0.9 * found.period_s
+    )
 
 
 def _choose(variable: str, candidates: list[Match], vendor: Vendor) -> tuple[Match | None, str]:
@@ -114,6 +155,6 @@ def _choose(variable: str, candidates: list[Match], vendor: Vendor) -> tuple[Mat
     if sure and len(first) == 1 and vendor is not UNKNOWN_VENDOR:
         return first[0], f"{variable} is the first of {names}; for another, use {advice}"
     tie = f"columns {names} are equally likely to be {variable}; choose one with {advice}"
-    if variable in _ESSENTIAL:
+    if variable in _ESSENTIAL and sure:
         raise InputError(tie)
     return None, tie

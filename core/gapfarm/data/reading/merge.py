@@ -9,6 +9,7 @@ from gapfarm.arrays import Bools, Floats, Ints
 from gapfarm.data import limits, quality, timing
 from gapfarm.data.options import ReadOptions, how_to_state
 from gapfarm.data.reading import rain
+from gapfarm.data.reading.clock import skipped_hour_notes
 from gapfarm.data.reading.parts import FileReadings
 from gapfarm.data.record import Column, Flag, Record
 from gapfarm.data.units import units_of
@@ -39,17 +40,22 @@ def merge(parts: Sequence[FileReadings], options: ReadOptions) -> Record:
         columns[name] = replace(column, raw=column.raw[kept], flags=column.flags[kept])
     times = times[kept]
     totals = {part.rain for part in parts if "rain" in part.columns} - {"step"}
-    if totals and step_s < DAY_S:
-        columns["rain"] = rain.with_increments(columns["rain"], times, totals.pop())
-        notes.append(f'rain: "{columns["rain"].source}" is a running total; its increases are used')
+    if totals:
+        kind = max(totals)
+        columns["rain"] = rain.with_increments(columns["rain"], times, kind)
+        restarts = "" if kind == "running" else " that restarts after each routine report"
+        source = columns["rain"].source
+        notes.append(f'rain: "{source}" is a running total{restarts}; its increases are used')
     columns = {name: quality.checked(name, c, times, step_s) for name, c in columns.items()}
     _check_variables(columns, options)
     notes += _conflict_notes(columns, times)
     notes += [note for name, column in columns.items() if (note := _column_note(name, column))]
+    notes += [note for p in parts for name, note in p.if_absent.items() if name not in columns]
+    notes += skipped_hour_notes(times) if offset_s is None else []
     notes += _unit_notes(columns)
     summer_s = summer_s[firsts][kept]
-    # Stamps that carry their own offsets, such as UTC, do not follow the zone's summer time.
-    zone = options.time_zone if all(part.clock.follows_zone for part in parts) else None
+    zones = {part.clock.zone for part in parts}
+    zone = zones.pop() if len(zones) == 1 else None
     return Record(times, summer_s, step_s, columns, offset_s, zone, tuple(dict.fromkeys(notes)))
 
 

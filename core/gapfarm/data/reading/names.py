@@ -8,21 +8,36 @@ from functools import lru_cache
 from gapfarm.data.reading.table import fold
 from gapfarm.data.reading.vocabulary import (
     ALONE,
+    COUNTER_NAMES,
     HARMLESS,
     NAMING_RULES,
+    PERIODS_S,
+    PHRASES,
     TAGS,
     TIME_ROLES,
     ZONE_HOURS,
 )
 from gapfarm.data.units import COMPASS, Unit, find_unit
 from gapfarm.data.variables import STANDARD
+from gapfarm.durations import HOUR_S, MINUTE_S
 
 _LONGEST_NAME = 200
 _SERIAL_NUMBERS = re.compile(r"(LGR|SEN) S/N: *[\w-]*,? ?|\(S-\w+ [\d:-]+\)", re.IGNORECASE)
 _BRACKETS = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
 _OTHER_UNITS = re.compile(r"(mm|in|cm)[/_ ]?(h|hr|hour|min)\b|g/(kg|m)|w/m|\b(m?v|volts?)\b|ohm")
-_HEIGHT = re.compile(r"(?<![\d.])(\d+(?:\.\d+)?)[ _]?(m|cm|ft)(?![a-z/])", re.IGNORECASE)
-_PERIOD = re.compile(r"\d+[ _-]?(min|minute|sec)s?(?![a-z])", re.IGNORECASE)
+_WORD_ENDS = r"(?:(?![a-z/])|(?-i:(?=[A-Z][a-z])))"
+_HEIGHT = re.compile(
+    # On a mast, the side of the boom may follow: "Spd80mS" is 80 m up, to the south.
+    r"(?<![\d.])(\d+(?:\.\d+)?)(?:m[ns]?[ew]?(?!-1)|[ _-]?(?:m|meters|metres|metros|(cm|ft)))"
+    + _WORD_ENDS,
+    re.IGNORECASE,
+)
+_METRES = {"": 1.0, "cm": 0.01, "ft": 0.3048}
+_PERIOD = re.compile(
+    r"(\d{1,6})[ _-]?(?:(m)in(?:ut(?:e|o|al|en))?|(s)ec|(h)(?:r|our|ora)?)s?(?![a-z])",
+    re.IGNORECASE,
+)
+_SECONDS = {"s": 1, "m": MINUTE_S, "h": HOUR_S}
 _GLUED_UNITS = ("mph", "kmh", "kph", "hpa", "mm", "ms", "c", "f")
 _USUAL_HEIGHT_M = {"wind_speed": 10.0, "wind_dir": 10.0, "wind_gust": 10.0}
 
@@ -38,6 +53,8 @@ class Meaning:
     number: int = 0
     """The 2 of "AirTC_2"."""
     tags: frozenset[str] = frozenset()
+    period_s: int = 0
+    """The time that the name says each value covers, as in "Weekly Rain"; 0 if it says none."""
 
 
 def bare(name: str) -> str:
@@ -48,6 +65,25 @@ def bare(name: str) -> str:
 def own_name(name: str) -> str:
     """The name of a column that is no standard variable: its heading, less serial numbers."""
     return " ".join(_SERIAL_NUMBERS.sub("", name).replace("()", "").split())
+
+
+def is_bookkeeping(name: str) -> bool:
+    """Whether a column only counts the rows, or repeats a part of the stamp."""
+    name = own_name(name)
+    return bare(name) in COUNTER_NAMES or (time_role(name) is not None and " " not in name)
+
+
+def is_other_sensor(name: str) -> bool:
+    """Whether a name has a word, such as "soil" or "indoor", that rules out every variable."""
+    name, unit = _split_unit(_plain(name))
+    return "other" in _tags(list(_words(name)), unit)
+
+
+def _plain(name: str) -> str:
+    name = own_name(name[:_LONGEST_NAME])
+    for phrase, words in PHRASES.items():
+        name = re.sub(phrase, words, name, flags=re.IGNORECASE)
+    return name
 
 
 def written_unit(name: str) -> str | None:
@@ -62,7 +98,7 @@ def unit_in_name(name: str) -> Unit | None:
 
 def time_role(name: str) -> str | None:
     """The part of a stamp that a column of this name would hold."""
-    if bare(name) in ("dayofyear", "diajuliano", "julianday"):
+    if bare(name) in ("doy", "dayofyear", "diajuliano", "julianday"):
         return "day_of_year"
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", _BRACKETS.sub(" ", name[:_LONGEST_NAME]))
     words = re.findall(r"[a-z]+", fold(spaced))
@@ -79,11 +115,12 @@ def time_role(name: str) -> str | None:
 @lru_cache(maxsize=4096)
 def meaning(name: str, stated_unit: str = "") -> Meaning | None:
     """What a column could be, given its name and any unit that the file gives elsewhere."""
-    name = own_name(name[:_LONGEST_NAME])
+    name = _plain(name)
     if _OTHER_UNITS.search(fold(f"{name} {stated_unit}")):
         return None
-    heights = [float(size) if unit.lower() == "m" else 0.0 for size, unit in _HEIGHT.findall(name)]
-    name, unit = _split_unit(_PERIOD.sub(" ", _HEIGHT.sub(" ", name)))
+    heights = [float(size) * _METRES[unit.lower()] for size, unit in _HEIGHT.findall(name)]
+    periods_s = [int(n) * _SECONDS["".join(unit).lower()] for n, *unit in _PERIOD.findall(name)]
+    name, unit = _split_unit(_HEIGHT.sub(" ", _PERIOD.sub(" ", name)))
     words = list(_words(name))
     if glued := [word for word in words if word in _GLUED_UNITS]:
         words, unit = [word for word in words if word not in glued], unit or find_unit(glued[0])
@@ -91,8 +128,12 @@ def meaning(name: str, stated_unit: str = "") -> Meaning | None:
     tags = _tags(words, unit)
     numbers = [int(word) for word in words if word.isdigit()]
     unknown = sum(word not in TAGS and not word.isdigit() for word in words) if words[1:] else 0
+    period_s = max([*periods_s, *(PERIODS_S[tag] for tag in tags & PERIODS_S.keys())], default=0)
+    longer_than_a_day = sum(
+        period_s >= length_s > PERIODS_S["daily"] for length_s in PERIODS_S.values()
+    )
     for rule in NAMING_RULES:
-        needs, second_best = set(rule.needs.split()), set(rule.second_best.split())
+        needs, second_best = set(rule.needs.split()), {"running", *rule.second_best.split()}
         if not needs <= tags <= needs | second_best | {*f"{rule.allows} {HARMLESS}".split()}:
             continue
         if unit and unit.standard != STANDARD[rule.variable].unit:
@@ -101,10 +142,21 @@ def meaning(name: str, stated_unit: str = "") -> Meaning | None:
             unit = None
         explicit = not tags.isdisjoint(rule.sure.split())
         odd_height = any(height != _USUAL_HEIGHT_M.get(rule.variable, 2.0) for height in heights)
-        doubt = 4 * len(tags & second_best) + unknown + bool(numbers) + odd_height
+        doubt = (
+            4 * (len(tags & second_best) + longer_than_a_day) + unknown + bool(numbers) + odd_height
+        )
         doubt_less = 2 * explicit + 0.5 * ("avg" in tags) + 0.25 * ("gust" in tags)
-        sure = explicit or not (unknown or 0.0 in heights)  # "Temp 10 cm" is in the soil
-        return Meaning(rule.variable, unit, doubt - doubt_less, sure, max(numbers, default=0), tags)
+        # A temperature at 10 cm is that of the soil, or of the air just over the grass.
+        near_ground = min(heights, default=2) < 1.1 and rule.variable != "rain"
+        return Meaning(
+            variable=rule.variable,
+            unit=unit,
+            doubt=doubt - doubt_less,
+            sure=(explicit or not unknown) and not near_ground,
+            number=max(numbers, default=0),
+            tags=tags,
+            period_s=period_s,
+        )
     return None
 
 
@@ -113,6 +165,8 @@ def _tags(words: list[str], unit: Unit | None) -> frozenset[str]:
     if len(words) == 1 and (words[0], kind) in ALONE:
         return frozenset(ALONE[words[0], kind].split())
     tags = frozenset[str]().union(*(TAGS.get(word, ()) for word in words))
+    if tags == {"air"} and kind == STANDARD["air_temp"].unit:
+        return tags | {"temp"}
     if "wind" in tags and tags.isdisjoint({"speed", "dir", "gust"}):
         return tags | {"dir" if kind == COMPASS.standard else "speed"}
     return tags

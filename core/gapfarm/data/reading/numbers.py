@@ -82,8 +82,6 @@ def read_numbers(field: Field, table_mark: str | None) -> Numbers:
         if number := _spelled(text, mark):
             values[code] = number[0]
             units[number[1]] += bool(number[1])
-        elif text.casefold() in ("t", "trace"):  # of rain: observed, and too little to measure
-            values[code] = 0.0
         else:
             unreadable[code] = not is_marker(text)
     if len({find_unit(unit) for unit in +units}) > 1:

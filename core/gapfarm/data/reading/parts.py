@@ -5,10 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from gapfarm.arrays import Ints
+from gapfarm.data import timing
 from gapfarm.data.options import DateOrder, ReadOptions
-from gapfarm.data.reading import long
+from gapfarm.data.reading import long, reports
 from gapfarm.data.reading.clock import WallTimes, read_clock, refuse_repeated_hour
 from gapfarm.data.reading.columns import read_columns
+from gapfarm.data.reading.preamble import with_stated_units
 from gapfarm.data.reading.stamps import Stamps, read_stamps
 from gapfarm.data.reading.table import TextTable
 from gapfarm.data.reading.vendors import RainTotal, Vendor, recognise
@@ -26,10 +28,13 @@ class FileReadings:
     rain: RainTotal
     date_order: DateOrder | None
     notes: tuple[str, ...]
+    if_absent: dict[str, str]
+    """A note for each variable that was not found here, unless another file has it."""
 
 
 def read_parts(table: TextTable, options: ReadOptions) -> dict[str | None, FileReadings]:
-    vendor = recognise([field.name for field in table.fields])
+    vendor = recognise(table)
+    table = reports.unpacked(table, vendor)
     stamps = read_stamps(table, vendor, options)
     notes = (*table.notes, *stamps.notes, *_unstamped_notes(table, stamps))
     table = table.without(stamps.fields)
@@ -70,13 +75,20 @@ def _unstamped_notes(table: TextTable, stamps: Stamps) -> list[str]:
 def _part(
     table: TextTable, stamps: Stamps, vendor: Vendor, options: ReadOptions, notes: tuple[str, ...]
 ) -> FileReadings:
-    clock = read_clock(stamps, table.preamble, vendor, options)
-    spacing = np.diff(np.unique(clock.wall_s))
-    step_s = float(np.median(spacing.astype(float))) if len(spacing) else np.inf
-    columns, rain, more_notes = read_columns(table, vendor, options, step_s)
-    if clock.offset_s is None and len(spacing) + 1 < len(clock.wall_s):
-        refuse_repeated_hour(_conflicts(clock.wall_s, columns), step_s)
-    return FileReadings(clock, columns, rain, stamps.order, (*notes, *more_notes))
+    table, stamps = reports.observations(table, stamps)
+    clock = read_clock(stamps, table, vendor, options)
+    columns = read_columns(with_stated_units(table), vendor, options, clock.wall_s)
+    if clock.offset_s is None and (np.diff(clock.wall_s) <= 0).any():
+        conflicts_s = _conflicts(clock.wall_s, columns.by_name)
+        refuse_repeated_hour(conflicts_s, timing.median_step(clock.wall_s))
+    return FileReadings(
+        clock=clock,
+        columns=columns.by_name,
+        rain=columns.rain,
+        date_order=stamps.order,
+        notes=(*notes, *clock.notes, *columns.notes),
+        if_absent=columns.if_absent,
+    )
 
 
 def _conflicts(wall_s: Ints, columns: dict[str, Column]) -> Ints:

@@ -1,4 +1,4 @@
-"""Turns running totals of rain into the amount that fell before each row."""
+"""Recognises running totals of rain, and turns them into the amount that fell before each row."""
 
 from dataclasses import replace
 
@@ -6,9 +6,56 @@ import numpy as np
 
 from gapfarm.arrays import Floats, Ints
 from gapfarm.data import timing
-from gapfarm.data.reading.vendors import RainTotal
+from gapfarm.data.reading.names import Meaning
+from gapfarm.data.reading.vendors import RainTotal, Vendor
 from gapfarm.data.record import Column, Flag
-from gapfarm.durations import HOUR_S
+from gapfarm.durations import DAY_S, HOUR_S
+
+
+def kind_of_total(column: Column, times: Ints, meaning: Meaning, vendor: Vendor) -> RainTotal:
+    """Whether a column holds each step's rain or a running total, which its name may not tell."""
+    times, firsts = np.unique(times[column.observed], return_index=True)
+    amounts, step_s = column.raw[column.observed][firsts], timing.median_step(times)
+    if vendor.rain != "step":
+        return vendor.rain if step_s < DAY_S else "step"
+    after_rain = np.diff(amounts)[amounts[:-1] > 0]
+    if not len(after_rain) or 0 < meaning.period_s < 1.1 * step_s:
+        return "step"
+    falls, holds, rises = (after_rain < 0).mean(), (after_rain == 0).mean(), (after_rain > 0).sum()
+    if "running" in meaning.tags and (step_s < DAY_S or meaning.period_s) and falls < 0.2:
+        return "running"
+    # Where a model has filled a long gap, the standard column may hold one amount for long.
+    if column.source != "rain":
+        hardly_falls = len(after_rain) >= 100 and falls < 0.01 and rises > 2
+        never_falls = len(after_rain) >= 12 and falls == 0 and holds >= 0.5
+        if hardly_falls or (
+            never_falls and (rises > 1 or ("total" in meaning.tags and amounts.all()))
+        ):
+            return "running"
+    return (
+        "running"
+        if step_s <= 3 * HOUR_S and holds >= 0.3 and _resets_daily(amounts, times)
+        else "step"
+    )
+
+
+def _resets_daily(amounts: Floats, times: Ints) -> bool:
+    """Whether the column falls at one time of day, and stays up for hours until then.
+
+    Real showers end at any hour. Summer time may move the reset by an hour.
+    """
+    spacing = np.diff(times)
+    seen = spacing <= 3 * HOUR_S
+    falls = (np.diff(amounts) < 0) & seen
+    if not falls.any():
+        return False
+    fall_times = times[1:][falls]
+    usual_s = timing.most_common(fall_times % DAY_S // 600 * 600)[0]
+    on_time = np.abs((fall_times - usual_s + DAY_S // 2) % DAY_S - DAY_S // 2) <= 1.25 * HOUR_S
+    up_s = spacing[(amounts[:-1] > 0) & seen].sum() / falls.sum()
+    at_midnight = min(usual_s, DAY_S - usual_s) <= HOUR_S
+    enough = up_s >= 3 * HOUR_S if at_midnight else up_s >= 6 * HOUR_S and falls.sum() > 1
+    return bool(enough and on_time.mean() >= 0.8)
 
 
 def with_increments(column: Column, times: Ints, kind: RainTotal) -> Column:

@@ -43,13 +43,19 @@ def read_stamps(table: TextTable, vendor: Vendor, options: ReadOptions) -> Stamp
     if stated:
         names = [stated] if table.find(stated) else stated.split("+")
         fields = tuple(map(table.named, names))
+    elif vendor.stamp and (own := [f for f in fields if re.fullmatch(vendor.stamp, fold(f.name))]):
+        fields, stated = tuple(own[:1]), own[0].name
     roles = _roles(fields)
+    in_parts = "year" in roles and not roles.keys().isdisjoint({"month", "day", "day_of_year"})
+    dated = _date_field(fields, any_name=bool(stated))
+    if not dated and not in_parts:
+        dated = _date_field(list(filter(_counts_time, fields)), any_name=True)
     time = roles.get("time") or roles.get("hour")
-    if dated := _date_field(fields, any_name=bool(stated)):
+    if dated:
         following = fields[fields.index(dated) + 1 :][:1]
         time = next((f for f in following if _mostly(f, _is_clock_time) or stated), time)
         stamps = _from_dates(dated, vendor, options, has_time=time is not None)
-    elif "year" in roles and roles.keys() & {"day", "day_of_year"}:
+    elif in_parts:
         stamps = _from_parts(roles)
     else:
         raise InputError(
@@ -57,9 +63,35 @@ def read_stamps(table: TextTable, vendor: Vendor, options: ReadOptions) -> Stamp
             f'"{fields[0].cells[0]}"); write them like 2024-01-31 13:00, or name the columns with '
             f"{how_to_state('columns', 'Date+Time', 'timestamp')}"
         )
-    if time is None or time is dated or np.nansum(stamps.wall_s % DAY_S):
+    if not (time is None or time is dated or np.nansum(stamps.wall_s % DAY_S)):
+        stamps = _with_time(stamps, time, roles)
+    return _with_midnights_mended(stamps)
+
+
+def _counts_time(field: Field) -> bool:
+    """Whether a column of digits changes as stamps do, and as a station's number does not."""
+    sample = [text for text in field.cells.sample() if re.fullmatch(r"\d{8,14}", text)]
+    return len(set(sample)) > max(1, len(sample) / 50)
+
+
+def _with_midnights_mended(stamps: Stamps) -> Stamps:
+    """Some loggers end a day with 0:00 but keep that day's date, which the order of rows shows."""
+    wall_s = stamps.wall_s
+    distinct = np.flatnonzero(np.isfinite(wall_s))
+    distinct = distinct[np.diff(wall_s[distinct], prepend=np.nan) != 0]
+    forward = np.sign(np.diff(wall_s[distinct])).mean() if len(distinct) > 2 else 0
+    if abs(forward) < 0.3:
         return stamps
-    return _with_time(stamps, time, roles)
+    times = wall_s[distinct if forward > 0 else distinct[::-1]]
+    rows = np.flatnonzero(times[1:] % DAY_S == 0) + 1
+    before, after = times[rows - 1] - times[rows], np.r_[times, np.inf][rows + 1] - times[rows]
+    ends_the_day = (before >= DAY_S / 2) & (before < DAY_S) & ((after > DAY_S) | (after < 0))
+    if 2 * ends_the_day.sum() <= len(rows):
+        return stamps
+    note = "rows at 0:00 end the day whose date they carry, and were read as the midnight after it"
+    return replace(
+        stamps, wall_s=wall_s + DAY_S * (wall_s % DAY_S == 0), notes=(*stamps.notes, note)
+    )
 
 
 def _roles(fields: Sequence[Field]) -> dict[str, Field]:
@@ -153,10 +185,13 @@ def _within_our_years(wall_s: Floats) -> Floats:
 
 
 def _from_parts(roles: dict[str, Field]) -> Stamps:
-    by_month = {"month", "day"} <= roles.keys()
-    day = roles["day"] if by_month else roles.get("day_of_year") or roles["day"]
-    fields = (roles["year"], roles["month"], day) if by_month else (roles["year"], day)
+    if {"month", "day"} <= roles.keys():
+        fields: tuple[Field, ...] = (roles["year"], roles["month"], roles["day"])
+    else:
+        fields = (roles["year"], roles.get("day_of_year") or roles.get("day") or roles["month"])
     cells = [field.cells.texts.take(field.cells.codes) for field in fields]
+    if fields[-1] is roles.get("month"):
+        cells.append("1")
     texts = TextColumn.of(pc.binary_join_element_wise(*cells, " "))
     days = np.array([_day_of(text.split()) for text in texts.texts.to_pylist()])
     return Stamps(days[texts.codes] * DAY_S, np.full(len(texts.codes), np.nan), fields)
@@ -165,7 +200,7 @@ def _from_parts(roles: dict[str, Field]) -> Stamps:
 def _day_of(parts: list[str]) -> float:
     """Days since 1970 for a year, month and day, or for a year and a day of that year."""
     parts = [part.removesuffix(".0") for part in parts]
-    if len(parts) == 2 and parts[1].isdigit() and 1 <= int(parts[1]) <= 366:
+    if len(parts) == 2 and parts[1].isdigit() and 1 <= int(parts[1]) <= 367:
         return _day_of([parts[0], "1", "1"]) + int(parts[1]) - 1
     if len(parts) != 3 or not parts[0].isdigit():
         return np.nan

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gapfarm.arrays import Ints
+from gapfarm.arrays import Bools, Ints
 from gapfarm.errors import InputError, unknown
 
 
@@ -28,8 +28,10 @@ class TextColumn:
     @classmethod
     def of(cls, strings: pa.Array | pa.ChunkedArray) -> "TextColumn":
         strings = pc.utf8_trim_whitespace(strings.fill_null(""))
-        texts = pc.unique(strings)
-        return cls(texts, pc.index_in(strings, texts).to_numpy())
+        if isinstance(strings, pa.ChunkedArray):
+            strings = strings.combine_chunks()
+        encoded = strings.dictionary_encode()
+        return cls(encoded.dictionary, encoded.indices.to_numpy())
 
     def __getitem__(self, row: int) -> str:
         return self.texts[int(self.codes[row])].as_py()
@@ -38,6 +40,11 @@ class TextColumn:
         """The cells of these rows; row -1 gives an empty cell."""
         codes = pa.array(self.codes[rows], mask=rows < 0)
         return TextColumn.of(self.texts.take(codes))
+
+    def matches(self, pattern: str) -> Bools:
+        """The cells in which a regular expression finds something, in whatever case."""
+        found = pc.match_substring_regex(self.texts, pattern, ignore_case=True)
+        return found.to_numpy(zero_copy_only=False)[self.codes]
 
     def to_list(self) -> list[str]:
         return self.texts.take(self.codes).to_pylist()
@@ -52,8 +59,10 @@ class TextColumn:
 class Field:
     name: str
     unit: str
-    """From a row or column of units; empty where there is none."""
+    """What the file states apart from the name; empty where it states none."""
     cells: TextColumn
+    description: str = ""
+    """What the file says that the column is, as a NetCDF variable's standard name does."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,8 +70,8 @@ class TextTable:
     fields: tuple[Field, ...]
     lines: Ints
     """Each row's line in the file."""
-    preamble: str = ""
-    """What the file says about itself, outside the table."""
+    preamble: tuple[Sequence[str], ...] = ()
+    """The rows outside the table, in which the file describes itself."""
     separator: str | None = None
     notes: tuple[str, ...] = ()
 

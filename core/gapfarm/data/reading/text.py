@@ -1,34 +1,119 @@
 """Cuts a text file into rows of cells, whatever separates them."""
 
 import csv
+import io
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 from statistics import mode
 
+import charset_normalizer
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from gapfarm.data import limits
 from gapfarm.data.reading.dates import is_stamp
-from gapfarm.data.reading.layout import Body, Row, find_body
+from gapfarm.data.reading.layout import (
+    HEAD_ROWS,
+    NO_READINGS,
+    Body,
+    Layout,
+    Row,
+    find_body,
+    find_layout,
+)
+from gapfarm.data.reading.rows import SPACES, as_table, collect
+from gapfarm.data.reading.table import TextTable
 from gapfarm.errors import InputError
 
-HEAD_ROWS = 300
-"""The header must lie within so many rows of the top."""
-
-SPACES = " "
 _SEPARATORS = ("\t", ";", ",", "|", SPACES)
-_WORD = re.compile(r"\S+(?: [AaPp][Mm]\b(?<=:\d\d ..))?")  # keeps "1:30 PM" in one piece
+_WORD = re.compile(r"\S+(?: [AaPp][Mm]\b(?<=:\d\d ..))?")  # Keeps "1:30 PM" in one piece.
+_TAIL_BYTES = 2**16
 
 
-def split(lines: Iterator[str]) -> tuple[str, Iterator[Row]]:
+def read_text(content: bytes, timed: bool) -> TextTable:
+    encodings = ["utf_8", "cp1252", "utf_16"]
+    match = charset_normalizer.from_bytes(content, cp_isolation=encodings, threshold=10).best()
+    if match is None:
+        raise InputError("the file is not text in UTF-8, UTF-16 or Windows-1252")
+    encoding, match = match.encoding, None  # The match holds a copy of the whole file.
+    line_ends = content.count(b"\n") or content.count(b"\r")
+    limits.check(line_ends, limits.MAX_ROWS, "rows")
+    separator, rows = _split(_lines(content, encoding), timed)
+    head = [[cell.strip() for cell in row] for row in islice(rows, HEAD_ROWS)]
+    layout = find_layout(head, timed)
+    limits.check(line_ends * len(layout.names), limits.MAX_CELLS, "cells")
+    if columns := _regular_columns(content, encoding, separator, layout, line_ends):
+        return as_table(layout, head, columns, separator)
+    half_written: list[Row] = []
+    rows = chain(head[layout.first_row :], rows)
+    if separator != SPACES and not content[-_TAIL_BYTES:].rstrip(b"\0").endswith((b"\n", b"\r")):
+        rows = _whole_rows(rows, half_written)
+    table = collect(layout, head[: layout.first_row], rows, separator)
+    notes = ["the last line is only half written, and was left out"] if half_written else []
+    return replace(table, notes=(*table.notes, *notes))
+
+
+def _lines(content: bytes, encoding: str) -> Iterator[str]:
+    """A logger that loses power leaves NULs, and joined files keep their byte-order marks."""
+    for line in io.TextIOWrapper(io.BytesIO(content), encoding, errors="replace"):
+        yield line.replace("\0", "").lstrip("\ufeff")
+
+
+def _regular_columns(
+    content: bytes, encoding: str, separator: str, layout: Layout, line_ends: int
+) -> list[pa.ChunkedArray]:
+    """Arrow's reading, many times quicker, of a file that has one whole row on every line.
+
+    Any other file gives no columns, and is left to be read row by row.
+    """
+    if separator == SPACES or b"\0" in content or f'{separator} "'.encode() in content:
+        return []
+    names = [str(index) for index in range(len(layout.names))]
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(content),
+            pyarrow.csv.ReadOptions(
+                skip_rows=layout.first_row, column_names=names, encoding=encoding, use_threads=False
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator, ignore_empty_lines=False, newlines_in_values=True
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        )
+    except (pa.ArrowInvalid, UnicodeError):
+        return []
+    lines = line_ends + (not content.endswith((b"\n", b"\r")))
+    stamps, heading = table.column(layout.stamp_column), layout.header[layout.stamp_column]
+    header_again = heading and pc.any(pc.ends_with(stamps, heading)).as_py()
+    return table.columns if layout.first_row + len(table) == lines and not header_again else []
+
+
+def _whole_rows(rows: Iterator[Row], half_written: list[Row]) -> Iterator[Row]:
+    """All the rows, except that a last one with fewer cells than any other is set aside."""
+    shortest, last = limits.MAX_COLUMNS + 1, next(rows)
+    for row in rows:
+        yield last
+        shortest, last = min(shortest, len(last) or shortest), row
+    if any(last) and len(last) < shortest <= limits.MAX_COLUMNS:
+        half_written.append(last)
+    else:
+        yield last
+
+
+def _split(lines: Iterator[str], timed: bool) -> tuple[str, Iterator[Row]]:
     """The separator, and every row."""
     head = list(islice(lines, HEAD_ROWS))
     bodies = {
         separator: body
         for separator in _SEPARATORS
-        if (body := find_body([_cells(line, separator) for line in head]))
+        if (body := find_body([_cells(line, separator) for line in head], timed))
     }
     if not bodies:
-        raise InputError("no readings found: expected a header row, then a row for each time")
+        raise InputError(NO_READINGS)
     most = max(len(body.rows) for body in bodies.values())
     likely = [separator for separator, body in bodies.items() if 2 * len(body.rows) > most]
     separator = min(likely, key=lambda separator: bodies[separator].doubt)

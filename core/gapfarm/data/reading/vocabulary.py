@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass
 
+from gapfarm.data.timing import MONTH_S
+from gapfarm.durations import DAY_S, HOUR_S
+
 # Each word stands for one or more tags. Names are cut into these words even where nothing
 # separates them, as in "Lufttemperatur" or "windspeedmph".
 _WORDS = {
     "temp": "t temp tmp tem temperature temperatura temperatur",
     "air": "air aire ar luft out outdoor outdoors outside ext exterior external externa aussen "
-    "ambient amb ambiente dry seco screen",
-    "air temp": "ta tl atmp atemp drybulb",
+    "ambient amb ambiente dry seco seca screen",
+    "air temp": "ta tl atmp atemp drybulb tdry",
     "dew": "dew dewp dewpt dwpt dp dpt td rocio orvalho taupunkt tau",
     "hum": "hum humi humid humidity hmdty humedad umi umid umidade feuchte feuchtigkeit",
     "hum rel": "rh relh rhum rf ur",
@@ -18,11 +21,13 @@ _WORDS = {
     "wind speed": "ws wspd wspeed wv vv ff wg",
     "dir": "dir direction direccion direcao direc richtung bearing",
     "wind dir": "wd wdir dv dd wr",
-    "gust": "gust gusts gst wpgt racha rafaga rafagas rajada boe boen boee windspitze",
-    "max": "max maximum maxima maximo maximale hi high highest peak",
-    "min": "min minimum minima minimo minimale lo low lowest",
+    "gust": "gust gusts gst wpgt racha rafaga rafagas rajada raj boe boen boee windspitze",
+    "max": "max maximum maxima maximo maximale hi high highest peak alta alto hoch hohe hochste "
+    "hochst",
+    "min": "min minimum minima minimo minimale lo low lowest baja bajo baixa baixo tief "
+    "tiefste tiefst niedrig niedrige niedrigste",
     "rain": "rain rainfall precip precipitation prec prcp pcpn ppt lluvia precipitacion chuva "
-    "precipitacao regen niederschlag niederschlags",
+    "precipitacao regen niederschlag niederschlags lprecip pluviometrico pluviometrica",
     "press": "pressure press pres presion pressao druck",
     "air press": "bp bar baro barom barometer barometric barometrica barometro patm qfe",
     "station": "station stn estacion estacao atm atmos atmospheric atmosferica",
@@ -31,24 +36,68 @@ _WORDS = {
     "press sea": "slp mslp qnh qff altimeter",
     "avg": "avg av ave average mean med media medio promedio prom mittel mittlere mittelwert",
     "total": "tot total sum summe suma",
-    "hourly": "hourly hour horaria horario hora stunde",
-    "running": "daily day today diaria diario tag tages accum accumulated accumulation acc cum "
-    "cumulative acumulada acumulado acum since",
+    "hourly": "hourly hour horaria horario hora stunde stundlich stundlicher",
+    "running": "accum accumulated accumulation acc cum cumulative acumulada acumulado acum since",
+    "running daily": "daily day today diaria diario dia hoy hoje tag tages taglich taglicher heute",
+    "running weekly": "week weekly semana semanal woche wochen wochentlich wochentlicher",
+    "running monthly": "month monthly mes mensual mensal monat monats monatlich monatlicher",
+    "running yearly": "year yearly annual season ano anual jahr jahres jahrlich jahrlicher",
+    "near": "rate intensity intensidad intensidade intensitat tasa taxa flux event evento ereignis "
+    "storm tormenta last ultima ultimas letzte",
     "other": "in indoor indoors inside int interior interna internal innen room console soil suelo "
     "solo boden ground grass surface skin water agua wasser leaf hoja folha blatt canopy snow "
     "nieve neve schnee panel logger log box case cabinet enclosure battery batt board cpu "
     "reference ref pot potential virtual sonic wet wetbulb humedo umido chill heat index feels "
     "feel apparent sensacion gefuhlte globe black road sky fuel vapor vapour dampf deficit "
     "saturation specific std sd stdev stddev dev deviation sigma var variance flag qc quality "
-    "qual code status count samples samp err error time duration dauer rate intensity intensidad "
-    "intensidade run tendency trend change delta diff event week weekly month monthly year yearly "
-    "storm last probability type vertical u v w x y z sin cos component 2nd 3rd extra airlink",
+    "qual code status count samples samp err error time duration dauer days dias tage hours "
+    "run corriente recorrido tendency trend change delta diff yesterday ayer ontem gestern "
+    "probability type vertical u v w x y z sin cos component eastward northward upward zonal "
+    "meridional to 2nd 3rd extra airlink humeda umida feucht frio calor source uncert uncertainty "
+    "attributes quantity precipitable snowfall evaporation evaporacion evapotranspiration et0 "
+    "degree range",
     "": "point pt pto punto ponto bulb bulbo de del do da la el na no ao a of the at from ant aut "
     "level nivel ins inst instant instantanea smp sample obs value valor wert sensor set s wvt "
-    "wvc scalar horizontal amount depth hohe menge true deg hmp hygrovue sht dht bme bmp wxt "
-    "lbl port",
+    "wvc scalar horizontal amount depth menge true deg hmp hygrovue sht dht bme bmp wxt "
+    "lbl port las los por cada calculada convencional",
 }
 TAGS = {word: frozenset(tags.split()) for tags, words in _WORDS.items() for word in words.split()}
+
+# "near" marks a quantity akin to a variable, such as the rate of rain, and "other" another sensor.
+
+PHRASES = {
+    r"dry[ _-]?bulb|bulbo seco": " air temp ",
+    r"h[uú]meda relativa": "humedad relativa",
+    r"surface[ _](air[ _])?pressure": "station pressure",
+    r"de las \d[\d, y]*\d( horas?)?": "",
+    r"(?<=[a-z])h(ö|oe)he": "",
+}
+"""Words that mean something else together than apart, and what they stand for."""
+
+PERIODS_S = {
+    "hourly": HOUR_S,
+    "daily": DAY_S,
+    "weekly": 7 * DAY_S,
+    "monthly": MONTH_S,
+    "yearly": 12 * MONTH_S,
+}
+
+MIGHT_BE = {
+    "air_temp": (r"temp|therm|bulb|lampotila", r"t[tglmap]?\d*m?|tas|sat"),
+    "rel_humidity": (
+        r"hum|umid|feucht|fukt|fugt|vocht|kosteus|hygro|wilgot",
+        r"(u[ugm]?|h[ru]?)\d*m?|hurs",
+    ),
+    "wind_speed": (
+        r"[wv]ind|\bvent|vient|speed|spd|veloc|anemo|tuul|wiatr",
+        r"(f[fghm]?|w|ws|v)\d*m?|awnd",
+    ),
+    "rain": (
+        r"rain|prec|prcp|lluv|chuv|plu[iv]|piog|reg[en]|neersl|ned(er)?b|nieders|opad|sade",
+        r"(r+[dsh]?|p[prt]?|tp|ns)\d*h?",
+    ),
+}
+"""For each main variable, patterns for a part of a name, and for a whole one, that suggest it."""
 
 ALONE = {
     ("hr", None): "hum rel",
@@ -73,30 +122,28 @@ class NamingRule:
     sure: str = ""
     """Without one of these, a word that we do not know may mean some other sensor."""
     second_best: str = ""
-    """Allowed, but a column without them is preferred."""
+    """Allowed, as "running" always is, but a column without them is preferred."""
 
 
-HARMLESS = "avg hourly station"
+HARMLESS = "avg station " + " ".join(PERIODS_S)
 NAMING_RULES = (
-    NamingRule("air_temp", "temp", "air", sure="air", second_best="running"),
-    NamingRule("air_temp_max", "temp max", "air running", sure="air"),
-    NamingRule("air_temp_min", "temp min", "air running", sure="air"),
-    NamingRule("dew_point", "dew", "temp air running", sure="dew"),
-    NamingRule("rel_humidity", "hum", "rel air running", sure="rel air"),
-    NamingRule("wind_speed", "speed", "wind running", sure="wind"),
-    NamingRule("wind_dir", "dir", "wind running", sure="wind"),
-    NamingRule("wind_gust", "gust", "wind speed max running", sure="gust"),
-    NamingRule("wind_gust", "speed max", "wind running", sure="wind"),
-    NamingRule("rain", "rain", "total", sure="rain", second_best="running"),
-    NamingRule(
-        "pressure", "press", "air abs running", sure="air station abs", second_best="sea rel"
-    ),
+    NamingRule("air_temp", "temp", "air", sure="air"),
+    NamingRule("air_temp_max", "temp max", "air abs", sure="air"),
+    NamingRule("air_temp_min", "temp min", "air abs", sure="air"),
+    NamingRule("dew_point", "dew", "temp air", sure="dew"),
+    NamingRule("rel_humidity", "hum", "rel air", sure="rel air"),
+    NamingRule("wind_speed", "speed", "wind", sure="wind"),
+    NamingRule("wind_dir", "dir", "wind", sure="wind"),
+    NamingRule("wind_gust", "gust", "wind speed max", sure="gust"),
+    NamingRule("wind_gust", "speed max", "wind", sure="wind"),
+    NamingRule("rain", "rain", "total", sure="rain"),
+    NamingRule("pressure", "press", "air abs", sure="air station abs", second_best="sea rel"),
 )
 
 _ROLES = {
     "stamp": "timestamp datetime datetimestamp date fecha data datum zeitstempel zeitpunkt valid "
     "ts tmstamp epoch unix dt yyyymmdd dateutc fechahora datahora",
-    "time": "time hora horario zeit uhrzeit hhmm hrmn",
+    "time": "time tid hora horario zeit uhrzeit hhmm hrmn",
     "year": "year yr yy yyyy ano anio jahr",
     "month": "month mo mon mm mes monat",
     "day": "day dy dd dia tag",
@@ -115,18 +162,36 @@ def _words(text: str) -> frozenset[str]:
 # Whole column names, without spaces or punctuation.
 STATION_NAMES = _words(
     "station stationid stationsid stationcode stationname stationnumber stn stid site siteid "
-    "sitename location estacion estacao codigoestacion codigoestacao standort wban"
+    "sitename location estacion estacao codigoestacion codigoestacao standort wban "
+    "locationid climateidentifier"
 )
 VARIABLE_NAMES = _words(
     "variable variablename var parameter param element measurement metric quantity sensor "
     "datatype field parametro variavel descripcionsensor messgrosse"
 )
+SERIES_NAMES = _words("descripcionserie parametro descripcionsensor")
+"""Columns that name the exact series, where another one may name only its family."""
 VALUE_NAMES = _words("value values val reading datavalue valor valorobservado wert messwert")
 UNIT_NAMES = _words("unit units unidad unidade unidadmedida einheit")
 COUNTER_NAMES = _words("record recnbr no index line unnamed0 indexlevel0") | {""}
 
-MARKERS = _words("nan na n/a #n/a null none nil m mm missing nd s/d inf -inf +inf vrb var calm")
-"""Texts that mean "no reading", besides those made of punctuation alone, such as "---"."""
+CALM = _words("calm clm calma calmo calmaria windstill windstille")
+TRACE = _words("t tr trace traza trazas traço ip spur")
+MARKERS = (
+    _words("nan na n/a #n/a null none nil m mm missing nd s/d inf -inf +inf vrb var") | CALM | TRACE
+)
+"""Texts that are no reading, besides those made of punctuation alone, such as "---".
+
+A calm is a zero in a wind speed, and so is a trace in rain. Anywhere else they are missing.
+"""
+
+SENTINELS = (-999, -999.9, -999.99, -6999, -7999, -9900, -9999, -9999.9, -99999, -999999)
+"""Numbers that mean "missing" in any column."""
+PERHAPS_SENTINELS = (
+    *(-99, -99.9, -99.99, 99, 99.9, 99.99, 990, 999, 999.9, 999.99),
+    *(6999, 7999, 9999, 9999.9, 99999, 999999),
+)
+"""Numbers that mean "missing" where the column could not reach them."""
 
 MONTHS = {
     name: number

@@ -1,0 +1,159 @@
+"""Reads the time series of a NetCDF file that follows the CF conventions.
+
+There may be one station, several along a dimension, or several in a ragged array.
+"""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from gapfarm.arrays import Ints
+from gapfarm.data import limits
+from gapfarm.data.reading.arrow import from_arrow
+from gapfarm.data.reading.table import Field, TextTable
+from gapfarm.errors import InputError
+
+_STATION_LABELS = ("station_id", "station_name", "station", "site", "name")
+_REAL_CALENDARS = ("standard", "gregorian", "proleptic_gregorian")
+_PLACE = ("lat", "latitude", "lon", "longitude")
+
+
+def read_netcdf(content: bytes, room: int) -> TextTable:
+    import netCDF4
+
+    with netCDF4.Dataset("station", memory=content) as dataset:
+        time = _time_variable(dataset)
+        labels = _station_labels(dataset, time, room)
+        series = _series(dataset, time, labels)
+        rows = max(variable.size for variable in series)
+        limits.check(rows, limits.MAX_ROWS, "rows")
+        limits.check(len(series), limits.MAX_COLUMNS, "columns")
+        limits.check(rows * len(series), limits.MAX_CELLS, "cells")
+        limits.check_unpacked(sum(rows * v.dtype.itemsize for v in series), room)
+        series = [variable for variable in series if variable.size == rows]
+        columns = {"time (UTC)": pa.concat_arrays([_stamps(time)] * (rows // time.size))}
+        if labels is not None and (rows > time.size or _is_ragged(dataset)):
+            columns["station"] = pa.array(_texts(labels)).take(
+                _station_of_rows(dataset, time, rows)
+            )
+        columns |= {variable.name: _values(variable, time) for variable in series}
+        table = from_arrow(pa.table(columns))
+        variables = {variable.name: variable for variable in series}
+        fields = (
+            _described(f, variables[f.name]) if f.name in variables else f for f in table.fields
+        )
+        return replace(table, fields=tuple(fields))
+
+
+def _attribute(variable: Any, name: str) -> str:
+    return str(variable.getncattr(name)).strip() if name in variable.ncattrs() else ""
+
+
+def _time_variable(dataset: Any) -> Any:
+    found = [
+        variable
+        for variable in dataset.variables.values()
+        if variable.ndim == 1 and variable.size and " since " in _attribute(variable, "units")
+    ]
+    if not found:
+        raise InputError('no NetCDF variable holds times, with units like "hours since 2024-01-01"')
+    return max(found, key=lambda v: ("time" in (v.name, _attribute(v, "standard_name")), v.size))
+
+
+def _stamps(time: Any) -> pa.Array:
+    """The library dates two values, and the rest follow by arithmetic, which is far quicker."""
+    from netCDF4 import date2num, num2date
+
+    units, calendar = _attribute(time, "units"), _attribute(time, "calendar").lower() or "standard"
+    if calendar not in _REAL_CALENDARS:
+        raise InputError(f"the times follow a model's {calendar} calendar, and are no real dates")
+    values = np.ma.filled(time[:].astype(float), np.nan)
+    ends = [np.nanmin(values), np.nanmax(values)]
+    try:
+        dates: Any = num2date(ends, units, calendar)
+    except ValueError:
+        raise InputError(f'times in "{units}" cannot be read; use days, hours or seconds') from None
+    ends_s: Any = date2num(dates, "seconds since 1970-01-01", calendar)
+    seconds = np.interp(values, ends, ends_s).round()
+    return pa.array(seconds, from_pandas=True).cast(pa.int64()).cast(pa.timestamp("s"))
+
+
+def _station_labels(dataset: Any, time: Any, room: int) -> Any:
+    """The variable that names the stations, or None."""
+    variables = dataset.variables
+    found = [v for v in variables.values() if _attribute(v, "cf_role") == "timeseries_id"]
+    found += [variables[name] for name in _STATION_LABELS if name in variables]
+    labels = next((v for v in found if v.ndim and v.dimensions[0] != time.dimensions[0]), None)
+    limits.check_unpacked(0 if labels is None else labels.size, room)
+    return labels
+
+
+def _series(dataset: Any, time: Any, labels: Any) -> list[Any]:
+    """The numeric variables that vary with time, and otherwise only with the station."""
+    allowed = {*time.dimensions, *(() if labels is None else labels.dimensions[:1])}
+    timed = [
+        variable
+        for variable in dataset.variables.values()
+        if time.dimensions[0] in variable.dimensions
+        and np.dtype(variable.dtype).kind in "fiu"
+        and " since " not in _attribute(variable, "units")
+        and variable.name not in (_attribute(time, "bounds"), *_PLACE)
+        and not _attribute(variable, "instance_dimension")
+    ]
+    extra = {
+        variable.name: [
+            name
+            for name, size in zip(variable.dimensions, variable.shape, strict=True)
+            if size > 1 and name not in allowed
+        ]
+        for variable in timed
+    }
+    if not timed:
+        raise InputError("no NetCDF variable holds numbers that vary with time")
+    if 2 * sum(map(bool, extra.values())) > len(timed):
+        name = next(name for name in extra if extra[name])
+        raise InputError(
+            f'NetCDF variable "{name}" varies with {" and ".join(extra[name])} as well as time, '
+            "so it is no station's record; save one point of it"
+        )
+    return [variable for variable in timed if not extra[variable.name]]
+
+
+def _values(variable: Any, time: Any) -> pa.Array:
+    """Station after station. The library applies the scale, and masks the fill values."""
+    values = np.moveaxis(variable[:], variable.dimensions.index(time.dimensions[0]), -1).ravel()
+    native = np.ma.getdata(values).astype(values.dtype.newbyteorder("="))
+    return pa.array(native, mask=np.ma.getmaskarray(values))
+
+
+def _texts(labels: Any) -> list[str]:
+    values = np.ma.filled(labels[:])
+    if values.ndim == 2:  # The classic format stores text as an array of characters.
+        return [b"".join(row).decode(errors="replace") for row in np.ma.filled(labels[:], b"")]
+    return list(map(str, values))
+
+
+def _is_ragged(dataset: Any) -> bool:
+    names = {name for variable in dataset.variables.values() for name in variable.ncattrs()}
+    return not names.isdisjoint({"instance_dimension", "sample_dimension"})
+
+
+def _station_of_rows(dataset: Any, time: Any, rows: int) -> Ints:
+    for variable in dataset.variables.values():
+        if _attribute(variable, "instance_dimension"):
+            return np.asarray(variable[:], dtype=np.int64)
+        if _attribute(variable, "sample_dimension"):
+            return np.searchsorted(np.cumsum(variable[:]), np.arange(rows), side="right")
+    return np.arange(rows) // time.size
+
+
+def _described(field: Field, variable: Any) -> Field:
+    unit = _attribute(variable, "units")
+    description = _attribute(variable, "standard_name") or _attribute(variable, "long_name")
+    extreme = re.search(r"time: (maximum|minimum)", _attribute(variable, "cell_methods"))
+    if extreme:
+        description = f"{description or field.name} {extreme[1]}"
+    return replace(field, unit="metre" if unit == "m" else unit, description=description)

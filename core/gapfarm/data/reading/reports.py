@@ -1,0 +1,53 @@
+"""Airport reports: cells that pack a value with its quality code, and rows that are summaries."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+
+from gapfarm.data.reading.stamps import Stamps
+from gapfarm.data.reading.table import Field, TextColumn, TextTable, fold
+from gapfarm.data.reading.vendors import Vendor
+
+
+def unpacked(table: TextTable, vendor: Vendor) -> TextTable:
+    """A column for each thing that the vendor packs into one cell."""
+    return replace(table, fields=tuple(new for f in table.fields for new in _parts(f, vendor)))
+
+
+def _parts(field: Field, vendor: Vendor) -> Iterator[Field]:
+    patterns = [p for name, p in vendor.packed.items() if re.fullmatch(name, fold(field.name))]
+    if not patterns:
+        yield field
+        return
+    for group in re.compile(patterns[0]).groupindex:
+        parts = TextColumn.of(pc.extract_regex(field.cells.texts, patterns[0]).field(group))
+        part = group.removesuffix("flag").removesuffix("value").strip("_")
+        name = f"{'F_' if group.endswith('flag') else ''}{field.name} {part}".strip()
+        yield replace(
+            field, name=name, cells=TextColumn(parts.texts, parts.codes[field.cells.codes])
+        )
+
+
+def observations(table: TextTable, stamps: Stamps) -> tuple[TextTable, Stamps]:
+    """Leaves out the summaries of days and months that NOAA lists among one station's reports.
+
+    Where reports of two kinds share a stamp they differ in rounding, so the first stands.
+    """
+    kind = next((f for f in table.fields if fold(f.name).startswith("report_type")), None)
+    if kind is None:
+        return table, stamps
+    keep = ~kind.cells.matches("^SO[DM]$")
+    if not keep.any():  # A download of summaries alone is a daily record.
+        keep = kind.cells.matches("^SOD$") if kind.cells.matches("^SOD$").any() else ~keep
+    rows = np.flatnonzero(keep)
+    kinds = pd.Series(kind.cells.codes[rows])
+    rows = rows[(kinds == kinds.groupby(stamps.wall_s[rows]).transform("first")).to_numpy()]
+    table = table.take(rows)
+    unused = [f for f in table.fields if not f.cells.matches(".").any()]
+    return table.without([f for f in unused if re.match("(?i)daily|monthly", f.name)]), stamps.take(
+        rows
+    )
