@@ -30,7 +30,7 @@ class MatrixFile:
 
 def read_matrix(path: Path) -> MatrixFile:
     with at(path):
-        table = _model_rows(read_table(path))
+        table = _model_rows(read_table(path, timed=False))
         names = _name_column(table)
         # A column of numbers with no heading is a row index, as pandas and R write one.
         others = [field for field in table.fields if field is not names and field.name]
