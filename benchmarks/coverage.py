@@ -74,7 +74,7 @@ def experiment(generator, pool, scale, repeats, seed_spread):
     low, high = np.array([ranked.mae_interval for ranked in standings]).T
     mae = arrays.metrics["mae"].mean(axis=1)
     against_last = np.eye(len(mae))[:, :-1] - np.eye(len(mae))[:, -1:]
-    ratio_low, ratio_high = noise.factors(against_last).T * mae[:-1] / mae[-1]
+    ratio_low, ratio_high = noise.ratio_intervals(against_last, mae[:-1] / mae[-1]).T
     ratio = TRUE_MAE[:-1] / TRUE_MAE[-1]
     return (
         np.mean((low <= TRUE_MAE) & (high >= TRUE_MAE)),

@@ -79,7 +79,10 @@ def _errors(
         if part.cases:
             mae = part.means().row(model)["mae"]
             noise = noise_of(part, preferences.cost)
-            interval = _times(mae, noise.factors(own.astype(float))[0].tolist()) if noise else None
+            interval = None
+            if noise:
+                low, high = (mae * noise.factors(own.astype(float))[0]).tolist()
+                interval = low, high
             errors.append(VariableError(variable, unit, mae, interval))
     return tuple(errors)
 
@@ -97,9 +100,5 @@ def _gain(
     if noise is None:
         return Gain(best.model, 1 - ratio, None)
     contrast = np.array([[(name == pick.model) - (name == best.model)] for name in models], float)
-    low, high = _times(ratio, noise.factors(contrast)[0].tolist())
+    low, high = noise.ratio_intervals(contrast, np.array([ratio]))[0].tolist()
     return Gain(best.model, 1 - ratio, (1 - high, 1 - low))
-
-
-def _times(estimate: float, factors: list[float]) -> tuple[float, float]:
-    return estimate * factors[0], estimate * factors[1]

@@ -18,6 +18,10 @@ CONFIDENCE = 0.95
 TINY = 1e-12
 """Stands in for an error of zero, which has no logarithm."""
 
+_SHARED_LUCK = 0.10
+"""How far a repeat's seed and weather may favour one model at all of the stations at once."""
+_UNANIMOUS_CASES = 6
+"""The fewest cases whose agreement the sign test takes as proof, at `CONFIDENCE`."""
 _SAME_GAP = 0.2
 """Gaps whose ends differ by no more than this share of their length are one event."""
 _MOST_UNREPLICATED = 0.1
@@ -31,6 +35,8 @@ class Noise:
     by_repeat: Floats
     cost_by_repeat: Floats
     by_gap: Floats
+    log_mae: Floats
+    """Not a residual: each model's own error, with a row per case."""
     repeats: int
     gap_freedom: float
     """The degrees of freedom of the variance between gaps."""
@@ -57,6 +63,27 @@ class Noise:
         """For each contrast, the two factors that take its estimate to the ends of its interval."""
         reach = np.quantile(np.abs(self.draws(contrasts)), CONFIDENCE, axis=0)
         return np.exp(np.minimum(reach, 50)[:, None] * [-1, 1])
+
+    def ratio_intervals(self, contrasts: Floats, ratios: Floats) -> Floats:
+        """A (low, high) row for each ratio of two models' MAEs."""
+        low, high = (ratios[:, None] * self.factors(contrasts)).T
+        by_case = self.log_mae @ contrasts
+        low = np.maximum(low, np.exp(self.least_lead(by_case)))
+        high = np.minimum(high, np.exp(-self.least_lead(-by_case)))
+        return np.column_stack([low, high])
+
+    def least_lead(self, by_case: Floats) -> Floats:
+        """The least that each true difference can be, given a row of differences for each case.
+
+        Two repeats say next to nothing of their own spread, so Student's multipliers would leave
+        even a large lead in doubt. The stations say more: a lead that holds in every case is at
+        least its smallest, less the luck that the cases may share. Otherwise this is -inf.
+        """
+        lead = by_case.min(axis=0) - _SHARED_LUCK
+        # With one outage a repeat (one degree of freedom), all the stations are a single witness.
+        varied = 1 < self.repeats < len(by_case) and self.gap_freedom > 1.2
+        proven = (lead > 0) & (varied and len(by_case) >= _UNANIMOUS_CASES)
+        return np.where(proven, lead, -np.inf)
 
 
 def _multiply(residuals: Floats, freedom: float, generator: np.random.Generator) -> Floats:
@@ -85,6 +112,7 @@ def noise_of(arrays: ResultArrays, cost: str) -> Noise | None:
         by_repeat=_repeat_residuals(arrays, mae) / mean_mae,
         cost_by_repeat=_repeat_residuals(arrays, costs) / mean_cost,
         by_gap=by_gap / mean_mae,
+        log_mae=np.log(np.maximum(mae.T, TINY)),
         repeats=repeats,
         gap_freedom=freedom,
     )

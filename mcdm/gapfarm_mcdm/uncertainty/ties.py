@@ -5,11 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from gapfarm.arrays import Floats
 from gapfarm_mcdm import order
 from gapfarm_mcdm.preferences import Preferences
 from gapfarm_mcdm.price.ranking import TIE_SHARE, PriceRanking, RankedModel
+from gapfarm_mcdm.price.rule import score
 from gapfarm_mcdm.results.arrays import ResultArrays
 from gapfarm_mcdm.uncertainty.bootstrap import TINY, Noise, noise_of
+
+MOST_REPEATS = 100
 
 
 def with_intervals(
@@ -21,7 +25,7 @@ def with_intervals(
     if noise is None:
         return by_price, None
     factors = dict(zip(arrays.models, noise.factors(np.eye(len(arrays.models))), strict=True))
-    compared = _against_pick(by_price, arrays.models, noise, preferences)
+    compared = _against_pick(by_price, arrays, noise, preferences)
     models = []
     for each in by_price.models:
         low, high = (each.metrics["mae"] * factors[each.model]).tolist()
@@ -30,10 +34,10 @@ def with_intervals(
 
 
 def _against_pick(
-    by_price: PriceRanking, models: tuple[str, ...], noise: Noise, preferences: Preferences
+    by_price: PriceRanking, arrays: ResultArrays, noise: Noise, preferences: Preferences
 ) -> dict[str, RankedModel]:
     """Each model within budget, with how often it wins and how often it matches the pick."""
-    field = by_price.fitting
+    field, models = by_price.fitting, arrays.models
     if not field:
         return {}
     columns = np.eye(len(models))[:, [models.index(each.model) for each in field]]
@@ -44,7 +48,8 @@ def _against_pick(
     )
     scores = np.log([max(each.score or 0, TINY) for each in field])
     behind = scores - scores[0]
-    draws = behind + noise.draws(contrasts, elasticity)
+    least = noise.least_lead(_log_scores(arrays, preferences).T @ contrasts)
+    draws = np.maximum(behind + noise.draws(contrasts, elasticity), least)
     first = order.leaders(draws)
     wins = (first / first.sum(axis=1, keepdims=True)).mean(axis=0)
     matches = (draws <= order.TIE).mean(axis=0)
@@ -62,7 +67,11 @@ def _against_pick(
     }
 
 
-MOST_REPEATS = 100
+def _log_scores(arrays: ResultArrays, preferences: Preferences) -> Floats:
+    """By the price rule, for each model and case."""
+    mae, cost = arrays.metrics["mae"], arrays.metrics[preferences.cost]
+    scores = np.vectorize(score)(mae, cost, preferences.price_share, preferences.cost_floor)
+    return np.log(np.maximum(scores, TINY))
 
 
 def more_repeats(behind: float, standard_error: float, repeats: int) -> int | None:
