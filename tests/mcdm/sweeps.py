@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass
 from datetime import datetime
-from itertools import count, product
+from itertools import product
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from gapfarm.gaps.mask import Mask
 from gapfarm.measurement import HardwareFacts
 from gapfarm.models.interface import Imputation
 from gapfarm.scoring.errors import score
-from gapfarm.store import artifacts, sweeps, tables
+from gapfarm.store import artifacts, sweeps, tables, workers
 from gapfarm.store.database import Database
 from gapfarm.sweep.spec import SweepSpec
 from gapfarm_mcdm.decision import decide
@@ -31,6 +31,7 @@ class Run:
     fit_s: float = 0.0
     impute_s: float = 0.001
     ram_mb: float = 500.0
+    rss_mb: float | None = None
     power_w: float | None = None
     state: str = "done"
     worker: str = "one"
@@ -40,6 +41,7 @@ class Run:
 
     def costs(self):
         costs = {"fit_s": self.fit_s, "impute_s": self.impute_s, "ram_mb": self.ram_mb}
+        costs["rss_mb"] = self.rss_mb
         for phase in ("fit", "impute") if self.power_w else ():
             costs[f"{phase}_power_w"] = self.power_w
             costs[f"{phase}_energy_j"] = self.power_w * costs[f"{phase}_s"]
@@ -47,9 +49,7 @@ class Run:
 
 
 class MadeSweep:
-    """The sweep "made". Each case hides 2% of the cells, and one block in each variable."""
-
-    name = "made"
+    """Each case hides 2% of the cells, and one block in each variable."""
 
     def __init__(
         self,
@@ -59,10 +59,11 @@ class MadeSweep:
         scenarios=("mixed",),
         rows=600,
         block=48,
+        name="made",
     ):
-        self.db = db or Database.open()
+        self.db, self.name = db or Database.open(), name
         self.generator = np.random.default_rng(7)
-        self.job_ids, self.workers, self.cases, self.hardware = count(1), {}, {}, []
+        self.workers, self.cases, self.hardware = {}, {}, []
         self.series = {station: self._series(rows) for station in stations}
         spec = SweepSpec(name=self.name, stations=list(stations), repeats=repeats)
         with self.db.write() as connection:
@@ -91,8 +92,9 @@ class MadeSweep:
         with self.db.write() as connection:
             if hardware not in self.hardware:
                 self.hardware.append(hardware)
-                row = {"name": hardware, "facts": asdict(FACTS)}
-                connection.execute(tables.hardware_classes.insert(), row)
+                if hardware not in workers.hardware_facts(connection):
+                    row = {"name": hardware, "facts": asdict(FACTS)}
+                    connection.execute(tables.hardware_classes.insert(), row)
                 sweeps.save_sweep(connection, self.name, hardware=self.hardware)
             row = {"name": worker, "host": worker, "hardware": hardware, **reference}
             row |= {"versions": {}, "board": {}, "started_at": 0, "alive_until": 0}
@@ -132,10 +134,9 @@ class MadeSweep:
         self._keep(connection, job_id, artifacts.FILLS, Imputation(fills[mask.scored]).to_bytes())
 
     def _job(self, connection, case, role, slot, note=None, **columns):
-        job_id = next(self.job_ids)
-        job = {"id": job_id, "key": slot, "hardware": "", "state": "done", "attempts": 1, "seed": 0}
+        job = {"key": self.name + slot, "hardware": "", "state": "done", "attempts": 1, "seed": 0}
         job |= {"series": self.series[case[0]].digest, "spec": {}, "work": 1, "timeout_s": 60}
-        connection.execute(tables.jobs.insert(), job | columns)
+        [job_id] = connection.execute(tables.jobs.insert(), job | columns).inserted_primary_key
         link = dict(zip(("station", "scenario", "repeat"), case, strict=True))
         link |= {"sweep_id": self.id, "slot": slot, "job_id": job_id, "role": role, "note": note}
         connection.execute(tables.links.insert(), link | {"fitted_on": "target"})
