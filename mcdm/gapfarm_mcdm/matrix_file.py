@@ -1,7 +1,9 @@
 """Reading a decision matrix from a file: a row per model, a column per criterion."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, replace
+from itertools import dropwhile
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +20,7 @@ MAX_MODELS, MAX_CRITERIA = 1000, 50
 
 _SUMMARIES = frozenset({"total", "totals", "grand_total", "sum", "average"})
 _LARGEST = 1e100
+_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}")
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,11 @@ def _model_rows(table: TextTable) -> TextTable:
     """Without empty rows, comments and repeated headers, and with known criteria named plainly."""
     if table.notes:  # a station's record can spare a broken row, and a ranking cannot
         raise InputError(table.notes[0].replace("skipped", "it has"))
+    # The reader takes a first row without numbers for part of the header.
+    headings = _words(" ".join(f"{field.name} {field.unit} unit units" for field in table.fields))
+    for row in dropwhile(lambda row: row != (), table.preamble):  # () stands for the header
+        if row and not row[0].startswith("#") and not _words(row[0]) <= headings:
+            raise InputError(f'the row of "{row[0]}" has no numbers; give them, or remove it')
     header = tuple(field.name for field in table.fields)
     rows = zip(*(field.cells.to_list() for field in table.fields), strict=True)
     kept = [any(row) and row != header and not row[0].startswith("# ") for row in rows]
@@ -59,6 +67,10 @@ def _model_rows(table: TextTable) -> TextTable:
         raise InputError(f"a matrix holds 1 to {MAX_MODELS} models")
     table = table.take(np.flatnonzero(kept))
     return replace(table, fields=tuple(replace(f, name=_heading(f)) for f in table.fields))
+
+
+def _words(text: str) -> set[str]:
+    return set(plain_name(text).split("_")) - {""}
 
 
 def _heading(field: Field) -> str:
@@ -99,13 +111,19 @@ def _models(names: Field, table: TextTable) -> tuple[str, ...]:
 
 
 def _values(field: Field, models: tuple[str, ...], table: TextTable) -> Floats:
-    values, cells = read_numbers(field, decimal_mark(table)).values, field.cells.to_list()
+    mark = decimal_mark(table)
+    values, cells = read_numbers(field, mark).values, field.cells.to_list()
     never_negative = field.name in CRITERIA and CRITERIA[field.name].best == "lowest"
     for line, model, cell, value in zip(table.lines, models, cells, values, strict=True):
         place = f"line {line}: the {field.name} of {model}"
         # The station reader also takes a unit after a number, and "trace" for no rain.
         if not (abs(value) < _LARGEST and cell[-1] in "0123456789.,%"):
             raise InputError(f'{place} is "{cell}", not a number' if cell else f"{place} is empty")
+        if mark is None and table.separator == ";" and _MAYBE_THOUSANDS.fullmatch(cell):
+            raise InputError(
+                f'{place} is "{cell}", which could be {value:g} or {1000 * value:g}; '
+                "give any one number of the file a fourth decimal, or drop the thousands marks"
+            )
         if value < 0 and never_negative:
             raise InputError(f"{place} is {cell}, and cannot be below zero")
     return values / [100 if cell.endswith("%") else 1 for cell in cells]

@@ -79,6 +79,18 @@ def test_a_hole_in_a_matrix_is_refused_by_name(rank):
     assert "TiDE" in message and "time_s" in message
 
 
+@pytest.mark.parametrize("row", ["Broken,,,", "Broken,failed,failed,failed"])
+@pytest.mark.parametrize("before", ["Mean", "TKAN"])
+def test_a_model_without_numbers_is_never_left_out_in_silence(rank, row, before):
+    assert "Broken" in rank(CLEAN.replace(before, f"{row}\n{before}"), run=refusal)
+
+
+def test_numbers_that_look_like_years_or_thousands_are_not_guessed_at(rank):
+    years = "model,mae,time_s,ram_mb\nA,0.1,1,500\nB,0.2,1,1950\nC,0.3,1,2010\n"
+    assert rank(years, "--json").json["recommended"] == "A"
+    assert "1.234 or 1234" in rank("model;mae;time_s\nA;1;1.234\nB;2;30\n", run=refusal)
+
+
 def test_a_known_criterion_that_cannot_be_read_is_never_left_out(rank):
     assert '"1 s", not a number' in rank("model,mae,time_s\nA,1,1 s\nB,2,2 s", run=refusal)
 

@@ -1,7 +1,5 @@
 """Reads the best parameters that `gapfarm trials --best` exports, as JSON or CSV."""
 
-import csv
-import io
 import json
 from pathlib import Path
 from typing import Any
@@ -15,15 +13,14 @@ from gapfarm.sweep.spec import BestParams
 
 def read_best_params(path: Path) -> list[BestParams]:
     try:
-        text = path.read_text(encoding="utf-8-sig")
-        rows = _csv_rows(text) if path.suffix.lower() == ".csv" else json.loads(text)
+        rows = _csv_rows(path) if path.suffix.lower() == ".csv" else json.loads(path.read_bytes())
         wanted = [{key: row[key] for key in BestParams.model_fields} for row in rows]
         best = TypeAdapter(list[BestParams]).validate_python(wanted)
     except OSError as error:
         raise InputError(error.strerror) from None
     except ValidationError as error:
         raise InputError(explain(error)) from None
-    except (KeyError, TypeError, ValueError, csv.Error):
+    except (KeyError, TypeError, ValueError):
         raise InputError(
             f"needs rows with {', '.join(BestParams.model_fields)}, "
             "as `gapfarm trials SWEEP --best` prints with --json or --csv"
@@ -38,10 +35,12 @@ def read_best_params(path: Path) -> list[BestParams]:
     return list(chosen.values())
 
 
-def _csv_rows(text: str) -> list[dict[str, Any]]:
-    import pandas as pd  # slow to import, and few sweeps have such a file
+def _csv_rows(path: Path) -> list[dict[str, Any]]:
+    from gapfarm.data.reading.files import read_table  # slow to import, and seldom needed
 
-    lines = io.StringIO(text.lstrip())
-    table = pd.read_csv(lines, sep=None, engine="python", dtype=str, keep_default_na=False)
-    rows = [row for row in table.to_dict("records") if any(row.values())]
-    return [row | {"params": json.loads(row["params"])} for row in rows]
+    table = read_table(path, timed=False)
+    if table.notes:
+        raise InputError(table.notes[0].replace("skipped", "it has"))
+    columns = {key: table.named(key).cells.to_list() for key in BestParams.model_fields}
+    rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    return [row | {"params": json.loads(row["params"])} for row in rows if any(row.values())]
