@@ -23,11 +23,11 @@ from gapfarm.store.summaries import job_summaries
 from gapfarm.store.sweeps import find_sweep, station_parts
 from gapfarm.sweep.spec import Race, SweepSpec
 from gapfarm_mcdm.price.rule import score
-from gapfarm_orchestrator import running
 from gapfarm_orchestrator.planning.cases import cases
 from gapfarm_orchestrator.planning.racing.planner import RacePlanner
 from gapfarm_orchestrator.planning.racing.policy import ROUNDS
 from gapfarm_orchestrator.planning.step import plan
+from gapfarm_orchestrator.sweeps.run import SweepRun
 from gapfarm_orchestrator.sweeps.submission import Submission
 from tests.commands import gapfarm, results
 
@@ -37,9 +37,11 @@ ORDERS = 200
 def run(path, suffix="", **changes):
     """The sweep's name, and the outcome of each of its model jobs by key."""
     db = Database.open()
-    made = Submission.read(db, path, path.parent)
+    made = Submission.read(db, path)
     spec = made.spec.model_copy(update={"name": made.spec.name + suffix, **changes})
-    running.run(db, Submission(spec, made.stations, made.records))
+    with SweepRun(db, spec.name) as sweep_run:
+        sweep_run.submit(Submission(spec, made.stations, made.records))
+        sweep_run.follow(lambda status: None)
     with db.read() as connection:
         sweep = find_sweep(connection, spec.name)
         [by_slot] = job_summaries(connection, sweep.id).values()

@@ -9,9 +9,7 @@ from collections import Counter
 from contextlib import ExitStack
 from unittest.mock import patch
 
-from gapfarm.store.database import Database
-from gapfarm.store.sweeps import find_sweep
-from gapfarm_orchestrator.sweeps.status import Status
+import gapfarm as library
 from tests.commands import COMMAND, gapfarm, results, sql
 from tests.servers import Postgres, Redis
 
@@ -84,13 +82,8 @@ def running(sweep="trial"):
 
 def finished(sweep="trial", within_s=PATIENCE_S):
     """The sweep's rows, once it has ended and each job is seen to have exactly one result."""
-    db = Database.open()
-
-    def has_ended():
-        with db.read() as connection:
-            return Status.of(connection, find_sweep(connection, sweep)).state == "finished"
-
-    until(has_ended, within_s)
+    handle = library.Farm().sweep(sweep)
+    until(lambda: handle.status().state == "finished", within_s)
     rows = results(sweep)
     ends = sql("SELECT job_id FROM attempt_results WHERE outcome IN ('done', 'failed')")
     counts = Counter(end["job_id"] for end in ends)

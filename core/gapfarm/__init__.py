@@ -1,28 +1,52 @@
-"""Benchmark gap-filling models for weather stations on the boards that will run them."""
+"""Benchmark gap-filling models for weather stations on the boards that will run them.
 
+docs/python.md describes the Python API. Each name is imported when it is first used, so that a
+program pays only for what it calls, and a worker never loads the orchestrator.
+"""
+
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from gapfarm.data.demo import DEMO as DEMO
+    from gapfarm.release import version as version
+    from gapfarm_orchestrator.api.catalogue import list_models as list_models
+    from gapfarm_orchestrator.api.credentials import make_credentials as make_credentials
+    from gapfarm_orchestrator.api.farm import Farm as Farm
+    from gapfarm_orchestrator.api.farm import results as results
+    from gapfarm_orchestrator.api.filling import export as export
+    from gapfarm_orchestrator.api.filling import fill as fill
+    from gapfarm_orchestrator.api.filling import fill_sweep as fill_sweep
+    from gapfarm_orchestrator.api.ranking import Ranking as Ranking
+    from gapfarm_orchestrator.api.ranking import rank_matrix as rank_matrix
+    from gapfarm_orchestrator.api.stations import inspect as inspect
+    from gapfarm_orchestrator.api.stations import read as read
+    from gapfarm_orchestrator.api.sweep import Sweep as Sweep
+    from gapfarm_orchestrator.sweeps.template import init as init
 
-    from gapfarm.filling.api import export, fill
+_NAMES = {
+    "gapfarm.data.demo": ["DEMO"],
+    "gapfarm.release": ["version"],
+    "gapfarm_orchestrator.api.catalogue": ["list_models"],
+    "gapfarm_orchestrator.api.credentials": ["make_credentials"],
+    "gapfarm_orchestrator.api.farm": ["Farm", "results"],
+    "gapfarm_orchestrator.api.filling": ["export", "fill", "fill_sweep"],
+    "gapfarm_orchestrator.api.ranking": ["Ranking", "rank_matrix"],
+    "gapfarm_orchestrator.api.stations": ["inspect", "read"],
+    "gapfarm_orchestrator.api.sweep": ["Sweep"],
+    "gapfarm_orchestrator.sweeps.template": ["init"],
+}
+_MODULES = {name: module for module, names in _NAMES.items() for name in names}
 
-__all__ = ["export", "fill", "results"]
+if not TYPE_CHECKING:
+    __all__ = sorted(_MODULES)
 
 
 def __getattr__(name: str) -> Any:
-    """Imported on use, since pandas would slow every command's start."""
-    if name not in __all__:
+    if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from gapfarm.filling import api
-
-    return getattr(api, name)
+    return getattr(import_module(_MODULES[name]), name)
 
 
-def results(sweep: str) -> "pd.DataFrame":
-    """A sweep's rows of the `results` view, from the farm that the environment names."""
-    from gapfarm.store import queries
-    from gapfarm.store.database import Database
-
-    with Database.open().read() as connection:
-        return queries.results(connection, sweep).frame()
+def __dir__() -> list[str]:
+    return sorted(_MODULES)

@@ -21,7 +21,7 @@ _UNIT_S = {
 
 def parse_duration(text: str) -> int:
     """Whole seconds in a duration such as "90s", "15min", "1.5h", "7d" or "3 weeks"."""
-    match = re.fullmatch(r"(\d{1,9}(?:\.\d+)?)\s*([a-z]+)", text.strip().lower())
+    match = re.fullmatch(r"(\d{1,9}(?:\.\d+)?)\s*([a-z]+)", str(text).strip().lower())
     if not match or match[2] not in _UNIT_S:
         raise InputError(f'"{text}" is not a duration; write it like "90s", "15min", "6h" or "7d"')
     return round(float(match[1]) * _UNIT_S[match[2]])

@@ -5,9 +5,11 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, TextIO, TypeAlias
 
 from gapfarm.errors import InputError
+
+PathLike: TypeAlias = str | os.PathLike[str]
 
 
 def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:

@@ -1,5 +1,6 @@
 """The base of what users type and jobs carry: immutable, and strict about keys and values."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, TypeVar
 
 from pydantic import (
@@ -15,8 +16,10 @@ from pydantic import (
 from gapfarm.criteria import MAX_PRICE
 from gapfarm.durations import parse_duration
 from gapfarm.errors import InputError, unknown
+from gapfarm.wording import argument
 
 T = TypeVar("T")
+M = TypeVar("M", bound=BaseModel)
 Price = Annotated[float, Field(ge=0, le=MAX_PRICE)]
 
 
@@ -57,6 +60,18 @@ Count = Annotated[int, Field(strict=True, ge=1)]
 Name = Annotated[str, BeforeValidator(lambda name: _printable(str(name)))]
 Many = Annotated[tuple[T, ...], BeforeValidator(listed)]
 """A list, whose brackets may be left out around a single item."""
+
+
+def from_arguments(kind: type[M], given: Mapping[str, Any]) -> M:
+    """A model of a function's keyword arguments, or an error that names the one at fault."""
+    for key in given:
+        if key not in kind.model_fields:
+            raise InputError(unknown("argument", key, kind.model_fields))
+    try:
+        return kind.model_validate(given)
+    except ValidationError as error:
+        name, _, problem = explain(error).partition(": ")
+        raise InputError(f"{argument(name).rstrip('=')}: {problem}") from None
 
 
 def explain(error: ValidationError) -> str:

@@ -12,10 +12,12 @@ _CHECKOUT = Path(__file__).parents[2]
 
 
 def version() -> str:
-    return metadata.version("gapfarm")
+    """Such as "0.1.0", or "0.1.0 (commit 1f23dd9)" where the commit is known."""
+    number, commit = metadata.version("gapfarm"), _commit()
+    return f"{number} (commit {commit[:7]})" if commit else number
 
 
-def commit() -> str | None:
+def _commit() -> str | None:
     """Known in a git checkout, and where pip installed from a git URL."""
     if not (_CHECKOUT / "core" / "gapfarm").is_dir():
         origin = json.loads(metadata.distribution("gapfarm").read_text("direct_url.json") or "{}")

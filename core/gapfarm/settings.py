@@ -8,6 +8,7 @@ from urllib.parse import unquote
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, field_validator
 
 from gapfarm.errors import InputError
+from gapfarm.files import PathLike
 
 PREFIX = "GAPFARM_"
 _PASSWORDS = (re.compile(r"://[^:/]*:(.+)@"), re.compile(r"[?&]password=([^&]+)"))
@@ -23,6 +24,7 @@ class Settings(BaseModel):
     broker_url: SecretStr | None = None
     lease_s: float = Field(default=60, ge=1)
     sysfs_root: Path = Path("/sys")
+    _from_arguments: bool = False
 
     @field_validator("home")
     @classmethod
@@ -42,13 +44,34 @@ class Settings(BaseModel):
             first = error.errors()[0]
             raise InputError(f"{PREFIX}{str(first['loc'][0]).upper()}: {first['msg']}") from None
 
+    def for_farm(
+        self, database_url: str | None, broker_url: str | None, home: PathLike | None
+    ) -> "Settings":
+        """For a farm that a program names. Neither of its URLs comes from the environment."""
+        given = {"database_url": database_url, "broker_url": broker_url, "home": home or self.home}
+        settings = Settings.model_validate(dict(self) | given)
+        settings._from_arguments = True
+        return settings
+
+    def name_of(self, field: str) -> str:
+        """What the user calls a setting, for a message."""
+        return f"{field}=" if self._from_arguments else PREFIX + field.upper()
+
+    def environment(self) -> dict[str, str]:
+        """This process's environment, changed so that a child has these settings."""
+        environment = dict(os.environ)
+        for name, value in self:
+            text = value.get_secret_value() if isinstance(value, SecretStr) else value
+            environment[PREFIX + name.upper()] = "" if text is None else str(text)
+        return environment
+
     @property
     def embedded(self) -> bool:
         """Whether jobs run on a local worker. Running them on a farm takes both URLs."""
         if (self.database_url is None) != (self.broker_url is None):
-            missing = "BROKER_URL" if self.broker_url is None else "DATABASE_URL"
+            missing = "broker_url" if self.broker_url is None else "database_url"
             raise InputError(
-                f"{PREFIX}{missing} is not set: set both URLs to use a farm, "
+                f"{self.name_of(missing)} is not set: set both URLs to use a farm, "
                 "or neither to run on this machine"
             )
         return self.broker_url is None

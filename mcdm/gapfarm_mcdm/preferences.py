@@ -90,9 +90,9 @@ class Preferences:
 
 
 def _checked(name: str, value: Any) -> Any:
-    if name not in _OPTIONS:
-        raise InputError(unknown("ranking option", name, _OPTIONS))
-    adapter = TypeAdapter(_OPTIONS[name] | None, config=ConfigDict(allow_inf_nan=False))
+    if name not in OPTIONS:
+        raise InputError(unknown("ranking option", name, OPTIONS))
+    adapter = TypeAdapter(OPTIONS[name] | None, config=ConfigDict(allow_inf_nan=False))
     with at(argument(name)):
         try:
             return adapter.validate_python(value)
@@ -155,7 +155,7 @@ _Positive = Annotated[float, Field(gt=0), BeforeValidator(_not_a_flag)]
 _Seconds = Annotated[_Positive, BeforeValidator(_seconds)]
 _Weight = Annotated[float, Field(ge=0, le=1e100)]
 
-_OPTIONS: dict[str, Any] = {
+OPTIONS: dict[str, Any] = {
     "hardware": str,
     "tuned": bool,
     "deploy": Deploy,

@@ -79,7 +79,8 @@ def test_overlapping_jobs_are_marked_and_retry_measures_them_again(farm, tmp_pat
     for row in results("trial"):
         assert row["disturbed"] is None
         assert [each["outcome"] for each in attempts(row["job_id"])] == ["done", "done"]
-    assert "1 job queued" not in gapfarm("retry", "trial").out
+    assert "0 jobs queued again; --finished" in gapfarm("retry", "trial").out
+    assert [(row["state"], row["attempts"]) for row in results("trial")] == [("done", 2)] * 2
     assert 'no worker "two"' in refusal("retry", "trial", "--finished", "--worker", "two")
 
 

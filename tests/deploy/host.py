@@ -10,7 +10,7 @@ from unittest import mock
 
 import yaml
 
-from gapfarm_orchestrator.api.credentials import CERTIFICATE, set_up
+from gapfarm_orchestrator.api.credentials import CERTIFICATE, make_credentials
 from tests.servers import LOOPBACK, Postgres, Redis, free_port, require
 
 REPOSITORY = Path(__file__).parents[2]
@@ -62,10 +62,10 @@ def running_host(folder, *, tls=False):
     broker_port = free_port() if tls else redis.port
     if tls:
         _lay_tls_over(postgres, redis, broker_port, folder)
-    set_up(folder)
+    make_credentials(folder)
     with (folder / ".env").open("a") as file:
         file.write(f"FARM_DATABASE_PORT={postgres.port}\nFARM_BROKER_PORT={broker_port}\n")
-    access = set_up(folder, tls=tls)
+    access = make_credentials(folder, tls=tls)
     env = dict(line.split("=") for line in (folder / ".env").read_text().splitlines()[1:])
     redis.password = env["FARM_BROKER_PASSWORD"]
     urls = [access.database_url, access.reader_url, access.broker_url]

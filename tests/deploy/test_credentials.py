@@ -8,7 +8,7 @@ import pytest
 from typer.testing import CliRunner
 
 from gapfarm.errors import InputError
-from gapfarm_orchestrator.api.credentials import set_up
+from gapfarm_orchestrator.api.credentials import make_credentials
 from gapfarm_orchestrator.cli.app import app
 
 
@@ -19,7 +19,7 @@ def passwords(folder):
 def test_every_password_is_long_and_differs_within_and_between_farms(tmp_path_factory):
     drawn = []
     for _ in range(2):
-        set_up(folder := tmp_path_factory.mktemp("host"))
+        make_credentials(folder := tmp_path_factory.mktemp("host"))
         drawn += passwords(folder)
     assert len(set(drawn)) == 8
     assert min(map(len, drawn)) >= 32
@@ -28,7 +28,7 @@ def test_every_password_is_long_and_differs_within_and_between_farms(tmp_path_fa
 def test_the_files_are_private_whatever_the_umask(tmp_path):
     before = os.umask(0)
     try:
-        set_up(tmp_path)
+        make_credentials(tmp_path)
     finally:
         os.umask(before)
     modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in tmp_path.iterdir()}
@@ -44,13 +44,13 @@ def test_git_ignores_every_secret():
 
 
 def test_a_rerun_keeps_passwords_address_tls_and_the_users_own_lines(tmp_path):
-    assert set_up(tmp_path).address.is_loopback
+    assert make_credentials(tmp_path).address.is_loopback
     first = passwords(tmp_path)
     with (tmp_path / ".env").open("a") as file:
         file.write("COMPOSE_PROFILES=cpu  # mine")
-    moved = set_up(tmp_path, "192.168.1.10", tls=True)
+    moved = make_credentials(tmp_path, "192.168.1.10", tls=True)
 
-    assert set_up(tmp_path) == set_up(tmp_path, tls=True) == moved
+    assert make_credentials(tmp_path) == make_credentials(tmp_path, tls=True) == moved
     assert moved.broker_url.startswith(f"rediss://:{first[3]}@192.168.1.10:6379/0?")
     assert passwords(tmp_path) == first
     text = (tmp_path / ".env").read_text()
@@ -59,14 +59,14 @@ def test_a_rerun_keeps_passwords_address_tls_and_the_users_own_lines(tmp_path):
 
 
 def test_a_file_edited_on_windows_gives_the_same_farm(tmp_path):
-    set_up(tmp_path)
+    make_credentials(tmp_path)
     path = tmp_path / ".env"
     text = path.read_text().replace("FARM_DATABASE_PORT=5432", "FARM_DATABASE_PORT=15432")
     path.write_text(text)
-    clean = set_up(tmp_path)
+    clean = make_credentials(tmp_path)
     typed = re.sub(r"(?m)^(\w+)=(.*)$", r'export \1 = "\2"  # noted', text)
     path.write_text(typed, encoding="utf-8-sig", newline="\r\n")
-    assert set_up(tmp_path) == clean
+    assert make_credentials(tmp_path) == clean
     assert ":15432/" in clean.database_url
 
 
@@ -81,25 +81,25 @@ def test_a_file_edited_on_windows_gives_the_same_farm(tmp_path):
     ],
 )
 def test_a_damaged_file_is_refused_and_left_alone(tmp_path, pattern, typed, cause):
-    set_up(tmp_path)
+    make_credentials(tmp_path)
     path = tmp_path / ".env"
     path.write_text(damaged := re.sub(pattern, typed, path.read_text()))
     with pytest.raises(InputError, match=cause):
-        set_up(tmp_path, "192.168.1.10")
+        make_credentials(tmp_path, "192.168.1.10")
     assert path.read_text() == damaged
 
 
 @pytest.mark.parametrize("address", ["0.0.0.0", "::", "farm.local", "192.168.1.10/24", ""])
 def test_an_address_that_no_board_could_join_by_is_refused(tmp_path, address):
     with pytest.raises(InputError, match="address on the LAN"):
-        set_up(tmp_path, address)
+        make_credentials(tmp_path, address)
     assert not list(tmp_path.iterdir())
 
 
 def test_what_is_printed_can_be_pasted_into_a_shell(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     printed = CliRunner().invoke(app, ["credentials", "--address", "fd00::1", "--tls"]).stdout
-    access = set_up(tmp_path)
+    access = make_credentials(tmp_path)
     script = printed + '\necho "$GAPFARM_DATABASE_URL" "$GAPFARM_BROKER_URL"'
     urls = subprocess.check_output(["sh", "-e"], input=script, text=True).split()
     assert urls == [access.database_url, access.broker_url]

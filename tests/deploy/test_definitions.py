@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from gapfarm_orchestrator.api.credentials import set_up
+from gapfarm_orchestrator.api.credentials import make_credentials
 from tests.deploy.host import REPOSITORY
 from tests.servers import require
 
@@ -60,14 +60,14 @@ def test_compose_has_no_default_password(compose, checkout):
     ],
 )
 def test_ports_open_only_where_the_user_said(compose, checkout, address, tls, bound, redis_port):
-    set_up(checkout, address, tls=tls)
+    make_credentials(checkout, address, tls=tls)
     config = services(compose, checkout)
     assert set(config) == {"postgres", "redis", "serve"}
     assert published(config) == {(bound, 5432, 5432), (bound, 6379, redis_port)}
 
 
 def test_passwords_travel_only_in_the_environment(compose, checkout):
-    set_up(checkout, tls=True)
+    make_credentials(checkout, tls=True)
     config = services(compose, checkout, COMPOSE_PROFILES="cpu")
     admin, owner, reader, broker = re.findall(r"PASSWORD=(\w+)", (checkout / ".env").read_text())
     given = {name: str(service.pop("environment")) for name, service in config.items()}
@@ -77,7 +77,7 @@ def test_passwords_travel_only_in_the_environment(compose, checkout):
 
 
 def test_the_jetson_container_gets_the_urls_and_finds_the_boards_files(compose, checkout):
-    access = set_up(checkout, "192.168.1.10", tls=True)
+    access = make_credentials(checkout, "192.168.1.10", tls=True)
     config = services(compose, checkout / "deploy/jetson", BASE="torch", RENDER_GID="104")
     settings, volumes = config["worker"]["environment"], config["worker"]["volumes"]
     assert settings["GAPFARM_BROKER_URL"] == access.broker_url

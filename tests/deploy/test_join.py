@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from gapfarm_orchestrator.api.credentials import set_up
+from gapfarm_orchestrator.api.credentials import make_credentials
 from tests.deploy.board import BOARD_TORCH, Board, wheel
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="join.sh is for Linux")
@@ -12,7 +12,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="join.sh is for 
 
 def test_a_board_joins_and_survives_a_failed_and_a_good_upgrade(tmp_path):
     board = Board(tmp_path)
-    access = set_up(tmp_path, "192.168.1.10", tls=True)
+    access = make_credentials(tmp_path, "192.168.1.10", tls=True)
     packages = board.own_packages()
     config = board.root / "etc/gapfarm"
 
@@ -87,7 +87,7 @@ def test_jetpack_7_keeps_the_torch_and_numpy_2_of_the_users_site(tmp_path):
 def test_a_mistake_is_named_before_anything_changes(tmp_path, arguments, state, cause):
     board = Board(tmp_path, cuda=state.get("cuda", True))
     board.set_l4t(state.get("l4t", 36))
-    set_up(tmp_path)
+    make_credentials(tmp_path)
     refused = board.join(*arguments, USER_ID=state.get("user_id", "1000"))
     assert refused.returncode == 2
     assert cause in refused.stderr

@@ -96,7 +96,7 @@ def test_the_preset_is_the_papers_protocol_and_the_defaults_are_safer(tmp_path):
 
 
 def submission(folder, stations, **keys):
-    return Submission.read(Database.open(), write_sweep(folder, stations, **keys), folder)
+    return Submission.read(Database.open(), write_sweep(folder, stations, **keys))
 
 
 def test_long_jobs_are_queued_first(tmp_path):

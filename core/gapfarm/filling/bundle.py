@@ -3,7 +3,7 @@
 import json
 import zipfile
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import metadata
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from gapfarm.durations import format_duration
 from gapfarm.errors import InputError, at
 from gapfarm.files import replacing
 from gapfarm.filling.inputs import FillInput
-from gapfarm.filling.request import Pick
+from gapfarm.filling.request import FillRequest, Pick
 from gapfarm.forms import Form
 from gapfarm.models.interface import Encoder
 
@@ -45,40 +45,43 @@ class About(Form):
 @dataclass(frozen=True)
 class Bundle:
     about: About
-    saved: bytes | None
+    saved: bytes | None = field(repr=False)
     """None for a model that has nothing to save, and so is fitted again on each record."""
+    notes: tuple[str, ...] = ()
+    """For whoever exported it, on how the record was read. They are not stored."""
 
     @classmethod
-    def of(cls, choice: Pick, subject: FillInput, saved: bytes | None) -> "Bundle":
-        parts = vars(subject.encoder()).items()
+    def of(cls, request: FillRequest, saved: bytes | None) -> "Bundle":
+        pick, given = request.pick, request.input
+        parts = vars(given.encoder()).items()
         installed = {each.name.lower(): each.version for each in metadata.distributions()}
         about = About(
-            choice=choice,
-            revision=choice.entry.revision,
-            outputs=subject.outputs,
-            step_s=subject.series.step_s,
-            columns=_columns(subject.series),
-            neighbours=_columns(subject.neighbours),
+            choice=pick,
+            revision=pick.entry.revision,
+            outputs=given.outputs,
+            step_s=given.series.step_s,
+            columns=_columns(given.series),
+            neighbours=_columns(given.neighbours),
             scaling={name: (part.mean.tolist(), part.std.tolist()) for name, part in parts},
             versions={name: installed[name] for name in _LIBRARIES if name in installed},
         )
-        return cls(about, saved)
+        return cls(about, saved, tuple(request.notes))
 
-    def encoder_for(self, subject: FillInput) -> Encoder:
-        """The scaling that it was fitted with, if the subject is of the kind that it was."""
+    def encoder_for(self, given: FillInput) -> Encoder:
+        """The scaling that it was fitted with, if the record is of the same kind."""
         about = self.about
-        if subject.series.step_s != about.step_s:
-            steps = map(format_duration, (about.step_s, subject.series.step_s))
+        if given.series.step_s != about.step_s:
+            steps = map(format_duration, (about.step_s, given.series.step_s))
             raise InputError(
                 "the bundle is for a step of {}, and this record's is {}".format(*steps)
             )
-        for what, fitted, given in (
-            ("variables", about.columns, _columns(subject.series)),
-            ("neighbours", about.neighbours, _columns(subject.neighbours)),
+        for what, fitted, found in (
+            ("variables", about.columns, _columns(given.series)),
+            ("neighbours", about.neighbours, _columns(given.neighbours)),
         ):
-            if fitted != given:
+            if fitted != found:
                 raise InputError(
-                    f"the bundle's {what} are {_named(fitted)}, and these are {_named(given)}"
+                    f"the bundle's {what} are {_named(fitted)}, and these are {_named(found)}"
                 )
         parts = about.scaling.items()
         return Encoder(**{name: Scaling(*map(np.array, part)) for name, part in parts})
@@ -104,7 +107,7 @@ class Bundle:
             except OSError as error:
                 raise InputError(error.strerror) from None
             except (zipfile.BadZipFile, zlib.error, KeyError, TypeError, ValueError):
-                raise InputError("is damaged, or not a bundle from `gapfarm export`") from None
+                raise InputError("is damaged, or not a bundle from gapfarm's `export`") from None
 
 
 def _columns(series: Series | None) -> Columns:

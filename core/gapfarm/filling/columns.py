@@ -1,4 +1,4 @@
-"""From a model's answer on the grid to the cells of the record's own rows, in the file's units."""
+"""From a model's imputation on the grid to the record's own rows, in the file's units."""
 
 from dataclasses import dataclass
 from math import inf
@@ -48,14 +48,14 @@ class FilledColumn:
 
 
 def filled_columns(
-    subject: FillInput, answer: Imputation, max_gap_s: int | None
+    given: FillInput, imputation: Imputation, max_gap_s: int | None
 ) -> dict[str, FilledColumn]:
-    record, columns = subject.record, {}
-    rows = series_rows(record, subject.series.step_s).clip(0, len(subject.series) - 1)
-    for name in subject.outputs:
+    record, columns = given.record, {}
+    rows = series_rows(record, given.series.step_s).clip(0, len(given.series) - 1)
+    for name in given.outputs:
         column = record.columns[name]
         own = column.raw if column.increments is None else column.increments
-        band = column.to_source_unit(_band(name, subject, answer)[rows])
+        band = column.to_source_unit(_band(name, given, imputation)[rows])
         if name in STANDARD and STANDARD[name].accumulates:
             # A row covers less than a step where the logger ran faster for a while.
             band *= np.minimum(record.covered_s / record.step_s, 1)[:, None]
@@ -69,17 +69,20 @@ def filled_columns(
     return columns
 
 
-def _band(name: str, subject: FillInput, answer: Imputation) -> Floats:
-    variables, unbounded = subject.series.variables, np.full(answer.values.shape, np.nan)
+def _band(name: str, given: FillInput, imputation: Imputation) -> Floats:
+    variables, unbounded = given.series.variables, np.full(imputation.values.shape, np.nan)
     if name == "wind_dir":
         _, direction = wind.speed_and_direction(
-            *(answer.values[:, variables.index(n)] for n in WIND)
+            *(imputation.values[:, variables.index(n)] for n in WIND)
         )
         return np.column_stack([direction, unbounded[:, 0], unbounded[:, 0]])
     index = variables.index(name)
-    parts = (unbounded if p is None else p for p in (answer.values, answer.lower, answer.upper))
+    parts = (
+        unbounded if p is None else p
+        for p in (imputation.values, imputation.lower, imputation.upper)
+    )
     band = np.column_stack([part[:, index] for part in parts])
-    seen = subject.series.values[:, index]
+    seen = given.series.values[:, index]
     if np.nanmin(seen) == np.nanmax(seen):  # it has no scale, so a model's noise would be in units
         band[:, 0] = np.nanmin(seen)
     return band

@@ -1,6 +1,9 @@
-"""Runs a model on a subject in this process. Answers come back in the series' units."""
+"""Runs a fill's model in this process. Imputations come back in the series' units."""
 
-from contextlib import AbstractContextManager
+import io
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import replace
 
 import numpy as np
@@ -9,56 +12,61 @@ from threadpoolctl import threadpool_limits
 from gapfarm.errors import InputError
 from gapfarm.filling.bundle import Bundle
 from gapfarm.filling.inputs import FillInput
-from gapfarm.filling.request import Pick
+from gapfarm.filling.request import FillRequest, FillResult
+from gapfarm.jobs import ModelConfig
 from gapfarm.models import saving
 from gapfarm.models.interface import Encoder, Imputation, Model
 from gapfarm.models.runtimes import needs_worker_extra
+from gapfarm.wording import ON_COMMAND_LINE
 
 
-def fitted(choice: Pick, subject: FillInput) -> Model:
-    check_suits(choice, subject)
-    model = _build(choice)
+def fit_and_impute(request: FillRequest) -> FillResult:
+    imputation = _imputed(_fitted(request), request.input, request.input.encoder())
+    return FillResult(imputation=imputation)
+
+
+def fit_and_save(request: FillRequest) -> FillResult:
+    return FillResult(saved=saving.to_bytes(_fitted(request)))
+
+
+def apply(bundle: Bundle, request: FillRequest) -> Imputation:
+    if bundle.saved is None:
+        imputation = _imputed(_fitted(request), request.input, request.input.encoder())
+        note = f"{request.pick.model} has nothing to save, so it was fitted again on this record."
+        return replace(imputation, notes=(note, *imputation.notes))
+    encoder, model = bundle.encoder_for(request.input), _build(request.pick)
     try:
-        with _one_blas_thread():
-            model.fit(subject.inputs(subject.encoder()))
+        with _model_at_work():
+            saving.restore(model, bundle.saved)
+        return _imputed(model, request.input, encoder)
+    except InputError:
+        raise
+    except Exception as error:  # each library has its own errors for weights that do not fit
+        raise InputError(
+            f"the bundle is damaged: what it holds is not a {request.pick.model} with these "
+            f"parameters ({type(error).__name__}); export it again"
+        ) from error
+
+
+def _fitted(request: FillRequest) -> Model:
+    model = _build(request.pick)
+    try:
+        with _model_at_work():
+            model.fit(request.input.encoded(request.input.encoder()))
     except (RuntimeError, MemoryError) as error:
-        raise InputError(f"{choice.model} failed on this record: {error}") from None
+        raise InputError(f"{request.pick.model} failed on this record: {error}") from None
     return model
 
 
-def check_suits(choice: Pick, subject: FillInput) -> None:
-    if choice.entry.needs_neighbours and subject.neighbours is None:
-        raise InputError(f"{choice.model} needs a neighbouring station; name one with --neighbour")
-
-
-def impute(choice: Pick, subject: FillInput) -> Imputation:
-    return _imputed(fitted(choice, subject), subject, subject.encoder())
-
-
-def export(choice: Pick, subject: FillInput) -> Bundle:
-    return Bundle.of(choice, subject, saving.to_bytes(fitted(choice, subject)))
-
-
-def apply(bundle: Bundle, subject: FillInput) -> Imputation:
-    choice = bundle.about.choice
-    if bundle.saved is None:
-        answer = impute(choice, subject)
-        note = f"{choice.model} has nothing to save, so it was fitted again on this record."
-        return replace(answer, notes=(note, *answer.notes))
-    encoder, model = bundle.encoder_for(subject), _build(choice)
-    saving.restore(model, bundle.saved)
-    return _imputed(model, subject, encoder)
-
-
-def _imputed(model: Model, subject: FillInput, encoder: Encoder) -> Imputation:
-    with _one_blas_thread():
-        answer = model.impute(subject.inputs(encoder))
-    if not np.isfinite(answer.values).all():
+def _imputed(model: Model, given: FillInput, encoder: Encoder) -> Imputation:
+    with _model_at_work():
+        imputation = model.impute(given.encoded(encoder))
+    if not np.isfinite(imputation.values).all():
         raise InputError("the model gave values that are not finite; choose another")
-    return answer.mapped(encoder.values.to_units)
+    return imputation.mapped(encoder.values.to_units)
 
 
-def _build(config: Pick) -> Model:
+def _build(config: ModelConfig) -> Model:
     if not config.entry.uses_gpu:
         return config.build("cpu")
     with needs_worker_extra():
@@ -66,6 +74,10 @@ def _build(config: Pick) -> Model:
     return config.build("cuda" if torch.cuda.is_available() else "cpu")
 
 
-def _one_blas_thread() -> AbstractContextManager[object]:
-    """The matrices are small: more threads gain little, and on a busy machine cost tenfold."""
-    return threadpool_limits(1, user_api="blas")
+@contextmanager
+def _model_at_work() -> Iterator[None]:
+    """What a model prints, such as each epoch's loss, is for a terminal and not for a program."""
+    sink = sys.stderr if ON_COMMAND_LINE.get() else io.StringIO()
+    # The matrices are small: more threads gain little, and on a busy machine cost tenfold.
+    with threadpool_limits(1, user_api="blas"), redirect_stdout(sink), redirect_stderr(sink):
+        yield

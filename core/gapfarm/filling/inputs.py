@@ -51,7 +51,7 @@ class FillInput:
     def encoder(self) -> Encoder:
         return Encoder.of(self.series, self.neighbours)
 
-    def inputs(self, encoder: Encoder) -> Inputs:
+    def encoded(self, encoder: Encoder) -> Inputs:
         return encoder.inputs(self.series, self.neighbours)
 
 

@@ -1,9 +1,13 @@
-"""Which model is to fill a record, and how it is set up."""
+"""What is to be filled, with which model, and what comes back."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from gapfarm.errors import InputError
+from gapfarm.filling.inputs import FillInput
 from gapfarm.jobs import ModelConfig
+from gapfarm.models.interface import Imputation
+from gapfarm.wording import argument, either
 
 DEFAULT_MODEL = "StationFill"
 
@@ -22,3 +26,40 @@ class Pick(ModelConfig):
             raise InputError(f"{self.model}: {reason}")
         windows = {"window_s": window_s, "stride_s": window_s // 4} if window_s else {}
         return self.model_copy(update={"model": self.entry.name, "params": full, **windows})
+
+
+@dataclass(frozen=True)
+class FillRequest:
+    pick: Pick
+    input: FillInput
+
+    def __post_init__(self) -> None:
+        if self.pick.entry.needs_neighbours and self.input.neighbours is None:
+            raise InputError(
+                f"{self.pick.model} needs a neighbouring station; name one with {_neighbours()}"
+            )
+
+    @property
+    def notes(self) -> list[str]:
+        """What the user should know about how the record was read, and how it is filled."""
+        notes = list(self.input.record.notes)
+        if self.pick.with_neighbours and self.input.neighbours is None:
+            model = self.pick.model
+            notes.append(
+                f"In the sweep, {model} had neighbours. Without {_neighbours()} it may do worse."
+            )
+        if left_out := ", ".join(self.input.left_out):
+            notes.append(f"Left out, unless named with {argument('variables')}: {left_out}")
+        return notes
+
+
+@dataclass(frozen=True)
+class FillResult:
+    imputation: Imputation | None = None
+    """In the series' units."""
+    saved: bytes | None = None
+    """The fitted model, if it was asked for and has anything to save."""
+
+
+def _neighbours() -> str:
+    return either(python="neighbours=", command_line="--neighbour")

@@ -42,6 +42,15 @@ def groups() -> dict[str, list[str]]:
     return dict(members)
 
 
+def expand(name: str) -> list[str]:
+    """The model of this name, or the models of this group, in any letter case."""
+    known = groups() | {model: [model] for model in entries()}
+    folded = {key.casefold(): models for key, models in known.items()}
+    if models := known.get(name) or folded.get(name.strip().casefold()):
+        return models
+    raise InputError(broken_plug_ins().get(name) or unknown("model", name, known))
+
+
 def broken_plug_ins() -> dict[str, str]:
     """Why each plug-in that was left out was left out, by the name of its entry point."""
     return dict(_catalogue().broken)
@@ -49,7 +58,12 @@ def broken_plug_ins() -> dict[str, str]:
 
 @cache
 def _catalogue() -> _Catalogue:
-    found = {model.name: _with_implied_groups(model) for model in BUILT_IN}
+    found = {
+        model.name: replace(
+            _with_implied_groups(model), gives_intervals=bool(model.gives_intervals)
+        )
+        for model in BUILT_IN
+    }
     broken = {}
     for point in sorted(entry_points(group=PLUG_IN_GROUP), key=lambda point: point.name):
         try:

@@ -44,6 +44,8 @@ class Entry:
     transfers: bool = False
     """Whether it can be fitted on one series, saved, and used on another."""
     needs_neighbours: bool = False
+    gives_intervals: bool | None = None
+    """Whether its imputations have bounds. None leaves that to be seen once it has run."""
     refits: bool = False
     """Whether `impute` repeats the fit when given any series but the fitted one."""
     cost: float = 1.0
@@ -62,9 +64,11 @@ class Entry:
 
     def invalid(self, params: Params) -> str | None:
         """Why `params`, laid over the compact configuration, is known not to work."""
-        for name in params:
+        for name, value in params.items():
             if name not in self.accepts:
                 return unknown("parameter", name, sorted(self.accepts))
+            if reason := wrong_kind(name, value, self.params.get(name)):
+                return reason
         full = {**self.params, **params}
         return next((reason for rule in self.rules if (reason := rule(full))), None)
 
@@ -76,6 +80,23 @@ class Entry:
         if reason := self.invalid(params):
             raise InputError(f"{self.name}: {reason}")
         return self.factory({**self.params, **params}, setup)
+
+
+_KINDS: dict[type, tuple[str, tuple[type, ...]]] = {
+    bool: ("true or false", (bool,)),
+    int: ("a whole number", (int,)),
+    float: ("a number", (int, float)),
+    str: ("text", (str,)),
+    list: ("a list", (list,)),
+}
+
+
+def wrong_kind(name: str, value: Any, typical: Any) -> str | None:
+    """Why `value` is not of the kind of the parameter's typical value, if it is not."""
+    wanted, kinds = _KINDS.get(type(typical), (None, (type(value),)))
+    if isinstance(value, float) and not math.isfinite(value):
+        return f"{name} must be finite, not {value!r}"
+    return None if type(value) in kinds else f"{name} must be {wanted}, not {value!r}"
 
 
 def on_use(path: str, *leading: Any) -> Factory:

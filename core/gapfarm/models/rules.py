@@ -1,46 +1,42 @@
 """Rules for parameters: the values that a model would fail on, or silently replace."""
 
-import math
 from typing import Any
 
-from gapfarm.models.entry import ParamRule
+from gapfarm.models.entry import ParamRule, wrong_kind
 from gapfarm.models.interface import Params
 
 
 def values_suit(typical: Params) -> ParamRule:
-    """Each value must be of the kind of that parameter's typical value."""
+    """Each value must be of the kind of that parameter's typical value, and within its range."""
 
     def rule(params: Params) -> str | None:
         for name, value in params.items():
-            if wanted := _wanted(name, value, typical[name]):
+            if reason := wrong_kind(name, value, typical[name]):
+                return reason
+            if wanted := _range_missed(name, value, typical[name]):
                 return f"{name} must be {wanted}, not {value!r}"
         return None
 
     return rule
 
 
-def _wanted(name: str, value: Any, typical: Any) -> str | None:
-    number = type(value) in (int, float) and math.isfinite(value)
+def _range_missed(name: str, value: Any, typical: Any) -> str | None:
     if name == "learning_rate":
-        suits, kind = number and value > 0, "a number above 0"
+        suits, wanted = value > 0, "a number above 0"
     elif name.endswith("dropout"):
-        suits, kind = number and 0 <= value < 1, "a number from 0 to below 1"
+        suits, wanted = 0 <= value < 1, "a number from 0 to below 1"
     elif name == "moving_avg_window_size":
-        suits, kind = _is_count(value) and value % 2 == 1, "odd, whole and 1 or more"
+        suits, wanted = value >= 1 and value % 2 == 1, "odd, whole and 1 or more"
     elif isinstance(typical, float):
-        suits, kind = number and value >= 0, "a number, 0 or more"
+        suits, wanted = value >= 0, "a number, 0 or more"
     elif type(typical) is int:
-        suits, kind = _is_count(value), "a whole number, 1 or more"
+        suits, wanted = value >= 1, "a whole number, 1 or more"
     elif isinstance(typical, list):
-        suits = isinstance(value, list) and bool(value) and all(map(_is_count, value))
-        kind = "a list of whole numbers, each 1 or more"
+        suits = bool(value) and all(type(each) is int and each >= 1 for each in value)
+        wanted = "a list of whole numbers, each 1 or more"
     else:
-        suits, kind = type(value) is type(typical), f"a value like {typical!r}"
-    return None if suits else kind
-
-
-def _is_count(value: Any) -> bool:
-    return type(value) is int and value >= 1
+        return None
+    return None if suits else wanted
 
 
 def divides(divisor: str, name: str) -> ParamRule:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from importlib import import_module
+from importlib.util import find_spec
 
 from gapfarm.errors import FarmError, InputError, unknown
 
@@ -20,6 +21,10 @@ def preload(runtime: str) -> None:
     with needs_worker_extra(), nullcontext() if runtime == "numpy" else _gpus_uncounted():
         for module in _MODULES[runtime]:
             import_module(module)
+
+
+def has_worker_extra() -> bool:
+    return find_spec("pypots") is not None
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """What users do to a submitted sweep: pause, resume, cancel, retry and delete it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,9 +30,9 @@ class RetryFilter:
     finished: bool = False
     """Successful jobs too, not just the failed ones."""
     disturbed: bool = False
-    models: tuple[str, ...] = ()
-    stations: tuple[str, ...] = ()
-    workers: tuple[str, ...] = ()
+    models: Sequence[str] = ()
+    stations: Sequence[str] = ()
+    workers: Sequence[str] = ()
 
 
 def pause(db: Database, name: str) -> None:
@@ -48,11 +49,11 @@ def cancel(db: Database, name: str) -> None:
     _change(db, name, cancelled=True)
 
 
-def retry(db: Database, name: str, selection: RetryFilter) -> int:
+def retry(db: Database, name: str, which: RetryFilter) -> int:
     """Queue the selected jobs again and resume the sweep. Returns how many were selected."""
     with db.planning_lock() as connection:
         sweep = find_sweep(connection, name)
-        chosen = _selected(connection, sweep, selection)
+        chosen = _selected(connection, sweep, which)
         failed_input = (jobs.c.state == JobState.FAILED) & jobs.c.kind.in_(["mask", "fit"])
         queue.requeue(connection, in_sweep(sweep.id) & failed_input)
         count = queue.requeue(connection, in_sweep(sweep.id) & chosen)
@@ -85,9 +86,7 @@ def _change(db: Database, name: str, **values: Any) -> None:
         refresh_demand(connection, in_sweep(sweep.id))
 
 
-def _selected(
-    connection: Connection, sweep: SweepRow, selection: RetryFilter
-) -> ColumnElement[bool]:
+def _selected(connection: Connection, sweep: SweepRow, which: RetryFilter) -> ColumnElement[bool]:
     rows = (
         select(jobs.c.id)
         .join(links)
@@ -97,9 +96,9 @@ def _selected(
     )
     chosen = rows
     for what, column, names in (
-        ("model", jobs.c.model, selection.models),
-        ("station", links.c.station, selection.stations),
-        ("worker", workers.c.name, selection.workers),
+        ("model", jobs.c.model, which.models),
+        ("station", links.c.station, which.stations),
+        ("worker", workers.c.name, which.workers),
     ):
         if names:
             present = rows.with_only_columns(column, maintain_column_froms=True).distinct()
@@ -107,8 +106,8 @@ def _selected(
             if absent := [name for name in names if name not in known]:
                 raise InputError(f"among the jobs that ran, {unknown(what, absent[0], known)}")
             chosen = chosen.where(column.in_(names))
-    if selection.disturbed:
+    if which.disturbed:
         chosen = chosen.where(attempts.c.disturbed.is_not(None))
-    elif not selection.finished:
+    elif not which.finished:
         chosen = chosen.where(jobs.c.state == JobState.FAILED)
     return jobs.c.id.in_(chosen.correlate(None))

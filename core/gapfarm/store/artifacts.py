@@ -24,7 +24,7 @@ from gapfarm.data.series import Series
 from gapfarm.gaps.mask import Mask
 from gapfarm.states import JobState
 from gapfarm.store import tables
-from gapfarm.store.sweeps import TEST, in_sweep, station_parts
+from gapfarm.store.sweeps import RECORD, TEST, find_sweep, in_sweep, station_parts
 from gapfarm.store.tables import artifacts, jobs, links
 
 MASK, FILLS, MODEL, POWER, LOG = "mask", "fills", "model", "power", "log"
@@ -79,6 +79,12 @@ def sweep_series(connection: Connection, sweep_id: int) -> dict[str, Series]:
     """Each station's series, as the sweep's models faced it before any cell was hidden."""
     stations = station_parts(connection, sweep_id).items()
     return {name: load_series(connection, parts[TEST]) for name, parts in stations if TEST in parts}
+
+
+def sweep_records(connection: Connection, sweep: str) -> dict[str, Record]:
+    """Each station's readings, as they were when the sweep was last submitted."""
+    stations = station_parts(connection, find_sweep(connection, sweep).id).items()
+    return {name: load_record(connection, parts[RECORD]) for name, parts in stations}
 
 
 def outputs(connection: Connection, name: str, which: ColumnElement[bool]) -> dict[int, bytes]:

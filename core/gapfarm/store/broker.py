@@ -1,12 +1,12 @@
 """Celery, which carries job ids to the workers of a hardware class."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from celery import Celery
+from celery.loaders.app import AppLoader
 from kombu.exceptions import KombuError
 from redis import RedisError
 
@@ -47,15 +47,25 @@ _REDIS: dict[str, Any] = {
 }
 
 
+class _OwnSettingsOnly(AppLoader):
+    def read_configuration(self, *_: Any) -> None:
+        """Celery would import the module that CELERY_CONFIG_MODULE names."""
+
+
 def queue_name(hardware: str) -> str:
     return f"gapfarm.{hardware}"
 
 
 def celery_app(settings: Settings) -> Celery:
-    # Celery lets these override the app's own settings.
-    for name in [name for name in os.environ if name.startswith("CELERY_")]:
-        del os.environ[name]
-    app = Celery("gapfarm", broker=_url(settings), set_as_current=False)
+    """The `CELERY_*` variables of a program that calls gapfarm neither reach this nor change."""
+    app = Celery(
+        "gapfarm",
+        broker=_url(settings),
+        loader=_OwnSettingsOnly,
+        fixups=(),
+        set_as_current=False,
+    )
+    app.backend_cls = "disabled"  # as a setting, it would yield to CELERY_RESULT_BACKEND
     app.conf.update(_COMMON | (_IN_MEMORY if settings.embedded else _REDIS))
     return app
 
@@ -81,13 +91,14 @@ def check_broker(settings: Settings) -> None:
 
 @contextmanager
 def _connection(app: Celery, settings: Settings) -> Iterator[Any]:
-    with app.connection_for_write() as connection:
+    # Without a URL of its own, this would follow CELERY_BROKER_URL.
+    with app.connection_for_write(_url(settings)) as connection:
         try:
             yield connection.ensure_connection(max_retries=0)
         except (KombuError, RedisError, OSError) as error:
             raise Unreachable(
                 f"cannot use the broker at {connection.host}: {settings.redact(str(error))}; "
-                "check GAPFARM_BROKER_URL and the server"
+                f"check {settings.name_of('broker_url')} and the server"
             ) from None
 
 
@@ -101,8 +112,8 @@ def _url(settings: Settings) -> str:
         valid = False
     if not valid:
         raise InputError(
-            "GAPFARM_BROKER_URL must look like redis://:PASSWORD@HOST:6379/0 (rediss:// for TLS), "
-            "with any @, / or : in the password percent-encoded"
+            f"{settings.name_of('broker_url')} must look like redis://:PASSWORD@HOST:6379/0 "
+            "(rediss:// for TLS), with any @, / or : in the password percent-encoded"
         )
     if url.scheme == "rediss":
         # Unless told otherwise, kombu accepts any certificate.

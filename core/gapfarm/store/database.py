@@ -106,7 +106,8 @@ class Database:
         except exc.DBAPIError as error:
             reason = self.settings.redact(str(error.orig).strip().splitlines()[0])
             if error.connection_invalidated or isinstance(error, exc.OperationalError):
-                advice = "" if self.is_sqlite else "; check GAPFARM_DATABASE_URL and the server"
+                setting = self.settings.name_of("database_url")
+                advice = "" if self.is_sqlite else f"; check {setting} and the server"
                 raise Unreachable(
                     f"cannot use the database at {self.location}: {reason}{advice}"
                 ) from None
@@ -123,7 +124,8 @@ def _url(settings: Settings) -> URL:
         try:
             settings.home.mkdir(parents=True, exist_ok=True)
         except OSError as error:
-            raise InputError(f"GAPFARM_HOME: {settings.home}: {error.strerror}") from None
+            problem = f"{settings.home}: {error.strerror}"
+            raise InputError(f"{settings.name_of('home')} {problem}") from None
         return URL.create("sqlite", database=str(settings.home / "gapfarm.db"))
     try:
         url = make_url(settings.database_url.get_secret_value())
@@ -135,7 +137,8 @@ def _url(settings: Settings) -> URL:
     if url.get_backend_name() in ("postgresql", "postgres") and "@" not in (url.host or ""):
         return url.set(drivername="postgresql+psycopg")
     raise InputError(
-        "GAPFARM_DATABASE_URL must look like postgresql://USER:PASSWORD@HOST:5432/NAME, "
+        f"{settings.name_of('database_url')} must look like "
+        "postgresql://USER:PASSWORD@HOST:5432/NAME, "
         "with any @, / or : in the password percent-encoded"
     )
 

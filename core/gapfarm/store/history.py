@@ -7,6 +7,7 @@ from sqlalchemy import Connection, select
 from gapfarm.errors import InputError
 from gapfarm.store.artifacts import LOG
 from gapfarm.store.tables import artifacts, attempts, jobs, workers
+from gapfarm.wording import command
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class JobHistory:
 def job_history(connection: Connection, job_id: int) -> JobHistory:
     job = connection.execute(jobs.select().where(jobs.c.id == job_id)).first()
     if job is None:
-        raise InputError(f"no job {job_id}; `gapfarm results SWEEP` lists a sweep's jobs")
+        raise InputError(f"no job {job_id}; {command('results')} lists a sweep's jobs")
     its_log = (artifacts.c.job_id == job_id) & (artifacts.c.attempt == attempts.c.number)
     query = (
         select(attempts, workers.c.name, artifacts.c.data)

@@ -20,6 +20,10 @@ if TYPE_CHECKING:
 _TEXT_OR_JSON = frozenset(
     {"worker", "error", "cause", "disturbed", "note", "model_notes", "versions", "unit", "params"}
 )
+_TRIAL_COLUMNS = [
+    *("model", "station", "scenario", "repeat", "hardware", "role", "trial", "job_id", "state"),
+    *("mae", "rmse", "time_s", "energy_j", "params", "changes", "note", "error"),
+]
 
 
 @dataclass(frozen=True)
@@ -80,6 +84,19 @@ def variable_results(connection: Connection, sweep: str) -> Rows:
     )
     found = connection.execute(query, {"sweep": sweep})
     return Rows(list(found.keys()), [tuple(row) for row in found])
+
+
+def trials(connection: Connection, name: str, *, best: bool) -> Rows:
+    """Errors are on the test mask for the best, and on a validation mask for trials."""
+    if not find_sweep(connection, name).spec["tune"]:
+        raise InputError(f'"{name}" has no [tune] table, so it has no trials')
+    rows = results(connection, name).dicts()
+    compact = {row["model"]: row["params"] for row in rows if row["role"] == "compact"}
+    wanted = [row for row in rows if row["role"] in (("tuned",) if best else ("trial", "check"))]
+    for row in wanted:
+        params, before = sorted(row["params"].items()), compact[row["model"]]
+        row["changes"] = " ".join(f"{k}={v}" for k, v in params if v != before.get(k))
+    return Rows(_TRIAL_COLUMNS, [tuple(row[column] for column in _TRIAL_COLUMNS) for row in wanted])
 
 
 def read_only(db: Database, query: str) -> Rows:

@@ -8,6 +8,7 @@ from gapfarm.errors import FarmError
 from gapfarm.release import PROTOCOL
 from gapfarm.store import views
 from gapfarm.store.tables import farm
+from gapfarm.wording import command
 
 REVISION = "0001"
 """The newest migration. Stated here so that opening a database need not import Alembic."""
@@ -32,13 +33,14 @@ def _require(what: str, theirs: str | int, ours: str | int) -> None:
     if theirs == ours:
         return
     farm_is_newer = str(theirs).zfill(4) > str(ours).zfill(4)
-    advice = "upgrade gapfarm here" if farm_is_newer else "back it up and run `gapfarm migrate`"
+    migrate = f"back it up and run {command('migrate', on='farm')}"
+    advice = "upgrade gapfarm here" if farm_is_newer else migrate
     raise FarmError(f"the farm has {what} version {theirs} and this gapfarm has {ours}: {advice}")
 
 
 def upgrade(connection: Connection) -> None:
     """Bring the database to this release, within the caller's transaction."""
-    from alembic import command
+    from alembic.command import upgrade as run_migrations
     from alembic.config import Config
 
     if connection.dialect.name == "postgresql":
@@ -48,7 +50,7 @@ def upgrade(connection: Connection) -> None:
         config = Config(attributes={"connection": connection})
         config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
         views.drop(connection)
-        command.upgrade(config, REVISION)
+        run_migrations(config, REVISION)
         views.create(connection)
     elif found > REVISION:
         check(connection)

@@ -8,6 +8,7 @@ from gapfarm.data.record import Record
 from gapfarm.errors import InputError, unknown
 from gapfarm.store.database import Database
 from gapfarm.store.tables import stations
+from gapfarm.wording import argument
 
 
 def station_names(db: Database) -> list[str]:
@@ -26,7 +27,8 @@ def load_station(db: Database, name: str) -> Record:
 def add_stations(db: Database, records: Mapping[str, Record], *, replace: bool) -> None:
     with db.planning_lock() as connection:
         if not replace and (taken := records.keys() & set(_names(connection))):
-            raise InputError(f'"{min(taken)}" is already stored; use --name, or --replace')
+            ways = f"{argument('name')}, or {argument('replace')}"
+            raise InputError(f'"{min(taken)}" is already stored; use {ways}')
         connection.execute(stations.delete().where(stations.c.name.in_(records)))
         for name, record in records.items():
             connection.execute(stations.insert(), {"name": name, "data": record.to_bytes()})

@@ -189,6 +189,9 @@ class SweepSpec(Form, ReadOptions):
         own = source.model_dump(include=keys, exclude_defaults=True)
         return ReadOptions(**self.model_dump(include=keys) | own)
 
+    def timeout_of(self, model: str) -> int:
+        return self.timeouts.get(model, self.timeout)
+
     def compact_params(self, entry: Entry) -> dict[str, Any]:
         """The model's untuned configuration in this sweep."""
         common = {"epochs": self.epochs, "batch_size": self.batch_size}

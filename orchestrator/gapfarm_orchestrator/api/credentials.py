@@ -1,14 +1,17 @@
 """A farm's passwords, kept in the `.env` file that Docker Compose reads, and the URLs they make."""
 
+import io
 import os
 import re
 import secrets
-import tempfile
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv6Address, ip_address
 from pathlib import Path
 
+from dotenv import dotenv_values, set_key
+
 from gapfarm.errors import InputError
+from gapfarm.files import PathLike, replacing
 
 Address = IPv4Address | IPv6Address
 
@@ -30,7 +33,6 @@ _DEFAULTS = {
 _TLS_OVERLAY = "deploy/host/tls.yaml"
 _HEADER = "# Keep this private, and back it up: the database holds these passwords too.\n"
 
-_ASSIGNMENT = re.compile(r"""^ *(?:export +)?(\w+) *= *(["']?)(.*?)\2(?: +#.*)? *$""", re.MULTILINE)
 # Compose, the shell, redis.conf and a URL each give other characters a meaning of their own.
 _PLAIN_PASSWORD = re.compile(r"[A-Za-z0-9._-]{16,}")
 
@@ -52,21 +54,24 @@ class Access:
         )
 
 
-def set_up(folder: Path, address: str | None = None, *, tls: bool = False) -> Access:
+def make_credentials(
+    folder: PathLike = ".", address: str | None = None, *, tls: bool = False
+) -> Access:
     """Write the host's file and the join file. Passwords are drawn once, and then never change."""
-    path = folder / HOST_FILE
+    path = Path(folder, HOST_FILE)
     try:
         text = path.read_text(encoding="utf-8-sig") if path.exists() else _first_text()
-        if address is not None:
-            text = _with(text, "FARM_ADDRESS", str(_address(address)))
-        if tls and not _uses_tls(_values(text)):
-            files = _values(text).get("COMPOSE_FILE", "compose.yaml")
-            text = _with(text, "COMPOSE_FILE", files + os.pathsep + _TLS_OVERLAY)
-        access = _access(_checked(_values(text), path))
-        _write_private(path, text)
-        _write_private(folder / JOIN_FILE, access.join_settings)
     except (OSError, UnicodeDecodeError) as error:
         raise InputError(f"{path}: {error}") from None
+    values, changes = _values(text), {}
+    if address is not None:
+        changes["FARM_ADDRESS"] = str(_address(address))
+    if tls and not _uses_tls(values):
+        files = values.get("COMPOSE_FILE", "compose.yaml")
+        changes["COMPOSE_FILE"] = files + os.pathsep + _TLS_OVERLAY
+    access = _access(_checked(values | changes, path))
+    _write_private(path, text, changes)
+    _write_private(Path(folder, JOIN_FILE), access.join_settings, {})
     return access
 
 
@@ -76,15 +81,8 @@ def _first_text() -> str:
 
 
 def _values(text: str) -> dict[str, str]:
-    return _DEFAULTS | {name: value for name, _, value in _ASSIGNMENT.findall(text) if value}
-
-
-def _with(text: str, name: str, value: str) -> str:
-    """`text` with one setting changed, and whatever else the user keeps there left alone."""
-    line = f"{name}={value}"
-    if any(match[1] == name for match in _ASSIGNMENT.finditer(text)):
-        return _ASSIGNMENT.sub(lambda match: line if match[1] == name else match[0], text)
-    return f"{text.rstrip()}\n{line}\n"
+    stated = dotenv_values(stream=io.StringIO(text), interpolate=False)
+    return _DEFAULTS | {name: value for name, value in stated.items() if value}
 
 
 def _checked(values: dict[str, str], path: Path) -> dict[str, str]:
@@ -140,11 +138,9 @@ def _access(values: dict[str, str]) -> Access:
     )
 
 
-def _write_private(path: Path, text: str) -> None:
-    """The file is private from its first byte, and a crash leaves the old one whole."""
-    descriptor, draft = tempfile.mkstemp(dir=path.resolve().parent, prefix=".", suffix=".env")
-    with os.fdopen(descriptor, "w", encoding="utf-8", newline="\n") as file:
-        file.write(text)
-        file.flush()
-        os.fsync(descriptor)
-    Path(draft).replace(path.resolve())
+def _write_private(path: Path, text: str, changes: dict[str, str]) -> None:
+    """The file is private from its first byte, and whatever else the user keeps there stays."""
+    with replacing(path.resolve(), private=True) as draft:
+        draft.write_text(text, encoding="utf-8", newline="\n")
+        for name, value in changes.items():
+            set_key(draft, name, value, quote_mode="never")

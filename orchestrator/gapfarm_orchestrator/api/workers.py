@@ -25,7 +25,7 @@ class WorkerStatus:
     power_offset_w: float | None
 
 
-def live_crew(connection: Connection) -> list[WorkerStatus]:
+def worker_statuses(connection: Connection) -> list[WorkerStatus]:
     live = workers.live_workers(connection)
     doing = workers.activities(connection)
     facts = workers.hardware_facts(connection)
@@ -33,10 +33,10 @@ def live_crew(connection: Connection) -> list[WorkerStatus]:
         hardware: board_offsets(workers.class_workers(connection, hardware))
         for hardware in {worker.hardware for worker in live}
     }
-    crew = []
+    statuses = []
     for worker in live:
         job, offset = doing.get(worker.id), offsets[worker.hardware].get(worker.name)
-        crew.append(
+        statuses.append(
             WorkerStatus(
                 name=worker.name,
                 hardware=worker.hardware,
@@ -51,4 +51,4 @@ def live_crew(connection: Connection) -> list[WorkerStatus]:
                 power_offset_w=offset.power_w if offset else None,
             )
         )
-    return crew
+    return statuses

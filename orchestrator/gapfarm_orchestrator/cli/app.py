@@ -4,22 +4,23 @@ import atexit
 import gc
 import io
 import sys
+from typing import Annotated
 
 import typer
 
+import gapfarm
 from gapfarm.errors import GapfarmError
 from gapfarm.wording import ON_COMMAND_LINE
 from gapfarm_orchestrator.cli import (
-    deploying,
     farm,
     filling,
+    managing,
     models,
     querying,
     ranking,
     reporting,
+    running,
     stations,
-    steering,
-    sweeps,
 )
 from gapfarm_orchestrator.cli.output import note
 
@@ -30,9 +31,23 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # its tracebacks can show variables, and so passwords
     rich_markup_mode=None,
 )
-_GROUPS = (sweeps, steering, querying, ranking, reporting, stations, filling, models, farm)
-for module in (*_GROUPS, deploying):
+for module in (running, managing, querying, ranking, reporting, stations, filling, models, farm):
     app.add_typer(module.commands)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"gapfarm {gapfarm.version()}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -1,44 +1,55 @@
-"""The farm's own processes: workers and the planner."""
+"""Setting up a farm, and its own processes: workers and the planner."""
 
 import os
+import signal
 import sys
+from contextlib import suppress
 from dataclasses import asdict
-from typing import NoReturn
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
-from gapfarm_orchestrator.cli.output import JsonOption, console, print_json, say
+import gapfarm
+from gapfarm_orchestrator.cli.output import JsonOption, console, note, print_json, say
 
 commands = typer.Typer()
 
 _PASS_ON = {"allow_extra_args": True, "ignore_unknown_options": True}
+_HOW_TO_JOIN = """\
+# The passwords are in .env. Start the farm, or apply a change: docker compose up -d --build
+#
+# Copy farm.env, which holds the two settings below, to each machine. Then,
+#   on a laptop:  set -a; . ./farm.env; set +a
+#   on a board:   deploy/join.sh farm.env"""
 
 
 @commands.command(context_settings=_PASS_ON, add_help_option=False)
 def worker(context: typer.Context) -> None:
     """Take jobs from the farm, and measure them on this machine."""
-    _become("gapfarm_worker", context.args)
+    from gapfarm_orchestrator.sweeps.processes import worker_command
+
+    os.execv(sys.executable, worker_command(*context.args))
 
 
 @commands.command(context_settings=_PASS_ON, add_help_option=False)
 def doctor(context: typer.Context) -> None:
     """Check that this board is fit to be a worker."""
-    _become("gapfarm_worker.doctor", context.args)
+    from gapfarm_orchestrator.sweeps.processes import doctor_command
+
+    os.execv(sys.executable, doctor_command(*context.args))
 
 
 @commands.command()
 def workers(as_json: JsonOption = False) -> None:
     """List the live workers, with their offsets from the median board of their class."""
-    from gapfarm.store.database import Database
-    from gapfarm_orchestrator.api.workers import live_crew
-    from gapfarm_orchestrator.cli.progress import crew_table
+    from gapfarm_orchestrator.cli.progress import workers_table
 
-    with Database.open().read() as connection:
-        crew = live_crew(connection)
+    live = gapfarm.Farm().worker_statuses()
     if as_json:
-        print_json([asdict(member) for member in crew])
-    elif crew:
-        console().print(crew_table(crew, offsets=True))
+        print_json(list(map(asdict, live)))
+    elif live:
+        console().print(workers_table(live, offsets=True))
     else:
         say("No live worker.")
 
@@ -46,37 +57,52 @@ def workers(as_json: JsonOption = False) -> None:
 @commands.command()
 def drain(worker: str) -> None:
     """Have a worker finish its job and leave."""
-    from gapfarm.store import workers
-    from gapfarm.store.database import Database
-
-    with Database.open().write() as connection:
-        workers.drain(connection, worker)
+    gapfarm.Farm().drain(worker)
     say(f"{worker}: leaves once its job is done")
 
 
 @commands.command()
 def serve() -> None:
     """Plan the next jobs of every sweep, so that laptops can be closed."""
-    from gapfarm.settings import Settings
-    from gapfarm_orchestrator import serving
+    from gapfarm.unattended import log_to_stderr
 
-    serving.serve(Settings.from_env())
+    farm = gapfarm.Farm()
+    log_to_stderr(farm.settings)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        farm.serve()
 
 
 @commands.command()
 def migrate() -> None:
     """Upgrade the farm's database to this release. Back it up first."""
-    from gapfarm.settings import Settings
-    from gapfarm.store import schema
-    from gapfarm.store.database import Database
+    from gapfarm.store.schema import REVISION
 
-    db = Database(Settings.from_env())
-    db.migrate()
-    say(f"{db.location} has schema version {schema.REVISION}")
+    farm = gapfarm.Farm()
+    farm.migrate()
+    say(f"{farm.db.location} has schema version {REVISION}")
 
 
-def _become(module: str, args: list[str]) -> NoReturn:
-    from gapfarm_orchestrator.sweeps.local_worker import require_worker_extra
+@commands.command()
+def credentials(
+    address: Annotated[
+        str | None,
+        typer.Option(
+            metavar="IP", help="This host's LAN address. Without one, the farm is on loopback."
+        ),
+    ] = None,
+    tls: Annotated[
+        bool, typer.Option("--tls", help="Require TLS; run deploy/host/certificate.sh first.")
+    ] = False,
+) -> None:
+    """Make a farm's passwords, and print what a laptop and a board need in order to join.
 
-    require_worker_extra()
-    os.execv(sys.executable, [sys.executable, "-m", module, *args])
+    Run it beside compose.yaml. Run again, it keeps the passwords, the address and TLS.
+    """
+    access = gapfarm.make_credentials(Path.cwd(), address, tls=tls)
+    say(f"{_HOW_TO_JOIN}\n{access.join_settings}")
+    say(f"# Read-only, for notebooks and Grafana:\n# {access.reader_url}")
+    if access.address.is_loopback:
+        note("\nOnly this machine can reach the farm. To let others in, add --address IP.")
+    elif access.address.is_global and not access.broker_url.startswith("rediss:"):
+        note(f"\n{access.address} is a public address, and traffic is plain until you add --tls.")

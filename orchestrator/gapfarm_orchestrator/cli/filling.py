@@ -1,32 +1,33 @@
 """Filling records, and saving fitted models."""
 
 import json
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from gapfarm.durations import parse_duration
+import gapfarm
 from gapfarm.errors import InputError
-from gapfarm.files import check_output
 from gapfarm_orchestrator.cli.options import expanding, items, option, pairs
-from gapfarm_orchestrator.cli.output import say
+from gapfarm_orchestrator.cli.output import console, note, say, table
 from gapfarm_orchestrator.cli.preferences import with_pick
 from gapfarm_orchestrator.cli.reading import with_reading
 
 if TYPE_CHECKING:
-    from gapfarm.data.options import ReadOptions
-    from gapfarm_orchestrator.filling.request import Request
+    import pandas as pd
+
+    from gapfarm_orchestrator.sweeps.status import Progress
 
 commands = typer.Typer()
 
-_NOT_CSV = (".xlsx", ".xls", ".parquet", ".json", ".tsv", ".gz", ".zip", ".png")
+_FLAGS = ("observed", "filled", "rejected", "empty")
 
 
 @with_pick
 @with_reading
-def _request(
-    reading: "ReadOptions",
+def _fill_options(
+    reading: dict[str, Any],
     options: dict[str, Any],
     model: Annotated[str | None, option("NAME", "By default StationFill.", "--model")] = None,
     sweep: Annotated[str | None, option("NAME", "Use its pick and parameters.", "--sweep")] = None,
@@ -37,13 +38,18 @@ def _request(
     on_workers: Annotated[
         bool, typer.Option("--on-workers", help="With --sweep, even if this machine has torch.")
     ] = False,
-) -> "Request":
-    from gapfarm_orchestrator.filling.request import Request
-
-    params = pairs("--param", "epochs=20", param, _value)
-    window_s = parse_duration(window) if window else None
-    chosen = model, sweep, params, window_s, items(variables), neighbour or []
-    return Request(reading, options, *chosen, on_workers)
+) -> dict[str, Any]:
+    return {
+        "model": model,
+        "sweep": sweep,
+        "params": pairs("--param", "epochs=20", param, _value),
+        "window": window,
+        "variables": items(variables),
+        "neighbours": neighbour or [],
+        "on_workers": on_workers,
+        **reading,
+        **options,
+    }
 
 
 def _value(text: str) -> Any:
@@ -54,9 +60,9 @@ def _value(text: str) -> Any:
 
 
 @commands.command()
-@expanding("request", _request)
+@expanding("options", _fill_options)
 def fill(
-    request: "Request",
+    options: dict[str, Any],
     output: Annotated[
         Path, option("PATH", "A CSV file; with no FILES, a folder.", "--output", "-o")
     ],
@@ -69,49 +75,48 @@ def fill(
     plot: Annotated[bool, typer.Option("--plot", help="Draw it, as a PNG beside it.")] = False,
 ) -> None:
     """Fill a record's real gaps, and flag each cell."""
-    from gapfarm.filling import imputing
-    from gapfarm.filling.bundle import Bundle
-    from gapfarm_orchestrator.filling.delivery import Writer, station_paths
-
-    writer = Writer(parse_duration(max_gap) if max_gap else None, intervals)
-    if bundle and (request.model or request.sweep or request.params or request.variables):
-        raise InputError("a bundle brings its own model, parameters and variables")
-    if files:
-        if output.suffix.lower() in _NOT_CSV:
-            raise InputError(f"the output is CSV, so call it {output.with_suffix('.csv')}")
-        for path in (output, *[output.with_suffix(".png")] * plot):
-            check_output(path, [*files, *request.neighbours, *filter(None, [bundle])])
-    elif not request.sweep:
-        raise InputError("name a station file to fill, or a sweep with --sweep")
-
-    def picture(path: Path) -> Path | None:
-        return path.with_suffix(".png") if plot else None
-
-    if files and bundle:
-        loaded = Bundle.read(bundle)
-        subject = request.subject(files, loaded.about.outputs)
-        answer = imputing.apply(loaded, subject)
-        return writer.write(loaded.about.choice.model, subject, answer, output, picture(output))
-    orders = {files[0].stem: request.order(files)} if files else request.sweep_orders()
-    paths = dict.fromkeys(orders, output) if files else station_paths(output, orders)
-    for name, answer in request.answers(orders).items():
-        order = orders[name]
-        writer.write(order.choice.model, order.subject, answer, paths[name], picture(paths[name]))
-    return None
+    options |= {"output": output, "max_gap": max_gap, "intervals": intervals, "plot": plot}
+    with _progress(options) as progress:
+        if files:
+            frames = [gapfarm.fill(files, bundle=bundle, progress=progress, **options)]
+        elif options["sweep"] and not bundle:
+            frames = list(gapfarm.fill_sweep(progress=progress, **options).values())
+        else:
+            raise InputError("name a station file to fill, or else a sweep with --sweep")
+    for frame in frames:
+        _print_filled(frame)
 
 
 @commands.command()
-@expanding("request", _request)
+@expanding("options", _fill_options)
 def export(
-    request: "Request",
+    options: dict[str, Any],
     files: Annotated[list[Path], typer.Argument(help="The station to fit on.")],
     output: Annotated[Path, option("FILE", "The bundle to write.", "--output", "-o")],
 ) -> None:
     """Fit a model and save it, for `fill --bundle` to apply without training."""
-    check_output(output, [*files, *request.neighbours])
-    order = request.order(files)
-    bundle = request.bundle(files[0].stem, order)
-    bundle.write(output)
-    say(f"Wrote {output}: {order.choice.model}, for {', '.join(order.subject.outputs)}.")
+    with _progress(options) as progress:
+        bundle = gapfarm.export(files, output, progress=progress, **options)
+    for line in bundle.notes:
+        note(line)
+    say(f"Wrote {output}: {bundle.about.choice.model}, for {', '.join(bundle.about.outputs)}.")
     if bundle.saved is None:
         say("It has nothing to save but its parameters, so `fill` will fit it on each record.")
+
+
+def _progress(options: dict[str, Any]) -> "AbstractContextManager[Progress | None]":
+    """Only a sweep's model can run on the farm's workers."""
+    if not options["sweep"]:
+        return nullcontext()
+    from gapfarm_orchestrator.cli.progress import showing_progress
+
+    return showing_progress()
+
+
+def _print_filled(frame: "pd.DataFrame") -> None:
+    for line in frame.attrs["notes"]:
+        note(line)
+    counts = frame.attrs["counts"]
+    rows = [(name, *(found[flag] for flag in _FLAGS)) for name, found in counts.items()]
+    console().print(table(("variable", *_FLAGS), rows))
+    say(f"Filled with {frame.attrs['model']}. Wrote {' and '.join(frame.attrs['files'])}.")

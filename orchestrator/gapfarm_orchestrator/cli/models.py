@@ -1,7 +1,7 @@
 """`gapfarm models`: the catalogue, and each model's parameters and search space."""
 
 import json
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -22,26 +22,16 @@ def models(
 ) -> None:
     """List the models, or show the parameters and search space of one."""
     from gapfarm.models import catalogue
+    from gapfarm_orchestrator.api.catalogue import describe
 
     groups = catalogue.groups()
     if name is not None and name not in groups:
         entry = catalogue.entry(name)
-        return print_json(_document(entry)) if as_json else _show(entry)
+        return print_json(describe(entry)) if as_json else _show(entry)
     for problem in catalogue.broken_plug_ins().values():
         note(f"gapfarm: {problem}")
     entries = [catalogue.entry(member) for member in groups[name or "all"]]
-    return print_json(list(map(_document, entries))) if as_json else _list(entries, groups)
-
-
-def _document(entry: "Entry") -> dict[str, Any]:
-    fields = ("name", "family", "groups", "search_space_size", "runtime", "uses_gpu", "revision")
-    return {
-        **{field: getattr(entry, field) for field in fields},
-        "params": dict(entry.params),
-        "accepts": sorted(entry.accepts),
-        "space": entry.space,
-        "caveat": entry.caveat,
-    }
+    return print_json(list(map(describe, entries))) if as_json else _list(entries, groups)
 
 
 def _list(entries: list["Entry"], groups: dict[str, list[str]]) -> None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import gapfarm
 from gapfarm.errors import InputError
 from gapfarm.files import write_csv
 from gapfarm_orchestrator.cli.output import (
@@ -26,11 +27,7 @@ commands = typer.Typer()
 @commands.command()
 def results(sweep: str, as_json: JsonOption = False, as_csv: CsvOption = False) -> None:
     """Print a sweep's rows of the `results` view; with --json or --csv, every column."""
-    from gapfarm.store import queries
-    from gapfarm.store.database import Database
-
-    with Database.open().read() as connection:
-        rows = queries.results(connection, sweep)
+    rows = gapfarm.Farm().sweep(sweep).result_rows()
     telling = rows.varying("hardware", "station", "scenario", "repeat", "role", "trial")
     telling += rows.varying("fitted_on")
     costs = rows.known("mae", "rmse", "acceptance", "time_s", "power_w", "ram_mb", "cause")
@@ -45,11 +42,7 @@ def trials(
     as_csv: CsvOption = False,
 ) -> None:
     """Print a tuned sweep's trials, or its best parameters, from which a sweep can start."""
-    from gapfarm.store.database import Database
-    from gapfarm_orchestrator.api.trials import tuning_rows
-
-    with Database.open().read() as connection:
-        rows = tuning_rows(connection, sweep, best=best)
+    rows = gapfarm.Farm().sweep(sweep).trial_rows(best=best)
     telling = rows.varying("hardware", "station", "scenario", "repeat", "role")
     _print(
         rows, as_json, as_csv, ["model", *telling, *rows.known("trial", "mae", "changes", "note")]
@@ -59,20 +52,13 @@ def trials(
 @commands.command()
 def sql(query: str, as_json: JsonOption = False, as_csv: CsvOption = False) -> None:
     """Run a read-only query, such as "SELECT model, avg(mae) FROM results GROUP BY model"."""
-    from gapfarm.store import queries
-    from gapfarm.store.database import Database
-
-    _print(queries.read_only(Database.open(), query), as_json, as_csv)
+    _print(gapfarm.Farm().sql_rows(query), as_json, as_csv)
 
 
 @commands.command()
 def logs(job: Annotated[int, typer.Argument(min=1, max=2**31 - 1)]) -> None:
     """Print how each attempt at a job ended, and what it printed."""
-    from gapfarm.store.database import Database
-    from gapfarm.store.history import job_history
-
-    with Database.open().read() as connection:
-        history = job_history(connection, job)
+    history = gapfarm.Farm().logs(job)
     say(f"job {job}: {history.what}, {history.state}")
     for attempt in history.attempts:
         where = f" on {attempt.worker}" if attempt.worker else ""

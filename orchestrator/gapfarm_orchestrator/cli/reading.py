@@ -1,12 +1,8 @@
 """The options that say how to read a station file."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
-from gapfarm.errors import InputError
 from gapfarm_orchestrator.cli.options import expanding, items, option, pairs
-
-if TYPE_CHECKING:
-    from gapfarm.data.options import ReadOptions
 
 
 def _reading(
@@ -17,23 +13,14 @@ def _reading(
     time_zone: Annotated[str | None, option("ZONE", "Such as Europe/Berlin or UTC-05:00.")] = None,
     date_order: Annotated[str | None, option("dmy|mdy|ymd", "The order within a date.")] = None,
     station: Annotated[str | None, option("NAME", "One station of a table of several.")] = None,
-) -> "ReadOptions":
-    from pydantic import ValidationError
-
-    from gapfarm.data.options import ReadOptions
-    from gapfarm.forms import explain
-
-    given = {
+) -> dict[str, Any]:
+    return {
         "columns": pairs("--column", '"air_temp=Temp Out"', column, str),
         "units": pairs("--unit", "air_temp=degF", items(unit), str),
         "time_zone": time_zone,
         "date_order": date_order,
         "station": station,
     }
-    try:
-        return ReadOptions.model_validate(given)
-    except ValidationError as error:
-        raise InputError(f"--{explain(error).replace('_', '-', 1)}") from None
 
 
 with_reading = expanding("reading", _reading)

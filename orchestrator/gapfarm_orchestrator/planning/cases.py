@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal, TypeAlias
 
 from gapfarm.gaps.scenario import Blocks, History, Scenario
@@ -67,9 +67,16 @@ class CasePlan:
 
     def mask_jobs(self) -> Iterator[PlannedJob]:
         for name, job in self.masks.items():
-            slot = f"mask/{name}/{self.name}"
             yield PlannedJob(
-                slot, "mask", *self._place, job, ANY_HARDWARE, JOB_WORK, _MASK_TIMEOUT_S
+                slot=f"mask/{name}/{self.name}",
+                role="mask",
+                station=self.station,
+                scenario=self.scenario.label,
+                repeat=self.repeat,
+                job=job,
+                hardware=ANY_HARDWARE,
+                work=JOB_WORK,
+                timeout_s=_MASK_TIMEOUT_S,
             )
 
     def model_job(
@@ -85,34 +92,49 @@ class CasePlan:
     ) -> PlannedJob:
         """`part` tells apart the jobs of one model that have the same role."""
         spec, mask = self.spec, _SCORED_ON.get(role, TEST)
-        limits = spec.timeouts.get(entry.name, spec.timeout), spec.memory_limit_mb
-        fitting = fit = None
+        planned = partial(
+            PlannedJob,
+            repeat=self.repeat,
+            hardware=hardware,
+            timeout_s=spec.timeout_of(entry.name),
+            memory_limit_mb=spec.memory_limit_mb,
+        )
+        planned_fit = fit = None
         if spec.fit and entry.transfers:
-            fit = FitJob(**self._running(entry, params, "train"))
-            place = spec.fit.station or self.station, "", self.repeat
-            work = work_of(entry, params, self.rows[fit.series])
-            slot = f"fit/{place[0]}/{fit.key}"
-            fitting = PlannedJob(slot, "fit", *place, fit, hardware, work, *limits)
+            fit = FitJob(**self._job_fields(entry, params, "train"))
+            station = spec.fit.station or self.station
+            planned_fit = planned(
+                slot=f"fit/{station}/{fit.key}",
+                role="fit",
+                station=station,
+                scenario="",
+                job=fit,
+                work=work_of(entry, params, self.rows[fit.series]),
+            )
         job = ModelJob(
             kind="smoke" if spec.smoke else "benchmark" if mask == TEST else "trial",
             mask=self.masks[mask].key,
             fit=fit,
             acceptance=spec.acceptance or None,
-            **self._running(entry, params, self._stretch(mask)),
+            **self._job_fields(entry, params, self._stretch(mask)),
         )
-        work = work_of(entry, params, self.rows[job.series] * (IMPUTE_SHARE if fit else 1))
-        return PlannedJob(
-            *(self.slot(role, entry, part), role, *self._place, job, hardware, work, *limits),
+        return planned(
+            slot=self.slot(role, entry, part),
+            role=role,
+            station=self.station,
+            scenario=self.scenario.label,
+            job=job,
+            work=work_of(entry, params, self.rows[job.series] * (IMPUTE_SHARE if fit else 1)),
             trial=trial,
             note=note,
             fitted_on=spec.fit.label if spec.fit and fit else "target",
-            fit=fitting,
+            fit=planned_fit,
         )
 
     def slot(self, role: Role, entry: Entry, part: str = "") -> str:
         return f"{role}/{self.name}/{entry.name}/{part}"
 
-    def _running(self, entry: Entry, params: Mapping[str, Any], stretch: str) -> dict[str, Any]:
+    def _job_fields(self, entry: Entry, params: Mapping[str, Any], stretch: str) -> dict[str, Any]:
         return {
             "series": self.parts[stretch],
             "neighbours": self.parts.get(neighbours_of(stretch)),
@@ -129,10 +151,6 @@ class CasePlan:
         """The part that a mask is drawn on: its own if it has one, and otherwise the nearest."""
         nearest = (mask, "validation", TEST)
         return next(part for part in nearest if part in self.parts)
-
-    @property
-    def _place(self) -> tuple[str, str, int]:
-        return self.station, self.scenario.label, self.repeat
 
 
 def cases(

@@ -1,18 +1,24 @@
 """Advances the sweeps whose finished jobs can lead to new ones. `run` and `serve` loop it."""
 
 import logging
+import threading
+from contextlib import suppress
 from typing import Any
 
 from gapfarm.errors import InputError, Unreachable
+from gapfarm.files import make_folder
 from gapfarm.store import schema
 from gapfarm.store.broker import celery_app, dispatch
 from gapfarm.store.database import Database
 from gapfarm.store.progress import work_done
 from gapfarm.store.sweeps import all_sweeps, get_sweep
 from gapfarm.store.tables import SweepRow
+from gapfarm.unattended import until_reachable
 from gapfarm_orchestrator.planning.step import step
 
 log = logging.getLogger(__name__)
+
+_ROUND_S = 1.0
 
 
 class Planner:
@@ -39,7 +45,8 @@ class Planner:
                 return
             step(connection, sweep)
         self._seen[sweep.id] = state
-        self.wake_workers(sweep)
+        with suppress(Unreachable):  # idle workers look at the queue by themselves
+            self.wake_workers(sweep)
 
     def advance_all(self) -> None:
         with self._db.read() as connection:
@@ -55,8 +62,18 @@ class Planner:
 
     def wake_workers(self, sweep: SweepRow) -> None:
         """Save idle workers the wait for their next look at the queue."""
-        try:
-            for hardware in sweep.hardware if self._app else ():
-                dispatch(self._db, self._app, hardware)
-        except Unreachable as error:
-            log.warning("%s. The jobs are queued, and workers will find them.", error)
+        for hardware in sweep.hardware if self._app else ():
+            dispatch(self._db, self._app, hardware)
+
+
+def serve(db: Database, stopping: threading.Event) -> None:
+    """Upgrade the database if need be, then plan until `stopping` is set."""
+    planner = Planner(db)
+    make_folder(db.settings.home)
+    with suppress(Unreachable):  # stopped during an outage
+        until_reachable(db.migrate, stopping)
+        log.info("planning for %s", db.location)
+        while not stopping.is_set():
+            until_reachable(planner.advance_all, stopping)
+            (db.settings.home / "serve.alive").touch()  # for a container's health check
+            stopping.wait(_ROUND_S)

@@ -66,8 +66,11 @@ def plan(connection: Connection, sweep: SweepRow) -> Plan:
 
     masks = [job for case in all_cases for job in case.mask_jobs()]
     paces = {hardware: pace(connection, hardware) for hardware in sweep.hardware}
-    crew = sum(live[hardware] for hardware in sweep.hardware)
-    return Plan(masks + in_order(grid, paces, crew) + in_order(trials, paces, crew), complete)
+    worker_count = sum(live[hardware] for hardware in sweep.hardware)
+    return Plan(
+        masks + in_order(grid, paces, worker_count) + in_order(trials, paces, worker_count),
+        complete,
+    )
 
 
 def _searches(studies: list[Study], live_workers: int) -> list[list[PlannedJob]]:

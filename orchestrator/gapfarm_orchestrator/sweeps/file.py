@@ -10,7 +10,9 @@ from pydantic import ValidationError
 from gapfarm.errors import InputError, at, unknown
 from gapfarm.forms import explain
 from gapfarm.models import catalogue
+from gapfarm.models.entry import wrong_kind
 from gapfarm.sweep.spec import Range, SweepSpec, Tune
+from gapfarm.wording import command
 from gapfarm_orchestrator.sweeps.best_params import read_best_params
 from gapfarm_orchestrator.sweeps.presets import preset
 
@@ -20,20 +22,24 @@ MAX_BYTES = 1_000_000
 
 
 def read_sweep(path: Path) -> SweepSpec:
-    """The sweep with its defaults filled in, and with groups replaced by their models."""
     with at(path):
-        given = _read_toml(path)
-        if "preset" in given:
-            given = preset(str(given["preset"])).under(given)
-        try:
-            spec = SweepSpec.model_validate(given)
-        except ValidationError as error:
-            raise InputError(explain(error)) from None
-        spec = _with_models_named(spec)
-        if spec.tune:
-            spec = spec.model_copy(update={"tune": _resolved(spec.tune, spec, path.parent)})
-        _check_params(spec)
-        return spec
+        return parse_sweep(_read_toml(path), path.parent)
+
+
+def parse_sweep(keys: Mapping[str, Any], folder: Path) -> SweepSpec:
+    """The sweep with its defaults filled in, and with groups replaced by their models."""
+    given = dict(keys)
+    if "preset" in given:
+        given = preset(str(given["preset"])).under(given)
+    try:
+        spec = SweepSpec.model_validate(given)
+    except ValidationError as error:
+        raise InputError(explain(error)) from None
+    spec = _with_models_named(spec)
+    if spec.tune:
+        spec = spec.model_copy(update={"tune": _resolved(spec.tune, spec, folder)})
+    _check_params(spec)
+    return spec
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
@@ -42,24 +48,19 @@ def _read_toml(path: Path) -> dict[str, Any]:
             raise InputError(f"a sweep file may have at most {MAX_BYTES:,} bytes")
         return tomli.loads(path.read_text(encoding="utf-8-sig"))
     except FileNotFoundError:
-        raise InputError("no such file; `gapfarm init` writes a sweep file") from None
+        raise InputError(
+            f"no such file; {command('init', on='gapfarm')} writes a sweep file"
+        ) from None
     except OSError as error:
         raise InputError(error.strerror) from None
     except UnicodeDecodeError:
         raise InputError("is not UTF-8 text, as TOML must be; save it as UTF-8") from None
+    except RecursionError:
+        raise InputError("is nested too deeply to be a sweep file") from None
     except tomli.TOMLDecodeError as error:
         raise InputError(
             f"is not valid TOML: {error}. Text takes straight quotes, and paths forward slashes"
         ) from None
-
-
-def _expand(name: str) -> list[str]:
-    """The model of this name, or the models of this group, in any letter case."""
-    known = catalogue.groups() | {model: [model] for model in catalogue.entries()}
-    folded = {key.casefold(): models for key, models in known.items()}
-    if models := known.get(name) or folded.get(name.strip().casefold()):
-        return models
-    raise InputError(catalogue.broken_plug_ins().get(name) or unknown("model", name, known))
 
 
 def _usable(models: list[str], spec: SweepSpec) -> list[str]:
@@ -74,7 +75,7 @@ def _with_models_named(spec: SweepSpec) -> SweepSpec:
     models: list[str] = []
     for index, name in enumerate(spec.models):
         with at(f"models[{index}]"):
-            models += _usable(_expand(name), spec)
+            models += _usable(catalogue.expand(name), spec)
     with at("timeouts"):
         timeouts = dict(_by_model(spec.timeouts, models))
     with at("params"):
@@ -86,8 +87,8 @@ def _with_models_named(spec: SweepSpec) -> SweepSpec:
 
 def _by_model(table: Mapping[str, T], models: list[str]) -> Iterator[tuple[str, T]]:
     """Each value once for each of the sweep's models that its key names; groups come first."""
-    for name in sorted(table, key=lambda name: -len(_expand(name))):
-        yield from ((model, table[name]) for model in _expand(name) if model in models)
+    for name in sorted(table, key=lambda name: -len(catalogue.expand(name))):
+        yield from ((model, table[name]) for model in catalogue.expand(name) if model in models)
 
 
 def _tables_by_model(
@@ -95,7 +96,9 @@ def _tables_by_model(
 ) -> dict[str, dict[str, T]]:
     """Tables of parameters, merged. A group's parameter goes to those members that take it."""
     for name, table in tables.items():
-        accepted = {key for model in _expand(name) for key in catalogue.entry(model).accepts}
+        accepted = {
+            key for model in catalogue.expand(name) for key in catalogue.entry(model).accepts
+        }
         if strange := [key for key in table if key not in accepted]:
             raise InputError(f"{name}: {unknown('parameter', strange[0], sorted(accepted))}")
     merged: dict[str, dict[str, T]] = {}
@@ -120,32 +123,12 @@ def _resolved(tune: Tune, spec: SweepSpec, folder: Path) -> Tune:
 def _check_params(spec: SweepSpec) -> None:
     for name in spec.models:
         entry = catalogue.entry(name)
-        compact = spec.compact_params(entry)
-        with at(f"params.{name}"):
-            for key, value in spec.params.get(name, {}).items():
-                _check_kind(key, value, entry.params.get(key))
-            if reason := entry.invalid(compact):
-                raise InputError(reason)
-        with at(f"tune.space.{name}"):
-            for key, axis in spec.search_space(entry).items():
-                for value in (axis.low, axis.high) if isinstance(axis, Range) else axis:
-                    _check_kind(key, value, entry.params.get(key))
+        if reason := entry.invalid(spec.compact_params(entry)):
+            raise InputError(f"params.{name}: {reason}")
+        for key, axis in spec.search_space(entry).items():
+            for value in (axis.low, axis.high) if isinstance(axis, Range) else axis:
+                if reason := wrong_kind(key, value, entry.params.get(key)):
+                    raise InputError(f"tune.space.{name}: {reason}")
     for start in spec.tune.starts if spec.tune else ():
         if reason := catalogue.entry(start.model).invalid(start.params):
             raise InputError(f"tune.start_from: {start.model}: {reason}")
-
-
-_KINDS: dict[type, tuple[str, tuple[type, ...]]] = {
-    bool: ("true or false", (bool,)),
-    int: ("a whole number", (int,)),
-    float: ("a number", (int, float)),
-    str: ("text", (str,)),
-    list: ("a list", (list,)),
-}
-
-
-def _check_kind(key: str, value: Any, compact: Any) -> None:
-    """A value must be of the kind of the compact one that it replaces."""
-    wanted, kinds = _KINDS.get(type(compact), ("a number, text or a list", tuple(_KINDS)))
-    if type(value) not in kinds or (isinstance(value, float) and not abs(value) < float("inf")):
-        raise InputError(f"{key} must be {wanted}, not {value!r}")

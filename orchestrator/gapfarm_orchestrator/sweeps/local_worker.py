@@ -1,9 +1,7 @@
 """The embedded farm's one worker, run as a child of whoever is following a sweep."""
 
-import importlib.util
 import os
 import subprocess
-import sys
 import time
 
 from filelock import FileLock, Timeout
@@ -13,17 +11,8 @@ from gapfarm.jobs import fingerprint
 from gapfarm.store import actions, workers
 from gapfarm.store.database import Database
 from gapfarm.store.sweeps import all_sweeps
+from gapfarm_orchestrator.sweeps import processes
 from gapfarm_orchestrator.sweeps.status import Status
-
-WORKER_COMMAND = (sys.executable, "-m", "gapfarm_worker")
-
-
-def require_worker_extra() -> None:
-    if importlib.util.find_spec("pypots") is None:
-        raise FarmError(
-            'running jobs here needs the worker extra: `pip install ".[worker]"` in gapfarm\'s '
-            "folder. To use a farm instead, set GAPFARM_DATABASE_URL and GAPFARM_BROKER_URL"
-        )
 
 
 class LocalWorker:
@@ -32,11 +21,11 @@ class LocalWorker:
     def __init__(self, db: Database) -> None:
         self._db = db
         self._lock = FileLock(db.settings.worker_lock, blocking=False)
-        self._log = db.settings.home / "worker.log"
+        self._log = processes.log_path(db.settings)
+        self._command = processes.worker_command("--parent", str(os.getpid()))
         self._process: subprocess.Popen[bytes] | None = None
 
     def __enter__(self) -> "LocalWorker":
-        require_worker_extra()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -56,14 +45,7 @@ class LocalWorker:
                 workers.mark_all_dead(connection)
         except Timeout:
             return
-        with self._log.open("a") as log:
-            self._process = subprocess.Popen(
-                [*WORKER_COMMAND, "--parent", str(os.getpid())],
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,  # Ctrl-C is ours to handle
-            )
+        self._process = processes.start(self._db.settings, self._command)
 
     def hardware(self) -> str:
         """The worker's class, which it knows once it has looked at this machine."""

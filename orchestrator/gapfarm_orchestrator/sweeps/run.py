@@ -1,84 +1,105 @@
 """A user's hold on a running sweep: the same on a farm and embedded, but for the local worker."""
 
-import subprocess
 import sys
 import time
-from collections.abc import Iterator
 from contextlib import ExitStack, suppress
+from copy import copy
+from dataclasses import replace
 
 from filelock import Timeout
 
 from gapfarm.errors import InputError, Unreachable
 from gapfarm.store.database import Database
-from gapfarm.store.links import Changes
 from gapfarm.store.sweeps import find_sweep
+from gapfarm.unattended import until_reachable
 from gapfarm_orchestrator.planning.planner import Planner
-from gapfarm_orchestrator.sweeps.local_worker import LocalWorker, following_lock
-from gapfarm_orchestrator.sweeps.status import Status
-from gapfarm_orchestrator.sweeps.submission import Submission
+from gapfarm_orchestrator.sweeps.local_worker import LocalWorker, following_lock, pause_abandoned
+from gapfarm_orchestrator.sweeps.status import Progress, Status
+from gapfarm_orchestrator.sweeps.submission import Receipt, Submission
 
 _LOCAL_LOOK_S, _REMOTE_LOOK_S = 0.25, 1.0
 
 
-class SweepRun(ExitStack):
+class SweepRun:
     """Leaving it stops the local worker, if it started one. A farm goes on regardless."""
 
     def __init__(self, db: Database, name: str) -> None:
-        super().__init__()
         self.db = db
         self.name = name
         self._planner = Planner(db)
+        self._held = ExitStack()
         self._local: LocalWorker | None = None
         if db.settings.embedded:
-            self._local = self.enter_context(LocalWorker(db))
+            self._local = self._held.enter_context(LocalWorker(db))
             with suppress(Timeout):  # then someone else follows it too
-                self.enter_context(following_lock(db, name))
+                self._held.enter_context(following_lock(db, name))
+
+    def __enter__(self) -> "SweepRun":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._held.close()
+
+    def kept_open(self) -> "SweepRun":
+        """A run that takes over this one's worker, so that leaving this one does not stop it."""
+        successor = copy(self)
+        successor._held = self._held.pop_all()
+        return successor
 
     def local_hardware(self) -> str | None:
         """The class of the embedded worker, once it has started. None on a farm."""
         return self._local.hardware() if self._local else None
 
-    def submit(self, submission: Submission, priority: int | None = None) -> Changes:
-        hardware = list(filter(None, [self.local_hardware()]))
-        if hardware and (others := set(submission.spec.hardware) - set(hardware)):
-            raise InputError(
-                f'hardware: the only worker is this machine, of class "{hardware[0]}", so nothing '
-                f'would run on "{min(others)}"; remove the key, or set the farm\'s two URLs'
-            )
+    def submit(self, submission: Submission, priority: int | None = None) -> Receipt:
+        notes, hardware = submission.notes, []
+        if self._local:
+            for name in pause_abandoned(self.db, but=self.name):
+                notes.append(
+                    f'"{name}" was left unfinished, and is paused until you run or resume it.'
+                )
+            hardware = [self._local.hardware()]
+            if others := set(submission.spec.hardware) - set(hardware):
+                raise InputError(
+                    f'hardware: the only worker is this machine, of class "{hardware[0]}", so '
+                    f'nothing would run on "{min(others)}"; remove the key, or set the farm\'s '
+                    "two URLs"
+                )
         with self.db.planning_lock() as connection:
             sweep, changes = submission.submit(connection, hardware, priority)
-        self._planner.wake_workers(sweep)
-        return changes
+        try:
+            self._planner.wake_workers(sweep)
+        except Unreachable as error:
+            notes.append(f"{error}. The jobs are queued, and workers will find them.")
+        return Receipt(notes, changes)
 
-    def follow(self) -> Iterator[Status | Unreachable]:
+    def follow(self, progress: Progress) -> Status:
         """Plan and report until the sweep settles, riding out any absence of the database."""
+        status = self._status()
+
+        def report_outage(error: Unreachable) -> None:
+            progress(replace(status, problems=[str(error)]))
+
         while True:
             started = time.monotonic()
-            try:
-                self._planner.advance(self.name)
-                with self.db.read() as connection:
-                    status = Status.of(connection, find_sweep(connection, self.name))
-            except Unreachable as error:
-                yield error
-            else:
-                yield status
-                if status.settled:
-                    return
+            status = until_reachable(self._advanced, on_outage=report_outage)
+            progress(status)
+            if status.settled:
+                return status
             if self._local:
                 self._local.keep_running()
             # Looking takes the CPU from a local worker's jobs, so keep it to a small share.
             rest_s = _LOCAL_LOOK_S if self._local else _REMOTE_LOOK_S
             time.sleep(max(rest_s, min(20 * (time.monotonic() - started), 5)))
 
+    def _advanced(self) -> Status:
+        self._planner.advance(self.name)
+        return self._status()
 
-def follow_in_background(db: Database, name: str) -> None:
-    """Leave an embedded sweep its worker and planner, until it ends. A farm has its own."""
-    if db.settings.embedded:
-        with (db.settings.home / "worker.log").open("a") as log:
-            subprocess.Popen(
-                [sys.executable, "-m", "gapfarm_orchestrator", "follow", "--", name],
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
-            )
+    def _status(self) -> Status:
+        with self.db.read() as connection:
+            return Status.of(connection, find_sweep(connection, self.name))
+
+
+if __name__ == "__main__":  # what `processes.follow_in_background` starts
+    with SweepRun(Database.open(), sys.argv[1]) as run, suppress(InputError):  # it was deleted
+        run.follow(lambda status: None)

@@ -1,19 +1,26 @@
 """Submitting a sweep: checking it whole, then storing it and its first jobs in one transaction."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from pydantic_core import to_jsonable_python
 from sqlalchemy import Connection
 
 from gapfarm.data.record import Record
+from gapfarm.data.series import Series
+from gapfarm.durations import format_duration
 from gapfarm.errors import InputError, at
+from gapfarm.files import PathLike
 from gapfarm.store import workers
 from gapfarm.store.artifacts import save_record, save_series
 from gapfarm.store.database import Database
 from gapfarm.store.links import Changes, set_limits
 from gapfarm.store.sweeps import (
     RECORD,
+    TEST,
     find_sweep,
     get_sweep,
     in_sweep,
@@ -24,11 +31,19 @@ from gapfarm.store.sweeps import (
 from gapfarm.store.tables import UNASSIGNED, SweepRow
 from gapfarm.sweep.spec import SweepSpec
 from gapfarm_orchestrator.planning.step import step
-from gapfarm_orchestrator.sweeps.file import read_sweep
+from gapfarm_orchestrator.sweeps.file import parse_sweep, read_sweep
 from gapfarm_orchestrator.sweeps.protocols import StationSeries
 from gapfarm_orchestrator.sweeps.smoke import shrink
 from gapfarm_orchestrator.sweeps.sources import find_records
 from gapfarm_orchestrator.sweeps.stations import prepare
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """What submitting a sweep did."""
+
+    notes: list[str]
+    changes: Changes
 
 
 @dataclass(frozen=True)
@@ -41,15 +56,38 @@ class Submission:
     """Of every station that the file names, be it a target or not."""
 
     @classmethod
-    def read(cls, db: Database, path: Path, folder: Path, *, smoke: bool = False) -> "Submission":
-        """The sweep file at `path`, whose stations are in or under `folder`."""
-        spec = read_sweep(path)
-        with at(path):
+    def read(
+        cls, db: Database, sweep: PathLike | Mapping[str, Any], *, smoke: bool = False
+    ) -> "Submission":
+        """A sweep file, or a dict of its keys, whose paths start from the working folder."""
+        naming: AbstractContextManager[None]
+        if isinstance(sweep, Mapping):
+            folder, naming = Path(), nullcontext()
+            spec = parse_sweep(to_jsonable_python(sweep, fallback=str), folder)
+        else:
+            path = Path(sweep).expanduser()
+            spec, folder, naming = read_sweep(path), path.parent, at(path)
+        with naming:
             records = find_records(db, spec, folder)
             spec, stations = prepare(spec, records)
             if smoke:
                 spec, stations = shrink(spec, stations)
         return cls(spec, stations, records)
+
+    @property
+    def notes(self) -> list[str]:
+        """How the files were read, and which stretch of each station the models will face."""
+        fit = self.spec.fit
+        notes = [f"{name}: {note}" for name, each in self.records.items() for note in each.notes]
+        for name, station in self.stations.items():
+            test = station[TEST]
+            note = f"{name}: {_stretch(test)}, every {format_duration(test.step_s)}"
+            if fit:
+                lenders = fit.composites.get(name, {}).items()
+                source = ", ".join(f"{variable} of {lender}" for variable, lender in lenders)
+                note += f"; fit on {_stretch(station['train'])} ({source or fit.label})"
+            notes.append(note)
+        return [*notes, f"variables: {', '.join(self.spec.variables or ())}"]
 
     def submit(
         self, connection: Connection, hardware: Sequence[str] = (), priority: int | None = None
@@ -73,11 +111,14 @@ class Submission:
             parts[name] |= {part: save_series(connection, each) for part, each in station.items()}
         set_stations(connection, sweep.id, parts)
         for model in spec.models if before else ():
-            timeout_s = spec.timeouts.get(model, spec.timeout)
-            set_limits(connection, sweep, model, timeout_s, spec.memory_limit_mb)
+            set_limits(connection, sweep, model, spec.timeout_of(model), spec.memory_limit_mb)
         changes = step(connection, sweep)
         refresh_demand(connection, in_sweep(sweep.id))
         return find_sweep(connection, spec.name), changes
+
+
+def _stretch(series: Series) -> str:
+    return f"{format_duration(series.duration_s)} from {series.start:%Y-%m-%d %H:%M}"
 
 
 def _default_hardware(connection: Connection, before: SweepRow | None) -> list[str]:

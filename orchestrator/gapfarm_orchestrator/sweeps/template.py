@@ -1,9 +1,15 @@
 """The commented sweep file that `gapfarm init` writes."""
 
 import json
+import os
 from collections.abc import Sequence
+from pathlib import Path
 
-from gapfarm_orchestrator.sweeps.presets import preset
+from gapfarm.errors import InputError
+from gapfarm.files import PathLike, check_output, replacing
+from gapfarm.forms import listed
+from gapfarm.wording import argument
+from gapfarm_orchestrator.sweeps import presets
 
 _TEMPLATE = """\
 # Run this with `gapfarm run`. Run it again to resume, or to queue only what you have changed.
@@ -64,10 +70,32 @@ preset = {name}
 """
 
 
-def sweep_template(name: str, stations: Sequence[str], preset_name: str | None) -> str:
+def init(
+    stations: PathLike | Sequence[PathLike] = (),
+    output: PathLike = "sweep.toml",
+    *,
+    preset: str | None = None,
+) -> Path:
+    """Write a commented sweep file that names these station files, and return its path."""
+    path, files = Path(output), [Path(each) for each in listed(stations)]
+    if misplaced := [file for file in files if file.suffix == ".toml"]:
+        raise InputError(
+            f"{misplaced[0]} is not a station file; name the sweep file with {argument('output')}"
+        )
+    relative = [Path(os.path.relpath(file, path.parent)).as_posix() for file in files]
+    text = _template(path.stem, relative or ["data/*.csv"], preset)
+    if path.exists():
+        raise InputError(f"{path} exists; choose another name with {argument('output')}")
+    check_output(path)
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8")
+    return path
+
+
+def _template(name: str, stations: Sequence[str], preset_name: str | None) -> str:
     choice = _MODELS
     if preset_name:
-        chosen = preset(preset_name)
+        chosen = presets.preset(preset_name)
         models = _toml(chosen.keys["models"])
         choice = _PRESET.format(about=chosen.about, name=_toml(preset_name), models=models)
     return _TEMPLATE.format(name=_toml(name), stations=_toml(list(stations)), choice=choice)

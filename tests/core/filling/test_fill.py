@@ -97,7 +97,8 @@ def test_the_clock_keeps_its_summer_time_and_the_output_reads_back_the_same():
     frame = holed(weather(6, start="2023-10-26")).tz_localize("UTC").tz_convert("Europe/Berlin")
     local = frame.tz_localize(None).rename(columns={"air_temp": "Temperature (°F)"})
     filled = gapfarm.fill(local, "Lerp", time_zone="Europe/Berlin")
-    assert filled.timestamp.tolist() == frame.index.astype(str).tolist()
+    assert filled.timestamp.tolist() == frame.index.tolist()
+    assert str(filled.timestamp.dt.tz) == "Europe/Berlin"
     again = gapfarm.fill(filled, "Lerp")
     assert again.air_temp_unit[0] == "degF" and again.air_temp.equals(filled.air_temp)
 

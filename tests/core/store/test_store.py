@@ -19,7 +19,7 @@ net_energy_j impute_energy_j power_samples ram_mb error"""
 
 
 def submit(db, folder, hardware=("orin",), **keys):
-    made = Submission.read(db, write_sweep(folder, **{"models": "Lerp", **keys}), folder)
+    made = Submission.read(db, write_sweep(folder, **{"models": "Lerp", **keys}))
     with db.planning_lock() as connection:
         made.submit(connection, hardware)
 

@@ -2,6 +2,9 @@
 
 from pathlib import Path
 
+DEMO = Path(__file__).with_name("demo.toml")
+"""The sweep file of `gapfarm demo`."""
+
 
 def station_files() -> list[Path]:
     return sorted(Path(__file__).parent.glob("*.csv"))

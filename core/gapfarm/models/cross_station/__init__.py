@@ -24,6 +24,7 @@ ENTRIES = (
         {"imputations": 5, "ridge": 1e-6, "calendar": True},
         space={"imputations": (5, 20, 50), "ridge": (1e-6, 1e-3, 1e-2)},
         warm_up={"imputations": 1},
+        gives_intervals=True,
         refits=True,
         cost=0.1,
         caveat="Its fill is the mean of its random imputations, so few of them add noise.",

@@ -8,5 +8,6 @@ ENTRY = Entry(
     runtime="numpy",
     factory=on_use("gapfarm.models.stationfill.model:StationFill"),
     transfers=True,
+    gives_intervals=True,
     cost=1.0,
 )

@@ -1,4 +1,4 @@
-"""Watching and steering submitted sweeps."""
+"""Watching and managing submitted sweeps."""
 
 import time
 from dataclasses import asdict
@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+import gapfarm
 from gapfarm.errors import InputError
 from gapfarm.wording import count
 from gapfarm_orchestrator.cli.output import JsonOption, console, print_json, say
@@ -22,13 +23,12 @@ def status(
     """Show progress, time left and what each worker is doing."""
     from rich.live import Live
 
-    from gapfarm.store.database import Database
     from gapfarm_orchestrator.cli.progress import Overview
 
     if watch and as_json:
         raise InputError("--json prints one document, so it cannot be combined with --watch")
-    db = Database.open()
-    overview = Overview.of(db, sweep)
+    farm = gapfarm.Farm()
+    overview = Overview.of(farm, sweep)
     if as_json:
         statuses = [asdict(each) for each in overview.statuses]
         return print_json(statuses[0] if sweep else statuses)
@@ -39,7 +39,7 @@ def status(
         with Live(overview, console=screen, transient=True) as live:
             while not overview.settled:
                 time.sleep(1)
-                overview = overview.refreshed(db, sweep)
+                overview = overview.refreshed(farm, sweep)
                 live.update(overview)
     return screen.print(overview)
 
@@ -47,33 +47,21 @@ def status(
 @commands.command()
 def pause(sweep: str) -> None:
     """Start no more of a sweep's jobs. Those that are running finish."""
-    from gapfarm.store import actions
-    from gapfarm.store.database import Database
-
-    actions.pause(Database.open(), sweep)
+    gapfarm.Farm().sweep(sweep).pause()
     say(f"{sweep}: paused")
 
 
 @commands.command()
 def resume(sweep: str) -> None:
     """Go on with a sweep that was paused or cancelled."""
-    from gapfarm.store import actions
-    from gapfarm.store.database import Database
-    from gapfarm_orchestrator.sweeps.run import follow_in_background
-
-    db = Database.open()
-    actions.resume(db, sweep)
-    follow_in_background(db, sweep)
+    gapfarm.Farm().sweep(sweep).resume()
     say(f"{sweep}: resumed")
 
 
 @commands.command()
 def cancel(sweep: str) -> None:
     """Stop a sweep's jobs, except those that another sweep wants. Results stay."""
-    from gapfarm.store import actions
-    from gapfarm.store.database import Database
-
-    actions.cancel(Database.open(), sweep)
+    gapfarm.Farm().sweep(sweep).cancel()
     say(f"{sweep}: cancelled")
 
 
@@ -91,16 +79,14 @@ def retry(
     workers: Annotated[list[str] | None, _filter("worker")] = None,
 ) -> None:
     """Run failed jobs again, or measure finished ones again. Earlier attempts are kept."""
-    from gapfarm.store import actions
-    from gapfarm.store.database import Database
-    from gapfarm_orchestrator.sweeps.run import follow_in_background
-
-    db = Database.open()
-    selection = actions.RetryFilter(
-        finished, disturbed, tuple(models or ()), tuple(stations or ()), tuple(workers or ())
+    found = gapfarm.Farm().sweep(sweep)
+    queued = found.retry(
+        finished=finished,
+        disturbed=disturbed,
+        models=models or (),
+        stations=stations or (),
+        workers=workers or (),
     )
-    queued = actions.retry(db, sweep, selection)
-    follow_in_background(db, sweep)
     hint = "" if queued or finished or disturbed else "; --finished measures successful ones again"
     say(f"{sweep}: {count(queued, 'job')} queued again{hint}")
 
@@ -111,14 +97,8 @@ def delete(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
 ) -> None:
     """Remove a sweep, and those of its results that no other sweep uses."""
-    from gapfarm.store import actions
-    from gapfarm.store.database import Database
-    from gapfarm.store.sweeps import find_sweep
-
-    db = Database.open()
-    with db.read() as connection:
-        find_sweep(connection, sweep)
+    found = gapfarm.Farm().sweep(sweep)
     if not yes:
         typer.confirm(f'Delete "{sweep}" and its results for good?', abort=True, err=True)
-    actions.delete(db, sweep)
+    found.delete()
     say(f"{sweep}: deleted")

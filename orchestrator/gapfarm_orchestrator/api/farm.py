@@ -1,0 +1,181 @@
+"""A farm: its sweeps, workers, stored stations and database."""
+
+import json
+import subprocess
+import threading
+from collections.abc import Mapping
+from dataclasses import asdict, fields
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from gapfarm.errors import FarmError, InputError
+from gapfarm.files import PathLike
+from gapfarm.settings import Settings
+from gapfarm.store import queries, workers
+from gapfarm.store.database import Database
+from gapfarm.store.queries import Rows
+from gapfarm.store.sweeps import all_sweeps, find_sweep
+from gapfarm.wording import argument
+from gapfarm_orchestrator.api.sweep import Sweep
+from gapfarm_orchestrator.api.workers import WorkerStatus, worker_statuses
+from gapfarm_orchestrator.sweeps import processes
+from gapfarm_orchestrator.sweeps.status import Status
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from gapfarm.data.record import Record
+    from gapfarm.store.history import JobHistory
+    from gapfarm_orchestrator.api.stations import StationData
+    from gapfarm_orchestrator.sweeps.forecast import Forecast
+
+MAX_PRIORITY = 1000
+
+
+class Farm:
+    """The farm that the environment names, unless any argument is given.
+
+    With neither URL it is embedded: a SQLite database under `home`, and one local worker.
+    """
+
+    def __init__(
+        self,
+        *,
+        database_url: str | None = None,
+        broker_url: str | None = None,
+        home: PathLike | None = None,
+    ) -> None:
+        self.settings = Settings.from_env()
+        if database_url or broker_url or home:
+            self.settings = self.settings.for_farm(database_url, broker_url, home)
+
+    def __repr__(self) -> str:
+        return f"<Farm at {Database(self.settings).location}>"
+
+    @cached_property
+    def db(self) -> Database:
+        return Database.open(self.settings)
+
+    def submit(
+        self,
+        sweep: PathLike | Mapping[str, Any],
+        *,
+        priority: int | None = None,
+        smoke: bool = False,
+        background: bool = True,
+    ) -> Sweep:
+        """Queue a sweep file, or a dict of the same keys. Submitting it again resumes it.
+
+        An embedded sweep runs in a process of its own, which outlives this one. Without
+        `background`, it runs only until `Sweep.wait` returns or is interrupted.
+        """
+        from gapfarm_orchestrator.sweeps.run import SweepRun
+        from gapfarm_orchestrator.sweeps.submission import Submission
+
+        if priority is not None and abs(priority) > MAX_PRIORITY:
+            raise InputError(f"{argument('priority')} runs from -{MAX_PRIORITY} to {MAX_PRIORITY}")
+        submission = Submission.read(self.db, sweep, smoke=smoke)
+        with SweepRun(self.db, submission.spec.name) as run:
+            receipt = run.submit(submission, priority)
+            if not background:
+                return Sweep(self.db, run.name, receipt, run.kept_open())
+        processes.follow_in_background(self.settings, run.name)
+        return Sweep(self.db, run.name, receipt)
+
+    def dry_run(self, sweep: PathLike | Mapping[str, Any], *, smoke: bool = False) -> "Forecast":
+        """Check a sweep, and count its jobs and hours. Nothing is queued."""
+        from gapfarm_orchestrator.sweeps.forecast import dry_run
+        from gapfarm_orchestrator.sweeps.submission import Submission
+
+        return dry_run(self.db, Submission.read(self.db, sweep, smoke=smoke))
+
+    def sweep(self, name: str) -> Sweep:
+        """The sweep that was submitted under this name."""
+        with self.db.read() as connection:
+            return Sweep(self.db, find_sweep(connection, name).name)
+
+    def status(self) -> list[Status]:
+        """Where each sweep stands, oldest first."""
+        with self.db.read() as connection:
+            return [Status.of(connection, sweep) for sweep in all_sweeps(connection)]
+
+    def logs(self, job_id: int) -> "JobHistory":
+        """How each attempt at a job ended, and what it printed."""
+        from gapfarm.store.history import job_history
+
+        with self.db.read() as connection:
+            return job_history(connection, job_id)
+
+    def sql(self, query: str) -> "pd.DataFrame":
+        """The answer to one read-only statement."""
+        return self.sql_rows(query).frame()
+
+    def sql_rows(self, query: str) -> Rows:
+        """`sql` as plain Python values."""
+        return queries.read_only(self.db, query)
+
+    def workers(self) -> "pd.DataFrame":
+        """A row for each live worker."""
+        rows = [tuple(asdict(worker).values()) for worker in self.worker_statuses()]
+        return Rows([field.name for field in fields(WorkerStatus)], rows).frame()
+
+    def worker_statuses(self) -> list[WorkerStatus]:
+        """`workers` as plain Python values."""
+        with self.db.read() as connection:
+            return worker_statuses(connection)
+
+    def drain(self, worker: str) -> None:
+        """Have a worker finish its job and leave."""
+        with self.db.write() as connection:
+            workers.drain(connection, worker)
+
+    def start_worker(self, **options: str | float) -> "subprocess.Popen[bytes]":
+        """Start a worker on this machine, with the options of `gapfarm worker`."""
+        flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
+        return processes.start(self.settings, processes.worker_command(*flags))
+
+    def doctor(self, device: str = "auto") -> dict[str, Any]:
+        """Check that this machine is fit to be a worker. The answer's `ok` says whether it is."""
+        command = processes.doctor_command("--json", f"--device={device}")
+        said = subprocess.run(command, env=self.settings.environment(), capture_output=True)
+        if not said.stdout:
+            raise FarmError(said.stderr.decode(errors="replace").strip().rpartition("\n")[2])
+        return json.loads(said.stdout)
+
+    def serve(self, stopping: threading.Event | None = None) -> None:
+        """Upgrade the database if need be, then plan every sweep until `stopping` is set."""
+        from gapfarm_orchestrator.planning.planner import serve
+
+        serve(Database(self.settings), stopping or threading.Event())
+
+    def migrate(self) -> None:
+        """Upgrade the database to this release. Back it up first."""
+        Database(self.settings).migrate()
+
+    def add_stations(
+        self, data: "StationData", *, name: str | None = None, replace: bool = False, **reading: Any
+    ) -> dict[str, "Record"]:
+        """Store stations that sweeps can then name. With `name`, the files are one station."""
+        from gapfarm.store.stations import add_stations
+        from gapfarm_orchestrator.api.stations import named_records
+
+        records = named_records(data, name, reading)
+        add_stations(self.db, records, replace=replace)
+        return records
+
+    def stations(self) -> dict[str, "Record"]:
+        """The stored stations, by name. `gapfarm.read`, `inspect` and `fill` each take one."""
+        from gapfarm.store.stations import load_station, station_names
+
+        return {name: load_station(self.db, name) for name in station_names(self.db)}
+
+    def remove_station(self, name: str) -> None:
+        """Remove a stored station. Sweeps that used it keep their copy."""
+        from gapfarm.store.stations import remove_station
+
+        remove_station(self.db, name)
+
+
+def results(sweep: str) -> "pd.DataFrame":
+    """A sweep's rows of the `results` view, from the farm that the environment names."""
+    return Farm().sweep(sweep).results()

@@ -1,0 +1,91 @@
+"""Runs fills on the farm's workers, for a laptop that has no torch."""
+
+import secrets
+from collections.abc import Mapping
+
+from gapfarm.errors import FarmError
+from gapfarm.filling.request import FillRequest, FillResult
+from gapfarm.jobs import FillJob, ModelConfig
+from gapfarm.models.interface import Imputation
+from gapfarm.states import SweepState
+from gapfarm.store import actions, artifacts
+from gapfarm.store.database import Database
+from gapfarm.store.links import PlannedJob, reconcile
+from gapfarm.store.progress import failures
+from gapfarm.store.sweeps import in_sweep, save_sweep, set_stations
+from gapfarm.store.tables import links
+from gapfarm.sweep.spec import SweepSpec
+from gapfarm_mcdm.picks import Picks
+from gapfarm_orchestrator.api.notebook import default_progress
+from gapfarm_orchestrator.planning.estimates import work_of
+from gapfarm_orchestrator.sweeps.run import SweepRun
+from gapfarm_orchestrator.sweeps.status import Progress
+
+_PRIORITY = 1000
+"""Someone is waiting."""
+
+
+def on_workers(
+    db: Database, picks: Picks, requests: Mapping[str, FillRequest], progress: Progress | None
+) -> dict[str, FillResult]:
+    """The jobs belong to a sweep of their own, which is deleted however this ends."""
+    name = f"{picks.spec.name}-fill-{secrets.token_hex(3)}"
+    with SweepRun(db, name) as run:
+        sweep_id = _submit(db, name, picks.spec, run.local_hardware() or picks.hardware, requests)
+        try:
+            if run.follow(progress or default_progress()).state != SweepState.FINISHED:
+                raise FarmError(f'the jobs of "{name}" were stopped')
+            return _collect(db, sweep_id, requests)
+        finally:
+            actions.delete(db, name)
+
+
+def _submit(
+    db: Database, name: str, spec: SweepSpec, hardware: str, requests: Mapping[str, FillRequest]
+) -> int:
+    with db.planning_lock() as connection:
+        document = spec.model_dump(mode="json") | {"tune": None, "race": None}
+        sweep = save_sweep(
+            connection, name, spec=document, hardware=[hardware], priority=_PRIORITY, planned=True
+        )
+        stations, plan = {}, []
+        for station, request in requests.items():
+            pick, entry = request.pick, request.pick.entry
+            given = {"series": request.input.series, "neighbours": request.input.neighbours}
+            parts = {part: artifacts.save_series(connection, s) for part, s in given.items() if s}
+            config = pick.model_dump(include=set(ModelConfig.model_fields))
+            work = work_of(entry, pick.params, len(request.input.series))
+            job = PlannedJob(
+                slot=station,
+                role="fill",
+                station=station,
+                scenario="",
+                repeat=0,
+                job=FillJob.model_validate(config | parts | {"revision": entry.revision}),
+                hardware=hardware,
+                work=work,
+                # A whole record may be many times as long as the stretch that was benchmarked.
+                timeout_s=max(spec.timeout_of(entry.name), 20 * work),
+            )
+            plan.append(job)
+            stations[station] = parts
+        set_stations(connection, sweep.id, stations)
+        reconcile(connection, sweep, plan)
+    return sweep.id
+
+
+def _collect(
+    db: Database, sweep_id: int, requests: Mapping[str, FillRequest]
+) -> dict[str, FillResult]:
+    with db.read() as connection:
+        for failure in failures(connection, sweep_id):
+            raise FarmError(f"{failure.model} failed at {failure.station}: {failure.error}")
+        rows = connection.execute(links.select().where(links.c.sweep_id == sweep_id)).all()
+        fills = artifacts.outputs(connection, artifacts.FILLS, in_sweep(sweep_id))
+        models = artifacts.outputs(connection, artifacts.MODEL, in_sweep(sweep_id))
+    results = {}
+    for row in rows:
+        to_units = requests[row.station].input.encoder().values.to_units
+        imputation = Imputation.from_bytes(fills[row.job_id]).mapped(to_units)
+        results[row.station] = FillResult(imputation, models.get(row.job_id))
+    return results

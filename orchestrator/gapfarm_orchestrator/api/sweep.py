@@ -1,0 +1,143 @@
+"""A submitted sweep."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from gapfarm.files import PathLike
+from gapfarm.forms import listed
+from gapfarm.store import actions, queries
+from gapfarm.store.database import Database
+from gapfarm.store.progress import FailedJob, failures
+from gapfarm.store.queries import Rows
+from gapfarm.store.sweeps import find_sweep
+from gapfarm_orchestrator.api.notebook import default_progress
+from gapfarm_orchestrator.sweeps.processes import follow_in_background
+from gapfarm_orchestrator.sweeps.status import Progress, Status
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from gapfarm_orchestrator.api.ranking import Ranking
+    from gapfarm_orchestrator.sweeps.run import SweepRun
+    from gapfarm_orchestrator.sweeps.submission import Receipt
+
+
+class Sweep:
+    """A handle on a sweep, from `Farm.submit` or `Farm.sweep`. Each call asks the farm afresh."""
+
+    def __init__(
+        self,
+        db: Database,
+        name: str,
+        receipt: "Receipt | None" = None,
+        run: "SweepRun | None" = None,
+    ) -> None:
+        self.db = db
+        self.name = name
+        self.receipt = receipt
+        """What `Farm.submit` read and queued. None for a sweep from `Farm.sweep`."""
+        self._run = run
+
+    def __repr__(self) -> str:
+        return f"<Sweep {self.name!r}>"
+
+    def status(self) -> Status:
+        """Its state, its counts of jobs and the time left."""
+        with self.db.read() as connection:
+            return Status.of(connection, find_sweep(connection, self.name))
+
+    def wait(self, progress: Progress | None = None) -> Status:
+        """Follow the sweep until it is finished, paused or cancelled, and plan its later jobs.
+
+        `progress` is called with a `Status` about once a second. By default a notebook gets a bar.
+        """
+        from gapfarm_orchestrator.sweeps.run import SweepRun
+
+        run, self._run = self._run or SweepRun(self.db, self.name), None
+        with run:
+            return run.follow(progress or default_progress())
+
+    def failures(self) -> list[FailedJob]:
+        """The jobs that have failed, each with its error."""
+        with self.db.read() as connection:
+            return failures(connection, find_sweep(connection, self.name).id)
+
+    def results(self) -> "pd.DataFrame":
+        """Its rows of the `results` view."""
+        return self.result_rows().frame()
+
+    def result_rows(self) -> Rows:
+        """`results` as plain Python values."""
+        with self.db.read() as connection:
+            return queries.results(connection, self.name)
+
+    def trials(self, *, best: bool = False) -> "pd.DataFrame":
+        """A tuned sweep's trials or, with `best`, what each search chose."""
+        return self.trial_rows(best=best).frame()
+
+    def trial_rows(self, *, best: bool = False) -> Rows:
+        """`trials` as plain Python values."""
+        with self.db.read() as connection:
+            return queries.trials(connection, self.name, best=best)
+
+    def rank(self, **options: Any) -> "Ranking":
+        """Recommend a model and rank the field. `options` are budgets, prices and weights."""
+        from gapfarm_orchestrator.api.ranking import rank_sweep
+
+        return rank_sweep(self.db, self.name, **options)
+
+    def report(
+        self,
+        path: PathLike,
+        *,
+        export: PathLike | None = None,
+        format: str = "pdf",
+        **options: Any,
+    ) -> list[Path]:
+        """Write the ranking and its plots as one HTML page. Returns the files written.
+
+        The folder `export` also gets each plot in `format`, and each table as CSV and LaTeX.
+        """
+        from gapfarm_orchestrator.api.ranking import write_report
+
+        folder = None if export is None else Path(export)
+        return write_report(self.db, self.name, Path(path), export=folder, format=format, **options)
+
+    def pause(self) -> None:
+        """Start no more of its jobs. Those that are running finish."""
+        actions.pause(self.db, self.name)
+
+    def resume(self) -> None:
+        """Go on after `pause` or `cancel`."""
+        actions.resume(self.db, self.name)
+        follow_in_background(self.db.settings, self.name)
+
+    def cancel(self) -> None:
+        """Stop its jobs, except those that another sweep wants. Results stay."""
+        actions.cancel(self.db, self.name)
+
+    def retry(
+        self,
+        *,
+        finished: bool = False,
+        disturbed: bool = False,
+        models: Sequence[str] = (),
+        stations: Sequence[str] = (),
+        workers: Sequence[str] = (),
+    ) -> int:
+        """Run failed jobs again, or measure finished ones again. Returns how many were queued."""
+        which = actions.RetryFilter(
+            finished=finished,
+            disturbed=disturbed,
+            models=listed(models),
+            stations=listed(stations),
+            workers=listed(workers),
+        )
+        queued = actions.retry(self.db, self.name, which)
+        follow_in_background(self.db.settings, self.name)
+        return queued
+
+    def delete(self) -> None:
+        """Remove it, and those of its results that no other sweep uses."""
+        actions.delete(self.db, self.name)

@@ -1,1 +1,0 @@
-"""What `gapfarm fill` and `export` do around the core's filling."""

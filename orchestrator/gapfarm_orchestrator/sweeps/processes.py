@@ -1,0 +1,53 @@
+"""Starts gapfarm's other processes. The worker is only ever run, never imported."""
+
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+from gapfarm.errors import FarmError, InputError
+from gapfarm.models.runtimes import has_worker_extra
+from gapfarm.settings import Settings
+
+
+def worker_command(*options: str) -> list[str]:
+    if not has_worker_extra():
+        raise FarmError(
+            'running jobs here needs the worker extra: `pip install ".[worker]"` in gapfarm\'s '
+            "folder. To use a farm instead, set GAPFARM_DATABASE_URL and GAPFARM_BROKER_URL"
+        )
+    return [sys.executable, "-m", "gapfarm_worker", *options]
+
+
+def doctor_command(*options: str) -> list[str]:
+    *python, worker = worker_command()
+    return [*python, f"{worker}.doctor", *options]
+
+
+def follow_in_background(settings: Settings, sweep: str) -> None:
+    """Leave an embedded sweep its worker and planner, until it ends. A farm has its own."""
+    if settings.embedded:
+        process = start(settings, [sys.executable, "-m", f"{__package__}.run", sweep])
+        threading.Thread(target=process.wait, daemon=True).start()  # or it would stay a zombie
+
+
+def start(settings: Settings, command: list[str]) -> "subprocess.Popen[bytes]":
+    """A process on this farm that writes to the log, and that Ctrl-C does not reach."""
+    try:
+        settings.home.mkdir(parents=True, exist_ok=True)
+        log = log_path(settings).open("a")
+    except OSError as error:
+        raise InputError(f"cannot write {log_path(settings)}: {error.strerror}") from None
+    with log:
+        return subprocess.Popen(
+            command,
+            env=settings.environment(),
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+
+
+def log_path(settings: Settings) -> Path:
+    return settings.home / "worker.log"
