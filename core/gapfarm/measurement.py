@@ -1,6 +1,7 @@
 """What a worker measures about a job and about itself. Unknown is None, never zero."""
 
 from dataclasses import dataclass, field
+from enum import Enum
 
 
 @dataclass(frozen=True)
@@ -10,7 +11,7 @@ class Costs:
     fit_s: float
     impute_s: float
     ram_mb: float
-    """Peak resident memory plus the reserved GPU memory that it does not include, in MiB."""
+    """Peak resident and swapped memory, plus the reserved GPU memory outside it, in MiB."""
     rss_mb: float
     gpu_reserved_mb: float | None = None
     fit_calls: int = 1
@@ -25,6 +26,33 @@ class Costs:
     power_samples: int | None = None
 
 
+class Disturbance(str, Enum):
+    """A reason not to trust a job's costs. Its value is what the views' `disturbed` shows."""
+
+    THERMAL_THROTTLING = "thermal throttling"
+    OVER_CURRENT = "over-current throttling"
+    CLOCK_CAP_CHANGED = "a clock cap changed"
+    POWER_MODE_CHANGED = "the power mode changed"
+    NOT_COOLED = "the board did not cool down"
+    NOT_WARMED_UP = "not warmed up"
+    STALLED = "the machine stalled"
+    CONTENTION = "other programs held the job up"
+    SWAPPING = "the job's memory was swapped"
+    SHARED_POWER = "other programs drew power"
+    SAMPLES_MISSING = "power samples are missing"
+    SENSOR_GLITCH = "the power sensor gave impossible readings"
+    SENSOR_STUCK = "the power sensor was stuck"
+    BELOW_IDLE = "power read below idle"
+    IDLE_UNKNOWN = "idle power is unknown"
+
+    __str__ = str.__str__
+
+    @property
+    def passes(self) -> bool:
+        """Whether another attempt may be free of it."""
+        return self not in (Disturbance.NOT_COOLED, Disturbance.NOT_WARMED_UP)
+
+
 @dataclass(frozen=True)
 class Conditions:
     """The state of the board around a job."""
@@ -36,8 +64,15 @@ class Conditions:
     throttled: bool | None = None
     cooled_s: float = 0.0
     available_memory_drop_mb: float | None = None
-    disturbances: tuple[str, ...] = ()
-    """Reasons not to trust the costs, each a short phrase. Empty for a clean measurement."""
+    held_up_s: float | None = None
+    """By how much other programs lengthened one fit and one impute call."""
+    disturbances: tuple[Disturbance, ...] = ()
+    """A clean measurement has none."""
+
+    @property
+    def passing(self) -> bool:
+        """Whether the job was disturbed by something that passes, so that a repeat could help."""
+        return any(disturbance.passes for disturbance in self.disturbances)
 
 
 @dataclass(frozen=True)

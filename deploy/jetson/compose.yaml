@@ -29,6 +29,7 @@ services:
       NVIDIA_VISIBLE_DEVICES: all
     volumes:
       - {<<: *host-file, source: /sys, target: /host/sys}
+      - {<<: *host-file, source: /proc/stat, target: /host/proc/stat}
       - {<<: *host-file, source: /etc/nv_tegra_release, target: /host/etc/nv_tegra_release}
       - {<<: *host-file, source: /etc/nvpmodel.conf, target: /host/etc/nvpmodel.conf}
       - {<<: *host-file, source: /var/lib/nvpmodel, target: /host/var/lib/nvpmodel}

@@ -83,7 +83,8 @@ def test_the_jetson_container_gets_the_urls_and_finds_the_boards_files(compose, 
     assert settings["GAPFARM_BROKER_URL"] == access.broker_url
     root = settings["GAPFARM_SYSFS_ROOT"].removesuffix("/sys")
     mounts = {volume["source"]: volume["target"] for volume in volumes if volume["read_only"]}
-    for path in ("/sys", "/etc/nv_tegra_release", "/etc/nvpmodel.conf", "/var/lib/nvpmodel"):
+    board_files = ["/etc/nv_tegra_release", "/etc/nvpmodel.conf", "/var/lib/nvpmodel"]
+    for path in ("/sys", "/proc/stat", *board_files):
         assert mounts[path] == root + path
 
 

@@ -1,10 +1,12 @@
 """Small models that misbehave on purpose. Put this folder on PYTHONPATH to register them."""
 
+import hashlib
 import os
 import random
 import signal
 import subprocess
 import sys
+import threading
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -32,6 +34,37 @@ class Sleeper(Zero):
         if path := self.params["pid_file"]:
             _announce(path, os.getpid())
         time.sleep(self.params["seconds"])
+
+
+class Cruncher(Zero):
+    """Computes for `cpu_s` seconds of CPU time, shared among `threads` that end with the fit."""
+
+    def fit(self, train):
+        if path := self.params["pid_file"]:
+            _announce(path, os.getpid())
+        until = time.process_time() + self.params["cpu_s"]
+
+        def crunch():
+            while time.process_time() < until:
+                hashlib.sha256(bytes(2**18))  # This lets go of the interpreter's lock.
+
+        helpers = [threading.Thread(target=crunch) for _ in range(self.params["threads"] - 1)]
+        for helper in helpers:
+            helper.start()
+        crunch()
+        for helper in helpers:
+            helper.join()
+
+
+class Swapped(Zero):
+    """Stands in for the kernel's count of the job's swap, which each fit sets anew."""
+
+    fits = 0
+
+    def fit(self, train):
+        megabytes = self.params["swapped_mb"][Swapped.fits]
+        sys.modules["gapfarm_worker.isolation.memory"].swapped_mb = lambda: megabytes
+        Swapped.fits += 1
 
 
 class Crasher(Zero):
@@ -133,16 +166,30 @@ class Heater(Zero):
             file.write(f"{time.monotonic()} {-watts}\n")
 
 
+class Colourful(Zero):
+    """Prints `text`, and then raises it or returns it as a note."""
+
+    def impute(self, target):
+        print(self.params["text"])
+        if self.params["raises"]:
+            raise RuntimeError(self.params["text"])
+        return replace(super().impute(target), notes=(self.params["text"],))
+
+
 class Chatterbox(Zero):
     def fit(self, train):
         print("first words", "x" * 5_000_000, "last words")
 
 
 class GpuHog(Zero):
+    """Takes `mb` MiB on the GPU and then `cpu_mb` beside it, and holds both for `seconds`."""
+
     def fit(self, train):
         import torch
 
         self.weights = torch.ones(self.params["mb"] * 2**18, device=self.setup.device)
+        self.buffer = np.ones(self.params["cpu_mb"] * 2**17)
+        time.sleep(self.params["seconds"])
 
 
 def _announce(path, *pids):
@@ -164,6 +211,7 @@ def _entry(model, warm_up=(), **params):
 
 ZERO = _entry(Zero)
 SLEEPER = _entry(Sleeper, {"seconds": 0, "pid_file": None}, seconds=0.0, pid_file=None)
+CRUNCHER = _entry(Cruncher, {"cpu_s": 0, "pid_file": None}, cpu_s=0.3, threads=1, pid_file=None)
 CRASHER = _entry(Crasher, signal=int(signal.SIGSEGV))
 HOG = _entry(Hog, {"mb": 0, "seconds": 0}, mb=600, seconds=0.0)
 RAISER = _entry(Raiser, message="this model always fails")
@@ -173,8 +221,14 @@ VANDAL = _entry(Vandal)
 CARELESS = _entry(Careless)
 PICKY = _entry(Picky, how="raise")
 SLOW_STARTER = _entry(SlowStarter)
+COLOURFUL = _entry(Colourful, text="", raises=False)
+SWAPPED = _entry(Swapped, swapped_mb=(0, 0))
 CHATTERBOX = _entry(Chatterbox)
-GPU_HOG = replace(_entry(GpuHog, {"mb": 1}, mb=100), runtime="torch", uses_gpu=True)
+GPU_HOG = replace(
+    _entry(GpuHog, {"mb": 1, "cpu_mb": 0, "seconds": 0}, mb=100, cpu_mb=0, seconds=0.0),
+    runtime="torch",
+    uses_gpu=True,
+)
 HEATER = _entry(
     Heater, {"fit_s": 0, "impute_s": 0}, load_file="", fit_w=0, fit_s=0, impute_w=0, impute_s=0
 )

@@ -15,11 +15,17 @@ def write(path, value):
     draft.rename(path)
 
 
+def quiet_machine(root):
+    """A sysfs root with no board, beside accounts in which no other program ever runs."""
+    write(root / "proc/stat", "cpu0 0 0 0 0 0 0 0 0 0 0")
+    return root / "sys"
+
+
 class Board:
     """`sys` is the value for GAPFARM_SYSFS_ROOT."""
 
     def __init__(self, root, model):
-        self.root, self.sys = root, root / "sys"
+        self.root, self.sys = root, quiet_machine(root)
         self.rails = {}
         write(self.sys / "firmware/devicetree/base/model", f"{model}\0")
         write(root / "etc/nv_tegra_release", "# R36 (release), REVISION: 4.3, GCID: 38968081")

@@ -3,13 +3,13 @@ from pathlib import Path
 import pytest
 
 from gapfarm_worker.execution.runner import JobRunner
-from tests.worker.boards import orin_nano
+from tests.worker.boards import orin_nano, quiet_machine
 
 
 @pytest.fixture(scope="module")
 def runner(toys, tmp_path_factory):
     """With no meter."""
-    with JobRunner(tmp_path_factory.mktemp("no-board") / "sys", device="cpu") as runner:
+    with JobRunner(quiet_machine(tmp_path_factory.mktemp("no-board")), device="cpu") as runner:
         yield runner
 
 

@@ -1,7 +1,9 @@
 """Jobs for the tests, and ways to watch their processes."""
 
+import os
+import subprocess
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from datetime import datetime
 
 import numpy as np
@@ -75,6 +77,21 @@ def once_running(pid_file, action):
         return True
 
     return keep_going
+
+
+@contextmanager
+def competitor():
+    """Confines this process and all that it starts to one core, and keeps that core busy."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {max(cores)})
+    try:
+        with subprocess.Popen(["sh", "-c", "while :; do :; done"]) as process:
+            try:
+                yield
+            finally:
+                process.kill()
+    finally:
+        os.sched_setaffinity(0, cores)
 
 
 def thread_counts():

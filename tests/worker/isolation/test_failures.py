@@ -63,6 +63,23 @@ def test_an_error_is_text_that_a_database_can_store(runner):
     assert b"\0" not in failed.log.encode()
 
 
+@pytest.mark.parametrize(
+    ("text", "plain"),
+    [
+        ("\x1b[1;31mred\x1b[0m \x1b[2J\x9b3Aand\x07\x08 \x1bc\x1b(B°C", "red and °C"),
+        ("\x1b]0;title\x07a \x1b]8;;file:///x\x1b\\link\x1b]8;;\x1b\\", "a link"),
+        ("10%\r100%\r\n\tnext \u202eline \x1b]52;never ended\nend", "10%\n100%\n\tnext line \nend"),
+    ],
+)
+def test_terminal_escapes_leave_errors_notes_and_logs(runner, text, plain):
+    measured = measure(runner, "Colourful", text=text)
+    assert measured.imputation.notes == (plain,)
+    assert measured.log == f"{plain}\n" * 2
+    failed = failure(measure, runner, "Colourful", text=text, raises=True)
+    assert str(failed) == f"RuntimeError: {plain}"
+    assert failed.log.endswith(f"RuntimeError: {plain}\n") and "\x1b" not in failed.log
+
+
 def test_a_long_log_keeps_both_ends(runner):
     log = measure(runner, "Chatterbox").log
     assert log.startswith("first words")

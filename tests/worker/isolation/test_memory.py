@@ -65,6 +65,25 @@ def test_gpu_memory_is_counted_once(toys, nano, fake_gpu, kind, rss_mb):
     assert large.ram_mb - small.ram_mb == pytest.approx(100, abs=5)
 
 
+def test_a_job_is_ended_once_rss_and_gpu_memory_together_pass_the_limit(toys, nano, fake_gpu):
+    fake_gpu("apart")
+    limits = {"memory_limit_mb": 250, "timeout_s": 10}
+    with quick_runner(nano, device="auto") as runner:
+        for mb, cpu_mb in ((150, 0), (1, 150)):
+            assert measure(runner, "GpuHog", mb=mb, cpu_mb=cpu_mb, seconds=0.3, **limits)
+        failed = failure(measure, runner, "GpuHog", mb=150, cpu_mb=150, seconds=60, **limits)
+    assert failed.cause == "out_of_memory"
+
+
+@pytest.mark.parametrize(
+    ("before_mb", "after_mb", "clean"), [(361, 361, True), (0, 361, False), (361, 0, False)]
+)
+def test_swap_hides_no_memory_and_swapping_disturbs(runner, before_mb, after_mb, clean):
+    swapped = measure(runner, "Swapped", swapped_mb=[before_mb, after_mb])
+    assert swapped.costs.ram_mb - measure(runner, "Zero").costs.ram_mb == pytest.approx(361, abs=2)
+    assert swapped.conditions.disturbances == (() if clean else ("the job's memory was swapped",))
+
+
 @pytest.mark.parametrize(
     ("cgroup", "files", "limit_mb"),
     [

@@ -73,12 +73,13 @@ def test_an_exception_in_the_worker_kills_the_job(runner, tmp_path):
     assert [alive(pid) for pid in family] == [False, False]
 
 
-def test_a_paused_machine_disturbs_the_measurement(runner, tmp_path):
+@pytest.mark.parametrize(("whom", "seconds"), [("server", 2.1), ("job", 0.3)])
+def test_a_pause_disturbs_the_measurement(runner, tmp_path, whom, seconds):
     def pause(pid):
-        server = psutil.Process(pid).parent()
-        server.suspend()
-        time.sleep(2.1)
-        server.resume()
+        process = psutil.Process(pid) if whom == "job" else psutil.Process(pid).parent()
+        process.suspend()
+        time.sleep(seconds)
+        process.resume()
 
     file = tmp_path / "pids"
     measured = measure(runner, "Sleeper", once_running(file, pause), pid_file=str(file), seconds=1)

@@ -3,15 +3,19 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from gapfarm_worker.hardware import identity
 from gapfarm_worker.hardware.files import monitors, read_int, read_text
 
 # These rails add up to a module's power, each watt once. Any other lies within one of them.
-TOTALS = (
-    ("VDD_IN",),  # Orin Nano, Orin NX, Xavier NX
-    ("VDD_GPU_SOC", "VDD_CPU_CV", "VIN_SYS_5V0"),  # AGX Orin
-    ("GPU", "CPU", "SOC", "CV", "VDDRQ", "SYS5V"),  # AGX Xavier
-    ("POM_5V_IN",),  # the first Nano
-)
+# Beside them stand more watts than any module with those rails can draw.
+TOTALS = {
+    ("VDD_IN",): 55,  # Orin Nano, Orin NX, Xavier NX
+    ("VDD_GPU_SOC", "VDD_CPU_CV", "VIN_SYS_5V0"): 110,  # AGX Orin
+    ("GPU", "CPU", "SOC", "CV", "VDDRQ", "SYS5V"): 90,  # AGX Xavier
+    ("POM_5V_IN",): 25,  # the first Nano
+}
+_LOWER_CEILINGS_W = {"Orin Nano": 35, "Xavier NX": 35}
+_FLOOR_W = 0.5
 # NVIDIA's boot script sets the chip to these.
 _SAMPLES = 512
 _CYCLE_MS = 0.84
@@ -34,14 +38,18 @@ class Rail:
 class Ina3221:
     rails: tuple[Rail, ...]
     lag_s: float
+    range_w: tuple[float, float]
 
     @classmethod
     def find(cls, sysfs: Path) -> "Ina3221 | None":
         by_label = {rail.label: rail for rail in rails(sysfs)}
-        for labels in TOTALS:
+        model = identity.model(sysfs)
+        lower_w = [watts for name, watts in _LOWER_CEILINGS_W.items() if name in model]
+        for labels, ceiling_w in TOTALS.items():
             if set(labels) <= set(by_label):
                 chosen = tuple(by_label[label] for label in labels)
-                return cls(chosen, _lag_s(chosen[0].folder))
+                range_w = (_FLOOR_W, min([ceiling_w, *lower_w]))
+                return cls(rails=chosen, lag_s=_lag_s(chosen[0].folder), range_w=range_w)
         return None
 
     @property

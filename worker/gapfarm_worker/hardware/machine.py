@@ -24,10 +24,16 @@ class Machine:
         self.sysfs = sysfs
         self.threads = threads
         self.gpu = gpu
+        self.gpu_in_rss = gpu is not None and gpu.in_rss
         self.meter = find_meter(sysfs, gpu)
         self.host = identity.host()
         self.versions = identity.versions()
         self.memory_limit_mb = default_limit_mb()
+        self.meter_sees_cpu = isinstance(self.meter, ina3221.Ina3221)
+        # Any /proc/stat tells of a job's own cores. Only the board's is sure to cover all of it.
+        board_stat = sysfs.parent / "proc/stat"
+        self.stat_is_the_boards = board_stat.exists()
+        self.stat_file = board_stat if self.stat_is_the_boards else Path("/proc/stat")
         self._model = identity.model(sysfs)
 
     def facts(self) -> HardwareFacts:

@@ -21,6 +21,10 @@ class Meter(Protocol):
     def lag_s(self) -> float:
         """The time constant with which the readings follow the true power."""
 
+    @property
+    def range_w(self) -> tuple[float, float]:
+        """The least and the most that the hardware can draw, with room to spare."""
+
     def read_w(self) -> float | None:
         """Return None when there is no reading just now."""
 

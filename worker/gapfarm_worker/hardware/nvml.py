@@ -6,6 +6,7 @@ from typing import Any
 import pynvml
 
 _STALE_S = 1.0
+_UNKNOWN_LIMIT_W = 1000
 
 
 class Nvml:
@@ -16,6 +17,11 @@ class Nvml:
 
     def __init__(self, handle: Any) -> None:
         self._handle = handle
+        try:
+            limit_w = pynvml.nvmlDeviceGetEnforcedPowerLimit(handle) / 1000
+        except pynvml.NVMLError:
+            limit_w = _UNKNOWN_LIMIT_W
+        self.range_w = (0.5, 2.0 * limit_w)  # A GPU overshoots its limit for moments.
         self._last_step: tuple[float, int] | None = None
         self._last_seen: tuple[float, int] | None = None
 

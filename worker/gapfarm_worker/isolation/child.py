@@ -2,12 +2,14 @@
 
 import faulthandler
 import os
+import re
 import signal
 import sys
 import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
+from ctypes import c_double
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -19,6 +21,12 @@ from gapfarm_worker.isolation.processes import die_with_parent
 
 _MAX_SUMMARY = 500
 _MAX_TRACEBACK = 20_000
+_TERMINAL_CODES = re.compile(
+    r"(\x1b\[|\x9b)[0-?]*[ -/]*[@-~]"  # These colour text, move the cursor or clear the screen.
+    r"|\x1b[]PX^_][^\x07\x1b\n]*"  # These carry a string: a title, a link or the clipboard.
+    r"|\x1b[ -/]*[0-~]"
+    r"|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
+)
 
 
 @dataclass(frozen=True)
@@ -27,6 +35,8 @@ class JobContext:
 
     channel: Connection
     footprint: Footprint
+    gpu_mb: c_double
+    """The job keeps this at its GPU memory outside RSS, and the server counts it to the limit."""
 
     def begin(self, stage: str, limit_s: float) -> None:
         """Start the clock again, with a new limit."""
@@ -69,5 +79,6 @@ def _detach(log_fd: int, server: int) -> None:
 
 
 def storable(text: str) -> str:
-    """PostgreSQL stores neither NULs nor lone surrogates."""
-    return text.replace("\0", "").encode(errors="replace").decode()
+    """A model's words, without what would steer a terminal or what PostgreSQL cannot store."""
+    lines = re.sub(r"\r\n?", "\n", text)  # A bare return would hide the line before it.
+    return _TERMINAL_CODES.sub("", lines).encode(errors="replace").decode()

@@ -22,8 +22,12 @@ def resident_mb(pid: int | str = "self") -> float:
     return _sum_mb(f"/proc/{pid}/status", "VmRSS")
 
 
+def swapped_mb(pid: int | str = "self") -> float:
+    return _sum_mb(f"/proc/{pid}/status", "VmSwap")
+
+
 def private_mb(pid: int) -> float:
-    return _sum_mb(f"/proc/{pid}/smaps_rollup", "Private_Clean|Private_Dirty")
+    return _sum_mb(f"/proc/{pid}/smaps_rollup", "Private_Clean|Private_Dirty|SwapPss")
 
 
 def available_mb() -> float:

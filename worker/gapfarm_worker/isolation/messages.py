@@ -46,7 +46,9 @@ class ProcessResult:
     """Whether the kernel killed any process for want of memory meanwhile."""
     descendants_mb: float = 0.0
     """The peak private memory of the processes that the job started."""
+    swapped_out_mb: float = 0.0
+    """The most that the job's share of the swap space grew."""
     stalled: bool = False
-    """Whether the server was held up, as in a paused container. If so, the job was too."""
+    """Whether the job was suspended, or the server was held up, as in a paused container."""
     value: Any = None
     """What the job's function returned. The worker adds it, as the server never sees it."""

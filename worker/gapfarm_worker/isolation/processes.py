@@ -4,6 +4,10 @@ import ctypes
 import os
 import signal
 from contextlib import suppress
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import psutil
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
@@ -25,10 +29,24 @@ def return_freed_memory() -> None:
         _libc.malloc_trim(0)
 
 
-def descendants() -> list[int]:
+def descendants() -> list["psutil.Process"]:
     import psutil  # The fork server first imports it where it can leave it out of jobs' memory.
 
-    return [process.pid for process in psutil.Process().children(recursive=True)]
+    return psutil.Process().children(recursive=True)
+
+
+def descendants_cpu_s() -> float:
+    """The CPU time of all the processes that this one has started, ended or not."""
+    import psutil
+
+    times = os.times()
+    total_s = times.children_user + times.children_system
+    with suppress(ChildProcessError):
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)  # No child, no search.
+        for process in descendants():
+            with suppress(psutil.NoSuchProcess):
+                total_s += sum(process.cpu_times()[:4])  # This includes its own ended children.
+    return total_s
 
 
 def kill_group(leader: int) -> None:
@@ -41,7 +59,7 @@ def kill_descendants() -> None:
     with suppress(ChildProcessError):
         while True:
             if os.waitpid(-1, os.WNOHANG)[0] == 0:
-                for pid in descendants():
+                for process in descendants():
                     with suppress(ProcessLookupError):
-                        os.kill(pid, signal.SIGKILL)
+                        os.kill(process.pid, signal.SIGKILL)
                 os.waitpid(-1, 0)

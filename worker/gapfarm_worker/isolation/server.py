@@ -4,10 +4,12 @@ It never builds a model or touches CUDA, which does not survive a fork.
 """
 
 import gc
+import mmap
 import os
 import socket
 import sys
 from contextlib import suppress
+from ctypes import c_double, sizeof
 from importlib import import_module
 from multiprocessing.connection import Connection
 
@@ -25,6 +27,7 @@ def serve(runtime: str, also_import: str, worker: socket.socket) -> None:
     # From here a closed socket tells of the worker's death, in time to clear up after the job.
     processes.die_with_parent(False)
     processes.adopt_orphans()
+    gpu_mb = c_double.from_buffer(mmap.mmap(-1, sizeof(c_double)))  # A fork shares this page.
     worker.sendall(b"!")
     while True:
         request, sockets, _, _ = socket.recv_fds(worker, FORK_REQUEST.size, 2)
@@ -33,18 +36,22 @@ def serve(runtime: str, also_import: str, worker: socket.socket) -> None:
         channel, control = Connection(sockets[0]), Connection(sockets[1])
         log_reader, log_writer = os.pipe()
         server = os.getpid()
+        gpu_mb.value = 0
         if (pid := os.fork()) == 0:
             worker.close()
             control.close()
             os.close(log_reader)
-            child.run(child.JobContext(channel, footprint), log_writer, server)
+            child.run(child.JobContext(channel, footprint, gpu_mb), log_writer, server)
         with suppress(ProcessLookupError):  # The child does the same, and either may be first.
             os.setpgid(pid, pid)
         channel.close()
         os.close(log_writer)
         _tell(control, pid)
         [limit_mb] = FORK_REQUEST.unpack(request)
-        _tell(control, supervise(pid, log_fd=log_reader, control=control, limit_mb=limit_mb))
+        result = supervise(
+            pid, log_fd=log_reader, control=control, limit_mb=limit_mb, gpu_mb=gpu_mb
+        )
+        _tell(control, result)
         control.close()
         os.close(log_reader)
 

@@ -3,8 +3,10 @@
 This is not left to the worker, which may be waiting for the database while a job fills the memory.
 """
 
+import math
 import os
 import time
+from ctypes import c_double
 from multiprocessing.connection import Connection, wait
 
 from gapfarm_worker.isolation import memory, processes
@@ -44,13 +46,23 @@ class JobLog:
 class ProcessWatch:
     """What the server has seen of a job and of the processes that it started."""
 
-    def __init__(self, pid: int) -> None:
+    def __init__(self, pid: int, gpu_mb: c_double) -> None:
         self._pid = pid
+        self._gpu_mb = gpu_mb
         self._ticked_at = self._searched_at = time.monotonic()
         self._descendants_mb = 0.0
+        self._least_swapped_mb = math.inf
         self.memory_mb = 0.0
         self.descendants_peak_mb = 0.0
+        self.swapped_out_mb = 0.0
         self.stalled = False
+
+    def has_ended(self) -> bool:
+        changes = os.WEXITED | os.WSTOPPED | os.WCONTINUED
+        change = os.waitid(os.P_PID, self._pid, changes | os.WNOHANG | os.WNOWAIT)
+        suspended = change is not None and change.si_code in (os.CLD_STOPPED, os.CLD_CONTINUED)
+        self.stalled |= suspended
+        return change is not None and not suspended
 
     def tick(self) -> float:
         """Return the time. A long silence since the last tick means that the machine stalled."""
@@ -63,16 +75,21 @@ class ProcessWatch:
         now = self.tick()
         if now - self._searched_at >= _DESCENDANTS_PERIOD_S:
             self._searched_at = now
-            others = set(processes.descendants()) - {self._pid}
+            others = {process.pid for process in processes.descendants()} - {self._pid}
             self._descendants_mb = sum(map(memory.private_mb, others))
             self.descendants_peak_mb = max(self.descendants_peak_mb, self._descendants_mb)
-        self.memory_mb = memory.resident_mb(self._pid) + self._descendants_mb
+        resident_mb, swapped_mb = memory.resident_mb(self._pid), memory.swapped_mb(self._pid)
+        self._least_swapped_mb = min(self._least_swapped_mb, swapped_mb)
+        self.swapped_out_mb = max(self.swapped_out_mb, swapped_mb - self._least_swapped_mb)
+        self.memory_mb = resident_mb + swapped_mb + self._descendants_mb + self._gpu_mb.value
 
 
-def supervise(pid: int, *, log_fd: int, control: Connection, limit_mb: float) -> ProcessResult:
+def supervise(
+    pid: int, *, log_fd: int, control: Connection, limit_mb: float, gpu_mb: c_double
+) -> ProcessResult:
     """Wait until the job ends, outgrows its limit, or the worker closes the control socket."""
-    log, watch, kills = JobLog(log_fd), ProcessWatch(pid), memory.kernel_kills()
-    while watch.memory_mb <= limit_mb and not _has_ended(pid):
+    log, watch, kills = JobLog(log_fd), ProcessWatch(pid, gpu_mb), memory.kernel_kills()
+    while watch.memory_mb <= limit_mb and not watch.has_ended():
         ready = wait([log_fd, control], _MEMORY_PERIOD_S)
         watch.look()
         # The job keeps a spare handle on its log, so the log closes only as the job exits.
@@ -90,9 +107,6 @@ def supervise(pid: int, *, log_fd: int, control: Connection, limit_mb: float) ->
         over_limit=watch.memory_mb > limit_mb,
         kernel_ran_out=memory.kernel_kills() > kills,
         descendants_mb=watch.descendants_peak_mb,
+        swapped_out_mb=watch.swapped_out_mb,
         stalled=watch.stalled,
     )
-
-
-def _has_ended(pid: int) -> bool:
-    return os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None

@@ -3,7 +3,7 @@
 import time
 from pathlib import Path
 
-from gapfarm.measurement import Conditions
+from gapfarm.measurement import Conditions, Disturbance
 from gapfarm_worker.hardware import identity, state
 
 _LOOK_PERIOD_S = 1.0
@@ -19,7 +19,7 @@ class BoardWatch:
         self._start_caps = state.clock_caps_mhz(sysfs)
         self._lowest_caps = dict(self._start_caps)
         self._throttled = state.throttled(sysfs)
-        self._changes: set[str] = set()
+        self._changes: set[Disturbance] = set()
         self._looked_at = time.monotonic()
 
     def glance(self) -> None:
@@ -27,26 +27,17 @@ class BoardWatch:
         if time.monotonic() - self._looked_at >= _LOOK_PERIOD_S:
             self._look()
 
-    def conditions(
-        self, *, cooled_s: float, memory_drop_mb: float, other_signs: dict[str, bool]
-    ) -> Conditions:
-        """`other_signs` says of each further disturbance whether it happened."""
+    def conditions(self) -> Conditions:
         self._look()
         now = state.over_current_events(self._sysfs)
         events = None if now is None or self._events is None else now - self._events
-        signs = {
-            "thermal throttling": self._throttled,
-            "over-current throttling": events,
-            **other_signs,
-        }
+        signs = {Disturbance.THERMAL_THROTTLING: self._throttled, Disturbance.OVER_CURRENT: events}
         return Conditions(
             temperatures_start_c=self._start_c,
             temperatures_peak_c=self._peak_c,
             clock_caps_mhz=self._lowest_caps,
             over_current_events=events,
             throttled=self._throttled,
-            cooled_s=cooled_s,
-            available_memory_drop_mb=memory_drop_mb,
             disturbances=(*filter(signs.get, signs), *sorted(self._changes)),
         )
 
@@ -57,7 +48,7 @@ class BoardWatch:
         for clock, cap in state.clock_caps_mhz(self._sysfs).items():
             self._lowest_caps[clock] = min(cap, self._lowest_caps.get(clock, cap))
             if cap != self._start_caps.get(clock, cap):
-                self._changes.add("a clock cap changed")
+                self._changes.add(Disturbance.CLOCK_CAP_CHANGED)
         if identity.power_mode(self._sysfs) != self._mode:
-            self._changes.add("the power mode changed")
+            self._changes.add(Disturbance.POWER_MODE_CHANGED)
         self._throttled = self._throttled or state.throttled(self._sysfs)

@@ -4,8 +4,10 @@ import time
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
-from gapfarm.measurement import Conditions, Costs
+from gapfarm.measurement import Conditions, Costs, Disturbance
 from gapfarm.models.interface import Imputation
 from gapfarm.states import Cause
 from gapfarm_worker.hardware import identity, state
@@ -21,12 +23,15 @@ from gapfarm_worker.isolation.job_process import (
 from gapfarm_worker.isolation.launcher import ForkServer
 from gapfarm_worker.isolation.messages import ProcessResult
 from gapfarm_worker.measurement.conditions import BoardWatch
-from gapfarm_worker.measurement.polling import PowerPoller
+from gapfarm_worker.measurement.contention import CpuUse, CpuWatch
+from gapfarm_worker.measurement.metering import PowerJudge, PowerPoller
 from gapfarm_worker.measurement.power import PowerSamples, PowerTrace
 from gapfarm_worker.measurement.run import WARM_UP, ModelRun, Phase, RunOutput
 
 IDLE_S = 20.0
 MAX_COOLING_S = 600.0
+_MAX_SWAPPED_SHARE = 0.02
+_MAX_ATTEMPTS = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,85 +49,137 @@ class Observer:
     """Measures the machine's idle power at once, and then one run at a time."""
 
     def __init__(self, machine: Machine, *, cool_to_c: float | None, idle_s: float) -> None:
-        self.idle_power_w: float | None = None
+        self._power = PowerJudge()
         self._machine = machine
         self._cool_to_c = cool_to_c
         self._idle_s = idle_s
         self._idle_mode: str | None = None
         self._know_idle_power(identity.power_mode(machine.sysfs), always)
 
+    @property
+    def idle_power_w(self) -> float | None:
+        return self._power.idle_w
+
+    def measure_cleanly(
+        self, run: ModelRun, server: ForkServer, keep_going: KeepGoing
+    ) -> Costs | None:
+        """The costs of the first of a few attempts that nothing disturbs."""
+        for _ in range(_MAX_ATTEMPTS):
+            measurement = self.measure(run, server, keep_going)
+            if not measurement.conditions.disturbances:
+                return measurement.costs
+            if not measurement.conditions.passing:
+                break
+        return None
+
     def measure(self, run: ModelRun, server: ForkServer, keep_going: KeepGoing) -> Measurement:
-        sysfs, meter = self._machine.sysfs, self._machine.meter
-        mode = identity.power_mode(sysfs)  # The job was taken for this mode.
+        machine = self._machine
+        mode = identity.power_mode(machine.sysfs)  # The job was taken for this mode.
         server.start(keep_going)
         cooled_s = _wait_while(self._too_hot, MAX_COOLING_S, keep_going)
         self._know_idle_power(mode, keep_going)
-        watch = BoardWatch(sysfs, power_mode=mode)
+        watch = BoardWatch(machine.sysfs, power_mode=mode)
 
         def watching() -> bool:
             watch.glance()
             return keep_going()
 
+        perform = partial(run.perform, stat_file=machine.stat_file, gpu_in_rss=machine.gpu_in_rss)
         try:
-            with PowerPoller(meter) if meter else nullcontext() as poller:
+            with PowerPoller(machine.meter) if machine.meter else nullcontext() as poller:
                 result = server.run(
-                    run, timeout_s=run.timeout_s, limit_mb=run.limit_mb, keep_going=watching
+                    perform, timeout_s=run.timeout_s, limit_mb=run.limit_mb, keep_going=watching
                 )
         except JobFailed as failure:
             if failure.stage != WARM_UP or failure.cause == Cause.LOST:
                 raise
             # Only the measured fit and impute can fail a model.
             return self.measure(replace(run, warm_up_params=None), server, keep_going)
+        board = replace(watch.conditions(), cooled_s=cooled_s)
+        return self._judge(run, result, board, poller.samples() if poller else None)
 
+    def _judge(
+        self, run: ModelRun, result: ProcessResult, board: Conditions, readings: PowerSamples | None
+    ) -> Measurement:
         output: RunOutput = result.value
-        samples = poller.samples() if poller else None
-        costs = self._costs(result, samples)
-        if costs.ram_mb > run.limit_mb:  # A peak can be over before the server's next look.
+        fit, impute = output.fit, output.impute
+        # Loading a saved model is not a cost: the job that fitted it has the fit's.
+        phases = [impute] if run.saved else [fit, impute]
+        swapped_out_mb = max(result.swapped_out_mb, output.swap_change_mb)
+        swapped_in_mb = max(0, -output.swap_change_mb)
+        rss_mb = output.rss_mb + swapped_out_mb + result.descendants_mb
+        gpu_mb = 0 if self._machine.gpu_in_rss else output.gpu_reserved_mb or 0
+        # A peak can be over before the server's next look. Pages that went to swap meanwhile may
+        # have been counted twice, so they fail no job here.
+        if rss_mb - swapped_out_mb - swapped_in_mb + gpu_mb > run.limit_mb:
             raise JobFailed(Cause.OUT_OF_MEMORY, over_limit(run.limit_mb), log=result.log)
-        unmetered = costs.fit_power_w is None or costs.impute_power_w is None
+        costs = Costs(
+            fit_s=fit.call_s,
+            impute_s=impute.call_s,
+            ram_mb=rss_mb + gpu_mb,
+            rss_mb=rss_mb,
+            gpu_reserved_mb=output.gpu_reserved_mb,
+            fit_calls=fit.calls,
+            impute_calls=impute.calls,
+        )
         signs = {
-            "the board did not cool down": cooled_s >= MAX_COOLING_S,
-            "not warmed up": not output.warmed_up,
-            "the machine stalled": result.stalled,
-            "power samples are missing": samples is not None and unmetered,
+            Disturbance.NOT_COOLED: board.cooled_s >= MAX_COOLING_S,
+            Disturbance.NOT_WARMED_UP: not output.warmed_up,
+            Disturbance.STALLED: result.stalled,
+            Disturbance.CONTENTION: any(phase.cpu.held_up for phase in phases),
+            Disturbance.SWAPPING: swapped_out_mb + swapped_in_mb > _MAX_SWAPPED_SHARE * rss_mb,
         }
+        disturbances = [*board.disturbances, *filter(signs.get, signs)]
+        trace = None
+        if readings is not None:
+            costs, doubts = self._with_power(costs, output, phases, readings)
+            disturbances += doubts
+            trace = readings.without_glitches().trace(fit.span, impute.span)
         return Measurement(
             imputation=output.imputation,
             n_parameters=output.n_parameters,
             saved=output.saved,
             costs=costs,
-            conditions=watch.conditions(
-                cooled_s=cooled_s, memory_drop_mb=output.memory_drop_mb, other_signs=signs
+            conditions=replace(
+                board,
+                available_memory_drop_mb=output.memory_drop_mb,
+                held_up_s=sum(phase.cpu.lost_s / phase.calls for phase in phases),
+                disturbances=tuple(disturbances),
             ),
-            trace=samples.trace(output.fit.span, output.impute.span) if samples else None,
+            trace=trace,
             log=result.log,
         )
 
-    def _costs(self, result: ProcessResult, samples: PowerSamples | None) -> Costs:
-        output: RunOutput = result.value
-        fit, impute = output.fit, output.impute
-        rss_mb = output.rss_mb + result.descendants_mb
-        gpu = self._machine.gpu
-        gpu_beside_rss_mb = 0 if gpu and gpu.in_rss else output.gpu_reserved_mb or 0
-        fit_w = samples.mean_w(fit.span) if samples else None
-        impute_w = samples.mean_w(impute.span) if samples else None
-        return Costs(
-            fit_s=fit.call_s,
-            impute_s=impute.call_s,
-            ram_mb=rss_mb + gpu_beside_rss_mb,
-            rss_mb=rss_mb,
-            gpu_reserved_mb=output.gpu_reserved_mb,
-            fit_calls=fit.calls,
-            impute_calls=impute.calls,
-            fit_power_w=fit_w,
-            impute_power_w=impute_w,
-            fit_energy_j=_energy_j(fit, fit_w, above_w=0),
-            impute_energy_j=_energy_j(impute, impute_w, above_w=0),
-            fit_net_energy_j=_energy_j(fit, fit_w, above_w=self.idle_power_w),
-            impute_net_energy_j=_energy_j(impute, impute_w, above_w=self.idle_power_w),
-            idle_power_w=self.idle_power_w,
-            power_samples=samples.count(fit.span) + samples.count(impute.span) if samples else None,
-        )
+    def _with_power(
+        self, costs: Costs, output: RunOutput, phases: list[Phase], readings: PowerSamples
+    ) -> tuple[Costs, list[Disturbance]]:
+        """Add the figures that can be believed, and say what is wrong with the others."""
+        idle_w, samples = self._power.idle_w, readings.without_glitches()
+        # A GPU's own meter need not notice a job that works on the CPU.
+        metered = self._machine.meter_sees_cpu or output.gpu_reserved_mb
+        worked_s = sum(phase.cpu.own_s for phase in phases) if metered else 0
+        doubts = {Disturbance.IDLE_UNKNOWN} if idle_w is None else set()
+        figures: dict[str, Any] = {}
+        for name, phase in (("fit", output.fit), ("impute", output.impute)):
+            if phase not in phases:
+                continue
+            if self._shared_the_meter(phase.cpu):
+                doubts.add(Disturbance.SHARED_POWER)
+            mean_w = self._power.mean_w(readings, phase.span, worked_s=worked_s)
+            if isinstance(mean_w, Disturbance):
+                doubts.add(mean_w)
+                continue
+            figures[f"{name}_power_w"] = mean_w
+            figures[f"{name}_energy_j"] = mean_w * phase.call_s
+            if idle_w is not None:  # Within the drift of idle power, a job may read below it.
+                figures[f"{name}_net_energy_j"] = max(0.0, mean_w - idle_w) * phase.call_s
+        if Disturbance.BELOW_IDLE in doubts:
+            self._power.idle_w = None  # It may be out of date, so the next job measures it again.
+        count = sum(samples.count(phase.span) for phase in phases)
+        return replace(costs, idle_power_w=idle_w, power_samples=count, **figures), sorted(doubts)
+
+    def _shared_the_meter(self, cpu: CpuUse) -> bool:
+        return self._machine.meter_sees_cpu and self._machine.stat_is_the_boards and cpu.had_company
 
     def _too_hot(self) -> bool:
         return self._cool_to_c is not None and any(
@@ -134,15 +191,12 @@ class Observer:
         meter = self._machine.meter
         if meter is None or (self.idle_power_w is not None and mode == self._idle_mode):
             return
+        self._power.idle_w, self._idle_mode = None, mode
         with PowerPoller(meter) as poller:
-            start = time.monotonic()
+            start, watch = time.monotonic(), CpuWatch(self._machine.stat_file)
             _wait_while(always, self._idle_s, keep_going)
-        self.idle_power_w = poller.samples().typical_w((start, start + self._idle_s))
-        self._idle_mode = mode
-
-
-def _energy_j(phase: Phase, power_w: float | None, above_w: float | None) -> float | None:
-    return None if power_w is None or above_w is None else (power_w - above_w) * phase.call_s
+        if not self._shared_the_meter(watch.use()):
+            self._power.learn_idle(poller.samples(), (start, start + self._idle_s))
 
 
 def _wait_while(needed: Callable[[], bool], limit_s: float, keep_going: KeepGoing) -> float:

@@ -8,8 +8,10 @@ import random
 import sys
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -19,6 +21,7 @@ from gapfarm.models.entry import Factory
 from gapfarm.models.interface import Imputation, Inputs, Model, Params, Setup
 from gapfarm_worker.isolation import memory
 from gapfarm_worker.isolation.child import JobContext, storable
+from gapfarm_worker.measurement.contention import CpuUse, CpuWatch
 from gapfarm_worker.measurement.devices import DEVICES
 from gapfarm_worker.measurement.power import Span
 from gapfarm_worker.measurement.warm_up import warm_up
@@ -36,6 +39,7 @@ class Phase:
     span: Span
     calls: int
     call_s: float
+    cpu: CpuUse
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +51,8 @@ class RunOutput:
     fit: Phase
     impute: Phase
     rss_mb: float
+    """This includes what was in swap as the fit began, such as the fork server's idle pages."""
+    swap_change_mb: float
     gpu_reserved_mb: float | None
     memory_drop_mb: float
     warmed_up: bool
@@ -77,22 +83,30 @@ class ModelRun:
     keep: bool = False
     """Whether the fitted model is wanted back."""
 
-    def __call__(self, context: JobContext) -> RunOutput:
+    def perform(self, context: JobContext, *, stat_file: Path, gpu_in_rss: bool) -> RunOutput:
         available_mb = memory.available_mb()
         device = DEVICES[self.setup.device]
         device.limit(self.limit_mb)
-        warmed_up = self._warm_up(context)
-        context.footprint.forget_peak()
-        device.forget_peak()
-        _seed(self.setup.seed)
+        with nullcontext() if gpu_in_rss else device.reporting(context.gpu_mb):
+            warmed_up = self._warm_up(context)
+            context.footprint.forget_peak()
+            device.forget_peak()
+            swapped_mb = memory.swapped_mb()
+            _seed(self.setup.seed)
 
-        # The answer and the memory come from one plain run, so that no repeat can change them.
-        context.begin("job", self.timeout_s)
-        fits = _Calls(self._fit, self.train, device.finish)
-        fit = fits.run(at_least_s=0)
-        imputes = _Calls(lambda target: fits.result.impute(target), self.target, device.finish)
-        impute = imputes.run(at_least_s=0)
+            # The answer and the memory come from one plain run, which no repeat can change.
+            context.begin("job", self.timeout_s)
+            fits = _Calls(self._fit, self.train, finish=device.finish, stat_file=stat_file)
+            fit = fits.run(at_least_s=0)
+            imputes = _Calls(
+                lambda target: fits.result.impute(target),
+                self.target,
+                finish=device.finish,
+                stat_file=stat_file,
+            )
+            impute = imputes.run(at_least_s=0)
         rss_mb, reserved_mb = context.footprint.peak_mb(), device.peak_mb()
+        swap_change_mb = memory.swapped_mb() - swapped_mb
         drop_mb = available_mb - memory.available_mb()
         imputation, n_parameters = _plain(imputes.result), fits.result.n_parameters
         saved = saving.to_bytes(fits.result) if self.keep else None
@@ -107,7 +121,8 @@ class ModelRun:
             n_parameters=None if n_parameters is None else int(n_parameters),
             fit=fit,
             impute=impute,
-            rss_mb=rss_mb,
+            rss_mb=rss_mb + swapped_mb,
+            swap_change_mb=swap_change_mb,
             gpu_reserved_mb=reserved_mb,
             memory_drop_mb=drop_mb,
             warmed_up=warmed_up,
@@ -140,16 +155,25 @@ class _Calls(Generic[T]):
 
     result: T
 
-    def __init__(self, call: Callable[[Inputs], T], inputs: Inputs, finish: Callable[[], None]):
+    def __init__(
+        self,
+        call: Callable[[Inputs], T],
+        inputs: Inputs,
+        *,
+        finish: Callable[[], None],
+        stat_file: Path,
+    ) -> None:
         self._call, self._inputs, self._finish = call, inputs, finish
+        self._stat_file = stat_file
 
     def run(self, at_least_s: float) -> Phase:
+        watch = CpuWatch(self._stat_file)
         first, end = self._once()
         calls, busy_s = 1, end - first
         while end - first < at_least_s:
             start, end = self._once()
             calls, busy_s = calls + 1, busy_s + end - start
-        return Phase(span=(first, end), calls=calls, call_s=busy_s / calls)
+        return Phase(span=(first, end), calls=calls, call_s=busy_s / calls, cpu=watch.use())
 
     def _once(self) -> Span:
         vars(self).pop("result", None)  # Two models at once might not fit in memory.
