@@ -41,6 +41,16 @@ def test_a_ranking_has_a_row_a_model_and_prints_nothing(made, capsys):
     assert capsys.readouterr() == ("", "")
 
 
+def test_a_sweep_with_nothing_to_rank_says_why():
+    made = MadeSweep()
+    with pytest.raises(InputError, match=r"has ended yet; see `sweep.status\(\)`"):
+        rank_sweep(made.db, "made")
+    made.add("Broken", 0.1, state="failed")
+    ranking = rank_sweep(made.db, "made", deploy="impute")
+    assert (ranking.recommended, ranking.reasons) == (None, {"Why": "No job has succeeded."})
+    assert ranking.table.model.tolist() == ["Broken"]
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

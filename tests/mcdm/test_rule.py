@@ -40,6 +40,7 @@ def test_a_pick_holds_between_the_prices_at_which_its_nearest_rivals_draw_level(
 
 def test_a_perfect_pick_and_a_hopeless_rival_set_no_limit():
     assert holds("Pick", Pick=(0, 10), Cheap=(1, 1), Twin=(0, 100)) == (0, None, None, None)
+    assert holds("Pick", Pick=(1, 1), Same=(1, 10), Worse=(2, 10)) == (0, None, None, None)
     assert holds("Pick", Pick=(1, 1.01), Cheap=(2, 1)) == (0, None, None, None)
 
 

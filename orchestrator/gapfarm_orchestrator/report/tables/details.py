@@ -133,9 +133,10 @@ def incident_tables(ranking: HardwareRanking) -> Iterator[DisplayTable]:
     if found := ranking.completeness:
         rows = [[model, "; ".join(map(case_name, cases))] for model, cases in found.lacking.items()]
         yield DisplayTable("Models that lack a case", ["Model", "Cases"], rows)
+        jobs = {each.job_id: each for each in (*found.failed, *found.unmetered, *found.disturbed)}
         rows = [
             [str(each.job_id), each.model, case_name(each.case), f"{each.cause}: {each.detail}"]
-            for each in (*found.failed, *found.disturbed, *found.unmetered)
+            for each in jobs.values()
         ]
         yield DisplayTable(
             "Failed and disturbed jobs", ["Job", "Model", "Case", "Why"], rows, range(1)

@@ -35,9 +35,11 @@ def models_frame(ranking: HardwareRanking) -> pd.DataFrame:
                 **{"score": each.score, **each.metrics, "mae_lower": low, "mae_upper": high},
             }
         )
-    lacking = ranking.completeness.lacking if ranking.completeness else {}
-    rows += [{"model": model, "standing": "lacks cases"} for model in lacking]
-    rows += [{"model": m, "standing": "dropped"} for m in ranking.dropped if m not in lacking]
+    unranked = dict.fromkeys(ranking.dropped, "dropped")
+    if found := ranking.completeness:
+        absent = found.lacking if found.cases else [each.model for each in found.failed]
+        unranked |= dict.fromkeys(absent, "lacks cases")
+    rows += [{"model": model, "standing": why} for model, why in unranked.items()]
     metrics = next((each.metrics for each in ranking.by_price.models), {})
     numbers = dict.fromkeys(["score", *metrics, "mae_lower", "mae_upper"], "float64")
     types = numbers | dict.fromkeys(ranks, "Int64")
