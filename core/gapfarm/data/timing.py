@@ -83,12 +83,26 @@ def usual_step(times: Ints) -> int:
 
 def absent(times: Ints) -> Ints:
     """The times at which a reading was due, but the file has no row."""
+    if len(rounds := _observers_rounds(times)):
+        days = np.arange(times[0] // DAY_S, times[-1] // DAY_S + 1) * DAY_S
+        due = np.setdiff1d(np.add.outer(days, rounds), times)
+        return due[(times[0] < due) & (due < times[-1])]
     spacing, pace = np.diff(times), paces(times)[1:]
     counts = np.where(spacing > LATE * pace, np.rint(spacing / pace) - 1, 0).astype(np.int64)
     before, steps = np.repeat(times[:-1], counts), np.repeat(pace, counts) * (ranks(counts) + 1)
     due, monthly = before + steps, np.repeat(pace, counts) % MONTH_S == 0
     due[monthly] = _months_later(before[monthly], steps[monthly] // MONTH_S)
     return due
+
+
+def _observers_rounds(times: Ints) -> Ints:
+    """The times of day of a station that is read a few times a day, as at 7, 13 and 18; else none."""
+    counts = np.bincount(times % DAY_S)
+    rounds = np.flatnonzero(counts > counts.max() / 2)
+    keeps_to_them = counts.max() >= 7 and counts[rounds].sum() > 0.95 * len(times)
+    every_day = 2 <= len(rounds) <= 6 and np.median(np.diff(times // DAY_S)) <= 1
+    spread_out = len(rounds) > 1 and np.diff(rounds).min() >= 2 * HOUR_S
+    return rounds if keeps_to_them and every_day and spread_out else rounds[:0]
 
 
 def _months_later(times: Ints, months: Ints) -> Ints:

@@ -1,5 +1,6 @@
 """Made-up files in the layouts of real exports. Each stands for a kind that is easily misread."""
 
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from gapfarm.data.grid import to_series
 from gapfarm.data.reading import read_record
 from gapfarm.data.summary import Summary
+from gapfarm.data.variables import STANDARD
 from gapfarm.errors import InputError
 from tests.core.data.tables import hourly, stamps, table, values
 
@@ -220,3 +222,40 @@ def test_a_skipped_spring_hour_gets_a_hint_until_a_zone_is_given(read, day, zone
     text = SPRING.replace("DAY", day)
     assert f'time_zone="{zone}"' in read(text).notes[0]
     assert not read(text, time_zone=zone).notes and not read(SPRING.replace("DAY", "14")).notes
+
+
+@pytest.mark.parametrize("form", ["%d/%m/%Y", "%m/%d/%Y"])
+def test_years_of_months_are_not_the_first_days_of_each_january(read, form):
+    due = pd.date_range("2020-01-01", periods=36, freq="MS")
+    record = read("|".join(["Date,rain", *(f"{month:{form}},1" for month in due.delete(7))]))
+    np.testing.assert_array_equal(record.completed().stamps, due)
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["knmi_daily.txt", "power_rain_left_out.csv", "special_reports_rain.csv", "dhime_tmin.csv"],
+)
+def test_a_vendor_is_known_whatever_the_order_and_spelling_of_its_columns(read, name):
+    frame = pd.read_csv(FOLDER / name, dtype=str).iloc[:, ::-1]
+    frame.columns = [column.replace("_", " ").lower() for column in frame.columns]
+    record, plain = read(unicodedata.normalize("NFD", frame.to_csv(index=False))), hard(name)
+    for variable in plain.columns.keys() & STANDARD.keys():
+        assert values(record, variable) == values(plain, variable)
+
+
+def test_a_first_row_without_a_stamp_is_reported(read):
+    record = read("time,air_temp,rain|,1,0|2024-01-01 01:00,2,0|2024-01-01 02:00,3,0")
+    assert values(record) == [2, 3] and "skipped 1 row" in record.notes[0]
+
+
+def test_the_word_of_is_not_degrees_fahrenheit(read):
+    columns = read(hourly(**{"Temperature of air": [1, 2], "Dew point oF": [3, 4]})).columns
+    assert (columns["air_temp"].source_unit, columns["dew_point"].source_unit) == (None, "degF")
+
+
+@pytest.mark.parametrize("hours", [(7, 13, 18), (0, 12, 18), (9, 15)])
+def test_a_station_that_is_read_a_few_times_a_day_is_due_at_those_times_only(read, hours):
+    every_hour = pd.date_range("2024-01-01", periods=24 * 20, freq="h")
+    due = every_hour[every_hour.hour.isin(hours)]
+    rows = [f"{time},{time.hour}" for time in due.delete([4, 20, 21, 22, 23])]
+    np.testing.assert_array_equal(read("|".join(["time,flux", *rows])).completed().stamps, due)

@@ -216,6 +216,33 @@ PORTALS = {
         0,
         {"air_temp": 10, "rain": 0.2},
     ),
+    "Météo-France": (
+        "NUM_POSTE;AAAAMMJJHH;RR1;QRR1;FF;QFF;T;QT;U|21010120;2024011301;0.2;1;3;1;10;1;80|"
+        "21010120;2024011302;0;1;4;1;11;1;81|",
+        HOUR_1,
+        None,
+        {"air_temp": 10, "rel_humidity": 80, "wind_speed": 3, "rain": 0.2},
+    ),
+    "MeteoSwiss": (
+        "station_abbr;reference_timestamp;tre200s0;tre005s0;fu3010z0|ABC;13.01.2024 01:00;10;8;36|"
+        "ABC;13.01.2024 01:10;11;8;30|",
+        HOUR_1,
+        0,
+        {"air_temp": 10, "wind_speed": 10},
+    ),
+    "AEMET": (
+        "fecha;indicativo;tmed;prec;dir;racha|2024-01-13;9X;10,5;Ip;27;9,0|2024-01-14;9X;9;1;3;8|",
+        DAY_13,
+        None,
+        {"air_temp": 10.5, "wind_gust": 9, "rain": 0},
+    ),
+    "FMI": (
+        "Observation station,Year,Month,Day,Time [UTC],Precipitation amount [mm]|"
+        "Ridge,2024,1,13,01:00,-1|Ridge,2024,1,13,02:00,1|",
+        HOUR_1,
+        0,
+        {"rain": 0},
+    ),
     "a zone and units in comments": (
         "# Time zone: America/Bogota|# Temp: air temperature (°F)|Date,Temp|"
         "2024-01-13 01:00,50|2024-01-13 02:00,51|",

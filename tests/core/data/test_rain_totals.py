@@ -80,6 +80,11 @@ def test_of_a_consoles_totals_the_shortest_running_one_is_used(read, names, dail
     assert total(record) == pytest.approx(rain.sum())
 
 
+def test_a_storms_total_is_a_running_one_under_a_name_that_we_do_not_know(read):
+    storm = [0, 1, 2, *[3] * 26, 0]
+    assert total(read(hourly(**{"Spell Rain (mm)": storm * 3}))) == 9
+
+
 def test_a_lifetime_total_through_a_dry_spell_is_no_rain(read):
     assert total(read(hourly(**{"Total Rain (mm)": [312.4] * 48}))) == 0
 

@@ -20,9 +20,9 @@ from gapfarm.durations import DAY_S, HOUR_S
 from gapfarm.errors import InputError
 
 _UTC_IN_HEADING = re.compile(
-    r"(?:utc|gmt) ?[+-]\d\d?(?::?\d\d)?|(?:utc|(?<![a-z])gmt)(?![a-z])", re.I
+    r"(?:utc|gmt) ?[+-]\d\d?(?::?\d\d)?|(?:utc|(?<![a-z])gmt)(?![a-z]| \d)", re.I
 )
-_NAME_IN_HEADING = re.compile(rf"(?<![a-z])(?:{'|'.join(ZONE_HOURS)})(?![a-z])", re.I)
+_NAME_IN_HEADING = re.compile(rf"(?<![a-z])(?:{'|'.join(ZONE_HOURS)})(?![a-z]| \d)", re.I)
 _SUMMER_TIME_ZONES = (
     *("Europe/Berlin", "Europe/London", "Europe/Athens", "America/New_York", "America/Santiago"),
     *("America/Mexico_City", "America/Sao_Paulo", "America/Asuncion", "America/Havana"),

@@ -22,7 +22,7 @@ _WORD = r"[A-Za-zÀ-ÿ]{3,10}\.?"
 _GAP = r"(?: de |[-/.] ?|,? +)"
 STAMP = (
     rf"^(?:{_WORD},? )??(?P<date>(?:\d{{1,4}}|{_WORD}){_GAP}(?:\d{{1,2}}|{_WORD}){_GAP}\d{{1,4}}"
-    r"|\d{8}|\d{4}-\d\d$)[ T_,t:-]*(?P<time>.*)$"
+    r"|\d{8}|\d{4}-\d\d$)[ T_,t:-]*(?P<time>.*?)(?:\.0)?$"
 )
 """Cuts a stamp in two. Written so that both `re` and Arrow understand it."""
 
@@ -140,10 +140,14 @@ def _most_regular(days: dict[DateOrder, Floats], daily: bool) -> list[DateOrder]
     valid = {order: np.isfinite(found).sum() for order, found in days.items()}
     orders = [order for order in days if valid[order] >= 0.9 * max(valid.values())]
     consecutive = {order: (np.diff(np.unique(days[order])) == 1).sum() for order in orders}
-    orders = [
-        order
-        for order in orders
-        if 2 * consecutive[order] >= max(consecutive.values())
-        or (daily and np.isin(np.diff(np.unique(days[order])), (28, 29, 30, 31)).all())
-    ]
+    monthly = [order for order in orders if daily and _is_monthly(days[order])]
+    orders = [o for o in orders if 2 * consecutive[o] >= max(consecutive.values()) or o in monthly]
+    # Read the other way, years of months are the first twelve days of each January.
+    if monthly and np.nanmax(days[monthly[0]]) - np.nanmin(days[monthly[0]]) > 366:
+        orders = monthly
     return [order for order in orders if valid[order] == max(valid[o] for o in orders)]
+
+
+def _is_monthly(days: Floats) -> bool:
+    spacing = np.diff(np.unique(days[np.isfinite(days)]))
+    return bool(len(spacing) and spacing.min() >= 28 and np.median(spacing) <= 31)

@@ -93,9 +93,10 @@ def find_layout(rows: Sequence[Row], timed: bool) -> Layout:
     if header is None or not merit(header)[-1]:
         raise InputError("no row names the columns; add a header row above the readings")
     first_row = next(index for index in body.rows if index > header)
-    if _MARKS_A_READING[body.doubt] is is_number:  # The first rows may lack that one number.
-        rest = range(header + 1, first_row + 1)
-        first_row = next(i for i in rest if any(is_number(cell.strip()) for cell in rows[i]))
+    # The first readings may lack the cell that marks the others, but they have numbers.
+    needed = max(1, _count_numbers(rows[first_row]) // 2) if timed else 1
+    early = (i for i in range(header + 1, first_row) if _count_numbers(rows[i]) >= needed)
+    first_row = next(early, first_row)
     width = max(len(row) for row in rows[header:first_row])
     above, below = (
         [[*row, *[""] * width][:width] for row in part if any(map(str.strip, row))]
@@ -121,6 +122,10 @@ def find_layout(rows: Sequence[Row], timed: bool) -> Layout:
 
 def _count_variables(names: Row) -> int:
     return len({found.variable for found in map(meaning, names) if found})
+
+
+def _count_numbers(row: Row) -> int:
+    return sum(is_number(cell.strip()) for cell in row)
 
 
 def _count_units(row: Row) -> int:

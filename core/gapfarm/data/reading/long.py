@@ -1,16 +1,18 @@
 """Long tables: a row for each station, or for each variable, at each time."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from gapfarm.arrays import Ints
 from gapfarm.data import limits
 from gapfarm.data.reading.names import bare, meaning
 from gapfarm.data.reading.numbers import is_marker, is_number
 from gapfarm.data.reading.stamps import Stamps
-from gapfarm.data.reading.table import Field, TextTable
+from gapfarm.data.reading.table import Field, TextColumn, TextTable, composed, fold
 from gapfarm.data.reading.vocabulary import (
     SERIES_NAMES,
     STATION_NAMES,
@@ -27,13 +29,21 @@ def by_station(table: TextTable, stamps: Stamps) -> dict[str | None, tuple[TextT
     field = _station_field(table, stamps)
     if field is None:
         return {None: _widened(table, stamps)}
-    table, groups = table.without([field]), _groups(field)
+    table, groups = table.without([field]), _groups(_unified(field, fold))
     if len(groups.keys() - {""}) <= 1:  # some files name the station on the first row only
         return {max(groups) or None: _widened(table, stamps)}
     return {
         name or "unnamed": _widened(table.take(rows), stamps.take(rows))
         for name, rows in groups.items()
     }
+
+
+def _unified(field: Field, plain: Callable[[str], str]) -> Field:
+    """Texts that are the same once made plain all take the first one's spelling."""
+    firsts: dict[str, str] = {}
+    texts = [firsts.setdefault(plain(text), text) for text in field.cells.texts.to_pylist()]
+    cells = TextColumn.of(pa.array(texts, pa.string()))
+    return replace(field, cells=TextColumn(cells.texts, cells.codes[field.cells.codes]))
 
 
 def _groups(field: Field) -> dict[str, Ints]:
@@ -77,7 +87,7 @@ def _variable_and_value(table: TextTable) -> tuple[Field, Field] | None:
 def _widened(table: TextTable, stamps: Stamps) -> tuple[TextTable, Stamps]:
     if (pair := _variable_and_value(table)) is None:
         return table, stamps
-    variable, value = pair
+    variable, value = _unified(pair[0], composed), pair[1]
     # A variable's second reading under one stamp gets a second row, as it would in a wide table.
     keys = pd.DataFrame({"time": stamps.wall_s, "offset": np.nan_to_num(stamps.offset_s)})
     keys["repeat"] = keys.groupby(["time", "offset", variable.cells.codes]).cumcount()

@@ -131,7 +131,7 @@ def _overlaps(found: Meaning, times: Ints, numbers: Numbers) -> bool:
     highest temperature is no hour's. A running total of rain is another matter: it can be undone.
     """
     if found.variable == "rain":
-        matters = found.period_s and "running" not in found.tags
+        matters = found.period_s and found.tags.isdisjoint({"daily", "weekly", "monthly", "yearly"})
     else:
         matters = found.period_s > DAY_S
     return (

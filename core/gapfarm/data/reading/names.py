@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
-from gapfarm.data.reading.table import fold
+from gapfarm.data.reading.table import composed, fold
 from gapfarm.data.reading.vocabulary import (
     ALONE,
     COUNTER_NAMES,
@@ -80,7 +80,7 @@ def is_other_sensor(name: str) -> bool:
 
 
 def _plain(name: str) -> str:
-    name = own_name(name[:_LONGEST_NAME])
+    name = own_name(composed(name[:_LONGEST_NAME]))
     for phrase, words in PHRASES.items():
         name = re.sub(phrase, words, name, flags=re.IGNORECASE)
     return name
@@ -93,7 +93,7 @@ def written_unit(name: str) -> str | None:
 
 
 def unit_in_name(name: str) -> Unit | None:
-    return _split_unit(own_name(name[:_LONGEST_NAME]))[1]
+    return _split_unit(_plain(name))[1]
 
 
 def time_role(name: str) -> str | None:
@@ -185,7 +185,8 @@ def _split_unit(name: str) -> tuple[str, Unit | None]:
         for first in range(len(tokens) - size, -1, -1):
             before, after = tokens[:first], tokens[first + size :]
             unit = find_unit(" ".join(tokens[first : first + size]))
-            if unit and (before or after) and _is_unit(unit, before, after):
+            of = after and fold(tokens[first]) == "of" and tokens[first] != "oF"
+            if unit and (before or after) and not of and _is_unit(unit, before, after):
                 before = (
                     before[:-1] if fold(" ".join(before[-1:])) in ("in", "en", "em") else before
                 )

@@ -1,7 +1,6 @@
 """Turns cells into numbers, however the file spells them."""
 
 import re
-import unicodedata
 from collections import Counter
 from dataclasses import dataclass
 
@@ -10,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapfarm.arrays import Bools, Floats
-from gapfarm.data.reading.table import Field, TextColumn, TextTable
+from gapfarm.data.reading.table import Field, TextColumn, TextTable, composed
 from gapfarm.data.reading.vocabulary import MARKERS
 from gapfarm.data.units import COMPASS, find_unit
 from gapfarm.errors import InputError
@@ -106,7 +105,7 @@ def _unproven_mark(field: Field) -> str:
 
 def _spelled(text: str, mark: str) -> tuple[float, str] | None:
     """A number as people write it, such as "1.013,2", "(4.5)" or "54.3 °F", and its unit."""
-    text = unicodedata.normalize("NFKC", text.replace("º", "°")).replace("−", "-").lstrip("'")
+    text = composed(text).replace("−", "-").lstrip("'")
     if not (match := _SPELLED.fullmatch(text)) or (match[5] and not find_unit(match[5])):
         return None
     before, digits, exponent, after, unit = match.groups(default="")
@@ -121,7 +120,11 @@ def _spelled(text: str, mark: str) -> tuple[float, str] | None:
 
 def _compass(spellings: dict[int, str]) -> dict[int, float]:
     """Degrees for those of the texts that are points of the compass."""
-    points = {code: text.upper() for code, text in spellings.items() if len(text) <= 10}
+    points = {
+        code: composed(text).upper().replace(".", "")
+        for code, text in spellings.items()
+        if len(text) <= 10
+    }
     for word, letter in _COMPASS_WORDS.items():
         points = {code: text.replace(word, letter) for code, text in points.items()}
     # O is Ost in German, but oeste in Spanish and Portuguese, which have no W.

@@ -6,7 +6,7 @@ from collections.abc import Collection
 import numpy as np
 
 from gapfarm.data.options import how_to_state
-from gapfarm.data.reading.names import bare, is_bookkeeping, is_other_sensor, unit_in_name
+from gapfarm.data.reading.names import bare, is_bookkeeping, is_other_sensor, meaning, unit_in_name
 from gapfarm.data.reading.numbers import Numbers
 from gapfarm.data.reading.table import Field, fold
 from gapfarm.data.reading.vocabulary import MIGHT_BE
@@ -23,7 +23,7 @@ def overlooked(unused: dict[Field, Numbers], found: Collection[str]) -> dict[str
         for field, numbers in unused.items()
         if not is_bookkeeping(field.name)
         and not is_other_sensor(f"{field.name} {field.description}")
-        and (np.isfinite(numbers.values).any() or re.search(r"\d", "".join(field.cells.sample())))
+        and (np.isfinite(numbers.values).any() or _nearly_read(field, numbers))
     ]
     notes = {}
     for variable in [variable for variable in MIGHT_BE if variable not in found]:
@@ -39,16 +39,23 @@ def overlooked(unused: dict[Field, Numbers], found: Collection[str]) -> dict[str
     return notes
 
 
+def _nearly_read(field: Field, numbers: Numbers) -> bool:
+    """Whether a column of text has a variable's name, or digits as in "1.5 est"."""
+    has_digits = re.search(r"\d", "".join(field.cells.sample()))
+    return bool(numbers.unreadable.any() and (has_digits or meaning(field.name)))
+
+
 def _might_be(variable: str, field: Field, unit_text: str) -> bool:
     stems, codes = MIGHT_BE[variable]
     unit = find_unit(unit_text) or unit_in_name(field.name)
     fits = unit is not None and unit.standard == STANDARD[variable].unit
-    if unit and not fits:
+    known = meaning(field.name, unit_text)
+    if (unit and not fits) or (known and known.sure and known.variable != variable):
         return False
     code = bare(re.split(r"[(\[]", field.name)[0])
     named = re.search(stems, fold(f"{field.name} {field.description}")) or re.fullmatch(codes, code)
-    # Too many things are measured in per cent for that unit alone to suggest humidity.
-    return bool(named) or (fits and variable != "rel_humidity")
+    # Too many things are measured in per cent, or in degrees, for those units alone to tell.
+    return bool(named) or (fits and variable not in ("rel_humidity", "wind_dir"))
 
 
 def _note(variable: str, likely: list[Field], numbers: Numbers) -> str:

@@ -16,7 +16,7 @@ def kind_of_total(column: Column, times: Ints, meaning: Meaning, vendor: Vendor)
     """Whether a column holds each step's rain or a running total, which its name may not tell."""
     times, firsts = np.unique(times[column.observed], return_index=True)
     amounts, step_s = column.raw[column.observed][firsts], timing.median_step(times)
-    if vendor.rain != "step":
+    if vendor.rain != "step" or vendor.decode(column.source):
         return vendor.rain if step_s < DAY_S else "step"
     after_rain = np.diff(amounts)[amounts[:-1] > 0]
     if not len(after_rain) or 0 < meaning.period_s < 1.1 * step_s:
@@ -24,18 +24,17 @@ def kind_of_total(column: Column, times: Ints, meaning: Meaning, vendor: Vendor)
     falls, holds, rises = (after_rain < 0).mean(), (after_rain == 0).mean(), (after_rain > 0).sum()
     if "running" in meaning.tags and (step_s < DAY_S or meaning.period_s) and falls < 0.2:
         return "running"
-    # Where a model has filled a long gap, the standard column may hold one amount for long.
-    if column.source != "rain":
-        hardly_falls = len(after_rain) >= 100 and falls < 0.01 and rises > 2
-        never_falls = len(after_rain) >= 12 and falls == 0 and holds >= 0.5
-        if hardly_falls or (
-            never_falls and (rises > 1 or ("total" in meaning.tags and amounts.all()))
-        ):
-            return "running"
+    if step_s <= 3 * HOUR_S and holds >= 0.3 and _resets_daily(amounts, times):
+        return "running"
+    if column.source == "rain":  # Our own output may hold one amount all through a filled gap.
+        return "step"
+    hardly_falls = len(after_rain) >= 100 and falls < 0.01 and rises > 2
+    # A total of a storm, or of a gauge's whole life, rests for hours and never falls but to zero.
+    rests = len(after_rain) >= 12 and holds >= 0.5 and falls * 6 * HOUR_S <= step_s < DAY_S
+    only_resets = not amounts[1:][np.diff(amounts) < 0].any()
+    grows = rises > 1 or ("total" in meaning.tags and amounts.all())
     return (
-        "running"
-        if step_s <= 3 * HOUR_S and holds >= 0.3 and _resets_daily(amounts, times)
-        else "step"
+        "running" if hardly_falls or (rests and falls < 0.2 and only_resets and grows) else "step"
     )
 
 

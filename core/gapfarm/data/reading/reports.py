@@ -9,8 +9,8 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from gapfarm.data.reading.stamps import Stamps
-from gapfarm.data.reading.table import Field, TextColumn, TextTable, fold
-from gapfarm.data.reading.vendors import Vendor
+from gapfarm.data.reading.table import Field, TextColumn, TextTable
+from gapfarm.data.reading.vendors import Vendor, is_named
 
 
 def unpacked(table: TextTable, vendor: Vendor) -> TextTable:
@@ -19,7 +19,7 @@ def unpacked(table: TextTable, vendor: Vendor) -> TextTable:
 
 
 def _parts(field: Field, vendor: Vendor) -> Iterator[Field]:
-    patterns = [p for name, p in vendor.packed.items() if re.fullmatch(name, fold(field.name))]
+    patterns = [p for name, p in vendor.packed.items() if is_named(field.name, name)]
     if not patterns:
         yield field
         return
@@ -37,7 +37,7 @@ def observations(table: TextTable, stamps: Stamps) -> tuple[TextTable, Stamps]:
 
     Where reports of two kinds share a stamp they differ in rounding, so the first stands.
     """
-    kind = next((f for f in table.fields if fold(f.name).startswith("report_type")), None)
+    kind = next((f for f in table.fields if is_named(f.name, "report_type.*")), None)
     if kind is None:
         return table, stamps
     keep = ~kind.cells.matches("^SO[DM]$")

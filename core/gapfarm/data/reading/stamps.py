@@ -13,7 +13,7 @@ from gapfarm.data.reading import dates
 from gapfarm.data.reading.names import bare, time_role
 from gapfarm.data.reading.numbers import is_marker, read_numbers
 from gapfarm.data.reading.table import Field, TextColumn, TextTable, fold
-from gapfarm.data.reading.vendors import Vendor
+from gapfarm.data.reading.vendors import Vendor, is_named
 from gapfarm.data.reading.vocabulary import ZONE_HOURS
 from gapfarm.durations import DAY_S, HOUR_S, MINUTE_S
 from gapfarm.errors import InputError
@@ -43,7 +43,7 @@ def read_stamps(table: TextTable, vendor: Vendor, options: ReadOptions) -> Stamp
     if stated:
         names = [stated] if table.find(stated) else stated.split("+")
         fields = tuple(map(table.named, names))
-    elif vendor.stamp and (own := [f for f in fields if re.fullmatch(vendor.stamp, fold(f.name))]):
+    elif vendor.stamp and (own := [f for f in fields if is_named(f.name, vendor.stamp)]):
         fields, stated = tuple(own[:1]), own[0].name
     roles = _roles(fields)
     in_parts = "year" in roles and not roles.keys().isdisjoint({"month", "day", "day_of_year"})
@@ -120,7 +120,8 @@ def _date_field(fields: Sequence[Field], any_name: bool) -> Field | None:
     def holds_dates(field: Field) -> bool:
         named = any_name or time_role(field.name) in ("stamp", "time")
         return _mostly(
-            field, lambda text: dates.is_stamp(text) and (named or not text.isdigit())
+            field,
+            lambda text: dates.is_stamp(text) and (named or not text.removesuffix(".0").isdigit()),
         ) or (
             named
             and (_mostly(field, UNIX_TIME.fullmatch) or _mostly(field, _SPREADSHEET_DAY.fullmatch))
@@ -137,7 +138,10 @@ def _date_field(fields: Sequence[Field], any_name: bool) -> Field | None:
 def _from_dates(field: Field, vendor: Vendor, options: ReadOptions, has_time: bool) -> Stamps:
     # Some Unix times also spell a date and an hour, but not a whole column of them.
     digits = [text for text in field.cells.sample() if UNIX_TIME.fullmatch(text)]
-    if not _mostly(field, dates.is_stamp) or sum(map(dates.is_stamp, digits)) < 0.9 * len(digits):
+    unix = _mostly(field, UNIX_TIME.fullmatch) and sum(map(dates.is_stamp, digits)) < 0.9 * len(
+        digits
+    )
+    if unix or not _mostly(field, dates.is_stamp):
         return _from_numbers(field)
     parts = pc.extract_regex(field.cells.texts, dates.STAMP)
     day_texts, time_texts = (

@@ -18,6 +18,15 @@ def fold(text: str) -> str:
     return " ".join("".join(letters).casefold().split())
 
 
+def composed(text: str) -> str:
+    """Text with one way to write each accent, space and bracket."""
+    return unicodedata.normalize("NFKC", text.replace("º", "°"))
+
+
+def _loosely(name: str) -> str:
+    return fold(name).replace(" ", "").replace("_", "")
+
+
 @dataclass(frozen=True, eq=False)
 class TextColumn:
     """A column. Loggers repeat themselves, so each distinct text is kept, and parsed, once."""
@@ -83,9 +92,9 @@ class TextTable:
         return replace(self, fields=tuple(field for field in self.fields if field not in fields))
 
     def find(self, name: str) -> Field | None:
-        """The column of this name, in whatever case."""
+        """The column of this name, in whatever case, and with or without its spaces."""
         exact = [field for field in self.fields if field.name.strip() == name.strip()]
-        loose = [field for field in self.fields if fold(field.name) == fold(name)]
+        loose = [field for field in self.fields if _loosely(field.name) == _loosely(name)]
         return next(iter(exact + loose), None)
 
     def named(self, name: str) -> Field:

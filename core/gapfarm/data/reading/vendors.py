@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Literal
 
@@ -17,16 +17,19 @@ RainTotal = Literal["step", "running", "since_routine_report"]
 
 @dataclass(frozen=True)
 class Vendor:
-    """The maker of a logger, or a portal. Every pattern is for text as `fold` leaves it."""
+    """The maker of a logger, or a portal.
+
+    A pattern for a column's name must match the whole of one of its `spellings`.
+    """
 
     name: str
     signature: str
-    """A pattern for the table's outline, whose first line has each column name between bars.
+    """Patterns, each of which must match a line of the table's outline.
 
-    A line such as `tmp=+0162,1` follows for each of a few cells of each column.
+    The outline has a line for each column's name, and lines such as `tmp=+0162,1` for a few cells.
     """
     codes: Mapping[str, str] = field(default_factory=dict)
-    """Each variable's columns, the best first: patterns without spaces, and perhaps `:unit`."""
+    """Each variable's columns, the best first, as patterns with perhaps `:unit`."""
     only_codes: bool = False
     """Its other column names would mislead if they were read as words."""
     units: Mapping[str, str] = field(default_factory=dict)
@@ -56,12 +59,22 @@ class Vendor:
         for variable, entries in self.codes.items():
             for place, entry in enumerate(entries.split()):
                 code, _, unit = entry.partition(":")
-                if re.fullmatch(code, fold(name).replace(" ", "")):
+                if is_named(name, code):
                     return variable, unit, place
         return None
 
 
 UNKNOWN_VENDOR = Vendor("", "")
+
+
+@lru_cache(maxsize=4096)
+def spellings(name: str) -> tuple[str, str]:
+    """A name in lower case and without accents: with underscores for its spaces, and with none."""
+    return fold(name).replace(" ", "_"), fold(name).replace(" ", "")
+
+
+def is_named(name: str, pattern: str) -> bool:
+    return any(re.fullmatch(pattern, spelling) for spelling in spellings(name))
 
 
 @cache
@@ -71,17 +84,16 @@ def known_vendors() -> tuple[Vendor, ...]:
 
 
 def recognise(table: TextTable) -> Vendor:
-    names = [fold(column.name) for column in table.fields]
-    cells = [
-        f"{name[:40]}={text[:40].lower()}"
-        for name, column in zip(names, table.fields, strict=True)
-        for text in column.cells.texts[:20].to_pylist()
-    ]
-    outline = "\n".join([f"|{'|'.join(names)}|", *cells])
+    lines = []
+    for column in table.fields:
+        names = spellings(column.name[:100])
+        cells = column.cells.texts[:20].to_pylist()
+        lines += [*names, *(f"{names[-1]}={text[:40].lower()}" for text in cells)]
+    outline = "\n".join(lines)
     for vendor in known_vendors():
-        if re.search(vendor.signature, outline, re.MULTILINE):
-            editions = (
-                u for p, u in vendor.units_if.items() if re.search(p, outline, re.MULTILINE)
-            )
-            return replace(vendor, units=next(editions, vendor.units))
+        if all(re.search(f"(?m)^({sign})$", outline) for sign in vendor.signature.split()):
+            editions = [
+                u for sign, u in vendor.units_if.items() if re.search(f"(?m){sign}", outline)
+            ]
+            return replace(vendor, units=next(iter(editions), vendor.units))
     return UNKNOWN_VENDOR

@@ -42,8 +42,8 @@ _WORDS = {
     "running weekly": "week weekly semana semanal woche wochen wochentlich wochentlicher",
     "running monthly": "month monthly mes mensual mensal monat monats monatlich monatlicher",
     "running yearly": "year yearly annual season ano anual jahr jahres jahrlich jahrlicher",
-    "near": "rate intensity intensidad intensidade intensitat tasa taxa flux event evento ereignis "
-    "storm tormenta last ultima ultimas letzte",
+    "near": "rate intensity intensidad intensidade intensitat tasa taxa flux event evento episodio "
+    "ereignis storm tormenta last ultima ultimas letzte",
     "other": "in indoor indoors inside int interior interna internal innen room console soil suelo "
     "solo boden ground grass surface skin water agua wasser leaf hoja folha blatt canopy snow "
     "nieve neve schnee panel logger log box case cabinet enclosure battery batt board cpu "
@@ -55,7 +55,7 @@ _WORDS = {
     "probability type vertical u v w x y z sin cos component eastward northward upward zonal "
     "meridional to 2nd 3rd extra airlink humeda umida feucht frio calor source uncert uncertainty "
     "attributes quantity precipitable snowfall evaporation evaporacion evapotranspiration et0 "
-    "degree range",
+    "degree range ustar",
     "": "point pt pto punto ponto bulb bulbo de del do da la el na no ao a of the at from ant aut "
     "level nivel ins inst instant instantanea smp sample obs value valor wert sensor set s wvt "
     "wvc scalar horizontal amount depth menge true deg hmp hygrovue sht dht bme bmp wxt "
@@ -69,6 +69,7 @@ PHRASES = {
     r"dry[ _-]?bulb|bulbo seco": " air temp ",
     r"h[uú]meda relativa": "humedad relativa",
     r"surface[ _](air[ _])?pressure": "station pressure",
+    r"one[ _]hour": "1h",
     r"de las \d[\d, y]*\d( horas?)?": "",
     r"(?<=[a-z])h(ö|oe)he": "",
 }
@@ -86,12 +87,13 @@ MIGHT_BE = {
     "air_temp": (r"temp|therm|bulb|lampotila", r"t[tglmap]?\d*m?|tas|sat"),
     "rel_humidity": (
         r"hum|umid|feucht|fukt|fugt|vocht|kosteus|hygro|wilgot",
-        r"(u[ugm]?|h[ru]?)\d*m?|hurs",
+        r"(u[ugm]?|r?h[ru]?)\d*m?|hurs",
     ),
     "wind_speed": (
         r"[wv]ind|\bvent|vient|speed|spd|veloc|anemo|tuul|wiatr",
         r"(f[fghm]?|w|ws|v)\d*m?|awnd",
     ),
+    "wind_dir": (r"[wv]ind.*(dir|ri[ck]h?t|retn)", r"dd?|wd"),
     "rain": (
         r"rain|prec|prcp|lluv|chuv|plu[iv]|piog|reg[en]|neersl|ned(er)?b|nieders|opad|sade",
         r"(r+[dsh]?|p[prt]?|tp|ns)\d*h?",

@@ -10,6 +10,7 @@ from typing import Any
 
 from gapfarm.data import limits
 from gapfarm.data.reading.layout import HEAD_ROWS, Row, find_body, find_layout
+from gapfarm.data.reading.names import time_role
 from gapfarm.data.reading.rows import collect
 from gapfarm.data.reading.table import TextTable
 
@@ -35,7 +36,9 @@ def _best_sheet(sheets: dict[str, Iterator[Row]], timed: bool) -> TextTable:
     doubts = {}
     for title, head in heads.items():
         if (body := find_body(head, timed)) and body.rows[0] > 0:
-            doubts[title] = (not find_layout(head, timed).variables, body.doubt, len(body.rows) < 2)
+            layout = find_layout(head, timed)
+            dated = time_role(layout.names[layout.stamp_column]) == "stamp"
+            doubts[title] = (not layout.variables, 0 if dated else body.doubt, len(body.rows) < 2)
     title = min(doubts, key=doubts.__getitem__, default=next(iter(heads)))
     table = collect(find_layout(heads[title], timed), heads[title], sheets[title], separator=None)
     unread = [
