@@ -96,7 +96,7 @@ def absent(times: Ints) -> Ints:
 
 
 def _observers_rounds(times: Ints) -> Ints:
-    """The times of day of a station that is read a few times a day, as at 7, 13 and 18; else none."""
+    """The hours, such as 7, 13 and 18, of a station that is read a few times a day; else none."""
     counts = np.bincount(times % DAY_S)
     rounds = np.flatnonzero(counts > counts.max() / 2)
     keeps_to_them = counts.max() >= 7 and counts[rounds].sum() > 0.95 * len(times)

@@ -16,7 +16,7 @@ from gapfarm.data.reading.vendors import UNKNOWN_VENDOR, Vendor
 from gapfarm.data.reading.vocabulary import PERHAPS_SENTINELS, SENTINELS
 from gapfarm.data.units import find_unit, units_of
 from gapfarm.data.variables import STANDARD
-from gapfarm.durations import DAY_S
+from gapfarm.durations import DAY_S, format_duration
 from gapfarm.errors import InputError
 
 _BY_BARE_NAME = {bare(name): name for name in STANDARD}
@@ -52,15 +52,14 @@ def match_variables(
         if name and variable != "timestamp":
             field = table.named(name)
             matches[variable] = _stated(variable, field, numbers[field], meanings.pop(field, None))
-    rivals = defaultdict(list)
+    rivals, windows = defaultdict(list), []
     for field, found in meanings.items():
-        if (
-            found
-            and found.variable not in options.columns
-            and not _overlaps(found, times, numbers[field])
-        ):
-            rivals[found.variable].append(Match(field, found))
-    notes: dict[str, str] = {}
+        if found and found.variable not in options.columns:
+            overlaps = _overlaps(found, times, numbers[field])
+            (windows if overlaps else rivals[found.variable]).append(Match(field, found))
+    notes = {
+        m.meaning.variable: _window_note(m) for m in windows if m.meaning.variable not in rivals
+    }
     for variable, candidates in rivals.items():
         choice, note = _choose(variable, candidates, vendor)
         matches |= {variable: choice} if choice else {}
@@ -137,6 +136,15 @@ def _overlaps(found: Meaning, times: Ints, numbers: Numbers) -> bool:
     return (
         bool(matters)
         and timing.median_step(times[np.isfinite(numbers.values)]) < 0.9 * found.period_s
+    )
+
+
+def _window_note(match: Match) -> str:
+    variable, name = match.meaning.variable, match.field.name.strip()
+    return (
+        f'no {variable} was recognised: each value of "{name}" seems to cover '
+        f"{format_duration(match.meaning.period_s)}, so they overlap; if each covers one step, "
+        f"say so with {how_to_state('columns', name, variable)}"
     )
 
 
