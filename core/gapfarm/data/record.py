@@ -17,7 +17,10 @@ from gapfarm.errors import unknown
 
 
 class Flag(IntEnum):
-    """What is known of a cell. Every flag after MISSING rejects a value that the file holds."""
+    """What is known of a cell. Every flag after MISSING faults a value that the file holds.
+
+    The numbers are stored. Those below 64 reject the value, and the others make it suspect.
+    """
 
     OBSERVED = 0
     MISSING = 1
@@ -27,6 +30,25 @@ class Flag(IntEnum):
     """Rows with the same stamp disagree."""
     FAILED_QC = 5
     """The file's own quality flag rejects it."""
+    SPIKE = 6
+    CONTRADICTION = 7
+    MARKED_BAD = 8
+    OFFSET = 64
+    STEP = 65
+    DEAD_ANEMOMETER = 66
+    BLOCKED_GAUGE = 67
+
+    @property
+    def reason(self) -> str:
+        return self.name.lower()
+
+    @property
+    def verdict(self) -> str:
+        """Of a flag that faults a value."""
+        return "suspect" if self >= _FIRST_SUSPECT else "rejected"
+
+
+_FIRST_SUSPECT = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,14 +75,39 @@ class Column:
         return self.flags == Flag.OBSERVED
 
     @property
-    def rejected(self) -> Bools:
+    def faulty(self) -> Bools:
+        """Rejected or suspect."""
         return self.flags > Flag.MISSING
 
     @property
+    def rejected(self) -> Bools:
+        """Proven wrong."""
+        return self.faulty & ~self.suspect
+
+    @property
+    def suspect(self) -> Bools:
+        """Likely wrong."""
+        return self.flags >= _FIRST_SUSPECT
+
+    @property
+    def flag_counts(self) -> dict[Flag, int]:
+        """How many readings each flag faults."""
+        counts = np.bincount(self.flags[self.faulty])
+        return {Flag(flag): int(counts[flag]) for flag in np.flatnonzero(counts).tolist()}
+
+    @property
     def values(self) -> Floats:
-        """In standard units where the unit is known; NaN where missing or rejected."""
-        amounts = self.raw if self.increments is None else self.increments
-        values = np.where(self.observed, amounts, np.nan)
+        """In standard units where the unit is known; NaN where missing, rejected or suspect."""
+        return self.values_at(self.observed)
+
+    @property
+    def amounts(self) -> Floats:
+        """Every reading in the file's unit, faulty or not. A running total gives its increases."""
+        return self.raw if self.increments is None else self.increments
+
+    def values_at(self, cells: Bools) -> Floats:
+        """Like `values`, but of these cells whatever their flags, and NaN elsewhere."""
+        values = np.where(cells, self.amounts, np.nan)
         return self.conversion.to_standard(values) if self.conversion else values
 
     def to_source_unit(self, values: Floats) -> Floats:
@@ -120,7 +167,7 @@ class Record:
         """The time since the row before."""
         return np.diff(self.times, prepend=2 * self.times[0] - self.times[1])
 
-    def calm_without_direction(self, name: str) -> Bools:
+    def nothing_to_report(self, name: str) -> Bools:
         """The cells of a column that are empty, yet no gap.
 
         A calm has no direction, and airports report a gust only when there is one.
@@ -162,7 +209,7 @@ class Record:
             return f"{variable} is an angle, so use {' and '.join(WIND)}"
         if (column.flags == Flag.STUCK).any():
             return f'{variable} (column "{column.source}") is constant'
-        state = "has only rejected values" if column.rejected.any() else "is empty"
+        state = "has only flagged values" if column.faulty.any() else "is empty"
         return f'{variable} (column "{column.source}") {state}'
 
     def to_bytes(self) -> bytes:

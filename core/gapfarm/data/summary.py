@@ -6,7 +6,8 @@ import numpy as np
 
 from gapfarm.arrays import Bools, Floats, Ints
 from gapfarm.data import timing, wind
-from gapfarm.data.record import Flag, Record
+from gapfarm.data.quality.periods import FlaggedPeriod, flagged_periods
+from gapfarm.data.record import Record
 from gapfarm.data.shape import Shape
 from gapfarm.data.variables import STANDARD
 from gapfarm.durations import DAY_S, HOUR_S
@@ -22,7 +23,7 @@ class VariableSummary:
     statistics_unit: str | None
     valid: int
     missing_share: float
-    """Of the readings that were due, rejected ones included."""
+    """Of the readings that were due, rejected and suspect ones included."""
     flagged: dict[str, int]
     gaps: dict[str, int]
     longest_gap_s: int
@@ -46,6 +47,7 @@ class Summary:
     rows: int
     utc_offset_s: int | None
     variables: dict[str, VariableSummary]
+    flagged_periods: list[FlaggedPeriod]
     notes: tuple[str, ...]
 
     @classmethod
@@ -54,17 +56,24 @@ class Summary:
         first, last = map(str, record.file_stamps[[0, -1]])
         paces = timing.paces(due.times)
         variables = {name: _summary(name, due, paces) for name in due.columns}
-        step_s, offset_s = record.step_s, record.utc_offset_s
-        return cls(first, last, step_s, len(record), offset_s, variables, record.notes)
+        return cls(
+            first=first,
+            last=last,
+            step_s=record.step_s,
+            rows=len(record),
+            utc_offset_s=record.utc_offset_s,
+            variables=variables,
+            flagged_periods=flagged_periods(record),
+            notes=record.notes,
+        )
 
 
 def _summary(name: str, record: Record, paces: Ints) -> VariableSummary:
     column = record.columns[name]
-    known: Bools = column.observed | record.calm_without_direction(name)
+    known: Bools = column.observed | record.nothing_to_report(name)
     gaps_s = np.bincount(np.cumsum(known), record.covered_s * ~known)
     gaps_s = gaps_s[gaps_s > 0]
     by_length = np.bincount(np.searchsorted(list(GAP_LENGTHS_S.values()), gaps_s), minlength=4)
-    flags = np.bincount(column.flags, minlength=len(Flag))
     values = column.values[column.observed]
     return VariableSummary(
         column=column.source,
@@ -72,7 +81,7 @@ def _summary(name: str, record: Record, paces: Ints) -> VariableSummary:
         statistics_unit=column.unit,
         valid=len(values),
         missing_share=float(1 - known.mean()),
-        flagged={f.name.lower(): int(flags[f]) for f in Flag if f > Flag.MISSING and flags[f]},
+        flagged={flag.reason: number for flag, number in column.flag_counts.items()},
         gaps=dict(zip(GAP_LENGTHS_S, by_length.tolist(), strict=True)),
         longest_gap_s=int(gaps_s.max(initial=0)),
         **(_statistics(name, values, paces[column.observed]) if len(values) else {}),

@@ -24,7 +24,7 @@ class FilledColumn:
 
     column: Column
     kept: Bools
-    """Observed cells, and the absent direction of a calm."""
+    """Cells left as the file has them: observed, suspect, or with nothing to report."""
     band: Floats
     """Rows × (value, lower, upper). The bounds are NaN where there are none."""
 
@@ -38,8 +38,8 @@ class FilledColumn:
 
     @property
     def flags(self) -> NDArray[np.str_]:
-        states = [self.kept, self.column.rejected, self.filled]
-        return np.select(states, ["observed", "rejected", "filled"], "empty")
+        states = [self.kept & self.column.suspect, self.kept, self.column.faulty, self.filled]
+        return np.select(states, ["suspect", "observed", "rejected", "filled"], "empty")
 
     def hold(self, low: Floats | float, high: Floats | float) -> None:
         """Keep the fills within bounds, of which NaN is none."""
@@ -48,25 +48,40 @@ class FilledColumn:
 
 
 def filled_columns(
-    given: FillInput, imputation: Imputation, max_gap_s: int | None
+    given: FillInput,
+    imputation: Imputation,
+    max_gap_s: int | None,
+    *,
+    replace_suspect: bool = False,
 ) -> dict[str, FilledColumn]:
     record, columns = given.record, {}
     rows = series_rows(record, given.series.step_s).clip(0, len(given.series) - 1)
     for name in given.outputs:
         column = record.columns[name]
-        own = column.raw if column.increments is None else column.increments
         band = column.to_source_unit(_band(name, given, imputation)[rows])
         if name in STANDARD and STANDARD[name].accumulates:
             # A row covers less than a step where the logger ran faster for a while.
             band *= np.minimum(record.covered_s / record.step_s, 1)[:, None]
-        band = _rounded(band, own[column.observed])
-        kept = column.observed | record.calm_without_direction(name)
+        band = _rounded(band, column.amounts[column.observed])
+        kept = column.observed | record.nothing_to_report(name)
         band[kept | _in_long_gap(record, kept, max_gap_s)] = np.nan
-        band[column.observed, 0] = own[column.observed]
-        columns[name] = FilledColumn(column, kept, band)
+        columns[name] = _with_readings(column, kept, band, replace_suspect)
         columns[name].hold(*_limits(name, column))
     _keep_in_order(columns, record)
+    for name in given.unfillable:
+        blank = np.full((len(record), 3), np.nan)
+        kept = record.nothing_to_report(name)
+        columns[name] = _with_readings(record.columns[name], kept, blank, replace_suspect)
     return columns
+
+
+def _with_readings(
+    column: Column, sound: Bools, band: Floats, replace_suspect: bool
+) -> FilledColumn:
+    kept = sound if replace_suspect else sound | column.suspect
+    band[kept] = np.nan
+    band[kept, 0] = column.amounts[kept]
+    return FilledColumn(column, kept, band)
 
 
 def _band(name: str, given: FillInput, imputation: Imputation) -> Floats:
@@ -111,7 +126,7 @@ def _limits(name: str, column: Column) -> tuple[float, float]:
 
 
 def _keep_in_order(columns: dict[str, FilledColumn], record: Record) -> None:
-    """Fills give way to observations, those of columns that are not written too.
+    """Fills give way to sound observations, those of columns that are not written too.
 
     Of two fills, the temperature or the speed stands, as it is the better known.
     """
@@ -120,7 +135,7 @@ def _keep_in_order(columns: dict[str, FilledColumn], record: Record) -> None:
         own, theirs = record.columns[name], record.columns[other]
         values = theirs.values
         if fills_too and other in columns:
-            values = columns[other].values
+            values = np.where(columns[other].kept & theirs.suspect, np.nan, columns[other].values)
             values = theirs.conversion.to_standard(values) if theirs.conversion else values
         return own.to_source_unit(values).round(9)
 

@@ -48,6 +48,12 @@ class FillInput:
         columns = self.record.columns
         return [n for n in columns if n not in self.outputs and columns[n].observed.any()]
 
+    @property
+    def unfillable(self) -> list[str]:
+        """Columns with suspect readings and no sound one. They are written, but never filled."""
+        columns = self.record.columns
+        return [n for n, c in columns.items() if c.suspect.any() and not c.observed.any()]
+
     def encoder(self) -> Encoder:
         return Encoder.of(self.series, self.neighbours)
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from gapfarm.data.quality.periods import flag_notes
 from gapfarm.errors import InputError
 from gapfarm.filling.inputs import FillInput
 from gapfarm.jobs import ModelConfig
@@ -42,7 +43,7 @@ class FillRequest:
     @property
     def notes(self) -> list[str]:
         """What the user should know about how the record was read, and how it is filled."""
-        notes = list(self.input.record.notes)
+        notes = [*self.input.record.notes, *flag_notes(self.input.record)]
         if self.pick.with_neighbours and self.input.neighbours is None:
             model = self.pick.model
             notes.append(

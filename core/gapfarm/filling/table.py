@@ -5,26 +5,33 @@ from datetime import timedelta, timezone
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from gapfarm.data.options import find_zone
-from gapfarm.data.record import Record
+from gapfarm.data.record import Flag, Record
 from gapfarm.data.units import COMPASS, units_of
 from gapfarm.data.variables import STANDARD
 from gapfarm.files import as_text, replacing
 from gapfarm.filling.columns import FilledColumn
 
+_REASONS = np.full(max(Flag) + 1, None)
+_REASONS[list(Flag)] = [flag.reason if flag > Flag.MISSING else None for flag in Flag]
+
 
 def filled_frame(
     record: Record, columns: Mapping[str, FilledColumn], *, intervals: bool
 ) -> pd.DataFrame:
-    """`timestamp`, then each variable with its flag, any bounds, and any unit but the standard."""
+    """`timestamp`, then each variable with its flag, and with whatever else there is to say."""
     stamps = zoned_stamps(record) if _clock_changes(record) else record.file_stamps
     table: dict[str, Any] = {"timestamp": stamps}
     for name, filled in columns.items():
         table |= {name: filled.values, f"{name}_flag": filled.flags}
         if intervals and name != "wind_dir":
             table |= {f"{name}_lower": filled.band[:, 1], f"{name}_upper": filled.band[:, 2]}
+        if (faulty := filled.column.faulty).any():
+            table[f"{name}_reason"] = _REASONS[filled.column.flags]
+            table[f"{name}_original"] = np.where(faulty, filled.column.amounts, np.nan)
         # Under our own names, numbers would otherwise be read as being in standard units.
         if name in STANDARD and filled.column.conversion not in (units_of(name)[0], COMPASS):
             table[f"{name}_unit"] = filled.column.source_unit or "unknown"

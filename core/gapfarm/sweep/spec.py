@@ -6,6 +6,7 @@ from pydantic import BeforeValidator, Field, NaiveDatetime, create_model, model_
 
 from gapfarm.criteria import DEFAULT_PRICE, race_budgets
 from gapfarm.data.options import ReadOptions
+from gapfarm.data.quality.checks import QualityOptions
 from gapfarm.durations import DAY_S, HOUR_S, MINUTE_S
 from gapfarm.forms import Count, Duration, Form, Length, Many, Name, Price, listed
 from gapfarm.gaps.scenario import Blocks, Scenario, Share
@@ -128,7 +129,7 @@ class Race(_RaceBudgets):
         return {name: limit for name, limit in limits.items() if limit}
 
 
-class SweepSpec(Form, ReadOptions):
+class SweepSpec(QualityOptions, ReadOptions):
     """The keys of `ReadOptions` hold for every station that does not have its own."""
 
     name: Name

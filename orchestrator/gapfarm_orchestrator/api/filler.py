@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gapfarm.data.options import ReadOptions
+from gapfarm.data.quality.checks import QualityOptions, check_stations
 from gapfarm.data.record import Record
 from gapfarm.durations import parse_duration
 from gapfarm.errors import InputError, at, unknown
@@ -19,7 +20,13 @@ from gapfarm.models.runtimes import has_worker_extra
 from gapfarm.wording import argument
 from gapfarm_mcdm.preferences import OPTIONS as RANKING_OPTIONS
 from gapfarm_orchestrator.api.ranking import sweep_picks
-from gapfarm_orchestrator.api.stations import StationData, paths_of, record_of
+from gapfarm_orchestrator.api.stations import (
+    StationData,
+    checked_records,
+    paths_of,
+    pop_quality_options,
+    record_of,
+)
 
 if TYPE_CHECKING:  # a fill that needs no farm does not import the database's libraries
     from gapfarm.store.database import Database
@@ -53,11 +60,15 @@ class Filler:
         self.on_workers = on_workers
         self.progress = progress
 
+        marks = others.get("marks")
+        self._marks_files = [Path(marks).expanduser()] if isinstance(marks, str | Path) else []
+        self.quality = pop_quality_options(others)
         reading = {key: others.pop(key) for key in ReadOptions.model_fields if key in others}
         self.reading = from_arguments(ReadOptions, reading)
         self.ranking = others
         for key in [*others, *(["on_workers"] if on_workers else [])]:
-            known = [*signature(Filler).parameters, *ReadOptions.model_fields, *RANKING_OPTIONS]
+            known = [*signature(Filler).parameters, *RANKING_OPTIONS]
+            known += [*ReadOptions.model_fields, *QualityOptions.model_fields]
             if key not in known:
                 raise InputError(unknown("argument", key, known))
             if sweep is None:
@@ -69,12 +80,15 @@ class Filler:
 
     def files(self, data: StationData) -> list[Path]:
         """Every file that is read, and so must not be written over."""
-        return [path for station in (data, *self.neighbours) for path in paths_of(station)]
+        stations = (data, *self.neighbours)
+        return [path for station in stations for path in paths_of(station)] + self._marks_files
 
     def input(self, data: StationData, variables: Sequence[str] | None) -> FillInput:
-        record = self._record(data, self.reading)
+        record, *others = checked_records(
+            data, self.neighbours, self.reading, self.quality, self._record
+        )
         around = {
-            str(next(iter(paths_of(each)), number)): self._record(each, self.reading.shared())
+            str(next(iter(paths_of(each)), number)): others[number - 1]
             for number, each in enumerate(self.neighbours, start=1)
         }
         paths = paths_of(data)
@@ -97,7 +111,11 @@ class Filler:
             )
         with self._db.read() as connection:
             records = sweep_records(connection, self._picks.spec.name)
-        requests = {}
+        spec, own = self._picks.spec, self.quality
+        quality = QualityOptions(
+            skip_checks=spec.skip_checks + own.skip_checks, marks=spec.marks + own.marks
+        )
+        records, requests = check_stations(records, quality), {}
         for name, record in records.items():
             pick = self._pick(name, own=True)
             others = {other: each for other, each in records.items() if other != name}

@@ -36,6 +36,7 @@ def fill(
     output: PathLike | None = None,
     bundle: PathLike | None = None,
     max_gap: str | None = None,
+    replace_suspect: bool = False,
     intervals: bool = False,
     plot: bool = False,
     **options: Any,
@@ -45,7 +46,10 @@ def fill(
     `attrs` holds the `model`, any `notes`, the `counts` of each flag and the `files` written.
     docs/python.md lists the `options`.
     """
-    filler, layout = Filler(model, **options), _Layout.of(max_gap, intervals, plot, output)
+    filler, layout = (
+        Filler(model, **options),
+        _Layout.of(max_gap, replace_suspect, intervals, plot, output),
+    )
     path = None if output is None else Path(output)
     layout.check_path(path, [*filler.files(data), *([Path(bundle)] if bundle else [])])
     if bundle is None:
@@ -68,13 +72,14 @@ def fill_sweep(
     *,
     output: PathLike | None = None,
     max_gap: str | None = None,
+    replace_suspect: bool = False,
     intervals: bool = False,
     plot: bool = False,
     **options: Any,
 ) -> dict[str, pd.DataFrame]:
     """`fill` for each of a sweep's stations, with its own pick. `output` is a folder."""
     filler = Filler(model, sweep=sweep, **options)
-    layout = _Layout.of(max_gap, intervals, plot, output)
+    layout = _Layout.of(max_gap, replace_suspect, intervals, plot, output)
     requests = filler.sweep_requests()
     for request in requests.values():
         layout.check_model(request.pick)
@@ -103,16 +108,22 @@ class _Layout:
     """What the filled table holds, and what is written beside it."""
 
     max_gap_s: int | None
+    replace_suspect: bool
     intervals: bool
     plot: bool
 
     @classmethod
     def of(
-        cls, max_gap: str | None, intervals: bool, plot: bool, output: PathLike | None
+        cls,
+        max_gap: str | None,
+        replace_suspect: bool,
+        intervals: bool,
+        plot: bool,
+        output: PathLike | None,
     ) -> "_Layout":
         if plot and output is None:
             raise InputError(f"the plot is written beside the output, so give {argument('output')}")
-        return cls(parse_duration(max_gap) if max_gap else None, intervals, plot)
+        return cls(parse_duration(max_gap) if max_gap else None, replace_suspect, intervals, plot)
 
     def check_path(self, path: Path | None, inputs: list[Path]) -> None:
         if path and path.suffix.lower() in _NOT_CSV:
@@ -135,7 +146,9 @@ class _Layout:
         assert imputation is not None
         self.check_model(request.pick, imputation)
         record, model = request.input.record, request.pick.model
-        columns = filled_columns(request.input, imputation, self.max_gap_s)
+        columns = filled_columns(
+            request.input, imputation, self.max_gap_s, replace_suspect=self.replace_suspect
+        )
         frame = filled_frame(record, columns, intervals=self.intervals)
         if path:
             write_filled(frame, record, path)
@@ -143,9 +156,14 @@ class _Layout:
             from gapfarm_orchestrator.report.figures.filled import draw_filled
 
             draw_filled(record, columns, model, path.with_suffix(".png"))
+        notes = request.notes
+        if any((each.kept & each.column.suspect).any() for each in columns.values()):
+            notes.append(
+                f"Suspect readings are kept, unless replaced with {argument('replace_suspect')}"
+            )
         frame.attrs = {
             "model": model,
-            "notes": [*request.notes, *imputation.notes],
+            "notes": [*notes, *imputation.notes],
             "counts": {name: Counter(each.flags.tolist()) for name, each in columns.items()},
             "files": list(map(str, self._files(path))),
         }

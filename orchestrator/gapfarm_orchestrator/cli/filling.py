@@ -12,7 +12,7 @@ from gapfarm.errors import InputError
 from gapfarm_orchestrator.cli.options import expanding, items, option, pairs
 from gapfarm_orchestrator.cli.output import console, note, say, table
 from gapfarm_orchestrator.cli.preferences import with_pick
-from gapfarm_orchestrator.cli.reading import with_reading
+from gapfarm_orchestrator.cli.reading import with_checked_reading
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,11 +21,11 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 
-_FLAGS = ("observed", "filled", "rejected", "empty")
+_FLAGS = ("observed", "filled", "rejected", "suspect", "empty")
 
 
 @with_pick
-@with_reading
+@with_checked_reading
 def _fill_options(
     reading: dict[str, Any],
     options: dict[str, Any],
@@ -34,7 +34,6 @@ def _fill_options(
     param: Annotated[list[str] | None, option("NAME=VALUE", "A parameter of the model.")] = None,
     window: Annotated[str | None, option("DURATION", "A network's window; 24h by default.")] = None,
     variables: Annotated[list[str] | None, option("A,B", "By default, the standard ones.")] = None,
-    neighbour: Annotated[list[Path] | None, option("FILE", "A nearby station; repeat it.")] = None,
     on_workers: Annotated[
         bool, typer.Option("--on-workers", help="With --sweep, even if this machine has torch.")
     ] = False,
@@ -45,7 +44,6 @@ def _fill_options(
         "params": pairs("--param", "epochs=20", param, _value),
         "window": window,
         "variables": items(variables),
-        "neighbours": neighbour or [],
         "on_workers": on_workers,
         **reading,
         **options,
@@ -71,11 +69,15 @@ def fill(
     ] = None,
     bundle: Annotated[Path | None, option("FILE", "Apply a model from `gapfarm export`.")] = None,
     max_gap: Annotated[str | None, option("DURATION", "Leave longer gaps empty.")] = None,
+    replace_suspect: Annotated[
+        bool, typer.Option("--replace-suspect", help="Fill suspect readings too.")
+    ] = False,
     intervals: Annotated[bool, typer.Option("--intervals", help="Write 90% bounds.")] = False,
     plot: Annotated[bool, typer.Option("--plot", help="Draw it, as a PNG beside it.")] = False,
 ) -> None:
     """Fill a record's real gaps, and flag each cell."""
     options |= {"output": output, "max_gap": max_gap, "intervals": intervals, "plot": plot}
+    options["replace_suspect"] = replace_suspect
     with _progress(options) as progress:
         if files:
             frames = [gapfarm.fill(files, bundle=bundle, progress=progress, **options)]

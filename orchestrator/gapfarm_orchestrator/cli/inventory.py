@@ -1,9 +1,10 @@
 """Prints what a record holds, and when stations have data."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from gapfarm.data.quality.periods import FlaggedPeriod
 from gapfarm.data.record import Record
 from gapfarm.data.summary import Summary, VariableSummary
 from gapfarm.data.variables import STANDARD
@@ -13,6 +14,7 @@ from gapfarm_orchestrator.cli.output import console, say, table
 _SHADES = " ░▒▓█"
 _SHARES = (1e-9, 0.5, 0.9, 0.99)
 _CHART_WIDTH = 56
+_PERIODS_SHOWN = 12
 
 
 def print_summary(summary: Summary) -> None:
@@ -40,9 +42,41 @@ def print_summary(summary: Summary) -> None:
         if (counted := ", ".join(f"{n:,} {kind}" for kind, n in counts.items() if n))
         and name in STANDARD
     ]
-    for block in (lines, summary.notes):
-        if block:
-            say("\n" + "\n".join(block))
+    lines += [
+        f"{name}: total: {each.total:,.6g} {each.statistics_unit or '(unit unknown)'}"
+        + (f", with {each.missing_share:.1%} of readings missing" if each.missing_share else "")
+        for name, each in found.items()
+        if each.total is not None
+    ]
+    if lines:
+        say("\n" + "\n".join(lines))
+    if summary.flagged_periods:
+        _print_periods(summary.flagged_periods)
+    if summary.notes:
+        say("\n" + "\n".join(summary.notes))
+
+
+def _print_periods(periods: Sequence[FlaggedPeriod]) -> None:
+    longest = sorted(periods, key=lambda period: -period.readings)[:_PERIODS_SHOWN]
+    rows = [
+        (
+            each.variable,
+            each.verdict,
+            each.reason,
+            _minute(each.start),
+            _minute(each.end),
+            each.readings,
+        )
+        for each in sorted(longest, key=lambda period: period.start)
+    ]
+    say("")
+    console().print(table(("variable", "flag", "reason", "from", "to", "readings"), rows))
+    if len(periods) > len(rows):
+        say(f"These are the longest {len(rows)} periods; --json and --plot show more.")
+
+
+def _minute(stamp: str) -> str:
+    return stamp.replace("T", " ").removesuffix(":00")
 
 
 def _reading(each: VariableSummary) -> tuple[str, str, int, str, str | None]:

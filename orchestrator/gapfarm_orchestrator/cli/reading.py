@@ -1,5 +1,6 @@
-"""The options that say how to read a station file."""
+"""The options that say how to read a station file, and how to check it."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 from gapfarm_orchestrator.cli.options import expanding, items, option, pairs
@@ -24,3 +25,19 @@ def _reading(
 
 
 with_reading = expanding("reading", _reading)
+
+
+@with_reading
+def _checked_reading(
+    reading: dict[str, Any],
+    neighbour: Annotated[list[Path] | None, option("FILE", "A nearby station; repeat it.")] = None,
+    marks: Annotated[Path | None, option("FILE", "Periods known to be bad or good.")] = None,
+    skip_checks: Annotated[
+        list[str] | None, option("A,B", "Quality checks to turn off, such as spike, or all.")
+    ] = None,
+) -> dict[str, Any]:
+    checking = {"neighbours": neighbour or [], "marks": marks, "skip_checks": items(skip_checks)}
+    return reading | checking
+
+
+with_checked_reading = expanding("reading", _checked_reading)

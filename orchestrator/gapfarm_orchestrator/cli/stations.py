@@ -8,7 +8,7 @@ import typer
 
 import gapfarm
 from gapfarm_orchestrator.cli.output import JsonOption, note, print_json, say
-from gapfarm_orchestrator.cli.reading import with_reading
+from gapfarm_orchestrator.cli.reading import with_checked_reading, with_reading
 
 commands = typer.Typer()
 data = typer.Typer(help="Keep stations in the farm, by name.", no_args_is_help=True)
@@ -16,17 +16,31 @@ commands.add_typer(data, name="data")
 
 
 @commands.command()
-@with_reading
+@with_checked_reading
 def inspect(
     reading: dict[str, Any],
     files: Annotated[list[Path], typer.Argument(help="One station's file, or its several.")],
+    plot: Annotated[
+        bool,
+        typer.Option("--plot", help="Draw what is flagged: --plot OUT.png, or STEM-flagged.png."),
+    ] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Show how a station file is read, and what it holds."""
+    """Show how a station file is read, what it holds, and which readings are faulty."""
     from gapfarm_orchestrator.cli.inventory import print_summary
 
-    summary = gapfarm.inspect(files, **reading)
-    return print_json(asdict(summary)) if as_json else print_summary(summary)
+    picture = None
+    if plot:
+        named = [path for path in files if path.suffix.lower() == ".png"]
+        picture = named[-1] if named else Path(f"{files[0].stem}-flagged.png")
+        files = [path for path in files if path != picture]
+    summary = gapfarm.inspect(files, plot=picture, **reading)
+    if as_json:
+        print_json(asdict(summary))
+    else:
+        print_summary(summary)
+    if picture:
+        note(f"Wrote {picture}.")
 
 
 @data.command()

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import tomli
 from pydantic import ValidationError
 
+from gapfarm.data.quality.marks import read_marks
 from gapfarm.errors import InputError, at, unknown
 from gapfarm.forms import explain
 from gapfarm.models import catalogue
@@ -31,6 +32,8 @@ def parse_sweep(keys: Mapping[str, Any], folder: Path) -> SweepSpec:
     given = dict(keys)
     if "preset" in given:
         given = preset(str(given["preset"])).under(given)
+    if isinstance(given.get("marks"), str):  # the sweep keeps their content, not the path
+        given["marks"] = read_marks(folder / Path(given["marks"]).expanduser())
     try:
         spec = SweepSpec.model_validate(given)
     except ValidationError as error:

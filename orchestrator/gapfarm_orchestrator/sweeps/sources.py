@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from gapfarm.data.options import ReadOptions
+from gapfarm.data.quality.checks import check_stations
 from gapfarm.data.reading import read_record, read_records
 from gapfarm.data.record import Record
 from gapfarm.errors import InputError, at, unknown
@@ -14,7 +15,7 @@ from gapfarm.sweep.spec import Source, SweepSpec
 
 
 def find_records(db: Database, spec: SweepSpec, folder: Path) -> dict[str, Record]:
-    """Each station's record, by name. Paths are relative to `folder`."""
+    """Each station's record by name, checked against the others. Paths are relative to `folder`."""
     records: dict[str, Record] = {}
     for index, source in enumerate(spec.stations):
         with at(f"stations[{index}]"):
@@ -25,7 +26,7 @@ def find_records(db: Database, spec: SweepSpec, folder: Path) -> dict[str, Recor
                         'name one with { files = "...", name = "..." }'
                     )
                 records[name] = record
-    return records
+    return check_stations(records, spec)
 
 
 def _read(

@@ -28,6 +28,10 @@ stations = {stations}
 # By default, those of these four that all stations have.
 # variables = ["air_temp", "rel_humidity", "wind_sin", "wind_cos"]
 
+# Faulty readings are kept out of training and scoring. `gapfarm inspect FILE --plot` shows them.
+# marks = "marks.csv"     # periods that you know to be bad or good
+# skip_checks = ["step"]
+
 # neighbours = true # models see the other stations too
 # repeats = 3       # each has its own gaps and training seed
 # epochs = 50

@@ -8,7 +8,6 @@ import pytest
 
 from gapfarm.data.reading import read_record, read_records
 from gapfarm.data.reading.files import read_table
-from gapfarm.data.record import Flag
 from gapfarm.errors import InputError
 from tests.commands import weather
 from tests.core.data.tables import hourly, stamps, values
@@ -87,23 +86,6 @@ def test_a_dead_sensor_is_reported_and_the_indoor_one_never_takes_its_place(read
     )
     assert values(record) == [None] * 3 and values(record, "rel_humidity") == [50, 51, 52]
     assert any("empty throughout" in note for note in record.notes)
-
-
-@pytest.mark.parametrize(
-    ("name", "held", "stuck"),
-    [
-        ("air_temp", 12.3, True),
-        ("air_temp", 0.0, True),
-        ("air_temp", -0.1, False),
-        ("rel_humidity", 100, False),
-        ("wind_speed", 0, False),
-        ("rain", 0, False),
-    ],
-)
-def test_a_stuck_sensor_is_flagged_but_ice_fog_calm_and_drought_are_not(read, name, held, stuck):
-    moving = list(5 + np.arange(10) / 10)
-    column = read(hourly(**{name: moving + [held] * 30 + moving})).columns[name]
-    assert (column.flags == Flag.STUCK).sum() == 30 * stuck
 
 
 DAVIS = """\

@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from gapfarm.arrays import Bools, Floats, Ints
-from gapfarm.data import limits, quality, timing
+from gapfarm.data import limits, timing
 from gapfarm.data.options import ReadOptions, how_to_state
+from gapfarm.data.quality.limits import within_limits
 from gapfarm.data.reading import rain
 from gapfarm.data.reading.clock import skipped_hour_notes
 from gapfarm.data.reading.parts import FileReadings
@@ -46,7 +47,7 @@ def merge(parts: Sequence[FileReadings], options: ReadOptions) -> Record:
         restarts = "" if kind == "running" else " that restarts after each routine report"
         source = columns["rain"].source
         notes.append(f'rain: "{source}" is a running total{restarts}; its increases are used')
-    columns = {name: quality.checked(name, c, times, step_s) for name, c in columns.items()}
+    columns = {name: within_limits(name, column, step_s) for name, column in columns.items()}
     _check_variables(columns, options)
     notes += _conflict_notes(columns, times)
     notes += [note for name, column in columns.items() if (note := _column_note(name, column))]

@@ -9,9 +9,10 @@ from gapfarm.data.record import Record
 from gapfarm.files import replacing
 from gapfarm.filling.columns import FilledColumn
 from gapfarm_orchestrator.report.figures import style
-from gapfarm_orchestrator.report.figures.style import BLUE, GREY, RED, Plot
+from gapfarm_orchestrator.report.figures.style import BLUE, GREY, ORANGE, RED, Plot
 
 _BINS = 1600
+_MARKS = (("filled", ".", BLUE), ("rejected", "x", RED), ("suspect", ".", ORANGE))
 
 
 def draw_filled(
@@ -28,12 +29,14 @@ def draw_filled(
                 axes.plot(*style.thinned(stamps, observed, _BINS), color=GREY, lw=0.6)
             rows = np.flatnonzero(cells.filled & np.isfinite(cells.band[:, 1]))
             axes.vlines(stamps[rows], *cells.band[rows, 1:].T, color="#bfe0f5", lw=0.8, zorder=0)
-            for flag, mark, colour in (("filled", ".", BLUE), ("rejected", "x", RED)):
+            for flag, mark, colour in _MARKS:
                 rows = np.flatnonzero(cells.flags == flag)
                 axes.plot(stamps[rows], cells.values[rows], mark, color=colour, ms=2.5)
             unit = "deg" if name == "wind_dir" else cells.column.source_unit
             axes.set_title(style.with_unit(name, unit))
         key = "grey is observed, blue dots are fills, red crosses replace rejected values"
+        if any((cells.kept & cells.column.suspect).any() for cells in columns.values()):
+            key += ", orange is suspect"
         if any(np.isfinite(cells.band[:, 1]).any() for cells in columns.values()):
             key += ", pale blue is the 90% interval"
         figure.suptitle(f"Filled with {model}: {key}")

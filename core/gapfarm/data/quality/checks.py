@@ -1,0 +1,140 @@
+"""The checks, in the order in which they run, and what a user can say about them."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from pydantic import field_validator
+
+from gapfarm.arrays import Bools
+from gapfarm.data.quality import contradictions, flat, gauges, jumps, limits, offsets, steps
+from gapfarm.data.quality.marks import Mark
+from gapfarm.data.quality.readings import Finding, Readings, Station
+from gapfarm.data.record import Column, Flag, Record
+from gapfarm.data.variables import STANDARD
+from gapfarm.errors import InputError, unknown
+from gapfarm.forms import Form, Many
+
+
+@dataclass(frozen=True)
+class Check:
+    flag: Flag
+    """Gives the check its name and its verdict."""
+    find: Callable[[Station, Sequence[Station]], Iterator[Finding]]
+
+
+CHECKS = {
+    check.flag.reason: check
+    for check in (
+        Check(Flag.IMPOSSIBLE, limits.impossible),
+        Check(Flag.STUCK, flat.stuck),
+        Check(Flag.SPIKE, jumps.spikes),
+        Check(Flag.DEAD_ANEMOMETER, flat.dead_anemometer),
+        Check(Flag.BLOCKED_GAUGE, gauges.blocked_gauge),
+        Check(Flag.OFFSET, offsets.offsets),
+        Check(Flag.STEP, steps.steps),
+        Check(Flag.CONTRADICTION, contradictions.contradictions),
+    )
+}
+"""Each sees only what those before it have left. Contradictions are last, to know whom to blame."""
+
+_ALL = "all"
+
+
+class QualityOptions(Form):
+    skip_checks: Many[str] = ()
+    marks: Many[Mark] = ()
+    """Where two cover one reading, the later holds."""
+
+    @field_validator("skip_checks")
+    @classmethod
+    def _known_checks(cls, given: tuple[str, ...]) -> tuple[str, ...]:
+        names = tuple(name.strip().lower().replace("-", "_") for name in given)
+        for name in set(names) - {*CHECKS, _ALL}:
+            raise ValueError(unknown("check", name, [*CHECKS, _ALL]))
+        return names
+
+    @property
+    def checks(self) -> list[Check]:
+        skipped = CHECKS if _ALL in self.skip_checks else self.skip_checks
+        return [check for name, check in CHECKS.items() if name not in skipped]
+
+
+_EVERY_CHECK = QualityOptions()
+
+
+def check_stations(
+    records: Mapping[str, Record], options: QualityOptions = _EVERY_CHECK
+) -> dict[str, Record]:
+    """Each record with its faulty readings flagged, the others serving as its neighbours.
+
+    The flags of an earlier run are lifted first, so the result follows from the readings alone.
+    """
+    _check_marked_variables(options.marks, records)
+    stations = {name: _Progress(name, record, options) for name, record in records.items()}
+    if absent := sorted({mark.station for mark in options.marks if mark.station} - records.keys()):
+        note = f"marks not used: {unknown('station', absent[0], records)}"
+        next(iter(stations.values())).notes.append(note)
+    for check in options.checks:
+        seen = {name: station.readings() for name, station in stations.items()}
+        for name, station in stations.items():
+            neighbours = [each for other, each in seen.items() if other != name]
+            station.flag(check.find(seen[name], neighbours), check.flag)
+    if CHECKS["contradiction"] in options.checks:
+        for station in stations.values():
+            station.notes += contradictions.mismatched_columns(station.readings())
+    return {name: station.record() for name, station in stations.items()}
+
+
+class _Progress:
+    """One station's columns, as the checks so far have left them."""
+
+    def __init__(self, name: str, record: Record, options: QualityOptions) -> None:
+        self._record = record
+        self._times = record.times - (record.utc_offset_s or 0)
+        self._readings: dict[str, Readings] = {}
+        self._columns = {name: _unchecked(column) for name, column in record.columns.items()}
+        self._good = {name: np.zeros(len(record), dtype=bool) for name in record.columns}
+        self.notes = list(record.notes)
+        self._apply([mark for mark in options.marks if mark.station in (None, name)])
+
+    def _apply(self, marks: Sequence[Mark]) -> None:
+        bad = {name: cells.copy() for name, cells in self._good.items()} if marks else {}
+        for mark in marks:
+            rows = mark.rows(self._record)
+            for name in bad.keys() & [mark.variable] if mark.variable else bad:
+                bad[name][rows], self._good[name][rows] = mark.mark == "bad", mark.mark == "good"
+        for name, cells in bad.items():
+            self._columns[name] = self._columns[name].flagged(cells, Flag.MARKED_BAD)
+
+    def readings(self) -> Station:
+        for name, column in self._columns.items():
+            if name in STANDARD and name not in self._readings:
+                self._readings[name] = Readings(name, column, self._times, self._record.step_s)
+        return {name: each for name, each in self._readings.items() if len(each.rows) > 1}
+
+    def flag(self, findings: Iterable[Finding], flag: Flag) -> None:
+        for name, rows in findings:
+            # To vouch for a period is not to vouch for a wind of 468 m/s within it.
+            rows = rows if flag == Flag.IMPOSSIBLE else rows[~self._good[name][rows]]
+            if len(rows):
+                flags = self._columns[name].flags.copy()
+                flags[rows] = flag
+                self._columns[name] = replace(self._columns[name], flags=flags)
+                self._readings.pop(name, None)
+
+    def record(self) -> Record:
+        return replace(self._record, columns=self._columns, notes=tuple(dict.fromkeys(self.notes)))
+
+
+def _unchecked(column: Column) -> Column:
+    given = [Flag.MARKED_BAD, *(check.flag for check in CHECKS.values())]
+    lifted: Bools = np.isin(np.arange(max(Flag) + 1), given)[column.flags]
+    return replace(column, flags=np.where(lifted, np.uint8(Flag.OBSERVED), column.flags))
+
+
+def _check_marked_variables(marks: Sequence[Mark], records: Mapping[str, Record]) -> None:
+    known = {*STANDARD, *(name for record in records.values() for name in record.columns)}
+    for mark in marks:
+        if mark.variable and mark.variable not in known:
+            raise InputError(f"marks: {unknown('variable', mark.variable, known)}")

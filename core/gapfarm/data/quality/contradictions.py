@@ -1,0 +1,113 @@
+"""Variables that cannot both be right, and which of the two is wrong."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from gapfarm.arrays import Bools, Floats, Ints
+from gapfarm.data.quality.readings import Finding, Readings, Station, runs
+from gapfarm.data.variables import ORDERED, STANDARD
+from gapfarm.durations import DAY_S
+
+_PAIRS = (*ORDERED, ("air_temp_min", "air_temp_max"))
+_SLACK = 1.0
+"""°C or m/s. Rounding, or a humidity of 105%, contradicts by less."""
+_HABITUAL = 0.5
+"""Columns that contradict in more of their rows than this share are not what they seem."""
+_TEMPERATURES = ("air_temp", "air_temp_max", "air_temp_min")
+_SURROUNDINGS_S = 20 * DAY_S
+
+
+def contradictions(station: Station, neighbours: Sequence[Station]) -> Iterator[Finding]:
+    """A dew point above the temperature, a temperature outside its extremes, a gust below the wind.
+
+    Suspect readings take part, since a contradiction proves what was only likely.
+    """
+    blamed = {name: np.zeros(len(each.all_times), dtype=bool) for name, each in station.items()}
+    for lesser, greater, known, wrong in _pairs(station):
+        if _is_habitual(known, wrong):
+            continue
+        rows = np.flatnonzero(known & ~blamed[lesser.name] & ~blamed[greater.name])
+        if wrong[rows].any():
+            too_high = _lesser_is_at_fault(station, lesser, greater, rows, wrong[rows])
+            rows = rows[wrong[rows]]
+            blamed[lesser.name][rows[too_high]] = True
+            blamed[greater.name][rows[~too_high]] = True
+    yield from ((name, np.flatnonzero(cells)) for name, cells in blamed.items())
+
+
+def mismatched_columns(station: Station) -> Iterator[str]:
+    """A note on each pair that contradicts too often for either reading to be blamed."""
+    for lesser, greater, known, wrong in _pairs(station):
+        if _is_habitual(known, wrong):
+            yield (
+                f"{lesser.name} exceeds {greater.name} in most rows, so neither is flagged; check "
+                f'the meaning and unit of "{lesser.column.source}" and "{greater.column.source}"'
+            )
+
+
+def _pairs(station: Station) -> Iterator[tuple[Readings, Readings, Bools, Bools]]:
+    """The lesser and the greater variable, the rows that have both, and those that contradict."""
+    for names in _PAIRS:
+        if not set(names) <= station.keys():
+            continue
+        lesser, greater = (station[name] for name in names)
+        if lesser.column.unit == greater.column.unit:
+            excess = lesser.unrejected - greater.unrejected
+            yield lesser, greater, np.isfinite(excess), excess > lesser.sized(_SLACK) + 1e-6
+
+
+def _is_habitual(known: Bools, wrong: Bools) -> bool:
+    return bool(wrong.sum() > _HABITUAL * known.sum())
+
+
+def _lesser_is_at_fault(
+    station: Station, lesser: Readings, greater: Readings, rows: Ints, wrong: Bools
+) -> Bools:
+    """For each wrong row: by an earlier check, else by a third column, else by which one moved."""
+    low, high = lesser.unrejected[rows], greater.unrejected[rows]
+    if STANDARD[lesser.name].unit == "m/s":  # wind errs by factors
+        low, high = np.log(low + lesser.sized(0.3)), np.log(high + lesser.sized(0.3))
+    firsts, stops = runs(wrong)
+    at_fault = np.repeat(rose(low, high, lesser.all_times[rows], firsts, stops), stops - firsts)
+
+    thirds = [
+        name for name in _TEMPERATURES if name in station.keys() - {lesser.name, greater.name}
+    ]
+    if thirds and greater.name in _TEMPERATURES:
+        third = station[thirds[0]].column.values[rows]
+        sunk = -_departure(high - third, wrong)
+        if lesser.name in _TEMPERATURES:
+            risen = _departure(low - third, wrong)
+        else:
+            risen = (low - high)[wrong] - sunk
+        at_fault = np.where(np.isfinite(risen - sunk), risen > sunk, at_fault)
+
+    low_suspect, high_suspect = (each.column.suspect[rows[wrong]] for each in (lesser, greater))
+    return np.where(low_suspect != high_suspect, low_suspect, at_fault)
+
+
+def _departure(differences: Floats, wrong: Bools) -> Floats:
+    sound = differences[~wrong & np.isfinite(differences)]
+    return differences[wrong] - (np.median(sound) if len(sound) else np.nan)
+
+
+def rose(one: Floats, other: Floats, times: Ints, firsts: Ints, stops: Ints) -> Bools:
+    """For each stretch in which `one` is too far above `other`: did it rise, or the other fall?
+
+    The one that jumped into and out of the stretch moved. Where neither did, it is the one that
+    lies further from its level in the weeks around.
+    """
+    before, after = (firsts - 1).clip(0), stops.clip(max=len(one) - 1)
+    both = one + other  # above its surroundings if `one` rose, and below them if `other` fell
+    jump = both[firsts] - both[before] + both[stops - 1] - both[after]
+    gap = one - other
+    gap_jump = gap[firsts] - gap[before] + gap[stops - 1] - gap[after]
+    abrupt = gap_jump > 3 * np.quantile(np.abs(np.diff(gap)), 0.9)
+
+    sums = np.r_[0, both.cumsum()]
+    opens = np.searchsorted(times, times[firsts] - _SURROUNDINGS_S)
+    closes = np.searchsorted(times, times[stops - 1] + _SURROUNDINGS_S, side="right")
+    level = (sums[stops] - sums[firsts]) / (stops - firsts)
+    level -= (sums[closes] - sums[opens]) / (closes - opens)
+    return np.where(abrupt, jump, level) > 0

@@ -1,0 +1,143 @@
+"""Changes too abrupt for weather, and the spike, which is one that comes straight back.
+
+Weather moves several variables at once: a gust front cools, moistens and blows. A faulty sensor
+moves alone. So a jump that another variable witnesses is believed, unless it is gross.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gapfarm.arrays import Bools, Floats, Ints
+from gapfarm.data import timing
+from gapfarm.data.quality.readings import Finding, Readings, Station
+from gapfarm.durations import HOUR_S, MINUTE_S
+
+
+@dataclass(frozen=True)
+class _Rule:
+    least: float
+    """No change in an hour below this, in the standard unit, is a jump, however even the record."""
+    witnesses: dict[str, int]
+    """The variables that move along with a real jump: in its direction (1), or against it (-1)."""
+    gusty: bool = False
+    """Wind can change as much in a minute as in an hour, and drops out of any lull."""
+    steps: bool = False
+    """Whether a lasting jump is a fault. One in humidity or wind is often a change of air."""
+
+
+_TEMPERATURE = _Rule(7, {"rel_humidity": -1, "wind_speed": -1, "pressure": -1}, steps=True)
+RULES = {
+    "air_temp": _TEMPERATURE,
+    "air_temp_max": _TEMPERATURE,
+    "air_temp_min": _TEMPERATURE,
+    "dew_point": _Rule(9, {"rel_humidity": 1}),
+    "rel_humidity": _Rule(55, {"air_temp": -1, "dew_point": 1}),
+    "pressure": _Rule(6, {"air_temp": -1, "wind_speed": 1}, steps=True),
+    "wind_speed": _Rule(17, {"wind_gust": 1, "air_temp": -1, "pressure": 1}, gusty=True),
+    "wind_gust": _Rule(25, {"wind_speed": 1, "air_temp": -1, "pressure": 1}, gusty=True),
+}
+
+_USUAL_CHANGES = 4
+"""A jump is at least so many of the record's usual changes..."""
+_EXTENTS = 1.3
+"""...unless it exceeds the whole range of the record by this factor."""
+_GROSS = 3
+_WITNESSED = 2
+"""A witness moves by so many of its own usual changes."""
+_STORMY = 6
+"""A spike is also so many times the median change around it."""
+
+
+def spikes(station: Station, neighbours: Sequence[Station]) -> Iterator[Finding]:
+    """A few readings that a jump leads into and another out of, far from those around them."""
+    for name in station.keys() & RULES.keys():
+        readings = station[name]
+        index, before, lesser_jump = _between_jumps(readings)
+        reach = 2 * _longest_spike(readings)
+        around = _windows(readings.values, index, reach)
+        height = readings.values[index] - np.median(around, axis=1)
+        stormy = _STORMY * np.median(np.abs(np.diff(around, axis=1)), axis=1)
+        stands_out = np.abs(height) > np.maximum(stormy, limit(readings, readings.step_s) / 2)
+        stands_out &= height > 0 if RULES[name].gusty else ~_crowns_slopes(readings, index, height)
+        believed = witnessed(station, name, before, index, height)
+        yield name, readings.rows[index[stands_out & ((lesser_jump > gross(readings)) | ~believed)]]
+
+
+def _crowns_slopes(readings: Readings, index: Ints, height: Floats) -> Bools:
+    """Whether steep slopes lead up to a reading from both sides, as to the eye of a hurricane."""
+    slopes = np.diff(_windows(readings.values, index, 2), axis=1) * np.sign(height)[:, None]
+    steep = limit(readings, readings.step_s) / 2
+    return np.asarray((slopes * [1, 1, -1, -1] > steep).all(axis=1))
+
+
+def _longest_spike(readings: Readings) -> int:
+    if RULES[readings.name].gusty:
+        return 2
+    return int(np.clip(30 * MINUTE_S // readings.step_s, 3, 10))
+
+
+def _least(readings: Readings, spacing_s: Ints | int) -> Floats:
+    rule = RULES[readings.name]
+    growth = np.clip((spacing_s / HOUR_S) ** 0.2, 1.0 if rule.gusty else 0.6, 1.5)
+    return readings.sized(rule.least) * growth
+
+
+def limit(readings: Readings, spacing_s: Ints | int) -> Floats:
+    """The largest change between two readings so far apart that is not a jump."""
+    steps = np.maximum(spacing_s / readings.step_s, 1)
+    own = np.minimum(
+        _USUAL_CHANGES * readings.usual_change * np.sqrt(steps), _EXTENTS * readings.extent
+    )
+    return np.maximum(np.maximum(own, 2.5 * readings.resolution), _least(readings, spacing_s))
+
+
+def gross(readings: Readings) -> float:
+    """A change in one step that is no weather, whatever else moves."""
+    own = min(_GROSS * float(limit(readings, readings.step_s)), _EXTENTS * readings.extent)
+    least = max(float(_least(readings, readings.step_s)), readings.resolution)
+    return max(own, _GROSS * least)
+
+
+def _between_jumps(readings: Readings) -> tuple[Ints, Ints, Floats]:
+    """The readings of short stretches that jumps cut off.
+
+    With each come the reading before its stretch, and the size of the lesser jump.
+    A stretch at a gap or an end of the record has one jump, which must then be gross.
+    """
+    spacing_s, change = np.diff(readings.times), np.abs(np.diff(readings.values))
+    at_gap = spacing_s > 3 * max(readings.step_s, readings.record_step_s)
+    cuts = np.flatnonzero(at_gap | (change > limit(readings, 0)))
+    is_jump = change[cuts] > limit(readings, spacing_s[cuts])
+    real = is_jump | at_gap[cuts]
+    edges = np.r_[0, cuts[real] + 1, len(readings.values)]
+    sizes = np.r_[0, (change[cuts] * is_jump)[real], 0]
+    lesser, greater = np.minimum(sizes[:-1], sizes[1:]), np.maximum(sizes[:-1], sizes[1:])
+    size = np.where(lesser > 0, lesser, greater * (greater > gross(readings)))
+    lengths = np.diff(edges)
+    lengths[(size == 0) | (lengths > _longest_spike(readings))] = 0
+    firsts = np.repeat(edges[:-1], lengths)
+    return firsts + timing.ranks(lengths), (firsts - 1).clip(0), np.repeat(size, lengths)
+
+
+def _windows(values: Floats, index: Ints, reach: int) -> Floats:
+    """A row of the values around each index, mirrored at the record's ends."""
+    last = len(values) - 1
+    places = np.abs(index[:, None] + np.arange(-reach, reach + 1))
+    return values[(last - np.abs(last - places)).clip(0)]
+
+
+def witnessed(station: Station, name: str, before: Ints, after: Ints, change: Floats) -> Bools:
+    """Whether another variable moved as it would in weather, between each pair of readings."""
+    times = station[name].times
+    seen = np.zeros(len(change), dtype=bool)
+    for other, direction in RULES[name].witnesses.items():
+        if (witness := station.get(other)) is None:
+            continue
+        moved = witness.at(times[after]) - witness.at(times[before])
+        # Wind rises with a warming foehn as with a cooling storm.
+        along = moved if other == "wind_speed" else moved * direction * np.sign(change)
+        least = _WITNESSED * max(witness.usual_change, witness.resolution)
+        seen |= (along > least) & (along < gross(witness))
+    return seen

@@ -1,0 +1,35 @@
+"""Values beyond what the weather can do."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from gapfarm.arrays import Bools, Floats
+from gapfarm.data.quality.readings import Finding, Station
+from gapfarm.data.record import Column, Flag
+from gapfarm.data.variables import STANDARD
+from gapfarm.durations import HOUR_S
+
+
+def impossible(station: Station, neighbours: Sequence[Station]) -> Iterator[Finding]:
+    for name, readings in station.items():
+        beyond = _beyond(name, readings.column, readings.values, readings.record_step_s)
+        yield name, readings.rows[beyond]
+
+
+def within_limits(name: str, column: Column, step_s: int) -> Column:
+    """The column with its impossible values flagged. Many of them tell a reader of a wrong unit."""
+    if name not in STANDARD:
+        return column
+    return column.flagged(_beyond(name, column, column.values, step_s), Flag.IMPOSSIBLE)
+
+
+def _beyond(name: str, column: Column, values: Floats, step_s: int) -> Bools:
+    variable = STANDARD[name]
+    if not column.conversion:  # all that holds in every unit is that some cannot be negative
+        return values < (0 if variable.low >= 0 else -np.inf)
+    high = variable.high + variable.slack
+    if variable.accumulates:
+        # Above the world records: 38 mm in a minute, 305 mm in 42 minutes, 1,825 mm in a day.
+        high = 450 * (step_s / HOUR_S) ** 0.475
+    return (values < variable.low) | (values > high)
