@@ -152,6 +152,10 @@ class Record:
     def __len__(self) -> int:
         return len(self.times)
 
+    def __repr__(self) -> str:
+        first, last = self.file_stamps[[0, -1]]
+        return f"<Record of {', '.join(self.columns)}: {len(self):,} rows, {first} to {last}>"
+
     @property
     def stamps(self) -> NDArray[np.datetime64]:
         """`times` as dates: the clock that a `Series` keeps."""

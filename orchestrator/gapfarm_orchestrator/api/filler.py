@@ -51,6 +51,8 @@ class Filler:
         progress: "Progress | None" = None,
         **others: Any,
     ) -> None:
+        if not isinstance(model, str | Pick | None):
+            raise InputError(f"the model must be a name, not {type(model).__name__}")
         self.model = model
         self.sweep = sweep
         self.params = dict(params or {})

@@ -50,8 +50,8 @@ def fill(
         Filler(model, **options),
         _Layout.of(max_gap, replace_suspect, intervals, plot, output),
     )
-    path = None if output is None else Path(output)
-    layout.check_path(path, [*filler.files(data), *([Path(bundle)] if bundle else [])])
+    path = None if output is None else Path(output).expanduser()
+    layout.check_path(path, [*filler.files(data), *([Path(bundle).expanduser()] if bundle else [])])
     if bundle is None:
         request = filler.request(data)
         layout.check_model(request.pick)
@@ -59,7 +59,7 @@ def fill(
     else:
         if filler.chooses_a_model:
             raise InputError("a bundle brings its own model, parameters and variables")
-        loaded = Bundle.read(Path(bundle))
+        loaded = Bundle.read(Path(bundle).expanduser())
         layout.check_model(loaded.about.choice)
         request = FillRequest(loaded.about.choice, filler.input(data, loaded.about.outputs))
         imputation = imputing.apply(loaded, request)
@@ -83,7 +83,7 @@ def fill_sweep(
     requests = filler.sweep_requests()
     for request in requests.values():
         layout.check_model(request.pick)
-    paths = {} if output is None else _station_paths(Path(output), requests)
+    paths = {} if output is None else _station_paths(Path(output).expanduser(), requests)
     return {
         name: layout.deliver(requests[name], result.imputation, paths.get(name))
         for name, result in filler.run(requests).items()
@@ -95,11 +95,11 @@ def export(
 ) -> Bundle:
     """Fit a model and save it at `path`, for `fill` to apply without training."""
     filler = Filler(model, **options)
-    check_output(Path(path), filler.files(data))
+    check_output(Path(path).expanduser(), filler.files(data))
     request = filler.request(data)
     result = filler.run({_ONLY_STATION: request}, save=True)[_ONLY_STATION]
     bundle = Bundle.of(request, result.saved)
-    bundle.write(Path(path))
+    bundle.write(Path(path).expanduser())
     return bundle
 
 

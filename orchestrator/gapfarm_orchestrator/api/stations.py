@@ -66,9 +66,10 @@ def inspect(
     The other arguments are as for `read`.
     """
     if plot is not None:
-        if Path(plot).suffix.lower() != ".png":
-            raise InputError(f"the plot is a PNG, so call it {Path(plot).stem}.png")
-        check_output(Path(plot), paths_of(data))
+        plot = Path(plot).expanduser()
+        if plot.suffix.lower() != ".png":
+            raise InputError(f"the plot is a PNG, so call it {plot.stem}.png")
+        check_output(plot, paths_of(data))
     record = _checked(data, neighbours, options)
     if plot is not None:
         from gapfarm_orchestrator.report.figures.flagged import draw_flagged
