@@ -68,8 +68,9 @@ class Noise:
         """A (low, high) row for each ratio of two models' MAEs."""
         low, high = (ratios[:, None] * self.factors(contrasts)).T
         by_case = self.log_mae @ contrasts
-        low = np.maximum(low, np.exp(self.least_lead(by_case)))
-        high = np.minimum(high, np.exp(-self.least_lead(-by_case)))
+        in_doubt = (low <= 1) & (high >= 1)
+        low[in_doubt] = np.maximum(low, np.exp(self.least_lead(by_case)))[in_doubt]
+        high[in_doubt] = np.minimum(high, np.exp(-self.least_lead(-by_case)))[in_doubt]
         return np.column_stack([low, high])
 
     def least_lead(self, by_case: Floats) -> Floats:

@@ -48,8 +48,10 @@ def _against_pick(
     )
     scores = np.log([max(each.score or 0, TINY) for each in field])
     behind = scores - scores[0]
+    draws = behind + noise.draws(contrasts, elasticity)
+    in_doubt = (draws <= order.TIE).mean(axis=0) >= TIE_SHARE
     least = noise.least_lead(_log_scores(arrays, preferences).T @ contrasts)
-    draws = np.maximum(behind + noise.draws(contrasts, elasticity), least)
+    draws[:, in_doubt] = np.maximum(draws, least)[:, in_doubt]
     first = order.leaders(draws)
     wins = (first / first.sum(axis=1, keepdims=True)).mean(axis=0)
     matches = (draws <= order.TIE).mean(axis=0)
