@@ -4,7 +4,7 @@ VENV ?= .venv
 CONSTRAINTS ?= constraints.txt
 BIN := $(VENV)/bin
 
-.PHONY: install demo test lint test-jetpack6 test-installs bench
+.PHONY: install demo test lint test-jetpack6 test-installs bench tutorial
 
 install: $(VENV)/installed
 
@@ -32,6 +32,10 @@ test-jetpack6:
 # A wheel, a git URL and the base install, each in a new environment.
 test-installs: install
 	$(BIN)/pytest -m installs
+
+# Follows docs/tutorial.md, and rewrites the output that it shows.
+tutorial: install
+	$(BIN)/python -m tests.manual.tutorial
 
 bench: install
 	$(BIN)/python -m benchmarks.scripts
