@@ -7,6 +7,8 @@ program pays only for what it calls, and a worker never loads the orchestrator.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from gapfarm import errors as errors
+
 if TYPE_CHECKING:
     from gapfarm.data.demo import DEMO as DEMO
     from gapfarm.release import version as version

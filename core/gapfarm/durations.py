@@ -1,6 +1,7 @@
 """Durations as people type them ("15min", "7d") and as we print them."""
 
 import re
+from datetime import timedelta
 
 from gapfarm.errors import InputError
 
@@ -19,8 +20,10 @@ _UNIT_S = {
 }
 
 
-def parse_duration(text: str) -> int:
+def parse_duration(text: str | timedelta) -> int:
     """Whole seconds in a duration such as "90s", "15min", "1.5h", "7d" or "3 weeks"."""
+    if isinstance(text, timedelta) and text > timedelta(0):
+        return round(text.total_seconds())
     match = re.fullmatch(r"(\d{1,9}(?:\.\d+)?)\s*([a-z]+)", str(text).strip().lower())
     if not match or match[2] not in _UNIT_S:
         raise InputError(f'"{text}" is not a duration; write it like "90s", "15min", "6h" or "7d"')

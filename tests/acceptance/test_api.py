@@ -155,6 +155,20 @@ def test_intervals_are_refused_before_any_training(ridge, monkeypatch):
         gapfarm.fill(ridge, "SAITS", intervals=True)
 
 
+def test_a_longest_gap_may_be_a_timedelta(ridge):
+    for hours, empty in ((23, 24), (24, 0)):
+        filled = gapfarm.fill(ridge, "TimeOfDayMean", max_gap=pd.Timedelta(hours=hours))
+        assert filled.air_temp.isna().sum() == empty
+
+
+def test_errors_can_be_named_straight_after_the_import():
+    subprocess.run([sys.executable, "-c", "import gapfarm; gapfarm.errors.InputError"], check=True)
+
+
+def test_credentials_show_their_address_and_no_password(tmp_path):
+    assert repr(gapfarm.make_credentials(tmp_path)) == "<Access to the farm at 127.0.0.1>"
+
+
 def test_a_stored_station_can_be_read_and_filled_by_name(ridge):
     farm = gapfarm.Farm()
     farm.add_stations(gapfarm.read(ridge), name="peak")

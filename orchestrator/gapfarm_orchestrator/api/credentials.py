@@ -46,6 +46,10 @@ class Access:
     reader_url: str
     broker_url: str
 
+    def __repr__(self) -> str:
+        """Without the URLs, or a notebook would keep their passwords."""
+        return f"<Access to the farm at {self.address}>"
+
     @property
     def join_settings(self) -> str:
         """All that a laptop or a board needs, in a form that shells, systemd and Compose read."""
