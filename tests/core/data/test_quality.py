@@ -214,6 +214,13 @@ def test_a_step_is_suspect_without_any_neighbour(name, change, rows):
     assert flagged(add(plain(), rows, **{name: change})) == {(name, "step"): rows}
 
 
+def test_a_step_takes_along_the_extremes_whose_own_jump_is_spread_over_two_readings():
+    rows = days(30, 50)
+    frame = add(station().drop(columns="dew_point"), rows, air_temp=9, air_temp_max=9)
+    add(frame, [rows[0] - 1, rows[-1] + 1], air_temp_max=4.5)
+    assert flagged(frame) == {("air_temp", "step"): rows, ("air_temp_max", "step"): rows}
+
+
 def test_a_dead_anemometer_is_suspect_sooner_where_something_else_measured_wind():
     def dead(length):
         return put(station(), days(30, 30 + length), wind_speed=0, wind_gust=0)

@@ -68,6 +68,10 @@ def test_a_file_as_people_save_it_gives_the_same_marks(marks, text, encoding):
     assert marks(text, encoding) == marks(CLEAN) != ()
 
 
+def test_a_quotation_mark_left_open_in_a_note_loses_no_mark(marks):
+    assert len(marks(CLEAN.replace("caída", '"fell') + ",,rain,bad,\n")) == 2
+
+
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
@@ -75,6 +79,7 @@ def test_a_file_as_people_save_it_gives_the_same_marks(marks, text, encoding):
         ("2024-03-02", "2024-03-04", "line 2: start must not come after end"),
         (",bad", ",wrong", "line 2: mark: Input should be 'bad' or 'good'"),
         ("variable", "variabel", 'no key "variabel"; did you mean "variable"'),
+        ("start,end,variable,mark,note\n", "", "the first row must be a header"),
         ("caída", "wet, cold", "more cells than the header"),
         ("air_temp", "air_tmp", 'no variable "air_tmp"; did you mean "air_temp"'),
     ],

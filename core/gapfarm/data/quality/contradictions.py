@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from gapfarm.arrays import Bools, Floats, Ints
-from gapfarm.data.quality.readings import Finding, Readings, Station, runs
+from gapfarm.data.quality.readings import TEMPERATURES, Finding, Readings, Station, runs
 from gapfarm.data.variables import ORDERED, STANDARD
 from gapfarm.durations import DAY_S
 
@@ -14,7 +14,6 @@ _SLACK = 1.0
 """°C or m/s. Rounding, or a humidity of 105%, contradicts by less."""
 _HABITUAL = 0.5
 """Columns that contradict in more of their rows than this share are not what they seem."""
-_TEMPERATURES = ("air_temp", "air_temp_max", "air_temp_min")
 _SURROUNDINGS_S = 20 * DAY_S
 
 
@@ -71,13 +70,11 @@ def _lesser_is_at_fault(
     firsts, stops = runs(wrong)
     at_fault = np.repeat(rose(low, high, lesser.all_times[rows], firsts, stops), stops - firsts)
 
-    thirds = [
-        name for name in _TEMPERATURES if name in station.keys() - {lesser.name, greater.name}
-    ]
-    if thirds and greater.name in _TEMPERATURES:
+    thirds = [name for name in TEMPERATURES if name in station.keys() - {lesser.name, greater.name}]
+    if thirds and greater.name in TEMPERATURES:
         third = station[thirds[0]].column.values[rows]
         sunk = -_departure(high - third, wrong)
-        if lesser.name in _TEMPERATURES:
+        if lesser.name in TEMPERATURES:
             risen = _departure(low - third, wrong)
         else:
             risen = (low - high)[wrong] - sunk

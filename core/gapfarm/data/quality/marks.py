@@ -68,18 +68,16 @@ class Mark(Form):
 def read_marks(path: Path) -> tuple[Mark, ...]:
     """A row for each mark, under a header of the fields of `Mark`."""
     with at(path):
-        lines = _lines(path)
-        numbers = [number for number, line in enumerate(lines, 1) if line.strip(' ,;\t"')]
-        if not numbers:
-            raise InputError("the file is empty; its header should be start,end,variable,mark")
-        delimiter = max(",;\t", key=lines[numbers[0] - 1].count)
-        reader = csv.reader(lines[numbers[0] - 1 :], delimiter=delimiter, skipinitialspace=True)
-        header = [cell.strip().lower() for cell in next(reader)]
+        lines = {n: line for n, line in enumerate(_lines(path), 1) if line.strip(' ,;\t"')}
+        delimiter = max(",;\t", key=next(iter(lines.values()), "").count)
+        rows = {number: _split(line, delimiter) for number, line in lines.items()}
+        header = [cell.lower() for cell in rows.pop(min(rows, default=0), [])]
+        if "mark" not in header:
+            raise InputError("the first row must be a header such as start,end,variable,mark")
         marks = []
-        for row in reader:
-            with at(f"line {numbers[0] - 1 + reader.line_num}"):
-                if cells := _cells(header, row):
-                    marks.append(_mark(cells))
+        for number, row in rows.items():
+            with at(f"line {number}"):
+                marks.append(_mark(header, row))
         return tuple(marks)
 
 
@@ -95,14 +93,16 @@ def _lines(path: Path) -> list[str]:
     return [line[: csv.field_size_limit()] for line in str(match).lstrip("\ufeff").splitlines()]
 
 
-def _cells(header: list[str], row: list[str]) -> dict[str, str]:
-    if any(cell.strip() for cell in row[len(header) :]):
+def _split(line: str, delimiter: str) -> list[str]:
+    """Line by line, so that a quotation mark left open cannot swallow the marks below it."""
+    row = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    return [cell.strip() for cell in row]
+
+
+def _mark(header: list[str], row: list[str]) -> Mark:
+    if any(row[len(header) :]):
         raise InputError("there are more cells than the header has; put a note in quotes")
-    return {key: cell.strip() for key, cell in zip(header, row, strict=False) if cell.strip()}
-
-
-def _mark(cells: dict[str, str]) -> Mark:
     try:
-        return Mark.model_validate(cells)
+        return Mark.model_validate({k: cell for k, cell in zip(header, row, strict=False) if cell})
     except ValidationError as error:
         raise InputError(explain(error)) from None

@@ -13,21 +13,17 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from gapfarm.arrays import Floats, Ints
 from gapfarm.data.quality.contradictions import rose
-from gapfarm.data.quality.readings import Finding, Readings, Station, runs
+from gapfarm.data.quality.readings import TEMPERATURES, Finding, Readings, Station, runs
 from gapfarm.durations import DAY_S, HOUR_S
 
 _LEAST = {
-    "air_temp": 2.5,
-    "air_temp_max": 2.5,
-    "air_temp_min": 2.5,
+    **dict.fromkeys(TEMPERATURES, 2.5),
     "dew_point": 4.0,
     "rel_humidity": 15.0,
     "pressure": 2.5,
 }
 """No smaller offset is flagged, in the standard unit, however closely the stations agree."""
-_WITNESS = dict.fromkeys(("air_temp", "air_temp_max", "air_temp_min"), "rel_humidity") | {
-    "rel_humidity": "air_temp"
-}
+_WITNESS = {**dict.fromkeys(TEMPERATURES, "rel_humidity"), "rel_humidity": "air_temp"}
 """Air that is really warmer than the neighbours' is also drier, as in a foehn."""
 
 _SPREADS = 4.5

@@ -14,6 +14,9 @@ from gapfarm.data.variables import STANDARD
 _SAMPLE = 200_000
 """Quantiles of a longer record are taken from this many of its values."""
 
+TEMPERATURES = ("air_temp", "air_temp_max", "air_temp_min")
+"""They usually come from one sensor."""
+
 _FINEST_UNIT = {"°C": 1.8, "m/s": 3.6, "mm": 0.0}
 """What a size is multiplied by where the unit is unknown, so that doubt flags less: °F and km/h."""
 

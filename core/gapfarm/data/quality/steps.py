@@ -7,7 +7,7 @@ import numpy as np
 from gapfarm.arrays import Bools, Floats, Ints
 from gapfarm.data import timing
 from gapfarm.data.quality.jumps import RULES, gross, limit, witnessed
-from gapfarm.data.quality.readings import Finding, Readings, Station
+from gapfarm.data.quality.readings import TEMPERATURES, Finding, Readings, Station
 from gapfarm.durations import DAY_S
 
 _LASTING_S = 4 * DAY_S
@@ -40,6 +40,23 @@ def steps(station: Station, neighbours: Sequence[Station]) -> Iterator[Finding]:
             explained |= (places >= shifted.start) & (places <= shifted.stop)
             if not _may_be_weather(readings, shifted, size):
                 yield name, readings.rows[shifted]
+                yield from _shifted_with(station, readings, shifted, size)
+
+
+def _shifted_with(
+    station: Station, readings: Readings, shifted: slice, size: float
+) -> Iterator[Finding]:
+    """The sensor's other temperatures, if they kept their distance: their jumps can be blurred."""
+    if readings.name not in TEMPERATURES:
+        return
+    begins, ends = readings.times[shifted][[0, -1]]
+    for name in (station.keys() & TEMPERATURES) - {readings.name}:
+        distance = station[name].at(readings.times) - readings.values
+        inside, outside = distance[shifted], np.delete(distance, shifted)
+        if np.isnan(inside).all() or np.isnan(outside).all():
+            continue
+        if abs(np.nanmedian(inside) - np.nanmedian(outside)) < abs(size) / 3:
+            yield name, station[name].rows[station[name].between(begins - 1, ends)]
 
 
 def _unwitnessed_jumps(station: Station, name: str) -> tuple[Ints, Floats]:

@@ -26,7 +26,7 @@ def draw_flagged(record: Record, title: str, path: Path) -> None:
         figure = style.canvas(0.7 + 1.3 * len(names), width_in=11)
         for axes, name in zip(style.stacked(figure, len(names)), names, strict=True):
             _panel(axes, name, record.columns[name], record)
-        key = "grey is observed, red crosses are rejected, orange is suspect"
+        key = "grey is observed, red is rejected (an arrow if off the scale), orange is suspect"
         figure.suptitle(f"{style.short(title)}: {key}")
     with replacing(path) as draft:
         draft.write_bytes(Plot("", "", figure).render("png"))
@@ -44,11 +44,12 @@ def _panel(axes: Axes, name: str, column: Column, record: Record) -> None:
         blended = axes.get_xaxis_transform()
         axes.fill_between(times, 0, shaded, color=ORANGE, alpha=0.2, lw=0, transform=blended)
 
-    # A wind of 468 m/s is drawn at the panel's edge, or it would flatten all the rest.
-    rejected = column.values_at(column.rejected)[column.rejected]
-    if column.observed.any():
-        low, high = axes.get_ylim()
-        rejected = rejected.clip(2 * low - high, 2 * high - low)
-    axes.plot(stamps[column.rejected], rejected, "x", color=RED, ms=4)
+    # A wind of 468 m/s is an arrow at the panel's edge, or it would flatten all the rest.
+    low, high = axes.get_ylim() if column.observed.any() else (-np.inf, np.inf)
+    low, high = 2 * low - high, 2 * high - low
+    rejected = column.values_at(column.rejected)
+    within = (rejected >= low) & (rejected <= high)
+    for cells, marker in ((within, "x"), (rejected > high, "^"), (rejected < low, "v")):
+        axes.plot(stamps[cells], rejected[cells].clip(low, high), marker, color=RED, ms=4)
     counts = ", ".join(f"{n:,} {flag.reason}" for flag, n in column.flag_counts.items())
     axes.set_title(style.with_unit(name, column.unit) + (f": {counts}" if counts else ""))
