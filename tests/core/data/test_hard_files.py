@@ -259,3 +259,8 @@ def test_a_station_that_is_read_a_few_times_a_day_is_due_at_those_times_only(rea
     due = every_hour[every_hour.hour.isin(hours)]
     rows = [f"{time},{time.hour}" for time in due.delete([4, 20, 21, 22, 23])]
     np.testing.assert_array_equal(read("|".join(["time,flux", *rows])).completed().stamps, due)
+
+
+def test_a_column_of_units_in_tenths_is_no_variable(read):
+    record = read(hourly(air_temp=[162, 154], air_temp_unit="0.1degC"))
+    assert list(record.columns) == ["air_temp"] and values(record) == [16.2, 15.4]

@@ -95,12 +95,9 @@ def _from_rate(match: Match, raw: Floats, times: Ints) -> tuple[Match, Floats]:
 
 def _with_unit_columns(table: TextTable) -> TextTable:
     """A column X_unit that holds one text throughout, as `fill` writes it, gives the unit of X."""
-    units = {
-        fold(field.name).removesuffix("_unit"): field.cells[0]
-        for field in table.fields
-        if fold(field.name).endswith("_unit") and len(field.cells.texts) == 1
-    }
-    fields = (replace(f, unit=units.get(fold(f.name), f.unit)) for f in table.fields)
+    found = [f for f in table.fields if fold(f.name).endswith("_unit") and len(f.cells.texts) == 1]
+    units = {fold(field.name).removesuffix("_unit"): field.cells[0] for field in found}
+    fields = (replace(f, unit=units.get(fold(f.name), f.unit)) for f in table.without(found).fields)
     return replace(table, fields=tuple(fields))
 
 

@@ -52,7 +52,8 @@ def match_variables(
         if name and variable != "timestamp":
             field = table.named(name)
             matches[variable] = _stated(variable, field, numbers[field], meanings.pop(field, None))
-    rivals, windows = defaultdict(list), []
+    rivals: dict[str, list[Match]] = defaultdict(list)
+    windows: list[Match] = []
     for field, found in meanings.items():
         if found and found.variable not in options.columns:
             overlaps = _overlaps(found, times, numbers[field])
