@@ -110,6 +110,15 @@ def test_a_half_written_last_line_is_noted_but_a_whole_one_needs_no_line_end(rea
     assert values(record) == [1, 2, 3] and not record.notes
 
 
+@pytest.mark.parametrize(("last_cell", "expected"), [("1", None), ("12.5", 12.5)])
+def test_a_short_row_within_a_file_is_skipped_only_if_its_number_is_cut_off(
+    read, last_cell, expected
+):
+    lines = hourly(air_temp=np.arange(30) / 10 + 12, rain=0).splitlines()
+    lines[6] = f"{lines[6].split(',')[0]},{last_cell}"
+    assert values(read("|".join(lines)).completed())[4:7] == [12.4, expected, 12.6]
+
+
 @pytest.mark.parametrize("step", ["MS", "ME", "QS", "YS", "YE"])
 def test_months_and_years_follow_the_calendar_and_have_a_grid_row_each(read, step):
     lines = table(step, "1950-01-01", rain=np.arange(120.0)).splitlines()

@@ -1,5 +1,6 @@
 """Gathers the rows below a header into the columns of a `TextTable`."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice, zip_longest
 
@@ -35,11 +36,11 @@ def collect(
                 "save it as a file of its own"
             )
         if set(map(len, chunk)) != {width}:
+            whole = [row for row in chunk if len(row) == width]
             for index, row in enumerate(chunk):
                 # Where spaces separate the cells, we cannot tell which one a short row lacks.
-                if any(map(str.strip, row[width:])) or (
-                    separator == SPACES and 0 < len(row) < width
-                ):
+                broken = 0 < len(row) < width and (separator == SPACES or _is_cut_off(row, whole))
+                if broken or any(map(str.strip, row[width:])):
                     misfits.append(first_line + index)
                     chunk[index] = ()
         columns = zip_longest(*chunk, [""] * width, fillvalue="")
@@ -66,6 +67,13 @@ def as_table(
     )
     preamble = (*head[: layout.header_row], (), *head[layout.header_row + 1 : layout.first_row])
     return TextTable(fields, lines, preamble, separator, (*layout.notes, *notes))
+
+
+def _is_cut_off(row: Row, whole: Sequence[Row]) -> bool:
+    """Whether a short row ends in a number that lacks the decimals which its column always has."""
+    if len(whole) < 20 or not re.fullmatch(r"-?\d+[.,]?", row[-1].strip()):
+        return False
+    return all(re.search(r"[.,]\d", other[len(row) - 1]) for other in whole[:200])
 
 
 def _another_header(chunk: Sequence[Row], layout: Layout) -> int | None:
