@@ -66,10 +66,10 @@ def test_a_known_energy_is_recovered_through_the_lag(
     times, steps_w = np.loadtxt(load).T
     calls_s, calls_w = times[1::2] - times[::2], steps_w[::2]
     for phase, load_w in (("fit", 10), ("impute", 6)):
-        figures = {name.removeprefix(f"{phase}_"): value for name, value in vars(costs).items()}
-        true_s = calls_s[calls_w == load_w][-figures["calls"] :].mean()
-        assert figures["energy_j"] == pytest.approx((idle_w + load_w) * true_s, rel=0.03)
-        assert figures["net_energy_j"] == pytest.approx(load_w * true_s, rel=0.03)
+        metrics = {name.removeprefix(f"{phase}_"): value for name, value in vars(costs).items()}
+        true_s = calls_s[calls_w == load_w][-metrics["calls"] :].mean()
+        assert metrics["energy_j"] == pytest.approx((idle_w + load_w) * true_s, rel=0.03)
+        assert metrics["net_energy_j"] == pytest.approx(load_w * true_s, rel=0.03)
     assert (costs.fit_calls == 1) == (fit_s > 1.2)
     assert costs.idle_power_w == pytest.approx(idle_w)
     assert 0 < costs.power_samples < len(measured.trace.t_s)

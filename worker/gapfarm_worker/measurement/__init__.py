@@ -1,1 +1,1 @@
-"""What a model costs in time, memory and energy, and whether those figures can be trusted."""
+"""What a model costs in time, memory and energy, and whether those metrics can be trusted."""

@@ -153,13 +153,13 @@ class Observer:
     def _with_power(
         self, costs: Costs, output: RunOutput, phases: list[Phase], readings: PowerSamples
     ) -> tuple[Costs, list[Disturbance]]:
-        """Add the figures that can be believed, and say what is wrong with the others."""
+        """Add the metrics that can be believed, and say what is wrong with the others."""
         idle_w, samples = self._power.idle_w, readings.without_glitches()
         # A GPU's own meter need not notice a job that works on the CPU.
         metered = self._machine.meter_sees_cpu or output.gpu_reserved_mb
         worked_s = sum(phase.cpu.own_s for phase in phases) if metered else 0
         doubts = {Disturbance.IDLE_UNKNOWN} if idle_w is None else set()
-        figures: dict[str, Any] = {}
+        metrics: dict[str, Any] = {}
         for name, phase in (("fit", output.fit), ("impute", output.impute)):
             if phase not in phases:
                 continue
@@ -169,14 +169,14 @@ class Observer:
             if isinstance(mean_w, Disturbance):
                 doubts.add(mean_w)
                 continue
-            figures[f"{name}_power_w"] = mean_w
-            figures[f"{name}_energy_j"] = mean_w * phase.call_s
+            metrics[f"{name}_power_w"] = mean_w
+            metrics[f"{name}_energy_j"] = mean_w * phase.call_s
             if idle_w is not None:  # Within the drift of idle power, a job may read below it.
-                figures[f"{name}_net_energy_j"] = max(0.0, mean_w - idle_w) * phase.call_s
+                metrics[f"{name}_net_energy_j"] = max(0.0, mean_w - idle_w) * phase.call_s
         if Disturbance.BELOW_IDLE in doubts:
             self._power.idle_w = None  # It may be out of date, so the next job measures it again.
         count = sum(samples.count(phase.span) for phase in phases)
-        return replace(costs, idle_power_w=idle_w, power_samples=count, **figures), sorted(doubts)
+        return replace(costs, idle_power_w=idle_w, power_samples=count, **metrics), sorted(doubts)
 
     def _shared_the_meter(self, cpu: CpuUse) -> bool:
         return self._machine.meter_sees_cpu and self._machine.stat_is_the_boards and cpu.had_company

@@ -32,7 +32,7 @@ class PowerTrace:
     impute_window_s: Span
 
     def arrays(self) -> dict[str, Floats]:
-        return {name: np.asarray(stretch) for name, stretch in vars(self).items()}
+        return {name: np.asarray(value) for name, value in vars(self).items()}
 
 
 @dataclass(frozen=True, eq=False)
