@@ -230,6 +230,6 @@ GPU_HOG = replace(
     uses_gpu=True,
 )
 HEATER = _entry(
-    Heater, {"fit_s": 0, "impute_s": 0}, load_file="", fit_w=0, fit_s=0, impute_w=0, impute_s=0
+    Heater, {"fit_s": 0, "impute_s": 0}, load_file="", fit_w=0, fit_s=0.0, impute_w=0, impute_s=0.0
 )
 SPAWNER = _entry(Spawner, {"pid_file": None}, pid_file=None, seconds=0.0, mb=0)

@@ -23,7 +23,7 @@ JETSON_OUT_OF_MEMORY = "NVML_SUCCESS == r INTERNAL ASSERT FAILED at CUDACachingA
         ("Raiser", {}, "error", "RuntimeError: this model always fails"),
         ("Raiser", {"message": JETSON_OUT_OF_MEMORY}, "out_of_memory", "NVML"),
         ("Crasher", {}, "crash", "Segmentation fault"),
-        ("Crasher", {"signal": signal.SIGTERM}, "lost", "Terminated"),
+        ("Crasher", {"signal": int(signal.SIGTERM)}, "lost", "Terminated"),
         ("Sleeper", {"seconds": 60, "timeout_s": 0.3}, "timeout", "0.3 s"),
         ("Hog", {"mb": 200, "seconds": 60, "memory_limit_mb": 150}, "out_of_memory", "150 MiB"),
         ("Hog", {"mb": 20, "memory_limit_mb": 45}, "out_of_memory", "45 MiB"),
