@@ -1,14 +1,23 @@
-"""From any model's closest values to fills that can be totalled, and to joint draws."""
+"""From any model's closest values to fills that can be totalled, and to joint draws.
+
+Everything here is in the series' units, and gives the same output for the same input. The method is
+in docs/stationfill.md.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import repeat
 
 import numpy as np
 
 from gapfarm.arrays import Floats
 from gapfarm.data.series import Series
+from gapfarm.data.variables import WIND
 from gapfarm.models.entry import Entry
 from gapfarm.models.interface import Imputation
+from gapfarm.models.plausible import wind
+from gapfarm.models.plausible.errors import draw_column
+from gapfarm.models.plausible.rain import Rain
 
 DRAWS = 100
 """Enough for the 90% bounds of a total."""
@@ -27,20 +36,27 @@ def course(closest: Imputation, visible: Series, neighbours: Series | None = Non
     for index, name in enumerate(visible.variables):
         column = visible.values[:, index]
         missing = np.isnan(column)
-        if name in SKEWED and missing.any() and not missing.all():
-            ranks = values[missing, index].argsort(kind="stable").argsort()
-            values[missing, index] = np.quantile(column[~missing], (ranks + 0.5) / len(ranks))
-            changed.append(name)
+        if name not in SKEWED or not missing.any() or not _varies(column):
+            continue
+        if name == "rain":
+            values[missing, index] = Rain(column, values[:, index], visible, neighbours).course()
+        else:
+            drawn = np.array(list(draw_column(index, closest, visible, neighbours, wind.DRAWS)))
+            values[missing, index] = wind.speeds(values[missing, index], drawn, missing, visible)
+        changed.append(name)
+    if set(WIND) <= set(visible.variables):
+        changed += _lengthen_vectors(values, closest, visible, neighbours)
     if not changed:
         return closest
     note = (
-        f"The fills of {', '.join(changed)} are a plausible course, not an estimate of each hour."
+        f"The fills of {', '.join(changed)} are a plausible course, which keeps totals and "
+        "distributions, and not an estimate of each hour."
     )
     result = replace(closest, values=values, notes=(*closest.notes, note))
     if closest.lower is None or closest.upper is None:
         return result
     return replace(
-        result, lower=np.fmin(closest.lower, values), upper=np.fmax(closest.upper, values)
+        result, lower=np.minimum(closest.lower, values), upper=np.maximum(closest.upper, values)
     )
 
 
@@ -48,9 +64,56 @@ def draws(
     closest: Imputation, visible: Series, neighbours: Series | None = None, count: int = DRAWS
 ) -> Iterator[Floats]:
     """Ways that the record may have gone, each as rows × variables."""
-    rng, missing = np.random.default_rng(0), np.isnan(visible.values)
-    centre = course(closest, visible, neighbours).values
-    anomalies = np.nan_to_num(visible.values - centre.mean(axis=0))
-    for shift in rng.integers(len(visible), size=count):
-        drawn = centre + np.roll(anomalies, shift, axis=0) / 2
-        yield np.where(missing, drawn.clip(centre.min(axis=0), centre.max(axis=0)), visible.values)
+    columns = [
+        _column_draws(index, closest, visible, neighbours, count)
+        for index in range(len(visible.variables))
+    ]
+    missing = np.isnan(visible.values)
+    for cells in zip(*columns, strict=True):
+        drawn = visible.values.copy()
+        drawn.T[missing.T] = np.concatenate(cells)
+        yield drawn
+
+
+def _column_draws(
+    index: int, closest: Imputation, visible: Series, neighbours: Series | None, count: int
+) -> Iterator[Floats]:
+    column, values = visible.values[:, index], closest.values[:, index]
+    missing = np.isnan(column)
+    if not missing.any() or not _varies(column):
+        return repeat(values[missing], count)
+    if visible.variables[index] == "rain":
+        return Rain(column, values, visible, neighbours).draws(count)
+    return draw_column(index, closest, visible, neighbours, count)
+
+
+def _lengthen_vectors(
+    values: Floats, closest: Imputation, visible: Series, neighbours: Series | None
+) -> list[str]:
+    """Give filled wind vectors a plausible speed, where they are all that there is of the wind."""
+    columns = [visible.variables.index(name) for name in WIND]
+    # The vectors of a vane with no anemometer all have one length, and only their direction counts.
+    has_speed = _varies(np.hypot(*visible.values[:, columns].T).round(6))
+    if "wind_speed" in visible.variables or not has_speed:
+        return []
+    both = np.isnan(visible.values[:, columns]).all(axis=1)
+    if not both.any():
+        return []
+    east, north = (
+        np.array(list(_column_draws(index, closest, visible, neighbours, wind.DRAWS)))[
+            :, both[np.isnan(visible.values[:, index])]
+        ]
+        for index in columns
+    )
+    vectors = values[np.ix_(both, columns)]
+    speeds = wind.speeds(np.hypot(*vectors.T), np.hypot(east, north), both, visible)
+    angles = np.arctan2(*vectors.T)
+    values[np.ix_(both, columns)] = (
+        np.column_stack([np.sin(angles), np.cos(angles)]) * speeds[:, None]
+    )
+    return list(WIND)
+
+
+def _varies(column: Floats) -> bool:
+    seen = column[np.isfinite(column)]
+    return len(seen) > 1 and np.ptp(seen) > 0

@@ -7,6 +7,7 @@ ENTRY = Entry(
     family="classical",
     runtime="numpy",
     factory=on_use("gapfarm.models.stationfill.model:StationFill"),
+    revision=2,
     transfers=True,
     gives_intervals=True,
     cost=1.0,

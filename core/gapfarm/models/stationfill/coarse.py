@@ -33,7 +33,7 @@ class Coarse:
         column = self.values[:, index]
         if len(np.unique(column[np.isfinite(column)])) < 2:
             return None
-        return LongGaps(column, index, self.context, self.step_s)
+        return LongGaps(column, index, self.record.variables[index], self.context, self.step_s)
 
     def blocks(self, rows: Ints) -> Ints:
         return np.unique(rows // self.size)

@@ -8,7 +8,7 @@ from scipy.linalg import solve_banded
 from scipy.ndimage import uniform_filter1d
 
 from gapfarm.arrays import Bools, Floats, Ints
-from gapfarm.models.stationfill.gaps import Brackets, daily_cycle, interpolate
+from gapfarm.models.stationfill.gaps import Brackets, daily_cycle, group_rows, interpolate
 from gapfarm.models.stationfill.warp import soften
 
 Singles = NDArray[np.float32]
@@ -98,14 +98,6 @@ def _complete(neighbours: Floats, step_s: int) -> Floats:
             )
             anomalies[np.ix_(rows, missing)] = anomalies[np.ix_(rows, ~missing)] @ slopes
     return cycles + anomalies
-
-
-def group_rows(flags: Bools) -> list[tuple[Bools, Ints]]:
-    """Each distinct row of `flags` with the places where it occurs, commonest first."""
-    order = np.lexsort(flags.T)
-    changes = np.flatnonzero(np.diff(flags[order], axis=0).any(axis=1)) + 1
-    groups = sorted(np.split(order, changes), key=len, reverse=True)
-    return [(flags[rows[0]], rows) for rows in groups if len(rows)]
 
 
 def _describe(signal: Floats, hour: float) -> list[tuple[Floats, float]]:

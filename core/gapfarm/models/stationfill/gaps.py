@@ -1,8 +1,10 @@
 """Where a column's gaps are, and plain ways across them."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gapfarm.arrays import Bools, Floats, Ints
 from gapfarm.durations import DAY_S
@@ -64,3 +66,27 @@ def block_means(columns: Floats, size: int) -> Floats:
     starts, seen = np.arange(0, len(columns), size), np.isfinite(columns)
     counts = np.add.reduceat(seen, starts, dtype=np.int64)
     return np.add.reduceat(np.where(seen, columns, 0), starts) / np.where(counts, counts, np.nan)
+
+
+def group_rows(flags: NDArray[Any]) -> list[tuple[NDArray[Any], Ints]]:
+    """Each distinct row of `flags` with the places where it occurs, commonest first."""
+    order = np.lexsort(flags.T)
+    changes = np.flatnonzero(np.diff(flags[order], axis=0).any(axis=1)) + 1
+    groups = sorted(np.split(order, changes), key=len, reverse=True)
+    return [(flags[rows[0]], rows) for rows in groups if len(rows)]
+
+
+def cases(present: Bools, most: int, fewest: float = 1) -> list[tuple[Bools, Ints]]:
+    """The commonest rows of `present`, which is rows × sources, each with the places that it serves.
+
+    A set of sources that occurs under `fewest` times, or is not among the `most` commonest, joins
+    the nearest that is kept.
+    """
+    groups = group_rows(present)[:most]
+    common = [sources for i, (sources, rows) in enumerate(groups) if not i or len(rows) >= fewest]
+    if not common:
+        return []
+    # Leaning on a source that is absent is worse than ignoring one that is there.
+    misfit = [(3 * (sources & ~present) + (present & ~sources)).sum(axis=1) for sources in common]
+    nearest = np.argmin(misfit, axis=0)
+    return [(sources, np.flatnonzero(nearest == i)) for i, sources in enumerate(common)]

@@ -7,8 +7,8 @@ import numpy as np
 from gapfarm.arrays import Bools, Floats, Ints
 from gapfarm.models.interface import NORMAL_90
 from gapfarm.models.stationfill import process, rhythm
-from gapfarm.models.stationfill.context import Context, group_rows, rows_per_hour
-from gapfarm.models.stationfill.gaps import Brackets
+from gapfarm.models.stationfill.context import Context, rows_per_hour
+from gapfarm.models.stationfill.gaps import Brackets, cases
 from gapfarm.models.stationfill.process import Kernel, Points
 from gapfarm.models.stationfill.warp import Warp
 
@@ -36,11 +36,13 @@ class Tuning:
 class LongGaps:
     """Predicts one column, which has at least two different values, from its context."""
 
-    def __init__(self, column: Floats, index: int, context: Context, step_s: int) -> None:
+    def __init__(
+        self, column: Floats, index: int, name: str, context: Context, step_s: int
+    ) -> None:
         self.index, self.context, self.step_s = index, context, step_s
         self.hour = rows_per_hour(step_s)
         self.seen = np.flatnonzero(np.isfinite(column))
-        self.warp = Warp.of(column[self.seen])
+        self.warp = Warp.of(column[self.seen], name)
         self.target = self.warp.forward(column).astype(np.float32)
         self.period = rhythm.strongest_period(column, step_s)
 
@@ -50,13 +52,8 @@ class LongGaps:
         # A source teaches nothing unless it has been seen together with this column.
         taught = present[self.seen].sum(axis=0) >= min(len(self.seen), 24 * self.hour) / 2
         taught[self.index] = False
-        present = present[rows] & taught
-        groups = group_rows(present)[:MOST_CASES]
-        common = groups[:1] + [g for g in groups[1:] if len(g[1]) >= FEWEST_CASE_HOURS * self.hour]
-        # Leaning on a stand-in is worse than ignoring a source that is there.
-        misfit = [(3 * (s & ~present) + (present & ~s)).sum(axis=1) for s, _ in common]
-        nearest = np.argmin(misfit, axis=0)
-        return [(sources, rows[nearest == i]) for i, (sources, _) in enumerate(common)]
+        found = cases(present[rows] & taught, MOST_CASES, FEWEST_CASE_HOURS * self.hour)
+        return [(sources, rows[places]) for sources, places in found]
 
     def tune(self, sources: Bools, rng: np.random.Generator) -> Tuning:
         rows = self._tuning_rows(rng)

@@ -10,7 +10,6 @@ from gapfarm.arrays import Bools, Floats, Ints
 from gapfarm.models.interface import NORMAL_90, Imputation, Inputs, Model
 from gapfarm.models.stationfill import record, short
 from gapfarm.models.stationfill.coarse import Coarse
-from gapfarm.models.stationfill.gaps import interpolate
 from gapfarm.models.stationfill.long import LongGaps, Tuning
 
 SERIES_FILE, TUNINGS_FILE = "series.npz", "tunings.json"
@@ -36,11 +35,11 @@ class StationFill(Model):
     def impute(self, target: Inputs) -> Imputation:
         joined = record.join(self._train, target)
         first = len(joined.values) - len(target.values)
-        lines = np.column_stack([interpolate(c) for c in (*joined.values.T, *joined.neighbours.T)])
+        columns = short.Columns(joined)
         coarse, bands = Coarse(joined), np.stack([target.values] * 3, axis=-1)
-        for index, column in enumerate(joined.values.T):
+        for index in range(len(joined.variables)):
             rng = np.random.default_rng([self.setup.seed, index])
-            for rows, band in short.fill(column, first, lines, index, joined.step_s, rng):
+            for rows, band in short.fill(columns, index, first, rng):
                 bands[rows - first, index] = band
             rows = first + np.flatnonzero(np.isnan(bands[:, index, 1]))
             if len(rows):

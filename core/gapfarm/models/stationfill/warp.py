@@ -12,6 +12,8 @@ from scipy.special import ndtri
 from gapfarm.arrays import Floats
 
 KNOTS = 2000
+UNBOUNDED = ("air_temp", "air_temp_max", "air_temp_min", "dew_point", "pressure")
+"""A gap may well hold a new extreme of these. Other variables stay within their observed range."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,24 +23,33 @@ class Warp:
     values: Floats
     """Sorted, with repeats: a value that is common, such as no rain, owns a range of scores."""
     scores: Floats
+    beyond: float = 0.0
+    """Units per score past the observed range."""
 
     @classmethod
-    def of(cls, observed: Floats) -> "Warp":
+    def of(cls, observed: Floats, variable: str = "") -> "Warp":
         """`observed` has at least two different values."""
         count = min(len(observed), KNOTS)
         values = np.sort(observed)[np.linspace(0, len(observed) - 1, count).astype(int)]
         normal = ndtri((np.arange(count) + 0.5) / count)
         scores = normal + soften((values - values.mean()) / values.std())
         warped = cls(values, scores).forward(values)
-        return cls(values, (scores - warped.mean()) / warped.std())
+        beyond = values.std() if variable in UNBOUNDED else 0.0
+        return cls(values, (scores - warped.mean()) / warped.std(), beyond)
 
     def forward(self, values: Floats) -> Floats:
         distinct, tie, counts = np.unique(self.values, return_inverse=True, return_counts=True)
-        return np.interp(values, distinct, np.bincount(tie, self.scores) / counts)
+        inside = np.interp(values, distinct, np.bincount(tie, self.scores) / counts)
+        return inside + _past(values, self.values) / self.beyond if self.beyond else inside
 
     def back(self, scores: Floats) -> Floats:
-        """The inverse of `forward`. It never leaves the observed range."""
-        return np.interp(scores, self.scores, self.values)
+        """The inverse of `forward`."""
+        inside = np.interp(scores, self.scores, self.values)
+        return inside + self.beyond * _past(scores, self.scores)
+
+
+def _past(points: Floats, knots: Floats) -> Floats:
+    return points - points.clip(knots[0], knots[-1])
 
 
 def soften(z: Floats) -> Floats:

@@ -1,0 +1,118 @@
+"""Stretches of rows, such as a column's gaps, and what is known in and beside them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gapfarm.arrays import Bools, Floats, Ints
+from gapfarm.data.series import Series
+from gapfarm.data.timing import ranks
+from gapfarm.durations import DAY_S
+
+
+@dataclass(frozen=True, eq=False)
+class Stretches:
+    """Each holds the rows `start:stop`."""
+
+    start: Ints
+    stop: Ints
+
+    @classmethod
+    def where(cls, flags: Bools) -> "Stretches":
+        edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
+        return cls(edges[::2], edges[1::2])
+
+    def __len__(self) -> int:
+        return len(self.start)
+
+    def __getitem__(self, which: Ints | Bools) -> "Stretches":
+        return Stretches(self.start[which], self.stop[which])
+
+    @property
+    def length(self) -> Ints:
+        return self.stop - self.start
+
+    @property
+    def owner(self) -> Ints:
+        """For each of `rows`, the stretch that holds it."""
+        return np.repeat(np.arange(len(self)), self.length)
+
+    @property
+    def rows(self) -> Ints:
+        return np.repeat(self.start, self.length) + ranks(self.length)
+
+
+class Sums:
+    """A column's running sums, which give its sum or mean over any stretch at once."""
+
+    def __init__(self, column: Floats) -> None:
+        self._sums = np.concatenate([[0], np.nancumsum(column)])
+        self._counts = np.concatenate([[0], np.cumsum(np.isfinite(column))])
+
+    def total(self, stretches: Stretches) -> Floats:
+        return self._across(self._sums, stretches)
+
+    def count(self, stretches: Stretches) -> Floats:
+        return self._across(self._counts, stretches)
+
+    def mean(self, stretches: Stretches) -> Floats:
+        """NaN where nothing is observed."""
+        count = self.count(stretches)
+        return self.total(stretches) / np.where(count, count, np.nan)
+
+    @staticmethod
+    def _across(running: Floats, stretches: Stretches) -> Floats:
+        ends = running.take(np.stack([stretches.start, stretches.stop]), mode="clip")
+        return ends[1] - ends[0]
+
+
+def flank_means(sums: Sums, before: Ints, after: Ints, width: Ints | int) -> tuple[Floats, Floats]:
+    """The means of `width` rows up to `before` and from `after`. One stands in for the other."""
+    left = sums.mean(Stretches(before + 1 - width, before + 1))
+    right = sums.mean(Stretches(after, after + width))
+    return np.where(np.isnan(left), right, left), np.where(np.isnan(right), left, right)
+
+
+def clues_for(name: str, visible: Series, neighbours: Series | None) -> Floats:
+    """Rows × sources, in z-units: the other variables, and the neighbours' mean of each of theirs."""
+    own = [
+        _standardised(column)
+        for other, column in zip(visible.variables, visible.values.T, strict=True)
+        if other != name
+    ]
+    around = [
+        mean_of_present([_standardised(column) for column in columns_of(other, neighbours)])
+        for other in dict.fromkeys(neighbours.variables if neighbours else ())
+    ]
+    # The last is never present, so that there is a source even in a record of one column.
+    return np.column_stack([*own, *around, np.full(len(visible), np.nan)])
+
+
+def columns_of(name: str, series: Series | None) -> list[Floats]:
+    if series is None:
+        return []
+    return [series.values[:, i] for i, other in enumerate(series.variables) if other == name]
+
+
+def mean_of_present(columns: list[Floats]) -> Floats:
+    count = np.isfinite(columns).sum(axis=0)
+    return np.nansum(columns, axis=0) / np.where(count, count, np.nan)
+
+
+def _standardised(column: Floats) -> Floats:
+    seen = column[np.isfinite(column)]
+    return (column - seen.mean()) / (seen.std() or 1) if len(seen) else column
+
+
+def days_of(series: Series, rows: Ints) -> Ints:
+    """The calendar day of each row, counted from 1970. A stamp ends the step that it stands for."""
+    start_s = np.datetime64(series.start, "s").astype(np.int64)
+    return (start_s + rows * series.step_s - 1) // DAY_S
+
+
+def dekads(series: Series, rows: Ints) -> list[Ints]:
+    """The places in sorted `rows` that share a third of a calendar month."""
+    days = days_of(series, rows).astype("datetime64[D]")
+    months = days.astype("datetime64[M]")
+    dekad = 3 * months.astype(np.int64) + np.minimum((days - months).astype(np.int64) // 10, 2)
+    return np.split(np.arange(len(rows)), np.flatnonzero(np.diff(dekad)) + 1)
