@@ -2,9 +2,9 @@
 
 python -m benchmarks.fills [STATION ...] [--folds N] [--model NAME]
 
-Each record is cut into stretches of 2 to 7 days, and a fold hides every fifth, so that five folds
-hide each day once. Gaps of 1 to 8 hours lie between them. Either whole rows are hidden, or each
-sensor has gaps of its own. Ratios are fill over truth, pooled over the hidden cells.
+Each record's first year is cut into stretches of 2 to 7 days, and a fold hides every fifth, so that
+five folds hide each day once. Gaps of 1 to 8 hours lie between them. Either whole rows are hidden,
+or each sensor has gaps of its own. Ratios are fill over truth, pooled over the hidden cells.
 """
 
 import argparse
@@ -41,6 +41,7 @@ ANEMOMETER = ["wind_speed", "wind_dir", "wind_gust"]
 @cache
 def truth_of(station):
     frame = pd.read_csv(PATHS[station], index_col=0, parse_dates=True)
+    frame = frame[frame.index < frame.index[0] + pd.Timedelta(days=366)]
     record = read_frame(frame, ReadOptions())
     columns = {name: column.values for name, column in record.columns.items()}
     return pd.DataFrame(columns, index=pd.DatetimeIndex(record.file_stamps))

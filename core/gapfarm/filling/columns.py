@@ -12,7 +12,7 @@ from gapfarm.data.grid import series_rows
 from gapfarm.data.record import Column, Record
 from gapfarm.data.variables import ORDERED, STANDARD, WIND
 from gapfarm.filling.inputs import FillInput
-from gapfarm.models.interface import Imputation
+from gapfarm.models.interface import NORMAL_90, Imputation
 
 _DIGITS = 4
 """Fills are rounded to this many significant digits of their column's spread."""
@@ -45,6 +45,13 @@ class FilledColumn:
         """Keep the fills within bounds, of which NaN is none."""
         low, high = np.nan_to_num(low, nan=-inf), np.nan_to_num(high, nan=inf)
         self.band[self.filled] = self.band.T.clip(low, high).T[self.filled]
+
+    def hold_values(self, low: Floats | float, high: Floats | float) -> None:
+        """As `hold`, for limits that are uncertain: a bound moves only to keep its value inside."""
+        before = self.band.copy()
+        self.hold(low, high)
+        self.band[:, 1] = np.minimum(before[:, 1], self.values)
+        self.band[:, 2] = np.maximum(before[:, 2], self.values)
 
 
 def filled_columns(
@@ -85,22 +92,24 @@ def _with_readings(
 
 
 def _band(name: str, given: FillInput, imputation: Imputation) -> Floats:
-    variables, unbounded = given.series.variables, np.full(imputation.values.shape, np.nan)
     if name == "wind_dir":
-        _, direction = wind.speed_and_direction(
-            *(imputation.values[:, variables.index(n)] for n in WIND)
-        )
-        return np.column_stack([direction, unbounded[:, 0], unbounded[:, 0]])
-    index = variables.index(name)
-    parts = (
-        unbounded if p is None else p
-        for p in (imputation.values, imputation.lower, imputation.upper)
-    )
-    band = np.column_stack([part[:, index] for part in parts])
+        return _directions(*(_band(part, given, imputation) for part in WIND))
+    index, unbounded = given.series.variables.index(name), np.full(len(given.series), np.nan)
+    parts = imputation.values, imputation.lower, imputation.upper
+    band = np.column_stack([unbounded if part is None else part[:, index] for part in parts])
     seen = given.series.values[:, index]
     if np.nanmin(seen) == np.nanmax(seen):  # it has no scale, so a model's noise would be in units
         band[:, 0] = np.nanmin(seen)
     return band
+
+
+def _directions(sin: Floats, cos: Floats) -> Floats:
+    """From the components' bands. The interval runs clockwise, so across north lower > upper."""
+    length, direction = wind.speed_and_direction(sin[:, 0], cos[:, 0])
+    east, north = ((part[:, 2] - part[:, 1]) / (2 * NORMAL_90) for part in (sin, cos))
+    angle = np.radians(direction)
+    reach = wind.half_arc(length, np.hypot(east * np.cos(angle), north * np.sin(angle)))
+    return np.column_stack([direction, (direction - reach) % 360, (direction + reach) % 360])
 
 
 def _rounded(band: Floats, observed: Floats) -> Floats:
@@ -128,7 +137,8 @@ def _limits(name: str, column: Column) -> tuple[float, float]:
 def _keep_in_order(columns: dict[str, FilledColumn], record: Record) -> None:
     """Fills give way to sound observations, those of columns that are not written too.
 
-    Of two fills, the temperature or the speed stands, as it is the better known.
+    Of two fills, the temperature or the speed stands, as it is the better known. The other's
+    interval is not cut at it: that fill is as uncertain as its own.
     """
 
     def bound(name: str, other: str, fills_too: bool) -> Floats:
@@ -149,5 +159,12 @@ def _keep_in_order(columns: dict[str, FilledColumn], record: Record) -> None:
         for lesser, greater in pairs:
             for name, other in ((lesser, greater), (greater, lesser)):
                 if name in columns and follows == (name not in ("air_temp", "wind_speed")):
-                    limit = bound(name, other, fills_too=follows)
-                    columns[name].hold(*((-inf, limit) if name == lesser else (limit, inf)))
+                    is_lesser = name == lesser
+                    columns[name].hold(*_up_to(bound(name, other, fills_too=False), is_lesser))
+                    if follows:
+                        limit = bound(name, other, fills_too=True)
+                        columns[name].hold_values(*_up_to(limit, is_lesser))
+
+
+def _up_to(limit: Floats, is_lesser: bool) -> tuple[Floats | float, Floats | float]:
+    return (-inf, limit) if is_lesser else (limit, inf)

@@ -90,30 +90,25 @@ def _column_draws(
 def _lengthen_vectors(
     values: Floats, closest: Imputation, visible: Series, neighbours: Series | None
 ) -> list[str]:
-    """Give filled wind vectors a plausible speed, where they are all that there is of the wind."""
-    columns = [visible.variables.index(name) for name in WIND]
+    """Give filled wind vectors a plausible length, where the series has no speed of its own."""
+    east, north = columns = [visible.variables.index(name) for name in WIND]
+    missing = np.isnan(visible.values[:, east]) & np.isnan(visible.values[:, north])
     # The vectors of a vane with no anemometer all have one length, and only their direction counts.
     has_speed = _varies(np.hypot(*visible.values[:, columns].T).round(6))
-    if "wind_speed" in visible.variables or not has_speed:
+    if "wind_speed" in visible.variables or not has_speed or not missing.any():
         return []
-    both = np.isnan(visible.values[:, columns]).all(axis=1)
-    if not both.any():
-        return []
-    east, north = (
-        np.array(list(_column_draws(index, closest, visible, neighbours, wind.DRAWS)))[
-            :, both[np.isnan(visible.values[:, index])]
-        ]
-        for index in columns
-    )
-    vectors = values[np.ix_(both, columns)]
-    speeds = wind.speeds(np.hypot(*vectors.T), np.hypot(east, north), both, visible)
-    angles = np.arctan2(*vectors.T)
-    values[np.ix_(both, columns)] = (
-        np.column_stack([np.sin(angles), np.cos(angles)]) * speeds[:, None]
-    )
+    drawn = []
+    for index in columns:
+        wanted = missing[np.isnan(visible.values[:, index])]
+        each = _column_draws(index, closest, visible, neighbours, wind.DRAWS)
+        drawn.append(np.array([cells[wanted] for cells in each]))
+    sin, cos = values[missing, east], values[missing, north]
+    speeds = wind.speeds(np.hypot(sin, cos), np.hypot(*drawn), missing, visible)
+    angles = np.arctan2(sin, cos)
+    values[missing, east], values[missing, north] = speeds * np.sin(angles), speeds * np.cos(angles)
     return list(WIND)
 
 
 def _varies(column: Floats) -> bool:
     seen = column[np.isfinite(column)]
-    return len(seen) > 1 and np.ptp(seen) > 0
+    return len(seen) > 1 and bool(np.ptp(seen))

@@ -85,7 +85,7 @@ class StandIn:
         return self.explained[self.gaps.rows] + self._bridge(ends, levels)
 
     def errors(self, number: int) -> Floats:
-        """One draw, in units of `deviation`. Gaps that start on one day move alike in all columns."""
+        """One draw, in units of `deviation`. Gaps from one day move alike in all columns."""
         day, phase = np.divmod(self.gaps.start, self.day)
         days = len(self.residuals) // self.day + 1
         move, sign = np.random.default_rng(number).uniform(-1, 1, (days, 2))[day].T
@@ -139,7 +139,7 @@ def _explained(column: Floats, clues: Floats, step_s: int) -> Floats:
 
 
 def _whole_days(column: Floats, day: int) -> tuple[Ints, Floats]:
-    """The days that are about as well observed as most, and their rows end to end, without holes."""
+    """The days that are about as well observed as most, and their rows, without holes."""
     padded = np.append(column, np.full(-len(column) % day, np.nan))
     counts = np.isfinite(padded).reshape(-1, day).sum(axis=1)
     days = np.flatnonzero(counts >= 0.8 * np.median(counts[counts > 0]))

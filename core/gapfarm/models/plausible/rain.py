@@ -77,7 +77,7 @@ class Rain:
         return filled[self.missing]
 
     def _peaks(self, parts: Stretches, expected: Floats, rng: np.random.Generator) -> Ints:
-        """A row of each part, likelier at the rainy hours and where neighbours or model had rain."""
+        """A row of each part, likelier at rainy hours and where neighbours or model had rain."""
         rows, owner = parts.rows, parts.owner
         hinted = np.nan_to_num(self.evidence.around[rows]).clip(0) + self.closest[rows]
         usual = self.evidence.by_hour[rows] * (expected / parts.length)[owner]
@@ -87,7 +87,7 @@ class Rain:
 
 def _with_sources(there: Bools, sources: Bools, wet: Bools) -> Bools:
     """The rehearsed parts that have all the sources or, if too few do, the neighbours' rain."""
-    whole = there[:, sources].all(axis=1)
+    whole = np.asarray(there[:, sources].all(axis=1))
     if (whole & wet).sum() >= wet.sum() / 2:
         return whole
     return there[:, 0] | ~sources[0]

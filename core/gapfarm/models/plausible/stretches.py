@@ -74,7 +74,7 @@ def flank_means(sums: Sums, before: Ints, after: Ints, width: Ints | int) -> tup
 
 
 def clues_for(name: str, visible: Series, neighbours: Series | None) -> Floats:
-    """Rows × sources, in z-units: the other variables, and the neighbours' mean of each of theirs."""
+    """Rows × sources, in z-units: the other variables, and the neighbours' mean of each."""
     own = [
         _standardised(column)
         for other, column in zip(visible.variables, visible.values.T, strict=True)

@@ -77,7 +77,7 @@ def group_rows(flags: NDArray[Any]) -> list[tuple[NDArray[Any], Ints]]:
 
 
 def cases(present: Bools, most: int, fewest: float = 1) -> list[tuple[Bools, Ints]]:
-    """The commonest rows of `present`, which is rows × sources, each with the places that it serves.
+    """The commonest rows of `present`, which is rows × sources, each with the places it serves.
 
     A set of sources that occurs under `fewest` times, or is not among the `most` commonest, joins
     the nearest that is kept.

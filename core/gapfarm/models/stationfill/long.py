@@ -17,6 +17,7 @@ TUNING_STRETCHES = 12
 STRETCH_HOURS = 120
 KNOWN_ROWS = 1500
 """The most rows that one solve conditions on. With `SEASON_HOURS`, this keeps the cost linear."""
+FEWEST_KNOWN_ROWS = 700
 SEASON_HOURS = 90 * 24
 MOST_CASES = 4
 FEWEST_CASE_HOURS = 6
@@ -102,7 +103,7 @@ class LongGaps:
         distance = Brackets.of(is_wanted).distance[self.seen]
         hours = distance / self.hour
         density = 100 * (distance <= 1) + 3 / (1 + hours / 3) + 1 / (1 + hours / 720) ** 2
-        return self.seen[thin(density, KNOWN_ROWS)]
+        return self.seen[thin(density, min(KNOWN_ROWS, FEWEST_KNOWN_ROWS + 4 * len(wanted)))]
 
 
 def thin(density: Floats, count: int) -> Ints:

@@ -3,8 +3,8 @@
 A rehearsal takes an observed cell, pretends that it lies in a gap, and asks how far it is from the
 line between the gap's ends. A median regression explains that by how the other columns bend over
 the same rows, and by the column's own course outside the gap. No correction at all is among the
-candidates, so the result is worse than the line only by sampling error. Each rehearsal copies a real
-gap, and is denied the columns that are missing there.
+candidates, so the result is worse than the line only by sampling error. Each rehearsal copies a
+real gap, and is denied the columns that are missing there.
 """
 
 from collections.abc import Iterator
@@ -147,7 +147,7 @@ def short_gaps(column: Floats, step_s: int) -> GapCells:
 def fill(
     columns: Columns, index: int, first: int, rng: np.random.Generator
 ) -> Iterator[tuple[Ints, Floats]]:
-    """Batches of rows in short gaps from row `first` on, with lower bound, value and upper bound."""
+    """Batches of rows in short gaps from `first` on, with lower bound, value and upper bound."""
     column, step_s = columns.record.values[:, index], columns.record.step_s
     gaps = short_gaps(column, step_s)
     gaps = gaps[np.flatnonzero(gaps.rows >= first)]
