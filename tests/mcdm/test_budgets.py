@@ -8,6 +8,8 @@ import pytest
 
 from gapfarm.criteria import CRITERIA, Criterion
 from gapfarm.errors import InputError
+from gapfarm.settings import Settings
+from gapfarm.store.database import Database
 from gapfarm.store.summaries import job_summaries
 from gapfarm_mcdm.decision import rank_matrix
 from gapfarm_mcdm.matrix import Matrix
@@ -19,9 +21,10 @@ LEVELS = {"hill": (1, 2, 6), "port": (4, 4, 4), "vale": (1, 1, 1)}
 """By repeat. The mean is 2.67 overall and 4 at the worst station, and the peak is 6."""
 
 
-@pytest.fixture
-def uneven():
-    made = MadeSweep(stations=list(LEVELS))
+@pytest.fixture(scope="module")
+def uneven(tmp_path_factory):
+    db = Database.open(Settings(home=tmp_path_factory.mktemp("uneven")))
+    made = MadeSweep(db, stations=list(LEVELS))
     for case in made.cases:
         level = LEVELS[case[0]][case[2]]
         run = {"fit_s": 9 * level, "impute_s": level, "ram_mb": 100 * level, "power_w": level}

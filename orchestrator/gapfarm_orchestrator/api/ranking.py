@@ -71,6 +71,9 @@ class Ranking:
         lines = [headline(self.decision, self.decision.main)]
         lines += [f"  {topic}: {sentence}" for topic, sentence in self.reasons.items()]
         lines += [f"  Warning: {sentence}" for sentence in self.warnings]
+        shown = ["model", "standing", "score", "mae", self.decision.preferences.cost, "ram_mb"]
+        if len(table := self.table.filter(shown)):
+            lines += ["", table.to_string(index=False, na_rep="", float_format="{:.4g}".format)]
         return "\n".join(lines)
 
 
