@@ -10,6 +10,7 @@ import os
 import random
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 from unittest.mock import patch
@@ -40,7 +41,7 @@ def run(path, suffix="", **changes):
     made = Submission.read(db, path)
     spec = made.spec.model_copy(update={"name": made.spec.name + suffix, **changes})
     with SweepRun(db, spec.name) as sweep_run:
-        sweep_run.submit(Submission(spec, made.stations, made.records))
+        sweep_run.submit(replace(made, spec=spec))
         sweep_run.follow(lambda status: None)
     with db.read() as connection:
         sweep = find_sweep(connection, spec.name)

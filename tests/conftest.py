@@ -1,4 +1,5 @@
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ from hypothesis import Phase, settings
 
 from gapfarm.models import catalogue
 from tests.farm import Farm
+from tests.worker.boards import quiet_machine
 
 settings.register_profile(
     "quick",
@@ -39,7 +41,7 @@ def own_farm(tmp_path, monkeypatch):
     for name in [name for name in os.environ if name.startswith("GAPFARM_")]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("GAPFARM_HOME", str(tmp_path / "home"))
-    monkeypatch.setenv("GAPFARM_SYSFS_ROOT", str(tmp_path / "no-board" / "sys"))
+    monkeypatch.setenv("GAPFARM_SYSFS_ROOT", str(quiet_machine(tmp_path / "no-board")))
 
 
 @pytest.fixture(scope="module")
@@ -58,3 +60,19 @@ def toys():
 def farm(toys, own_farm, tmp_path):
     with Farm(tmp_path) as farm:
         yield farm
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    """Mounts a real file system in memory, with options such as "size=4m" or "ro"."""
+    folder = tmp_path / "disk"
+    folder.mkdir()
+
+    def mount(options):
+        if subprocess.run(["mount", "-t", "tmpfs", "-o", options, "tmpfs", folder]).returncode:
+            pytest.skip("this user may not mount a file system")
+        return folder
+
+    yield mount
+    if folder.is_mount():
+        subprocess.run(["umount", "--lazy", folder], check=True)

@@ -12,6 +12,7 @@ from unittest.mock import patch
 import gapfarm as library
 from tests.commands import COMMAND, gapfarm, results, sql
 from tests.servers import Postgres, Redis
+from tests.worker.boards import quiet_machine
 
 LEASE_S = 3
 PATIENCE_S = 90
@@ -40,28 +41,32 @@ class Farm(ExitStack):
             "GAPFARM_BROKER_URL": self.redis.url,
             "GAPFARM_LEASE_S": str(self.lease_s),
             "GAPFARM_HOME": str(self.folder / "home"),
-            "GAPFARM_SYSFS_ROOT": str(self.folder / "no-board"),
+            "GAPFARM_SYSFS_ROOT": str(quiet_machine(self.folder / "no-board")),
         }
         self.enter_context(patch.dict(os.environ, self.settings))
         gapfarm("migrate")
         return self
 
-    def worker(self, name, *options, **settings):
+    def worker(self, name, *options, torch=False, before_path=None, **settings):
+        """It starts sooner without torch. The packages in `before_path` hide the installed ones."""
+        options = (*options, "--torch" if torch else "--no-torch")
+        if before_path:
+            settings["PYTHONPATH"] = f"{before_path}{os.pathsep}{os.environ['PYTHONPATH']}"
         return self._start(
             name, [sys.executable, "-m", "gapfarm_worker", "--name", name, *options], settings
         )
 
-    def workers(self, *names):
+    def workers(self, *names, torch=False):
         """By name, once all have joined."""
-        started = {name: self.worker(name) for name in names}
+        started = {name: self.worker(name, torch=torch) for name in names}
         self.wait_for(*names)
         return started
 
     def wait_for(self, *names):
         until(lambda: all(" joined " in self.log(name) for name in names))
 
-    def serve(self):
-        return self._start("serve", [*COMMAND, "serve"], {})
+    def serve(self, **settings):
+        return self._start("serve", [*COMMAND, "serve"], settings)
 
     def log(self, name):
         return (self.folder / f"{name}.log").read_text()
@@ -80,12 +85,16 @@ def running(sweep="trial"):
     return until(lambda: [row for row in results(sweep) if row["state"] == "running"])
 
 
-def finished(sweep="trial", within_s=PATIENCE_S):
-    """The sweep's rows, once it has ended and each job is seen to have exactly one result."""
+def finished(sweep="trial", within_s=PATIENCE_S, *, reruns=False):
+    """The sweep's rows, once it has ended and each job is seen to have exactly one result.
+
+    With `reruns`, jobs may have ended before, and each must have one success that stands.
+    """
     handle = library.Farm().sweep(sweep)
     until(lambda: handle.status().state == "finished", within_s)
     rows = results(sweep)
-    ends = sql("SELECT job_id FROM attempt_results WHERE outcome IN ('done', 'failed')")
+    results_are = "stands" if reruns else "outcome IN ('done', 'failed')"
+    ends = sql(f"SELECT job_id FROM attempt_results WHERE {results_are}")
     counts = Counter(end["job_id"] for end in ends)
     assert {counts[row["job_id"]] for row in rows} == {1}
     return rows

@@ -6,6 +6,7 @@ from datetime import timedelta
 from gapfarm.errors import InputError
 
 MINUTE_S, HOUR_S, DAY_S = 60, 3600, 86_400
+_MOST_YEARS = 200
 
 _UNIT_S = {
     name: seconds
@@ -27,7 +28,10 @@ def parse_duration(text: str | timedelta) -> int:
     match = re.fullmatch(r"(\d{1,9}(?:\.\d+)?)\s*([a-z]+)", str(text).strip().lower())
     if not match or match[2] not in _UNIT_S:
         raise InputError(f'"{text}" is not a duration; write it like "90s", "15min", "6h" or "7d"')
-    return round(float(match[1]) * _UNIT_S[match[2]])
+    seconds = round(float(match[1]) * _UNIT_S[match[2]])
+    if seconds > _MOST_YEARS * 366 * DAY_S:
+        raise InputError(f'"{text}" is too long: a duration may be {_MOST_YEARS} years at most')
+    return seconds
 
 
 def format_duration(seconds: float) -> str:

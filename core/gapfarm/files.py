@@ -18,6 +18,8 @@ def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
         raise InputError(f"{path} is a folder; name a file")
     if not path.parent.is_dir():
         raise InputError(f"{path}: there is no folder {path.parent}")
+    if not os.access(path.parent, os.W_OK):
+        raise InputError(f"cannot write {path}: its folder is read-only")
     if path.exists() and any(each.exists() and each.samefile(path) for each in inputs):
         raise InputError(f"{path} is an input, and is never written over; choose another name")
 

@@ -11,9 +11,10 @@ from pydantic import Field, TypeAdapter
 
 from gapfarm.durations import DAY_S, HOUR_S
 from gapfarm.forms import Form
+from gapfarm.gaps.drawing import FROM_PYGRINDER
 from gapfarm.gaps.scenario import Scenario
 from gapfarm.models import catalogue
-from gapfarm.models.entry import Entry
+from gapfarm.models.entry import Entry, Runtime
 from gapfarm.models.interface import Model, Setup
 from gapfarm.release import PROTOCOL
 from gapfarm.scoring.acceptance import AcceptanceRule
@@ -28,6 +29,16 @@ def most_chosen(choices: Sequence[dict[str, Any]]) -> dict[str, Any]:
     """The set of parameters that occurs most often; of several, the first."""
     votes = Counter(map(fingerprint, choices))
     return max(choices, key=lambda params: votes[fingerprint(params)])
+
+
+def model_requirement(model: str, revision: int) -> str:
+    """What a worker must declare in order to run a model's jobs."""
+    return f"{model} revision {revision}"
+
+
+def runtime_requirement(runtime: Runtime) -> str:
+    """What a worker must declare in order to draw gaps with a runtime's libraries."""
+    return f"the {runtime} runtime"
 
 
 class ModelConfig(Form):
@@ -82,6 +93,14 @@ class MaskJob(_Spec):
     """The whole record, for a scenario that copies its gaps."""
 
     @property
+    def runtime(self) -> Runtime:
+        return "pypots" if isinstance(self.scenario, FROM_PYGRINDER) else "numpy"
+
+    @property
+    def requirement(self) -> str:
+        return runtime_requirement(self.runtime)
+
+    @property
     def needs(self) -> dict[str, str]:
         return {f"avoid{index}": key for index, key in enumerate(self.avoid)}
 
@@ -96,6 +115,14 @@ class ModelSpec(_Spec, ModelConfig):
     revision: int
     neighbours: str | None = None
     prefill_s: int | None = None
+
+    @property
+    def runtime(self) -> Runtime:
+        return self.entry.runtime
+
+    @property
+    def requirement(self) -> str:
+        return model_requirement(self.model, self.revision)
 
     @property
     def reads(self) -> set[str]:

@@ -89,7 +89,7 @@ def test_a_farm_named_in_python_ignores_the_environment_and_leaves_it_alone(ridg
         urls = [os.environ.pop(f"GAPFARM_{name}_URL") for name in ("DATABASE", "BROKER")]
         os.environ.update(theirs)
         farm = gapfarm.Farm(database_url=urls[0], broker_url=urls[1])
-        worker = farm.start_worker(name="one")
+        worker = farm.start_worker(name="one", torch=False)
         servers.callback(worker.kill)
         until(lambda: farm.workers().name.tolist() == ["one"])
         sweep = farm.submit(write_sweep(ridge.parent, models=["Zero", "Raiser"], gaps=QUICK_GAPS))

@@ -31,7 +31,7 @@ def test_a_farm_of_two_workers_gives_the_errors_of_the_embedded_one(tmp_path):
     )
 
     with Farm(tmp_path) as farm:
-        farm.workers("one", "two")
+        farm.workers("one", "two", torch=True)
         gapfarm("run", path)
         remote = library.results("trial")
     assert set(remote.worker) == {"one", "two"}

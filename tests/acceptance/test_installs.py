@@ -47,7 +47,7 @@ def test_the_demo_runs_with_the_worker_extra(install, tmp_path, source):
 def test_the_base_install_submits_ranks_reports_and_fills_without_torch(install, farm, tmp_path):
     run = install(CHECKOUT)
     assert "torch" not in run("pip", "freeze")
-    farm.workers("one")
+    farm.workers("one", torch=True)
     frame = weather()
     frame.iloc[50:60] = None
     run("gapfarm", "run", write_sweep(tmp_path, {"hill": frame}, models="DLinear", epochs=2))

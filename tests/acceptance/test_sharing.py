@@ -75,8 +75,7 @@ def test_overlapping_jobs_are_marked_and_retry_measures_them_again(farm, tmp_pat
     crew["two"].terminate()
     crew["two"].wait()
     assert "2 jobs queued again" in gapfarm("retry", "trial", "--disturbed").out
-    until(lambda: states() == ["done"] * 2)
-    for row in results("trial"):
+    for row in finished(reruns=True):
         assert row["disturbed"] is None
         assert [each["outcome"] for each in attempts(row["job_id"])] == ["done", "done"]
     assert "0 jobs queued again; --finished" in gapfarm("retry", "trial").out

@@ -20,7 +20,7 @@ VARIABLES = ["air_temp", "rel_humidity"]
 @pytest.fixture(scope="module")
 def one_worker(toys, tmp_path_factory):
     with Farm(tmp_path_factory.mktemp("farm"), lease_s=20) as farm:
-        farm.workers("one")
+        farm.workers("one", torch=True)
         yield farm
 
 
@@ -92,7 +92,7 @@ def test_the_test_cells_truth_changes_no_trial_and_no_two_masks_overlap(tune):
 def test_three_workers_and_a_killed_planner_give_one_workers_trials(tune, tmp_path):
     alone = tune(preset="edge46", repeats=2, params={"Dial": {"seconds": 0.3}})
     with Farm(tmp_path, lease_s=20) as farm:
-        farm.workers("a", "b", "c")
+        farm.workers("a", "b", "c", torch=True)
         planner = farm.serve()
         gapfarm("run", tune.path, "--detach")
         until(lambda: any(row["state"] == "done" for row in results(tune.name)))

@@ -136,10 +136,12 @@ class MadeSweep:
     def _job(self, connection, case, role, slot, note=None, **columns):
         job = {"key": self.name + slot, "hardware": "", "state": "done", "attempts": 1, "seed": 0}
         job |= {"series": self.series[case[0]].digest, "spec": {}, "work": 1, "timeout_s": 60}
-        [job_id] = connection.execute(tables.jobs.insert(), job | columns).inserted_primary_key
+        job |= {"requirement": "", **columns}
+        job["result"] = 1 if job["state"] == "done" else None
+        [job_id] = connection.execute(tables.jobs.insert(), job).inserted_primary_key
         link = dict(zip(("station", "scenario", "repeat"), case, strict=True))
         link |= {"sweep_id": self.id, "slot": slot, "job_id": job_id, "role": role, "note": note}
-        connection.execute(tables.links.insert(), link | {"fitted_on": "target"})
+        connection.execute(tables.links.insert(), link | {"fitted_on": "target", "timeout_s": 60})
         return job_id
 
     def _keep(self, connection, job_id, name, data):

@@ -3,11 +3,12 @@
 import os
 import signal
 import time
+from dataclasses import replace
 
 import numpy as np
 import psutil
 
-from gapfarm.models.entry import Entry
+from gapfarm.models.entry import Entry, on_use
 from gapfarm.models.interface import Imputation, Model
 
 
@@ -83,3 +84,31 @@ STEADY = _learner("Steady", 10, 10)
 LATE_BLOOMER = _learner("LateBloomer", 26, 5)
 HOPELESS = _learner("Hopeless", 30, 30)
 GLUTTON = _learner("Glutton", 12, 12, seconds=0.5)
+
+
+def _dial(name, **fields):
+    return replace(DIAL, name=name, family="awkward", **fields)
+
+
+# Its rule is sound for the compact configuration and the first trial, and raises for the rest.
+DIVIDER = _dial(
+    "Divider",
+    space={"x": (1, 2)},
+    rules=(lambda params: None if 1 / (2 - params["x"]) > 0 else "x is too high",),
+)
+MOVING = _dial("Moving", revision=int(os.environ.get("MOVING_REVISION", "1")))
+NEEDY = _dial("Needy", factory=on_use("a_library_of_some_boards:Model"), space={})
+
+
+class Keeper(Dial):
+    """Can be fitted once and stored."""
+
+    def save(self, folder):
+        (folder / "learnt").write_text("nothing")
+        return True
+
+    def load(self, folder):
+        pass
+
+
+KEEPER = _dial("Keeper", factory=Keeper, transfers=True, space={})

@@ -22,11 +22,13 @@ import pandas as pd
 import psycopg
 import pytest
 
+from gapfarm.jobs import parse_job
 from tests.commands import gapfarm, sql
 from tests.servers import Postgres, Redis
 
 SAMPLE = Path(__file__).with_name("schema-0001")
 ANSWERS = json.loads(gzip.decompress((SAMPLE / "postgresql.json.gz").read_bytes()))
+WITHDRAWN = ANSWERS.pop("withdrawn")
 
 
 @pytest.fixture(scope="module")
@@ -70,6 +72,23 @@ def test_a_sweep_keeps_its_pick_errors_and_order(sweep):
     assert found["recommended"] == stored["recommended"]
     assert found["recommended_by_station"] == stored["recommended_by_station"]
     assert errors_in_order(found) == [pytest.approx(row) for row in errors_in_order(stored)]
+
+
+def test_the_result_that_a_cancelled_retry_had_hidden_comes_back():
+    [attempt] = sql("SELECT mae FROM attempt_results WHERE job_id = 62")
+    locf, *others = gapfarm("results", "withdrawn", "--json").json
+    assert (WITHDRAWN["results"][0]["state"], WITHDRAWN["results"][0]["mae"]) == ("cancelled", None)
+    assert (locf["job_id"], locf["state"], locf["mae"]) == (62, "done", attempt["mae"])
+    assert [row["mae"] for row in others] == [row["mae"] for row in WITHDRAWN["results"][1:]]
+    assert gapfarm("rank", "withdrawn", "--json").json["recommended"] == "LOCF"
+
+
+def test_each_job_requires_what_it_would_if_it_were_planned_today():
+    jobs = sql("SELECT spec, requirement FROM jobs")
+    assert all(job["requirement"] == parse_job(job["spec"]).requirement for job in jobs)
+    assert {"the pypots runtime", "the numpy runtime", "Lerp revision 1"} <= {
+        job["requirement"] for job in jobs
+    }
 
 
 def test_earlier_attempts_are_kept():

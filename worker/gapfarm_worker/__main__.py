@@ -21,6 +21,7 @@ from gapfarm.unattended import log_to_stderr, until_reachable
 from gapfarm_worker.execution.runner import JobRunner
 from gapfarm_worker.hardware.gpu import DeviceChoice
 from gapfarm_worker.hardware.machine import class_name
+from gapfarm_worker.isolation.job_process import JobStopped
 from gapfarm_worker.service.consumer import consume
 from gapfarm_worker.service.session import WorkerSession
 
@@ -40,6 +41,7 @@ def worker(
     device: Annotated[DeviceChoice, _option("DEVICE", "Where networks run.")] = DeviceChoice.AUTO,
     threads: Annotated[int, _option("THREADS", "CPU threads for each job.", min=1)] = 1,
     cool_to: Annotated[float | None, _option("COOL_TO", "Start no job above this °C.")] = None,
+    torch: Annotated[bool, _option("TORCH", "Take the jobs that need torch too.")] = True,
     parent: Annotated[int | None, typer.Option(hidden=True)] = None,
 ) -> None:
     """Take jobs from the farm, one at a time. Ctrl-C or SIGTERM hands the running job back."""
@@ -61,6 +63,7 @@ def worker(
             if db.is_sqlite:
                 # The last connection to close locks the file, which fails other programs' queries.
                 stack.enter_context(db.engine.connect())
+            device = device if torch else DeviceChoice.CPU
             runner = JobRunner(
                 settings.sysfs_root, threads=threads, device=device, cool_to_c=cool_to
             )
@@ -71,12 +74,13 @@ def worker(
                 runner,
                 name=name or socket.gethostname(),
                 hardware=hardware_class,
+                torch=torch,
                 stopping=stopping,
             )
             log.info("%s joined %s as class %s", session.worker.name, db.location, hardware_class)
             consume(session)
-    except Unreachable:
-        return  # It was told to stop while the database was away.
+    except (Unreachable, JobStopped):
+        return  # It was told to stop while the database was away, or before it had joined.
     if session.refusal:
         raise session.refusal
     if session.mode_changed:
@@ -126,6 +130,6 @@ if __name__ == "__main__":
     try:
         log_to_stderr(Settings.from_env())
         app(prog_name="gapfarm worker")
-    except GapfarmError as error:
+    except (GapfarmError, OSError) as error:
         print(f"gapfarm: {error}", file=sys.stderr)
         sys.exit(2)

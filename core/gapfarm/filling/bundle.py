@@ -23,6 +23,7 @@ FORMAT = 1
 MAX_BYTES = 2 * 2**30
 
 _ABOUT, _MODEL = "bundle.json", "model.npz"
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, TypeError, ValueError)
 _LIBRARIES = ("gapfarm", "numpy", "scipy", "scikit-learn", "torch", "pypots")
 
 Columns = tuple[tuple[str, str | None], ...]
@@ -106,7 +107,7 @@ class Bundle:
                 return cls(About.model_validate(about), saved)
             except OSError as error:
                 raise InputError(error.strerror) from None
-            except (zipfile.BadZipFile, zlib.error, KeyError, TypeError, ValueError):
+            except _DAMAGE:
                 raise InputError("is damaged, or not a bundle from gapfarm's `export`") from None
 
 

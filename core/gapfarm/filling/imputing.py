@@ -49,6 +49,7 @@ def apply(bundle: Bundle, request: FillRequest) -> Imputation:
 
 
 def _fitted(request: FillRequest) -> Model:
+    request.pick.entry.check_window(request.pick.window_s, request.input.series.step_s)
     model = _build(request.pick)
     try:
         with _model_at_work():

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
+from gapfarm.durations import format_duration
 from gapfarm.errors import InputError, unknown
 from gapfarm.models.interface import Model, Params, Setup
 
@@ -15,6 +16,8 @@ Space: TypeAlias = dict[str, tuple[Any, ...]]
 """The values that tuning may give each parameter."""
 ParamRule: TypeAlias = Callable[[Params], str | None]
 """Says why a full set of parameters cannot work, or None."""
+
+MAX_WINDOW_STEPS = 100_000
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -70,7 +73,22 @@ class Entry:
             if reason := wrong_kind(name, value, self.params.get(name)):
                 return reason
         full = {**self.params, **params}
-        return next((reason for rule in self.rules if (reason := rule(full))), None)
+        try:
+            return next((reason for rule in self.rules if (reason := rule(full))), None)
+        except Exception as error:  # a plug-in's code may raise anything
+            problem = f"{type(error).__name__}: {error}"
+            raise InputError(f"a rule of {self.name} raised {problem}, given {full}") from error
+
+    def check_window(self, window_s: int, step_s: int) -> None:
+        steps = max(1, round(window_s / step_s))
+        if steps < self.min_window_steps:
+            shortest = format_duration(self.min_window_steps * step_s)
+            raise InputError(f"at this station's step, {self.name} needs a window of {shortest}")
+        if steps > MAX_WINDOW_STEPS:
+            raise InputError(
+                f"a window of {format_duration(window_s)} is {steps:,} of this station's steps, "
+                f"and the limit is {MAX_WINDOW_STEPS:,}"
+            )
 
     def warm_up_params(self, params: Params) -> Params:
         return {**self.params, **params, **self.warm_up}

@@ -32,3 +32,9 @@ def restore(model: Model, saved: bytes) -> None:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(arrays[f"arr_{index}"].tobytes())
         model.load(folder)
+
+
+def write_temporary_file() -> None:
+    """Raises where no model could be saved or restored."""
+    with TemporaryDirectory() as folder:
+        Path(folder, "probe").write_bytes(bytes(2**16))

@@ -8,13 +8,15 @@ from sqlalchemy import ColumnElement, Connection, exists, select
 
 from gapfarm.errors import InputError, unknown
 from gapfarm.states import JobState
-from gapfarm.store import queue, tables
+from gapfarm.store import tables
 from gapfarm.store.database import Database
+from gapfarm.store.requeueing import requeue
 from gapfarm.store.sweeps import find_sweep, in_sweep, refresh_demand, save_sweep
 from gapfarm.store.tables import (
-    LATEST,
+    RESULT,
     SweepRow,
     attempts,
+    dropped_links,
     jobs,
     links,
     needs,
@@ -53,10 +55,11 @@ def retry(db: Database, name: str, which: RetryFilter) -> int:
     """Queue the selected jobs again and resume the sweep. Returns how many were selected."""
     with db.planning_lock() as connection:
         sweep = find_sweep(connection, name)
-        chosen = _selected(connection, sweep, which)
+        chosen = in_sweep(sweep.id) & _selected(connection, sweep, which)
+        _ask_again(connection, sweep, chosen)
         failed_input = (jobs.c.state == JobState.FAILED) & jobs.c.kind.in_(["mask", "fit"])
-        queue.requeue(connection, in_sweep(sweep.id) & failed_input)
-        count = queue.requeue(connection, in_sweep(sweep.id) & chosen)
+        requeue(connection, in_sweep(sweep.id) & failed_input)
+        count = requeue(connection, chosen)
         # A job that succeeds at last can change what a search or a race chooses.
         adaptive = sweep.spec["tune"] or sweep.spec["race"]
         planned = sweep.planned and not (count and adaptive)
@@ -70,14 +73,25 @@ def delete(db: Database, name: str) -> None:
     with db.planning_lock() as connection:
         sweep = save_sweep(connection, find_sweep(connection, name).name, cancelled=True)
         refresh_demand(connection, in_sweep(sweep.id))
-        shared = exists().where(links.c.job_id == jobs.c.id, links.c.sweep_id != sweep.id)
-        needed = exists().where(needs.c.source_id == jobs.c.id)
-        unused = jobs.delete().where(in_sweep(sweep.id), ~shared, ~needed)
+        connection.execute(tables.sweeps.delete().where(tables.sweeps.c.id == sweep.id))
+        unused = jobs.delete().where(
+            ~exists().where(links.c.job_id == jobs.c.id),
+            ~exists().where(dropped_links.c.job_id == jobs.c.id),
+            ~exists().where(needs.c.source_id == jobs.c.id),
+        )
         while connection.execute(unused).rowcount:
             pass  # each round frees the jobs that the last one needed
-        connection.execute(tables.sweeps.delete().where(tables.sweeps.c.id == sweep.id))
         used = select(jobs.c.series).union(select(sweep_stations.c.series))
         connection.execute(tables.series.delete().where(tables.series.c.digest.not_in(used)))
+
+
+def _ask_again(connection: Connection, sweep: SweepRow, chosen: ColumnElement[bool]) -> None:
+    """Only this sweep waits for the new attempts. Others that share the jobs keep their results."""
+    succeeded = select(jobs.c.id).where(chosen, jobs.c.result.is_not(None)).correlate(None)
+    at_rest = succeeded.where(jobs.c.state == JobState.DONE)
+    connection.execute(links.update().where(links.c.job_id.in_(at_rest)).values(satisfied=True))
+    own = links.update().where(links.c.sweep_id == sweep.id, links.c.job_id.in_(succeeded))
+    connection.execute(own.values(satisfied=False))
 
 
 def _change(db: Database, name: str, **values: Any) -> None:
@@ -90,7 +104,7 @@ def _selected(connection: Connection, sweep: SweepRow, which: RetryFilter) -> Co
     rows = (
         select(jobs.c.id)
         .join(links)
-        .join(attempts, LATEST)
+        .join(attempts, RESULT)
         .outerjoin(workers)
         .where(links.c.sweep_id == sweep.id, jobs.c.kind != "mask")
     )

@@ -22,7 +22,6 @@ from gapfarm.data.features import Scaling
 from gapfarm.data.record import Record
 from gapfarm.data.series import Series
 from gapfarm.gaps.mask import Mask
-from gapfarm.states import JobState
 from gapfarm.store import tables
 from gapfarm.store.sweeps import RECORD, TEST, find_sweep, in_sweep, station_parts
 from gapfarm.store.tables import artifacts, jobs, links
@@ -91,9 +90,8 @@ def outputs(connection: Connection, name: str, which: ColumnElement[bool]) -> di
     """The named artifact of the finished jobs that meet a condition on `jobs`, by job id."""
     query = select(jobs.c.id, artifacts.c.data).where(
         which,
-        jobs.c.state == JobState.DONE,
         artifacts.c.job_id == jobs.c.id,
-        artifacts.c.attempt == jobs.c.attempts,
+        artifacts.c.attempt == jobs.c.result,
         artifacts.c.name == name,
     )
     return {row.id: row.data for row in connection.execute(query)}

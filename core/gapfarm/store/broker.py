@@ -7,12 +7,13 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from celery import Celery
 from celery.loaders.app import AppLoader
+from kombu import Connection
 from kombu.exceptions import KombuError
 from redis import RedisError
 
 from gapfarm.errors import InputError, Unreachable
 from gapfarm.settings import Settings
-from gapfarm.store import queue, workers
+from gapfarm.store import queue
 from gapfarm.store.database import Database
 
 TASK = "gapfarm.run"
@@ -76,8 +77,7 @@ def dispatch(db: Database, app: Celery, hardware: str) -> None:
     The queue proper stays in the database, so a more urgent job never waits behind messages.
     """
     with db.write() as connection:
-        window = workers.count_idle(connection, hardware)
-        due = queue.due(connection, hardware, window, min(db.settings.lease_s / 4, 5))
+        due = queue.due(connection, hardware, republish_s=min(db.settings.lease_s / 4, 5))
     if due:
         with _connection(app, db.settings) as connection:
             for job_id in due:
@@ -107,6 +107,7 @@ def _url(settings: Settings) -> str:
         return "memory://localhost/"
     try:
         url = urlsplit(settings.broker_url.get_secret_value())
+        options = dict(parse_qsl(url.query))
         valid = url.scheme in ("redis", "rediss") and url.hostname and url.port != 0
     except ValueError:
         valid = False
@@ -115,8 +116,15 @@ def _url(settings: Settings) -> str:
             f"{settings.name_of('broker_url')} must look like redis://:PASSWORD@HOST:6379/0 "
             "(rediss:// for TLS), with any @, / or : in the password percent-encoded"
         )
+    try:
+        Connection(url.geturl())
+    except TypeError:
+        names = ", ".join(options)
+        raise InputError(
+            f"{settings.name_of('broker_url')} has an unknown option: {names}"
+        ) from None
     if url.scheme == "rediss":
         # Unless told otherwise, kombu accepts any certificate.
-        query = {"ssl_cert_reqs": "required", **dict(parse_qsl(url.query))}
+        query = {"ssl_cert_reqs": "required", **options}
         url = url._replace(query=urlencode(query))
     return url.geturl()

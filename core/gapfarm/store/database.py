@@ -39,9 +39,15 @@ class Database:
         self.url = _url(settings)
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
         options = {"timeout": 120} if self.is_sqlite else _postgresql_options(self.url, stall_s)
-        self.engine = create_engine(
-            self.url, poolclass=NullPool, connect_args=options, hide_parameters=True
-        )
+        try:
+            self.engine = create_engine(
+                self.url, poolclass=NullPool, connect_args=options, hide_parameters=True
+            )
+        except (exc.SQLAlchemyError, ValueError) as error:
+            reason = settings.redact(str(error).splitlines()[0])
+            raise InputError(
+                f"{settings.name_of('database_url')} cannot be used: {reason}"
+            ) from None
         if self.is_sqlite:
             event.listen(self.engine, "connect", _prepare_sqlite)
 
@@ -104,16 +110,22 @@ class Database:
             with self.engine.connect() as connection:
                 yield connection
         except exc.DBAPIError as error:
-            reason = self.settings.redact(str(error.orig).strip().splitlines()[0])
-            if error.connection_invalidated or isinstance(error, exc.OperationalError):
-                setting = self.settings.name_of("database_url")
-                advice = "" if self.is_sqlite else f"; check {setting} and the server"
-                raise Unreachable(
-                    f"cannot use the database at {self.location}: {reason}{advice}"
-                ) from None
-            if getattr(error.orig, "sqlstate", None) in _NOT_ALLOWED:
-                raise FarmError(f"the database role {self.url.username}: {reason}") from None
-            raise
+            raise self._explained(error) from None
+
+    def _explained(self, error: exc.DBAPIError) -> Exception:
+        reason = self.settings.redact(str(error.orig).strip().splitlines()[0])
+        problem = f"cannot use the database at {self.location}: {reason}"
+        setting = self.settings.name_of("database_url")
+        if self.is_sqlite and type(error) in (exc.OperationalError, exc.DatabaseError):
+            # A file that is full, read-only or damaged does not come back by itself.
+            return Unreachable(problem) if "locked" in reason else FarmError(problem)
+        if error.connection_invalidated or isinstance(error, exc.OperationalError):
+            return Unreachable(f"{problem}; check {setting} and the server")
+        if getattr(error.orig, "sqlstate", None) in _NOT_ALLOWED:
+            return FarmError(f"the database role {self.url.username}: {reason}")
+        if error.statement is None:  # it never connected
+            return InputError(f"{setting} cannot be used: {reason}")
+        return error
 
 
 _NOT_ALLOWED = ("42501", "25006")  # insufficient privilege; read-only transaction

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, func, select
 
 from gapfarm.states import UNFINISHED, JobState
 from gapfarm.store.progress import Tally
-from gapfarm.store.tables import LATEST, attempts, jobs
+from gapfarm.store.tables import RESULT, attempts, jobs
 
 _RECENT_JOBS = 5000
 
@@ -36,7 +36,7 @@ class Pace:
 def pace(connection: Connection, hardware: str) -> Pace:
     recent = (
         select(jobs.c.model, jobs.c.work, (attempts.c.ended_at - attempts.c.started_at).label("s"))
-        .where(LATEST, jobs.c.state == JobState.DONE, jobs.c.hardware == hardware)
+        .where(RESULT, jobs.c.state == JobState.DONE, jobs.c.hardware == hardware)
         .order_by(jobs.c.id.desc())
         .limit(_RECENT_JOBS)
         .subquery()

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, case, func, select
+from sqlalchemy import Connection, case, exists, func, select
 
-from gapfarm.states import ENDED, JobState, SweepState
+from gapfarm.states import ENDED, UNFINISHED, AttemptOutcome, JobState, SweepState
 from gapfarm.store.database import now
+from gapfarm.store.eligibility import READY, may_take
 from gapfarm.store.sweeps import in_sweep
-from gapfarm.store.tables import RESULT, SweepRow, attempts, jobs, links
+from gapfarm.store.tables import RESULT, SweepRow, attempts, jobs, links, workers
 
 
 @dataclass(frozen=True)
@@ -17,10 +18,11 @@ class Tally:
     hardware: str
     model: str | None
     """None for masks."""
+    requirement: str
     state: str
     count: int
     spent_s: float
-    """The workers' time that they took, or have taken so far."""
+    """The time that those which are running for the first time have taken so far."""
     disturbed: int
     work: float
 
@@ -36,8 +38,11 @@ class FailedJob:
 
 
 def tallies(connection: Connection, sweep_id: int) -> list[Tally]:
-    group = (jobs.c.hardware, jobs.c.model, jobs.c.state)
-    spent_s = func.coalesce(attempts.c.ended_at, now()) - attempts.c.started_at
+    """A job that runs again at another sweep's wish counts as done for this one."""
+    satisfied = select(links.c.job_id).where(links.c.sweep_id == sweep_id, links.c.satisfied)
+    state = case((jobs.c.id.in_(satisfied), JobState.DONE.value), else_=jobs.c.state)
+    group = (jobs.c.hardware, jobs.c.model, jobs.c.requirement, state.label("seen_as"))
+    spent_s = case((attempts.c.ended_at.is_(None), now() - attempts.c.started_at))
     query = (
         select(
             *group,
@@ -64,6 +69,30 @@ def sweep_state(sweep: SweepRow, *, busy: bool, served: bool = True) -> SweepSta
     if not busy:
         return SweepState.PLANNING
     return SweepState.RUNNING if served else SweepState.WAITING
+
+
+def can_advance(connection: Connection, sweep_id: int) -> bool:
+    """Whether any of the sweep's jobs is running, or ready for a live worker that may take it."""
+    taker = workers.alias("taker")
+    live = taker.c.alive_until > now()
+    served = select(1).where(live, may_take(taker)).correlate(jobs).exists()
+    moving = (jobs.c.state == JobState.RUNNING) | (READY & served)
+    return bool(connection.scalar(select(jobs.c.id).where(in_sweep(sweep_id), moving).limit(1)))
+
+
+def awaits_a_rerun(connection: Connection, sweep_id: int) -> bool:
+    """Whether a job of the sweep has ended once, and is to end again."""
+    has_ended = exists().where(
+        attempts.c.job_id == jobs.c.id,
+        attempts.c.outcome.in_([AttemptOutcome.DONE, AttemptOutcome.FAILED]),
+    )
+    query = (
+        select(jobs.c.id)
+        .join(links)
+        .where(links.c.sweep_id == sweep_id, ~links.c.satisfied)
+        .where(jobs.c.state.in_(UNFINISHED), jobs.c.attempts > 0, has_ended)
+    )
+    return bool(connection.scalar(query.limit(1)))
 
 
 def work_done(connection: Connection, sweep_id: int) -> int:

@@ -18,7 +18,18 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _TEXT_OR_JSON = frozenset(
-    {"worker", "error", "cause", "disturbed", "note", "model_notes", "versions", "unit", "params"}
+    {
+        "worker",
+        "fault",
+        "error",
+        "cause",
+        "disturbed",
+        "note",
+        "model_notes",
+        "versions",
+        "unit",
+        "params",
+    }
 )
 _TRIAL_COLUMNS = [
     *("model", "station", "scenario", "repeat", "hardware", "role", "trial", "job_id", "state"),

@@ -4,32 +4,28 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, exists, func, literal, or_, select, true
+from sqlalchemy import ColumnElement, Connection, Row, exists, or_, select, true
 
-from gapfarm.states import ENDED, AttemptOutcome, Cause, JobState
+from gapfarm.states import AttemptOutcome, Cause, JobState
 from gapfarm.store.database import now
+from gapfarm.store.eligibility import READY, has_untried_worker, may_take
+from gapfarm.store.requeueing import fail_dependents
 from gapfarm.store.tables import (
     ANY_HARDWARE,
+    CLEAN,
     JobRow,
     WorkerRow,
     artifacts,
     attempts,
     jobs,
-    needs,
     variable_scores,
     workers,
 )
+from gapfarm.store.workers import idle_workers
 
 MAX_LOSSES = 3
 """A job fails once this many workers have vanished under it: it is probably what kills them."""
-
-_source = jobs.alias("source")
-_needed = (needs.c.job_id == jobs.c.id) & (needs.c.source_id == _source.c.id)
-_claimable = (
-    (jobs.c.state == JobState.QUEUED)
-    & jobs.c.place.is_not(None)
-    & ~exists().where(_needed, _source.c.state != JobState.DONE)
-)
+MAX_REMEASURES = 2
 
 
 @dataclass(frozen=True)
@@ -41,23 +37,31 @@ class AttemptResult:
     metrics: Mapping[str, Any] = field(default_factory=dict)
     """Further columns of its row in `attempts`."""
     disturbances: Sequence[str] = ()
+    passing: bool = False
+    """Whether measuring again might be free of the disturbances."""
     variables: Sequence[Mapping[str, Any]] = ()
     artifacts: Mapping[str, bytes] = field(default_factory=dict)
 
 
-def due(connection: Connection, hardware: str, window: int, republish_s: float) -> list[int]:
-    """The ids to publish now, so that the next `window` jobs of a class each have a message."""
+def due(connection: Connection, hardware: str, republish_s: float) -> list[int]:
+    """The ids to publish now, so that each idle worker of a class has a message to take."""
+    idle = idle_workers(connection, hardware)
+    if not idle:
+        return []
+    taker = workers.alias("taker")
+    wanted = select(1).where(taker.c.id.in_(idle), may_take(taker)).correlate(jobs).exists()
+    order = (jobs.c.place, jobs.c.remeasures, jobs.c.id)
     head = sorted(
         tuple(row)
         for name in (hardware, ANY_HARDWARE)
         for row in connection.execute(
-            select(jobs.c.place, jobs.c.id)
-            .where(_claimable, jobs.c.hardware == name)
-            .order_by(jobs.c.place, jobs.c.id)
-            .limit(window)
+            select(*order)
+            .where(READY, jobs.c.hardware == name, wanted)
+            .order_by(*order)
+            .limit(len(idle))
         )
     )
-    ids = [job_id for _, job_id in head[:window]]
+    ids = [job_id for *_, job_id in head[: len(idle)]]
     if not ids:
         return []
     stale = or_(jobs.c.published_at.is_(None), jobs.c.published_at < now() - republish_s)
@@ -68,11 +72,11 @@ def due(connection: Connection, hardware: str, window: int, republish_s: float) 
 
 def claim(connection: Connection, job_id: int, worker: WorkerRow, lease_s: float) -> JobRow | None:
     """Take a queued job, unless another worker was quicker. `attempts` is then the fence."""
+    taker = workers.alias("taker")
+    allowed = select(1).where(taker.c.id == worker.id, may_take(taker)).correlate(jobs).exists()
     take = (
         jobs.update()
-        .where(jobs.c.id == job_id, _claimable)
-        .where(jobs.c.hardware.in_([worker.hardware, ANY_HARDWARE]))
-        .where(exists().where(workers.c.id == worker.id, ~workers.c.draining))
+        .where(jobs.c.id == job_id, READY, allowed)
         .values(
             state=JobState.RUNNING,
             attempts=jobs.c.attempts + 1,
@@ -96,37 +100,41 @@ def claim(connection: Connection, job_id: int, worker: WorkerRow, lease_s: float
     return job
 
 
+def decline(connection: Connection, job_id: int) -> bool:
+    """Let a job that a worker could not claim be published again. False if it is taken or gone."""
+    waiting = _unlocked((jobs.c.id == job_id) & (jobs.c.state == JobState.QUEUED))
+    return bool(connection.execute(jobs.update().where(waiting).values(published_at=None)).rowcount)
+
+
 def renew(connection: Connection, job: JobRow, lease_s: float) -> bool:
     """Extend the lease. False once the job is cancelled, deleted or someone else's."""
     return _if_owned(connection, job, lease_until=now() + lease_s)
 
 
-def release(connection: Connection, job: JobRow) -> None:
-    """End an attempt that was told to stop. It does not count against the job."""
+def release(connection: Connection, job: JobRow, why: str | None = None) -> None:
+    """Hand a job back, when told to stop or for a fault of the worker's."""
     _if_owned(connection, job, state=JobState.QUEUED)
-    _close(connection, job, outcome=AttemptOutcome.STOPPED)
+    _close(connection, job, outcome=AttemptOutcome.STOPPED, error=why)
 
 
 def finish(connection: Connection, job: JobRow, result: AttemptResult) -> bool:
     """Write state and result together, unless the job has passed to another attempt."""
-    lost = result.cause == Cause.LOST
-    if result.cause is None:
-        outcome, state = AttemptOutcome.DONE, JobState.DONE
-    elif lost and job.losses + 1 < MAX_LOSSES:
-        outcome, state = AttemptOutcome.LOST, JobState.QUEUED
-    else:
-        outcome, state = AttemptOutcome.FAILED, JobState.FAILED
-    if not _if_owned(connection, job, state=state, losses=jobs.c.losses + int(lost)):
+    current = connection.execute(jobs.select().where(_owned(job)).with_for_update()).first()
+    if current is None:
         _close(connection, job, outcome=AttemptOutcome.STOPPED)
         return False
+    if _limit_has_changed(job, current, result.cause):
+        release(connection, job, f"{result.error}, and that limit has since changed")
+        return True
 
     disturbances = list(result.disturbances)
-    if state == JobState.DONE and job.hardware != ANY_HARDWARE and _overlapped(connection, job):
+    overlapped = not result.cause and job.hardware != ANY_HARDWARE and _overlapped(connection, job)
+    if overlapped:
         disturbances.append("another job ran on the same host")
     _close(
         connection,
         job,
-        outcome=outcome,
+        outcome=AttemptOutcome.FAILED if result.cause else AttemptOutcome.DONE,
         cause=result.cause,
         error=result.error and result.error.replace("\0", ""),
         disturbed="; ".join(disturbances) or None,
@@ -137,9 +145,61 @@ def finish(connection: Connection, job: JobRow, result: AttemptResult) -> bool:
         connection.execute(variable_scores.insert(), [{**owner, **row} for row in result.variables])
     for name, data in result.artifacts.items():
         connection.execute(artifacts.insert(), {**owner, "name": name, "data": data})
-    if state == JobState.FAILED:
-        fail_dependents(connection)
+
+    if result.cause:
+        _after_failure(connection, job, result.cause)
+    else:
+        # A second worker on the host would be there next time too.
+        again = result.passing and not overlapped and job.remeasures < MAX_REMEASURES
+        _after_success(connection, job, clean=not disturbances, again=again)
     return True
+
+
+def _limit_has_changed(claimed: JobRow, current: Row[Any], cause: Cause | None) -> bool:
+    """Whether the attempt hit a limit that is no longer the job's, as when another sweep joined."""
+    if cause == Cause.TIMEOUT:
+        return current.timeout_s > claimed.timeout_s
+    return cause == Cause.OUT_OF_MEMORY and current.memory_limit_mb != claimed.memory_limit_mb
+
+
+def _after_success(connection: Connection, job: JobRow, *, clean: bool, again: bool) -> None:
+    """A disturbed attempt never takes the place of a clean one."""
+    stands = clean or not connection.scalar(select(jobs.c.id).where(_owned(job), CLEAN))
+    _if_owned(
+        connection,
+        job,
+        state=JobState.QUEUED if again else JobState.DONE,
+        result=job.attempts if stands else job.result,
+        remeasures=job.remeasures + int(again),
+    )
+
+
+def _after_failure(connection: Connection, job: JobRow, cause: Cause) -> None:
+    if cause == Cause.LOST and not _lost_for_good(connection, job):
+        _if_owned(connection, job, state=JobState.QUEUED, losses=job.losses + 1)
+        lost = attempts.update().where(_this_attempt(job)).values(outcome=AttemptOutcome.LOST)
+        connection.execute(lost)
+    elif job.result is not None:
+        _if_owned(connection, job, state=JobState.DONE)
+    else:
+        _if_owned(connection, job, state=JobState.FAILED)
+        fail_dependents(connection)
+
+
+def _lost_for_good(connection: Connection, job: JobRow) -> bool:
+    """One board that keeps dying says nothing of the job, while another has yet to try it."""
+    if job.losses + 1 < MAX_LOSSES:
+        return False
+    losers = (
+        select(workers.c.name)
+        .join_from(attempts, workers)
+        .where(attempts.c.job_id == job.id, attempts.c.cause == Cause.LOST)
+        .order_by(attempts.c.number.desc())
+        .limit(job.losses + 1)
+    )
+    if len(set(connection.scalars(losers))) >= MAX_LOSSES:
+        return True
+    return connection.scalar(select(jobs.c.id).where(_owned(job), has_untried_worker())) is None
 
 
 def reap(connection: Connection, *, alone: bool = False) -> list[int]:
@@ -152,44 +212,9 @@ def reap(connection: Connection, *, alone: bool = False) -> list[int]:
     query = jobs.select().where(_unlocked((jobs.c.state == JobState.RUNNING) & abandoned))
     lost = [JobRow(**row) for row in connection.execute(query).mappings()]
     for job in lost:
-        error = f"its worker vanished (loss {job.losses + 1} of at most {MAX_LOSSES})"
+        error = f"its worker vanished (loss {job.losses + 1})"
         finish(connection, job, AttemptResult(Cause.LOST, error))
     return [job.id for job in lost]
-
-
-def requeue(connection: Connection, which: ColumnElement[bool]) -> int:
-    """Queue finished jobs for another attempt. The caller then refreshes their demand."""
-    again = jobs.update().where(which, jobs.c.state.in_(ENDED))
-    return connection.execute(again.values(state=JobState.QUEUED, losses=0)).rowcount
-
-
-def fail_dependents(connection: Connection) -> None:
-    """Fail the jobs that wait for a failed one, which would otherwise wait for ever."""
-    failed = select(_source.c.id).where(_source.c.state == JobState.FAILED)
-    stuck = (jobs.c.state == JobState.QUEUED) & jobs.c.id.in_(
-        select(needs.c.job_id).where(needs.c.source_id.in_(failed))
-    )
-    reason = (
-        select(func.min(attempts.c.error))
-        .where(_needed, _source.c.state == JobState.FAILED)
-        .where(attempts.c.job_id == _source.c.id, attempts.c.number == _source.c.attempts)
-        .scalar_subquery()
-    )
-    rows = select(
-        jobs.c.id,
-        jobs.c.attempts + 1,
-        literal(AttemptOutcome.FAILED.value),
-        literal(Cause.ERROR.value),
-        literal("a job that it needs failed: ") + reason,
-        now(),
-        now(),
-    ).where(stuck)
-    columns = ["job_id", "number", "outcome", "cause", "error", "started_at", "ended_at"]
-    while connection.scalar(select(exists().where(stuck))):
-        connection.execute(attempts.insert().from_select(columns, rows))
-        connection.execute(
-            jobs.update().where(stuck).values(state=JobState.FAILED, attempts=jobs.c.attempts + 1)
-        )
 
 
 def _unlocked(which: ColumnElement[bool]) -> ColumnElement[bool]:
@@ -198,13 +223,14 @@ def _unlocked(which: ColumnElement[bool]) -> ColumnElement[bool]:
     return jobs.c.id.in_(free.correlate(None))
 
 
+def _owned(job: JobRow) -> ColumnElement[bool]:
+    """The fence: the job is still running, and under this very attempt."""
+    running = jobs.c.state == JobState.RUNNING
+    return (jobs.c.id == job.id) & (jobs.c.attempts == job.attempts) & running
+
+
 def _if_owned(connection: Connection, job: JobRow, **values: Any) -> bool:
-    owned = (
-        (jobs.c.id == job.id)
-        & (jobs.c.attempts == job.attempts)
-        & (jobs.c.state == JobState.RUNNING)
-    )
-    return bool(connection.execute(jobs.update().where(owned).values(values)).rowcount)
+    return bool(connection.execute(jobs.update().where(_owned(job)).values(values)).rowcount)
 
 
 def _this_attempt(job: JobRow) -> ColumnElement[bool]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, case, func, select
 
 from gapfarm.criteria import race_budgets
 from gapfarm.states import ENDED, JobState
@@ -42,7 +42,7 @@ def job_summaries(connection: Connection, sweep_id: int) -> defaultdict[str, dic
         select(
             jobs.c.hardware,
             links.c.slot,
-            jobs.c.state,
+            case((jobs.c.result.is_not(None), JobState.DONE.value), else_=jobs.c.state),
             jobs.c.params,
             attempts.c.mae,
             _TIME_S,

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
-from sqlalchemy import BigInteger, ColumnElement, Connection, cast, exists, func, select
+from sqlalchemy import BigInteger, ColumnElement, Connection, case, cast, exists, func, select
 
 from gapfarm.errors import InputError, unknown
 from gapfarm.states import UNFINISHED, JobState
@@ -82,19 +82,20 @@ def place_of(priority: Any, sweep_id: Any) -> Any:
 
 
 def refresh_demand(connection: Connection, which: ColumnElement[bool]) -> None:
-    """Give unfinished jobs the best place of the sweeps that want them, and cancel the rest.
+    """Give unfinished jobs the best place of the sweeps that want them, and stop the rest.
 
-    A worker whose job is cancelled finds out as it next renews the lease.
+    An earlier result stands. A worker whose job is stopped finds out as it next renews the lease.
     """
     wanting = (links.c.job_id == jobs.c.id) & (links.c.sweep_id == sweeps.c.id)
-    wanting &= ~sweeps.c.cancelled
+    wanting &= ~sweeps.c.cancelled & ~links.c.satisfied
     wanted = exists().where(wanting)
     best = func.min(place_of(cast(sweeps.c.priority, BigInteger), sweeps.c.id))
     place = select(best).where(wanting, ~sweeps.c.paused).scalar_subquery()
 
     update = jobs.update().where(which)
     unfinished = jobs.c.state.in_(UNFINISHED)
-    connection.execute(update.where(unfinished, ~wanted).values(state=JobState.CANCELLED))
+    at_rest = case((jobs.c.result.is_(None), JobState.CANCELLED.value), else_=JobState.DONE.value)
+    connection.execute(update.where(unfinished, ~wanted).values(state=at_rest))
     connection.execute(
         update.where(jobs.c.state == JobState.CANCELLED, wanted).values(state=JobState.QUEUED)
     )

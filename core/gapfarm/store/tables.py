@@ -5,7 +5,7 @@ Times are seconds since 1970 on the database's clock, so boards need not agree o
 
 from typing import Any
 
-from sqlalchemy import JSON, BigInteger, Double, Index, LargeBinary, Text
+from sqlalchemy import JSON, BigInteger, Double, Index, LargeBinary, Text, exists, func
 from sqlalchemy.dialects.postgresql import JSONB
 from sqlmodel import Field, SQLModel
 
@@ -79,8 +79,18 @@ class WorkerRow(SQLModel, table=True):
     reference_power_w: float | None = None
     """With `reference_s`, the cost of the reference job that every worker runs as it joins."""
     draining: bool = False
+    fault: str | None = Field(default=None, sa_type=Text)
+    """Why it is unhealthy, if it is. It then lacks some abilities, or all."""
     started_at: float = _time()
     alive_until: float = _time(index=True)
+
+
+class Ability(SQLModel, table=True):
+    """A worker takes only the jobs whose requirement it has declared."""
+
+    __tablename__ = "abilities"
+    worker_id: int = _owner("workers.id", primary_key=True)
+    requirement: str = Field(primary_key=True)
 
 
 class SweepRow(SQLModel, table=True):
@@ -97,6 +107,13 @@ class SweepRow(SQLModel, table=True):
     planned: bool = False
     """False while finished jobs can still lead to new ones."""
     created_at: float = _time()
+    submitter: str | None = None
+    source: str | None = None
+    """With `submitter`, its origin: "user@host", and the sweep file's path there."""
+    revisions: dict[str, int] | None = _json(default=None)
+    """Of its models, as submitted. A planner that has others leaves the sweep alone."""
+    problem: str | None = Field(default=None, sa_type=Text)
+    """Why its next jobs could not be planned."""
 
 
 class SweepStation(SQLModel, table=True):
@@ -111,7 +128,7 @@ class SweepStation(SQLModel, table=True):
 class JobRow(SQLModel, table=True):
     __tablename__ = "jobs"
     __table_args__ = (
-        Index("ix_jobs_next", "state", "hardware", "place", "id"),
+        Index("ix_jobs_next", "state", "hardware", "place", "remeasures", "id"),
         # A worker may still hold the id of a deleted job, so SQLite must not give it out again.
         {"sqlite_autoincrement": True},
     )
@@ -129,13 +146,20 @@ class JobRow(SQLModel, table=True):
     """What to run: see `gapfarm.jobs`."""
     work: float
     """Its expected length, on the catalogue's scale. Each class learns its own pace from this."""
+    requirement: str
+    """What a worker must have: see `gapfarm.jobs.model_requirement`."""
     timeout_s: float
     memory_limit_mb: float | None
+    """With `timeout_s`, the most generous of its links' limits."""
     state: str = JobState.QUEUED
     place: int | None = Field(sa_type=BigInteger)
     """With `id`, its place in the queue, lowest first. None while only paused sweeps want it."""
     attempts: int = 0
     """The number of the latest attempt, which alone may write a result."""
+    result: int | None = None
+    """The number of the successful attempt that stands, even while the job runs again."""
+    remeasures: int = 0
+    """How often it has been queued again by itself, for having been disturbed."""
     losses: int = 0
     """Attempts whose worker vanished, since the job was last queued on purpose."""
     lease_until: float | None = _time(default=None)
@@ -169,6 +193,18 @@ class Link(SQLModel, table=True):
     note: str | None = None
     fitted_on: str | None = None
     """"target", or else "past", "composite" or a station's name."""
+    timeout_s: float
+    memory_limit_mb: float | None = None
+    satisfied: bool = False
+    """The job is running again only because another sweep asked. This one keeps the result."""
+
+
+class DroppedLink(SQLModel, table=True):
+    """A job that an edit took out of a sweep. It is kept for reuse until the sweep is deleted."""
+
+    __tablename__ = "dropped_links"
+    sweep_id: int = _owner("sweeps.id", primary_key=True)
+    job_id: int = _owner("jobs.id", primary_key=True, index=True)
 
 
 class Attempt(SQLModel, table=True):
@@ -249,16 +285,29 @@ series = _tables["series"]
 stations = _tables["stations"]
 hardware_classes = _tables["hardware_classes"]
 workers = _tables["workers"]
+abilities = _tables["abilities"]
 sweeps = _tables["sweeps"]
 sweep_stations = _tables["sweep_stations"]
 jobs = _tables["jobs"]
 needs = _tables["needs"]
 links = _tables["links"]
+dropped_links = _tables["dropped_links"]
 attempts = _tables["attempts"]
 variable_scores = _tables["variable_scores"]
 artifacts = _tables["artifacts"]
 
 LATEST = (attempts.c.job_id == jobs.c.id) & (attempts.c.number == jobs.c.attempts)
 """Joins a job to its latest attempt."""
-RESULT = LATEST & (attempts.c.outcome == jobs.c.state)
-"""Joins a job to the attempt that is running it, or that ended it."""
+RESULT = (
+    (attempts.c.job_id == jobs.c.id)
+    & (attempts.c.number == func.coalesce(jobs.c.result, jobs.c.attempts))
+    & (jobs.c.result.is_not(None) | (attempts.c.outcome == jobs.c.state))
+)
+"""Joins a job to the success that stands, or else to the attempt that runs it or that failed."""
+CLEAN = (
+    exists()
+    .where(attempts.c.job_id == jobs.c.id, attempts.c.number == jobs.c.result)
+    .where(attempts.c.disturbed.is_(None))
+    .correlate(jobs)
+)
+"""A condition on `jobs`: a success stands, and it was not disturbed."""

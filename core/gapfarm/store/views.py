@@ -21,7 +21,8 @@ VIEWS = {
     "results": f"""
 SELECT s.name AS sweep, j.id AS job_id,
     CASE WHEN l.role = 'screen' AND j.kind <> 'smoke' THEN 'screen' ELSE j.kind END AS kind,
-    CASE WHEN s.cancelled AND j.state IN ('queued', 'running') THEN 'cancelled'
+    CASE WHEN j.result IS NOT NULL THEN 'done'
+        WHEN s.cancelled AND j.state IN ('queued', 'running') THEN 'cancelled'
         ELSE j.state END AS state,
     j.model, l.station, l.scenario, l.repeat, l.role = 'tuned' AS tuned, j.params,
     j.hardware, w.name AS worker, j.attempts,
@@ -32,7 +33,8 @@ SELECT s.name AS sweep, j.id AS job_id,
 FROM links l
 JOIN sweeps s ON s.id = l.sweep_id
 JOIN jobs j ON j.id = l.job_id
-LEFT JOIN attempts a ON a.job_id = j.id AND a.number = j.attempts AND a.outcome = j.state
+LEFT JOIN attempts a ON a.job_id = j.id AND a.number = COALESCE(j.result, j.attempts)
+    AND (j.result IS NOT NULL OR a.outcome = j.state)
 LEFT JOIN workers w ON w.id = a.worker_id
 LEFT JOIN needs n ON n.job_id = j.id AND n.role = 'fit'
 WHERE l.role NOT IN ('mask', 'fit', 'fill')""",
@@ -40,11 +42,11 @@ WHERE l.role NOT IN ('mask', 'fit', 'fill')""",
 SELECT v.job_id, v.variable, v.hidden_cells, v.mae, v.rmse, v.mae_units, v.rmse_units, v.unit,
     v.r2, v.acceptance, v.coverage
 FROM variable_scores v
-JOIN jobs j ON j.id = v.job_id AND j.attempts = v.attempt AND j.state = 'done'""",
+JOIN jobs j ON j.id = v.job_id AND j.result = v.attempt""",
     "attempt_results": f"""
 SELECT a.job_id, a.number AS attempt, a.outcome, j.model, j.hardware, w.name AS worker,
     a.started_at, a.ended_at, a.mae, a.rmse, {_COSTS},
-    a.error, a.cause, a.disturbed, a.conditions
+    a.error, a.cause, a.disturbed, a.conditions, a.number = COALESCE(j.result, 0) AS stands
 FROM attempts a
 JOIN jobs j ON j.id = a.job_id
 LEFT JOIN workers w ON w.id = a.worker_id""",

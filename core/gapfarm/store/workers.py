@@ -1,14 +1,23 @@
 """Workers' rows: joining, staying alive, draining and leaving."""
 
+from collections.abc import Collection
 from dataclasses import asdict, dataclass
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, select
 
 from gapfarm.errors import FarmError, InputError, unknown
 from gapfarm.measurement import HardwareFacts
 from gapfarm.states import JobState
 from gapfarm.store.database import now
-from gapfarm.store.tables import LATEST, WorkerRow, attempts, hardware_classes, jobs, workers
+from gapfarm.store.tables import (
+    LATEST,
+    WorkerRow,
+    abilities,
+    attempts,
+    hardware_classes,
+    jobs,
+    workers,
+)
 
 _live = workers.c.alive_until > now()
 _at_work = LATEST & (jobs.c.state == JobState.RUNNING)
@@ -46,6 +55,24 @@ def join(
     return WorkerRow(**added.mappings().one())
 
 
+def declare(
+    connection: Connection, worker: WorkerRow, requirements: Collection[str], fault: str | None
+) -> None:
+    """Say which jobs the worker can run from now on, and why not others if it is unhealthy."""
+    connection.execute(workers.update().where(workers.c.id == worker.id).values(fault=fault))
+    connection.execute(abilities.delete().where(abilities.c.worker_id == worker.id))
+    if requirements:
+        rows = [{"worker_id": worker.id, "requirement": each} for each in requirements]
+        connection.execute(abilities.insert(), rows)
+
+
+def live_abilities(connection: Connection) -> set[tuple[str, str]]:
+    """Each hardware class with each requirement that a live worker of it meets."""
+    query = select(workers.c.hardware, abilities.c.requirement).join_from(workers, abilities)
+    rows = connection.execute(query.where(_live, ~workers.c.draining).distinct())
+    return {(row.hardware, row.requirement) for row in rows}
+
+
 def stay_alive(connection: Connection, worker: WorkerRow, for_s: float) -> bool:
     """Vouch for the worker a while longer. Returns whether it has been asked to drain."""
     beat = workers.update().where(workers.c.id == worker.id).values(alive_until=now() + for_s)
@@ -76,12 +103,12 @@ def class_workers(connection: Connection, hardware: str) -> list[WorkerRow]:
     return [WorkerRow(**row) for row in connection.execute(query).mappings()]
 
 
-def count_idle(connection: Connection, hardware: str) -> int:
+def idle_workers(connection: Connection, hardware: str) -> list[int]:
     busy = select(attempts.c.worker_id).where(_at_work)
-    idle = select(func.count()).where(
+    idle = select(workers.c.id).where(
         _live, workers.c.hardware == hardware, ~workers.c.draining, workers.c.id.not_in(busy)
     )
-    return connection.execute(idle).scalar_one()
+    return list(connection.scalars(idle))
 
 
 def activities(connection: Connection) -> dict[int, Activity]:

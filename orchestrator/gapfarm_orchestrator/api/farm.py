@@ -62,10 +62,12 @@ class Farm:
         *,
         priority: int | None = None,
         smoke: bool = False,
+        replace: bool = False,
         background: bool = True,
     ) -> Sweep:
         """Queue a sweep file, or a dict of the same keys. Submitting it again resumes it.
 
+        A name that another file or person holds is refused, unless `replace` takes it over.
         An embedded sweep runs in a process of its own, which outlives this one. Without
         `background`, it runs only until `Sweep.wait` returns or is interrupted.
         """
@@ -76,18 +78,20 @@ class Farm:
             raise InputError(f"{argument('priority')} runs from -{MAX_PRIORITY} to {MAX_PRIORITY}")
         submission = Submission.read(self.db, sweep, smoke=smoke)
         with SweepRun(self.db, submission.spec.name) as run:
-            receipt = run.submit(submission, priority)
+            receipt = run.submit(submission, priority, replace=replace)
             if not background:
                 return Sweep(self.db, run.name, receipt, run.kept_open())
         processes.follow_in_background(self.settings, run.name)
         return Sweep(self.db, run.name, receipt)
 
-    def dry_run(self, sweep: PathLike | Mapping[str, Any], *, smoke: bool = False) -> "Forecast":
+    def dry_run(
+        self, sweep: PathLike | Mapping[str, Any], *, smoke: bool = False, replace: bool = False
+    ) -> "Forecast":
         """Check a sweep, and count its jobs and hours. Nothing is queued."""
         from gapfarm_orchestrator.sweeps.forecast import dry_run
         from gapfarm_orchestrator.sweeps.submission import Submission
 
-        return dry_run(self.db, Submission.read(self.db, sweep, smoke=smoke))
+        return dry_run(self.db, Submission.read(self.db, sweep, smoke=smoke), replace=replace)
 
     def sweep(self, name: str) -> Sweep:
         """The sweep that was submitted under this name."""
@@ -131,7 +135,7 @@ class Farm:
 
     def start_worker(self, **options: str | float) -> "subprocess.Popen[bytes]":
         """Start a worker on this machine, with the options of `gapfarm worker`."""
-        flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
+        flags = [_flag(name.replace("_", "-"), value) for name, value in options.items()]
         return processes.start(self.settings, processes.worker_command(*flags))
 
     def doctor(self, device: str = "auto") -> dict[str, Any]:
@@ -174,6 +178,12 @@ class Farm:
         from gapfarm.store.stations import remove_station
 
         remove_station(self.db, name)
+
+
+def _flag(name: str, value: str | float) -> str:
+    if isinstance(value, bool):
+        return f"--{name}" if value else f"--no-{name}"
+    return f"--{name}={value}"
 
 
 def results(sweep: str) -> "pd.DataFrame":

@@ -16,6 +16,8 @@ class WorkerStatus:
     facts: HardwareFacts
     versions: dict[str, str]
     draining: bool
+    fault: str | None
+    """Why it is unhealthy, if it is. It then declines some jobs, or all."""
     job_id: int | None
     model: str | None
     elapsed_s: float | None
@@ -43,6 +45,7 @@ def worker_statuses(connection: Connection) -> list[WorkerStatus]:
                 facts=facts[worker.hardware],
                 versions=worker.versions,
                 draining=worker.draining,
+                fault=worker.fault,
                 job_id=job.job_id if job else None,
                 model=job.model if job else None,
                 elapsed_s=job.elapsed_s if job else None,

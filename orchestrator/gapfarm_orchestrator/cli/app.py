@@ -59,6 +59,6 @@ def main() -> None:
     ON_COMMAND_LINE.set(True)
     try:
         app()
-    except GapfarmError as error:
+    except (GapfarmError, OSError) as error:
         note(f"gapfarm: {error}")
         sys.exit(2)

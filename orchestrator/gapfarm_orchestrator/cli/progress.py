@@ -36,7 +36,10 @@ class Overview:
         if name is None:
             return cls(farm.status(), farm.worker_statuses(), [])
         sweep = farm.sweep(name)
-        return cls([sweep.status()], farm.worker_statuses(), list(failure_lines(sweep.failures())))
+        status, remarks = sweep.status(), list(failure_lines(sweep.failures()))
+        if status.submitter:
+            remarks.insert(0, f"Submitted by {status.submitter} from {status.source}.")
+        return cls([status], farm.worker_statuses(), remarks)
 
     def refreshed(self, farm: Farm, name: str | None) -> "Overview":
         try:
@@ -125,4 +128,6 @@ def _doing(worker: WorkerStatus) -> str:
     if worker.job_id is not None:
         elapsed = format_duration(max(round(worker.elapsed_s or 0), 1))
         doing = f"job {worker.job_id}, {worker.model or 'mask'}, {elapsed}"
-    return f"{doing} (draining)" if worker.draining else doing
+    if worker.draining:
+        doing += " (draining)"
+    return f"{doing}; unhealthy: {worker.fault}" if worker.fault else doing

@@ -3,7 +3,7 @@
 import shlex
 import signal
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -24,14 +24,19 @@ commands = typer.Typer()
 
 _INTERRUPTED = 130
 
+Replace = Annotated[
+    bool, typer.Option("--replace", help="Take over a name that another file or person holds.")
+]
+
 
 @commands.command()
 def demo(
     output: Annotated[Path, typer.Option("--output", "-o")] = Path("gapfarm-demo.html"),
+    replace: Replace = False,
 ) -> None:
     """Run a small real sweep on bundled stations, rank its models, and write a report."""
     check_output(output)
-    sweep, status = _follow(gapfarm.Farm(), gapfarm.DEMO)
+    sweep, status = _follow(gapfarm.Farm(), gapfarm.DEMO, replace=replace)
     if _print_ranking(sweep):
         sweep.report(output)
         say(f"\nThe report, with every figure: {output}")
@@ -61,28 +66,27 @@ def run(
     priority: Annotated[
         int | None, typer.Option(help="Sweeps of higher priority go first; the default is 0.")
     ] = None,
+    replace: Replace = False,
 ) -> None:
     """Submit a sweep, follow it, and rank its models. Run it again to resume."""
     farm = gapfarm.Farm()
     if dry_run:
-        _print_forecast(farm.dry_run(file, smoke=smoke))
+        _print_forecast(farm.dry_run(file, smoke=smoke, replace=replace))
     elif detach:
-        _print_detached(farm.submit(file, priority=priority, smoke=smoke))
+        _print_detached(farm.submit(file, priority=priority, smoke=smoke, replace=replace))
     else:
-        sweep, status = _follow(farm, file, priority=priority, smoke=smoke)
+        sweep, status = _follow(farm, file, priority=priority, smoke=smoke, replace=replace)
         if status.state == SweepState.FINISHED and not smoke and _print_ranking(sweep):
             say(f"\nFor the figures: gapfarm report {shlex.quote(sweep.name)}")
         raise typer.Exit(0 if status.done == status.total else 1)
 
 
-def _follow(
-    farm: "gapfarm.Farm", file: Path, *, priority: int | None = None, smoke: bool = False
-) -> tuple["gapfarm.Sweep", "Status"]:
+def _follow(farm: "gapfarm.Farm", file: Path, **options: Any) -> tuple["gapfarm.Sweep", "Status"]:
     from gapfarm_orchestrator.cli.progress import failure_lines, showing_progress
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        sweep = farm.submit(file, priority=priority, smoke=smoke, background=False)
+        sweep = farm.submit(file, background=False, **options)
         _print_receipt(sweep.name, sweep.receipt)
         with showing_progress() as progress:
             status = sweep.wait(progress)

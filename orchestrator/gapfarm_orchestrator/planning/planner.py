@@ -1,18 +1,20 @@
 """Advances the sweeps whose finished jobs can lead to new ones. `run` and `serve` loop it."""
 
 import logging
+import socket
 import threading
 from contextlib import suppress
 from typing import Any
 
-from gapfarm.errors import InputError, Unreachable
+from gapfarm.errors import FarmError, InputError, Unreachable
 from gapfarm.files import make_folder
+from gapfarm.models import catalogue
 from gapfarm.store import schema
 from gapfarm.store.broker import celery_app, dispatch
 from gapfarm.store.database import Database
-from gapfarm.store.progress import work_done
+from gapfarm.store.progress import awaits_a_rerun, work_done
 from gapfarm.store.sweeps import all_sweeps, get_sweep
-from gapfarm.store.tables import SweepRow
+from gapfarm.store.tables import SweepRow, sweeps
 from gapfarm.unattended import until_reachable
 from gapfarm_orchestrator.planning.step import step
 
@@ -28,22 +30,29 @@ class Planner:
         self._db = db
         self._app = None if db.settings.embedded else celery_app(db.settings)
         self._seen: dict[int, Any] = {}
-        self._complaints: set[str] = set()
+        self.failed: set[str] = set()
+        """The sweeps whose planning raised an error when it was last tried here."""
 
     def advance(self, name: str) -> None:
-        """Plan the sweep's next jobs, if anything has happened that could lead to some."""
+        """Plan the sweep's next jobs, if anything has happened that could lead to some.
+
+        A sweep that cannot be planned is left as it is, with the reason in its row.
+        """
         with self._db.read() as connection:
             schema.check(connection)
             sweep = get_sweep(connection, name)
             if sweep is None or sweep.planned or sweep.cancelled:
                 return
-            state = (work_done(connection, sweep.id), sweep.spec, sweep.hardware)
-        if self._seen.get(sweep.id) == state:
-            return
-        with self._db.planning_lock() as connection:
-            if (sweep := get_sweep(connection, name)) is None or sweep.cancelled:
+            state = (work_done(connection, sweep.id), sweep.spec, sweep.hardware, sweep.revisions)
+            # A search or a race would otherwise decide on a result that is about to be replaced.
+            if self._seen.get(sweep.id) == state or awaits_a_rerun(connection, sweep.id):
                 return
-            step(connection, sweep)
+        problem = _other_catalogue(sweep) or self._step(name)
+        if problem and problem != sweep.problem:
+            log.error('cannot plan "%s": %s', name, problem)
+            with self._db.write() as connection:
+                own = sweeps.update().where(sweeps.c.id == sweep.id)
+                connection.execute(own.values(problem=problem))
         self._seen[sweep.id] = state
         with suppress(Unreachable):  # idle workers look at the queue by themselves
             self.wake_workers(sweep)
@@ -53,17 +62,41 @@ class Planner:
             schema.check(connection)
             names = [sweep.name for sweep in all_sweeps(connection) if not sweep.planned]
         for name in names:
-            try:
-                self.advance(name)
-            except InputError as error:  # such as a plug-in model that this host lacks
-                if (complaint := f'cannot plan "{name}": {error}') not in self._complaints:
-                    self._complaints.add(complaint)
-                    log.error("%s", complaint)
+            self.advance(name)
+
+    def _step(self, name: str) -> str | None:
+        """Returns why it failed, if it did."""
+        try:
+            with self._db.planning_lock() as connection:
+                sweep = get_sweep(connection, name)
+                if sweep and not sweep.cancelled and not _other_catalogue(sweep):
+                    step(connection, sweep)
+        except FarmError:
+            raise
+        except (Exception, SystemExit) as error:  # a plug-in's code may raise anything
+            self.failed.add(name)
+            kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
+            return f"{kind}{error}".replace("\0", "").partition("\n")[0]
+        self.failed.discard(name)
+        return None
 
     def wake_workers(self, sweep: SweepRow) -> None:
         """Save idle workers the wait for their next look at the queue."""
         for hardware in sweep.hardware if self._app else ():
             dispatch(self._db, self._app, hardware)
+
+
+def _other_catalogue(sweep: SweepRow) -> str | None:
+    """How this machine's models differ from those that the sweep was submitted with."""
+    ours = {name: entry.revision for name, entry in catalogue.entries().items()}
+    for model, revision in (sweep.revisions or {}).items():
+        if ours.get(model) != revision:
+            has = f"has revision {ours[model]}" if model in ours else "lacks it"
+            return (
+                f"it is for revision {revision} of {model}, and the planner on "
+                f"{socket.gethostname()} {has}; install the same there, or submit the sweep again"
+            )
+    return None
 
 
 def serve(db: Database, stopping: threading.Event) -> None:

@@ -33,8 +33,11 @@ class Plan:
 def step(connection: Connection, sweep: SweepRow) -> Changes:
     """Bring the sweep's jobs up to date. Repeating it changes nothing. Needs the planning lock."""
     wanted = plan(connection, sweep)
-    save_sweep(connection, sweep.name, planned=wanted.complete)
-    return reconcile(connection, sweep, wanted.jobs)
+    changes = reconcile(connection, sweep, wanted.jobs)
+    # A job that succeeds at last can change what a search or a race chooses.
+    reopened = changes.requeued and (sweep.spec["tune"] or sweep.spec["race"])
+    save_sweep(connection, sweep.name, planned=wanted.complete and not reopened, problem=None)
+    return changes
 
 
 def plan(connection: Connection, sweep: SweepRow) -> Plan:

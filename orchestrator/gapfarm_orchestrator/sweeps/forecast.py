@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from gapfarm.store import progress, workers
 from gapfarm.store.database import Database
 from gapfarm.store.pace import pace
+from gapfarm_orchestrator.sweeps.status import Status
 from gapfarm_orchestrator.sweeps.submission import Receipt, Submission
 
 
@@ -29,13 +30,14 @@ class Forecast(Receipt):
     """Whether tuning or racing will add jobs that the estimates leave out."""
 
 
-def dry_run(db: Database, submission: Submission) -> Forecast:
+def dry_run(db: Database, submission: Submission, *, replace: bool) -> Forecast:
     """Submits the sweep, looks at the queue, and rolls back."""
     with db.planning_lock() as connection:
-        sweep, changes = submission.submit(connection)
+        sweep, changes = submission.submit(connection, replace=replace)
         tallies = progress.tallies(connection, sweep.id)
         paces = {hardware: pace(connection, hardware) for hardware in sweep.hardware}
         live = Counter(worker.hardware for worker in workers.live_workers(connection))
+        problems = Status.of(connection, sweep).problems
         connection.rollback()
     estimates = [
         Estimate(
@@ -47,7 +49,7 @@ def dry_run(db: Database, submission: Submission) -> Forecast:
         for hardware, own in paces.items()
     ]
     return Forecast(
-        notes=submission.notes,
+        notes=[*submission.notes, *problems],
         changes=changes,
         sweep=sweep.name,
         estimates=estimates,

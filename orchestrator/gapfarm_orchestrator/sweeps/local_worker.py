@@ -1,6 +1,7 @@
 """The embedded farm's one worker, run as a child of whoever is following a sweep."""
 
 import os
+import shutil
 import subprocess
 import time
 
@@ -13,6 +14,8 @@ from gapfarm.store.database import Database
 from gapfarm.store.sweeps import all_sweeps
 from gapfarm_orchestrator.sweeps import processes
 from gapfarm_orchestrator.sweeps.status import Status
+
+_FULL_BYTES = 2**20
 
 
 class LocalWorker:
@@ -37,6 +40,8 @@ class LocalWorker:
         if self._process and self._process.poll() is None:
             return
         if self._process and self._process.returncode > 0 and not _is_held(self._lock):
+            if shutil.disk_usage(self._log.parent).free < _FULL_BYTES:  # so it could log nothing
+                raise FarmError(f"the disk of {self._log.parent} is full; finished jobs are kept")
             last_line = self._log.read_text(errors="replace").strip().rpartition("\n")[2]
             raise FarmError(f"the local worker stopped: {last_line} (see {self._log})")
         self._process = None

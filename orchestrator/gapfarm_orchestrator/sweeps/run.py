@@ -1,14 +1,15 @@
 """A user's hold on a running sweep: the same on a farm and embedded, but for the local worker."""
 
+import dataclasses
 import sys
 import time
 from contextlib import ExitStack, suppress
 from copy import copy
-from dataclasses import replace
 
 from filelock import Timeout
 
-from gapfarm.errors import InputError, Unreachable
+from gapfarm.errors import FarmError, GapfarmError, InputError, Unreachable
+from gapfarm.states import SweepState
 from gapfarm.store.database import Database
 from gapfarm.store.sweeps import find_sweep
 from gapfarm.unattended import until_reachable
@@ -50,7 +51,9 @@ class SweepRun:
         """The class of the embedded worker, once it has started. None on a farm."""
         return self._local.hardware() if self._local else None
 
-    def submit(self, submission: Submission, priority: int | None = None) -> Receipt:
+    def submit(
+        self, submission: Submission, priority: int | None = None, *, replace: bool = False
+    ) -> Receipt:
         notes, hardware = submission.notes, []
         if self._local:
             for name in pause_abandoned(self.db, but=self.name):
@@ -65,19 +68,19 @@ class SweepRun:
                     "two URLs"
                 )
         with self.db.planning_lock() as connection:
-            sweep, changes = submission.submit(connection, hardware, priority)
+            sweep, changes = submission.submit(connection, hardware, priority, replace=replace)
         try:
             self._planner.wake_workers(sweep)
         except Unreachable as error:
             notes.append(f"{error}. The jobs are queued, and workers will find them.")
-        return Receipt(notes, changes)
+        return Receipt([*notes, *self._status().problems], changes)
 
     def follow(self, progress: Progress) -> Status:
         """Plan and report until the sweep settles, riding out any absence of the database."""
         status = self._status()
 
         def report_outage(error: Unreachable) -> None:
-            progress(replace(status, problems=[str(error)]))
+            progress(dataclasses.replace(status, problems=[str(error)]))
 
         while True:
             started = time.monotonic()
@@ -85,11 +88,20 @@ class SweepRun:
             progress(status)
             if status.settled:
                 return status
+            if self._is_stuck(status):
+                raise FarmError(f"{self.name}: {'; '.join(status.problems)}")
             if self._local:
                 self._local.keep_running()
             # Looking takes the CPU from a local worker's jobs, so keep it to a small share.
             rest_s = _LOCAL_LOOK_S if self._local else _REMOTE_LOOK_S
             time.sleep(max(rest_s, min(20 * (time.monotonic() - started), 5)))
+
+    def _is_stuck(self, status: Status) -> bool:
+        """On a farm, another worker or planner may yet join that can do what these cannot."""
+        if status.state == SweepState.PLANNING and self.name in self._planner.failed:
+            return True
+        idle = status.state in (SweepState.WAITING, SweepState.PLANNING)
+        return bool(self._local and idle and status.problems)
 
     def _advanced(self) -> Status:
         self._planner.advance(self.name)
@@ -101,5 +113,5 @@ class SweepRun:
 
 
 if __name__ == "__main__":  # what `processes.follow_in_background` starts
-    with SweepRun(Database.open(), sys.argv[1]) as run, suppress(InputError):  # it was deleted
+    with SweepRun(Database.open(), sys.argv[1]) as run, suppress(GapfarmError):  # `status` says why
         run.follow(lambda status: None)

@@ -8,7 +8,6 @@ from gapfarm.data.record import Record
 from gapfarm.data.series import Series
 from gapfarm.data.span import between, most_complete
 from gapfarm.data.variables import STANDARD, WIND
-from gapfarm.durations import format_duration
 from gapfarm.errors import InputError, at, unknown
 from gapfarm.gaps.drawing import past_gaps
 from gapfarm.gaps.scenario import History, check_blocks
@@ -135,9 +134,7 @@ def _check_station(spec: SweepSpec, station: StationSeries) -> None:
             with at(f"its {part} stretch"):
                 check_blocks(station[part], 0, tune.block if "check" in station else tune.hidden_s)
     for model in map(catalogue.entry, spec.models):
-        if test.steps(spec.window) < model.min_window_steps:
-            shortest = format_duration(model.min_window_steps * test.step_s)
-            raise InputError(f"at this station's step, {model.name} needs a window of {shortest}")
+        model.check_window(spec.window, test.step_s)
 
 
 def _check_varied(series: Series) -> None:

@@ -12,10 +12,11 @@ from gapfarm.states import UNFINISHED, JobState, SweepState
 from gapfarm.store import progress, workers
 from gapfarm.store.pace import pace
 from gapfarm.store.progress import Tally
-from gapfarm.store.tables import UNASSIGNED, SweepRow
-from gapfarm.wording import either
+from gapfarm.store.tables import ANY_HARDWARE, UNASSIGNED, SweepRow, WorkerRow
+from gapfarm.wording import count, either
 
 _AT_REST = (SweepState.FINISHED, SweepState.CANCELLED, SweepState.PAUSED)
+_NAMED = 4
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,9 @@ class Status:
     queued: int
     disturbed: int
     priority: int
+    submitter: str | None
+    source: str | None
+    """With `submitter`, who holds its name, and the sweep file that they submitted."""
     hardware: list[str]
     unserved: list[str]
     """The classes that have jobs to run and no live worker."""
@@ -41,30 +45,37 @@ class Status:
 
     @classmethod
     def of(cls, connection: Connection, sweep: SweepRow) -> "Status":
-        tallies = [tally for tally in progress.tallies(connection, sweep.id) if tally.model]
-        count: Counter[str] = Counter()
+        with_masks = progress.tallies(connection, sweep.id)
+        tallies = [tally for tally in with_masks if tally.model]
+        counts: Counter[str] = Counter()
         for tally in tallies:
-            count[tally.state] += tally.count
-        live = Counter(w.hardware for w in workers.live_workers(connection) if not w.draining)
+            counts[tally.state] += tally.count
+        available = [each for each in workers.live_workers(connection) if not each.draining]
+        live = Counter(worker.hardware for worker in available)
         busy = sorted({t.hardware for t in tallies if t.state in UNFINISHED})
         unserved = [hardware for hardware in busy if not live[hardware]]
-        state = progress.sweep_state(sweep, busy=bool(busy), served=unserved != busy)
-        timed = state == SweepState.RUNNING and not unserved
+        served = [hardware for hardware in busy if live[hardware]]
+        unmet = _unmet(connection, with_masks, [] if sweep.cancelled else served)
+        moving = progress.can_advance(connection, sweep.id) if unmet else bool(served)
+        state = progress.sweep_state(sweep, busy=bool(busy), served=moving)
+        timed = state == SweepState.RUNNING and not unserved and not unmet
         return cls(
             sweep=sweep.name,
             state=state,
-            total=count.total(),
-            done=count[JobState.DONE],
-            failed=count[JobState.FAILED],
-            running=0 if sweep.cancelled else count[JobState.RUNNING],
-            queued=0 if sweep.cancelled else count[JobState.QUEUED],
+            total=counts.total(),
+            done=counts[JobState.DONE],
+            failed=counts[JobState.FAILED],
+            running=0 if sweep.cancelled else counts[JobState.RUNNING],
+            queued=0 if sweep.cancelled else counts[JobState.QUEUED],
             disturbed=sum(tally.disturbed for tally in tallies),
             priority=sweep.priority,
+            submitter=sweep.submitter,
+            source=sweep.source,
             hardware=sweep.hardware,
             unserved=unserved if state in (SweepState.RUNNING, SweepState.WAITING) else [],
             left_s=_left_s(connection, tallies, busy, live) if timed else None,
             more_to_plan=not sweep.planned,
-            problems=[],
+            problems=_problems(sweep, unmet, available),
         )
 
     def __str__(self) -> str:
@@ -91,7 +102,7 @@ class Status:
             return "no live worker: start one with `gapfarm worker`"
         if self.unserved:
             return f"no live worker of class {', '.join(self.unserved)}"
-        if self.state == SweepState.PLANNING:
+        if self.state == SweepState.PLANNING and not self.problems:
             follower = either(python="`sweep.wait()`", command_line="`gapfarm run`")
             return f"waiting for {follower} or `gapfarm serve` to plan the next jobs"
         if self.left_s is None:
@@ -102,6 +113,39 @@ class Status:
 
 Progress: TypeAlias = Callable[[Status], None]
 """A callback that is told, about once a second, where a sweep stands."""
+
+
+def _unmet(connection: Connection, tallies: Sequence[Tally], served: list[str]) -> Counter[str]:
+    """The queued jobs that no live worker of their class can run, by what they require."""
+    unmet: Counter[str] = Counter()
+    met = workers.live_abilities(connection) if served else set()
+    for tally in tallies:
+        classes = [name for name in served if tally.hardware in (name, ANY_HARDWARE)]
+        can_run = any((name, tally.requirement) in met for name in classes)
+        if tally.state == JobState.QUEUED and classes and not can_run:
+            unmet[tally.requirement] += tally.count
+    return unmet
+
+
+def _problems(sweep: SweepRow, unmet: Counter[str], available: list[WorkerRow]) -> list[str]:
+    problems = []
+    if sweep.problem and not (sweep.planned or sweep.cancelled):
+        problems.append(f"its next jobs cannot be planned: {sweep.problem}")
+    if unmet:
+        lacking = ", ".join(list(unmet)[:_NAMED])
+        if len(unmet) > _NAMED:
+            lacking += f" and {len(unmet) - _NAMED} more"
+        faults = [
+            f"; {worker.name} is unhealthy: {worker.fault}"
+            for worker in available
+            if worker.fault and worker.hardware in sweep.hardware
+        ]
+        advice = "; install the same plug-ins and release on a worker, or submit the sweep again"
+        problems.append(
+            f"no live worker can run {lacking} ({count(unmet.total(), 'job')})"
+            + ("".join(faults) or advice)
+        )
+    return problems
 
 
 def _left_s(

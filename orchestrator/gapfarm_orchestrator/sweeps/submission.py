@@ -9,15 +9,17 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 from sqlalchemy import Connection
 
+from gapfarm.data.quality.periods import flag_notes
 from gapfarm.data.record import Record
 from gapfarm.data.series import Series
 from gapfarm.durations import format_duration
 from gapfarm.errors import InputError, at
 from gapfarm.files import PathLike
+from gapfarm.models import catalogue
 from gapfarm.store import workers
 from gapfarm.store.artifacts import save_record, save_series
 from gapfarm.store.database import Database
-from gapfarm.store.links import Changes, set_limits
+from gapfarm.store.links import Changes
 from gapfarm.store.sweeps import (
     RECORD,
     TEST,
@@ -32,6 +34,7 @@ from gapfarm.store.tables import UNASSIGNED, SweepRow
 from gapfarm.sweep.spec import SweepSpec
 from gapfarm_orchestrator.planning.step import step
 from gapfarm_orchestrator.sweeps.file import parse_sweep, read_sweep
+from gapfarm_orchestrator.sweeps.origin import Origin, holder_after
 from gapfarm_orchestrator.sweeps.protocols import StationSeries
 from gapfarm_orchestrator.sweeps.smoke import shrink
 from gapfarm_orchestrator.sweeps.sources import find_records
@@ -54,6 +57,7 @@ class Submission:
     stations: dict[str, StationSeries]
     records: dict[str, Record]
     """Of every station that the file names, be it a target or not."""
+    origin: Origin
 
     @classmethod
     def read(
@@ -62,7 +66,7 @@ class Submission:
         """A sweep file, or a dict of its keys, whose paths start from the working folder."""
         naming: AbstractContextManager[None]
         if isinstance(sweep, Mapping):
-            folder, naming = Path(), nullcontext()
+            path, folder, naming = None, Path(), nullcontext()
             spec = parse_sweep(to_jsonable_python(sweep, fallback=str), folder)
         else:
             path = Path(sweep).expanduser()
@@ -72,13 +76,17 @@ class Submission:
             spec, stations = prepare(spec, records)
             if smoke:
                 spec, stations = shrink(spec, stations)
-        return cls(spec, stations, records)
+        return cls(spec, stations, records, Origin.of(path))
 
     @property
     def notes(self) -> list[str]:
         """How the files were read, and which stretch of each station the models will face."""
         fit = self.spec.fit
-        notes = [f"{name}: {note}" for name, each in self.records.items() for note in each.notes]
+        notes = [
+            f"{name}: {note}"
+            for name, record in self.records.items()
+            for note in (*record.notes, *flag_notes(record))
+        ]
         for name, station in self.stations.items():
             test = station[TEST]
             note = f"{name}: {_stretch(test)}, every {format_duration(test.step_s)}"
@@ -90,28 +98,37 @@ class Submission:
         return [*notes, f"variables: {', '.join(self.spec.variables or ())}"]
 
     def submit(
-        self, connection: Connection, hardware: Sequence[str] = (), priority: int | None = None
+        self,
+        connection: Connection,
+        hardware: Sequence[str] = (),
+        priority: int | None = None,
+        *,
+        replace: bool = False,
     ) -> tuple[SweepRow, Changes]:
         """Create the sweep, or resume it and queue the difference. Needs the planning lock."""
         spec = self.spec
         before = get_sweep(connection, spec.name)
         if before and before.spec["smoke"] != spec.smoke:
             raise InputError(f'a sweep of another kind is called "{spec.name}"; rename this one')
+        parts = {name: {RECORD: save_record(connection, r)} for name, r in self.records.items()}
+        for name, station in self.stations.items():
+            parts[name] |= {part: save_series(connection, each) for part, each in station.items()}
+        holder = self.origin
+        if before and not replace:
+            holder = holder_after(connection, before, self.origin, spec, parts)
         sweep = save_sweep(
             connection,
             spec.name,
             spec=spec.model_dump(mode="json"),
+            revisions={name: catalogue.entry(name).revision for name in spec.models},
+            submitter=holder.submitter,
+            source=holder.source,
             hardware=list(hardware or spec.hardware) or _default_hardware(connection, before),
             paused=False,
             cancelled=False,
             **({} if priority is None else {"priority": priority}),
         )
-        parts = {name: {RECORD: save_record(connection, r)} for name, r in self.records.items()}
-        for name, station in self.stations.items():
-            parts[name] |= {part: save_series(connection, each) for part, each in station.items()}
         set_stations(connection, sweep.id, parts)
-        for model in spec.models if before else ():
-            set_limits(connection, sweep, model, spec.timeout_of(model), spec.memory_limit_mb)
         changes = step(connection, sweep)
         refresh_demand(connection, in_sweep(sweep.id))
         return find_sweep(connection, spec.name), changes

@@ -4,11 +4,14 @@ from gapfarm.store import tables, workers
 from tests.mcdm.sweeps import FACTS
 
 SERIES = "an empty series"
+LERP = "Lerp revision 1"
 
 
-def add_worker(connection, name="one", hardware="orin", host=None):
+def add_worker(connection, name="one", hardware="orin", host=None, abilities=(LERP,)):
     row = tables.WorkerRow(name=name, host=host or name, hardware=hardware, versions={}, board={})
-    return workers.join(connection, row, FACTS, 60)
+    worker = workers.join(connection, row, FACTS, 60)
+    workers.declare(connection, worker, abilities, fault=None)
+    return worker
 
 
 def add_job(connection, needs=(), **columns):
@@ -23,6 +26,8 @@ def add_job(connection, needs=(), **columns):
         "seed": 0,
         "series": SERIES,
         "spec": {},
+        "requirement": LERP,
+        "result": columns.get("attempts", 1) if columns.get("state") == "done" else None,
         "work": 1,
         "timeout_s": 60,
         "place": 0,

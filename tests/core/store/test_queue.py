@@ -6,7 +6,7 @@ import pytest
 from sqlalchemy import select, text
 
 from gapfarm.states import Cause
-from gapfarm.store import queue, tables, workers
+from gapfarm.store import queue, requeueing, tables, workers
 from gapfarm.store.queue import AttemptResult
 from gapfarm.store.tables import ANY_HARDWARE, attempts, jobs
 from tests.core.store.rows import add_job, add_worker
@@ -50,6 +50,15 @@ def start(store, worker, lease_s=LEASE_S, **columns):
     return queue.claim(store, add_job(store, **columns), worker, lease_s)
 
 
+def offered(store, idle, republish_s):
+    """What is published while so many workers are idle."""
+    store.execute(tables.workers.update().values(draining=True))
+    spare = [add_worker(store, "spare").id for _ in range(idle)]
+    due = queue.due(store, "orin", republish_s)
+    store.execute(tables.workers.update().values(draining=tables.workers.c.id.in_(spare)))
+    return due
+
+
 def run(store, worker, job_id, cause=None, error=None):
     job = queue.claim(store, job_id, worker, LEASE_S)
     assert queue.finish(store, job, AttemptResult(cause=cause, error=error))
@@ -63,7 +72,7 @@ def test_a_worker_takes_only_jobs_of_its_class_or_of_any(store):
         assert queue.claim(store, foreign, worker, LEASE_S) is None
         assert states(store, foreign) == ["queued"] and history(store, foreign) == []
     own, anyones = add_job(store, hardware="orin"), add_job(store, hardware=ANY_HARDWARE)
-    assert queue.due(store, "orin", 9, 60) == [own, anyones]
+    assert offered(store, 9, 60) == [own, anyones]
     assert queue.claim(store, own, worker, LEASE_S).id == own
     assert queue.claim(store, anyones, worker, LEASE_S).id == anyones
 
@@ -82,7 +91,7 @@ def test_a_claim_takes_the_one_job_and_records_who_took_it_and_until_when(store,
 def test_only_a_queued_job_with_a_place_is_offered_or_taken(store, worker):
     ended = [add_job(store, state=state) for state in ["running", "done", "failed", "cancelled"]]
     paused = add_job(store, place=None)
-    assert queue.due(store, "orin", 9, 60) == []
+    assert offered(store, 9, 60) == []
     for job_id in [*ended, paused, 999]:
         assert queue.claim(store, job_id, worker, LEASE_S) is None
 
@@ -94,12 +103,12 @@ def test_a_job_waits_until_all_that_it_needs_is_done(store, worker):
     add_job(store, needs=[earlier], place=None)
     for state in ["queued", "running", "failed", "cancelled"]:
         change(store, fit, state=state)
-        assert queue.due(store, "orin", 9, 60) == []
+        assert offered(store, 9, 60) == []
         assert queue.claim(store, job_id, worker, LEASE_S) is None
-    change(store, fit, state="done")
+    change(store, fit, state="done", result=1)
     free = add_job(store)
     add_job(store, needs=[earlier])
-    assert queue.due(store, "orin", 9, 60) == [job_id, free]
+    assert offered(store, 9, 60) == [job_id, free]
     assert queue.claim(store, job_id, worker, LEASE_S).id == job_id
 
 
@@ -115,20 +124,20 @@ def test_the_head_of_the_queue_is_offered_by_place_and_then_by_age(store):
     older = add_job(store, place=2, hardware=ANY_HARDWARE)
     newer = add_job(store, place=2)
     urgent = add_job(store, place=-(2**32))
-    assert queue.due(store, "orin", 1, EXPIRED) == [urgent]
-    assert queue.due(store, "orin", 3, EXPIRED) == [urgent, older, newer]
-    assert queue.due(store, "orin", 9, EXPIRED) == [urgent, older, newer, late]
+    assert offered(store, 1, EXPIRED) == [urgent]
+    assert offered(store, 3, EXPIRED) == [urgent, older, newer]
+    assert offered(store, 9, EXPIRED) == [urgent, older, newer, late]
 
 
 def test_a_job_is_offered_again_only_once_its_message_is_old_or_was_used(store, worker):
     first, second, third = add_job(store), add_job(store), add_job(store)
-    assert queue.due(store, "orin", 2, 300) == [first, second]
-    assert queue.due(store, "orin", 2, 300) == []
+    assert offered(store, 2, 300) == [first, second]
+    assert offered(store, 2, 300) == []
     change(store, first, published_at=time.time() - 200)
     change(store, second, published_at=time.time() - 400)
-    assert queue.due(store, "orin", 2, 300) == [second]
+    assert offered(store, 2, 300) == [second]
     queue.release(store, queue.claim(store, first, worker, LEASE_S))
-    assert queue.due(store, "orin", 3, 300) == [first, third]
+    assert offered(store, 3, 300) == [first, third]
 
 
 def test_a_lease_is_renewed_from_now_and_only_for_its_own_job(store, worker):
@@ -238,16 +247,16 @@ def test_a_job_fails_with_its_third_lost_worker_and_a_retry_gives_it_three_more(
     assert history(store, job_id) == ["lost", "lost", "failed"]
     assert history(store, job_id, "cause") == ["lost"] * 3
     for number, error in enumerate(history(store, job_id, "error"), start=1):
-        assert f"loss {number} of at most 3" in error
+        assert f"loss {number}" in error
     assert states(store, waiting) == ["failed"]
-    assert queue.requeue(store, jobs.c.id == job_id) == 1
+    assert requeueing.requeue(store, jobs.c.id == job_id) == 1
     assert [lose(name) for name in "def"] == ["queued", "queued", "failed"]
 
 
 def test_a_retry_queues_only_the_chosen_jobs_that_have_ended(store):
     ids = [add_job(store, state=state) for state in ["done", "failed", "running", "cancelled"]]
     spared = add_job(store, state="failed")
-    assert queue.requeue(store, jobs.c.id.in_(ids)) == 2
+    assert requeueing.requeue(store, jobs.c.id.in_(ids)) == 2
     assert states(store, *ids, spared) == ["queued", "queued", "running", "cancelled", "failed"]
 
 
@@ -256,7 +265,7 @@ def test_a_failure_reaches_all_that_wait_for_it_with_its_latest_reason(store, wo
     run(store, worker, sound_mask)
     for job_id in [earlier_mask, mask, later_mask]:
         run(store, worker, job_id, Cause.ERROR, "an old reason")
-    queue.requeue(store, jobs.c.id != sound_mask)
+    requeueing.requeue(store, jobs.c.id != sound_mask)
     for job_id in [earlier_mask, later_mask]:
         run(store, worker, job_id, Cause.ERROR, "another mask's reason")
     fit = add_job(store, needs=[mask, sound_mask])
@@ -272,8 +281,8 @@ def test_a_failure_reaches_all_that_wait_for_it_with_its_latest_reason(store, wo
     assert history(store, fit) == ["failed"] and history(store, fit, "cause") == ["error"]
 
     # Each failure that is passed on is an attempt of its own, and the job points at the latest.
-    queue.requeue(store, jobs.c.id == fit)
-    queue.fail_dependents(store)
+    requeueing.requeue(store, jobs.c.id == fit)
+    requeueing.fail_dependents(store)
     assert history(store, fit, "attempt") == [1, 2] and row(store, fit).attempts == 2
 
 
@@ -318,11 +327,83 @@ def test_housekeeping_passes_over_jobs_that_another_transaction_holds(db):
     """Otherwise one board whose link died in a transaction would stall all the others."""
     with db.write() as store:
         worker = add_worker(store)
+        add_worker(store, "idle"), add_worker(store, "idle")
         held, free = add_job(store), add_job(store)
         held_lost, free_lost = start(store, worker, EXPIRED), start(store, worker, EXPIRED)
     with db.write() as stalled, db.write() as store:
         assert queue.claim(stalled, held, worker, LEASE_S)
         assert queue.renew(stalled, held_lost, LEASE_S)
         store.execute(text("SET lock_timeout = '5s'"))
-        assert queue.due(store, "orin", 9, 60) == [free]
+        assert queue.due(store, "orin", 60) == [free]
         assert queue.reap(store) == [free_lost.id]
+
+
+def test_a_job_is_offered_and_given_only_to_a_worker_that_has_declared_its_requirement(store):
+    worker = add_worker(store, abilities=["SAITS revision 2"])
+    older, runnable = (add_job(store, requirement=f"SAITS revision {n}") for n in (1, 2))
+    assert queue.due(store, "orin", 60) == [runnable]
+    assert queue.claim(store, older, worker, LEASE_S) is None
+    assert queue.decline(store, runnable) and queue.due(store, "orin", 60) == [runnable]
+    assert queue.claim(store, runnable, worker, LEASE_S) and not queue.decline(store, runnable)
+
+
+def test_a_board_that_keeps_dying_does_not_fail_a_job_that_another_has_yet_to_try(store):
+    job_id = add_job(store)
+
+    def lose(worker):
+        assert queue.claim(store, job_id, worker, EXPIRED)
+        queue.reap(store)
+        return row(store, job_id).state
+
+    assert [lose(add_worker(store, "flaky")) for _ in range(2)] == ["queued"] * 2
+    assert queue.claim(store, job_id, add_worker(store, "flaky"), EXPIRED)
+    sound = add_worker(store, "sound")
+    queue.reap(store)
+    assert states(store, job_id) == ["queued"]
+    assert queue.claim(store, job_id, add_worker(store, "flaky"), EXPIRED) is None
+    assert lose(sound) == "failed"
+
+
+def test_a_lone_worker_that_loses_a_job_three_times_fails_it(store):
+    job_id = add_job(store)
+    add_worker(store, "of another class", hardware="nano")
+    add_worker(store, "without the model", abilities=[])
+    for _ in range(3):
+        queue.claim(store, job_id, add_worker(store, "alone"), EXPIRED)
+        queue.reap(store)
+    assert history(store, job_id) == ["lost", "lost", "failed"]
+
+
+def measure(store, worker, job_id, **result):
+    queue.finish(store, queue.claim(store, job_id, worker, LEASE_S), AttemptResult(**result))
+    return row(store, job_id).state, row(store, job_id).result
+
+
+PASSING = {"disturbances": ["swapping"], "passing": True}
+
+
+def test_a_passing_disturbance_is_measured_twice_more_at_most_and_after_other_jobs(store, worker):
+    job_id, other = add_job(store), add_job(store)
+    assert measure(store, worker, job_id, **PASSING) == ("queued", 1)
+    assert offered(store, 9, EXPIRED) == [other, job_id]
+    assert measure(store, worker, job_id, **PASSING) == ("queued", 2)
+    assert measure(store, worker, job_id, **PASSING) == ("done", 3)
+    assert measure(store, worker, other, disturbances=["not warmed up"]) == ("done", 1)
+
+
+def test_a_clean_result_gives_way_only_to_another_clean_one(store, worker):
+    job_id = add_job(store)
+    assert measure(store, worker, job_id) == ("done", 1)
+    for result, stands in [({"cause": Cause.TIMEOUT}, 1), ({"disturbances": ["hot"]}, 1), ({}, 4)]:
+        requeueing.requeue(store, jobs.c.id == job_id)
+        assert measure(store, worker, job_id, **result) == ("done", stands)
+    assert history(store, job_id, "stands") == [False, False, False, True]
+
+
+def test_a_job_waits_for_a_fit_that_is_measured_again_unless_that_is_paused(store, worker):
+    fit = add_job(store)
+    dependent = add_job(store, needs=[fit])
+    measure(store, worker, fit, **PASSING)
+    assert offered(store, 9, EXPIRED) == [fit]
+    change(store, fit, place=None)
+    assert offered(store, 9, EXPIRED) == [dependent]

@@ -37,7 +37,7 @@ class Sweep:
 
     def link(self, job_id, station, role="compact", repeat=0):
         case = {"slot": str(job_id), "station": station, "scenario": "blocks", "repeat": repeat}
-        self._insert(tables.links, sweep_id=self.id, job_id=job_id, role=role, **case)
+        self._insert(tables.links, sweep_id=self.id, job_id=job_id, role=role, timeout_s=60, **case)
 
     def _attempt(self, job_id, number, worker, **columns):
         columns |= {"worker_id": self.workers[worker].id, "started_at": 0}

@@ -26,12 +26,13 @@ def submit(db, folder, hardware=("orin",), **keys):
 
 @pytest.fixture
 def worker(db):
+    abilities = ["the pypots runtime", *(f"{m} revision 1" for m in ("Lerp", "TKAN", "DLinear"))]
     with db.planning_lock() as connection:
-        return add_worker(connection)
+        return add_worker(connection, abilities=abilities)
 
 
 def take(connection, worker, lease_s=60):
-    [job_id] = queue.due(connection, "orin", 1, republish_s=-1)
+    [job_id] = queue.due(connection, "orin", republish_s=-1)
     return queue.claim(connection, job_id, worker, lease_s)
 
 
@@ -53,7 +54,7 @@ def test_a_job_waits_for_its_mask_is_claimed_once_and_a_stale_attempt_cannot_wri
     submit(db, tmp_path)
     with db.write() as connection:
         mask = take(connection, worker)
-        assert mask.kind == "mask" and queue.due(connection, "orin", 9, -1) == []
+        assert mask.kind == "mask" and queue.due(connection, "orin", -1) == []
         assert queue.claim(connection, mask.id, worker, 60) is None
         queue.finish(connection, mask, AttemptResult())
         stale = take(connection, worker, lease_s=-1)

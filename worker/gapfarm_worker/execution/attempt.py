@@ -8,8 +8,7 @@ import numpy as np
 
 from gapfarm.arrays import pack
 from gapfarm.data.features import Scaling
-from gapfarm.errors import InputError
-from gapfarm.gaps.drawing import FROM_PYGRINDER, draw_mask
+from gapfarm.gaps.drawing import draw_mask
 from gapfarm.gaps.prefill import prefilled
 from gapfarm.jobs import FillJob, FitJob, MaskJob, ModelJob, ModelSpec
 from gapfarm.measurement import Costs
@@ -47,7 +46,7 @@ class JobExecution:
         avoid = [inputs.masks[role] for role in spec.needs]
         history = inputs.optional_series(spec.history)
         mask = self.runner.call(
-            "pypots" if isinstance(spec.scenario, FROM_PYGRINDER) else "numpy",
+            spec.runtime,
             partial(
                 draw_mask, spec.scenario, inputs.series[spec.series], spec.seed, avoid, history
             ),
@@ -109,11 +108,6 @@ class JobExecution:
     def _measure(
         self, spec: ModelSpec, *, train: Inputs, target: Inputs, keep: bool = False
     ) -> Measurement:
-        if spec.entry.revision != spec.revision:
-            raise InputError(
-                f"{spec.model} is at revision {spec.entry.revision}, "
-                f"and the job is for {spec.revision}; install the same on both"
-            )
         job, fit = self.inputs.job, self.inputs.fit
         return self.runner.measure(
             spec,
@@ -138,7 +132,10 @@ def _result(measurement: Measurement, outputs: dict[str, bytes]) -> AttemptResul
         "conditions": asdict(measurement.conditions),
     }
     return AttemptResult(
-        metrics=metrics, disturbances=measurement.conditions.disturbances, artifacts=outputs
+        metrics=metrics,
+        disturbances=measurement.conditions.disturbances,
+        passing=measurement.conditions.passing,
+        artifacts=outputs,
     )
 
 

@@ -10,7 +10,7 @@ from gapfarm.gaps.mask import Mask
 from gapfarm.jobs import JobSpec, parse_job
 from gapfarm.measurement import Costs
 from gapfarm.store import artifacts
-from gapfarm.store.tables import LATEST, JobRow, attempts, jobs, needs
+from gapfarm.store.tables import RESULT, JobRow, attempts, jobs, needs
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +52,7 @@ class JobInputs:
 
 
 def _stored_fit(connection: Connection, job_id: int) -> StoredFit:
-    row = connection.execute(attempts.select().where(LATEST, jobs.c.id == job_id)).mappings().one()
+    row = connection.execute(attempts.select().where(RESULT, jobs.c.id == job_id)).mappings().one()
     return StoredFit(
         saved=artifacts.outputs(connection, artifacts.MODEL, jobs.c.id == job_id)[job_id],
         costs=Costs(**{field.name: row[field.name] for field in fields(Costs)}),

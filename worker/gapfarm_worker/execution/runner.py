@@ -12,6 +12,7 @@ from gapfarm.jobs import ModelConfig
 from gapfarm.measurement import Costs
 from gapfarm.models.entry import Runtime
 from gapfarm.models.interface import Imputation, Inputs, Setup
+from gapfarm.models.saving import write_temporary_file
 from gapfarm.states import Cause
 from gapfarm_worker.hardware.gpu import DeviceChoice, find_gpu
 from gapfarm_worker.hardware.machine import Machine
@@ -25,6 +26,7 @@ from gapfarm_worker.measurement.run import ModelRun, build_from_catalogue
 T = TypeVar("T")
 
 PADDING_S = 3.0
+_PROOF_S = 120
 _FLOAT32 = 1e-6  # An observed cell may come back rounded to single precision.
 
 
@@ -82,6 +84,14 @@ class JobRunner:
         )
         return result.value
 
+    def prove(self, runtime: Runtime, keep_going: KeepGoing = always) -> None:
+        """Raise JobFailed unless the runtime imports, and its jobs can write temporary files."""
+        self.call(runtime, write_temporary_file, timeout_s=_PROOF_S, keep_going=keep_going)
+
+    def close_runtime(self, runtime: Runtime) -> None:
+        """Free its memory until a job next needs it."""
+        self._servers[runtime].close()
+
     def measure(
         self,
         config: ModelConfig,
@@ -121,9 +131,9 @@ class JobRunner:
         run = reference_run(self.machine, padding_s=self._padding_s)
         server = self._servers["torch" if self.machine.gpu else "numpy"]
         costs = None
-        with suppress(JobFailed, JobStopped):
-            costs = self.observer.measure(run, server, keep_going).costs
-        self._servers["torch"].close()  # Few jobs need it, and others need its memory.
+        with suppress(JobFailed, JobStopped, OSError):
+            costs = self.observer.measure_cleanly(run, server, keep_going)
+        self.close_runtime("torch")  # Few jobs need it, and others need its memory.
         return costs
 
 

@@ -14,6 +14,7 @@ from gapfarm_worker.service.session import WorkerSession
 
 _NO_JOB = 0
 _IDLE_ROUND_S = 1.0
+_STAND_BACK_S = 0.3
 _EMBEDDED_ROUND_S = 0.1
 
 
@@ -40,14 +41,17 @@ def consume(session: WorkerSession) -> None:
         round_s = _EMBEDDED_ROUND_S if session.db.settings.embedded else _IDLE_ROUND_S
         with suppress(Unreachable):  # The session ended during an outage.
             while not session.stopping.is_set():
+                session.recover()
                 until_reachable(feed_if_idle, session.stopping)
                 session.stopping.wait(round_s)
 
     def take_and_feed(job_id: int) -> None:
-        session.take(job_id)
+        declined = not session.take(job_id)
         if not session.stopping.is_set():
             with suppress(Unreachable):  # `keep_feeding` reports an outage, and waits it out.
                 feed_if_idle()
+        if declined:  # Stay out of the way, so that another worker gets the new message.
+            session.stopping.wait(_STAND_BACK_S)
 
     @app.task(name=TASK, shared=False)
     def run(job_id: int) -> None:

@@ -6,10 +6,12 @@ import time
 import traceback
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 
 from sqlalchemy import Connection
 
-from gapfarm.errors import FarmError, InputError, Unreachable
+from gapfarm.errors import FarmError, Unreachable
+from gapfarm.jobs import runtime_requirement
 from gapfarm.measurement import HardwareFacts
 from gapfarm.states import Cause
 from gapfarm.store import artifacts, links, queue, schema, workers
@@ -20,7 +22,9 @@ from gapfarm.unattended import until_reachable
 from gapfarm_worker.execution.attempt import JobExecution
 from gapfarm_worker.execution.inputs import JobInputs
 from gapfarm_worker.execution.runner import JobRunner
-from gapfarm_worker.isolation.job_process import JobStopped
+from gapfarm_worker.isolation.child import storable
+from gapfarm_worker.isolation.job_process import JobStopped, KeepGoing
+from gapfarm_worker.service.health import Health
 
 log = logging.getLogger(__name__)
 
@@ -33,20 +37,33 @@ class WorkerSession:
     runner: JobRunner
     worker: WorkerRow
     facts: HardwareFacts
+    health: Health
     stopping: threading.Event
     """Setting this makes the worker hand the running job back and leave."""
-    busy: bool = False
     refusal: FarmError | None = None
     """Why this worker must take no more jobs."""
+    _at_work: threading.Lock = field(default_factory=threading.Lock, init=False)
     _renewed_at: float = field(default=0.0, init=False)
 
     @classmethod
     def begin(
-        cls, db: Database, runner: JobRunner, *, name: str, hardware: str, stopping: threading.Event
+        cls,
+        db: Database,
+        runner: JobRunner,
+        *,
+        name: str,
+        hardware: str,
+        torch: bool,
+        stopping: threading.Event,
     ) -> "WorkerSession":
         machine = runner.machine
         facts = machine.facts()
         reference = runner.measure_reference(lambda: not stopping.is_set())
+        health = Health(runner, torch=torch)
+        # Embedded, no other worker could take a job instead, so its first job is proof enough.
+        health.review(lambda: not stopping.is_set(), prove=not db.settings.embedded)
+        if health.fault:
+            log.warning("unhealthy: %s", health.fault)
         applicant = WorkerRow(
             name=name,
             host=machine.host,
@@ -64,15 +81,22 @@ class WorkerSession:
                     workers.mark_all_dead(connection)
                     queue.reap(connection, alone=True)
                 worker = workers.join(connection, applicant, facts, db.settings.lease_s)
+                workers.declare(connection, worker, health.abilities, health.fault)
                 links.adopt(connection, hardware)
                 return worker
 
         worker = until_reachable(join, stopping)
-        return cls(db=db, runner=runner, worker=worker, facts=facts, stopping=stopping)
+        return cls(
+            db=db, runner=runner, worker=worker, facts=facts, health=health, stopping=stopping
+        )
 
     @property
     def lease_s(self) -> float:
         return self.db.settings.lease_s
+
+    @property
+    def busy(self) -> bool:
+        return self._at_work.locked()
 
     @property
     def mode_changed(self) -> bool:
@@ -88,16 +112,25 @@ class WorkerSession:
             self.stopping.set()
         return not self.stopping.is_set()
 
-    def take(self, job_id: int) -> None:
-        """Run the job, if it is still there to be had."""
-        self.busy = True
+    def take(self, job_id: int) -> bool:
+        """Run the job, if it is there to be had. False if it waits for another worker."""
         try:
-            if inputs := self._claim(job_id):
-                self._record(inputs.job, self._run(inputs))
+            with self._at_work:
+                if inputs := self._claim(job_id):
+                    self._attempt(inputs)
+                    return True
+            with self.db.write() as connection:
+                return not queue.decline(connection, job_id)
         except Unreachable as error:
             log.warning("job %d is left for later: %s", job_id, error)
-        finally:
-            self.busy = False
+            return True
+
+    def recover(self) -> None:
+        """Once an unhealthy worker has rested, see whether it can run more again."""
+        if self.health.has_rested:
+            with self._at_work, suppress(JobStopped):
+                self.health.review(lambda: not self.stopping.is_set(), prove=True)
+                until_reachable(self._declare, self.stopping)
 
     def end(self) -> None:
         with suppress(Unreachable), self.db.write() as connection:
@@ -111,21 +144,38 @@ class WorkerSession:
             self._renewed_at = time.monotonic()
             return JobInputs.fetch(connection, job) if job else None
 
-    def _run(self, inputs: JobInputs) -> AttemptResult | None:
-        """Return None if the job is to be handed back."""
+    def _attempt(self, inputs: JobInputs) -> None:
         job = inputs.job
         log.info("job %d: %s, attempt %d", job.id, job.model or job.kind, job.attempts)
+        keep_going = partial(self._keep_going, job)
         try:
-            result = JobExecution(inputs, self.runner, lambda: self._keep_going(job)).run()
+            result = self._run(inputs, keep_going)
+            fault = self.health.own_fault(inputs.spec, result, keep_going)
         except JobStopped:
-            return None
-        except InputError as error:
-            return AttemptResult(Cause.ERROR, f"on this worker, {error}")
-        except Exception as error:  # A fault of ours is still this job's result, and no more.
-            trace = {artifacts.LOG: traceback.format_exc().encode()}
-            return AttemptResult(Cause.ERROR, f"{type(error).__name__}: {error}", artifacts=trace)
+            return self._hand_back(job)
+        except (OSError, MemoryError) as error:  # The job's own errors stay in its subprocess.
+            requirement = runtime_requirement(inputs.spec.runtime)
+            fault = self.health.note(requirement, f"{type(error).__name__}: {error}")
+        if fault:
+            log.warning("unhealthy: %s", fault)
+            until_reachable(self._declare, self.stopping)
+            return self._hand_back(job, self.health.fault)
         # Costs measured across two power modes belong to neither class.
-        return None if self.mode_changed else result
+        return self._hand_back(job) if self.mode_changed else self._record(job, result)
+
+    def _run(self, inputs: JobInputs, keep_going: KeepGoing) -> AttemptResult:
+        try:
+            return JobExecution(inputs, self.runner, keep_going).run()
+        except (JobStopped, OSError, MemoryError):
+            raise
+        except Exception as error:  # A bug of ours would meet this job on any worker.
+            trace = {artifacts.LOG: storable(traceback.format_exc()).encode()}
+            summary = storable(f"{type(error).__name__}: {error}")
+            return AttemptResult(Cause.ERROR, summary, artifacts=trace)
+
+    def _declare(self) -> None:
+        with self.db.write() as connection:
+            workers.declare(connection, self.worker, self.health.abilities, self.health.fault)
 
     def _keep_going(self, job: JobRow) -> bool:
         """Renews the lease from the loop that watches the subprocess, so both live or neither."""
@@ -141,12 +191,17 @@ class WorkerSession:
         finally:
             self._renewed_at = time.monotonic()
 
-    def _record(self, job: JobRow, result: AttemptResult | None) -> None:
+    def _hand_back(self, job: JobRow, why: str | None = None) -> None:
+        def write() -> None:
+            with self.db.write() as connection:
+                queue.release(connection, job, why)
+
+        until_reachable(write, self.stopping)
+        log.info("job %d: stopped, and handed back", job.id)
+
+    def _record(self, job: JobRow, result: AttemptResult) -> None:
         def write() -> str:
             with self.db.write() as connection:
-                if result is None:
-                    queue.release(connection, job)
-                    return "stopped"
                 if not queue.finish(connection, job, result):
                     return "discarded, since the job is not this worker's any more"
                 return "done" if result.cause is None else f"{result.cause}: {result.error}"

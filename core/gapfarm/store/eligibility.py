@@ -1,0 +1,60 @@
+"""Which jobs are ready to run, and which workers may take each, as conditions on `jobs`."""
+
+from typing import Any
+
+from sqlalchemy import ColumnElement, FromClause, and_, exists, or_, select
+
+from gapfarm.states import Cause, JobState
+from gapfarm.store.database import now
+from gapfarm.store.tables import ANY_HARDWARE, abilities, attempts, jobs, needs, workers
+
+SOURCE = jobs.alias("source")
+NEEDS_SOURCE = (needs.c.job_id == jobs.c.id) & (needs.c.source_id == SOURCE.c.id)
+"""Joins a job to each job that it needs."""
+
+# A job that is being measured again is waited for, unless only paused sweeps want that.
+_source_pending = SOURCE.c.result.is_(None) | (
+    (SOURCE.c.state != JobState.DONE) & SOURCE.c.place.is_not(None)
+)
+READY = (
+    (jobs.c.state == JobState.QUEUED)
+    & jobs.c.place.is_not(None)
+    & ~exists().where(NEEDS_SOURCE, _source_pending)
+)
+
+
+def may_take(worker: FromClause) -> ColumnElement[bool]:
+    """The worker can run the job, and has not lost it while another that could has not."""
+    return _can_run(worker) & or_(jobs.c.losses == 0, ~_has_lost(worker), ~has_untried_worker())
+
+
+def has_untried_worker() -> ColumnElement[bool]:
+    other = workers.alias()
+    live = other.c.alive_until > now()
+    return _exists_in(other, live, _can_run(other), ~_has_lost(other))
+
+
+def _can_run(worker: FromClause) -> ColumnElement[bool]:
+    declared = _exists_in(
+        abilities,
+        abilities.c.worker_id == worker.c.id,
+        abilities.c.requirement == jobs.c.requirement,
+    )
+    its_class = or_(jobs.c.hardware == worker.c.hardware, jobs.c.hardware == ANY_HARDWARE)
+    return and_(its_class, ~worker.c.draining, declared)
+
+
+def _has_lost(worker: FromClause) -> ColumnElement[bool]:
+    """By name, since a board that restarts is a new row."""
+    loser = workers.alias()
+    return _exists_in(
+        attempts.join(loser, loser.c.id == attempts.c.worker_id),
+        attempts.c.job_id == jobs.c.id,
+        attempts.c.cause == Cause.LOST,
+        loser.c.name == worker.c.name,
+    )
+
+
+def _exists_in(table: FromClause, *conditions: Any) -> ColumnElement[bool]:
+    """Every other table in the conditions is that of an enclosing query, however far out."""
+    return select(1).select_from(table).where(*conditions).correlate_except(table).exists()

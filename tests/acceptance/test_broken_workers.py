@@ -1,0 +1,110 @@
+"""A worker's fault is the worker's: no model is blamed for it, and no job is lost to it."""
+
+import subprocess
+
+import pytest
+
+import gapfarm as library
+from tests.commands import QUICK_GAPS, gapfarm, refusal, results, write_sweep
+from tests.farm import attempts, finished, running, until
+from tests.worker.boards import orin_nano
+
+
+def submit(folder, **keys):
+    return gapfarm("run", write_sweep(folder, **{"gaps": QUICK_GAPS, **keys}), "--detach")
+
+
+def faults():
+    return {each["name"]: each["fault"] for each in gapfarm("workers", "--json").json}
+
+
+def status():
+    return library.Farm().sweep("trial").status()
+
+
+def test_a_worker_takes_no_job_of_a_plug_in_or_revision_that_it_lacks(farm, tmp_path):
+    farm.worker("bare", PYTHONPATH="")
+    farm.worker("ahead", MOVING_REVISION="2")
+    farm.wait_for("bare", "ahead")
+    said = submit(tmp_path, models=["Moving", "TimeOfDayMean"], repeats=5)
+    assert "no live worker can run Moving revision 1 (5 jobs)" in said.err
+    until(lambda: status().state == "waiting")
+    assert (status().done, status().failed) == (5, 0)
+    assert "no live worker can run Moving revision 1" in gapfarm("status").out
+
+    farm.worker("sound")
+    moving = [row for row in finished() if row["model"] == "Moving"]
+    assert {(row["state"], row["worker"], row["attempts"]) for row in moving} == {
+        ("done", "sound", 1)
+    }
+
+
+def test_a_worker_whose_torch_does_not_import_says_so_and_runs_the_rest(farm, tmp_path):
+    (broken := tmp_path / "site" / "torch").mkdir(parents=True)
+    (broken / "__init__.py").write_text("raise OSError('libcudnn.so.8: cannot open shared object')")
+    farm.worker("broken", torch=True, before_path=broken.parent)
+    farm.wait_for("broken")
+    assert "libcudnn.so.8" in faults()["broken"]
+    submit(tmp_path, name="light", models="Zero")
+    assert finished("light")[0]["state"] == "done"
+    said = submit(tmp_path, models=["Mean", "Zero"], gaps={"block": "2d"}, repeats=3)
+    assert "broken is unhealthy" in said.err and "libcudnn" in gapfarm("status", "trial").out
+    assert status().state == "waiting"
+
+    farm.worker("sound", torch=True)
+    assert {(row["state"], row["attempts"]) for row in finished()} == {("done", 1)}
+
+
+def test_a_model_whose_library_one_worker_lacks_goes_to_another(farm, tmp_path):
+    farm.workers("lacking")
+    submit(tmp_path, models=["Needy", "Zero"], repeats=3)
+    until(lambda: status().done == 3 and status().problems)
+    assert "a_library_of_some_boards" in until(lambda: faults()["lacking"])
+
+    (site := tmp_path / "site").mkdir()
+    (site / "a_library_of_some_boards.py").write_text("from toy_models import Zero as Model")
+    farm.worker("equipped", before_path=site)
+    needy = [row for row in finished() if row["model"] == "Needy"]
+    assert {(row["state"], row["worker"]) for row in needy} == {("done", "equipped")}
+    handed_back = attempts(needy[0]["job_id"])[0]
+    assert handed_back["outcome"] == "stopped" and "ModuleNotFoundError" in handed_back["error"]
+
+
+def test_embedded_a_job_that_cannot_run_ends_the_command_with_the_reason(toys, tmp_path):
+    said = refusal("run", write_sweep(tmp_path, models=["Needy", "Zero"], gaps=QUICK_GAPS))
+    assert "no live worker can run Needy" in said and "a_library_of_some_boards" in said
+    assert [row["state"] for row in results("trial")] == ["queued", "done"]
+
+
+def test_a_worker_whose_temp_folder_fills_up_backs_off_and_then_recovers(
+    farm, tmp_path, small_disk
+):
+    temp = small_disk("nr_inodes=20")
+    farm.worker("one", TMPDIR=str(temp))
+    farm.wait_for("one")
+    submit(tmp_path, name="earlier", models="Zero")
+    finished("earlier")
+    subprocess.run(["touch", *map(str, range(20))], cwd=temp, capture_output=True)
+    submit(tmp_path, models="Keeper", fit={"on": "past"}, repeats=3)
+    assert "No space left on device" in until(lambda: faults()["one"])
+    assert status().failed == 0
+
+    for path in temp.iterdir():
+        path.unlink()
+    assert [row["state"] for row in finished()] == ["done"] * 3
+    assert faults() == {"one": None}
+
+
+def test_a_job_disturbed_by_something_that_passes_is_measured_again_by_itself(farm, tmp_path):
+    board = orin_nano(tmp_path / "nano")
+    farm.worker("nano", "--device", "cpu", GAPFARM_SYSFS_ROOT=str(board.sys))
+    submit(tmp_path, models="Sleeper", params={"Sleeper": {"seconds": 1.0}})
+    running()
+    board.set_power("VDD_IN", 45)
+    [first] = until(lambda: [each for each in results("trial") if each["state"] == "done"])
+    board.set_power("VDD_IN", 4.8)
+    assert first["disturbed"] and first["mae"] is not None and status().state == "running"
+
+    [row] = finished(reruns=True)
+    assert row["disturbed"] is None and row["power_w"] == pytest.approx(4.8, abs=0.1)
+    assert row["mae"] == first["mae"] and row["attempts"] > 1
