@@ -1,5 +1,7 @@
 """What a fork server imports once, so that no job pays for it."""
 
+import sys
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from importlib import import_module
@@ -12,13 +14,16 @@ _NUMPY = ("gapfarm.models.catalogue", "numpy.random")
 _TORCH = (*_NUMPY, "torch._dynamo")
 _PYPOTS = (*_TORCH, *(f"gapfarm.models.pypots.{name}" for name in ("naive", "quirks", "trmf")))
 _MODULES = {"numpy": _NUMPY, "torch": _TORCH, "pypots": _PYPOTS}
+# No model uses these, but PyPOTS's own libraries import them wherever they are installed.
+_STRAYS = ("tensorflow", "torchvision")
 
 
 def preload(runtime: str) -> None:
     """Import what the models of a runtime need, without building one or touching CUDA."""
     if runtime not in _MODULES:
         raise InputError(unknown("runtime", runtime, _MODULES))
-    with needs_worker_extra(), nullcontext() if runtime == "numpy" else _gpus_uncounted():
+    gpus = nullcontext() if runtime == "numpy" else _gpus_uncounted()
+    with needs_worker_extra(), _strays_hidden(), gpus:
         for module in _MODULES[runtime]:
             import_module(module)
 
@@ -32,10 +37,32 @@ def needs_worker_extra() -> Iterator[None]:
     """Turn a failed import of torch or PyPOTS into advice."""
     try:
         yield
-    except ModuleNotFoundError as error:
-        raise FarmError(
-            f'running this model needs {error.name}; install it: pip install "gapfarm[worker]"'
-        ) from error
+    except (ImportError, OSError, RuntimeError) as error:
+        raise FarmError(_why_import_failed(error)) from error
+
+
+def _why_import_failed(error: BaseException) -> str:
+    """Libraries wrap the errors of their own imports, so this tells of the innermost."""
+    while error.__cause__:
+        error = error.__cause__
+    if isinstance(error, ModuleNotFoundError) and error.name:
+        return f'running this model needs {error.name}; install it: pip install "gapfarm[worker]"'
+    frames = traceback.extract_tb(error.__traceback__)
+    modules = [frame.filename for frame in frames if frame.name == "<module>"]
+    culprit = modules[-1] if modules else "a library"
+    return f"{culprit} fails to import ({type(error).__name__}: {error})"
+
+
+@contextmanager
+def _strays_hidden() -> Iterator[None]:
+    """A broken one would stop every network, and a sound one would count as each job's memory."""
+    hidden = [name for name in _STRAYS if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]  # None stops an import.
+    try:
+        yield
+    finally:
+        for name in hidden:
+            del sys.modules[name]
 
 
 @contextmanager

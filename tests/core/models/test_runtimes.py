@@ -5,6 +5,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
+from gapfarm.errors import FarmError
+from gapfarm.models.runtimes import needs_worker_extra
+from tests.deploy.board import add_strays
+
 ROOT = Path(__file__).parents[3]
 
 
@@ -32,6 +38,25 @@ def test_without_torch_the_catalogue_is_readable_and_building_says_what_to_insta
     assert 'needs torch; install it: pip install "gapfarm[worker]"' in result.stderr
 
 
+@pytest.mark.parametrize(
+    ("failure", "cause"),
+    [
+        ("raise RuntimeError('no nms')", r"inner.py fails to import \(RuntimeError: no nms\)"),
+        ("import ctypes; ctypes.CDLL('libabsent.so')", "inner.py fails to import .*libabsent.so"),
+        ("from os import nothing", "inner.py fails to import .*'nothing'"),
+        ("import absent_library", "needs absent_library; install it"),
+    ],
+)
+def test_a_failed_import_names_its_root_cause(tmp_path, monkeypatch, failure, cause):
+    (tmp_path / "inner.py").write_text(failure)
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(FarmError, match=cause), needs_worker_extra():
+        try:
+            __import__("inner")
+        except Exception as error:  # as transformers does
+            raise ModuleNotFoundError("Could not import module 'GPT2Model'") from error
+
+
 PRELOADED = """
 import os, sys, torch
 from gapfarm.models import catalogue, runtimes
@@ -54,13 +79,17 @@ for name in ("Lerp", "TRMF", "DLinear"):
     model.impute(record())
 late = set(sys.modules) - before
 assert len(late) < 5, late  # torch._dynamo alone is hundreds
+assert not {"tensorflow", "torchvision"} & set(sys.modules)
 """
 
 
-def test_preloading_is_silent_complete_and_needs_neither_cuda_nor_a_home(tmp_path):
+def test_preloading_is_silent_and_complete_without_cuda_a_home_or_stray_libraries(
+    tmp_path, tmp_path_factory
+):
+    add_strays(strays := tmp_path_factory.mktemp("site-packages"))
     home = tmp_path / "a-file"  # unwritable as a folder, even for root
     home.touch()
-    result = python(PRELOADED, tmp_path, HOME=str(home))
+    result = python(PRELOADED, tmp_path, HOME=str(home), PYTHONPATH=f"{ROOT}{os.pathsep}{strays}")
     assert result.returncode == 0, result.stderr
     assert result.stdout == ""
     assert result.stderr.startswith("preloaded")
