@@ -2,15 +2,24 @@ PYTHON ?= python3
 PYTHON310 ?= python3.10
 VENV ?= .venv
 CONSTRAINTS ?= constraints.txt
+PROJECT := --editable '.[worker,dev]'
+JETSON := /etc/nv_tegra_release
 BIN := $(VENV)/bin
 
 .PHONY: install demo test lint test-jetpack6 test-installs bench tutorial
+.PHONY: rehearse-systemd rehearse-images rehearse-aarch64 rehearse-lowest
 
 install: $(VENV)/installed
 
 $(VENV)/installed: pyproject.toml $(CONSTRAINTS)
+ifneq ($(wildcard $(JETSON)),)
+	@echo "Installing into $(VENV), with this Jetson's own torch: about 0.4 GB to download."
+	$(PYTHON) deploy/jetson/environment.py $(VENV) $(PROJECT)
+else
+	@echo "Installing into $(VENV): about 3 GB to download, most of it torch's CUDA libraries."
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --constraint $(CONSTRAINTS) --editable '.[worker,dev]'
+	$(BIN)/pip install --constraint $(CONSTRAINTS) $(PROJECT)
+endif
 	touch $@
 
 demo: install
@@ -32,6 +41,13 @@ test-jetpack6:
 # A wheel, a git URL and the base install, each in a new environment.
 test-installs: install
 	$(BIN)/pytest -m installs
+
+# docs/farm.md says what each rehearsal covers and needs.
+rehearse-systemd rehearse-images rehearse-aarch64: rehearse-%: install
+	$(BIN)/pytest --capture no --exitfirst -m rehearsal tests/rehearsals/test_$*.py
+
+rehearse-lowest: install
+	$(BIN)/python -m tests.rehearsals.lowest $(PYTHON) --numprocesses 2 --dist loadfile
 
 # Follows docs/tutorial.md, and rewrites the output that it shows.
 tutorial: install

@@ -69,23 +69,36 @@ read_farm() {
     done
 }
 
+# Where the worker will run networks: by its options, given now or kept, or else by farm.env.
+choose_device() {
+    local words=${options-} pattern='.*"--device(" "|=)([^"]*)"'
+    if [[ ! -v options && -r $config/options.env ]]; then words=$(<"$config/options.env"); fi
+    device=${farm[GAPFARM_DEVICE]:-auto}
+    if [[ $words =~ $pattern ]]; then device=${BASH_REMATCH[2]}; fi
+    case $device in
+        auto | cuda) torch_device=cuda ;;
+        cpu) torch_device=cpu ;;
+        *) fail "the device must be auto, cpu or cuda, not '$device'" ;;
+    esac
+}
+
 check_board() {
     (($(id -u) != 0)) || fail "run this without sudo: the worker runs as you, never as root"
     local release=$root/etc/nv_tegra_release
     [[ -r $release && $(<"$release") =~ R([0-9]+) ]] || fail "no $release: this is not a Jetson"
     ((BASH_REMATCH[1] >= 36)) || fail "L4T R${BASH_REMATCH[1]} is older than JetPack 6 (R36)"
     python3 -c 'import ensurepip' 2>/dev/null || fail "first run: sudo apt install python3-venv"
-    board_torch=$(cuda_torch python3) ||
-        fail "$(command -v python3) has no torch that runs on the GPU. Activate the venv that" \
-            "has one, or install NVIDIA's build for this JetPack (docs/farm.md says where)."
+    board_torch=$(working_torch python3) ||
+        fail "$(command -v python3) has no torch that runs on $torch_device. Activate the venv" \
+            "that has one, or install NVIDIA's build for this JetPack (docs/farm.md says where)."
 }
 
-# Prints where an interpreter's torch lies, provided that it can really compute on the GPU.
-cuda_torch() {
+# Prints where an interpreter's torch lies, provided that it can really compute on the device.
+working_torch() {
     "$1" -W ignore -c '
-import os, torch
-torch.ones(2, device="cuda").sum().item()
-print(os.path.realpath(torch.__file__))'
+import os, sys, torch
+torch.ones(2, device=sys.argv[1]).sum().item()
+print(os.path.realpath(torch.__file__))' "$torch_device"
 }
 
 # Built beside the current environment, which stays whole until the new one is known to work.
@@ -98,7 +111,7 @@ build_environment() {
     chmod 755 "$draft"
     python3 "$deploy/jetson/environment.py" "$draft" "${requirements[@]}" ||
         fail "the installation failed, as said above"
-    [[ $(PYTHONPATH='' cuda_torch "$draft/bin/python") == "$board_torch" ]] ||
+    [[ $(PYTHONPATH='' working_torch "$draft/bin/python") == "$board_torch" ]] ||
         fail "the new environment cannot use $board_torch"
 }
 
@@ -128,15 +141,16 @@ configure() {
     if [[ -v options ]]; then echo "WORKER_OPTIONS='$options'" | put_config options.env; fi
     sed "s/@USER@/$user/" "$deploy/jetson/$unit" | sudo install -D -m 644 /dev/stdin "$unit_file"
     sudo systemctl daemon-reload
-    sudo systemctl enable --quiet "$unit"
 }
 
+# With the service's settings, and none of this shell's.
 run_doctor() (
+    unset PYTHONPATH "${!GAPFARM_@}"
     for name in "${!farm[@]}"; do export "$name=${farm[$name]}"; done
-    "$prefix/current/bin/gapfarm" doctor
+    "$prefix/current/bin/gapfarm" doctor --device "$device"
 )
 
-# However the script ends, a board that was working goes back to work.
+# If the installation fails, a board that was working goes back to work in its old environment.
 finish() {
     if [[ ${draft:-} ]]; then rm -rf "$draft"; fi
     if [[ ${should_run:-} ]]; then sudo systemctl start "$unit"; fi
@@ -146,6 +160,7 @@ declare -A farm
 parse_arguments "$@"
 [[ $source == *://* || -e $source ]] || fail "--source: no such file: $source"
 read_farm
+choose_device
 check_board
 
 user=$(id -un)
@@ -159,8 +174,12 @@ if systemctl is-active --quiet "$unit"; then should_run=yes; fi
 if [[ -e $unit_file ]]; then sudo systemctl stop "$unit"; fi
 
 build_environment
+# From here the worker stays down, across a reboot too, until it has passed its check.
+should_run=
+if [[ -e $unit_file ]]; then sudo systemctl disable --quiet "$unit"; fi
 switch_environment
 configure
-should_run=yes
-run_doctor || fail "the worker is installed and will keep trying, but mend what failed above"
+run_doctor ||
+    fail "the worker is installed, but not started. Mend what failed above, and run this again."
+sudo systemctl enable --quiet --now "$unit"
 echo "Joined. Follow the worker with: journalctl -fu gapfarm-worker"

@@ -10,7 +10,8 @@ RUN apt-get update \
 RUN --mount=target=/src PIP_CONSTRAINT= PIP_NO_CACHE_DIR=1 \
     python3 /src/deploy/jetson/environment.py /opt/gapfarm "/src[worker]"
 
-ENV PATH=/opt/gapfarm/bin:$PATH GAPFARM_HOME=/var/lib/gapfarm PYTHONUNBUFFERED=1
+# A base image's PYTHONPATH would bring its other packages back in.
+ENV PATH=/opt/gapfarm/bin:$PATH PYTHONPATH= GAPFARM_HOME=/var/lib/gapfarm PYTHONUNBUFFERED=1
 RUN useradd --system --create-home --home-dir "$GAPFARM_HOME" --groups video gapfarm
 USER gapfarm
 WORKDIR $GAPFARM_HOME

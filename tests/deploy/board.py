@@ -21,7 +21,7 @@ BOARD_TORCH = "2.2.0a0+81ea7a4"
 _TORCH = """
 import numpy
 def ones(size, device):
-    assert {cuda}, "Torch not compiled with CUDA enabled"
+    assert {cuda} or device == "cpu", "Torch not compiled with CUDA enabled"
     return numpy.ones(size)
 def from_numpy(array):
     assert numpy.__version__ < "{numpy_below}", "Numpy is not available"
@@ -31,15 +31,18 @@ class ones(int):
     sum = item = lambda self: self
 """
 _GAPFARM = """
-import os
+import os, sys
 def main():
-    print("doctor saw", os.environ["GAPFARM_DATABASE_URL"].rpartition("@")[2])
+    print(*sys.argv[1:], "saw", os.environ["GAPFARM_DATABASE_URL"].rpartition("@")[2])
     return int(os.environ.get("DOCTOR_EXIT", 0))
 """
 _COMMANDS = {
     "sudo": 'echo "sudo $*" >>"$JOIN_ROOT/../calls"; exec "$@"',
     "systemctl": """cd "$JOIN_ROOT/.."
-        case $1 in start) touch active;; stop) rm -f active;; is-active) test -e active;; esac""",
+        case $* in
+            start*) touch active;; stop*) rm -f active;; is-active*) test -e active;;
+            enable*--now*) touch enabled active;; disable*) rm -f enabled;;
+        esac""",
     "id": f'if [ "$1" = -u ]; then echo "${{USER_ID:-1000}}"; else echo {getpass.getuser()}; fi',
 }
 
@@ -75,10 +78,15 @@ class Board:
 
         self.site = self._make_python(torch_in)
         torch = _TORCH.format(cuda=cuda, numpy_below=numpy_below)
-        for package in [("torch", BOARD_TORCH, torch), ("numpy", numpy, _NUMPY)]:
-            self.install(wheel(folder, *package))
+        self.install(wheel(folder, "torch", BOARD_TORCH, torch, ["cuda-toolkit", "sympy"]))
+        self.install(wheel(folder, "cuda_toolkit", "13.0", requires=["nvidia-cublas==13.*"]))
+        self.install(wheel(folder, "nvidia_cublas", "13.1"))
+        self.install(wheel(folder, "sympy", "1.9"))
+        self.install(wheel(folder, "numpy", numpy, _NUMPY))
+        add_strays(self.site)
+        wheel(self.index, "sympy", "1.14")
         wheel(self.index, "torch", "2.9.0", _TORCH.format(cuda=False, numpy_below="3"))
-        for version in ("1.26.4", "2.2.6"):
+        for version in ("1.26.4", "2.1.0", "2.2.6"):
             wheel(self.index, "numpy", version, _NUMPY)
 
         self.env = {
@@ -122,11 +130,17 @@ class Board:
             [JOIN, *arguments], env=self.env | env, cwd=self.folder, capture_output=True, text=True
         )
 
-    def worker_prints(self, expression):
+    def worker_prints(self, expression, imports="numpy, torch"):
         """As under systemd: none of the user's environment, and another HOME."""
-        code = f"import numpy, torch; print({expression})"
+        code = f"import {imports}; print({expression})"
         command = [self.root / "opt/gapfarm/current/bin/python", "-c", code]
         return subprocess.check_output(command, env={"HOME": str(self.root)}, text=True).strip()
+
+    def worker_finds(self, package):
+        """The folder from which the worker would import it, if any."""
+        spec = f"importlib.util.find_spec({package!r})"
+        file = self.worker_prints(f"{spec}.origin if {spec} else ''", "importlib.util")
+        return Path(file).resolve().parent if file else None
 
     def own_packages(self):
         files = [file for file in self.site.rglob("*") if file.is_file() and file.suffix != ".pyc"]
@@ -135,3 +149,20 @@ class Board:
     @property
     def running(self):
         return (self.folder / "active").exists()
+
+    @property
+    def starts_at_boot(self):
+        return (self.folder / "enabled").exists()
+
+
+def add_strays(site):
+    """A torchvision that was built for another torch, and a TensorFlow that ends its importer."""
+    strays = {
+        "torchvision": 'raise RuntimeError("operator torchvision::nms does not exist")',
+        "tensorflow": 'raise SystemExit("a stray TensorFlow was imported")',
+    }
+    for name, code in strays.items():
+        package = wheel(site, name, "2.15.0", code)
+        with zipfile.ZipFile(package) as archive:
+            archive.extractall(site)
+        package.unlink()
