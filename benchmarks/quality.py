@@ -24,7 +24,9 @@ POINTS = 20
 
 
 def points(values, random):
-    return random.choice(np.flatnonzero(np.isfinite(values)), POINTS, replace=False)
+    return random.choice(
+        np.flatnonzero(np.isfinite(values)), min(POINTS, len(values) // 100), replace=False
+    )
 
 
 def period(record, days, random):
@@ -34,7 +36,7 @@ def period(record, days, random):
 
 def spike(name):
     def fault(record, values, size, random):
-        values[name][points(values[name], random)] += size * random.choice([-1, 1], POINTS)
+        values[name][points(values[name], random)] += size * random.choice([-1, 1])
 
     return fault
 

@@ -91,6 +91,18 @@ def offsets(station: Station, neighbours: Sequence[Station]) -> Iterator[Finding
                 yield name, readings.rows[period]
 
 
+def would_show(readings: Readings, neighbours: Sequence[Station], time: int, size: float) -> bool:
+    """Whether `offsets` can see a lasting offset of this size that begins or ends at this time."""
+    if not (others := _comparable(readings, neighbours)):
+        return False
+    bins = _bins_for([readings, *others])
+    near = np.abs(bins.ends - time) < _WEATHER_DAYS * DAY_S
+    return any(
+        each.limit < abs(size) and np.isfinite(each.anomaly[near]).mean() > 0.25
+        for each in _compare(readings, others, bins)
+    )
+
+
 def _comparable(readings: Readings, neighbours: Sequence[Station]) -> list[Readings]:
     others = [each[readings.name] for each in neighbours if readings.name in each]
     return [
@@ -173,11 +185,9 @@ def _onset(share: Floats, near: int, far: int, a_day: int) -> int:
     first, stop = max(near - 2 * a_day, 0), min(near + _WEATHER_DAYS * a_day, far)
     size = np.nanquantile(share[near:stop], 0.6)
     excess = np.nan_to_num(share[first:stop] - size / 2)
-    onset = first + int(np.r_[0, excess.cumsum()].argmin())
     # Noise can hide the first hours of a fault, but not the jump with which it began.
-    first = max(onset - a_day - 1, 0)
-    jumps = np.nan_to_num(np.diff(share[first : onset + a_day + 1]))
-    return first + 1 + int(jumps.argmax()) if (jumps > 0.7 * size).any() else onset
+    jumps = np.diff(share[first:stop], prepend=np.nan, append=np.nan) > 0.7 * size
+    return first + int((np.r_[0, excess.cumsum()] - 3 * size * jumps).argmin())
 
 
 def _is_weather(

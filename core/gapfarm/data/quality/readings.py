@@ -63,7 +63,7 @@ class Readings:
     def usual_change(self) -> float:
         """The change in one step that a tenth of all steps exceed, unless faults make up those."""
         most, nearly_all = np.quantile(self._sampled_changes(self.values), [0.65, 0.9])
-        return float(min(nearly_all, 5 * most))
+        return float(min(nearly_all, 2.5 * most))
 
     @cached_property
     def extent(self) -> float:

@@ -7,6 +7,7 @@ import numpy as np
 from gapfarm.arrays import Bools, Floats, Ints
 from gapfarm.data import timing
 from gapfarm.data.quality.jumps import RULES, gross, limit, witnessed
+from gapfarm.data.quality.offsets import would_show
 from gapfarm.data.quality.readings import TEMPERATURES, Finding, Readings, Station
 from gapfarm.durations import DAY_S
 
@@ -34,8 +35,10 @@ def steps(station: Station, neighbours: Sequence[Station]) -> Iterator[Finding]:
                 continue
             shifted = _until_undone(readings, at, size, places[~explained], sizes[~explained])
             if shifted is None and _is_unmistakable(station, name, at, size):
+                if would_show(readings, neighbours, readings.times[at], size):
+                    continue  # The neighbours have said which side is wrong, if either is.
                 shifted = _shifted_side(readings, at, size)
-            if shifted is None:
+            if shifted is None or shifted.start == shifted.stop:
                 continue
             explained |= (places >= shifted.start) & (places <= shifted.stop)
             if not _may_be_weather(readings, shifted, size):
@@ -63,7 +66,7 @@ def _unwitnessed_jumps(station: Station, name: str) -> tuple[Ints, Floats]:
     """The reading after, and the size of, each large change that has only small ones around it."""
     readings = station[name]
     change = np.diff(readings.values)
-    at = np.flatnonzero(np.abs(change) > 0.4 * limit(readings, readings.step_s))
+    at = np.flatnonzero(np.abs(change) > 0.5 * limit(readings, readings.step_s))
     at = at[(at > 0) & (at < len(change) - 1)]
     at = at[readings.times[at + 1] - readings.times[at] <= timing.LATE * readings.step_s]
     sizes = change[at] - (change[at - 1] + change[at + 1]) / 2
@@ -82,7 +85,7 @@ def _watched(station: Station, name: str, index: Ints) -> Bools:
 
 def _outstanding(readings: Readings, sizes: Floats) -> Ints:
     """The jumps that stand well above those that the station's weather makes a few times a year."""
-    least = 0.75 * float(limit(readings, readings.step_s))
+    least = float(limit(readings, readings.step_s))
     rank = 8 + (readings.times[-1] - readings.times[0]) // _SEASON_S
     if len(sizes) > rank:
         least = max(least, 1.5 * np.sort(np.abs(sizes))[-rank])
@@ -105,23 +108,26 @@ def _until_undone(
     """The stretch between a jump and the nearest that undoes it, if the level shifted meanwhile."""
     least = float(limit(readings, readings.step_s))
     undoing = np.flatnonzero((-sizes / size > _MATCH) & (-sizes / size < 1 / _MATCH))
-    if not len(undoing):
-        return None
-    other = undoing[np.abs(places[undoing] - at).argmin()]
-    first, stop = sorted((at, int(places[other])))
+    for other in undoing[np.argsort(np.abs(places[undoing] - at))[:3]]:
+        first, stop = sorted((at, int(places[other])))
+        length_s = readings.times[stop] - readings.times[first]
+        # The longer the stretch, the likelier it is that chance gave the second jump.
+        if length_s > _SEASON_S / 2 and min(abs(size), abs(sizes[other])) < least:
+            continue
+        into = size if first == at else -size
+        if length_s < _LASTING_S or _is_shifted(readings, first, stop, into):
+            return slice(first, stop)
+    return None
+
+
+def _is_shifted(readings: Readings, first: int, stop: int, size: float) -> bool:
     begins, ends = readings.times[[first, stop]]
-    if ends - begins < _LASTING_S:
-        return slice(first, stop)
-    # The longer the stretch, the likelier it is that chance gave the second jump.
-    if ends - begins > _SEASON_S / 2 and min(abs(size), abs(sizes[other])) < least:
-        return None
-    reach_s = min(ends - begins, _LEVEL_S)
-    shifts = np.array([_shift_at(readings, begins, reach_s), -_shift_at(readings, ends, reach_s)])
-    if readings.name == "pressure" and ends - begins > _LEVEL_S:  # it has no seasons to allow for
+    if readings.name == "pressure":  # which has no seasons to allow for
         outside = np.delete(readings.values, slice(first, stop))
-        shifts[:] = np.median(readings.values[first:stop]) - np.median(outside)
-    shares = shifts / (size if first == at else -size)
-    return slice(first, stop) if shares.mean() > 0.5 and shares.min() > 0 else None
+        return bool((np.median(readings.values[first:stop]) - np.median(outside)) / size > 0.5)
+    shifts = [_shift_at(readings, begins, _LASTING_S), -_shift_at(readings, ends, _LASTING_S)]
+    shares = np.array(shifts) / size
+    return bool(shares.mean() > 0.5 and shares.min() > 0.3)
 
 
 def _may_be_weather(readings: Readings, shifted: slice, size: float) -> bool:
@@ -133,8 +139,7 @@ def _is_unmistakable(station: Station, name: str, at: int, size: float) -> bool:
     """Whether a jump that is never undone is a fault."""
     readings = station[name]
     time = readings.times[at]
-    watched = _watched(station, name, np.array([at]))[0]
-    if abs(size) < (limit(readings, readings.step_s) if watched else gross(readings)):
+    if abs(size) < gross(readings) and not _watched(station, name, np.array([at]))[0]:
         return False
     seen_s = min(time - readings.times[0], readings.times[-1] - time)
     return bool(seen_s >= _LASTING_S and _shift_at(readings, time, _LEVEL_S) / size > 0.5)
@@ -150,15 +155,33 @@ def _shifted_side(readings: Readings, at: int, size: float) -> slice:
         if abs(after - usual) >= abs(before - usual):
             return slice(at, at + _lasts((values[at:] - usual) / size))
         return slice(at - _lasts((usual - values[:at][::-1]) / size), at)
+    near = readings.between(time - _SEASON_S / 2, time + _SEASON_S / 2)
+    first = at - _lasts((after - values[near.start : at][::-1]) / size)
+    stop = at + _lasts((values[at : near.stop] - before) / size)
+    for far_end in (stop, first):
+        if (back := _blurred_return(readings, far_end, -size)) is not None:
+            return slice(*sorted((at, back)))
     # The seasons hide how long a step in temperature lasts, unless the record soon ends.
     before_s, after_s = time - readings.times[0], readings.times[-1] - time
     if min(before_s, after_s) < _SEASON_S / 2:
         return slice(at, len(values)) if after_s <= before_s else slice(0, at)
-    usual = _level(readings, time - _SEASON_S / 2, time + _SEASON_S / 2)
+    usual = np.median(values[near])
     near = readings.between(time - 2 * _LEVEL_S, time + 2 * _LEVEL_S)
     if abs(before - usual) > 2 * abs(after - usual):
-        return slice(at - _lasts((after - values[near.start : at][::-1]) / size), at)
-    return slice(at, at + _lasts((values[at : near.stop] - before) / size))
+        return slice(max(first, near.start), at)
+    return slice(at, min(stop, near.stop))
+
+
+def _blurred_return(readings: Readings, near: int, size: float) -> int | None:
+    """The reading after a jump that shifts the level back, but that weather happened to blur."""
+    time = readings.times[min(near, len(readings.times) - 1)]
+    if min(time - readings.times[0], readings.times[-1] - time) < DAY_S:
+        return None
+    around = readings.between(time - 2 * DAY_S, time + 2 * DAY_S)
+    shares = np.diff(readings.values[around]) / size
+    if (shares > 0.6).any() and _shift_at(readings, time, _LEVEL_S) / size > 0.6:
+        return int(around.start + 1 + shares.argmax())
+    return None
 
 
 def _lasts(shares: Floats) -> int:
