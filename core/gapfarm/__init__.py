@@ -18,7 +18,9 @@ if TYPE_CHECKING:
     from gapfarm_orchestrator.api.farm import results as results
     from gapfarm_orchestrator.api.filling import export as export
     from gapfarm_orchestrator.api.filling import fill as fill
+    from gapfarm_orchestrator.api.filling import fill_network as fill_network
     from gapfarm_orchestrator.api.filling import fill_sweep as fill_sweep
+    from gapfarm_orchestrator.api.filling import summarise as summarise
     from gapfarm_orchestrator.api.ranking import Ranking as Ranking
     from gapfarm_orchestrator.api.ranking import rank_matrix as rank_matrix
     from gapfarm_orchestrator.api.stations import inspect as inspect
@@ -32,7 +34,13 @@ _NAMES = {
     "gapfarm_orchestrator.api.catalogue": ["list_models"],
     "gapfarm_orchestrator.api.credentials": ["make_credentials"],
     "gapfarm_orchestrator.api.farm": ["Farm", "results"],
-    "gapfarm_orchestrator.api.filling": ["export", "fill", "fill_sweep"],
+    "gapfarm_orchestrator.api.filling": [
+        "export",
+        "fill",
+        "fill_network",
+        "fill_sweep",
+        "summarise",
+    ],
     "gapfarm_orchestrator.api.ranking": ["Ranking", "rank_matrix"],
     "gapfarm_orchestrator.api.stations": ["inspect", "read"],
     "gapfarm_orchestrator.api.sweep": ["Sweep"],

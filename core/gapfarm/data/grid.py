@@ -26,7 +26,7 @@ _COVER_NEEDED = {"mean": 0.5, "max": 0.5, "min": 0.5, "sum": 1.0}
 
 
 @dataclass(frozen=True)
-class _Grid:
+class Grid:
     step_s: int
     first: int
     """Row `i` covers the step that ends `(first + i) * step_s` seconds after 1970."""
@@ -85,7 +85,7 @@ def series_rows(record: Record, step_s: int) -> Ints:
     return np.ceil(schedule.ends / step_s).astype(np.int64) - _grid_for(schedule, step_s).first
 
 
-def _grid_for(schedule: Schedule, step_s: int) -> _Grid:
+def _grid_for(schedule: Schedule, step_s: int) -> Grid:
     first, last = np.ceil(schedule.ends[[0, -1]] / step_s).astype(np.int64).tolist()
     if schedule.routine[0]:  # on a finer grid, the first reading covers several rows
         first = int(schedule.ends[0] - schedule.pace[0]) // step_s + 1
@@ -94,7 +94,7 @@ def _grid_for(schedule: Schedule, step_s: int) -> _Grid:
             f"a grid of {format_duration(step_s)} would have {length:,} steps, "
             f"and the limit is {MAX_STEPS:,}; choose a longer step"
         )
-    return _Grid(step_s, first, length)
+    return Grid(step_s, first, length)
 
 
 def _usable(record: Record) -> Iterator[tuple[str, str | None, Floats]]:

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from gapfarm.arrays import Bools, Floats, Ints, pack, unpack
 from gapfarm.data import timing
 from gapfarm.data.options import find_zone
+from gapfarm.data.original import Original
+from gapfarm.data.reference.aligned import AlignedReference
 from gapfarm.data.units import UNITS, Unit
 from gapfarm.data.variables import WIND
 from gapfarm.errors import unknown
@@ -107,7 +109,9 @@ class Column:
 
     def values_at(self, cells: Bools) -> Floats:
         """Like `values`, but of these cells whatever their flags, and NaN elsewhere."""
-        values = np.where(cells, self.amounts, np.nan)
+        return self.in_standard_unit(np.where(cells, self.amounts, np.nan))
+
+    def in_standard_unit(self, values: Floats) -> Floats:
         return self.conversion.to_standard(values) if self.conversion else values
 
     def to_source_unit(self, values: Floats) -> Floats:
@@ -148,6 +152,9 @@ class Record:
     time_zone: str | None = None
     notes: tuple[str, ...] = ()
     """What the user should know about how the file was read."""
+    originals: tuple[Original, ...] = ()
+    """One for each file."""
+    reference: AlignedReference | None = None
 
     def __len__(self) -> int:
         return len(self.times)
@@ -224,6 +231,11 @@ class Record:
             arrays |= {f"raw{index}": column.raw, f"flags{index}": column.flags}
             if column.increments is not None:
                 arrays[f"increments{index}"] = column.increments
+        for index, original in enumerate(self.originals):
+            arrays[f"original_times{index}"] = original.times
+            arrays[f"original_cells{index}"] = np.frombuffer(original.cells_to_bytes(), np.uint8)
+        if self.reference:
+            arrays["reference"] = np.frombuffer(self.reference.to_bytes(), np.uint8)
         header = [self.step_s, described, self.utc_offset_s, self.time_zone, self.notes]
         return pack(header=json.dumps(header), **arrays)
 
@@ -242,8 +254,25 @@ class Record:
             )
             for index, (name, source, unit, converted) in enumerate(described)
         }
-        times, summer_s = arrays["times"], arrays["summer_s"]
-        return cls(times, summer_s, step_s, columns, utc_offset_s, time_zone, tuple(notes))
+        originals = tuple(
+            Original.from_bytes(arrays[key], arrays[key.replace("times", "cells")].tobytes())
+            for key in arrays
+            if key.startswith("original_times")
+        )
+        reference = arrays.get("reference")
+        return cls(
+            times=arrays["times"],
+            summer_s=arrays["summer_s"],
+            step_s=step_s,
+            columns=columns,
+            utc_offset_s=utc_offset_s,
+            time_zone=time_zone,
+            notes=tuple(notes),
+            originals=originals,
+            reference=reference
+            if reference is None
+            else AlignedReference.from_bytes(reference.tobytes()),
+        )
 
 
 def _only_in_strong_wind(reported: Bools, speed: Floats) -> bool:

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from gapfarm.data.features import Scaling
+from gapfarm.data.reference.aligned import Alignment
 from gapfarm.data.series import Series
 from gapfarm.durations import format_duration
 from gapfarm.errors import InputError, at
@@ -18,6 +19,7 @@ from gapfarm.filling.inputs import FillInput
 from gapfarm.filling.request import FillRequest, Pick
 from gapfarm.forms import Form
 from gapfarm.models.interface import Encoder
+from gapfarm.wording import argument
 
 FORMAT = 1
 MAX_BYTES = 2 * 2**30
@@ -41,6 +43,7 @@ class About(Form):
     scaling: dict[str, tuple[list[float], list[float]]]
     """The means and standard deviations of each part of the `Encoder`."""
     versions: dict[str, str]
+    reference: Alignment | None = None
 
 
 @dataclass(frozen=True)
@@ -65,12 +68,16 @@ class Bundle:
             neighbours=_columns(given.neighbours),
             scaling={name: (part.mean.tolist(), part.std.tolist()) for name, part in parts},
             versions={name: installed[name] for name in _LIBRARIES if name in installed},
+            reference=given.record.reference.alignment if given.record.reference else None,
         )
         return cls(about, saved, tuple(request.notes))
 
     def encoder_for(self, given: FillInput) -> Encoder:
         """The scaling that it was fitted with, if the record is of the same kind."""
         about = self.about
+        if (about.reference is None) != (given.record.reference is None):
+            how = "a reference, so give" if about.reference else "no reference, so leave out"
+            raise InputError(f"the bundle was fitted with {how} {argument('reference')}")
         if given.series.step_s != about.step_s:
             steps = map(format_duration, (about.step_s, given.series.step_s))
             raise InputError(
@@ -89,7 +96,8 @@ class Bundle:
 
     def write(self, path: Path) -> None:
         with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
-            archive.writestr(_ABOUT, self.about.model_dump_json(indent=2))
+            unused = None if self.about.reference else {"reference"}
+            archive.writestr(_ABOUT, self.about.model_dump_json(indent=2, exclude=unused))
             if self.saved is not None:
                 archive.writestr(_MODEL, self.saved)
 

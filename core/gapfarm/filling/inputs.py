@@ -8,6 +8,7 @@ import numpy as np
 from gapfarm.data import network
 from gapfarm.data.grid import to_series
 from gapfarm.data.record import Flag, Record
+from gapfarm.data.reference.aligning import reference_over
 from gapfarm.data.series import Series
 from gapfarm.data.variables import STANDARD, WIND
 from gapfarm.errors import InputError
@@ -24,6 +25,9 @@ class FillInput:
     """The record's columns that are filled."""
     series: Series
     neighbours: Series | None
+    """The neighbours' columns, and then the reference's."""
+    lenders: tuple[str, ...] = ()
+    """Whose each of those columns is."""
 
     @classmethod
     def of(
@@ -31,8 +35,13 @@ class FillInput:
         record: Record,
         variables: Sequence[str] | None = None,
         neighbours: Mapping[str, Record] | None = None,
+        *,
+        in_network: bool = False,
     ) -> "FillInput":
-        """By default, the standard variables that have readings, or else every column."""
+        """By default, the standard variables that have readings, or else every column.
+
+        A neighbour that has nothing to lend is a mistake, except in a network where another has.
+        """
         record = record.completed()
         outputs = _outputs(record, variables)
         # Speed is filled as itself: the length of a filled vector would be too short.
@@ -41,10 +50,19 @@ class FillInput:
         if lacking := [name for name in modelled if name not in whole.variables]:
             raise InputError(record.why_unusable(lacking[0]))
         series = whole.select(list(dict.fromkeys(modelled)))
-        return cls(record, outputs, series, _around(record, series, neighbours or {}))
+        lent, useless = _lent(record, series, neighbours or {})
+        if useless and not (in_network and lent):
+            raise InputError("; ".join(useless[:3]))
+        record = replace(record, notes=(*record.notes, *useless))
+        around = list(lent.items())
+        if record.reference:
+            around.append(("reference", reference_over(record.reference, series)))
+        lenders = tuple(name for name, each in around for _ in each.variables)
+        joined = network.side_by_side([each for _, each in around]) if around else None
+        return cls(record, outputs, series, joined, lenders)
 
     @property
-    def left_out(self) -> list[str]:
+    def not_filled(self) -> list[str]:
         columns = self.record.columns
         return [n for n in columns if n not in self.outputs and columns[n].observed.any()]
 
@@ -90,16 +108,20 @@ def _with_a_speed(record: Record) -> Record:
     return replace(record, columns=record.columns | {"wind_speed": unit})
 
 
-def _around(record: Record, series: Series, neighbours: Mapping[str, Record]) -> Series | None:
-    """What the neighbours have of the same variables, on the same rows."""
+def _lent(
+    record: Record, series: Series, neighbours: Mapping[str, Record]
+) -> tuple[dict[str, Series], list[str]]:
+    """What each neighbour has of the same variables on the same rows, or why it has nothing."""
     _, *aligned = network.on_one_clock({"the station": record, **neighbours}).values()
-    found = []
+    lent, useless = {}, []
     for name, neighbour in zip(neighbours, aligned, strict=True):
         whole = to_series(neighbour, series.step_s)
         shared = [variable for variable in series.variables if variable in whole.variables]
+        found = network.over(whole.select(shared), series)
         if not shared:
-            raise InputError(f'neighbour "{name}" has none of {", ".join(series.variables)}')
-        found.append(network.over(whole.select(shared), series))
-        if np.isnan(found[-1].values).all():
-            raise InputError(f'neighbour "{name}" does not overlap the station in time')
-    return network.side_by_side(found) if found else None
+            useless.append(f'neighbour "{name}" has none of {", ".join(series.variables)}')
+        elif np.isnan(found.values).all():
+            useless.append(f'neighbour "{name}" does not overlap the station in time')
+        else:
+            lent[name] = found
+    return lent, useless

@@ -37,20 +37,21 @@ class FillRequest:
     def __post_init__(self) -> None:
         if self.pick.entry.needs_neighbours and self.input.neighbours is None:
             raise InputError(
-                f"{self.pick.model} needs a neighbouring station; name one with {_neighbours()}"
+                f"{self.pick.model} needs a neighbouring station or a reference; "
+                f"name one with {_neighbours()} or {argument('reference')}"
             )
 
     @property
     def notes(self) -> list[str]:
         """What the user should know about how the record was read, and how it is filled."""
         notes = [*self.input.record.notes, *flag_notes(self.input.record)]
-        if self.pick.with_neighbours and self.input.neighbours is None:
+        if self.pick.with_neighbours and set(self.input.lenders) <= {"reference"}:
             model = self.pick.model
             notes.append(
                 f"In the sweep, {model} had neighbours. Without {_neighbours()} it may do worse."
             )
-        if left_out := ", ".join(self.input.left_out):
-            notes.append(f"Left out, unless named with {argument('variables')}: {left_out}")
+        if others := ", ".join(self.input.not_filled):
+            notes.append(f"Not filled, unless named with {argument('variables')}: {others}")
         return notes
 
 

@@ -1,41 +1,84 @@
-"""The filled record as a table, and as a CSV file."""
+"""The filled record as a table, and as a file."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from datetime import timedelta, timezone
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from gapfarm.arrays import Ints
 from gapfarm.data.options import find_zone
-from gapfarm.data.record import Flag, Record
+from gapfarm.data.record import Column, Flag, Record
 from gapfarm.data.units import COMPASS, units_of
 from gapfarm.data.variables import STANDARD
-from gapfarm.files import as_text, replacing
+from gapfarm.filling import formats
+from gapfarm.filling.carried import CarriedColumn, carried_columns
 from gapfarm.filling.columns import FilledColumn
+from gapfarm.filling.netcdf import write_netcdf
 
+_SUFFIXES = ("", "_flag", "_lower", "_upper", "_reason", "_original", "_unit")
 _REASONS = np.full(max(Flag) + 1, None)
 _REASONS[list(Flag)] = [flag.reason if flag > Flag.MISSING else None for flag in Flag]
 
 
-def filled_frame(
-    record: Record, columns: Mapping[str, FilledColumn], *, intervals: bool
-) -> pd.DataFrame:
-    """`timestamp`, then each variable with its flag, and with whatever else there is to say."""
-    stamps = zoned_stamps(record) if _clock_changes(record) else record.file_stamps
-    table: dict[str, Any] = {"timestamp": stamps}
-    for name, filled in columns.items():
-        table |= {name: filled.values, f"{name}_flag": filled.flags}
-        if intervals and name != "wind_dir":
-            table |= {f"{name}_lower": filled.band[:, 1], f"{name}_upper": filled.band[:, 2]}
-        if (faulty := filled.column.faulty).any():
-            table[f"{name}_reason"] = _REASONS[filled.column.flags]
-            table[f"{name}_original"] = np.where(faulty, filled.column.amounts, np.nan)
-        # Under our own names, numbers would otherwise be read as being in standard units.
-        if name in STANDARD and filled.column.conversion not in (units_of(name)[0], COMPASS):
-            table[f"{name}_unit"] = filled.column.source_unit or "unknown"
-    return pd.DataFrame(table)
+@dataclass(frozen=True, eq=False)
+class FilledTable:
+    """`timestamp`, each variable with the columns about it, and then the input's other columns."""
+
+    record: Record
+    columns: Mapping[str, FilledColumn]
+    intervals: bool
+
+    @cached_property
+    def carried(self) -> dict[str, CarriedColumn]:
+        """None takes a name that is ours under any option, so a name always means one thing."""
+        ours = ["timestamp", *(name + suffix for name in self.columns for suffix in _SUFFIXES)]
+        return carried_columns(self.record, self.columns, ours)
+
+    @cached_property
+    def frame(self) -> pd.DataFrame:
+        record = self.record
+        stamps = zoned_stamps(record) if _clock_changes(record) else record.file_stamps
+        table: dict[str, Any] = {"timestamp": stamps}
+        for name, filled in self.columns.items():
+            table |= {name: filled.values, f"{name}_flag": pd.Series(filled.flags)}
+            if self.intervals:
+                table |= {f"{name}_lower": filled.band[:, 1], f"{name}_upper": filled.band[:, 2]}
+            if (faulty := filled.column.faulty).any():
+                table[f"{name}_reason"] = _REASONS[filled.column.flags]
+                table[f"{name}_original"] = np.where(faulty, filled.column.amounts, np.nan)
+            if unit := stated_unit(name, filled.column):
+                table[f"{name}_unit"] = unit
+        for name, column in self.carried.items():
+            table[name] = column.typed()
+            if name in record.columns and (unit := stated_unit(name, record.columns[name])):
+                table[f"{name}_unit"] = unit
+        return pd.DataFrame(table, copy=False)
+
+    def write(self, path: Path, about: Mapping[str, Any]) -> None:
+        others = {n: {"column": c.source, "unit": c.unit or None} for n, c in self.carried.items()}
+        about, kind = {**about, "other_columns": others}, formats.format_of(path)
+        if kind == formats.NETCDF:
+            record, columns = self.record, self.columns
+            write_netcdf(record, columns, self.carried, about, path, intervals=self.intervals)
+            return
+        cells = dict(self.frame.items())
+        if kind != formats.PARQUET and _clock_changes(self.record):
+            cells["timestamp"] = stamp_texts(self.record, np.arange(len(self.record)))
+        if kind == formats.CSV:
+            cells |= {name: column.as_written() for name, column in self.carried.items()}
+        formats.write_table(pd.DataFrame(cells, copy=False), about, path)
+
+
+def stated_unit(name: str, column: Column) -> str | None:
+    """Under our own names, numbers would otherwise be read as being in standard units."""
+    if name in STANDARD and column.conversion not in (units_of(name)[0], COMPASS):
+        return column.source_unit or "unknown"
+    return None
 
 
 def zoned_stamps(record: Record) -> pd.DatetimeIndex:
@@ -51,17 +94,16 @@ def zoned_stamps(record: Record) -> pd.DatetimeIndex:
     return utc.tz_convert(timezone(timedelta(seconds=offset_s)))
 
 
-def write_filled(frame: pd.DataFrame, record: Record, path: Path) -> None:
+def stamp_texts(record: Record, rows: Ints) -> pd.Series:
     """Where the file's clock changes, each stamp has its UTC offset, or an hour would repeat."""
-    if record.utc_offset_s is not None and _clock_changes(record):
-        minutes = pd.Series((record.utc_offset_s + record.summer_s) // 60)
-        offsets = {
-            m: f"{'-' if m < 0 else '+'}{abs(m) // 60:02}:{abs(m) % 60:02}" for m in set(minutes)
-        }
-        stamps = pd.Series(record.file_stamps).astype(str) + minutes.map(offsets)
-        frame = frame.assign(timestamp=stamps)
-    with replacing(path) as draft:
-        frame.rename(columns=as_text).to_csv(draft, index=False, compression=None)
+    stamps = pd.Series(record.file_stamps[rows]).dt.strftime("%Y-%m-%d %H:%M:%S")
+    if record.utc_offset_s is None or not _clock_changes(record) or not len(rows):
+        return stamps
+    minutes = pd.Series((record.utc_offset_s + record.summer_s[rows]) // 60)
+    offsets = {
+        m: f"{'-' if m < 0 else '+'}{abs(m) // 60:02}:{abs(m) % 60:02}" for m in set(minutes)
+    }
+    return stamps + minutes.map(offsets)
 
 
 def _clock_changes(record: Record) -> bool:

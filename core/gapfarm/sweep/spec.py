@@ -27,6 +27,8 @@ class Source(Form, ReadOptions):
     """Paths or globs relative to the sweep file, or a stored station's name."""
     name: Name | None = None
     """Given a name, the files are parts of one station. Otherwise each is its own."""
+    reference: Many[str] = ()
+    """In place of the sweep's."""
 
 
 def _source(given: Any) -> Any:
@@ -147,6 +149,8 @@ class SweepSpec(QualityOptions, ReadOptions):
     """The record's own gaps up to this long are bridged before a model sees it."""
     neighbours: bool = False
     """Whether each station's models see the other stations too."""
+    reference: Many[str] = ()
+    """Paths or globs of reanalysis or model data, which the models see and nothing scores."""
     fit: Fit | None = None
     acceptance: dict[str, AcceptanceRule] = {}
     repeats: Annotated[Count, Field(le=10_000)] = 3
@@ -176,6 +180,13 @@ class SweepSpec(QualityOptions, ReadOptions):
                 f'neighbours cannot be combined with fit.on = "{self.fit.on}": '
                 "the fit would see its targets' hidden values"
             )
+        if not self.has_reference and any(source.reference for source in self.stations):
+            raise ValueError("reference: give every station one, or none")
+        if self.has_reference and self.fit and self.fit.on != "past":
+            raise ValueError(
+                f'reference cannot be combined with fit.on = "{self.fit.on}": '
+                "what a model learns of one place's reference does not hold at another"
+            )
         for key, names in {
             "gaps": [scenario.label for scenario in self.gaps],
             "variables": list(self.variables or ()),
@@ -184,6 +195,10 @@ class SweepSpec(QualityOptions, ReadOptions):
             if repeated := {name for name in names if names.count(name) > 1}:
                 raise ValueError(f'{key}: "{min(repeated)}" appears twice')
         return self
+
+    @property
+    def has_reference(self) -> bool:
+        return all(source.reference or self.reference for source in self.stations)
 
     def read_options(self, source: Source) -> ReadOptions:
         keys = set(ReadOptions.model_fields)

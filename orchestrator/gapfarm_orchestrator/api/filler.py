@@ -1,19 +1,30 @@
 """Works out, from the options of `fill` and `export`, which model runs on what, and where."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import cached_property
 from inspect import signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import pandas as pd
+
 from gapfarm.data.options import ReadOptions
 from gapfarm.data.quality.checks import QualityOptions, check_stations
 from gapfarm.data.record import Record
+from gapfarm.data.reference.aligned import Alignment
+from gapfarm.data.reference.aligning import with_reference
+from gapfarm.data.reference.products import Reference, read_reference
 from gapfarm.durations import parse_duration
 from gapfarm.errors import InputError, at, unknown
+from gapfarm.files import PathLike
 from gapfarm.filling import imputing
+from gapfarm.filling.bundle import Bundle
+from gapfarm.filling.carried import without_earlier_fills
 from gapfarm.filling.inputs import FillInput
+from gapfarm.filling.parallel import on_all_cores
+from gapfarm.filling.provenance import Source, source
 from gapfarm.filling.request import DEFAULT_MODEL, FillRequest, FillResult, Pick
 from gapfarm.forms import from_arguments, listed
 from gapfarm.models.runtimes import has_worker_extra
@@ -26,6 +37,7 @@ from gapfarm_orchestrator.api.stations import (
     paths_of,
     pop_quality_options,
     record_of,
+    with_overlap_notes,
 )
 
 if TYPE_CHECKING:  # a fill that needs no farm does not import the database's libraries
@@ -36,7 +48,7 @@ if TYPE_CHECKING:  # a fill that needs no farm does not import the database's li
 
 
 class Filler:
-    """The options that `fill`, `fill_sweep` and `export` share: see docs/python.md."""
+    """The options that every way to fill shares, and `export` too: see docs/python.md."""
 
     def __init__(
         self,
@@ -47,6 +59,7 @@ class Filler:
         window: str | None = None,
         variables: Sequence[str] | None = None,
         neighbours: Sequence[StationData] = (),
+        reference: PathLike | pd.DataFrame | Sequence[PathLike | pd.DataFrame] | None = None,
         on_workers: bool = False,
         progress: "Progress | None" = None,
         **others: Any,
@@ -59,6 +72,7 @@ class Filler:
         self.window_s = parse_duration(window) if window else None
         self.variables = tuple(listed(variables)) if variables is not None else ()
         self.neighbours: Sequence[StationData] = listed(neighbours)
+        self.reference: Sequence[StationData] = () if reference is None else listed(reference)
         self.on_workers = on_workers
         self.progress = progress
 
@@ -80,36 +94,86 @@ class Filler:
     def chooses_a_model(self) -> bool:
         return bool(self.model or self.sweep or self.params or self.window_s or self.variables)
 
-    def files(self, data: StationData) -> list[Path]:
+    @property
+    def stated(self) -> dict[str, Any]:
+        """The sweep, and what the user said of reading and checking, for the provenance."""
+        said = [
+            each.model_dump(mode="json", exclude_defaults=True)
+            for each in (self.reading, self.quality)
+        ]
+        return said[0] | said[1] | ({} if self.sweep is None else {"sweep": self._picks.spec.name})
+
+    def files(self, *stations: StationData) -> list[Path]:
         """Every file that is read, and so must not be written over."""
-        stations = (data, *self.neighbours)
-        return [path for station in stations for path in paths_of(station)] + self._marks_files
+        every = (*stations, *self.neighbours, *self.reference)
+        return [path for each in every for path in paths_of(each)] + self._marks_files
 
-    def input(self, data: StationData, variables: Sequence[str] | None) -> FillInput:
-        record, *others = checked_records(
-            data, self.neighbours, self.reading, self.quality, self._record
-        )
-        around = {
-            str(next(iter(paths_of(each)), number)): others[number - 1]
-            for number, each in enumerate(self.neighbours, start=1)
+    def sources(self, data: StationData, others: Iterable[StationData] = ()) -> list[Source]:
+        """What a fill of `data` is made from. `others` are the rest of its network."""
+        roles: dict[str, Sequence[StationData]] = {
+            "station": [data],
+            "neighbour": [*others, *self.neighbours],
+            "reference": self.reference,
+            "marks": self._marks_files,
         }
-        paths = paths_of(data)
-        with at(paths[0]) if paths else nullcontext():
-            return FillInput.of(record, variables, around)
+        found = []
+        for role, given in roles.items():
+            for each in given:
+                if isinstance(each, pd.DataFrame | Record):
+                    found.append(source(role, each))
+                found += [source(role, self._stored(path) or path) for path in paths_of(each)]
+        return found
 
-    def request(self, data: StationData) -> FillRequest:
-        """For one station: the named model, or else the sweep's pick for its whole network."""
+    def request(
+        self, data: StationData, bundle: Bundle | None = None, *, refill: bool = False
+    ) -> FillRequest:
+        """With the bundle's model, the named one, or else the sweep's pick for its whole network.
+
+        With `refill`, the fills in a file that was filled before are gaps again.
+        """
         paths = paths_of(data)
-        pick = self._pick(self.reading.station or (paths[0].stem if paths else None), own=False)
-        return FillRequest(pick, self.input(data, self.variables or pick.variables))
+        if bundle:
+            pick, variables = bundle.about.choice, bundle.about.outputs
+        else:
+            name = self.reading.station or (paths[0].stem if paths else None)
+            pick = self._pick(name, own=False)
+            variables = self.variables or pick.variables or ()
+
+        def load(station: StationData, reading: ReadOptions) -> Record:
+            record = self._record(station, reading)
+            return without_earlier_fills(record) if refill else record
+
+        record, *others = checked_records(data, self.neighbours, self.reading, self.quality, load)
+        around = dict(zip(self._neighbour_names(), others, strict=True))
+        record = self._with_reference(record, bundle.about.reference if bundle else None)
+        with at(paths[0]) if paths else nullcontext():
+            return FillRequest(pick, FillInput.of(record, variables, around))
+
+    def network_requests(self, stations: Mapping[str, StationData]) -> dict[str, FillRequest]:
+        """For each station, with all the others as its neighbours."""
+        records = {name: self._record(data, self.reading) for name, data in stations.items()}
+        for name, each in zip(self._neighbour_names(), self.neighbours, strict=True):
+            if name in records:
+                raise InputError(f'"{name}" is in the network, and so a neighbour already')
+            records[name] = self._record(each, self.reading.shared())
+        records, requests = check_stations(records, self.quality), {}
+        for name in stations:
+            pick = self._pick(name, own=False)
+            others = {other: each for other, each in records.items() if other != name}
+            with at(f'station "{name}"'):
+                record = self._with_reference(with_overlap_notes(records[name], others))
+                variables = self.variables or pick.variables
+                given = FillInput.of(record, variables, others, in_network=True)
+            requests[name] = FillRequest(pick, given)
+        return requests
 
     def sweep_requests(self) -> dict[str, FillRequest]:
         """For each of the sweep's stations, as its file was when the sweep was last submitted."""
         from gapfarm.store.artifacts import sweep_records
 
-        if self.neighbours or self.reading != ReadOptions():
+        if self.neighbours or self.reference or self.reading != ReadOptions():
             raise InputError(
-                "without a file, the sweep says how stations are read, and their neighbours"
+                "without a file, the sweep says how stations are read, and what else models see"
             )
         with self._db.read() as connection:
             records = sweep_records(connection, self._picks.spec.name)
@@ -129,17 +193,20 @@ class Filler:
         return requests
 
     def run(
-        self, requests: Mapping[str, FillRequest], *, save: bool = False
-    ) -> dict[str, FillResult]:
+        self, requests: Mapping[str, FillRequest], *, save: bool = False, in_parallel: bool = False
+    ) -> Iterator[tuple[str, FillResult]]:
         """Fit each model, here or on the farm's workers, and either impute with it or `save` it."""
         away = {name: each for name, each in requests.items() if self._needs_a_worker(each)}
-        results = {}
         if away:
             from gapfarm_orchestrator.api.remote import on_workers
 
-            results = on_workers(self._db, self._picks, away, self.progress)
-        run_here = imputing.fit_and_save if save else imputing.fit_and_impute
-        return {name: results.get(name) or run_here(each) for name, each in requests.items()}
+            yield from on_workers(self._db, self._picks, away, self.progress).items()
+        here = {name: each for name, each in requests.items() if name not in away}
+        if in_parallel and here:
+            yield from on_all_cores(here)
+        else:
+            run_here = imputing.fit_and_save if save else imputing.fit_and_impute
+            yield from ((name, run_here(each)) for name, each in here.items())
 
     def _needs_a_worker(self, request: FillRequest) -> bool:
         if self.sweep is None or self.on_workers:
@@ -158,7 +225,17 @@ class Filler:
             pick = self._picks.choice(model, station)
         return pick.settled(self.params, self.window_s)
 
+    def _neighbour_names(self) -> list[str]:
+        stems = [next((path.stem for path in paths_of(each)), "") for each in self.neighbours]
+        return [
+            stem if stem and stems.count(stem) == 1 else f"{stem or 'neighbour'} {number}"
+            for number, stem in enumerate(stems, start=1)
+        ]
+
     def _record(self, data: StationData, reading: ReadOptions) -> Record:
+        return self._stored(data) or record_of(data, reading)
+
+    def _stored(self, data: StationData) -> Record | None:
         """A name that is no file may be a stored station's."""
         paths = paths_of(data)
         if len(paths) == 1 and not paths[0].exists():
@@ -166,7 +243,25 @@ class Filler:
 
             if str(paths[0]) in station_names(self._db):
                 return load_station(self._db, str(paths[0]))
-        return record_of(data, reading)
+        return None
+
+    def _with_reference(self, record: Record, known: Alignment | None = None) -> Record:
+        if self.reference:
+            with at("reference"):
+                return with_reference(record, self._reference, known)
+        if self.sweep is not None and self._picks.spec.has_reference:
+            note = f"The sweep had a reference. Without {argument('reference')} fills may be worse."
+            return replace(record, notes=(*record.notes, note))
+        return record
+
+    @cached_property
+    def _reference(self) -> Reference:
+        return read_reference(
+            [
+                each if isinstance(each, pd.DataFrame) else paths_of(each)[0]
+                for each in self.reference
+            ]
+        )
 
     @cached_property
     def _db(self) -> "Database":

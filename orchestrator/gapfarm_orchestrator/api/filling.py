@@ -1,32 +1,38 @@
-"""Filling records, and saving fitted models."""
+"""Filling records, summarising them, and saving fitted models."""
 
-import re
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from gapfarm.durations import parse_duration
 from gapfarm.errors import InputError
-from gapfarm.files import PathLike, check_output, make_folder
-from gapfarm.filling import imputing
+from gapfarm.files import PathLike, check_output
+from gapfarm.filling import formats, imputing, periods
 from gapfarm.filling.bundle import Bundle
-from gapfarm.filling.columns import filled_columns
-from gapfarm.filling.request import DEFAULT_MODEL, FillRequest, Pick
-from gapfarm.filling.table import filled_frame, write_filled
-from gapfarm.models.interface import Imputation
-from gapfarm.wording import argument
+from gapfarm.filling.filled import FilledRecord, FillRules
+from gapfarm.filling.provenance import Source, describe, source
+from gapfarm.filling.request import FillRequest, FillResult, Pick
+from gapfarm.forms import listed
+from gapfarm_orchestrator.api.delivery import Delivery, attributes, station_paths
 from gapfarm_orchestrator.api.filler import Filler
-from gapfarm_orchestrator.api.stations import StationData
+from gapfarm_orchestrator.api.notebook import default_progress
+from gapfarm_orchestrator.api.stations import StationData, paths_of
 
 if TYPE_CHECKING:
     from gapfarm_orchestrator.api.sweep import Sweep
 
-_NOT_CSV = (".xlsx", ".xls", ".parquet", ".json", ".tsv", ".gz", ".zip", ".png")
 _ONLY_STATION = "the station"
+
+
+@dataclass(frozen=True)
+class NetworkProgress:
+    ended: int
+    total: int
+
+    def __str__(self) -> str:
+        return f"{self.ended} of {self.total} stations filled"
 
 
 def fill(
@@ -37,33 +43,55 @@ def fill(
     bundle: PathLike | None = None,
     max_gap: str | None = None,
     replace_suspect: bool = False,
+    closest: bool = False,
     intervals: bool = False,
+    gaps: bool = False,
     plot: bool = False,
     **options: Any,
 ) -> pd.DataFrame:
     """A station with its gaps filled and each cell flagged, also written to `output` if given.
 
-    `attrs` holds the `model`, any `notes`, the `counts` of each flag and the `files` written.
-    docs/python.md lists the `options`.
+    `attrs` holds the `model`, any `notes`, the `counts` of each flag, the `files` written, the
+    provenance as `about`, and any list of `gaps`. docs/python.md lists the `options`.
     """
-    filler, layout = (
-        Filler(model, **options),
-        _Layout.of(max_gap, replace_suspect, intervals, plot, output),
-    )
-    path = None if output is None else Path(output).expanduser()
-    layout.check_path(path, [*filler.files(data), *([Path(bundle).expanduser()] if bundle else [])])
-    if bundle is None:
-        request = filler.request(data)
-        layout.check_model(request.pick)
-        imputation = filler.run({_ONLY_STATION: request})[_ONLY_STATION].imputation
-    else:
-        if filler.chooses_a_model:
-            raise InputError("a bundle brings its own model, parameters and variables")
-        loaded = Bundle.read(Path(bundle).expanduser())
-        layout.check_model(loaded.about.choice)
-        request = FillRequest(loaded.about.choice, filler.input(data, loaded.about.outputs))
-        imputation = imputing.apply(loaded, request)
-    return layout.deliver(request, imputation, path)
+    rules = FillRules.of(max_gap, replace_suspect=replace_suspect, closest=closest)
+    station = _OneStation(Filler(model, **options), data, _path(bundle))
+    delivery = Delivery(_path(output), intervals=intervals, gaps=gaps, plot=plot)
+    delivery.check_files(station.files)
+    request = station.request()
+    delivery.check_request(request)
+    return delivery.deliver(*station.filled(request, rules))
+
+
+def summarise(
+    data: StationData,
+    model: str | Pick | None = None,
+    *,
+    by: str = "day",
+    output: PathLike | None = None,
+    bundle: PathLike | None = None,
+    max_gap: str | None = None,
+    replace_suspect: bool = False,
+    closest: bool = False,
+    **options: Any,
+) -> pd.DataFrame:
+    """Each day's or month's means, extremes and totals of the filled record, with 90% bounds."""
+    rules = FillRules.of(max_gap, replace_suspect=replace_suspect, closest=closest)
+    station, path = _OneStation(Filler(model, **options), data, _path(bundle)), _path(output)
+    files = formats.files_of(path) if path else []
+    for each in files:
+        check_output(each, station.files)
+    if path:
+        formats.format_of(path, formats.TABLES)
+    request = station.request(refill=True)
+    stretches = periods.Periods.of(request.input.record, by)
+    filled, about = station.filled(request, rules)
+    frame, notes = periods.summarise(filled, stretches)
+    about |= {"by": by, "notes": [*about["notes"], *notes]}
+    if path:
+        formats.write_table(frame, about, path)
+    frame.attrs = attributes(about, files)
+    return frame
 
 
 def fill_sweep(
@@ -73,21 +101,62 @@ def fill_sweep(
     output: PathLike | None = None,
     max_gap: str | None = None,
     replace_suspect: bool = False,
+    closest: bool = False,
     intervals: bool = False,
+    gaps: bool = False,
     plot: bool = False,
     **options: Any,
 ) -> dict[str, pd.DataFrame]:
     """`fill` for each of a sweep's stations, with its own pick. `output` is a folder."""
+    rules = FillRules.of(max_gap, replace_suspect=replace_suspect, closest=closest)
     filler = Filler(model, sweep=sweep, **options)
-    layout = _Layout.of(max_gap, replace_suspect, intervals, plot, output)
     requests = filler.sweep_requests()
-    for request in requests.values():
-        layout.check_model(request.pick)
-    paths = {} if output is None else _station_paths(Path(output).expanduser(), requests)
-    return {
-        name: layout.deliver(requests[name], result.imputation, paths.get(name))
-        for name, result in filler.run(requests).items()
-    }
+    paths = {} if output is None else station_paths(Path(output).expanduser(), requests)
+    deliveries = {name: Delivery(paths.get(name), intervals, gaps, plot) for name in requests}
+    _check_all(deliveries, requests, filler.files())
+    stored = {name: source("station", each.input.record) for name, each in requests.items()}
+    frames = {}
+    for name, result in filler.run(requests):
+        lenders = [other for other in stored if other in requests[name].input.lenders]
+        sources = [stored[name] | {"name": name}]
+        sources += [stored[other] | {"role": "neighbour", "name": other} for other in lenders]
+        frames[name] = deliveries[name].deliver(
+            *_filled(filler, requests[name], result, rules, sources)
+        )
+    return {name: frames[name] for name in requests}
+
+
+def fill_network(
+    stations: Sequence[PathLike] | Mapping[str, StationData],
+    model: str | Pick | None = None,
+    *,
+    output: PathLike | None = None,
+    max_gap: str | None = None,
+    replace_suspect: bool = False,
+    closest: bool = False,
+    intervals: bool = False,
+    gaps: bool = False,
+    plot: bool = False,
+    progress: Callable[[Any], None] | None = None,
+    **options: Any,
+) -> dict[str, pd.DataFrame]:
+    """`fill` for each station, with the others as its neighbours. `output` is a folder."""
+    rules = FillRules.of(max_gap, replace_suspect=replace_suspect, closest=closest)
+    show = progress or default_progress()
+    filler, named = Filler(model, progress=show, **options), _named(stations)
+    show(NetworkProgress(0, len(named)))
+    requests = filler.network_requests(named)
+    paths = {} if output is None else station_paths(Path(output).expanduser(), named, stems=True)
+    deliveries = {name: Delivery(paths.get(name), intervals, gaps, plot) for name in named}
+    _check_all(deliveries, requests, filler.files(*named.values()))
+    frames = {}
+    for name, result in filler.run(requests, in_parallel=True):
+        sources = filler.sources(named[name], [each for n, each in named.items() if n != name])
+        frames[name] = deliveries[name].deliver(
+            *_filled(filler, requests[name], result, rules, sources)
+        )
+        show(NetworkProgress(len(frames), len(named)))
+    return {name: frames[name] for name in named}
 
 
 def export(
@@ -95,93 +164,74 @@ def export(
 ) -> Bundle:
     """Fit a model and save it at `path`, for `fill` to apply without training."""
     filler = Filler(model, **options)
-    check_output(Path(path).expanduser(), filler.files(data))
+    check_output(Path(path), filler.files(data))
     request = filler.request(data)
-    result = filler.run({_ONLY_STATION: request}, save=True)[_ONLY_STATION]
+    [(_, result)] = filler.run({_ONLY_STATION: request}, save=True)
     bundle = Bundle.of(request, result.saved)
-    bundle.write(Path(path).expanduser())
+    bundle.write(Path(path))
     return bundle
 
 
-@dataclass(frozen=True)
-class _Layout:
-    """What the filled table holds, and what is written beside it."""
+class _OneStation:
+    """What `fill` and `summarise` share: a model fitted on the station, or else a bundle's."""
 
-    max_gap_s: int | None
-    replace_suspect: bool
-    intervals: bool
-    plot: bool
+    def __init__(self, filler: Filler, data: StationData, bundle: Path | None) -> None:
+        if bundle and filler.chooses_a_model:
+            raise InputError("a bundle brings its own model, parameters and variables")
+        self._filler, self._data = filler, data
+        self._bundle = Bundle.read(bundle) if bundle else None
+        self._bundle_sources = [source("bundle", bundle)] if bundle else []
+        self.files = [*filler.files(data), *([bundle] if bundle else [])]
 
-    @classmethod
-    def of(
-        cls,
-        max_gap: str | None,
-        replace_suspect: bool,
-        intervals: bool,
-        plot: bool,
-        output: PathLike | None,
-    ) -> "_Layout":
-        if plot and output is None:
-            raise InputError(f"the plot is written beside the output, so give {argument('output')}")
-        return cls(parse_duration(max_gap) if max_gap else None, replace_suspect, intervals, plot)
+    def request(self, *, refill: bool = False) -> FillRequest:
+        return self._filler.request(self._data, self._bundle, refill=refill)
 
-    def check_path(self, path: Path | None, inputs: list[Path]) -> None:
-        if path and path.suffix.lower() in _NOT_CSV:
-            raise InputError(f"the output is CSV, so call it {path.with_suffix('.csv')}")
-        for each in self._files(path):
-            check_output(each, inputs)
-
-    def check_model(self, pick: Pick, imputation: Imputation | None = None) -> None:
-        """A plug-in need not say beforehand whether it gives intervals: its imputation shows it."""
-        gives = pick.entry.gives_intervals if imputation is None else imputation.lower is not None
-        if self.intervals and gives is False:
-            raise InputError(
-                f"{argument('intervals')} cannot be used: {pick.model} gives none; "
-                f"{DEFAULT_MODEL} and EMB do"
-            )
-
-    def deliver(
-        self, request: FillRequest, imputation: Imputation | None, path: Path | None
-    ) -> pd.DataFrame:
-        assert imputation is not None
-        self.check_model(request.pick, imputation)
-        record, model = request.input.record, request.pick.model
-        columns = filled_columns(
-            request.input, imputation, self.max_gap_s, replace_suspect=self.replace_suspect
-        )
-        frame = filled_frame(record, columns, intervals=self.intervals)
-        if path:
-            write_filled(frame, record, path)
-        if path and self.plot:
-            from gapfarm_orchestrator.report.figures.filled import draw_filled
-
-            draw_filled(record, columns, model, path.with_suffix(".png"))
-        notes = request.notes
-        if any((each.kept & each.column.suspect).any() for each in columns.values()):
-            notes.append(
-                f"Suspect readings are kept, unless replaced with {argument('replace_suspect')}"
-            )
-        frame.attrs = {
-            "model": model,
-            "notes": [*notes, *imputation.notes],
-            "counts": {name: Counter(each.flags.tolist()) for name, each in columns.items()},
-            "files": list(map(str, self._files(path))),
-        }
-        return frame
-
-    def _files(self, path: Path | None) -> list[Path]:
-        if path is None:
-            return []
-        return [path, path.with_suffix(".png")] if self.plot else [path]
+    def filled(self, request: FillRequest, rules: FillRules) -> tuple[FilledRecord, dict[str, Any]]:
+        # Hashed before the training, during which a logger may add to its file.
+        sources = self._filler.sources(self._data) + self._bundle_sources
+        if self._bundle:
+            result = FillResult(imputing.apply(self._bundle, request))
+        else:
+            [(_, result)] = self._filler.run({_ONLY_STATION: request})
+        return _filled(self._filler, request, result, rules, sources)
 
 
-def _station_paths(folder: Path, stations: Iterable[str]) -> dict[str, Path]:
-    """Never a station's bare name, which its own file may have in this very folder."""
-    make_folder(folder)
-    paths: dict[str, Path] = {}
-    for station in stations:
-        stem = re.sub(r"[^\w-]+", "_", station)
-        while f"{stem}-filled".casefold() in (path.stem.casefold() for path in paths.values()):
-            stem += "_"
-        paths[station] = folder / f"{stem}-filled.csv"
-    return paths
+def _filled(
+    filler: Filler,
+    request: FillRequest,
+    result: FillResult,
+    rules: FillRules,
+    sources: Sequence[Source],
+) -> tuple[FilledRecord, dict[str, Any]]:
+    """The filled record, and its provenance."""
+    assert result.imputation is not None
+    filled = FilledRecord(request, result.imputation, rules)
+    return filled, describe(filled, sources, filler.stated)
+
+
+def _check_all(
+    deliveries: Mapping[str, Delivery], requests: Mapping[str, FillRequest], inputs: Sequence[Path]
+) -> None:
+    for name, delivery in deliveries.items():
+        delivery.check_files(inputs)
+        delivery.check_request(requests[name])
+
+
+def _named(stations: Iterable[PathLike] | Mapping[str, StationData]) -> dict[str, StationData]:
+    named: dict[str, StationData] = {}
+    if isinstance(stations, Mapping):
+        named = {str(name): data for name, data in stations.items()}
+    else:
+        for each in listed(stations) if isinstance(stations, str | Path) else stations:
+            if len(paths := paths_of(each)) != 1:
+                raise InputError("name each station that is not one file: pass a dict of them")
+            if (name := Path(paths[0].name.removesuffix(".gz")).stem) in named:
+                raise InputError(f'two files are called "{name}"; rename one, or leave it out')
+            named[name] = paths[0]
+    if len(named) < 2:
+        raise InputError("a network needs two stations or more, each in a file of its own")
+    return named
+
+
+def _path(given: PathLike | None) -> Path | None:
+    return None if given is None else Path(given).expanduser()

@@ -2,19 +2,29 @@
 
 import html
 import sys
+from collections.abc import Callable
 from importlib import import_module
+from typing import Protocol
 
-from gapfarm_orchestrator.sweeps.status import Progress, Status
+
+class Counted(Protocol):
+    """A sweep's `Status`, or a network's `NetworkProgress`."""
+
+    @property
+    def ended(self) -> int: ...
+
+    @property
+    def total(self) -> int: ...
 
 
-def default_progress() -> Progress:
+def default_progress() -> Callable[[Counted], None]:
     """A bar in a Jupyter kernel, and silence anywhere else."""
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
     if not hasattr(shell, "kernel"):
         return lambda status: None
     shown = import_module("IPython.display").display({}, raw=True, display_id=True)
 
-    def update(status: Status) -> None:
+    def update(status: Counted) -> None:
         bar = f'<progress value="{status.ended}" max="{max(status.total, 1)}"></progress>'
         forms = {"text/plain": str(status), "text/html": f"{bar} {html.escape(str(status))}"}
         shown.update(forms, raw=True)

@@ -110,12 +110,16 @@ def checked_records(
         records[f"neighbour {number}" if name in records else name] = load(each, reading.shared())
     marks = [mark.model_copy(update={"station": mark.station or own}) for mark in quality.marks]
     station, *around = check_stations(records, quality.model_copy(update={"marks": marks})).values()
+    return [with_overlap_notes(station, dict(zip(list(records)[1:], around, strict=True))), *around]
+
+
+def with_overlap_notes(station: Record, neighbours: Mapping[str, Record]) -> Record:
     notes = [
         f'neighbour "{name}" shares under {SHARED_DAYS} days with the station, too few to check it'
-        for name, each in zip(list(records)[1:], around, strict=True)
+        for name, each in neighbours.items()
         if _shared_s(station, each) + station.step_s < SHARED_DAYS * DAY_S
     ]
-    return [replace(station, notes=(*station.notes, *notes)), *around]
+    return replace(station, notes=(*station.notes, *notes))
 
 
 def _name_of(data: StationData, station: str | None) -> str:

@@ -1,7 +1,8 @@
 """Filling records, and saving fitted models."""
 
 import json
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,6 +10,7 @@ import typer
 
 import gapfarm
 from gapfarm.errors import InputError
+from gapfarm.wording import count
 from gapfarm_orchestrator.cli.options import expanding, items, option, pairs
 from gapfarm_orchestrator.cli.output import console, note, say, table
 from gapfarm_orchestrator.cli.preferences import with_pick
@@ -34,6 +36,9 @@ def _fill_options(
     param: Annotated[list[str] | None, option("NAME=VALUE", "A parameter of the model.")] = None,
     window: Annotated[str | None, option("DURATION", "A network's window; 24h by default.")] = None,
     variables: Annotated[list[str] | None, option("A,B", "By default, the standard ones.")] = None,
+    reference: Annotated[
+        list[Path] | None, option("FILE", "ERA5, Open-Meteo or NASA POWER data for the place.")
+    ] = None,
     on_workers: Annotated[
         bool, typer.Option("--on-workers", help="With --sweep, even if this machine has torch.")
     ] = False,
@@ -44,6 +49,7 @@ def _fill_options(
         "params": pairs("--param", "epochs=20", param, _value),
         "window": window,
         "variables": items(variables),
+        "reference": reference,
         "on_workers": on_workers,
         **reading,
         **options,
@@ -57,36 +63,78 @@ def _value(text: str) -> Any:
         return text
 
 
-@commands.command()
 @expanding("options", _fill_options)
-def fill(
+def _gap_options(
     options: dict[str, Any],
-    output: Annotated[
-        Path, option("PATH", "A CSV file; with no FILES, a folder.", "--output", "-o")
-    ],
-    files: Annotated[
-        list[Path] | None, typer.Argument(help="One station's; with none, all those of --sweep.")
-    ] = None,
     bundle: Annotated[Path | None, option("FILE", "Apply a model from `gapfarm export`.")] = None,
     max_gap: Annotated[str | None, option("DURATION", "Leave longer gaps empty.")] = None,
     replace_suspect: Annotated[
         bool, typer.Option("--replace-suspect", help="Fill suspect readings too.")
     ] = False,
+    closest: Annotated[
+        bool, typer.Option("--closest", help="Each cell's likeliest value; totals come out low.")
+    ] = False,
+) -> dict[str, Any]:
+    rules = {"max_gap": max_gap, "replace_suspect": replace_suspect, "closest": closest}
+    return options | rules | {"bundle": bundle}
+
+
+@commands.command()
+@expanding("options", _gap_options)
+def fill(
+    options: dict[str, Any],
+    output: Annotated[
+        Path,
+        option(
+            "PATH", "A .csv, .xlsx, .parquet or .nc file; for several, a folder.", "--output", "-o"
+        ),
+    ],
+    files: Annotated[
+        list[Path] | None, typer.Argument(help="One station's; with none, all those of --sweep.")
+    ] = None,
+    network: Annotated[
+        bool, typer.Option("--network", help="Each file is a station, and the others' neighbour.")
+    ] = False,
     intervals: Annotated[bool, typer.Option("--intervals", help="Write 90% bounds.")] = False,
+    gaps: Annotated[
+        bool, typer.Option("--gaps", help="List the gaps, in a CSV beside it.")
+    ] = False,
     plot: Annotated[bool, typer.Option("--plot", help="Draw it, as a PNG beside it.")] = False,
 ) -> None:
     """Fill a record's real gaps, and flag each cell."""
-    options |= {"output": output, "max_gap": max_gap, "intervals": intervals, "plot": plot}
-    options["replace_suspect"] = replace_suspect
+    options |= {"output": output, "intervals": intervals, "gaps": gaps, "plot": plot}
+    bundle = options.pop("bundle")
+    if network:
+        if bundle:
+            raise InputError("a bundle is one station's, so it cannot fill a --network")
+        with _network_progress() as progress:
+            frames = gapfarm.fill_network(files or [], progress=progress, **options)
+    elif files:
+        with _progress(options) as progress:
+            frames = {"": gapfarm.fill(files, bundle=bundle, progress=progress, **options)}
+    elif options["sweep"] and not bundle:
+        with _progress(options) as progress:
+            frames = gapfarm.fill_sweep(progress=progress, **options)
+    else:
+        raise InputError("name a station file to fill, or else a sweep with --sweep")
+    for station, frame in frames.items():
+        _print_filled(station, frame)
+
+
+@commands.command()
+@expanding("options", _gap_options)
+def summarise(
+    options: dict[str, Any],
+    files: Annotated[list[Path], typer.Argument(help="One station's, with its gaps.")],
+    output: Annotated[Path, option("FILE", "A .csv, .xlsx or .parquet file.", "--output", "-o")],
+    by: Annotated[str, option("day|month", "The period; a day by default.")] = "day",
+) -> None:
+    """Daily or monthly means, extremes and totals of the filled record, with 90% bounds."""
     with _progress(options) as progress:
-        if files:
-            frames = [gapfarm.fill(files, bundle=bundle, progress=progress, **options)]
-        elif options["sweep"] and not bundle:
-            frames = list(gapfarm.fill_sweep(progress=progress, **options).values())
-        else:
-            raise InputError("name a station file to fill, or else a sweep with --sweep")
-    for frame in frames:
-        _print_filled(frame)
+        frame = gapfarm.summarise(files, by=by, output=output, progress=progress, **options)
+    for line in frame.attrs["notes"]:
+        note(line)
+    say(f"Summarised {count(len(frame), by)}. {_outcome(frame)}")
 
 
 @commands.command()
@@ -115,10 +163,38 @@ def _progress(options: dict[str, Any]) -> "AbstractContextManager[Progress | Non
     return showing_progress()
 
 
-def _print_filled(frame: "pd.DataFrame") -> None:
+@contextmanager
+def _network_progress() -> Iterator[Callable[[Any], None]]:
+    """A bar on a terminal, and a line for each station in a log."""
+    from rich import progress
+
+    screen = console(stderr=True)
+    columns = (progress.BarColumn(20), progress.MofNCompleteColumn(), progress.TimeElapsedColumn())
+    with progress.Progress(
+        "Filling", *columns, console=screen, disable=not screen.is_terminal
+    ) as bar:
+        task = bar.add_task("", total=None)
+
+        def show(state: Any) -> None:
+            bar.update(task, total=state.total, completed=state.ended)
+            if not screen.is_terminal and state.ended != logged[-1]:
+                logged.append(state.ended)
+                note(str(state))
+
+        logged = [0]
+        yield show
+
+
+def _print_filled(station: str, frame: "pd.DataFrame") -> None:
     for line in frame.attrs["notes"]:
-        note(line)
+        note(f"{station}: {line}" if station else line)
     counts = frame.attrs["counts"]
     rows = [(name, *(found[flag] for flag in _FLAGS)) for name, found in counts.items()]
-    console().print(table(("variable", *_FLAGS), rows))
-    say(f"Filled with {frame.attrs['model']}. Wrote {' and '.join(frame.attrs['files'])}.")
+    console().print(table(("variable", *_FLAGS), rows, title=station or None))
+    say(_outcome(frame))
+
+
+def _outcome(frame: "pd.DataFrame") -> str:
+    *others, last = frame.attrs["files"]
+    files = f"{', '.join(others)} and {last}" if others else last
+    return f"Filled with {frame.attrs['model']}. Wrote {files}."

@@ -68,7 +68,8 @@ def _read_toml(path: Path) -> dict[str, Any]:
 
 def _usable(models: list[str], spec: SweepSpec) -> list[str]:
     """A group leaves out what needs neighbours that the sweep does not give."""
-    usable = [m for m in models if spec.neighbours or not catalogue.entry(m).needs_neighbours]
+    has_others = spec.neighbours or spec.has_reference
+    usable = [m for m in models if has_others or not catalogue.entry(m).needs_neighbours]
     if not usable:
         raise InputError(f"{models[0]} needs the other stations; set neighbours = true")
     return usable

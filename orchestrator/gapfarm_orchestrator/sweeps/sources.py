@@ -8,6 +8,8 @@ from gapfarm.data.options import ReadOptions
 from gapfarm.data.quality.checks import check_stations
 from gapfarm.data.reading import read_record, read_records
 from gapfarm.data.record import Record
+from gapfarm.data.reference.aligning import with_reference
+from gapfarm.data.reference.products import Reference, read_reference
 from gapfarm.errors import InputError, at, unknown
 from gapfarm.store.database import Database
 from gapfarm.store.stations import load_station, station_names
@@ -17,6 +19,7 @@ from gapfarm.sweep.spec import Source, SweepSpec
 def find_records(db: Database, spec: SweepSpec, folder: Path) -> dict[str, Record]:
     """Each station's record by name, checked against the others. Paths are relative to `folder`."""
     records: dict[str, Record] = {}
+    patterns: dict[str, tuple[str, ...]] = {}
     for index, source in enumerate(spec.stations):
         with at(f"stations[{index}]"):
             for name, record in _read(db, source, spec.read_options(source), folder):
@@ -25,8 +28,19 @@ def find_records(db: Database, spec: SweepSpec, folder: Path) -> dict[str, Recor
                         f'two stations are called "{name}"; '
                         'name one with { files = "...", name = "..." }'
                     )
-                records[name] = record
-    return check_stations(records, spec)
+                records[name], patterns[name] = record, source.reference or spec.reference
+    records = check_stations(records, spec)
+    with at("reference"):
+        references = {each: _reference(each, folder) for each in set(patterns.values()) if each}
+    for name, record in records.items() if references else ():
+        with at(f'station "{name}": reference'):
+            records[name] = with_reference(record, references[patterns[name]])
+    return records
+
+
+def _reference(patterns: tuple[str, ...], folder: Path) -> Reference:
+    found = (_matching(pattern, folder) or [folder / pattern] for pattern in patterns)
+    return read_reference([path for paths in found for path in paths])
 
 
 def _read(

@@ -5,6 +5,8 @@ import numpy as np
 from gapfarm.data import network
 from gapfarm.data.grid import to_series
 from gapfarm.data.record import Record
+from gapfarm.data.reference.aligned import AlignedReference
+from gapfarm.data.reference.aligning import reference_over
 from gapfarm.data.series import Series
 from gapfarm.data.span import between, most_complete
 from gapfarm.data.variables import STANDARD, WIND
@@ -12,7 +14,7 @@ from gapfarm.errors import InputError, at, unknown
 from gapfarm.gaps.drawing import past_gaps
 from gapfarm.gaps.scenario import History, check_blocks
 from gapfarm.models import catalogue
-from gapfarm.store.sweeps import TEST
+from gapfarm.store.sweeps import TEST, neighbours_of
 from gapfarm.sweep.spec import DEFAULT_VARIABLES, SweepSpec
 from gapfarm_orchestrator.sweeps.protocols import StationSeries, arrange
 
@@ -29,11 +31,20 @@ def prepare(
     _check_names(spec, whole)
     spec, stations = arrange(spec, _in_period(spec, whole, together))
     for name, station in stations.items():
-        if any(isinstance(scenario, History) for scenario in spec.gaps):
-            station["history"] = whole[name]
         with at(f'station "{name}"'):
+            if reference := records[name].reference:
+                _add_reference(station, reference)
+            if any(isinstance(scenario, History) for scenario in spec.gaps):
+                station["history"] = whole[name]
             _check_station(spec, station)
     return spec, stations
+
+
+def _add_reference(station: StationSeries, reference: AlignedReference) -> None:
+    """Its columns follow any neighbours', so models see them and no mask or score does."""
+    for part in station.keys() - set(map(neighbours_of, station)):
+        around = (station.get(neighbours_of(part)), reference_over(reference, station[part]))
+        station[neighbours_of(part)] = network.side_by_side([each for each in around if each])
 
 
 def _gridded(spec: SweepSpec, records: dict[str, Record], together: bool) -> dict[str, Series]:

@@ -32,6 +32,9 @@ stations = {stations}
 # marks = "marks.csv"     # periods that you know to be bad or good
 # skip_checks = ["step"]
 
+# Reanalysis or model data for the place, which the models see too.
+# reference = "era5.nc"
+
 # neighbours = true # models see the other stations too
 # repeats = 3       # each has its own gaps and training seed
 # epochs = 50

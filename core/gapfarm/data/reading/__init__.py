@@ -19,6 +19,7 @@ from gapfarm.data.reading.dates import AmbiguousDates
 from gapfarm.data.reading.files import read_table
 from gapfarm.data.reading.merge import merge
 from gapfarm.data.reading.parts import FileReadings, read_parts
+from gapfarm.data.reading.table import TextTable
 from gapfarm.data.record import Record
 from gapfarm.errors import InputError
 
@@ -44,16 +45,20 @@ def read_records(
 
 
 def read_frame(frame: pd.DataFrame, options: ReadOptions = _NOTHING_STATED) -> Record:
-    """One station from a DataFrame, whose times may be its index."""
+    """One station from a DataFrame."""
+    parts = read_parts(frame_table(frame), options)
+    return merge(_only({str(name): [part] for name, part in parts.items()}), options)
+
+
+def frame_table(frame: pd.DataFrame) -> TextTable:
+    """Its times may be its index."""
     if isinstance(frame.index, pd.DatetimeIndex):
         frame = frame.reset_index(names=frame.index.name or "timestamp", allow_duplicates=True)
     # Arrow takes no column that mixes numbers with markers such as "---".
     columns = [
         cells.astype("string") if cells.dtype == object else cells for _, cells in frame.items()
     ]
-    table = from_arrow(pa.table(list(map(pa.array, columns)), names=list(map(str, frame.columns))))
-    stations = {str(name): [part] for name, part in read_parts(table, options).items()}
-    return merge(_only(stations), options)
+    return from_arrow(pa.table(list(map(pa.array, columns)), names=list(map(str, frame.columns))))
 
 
 def _only(stations: dict[str, list[FileReadings]]) -> list[FileReadings]:

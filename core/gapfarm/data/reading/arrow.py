@@ -14,7 +14,7 @@ def from_arrow(columns: pa.Table) -> TextTable:
     if not columns.num_rows:
         raise InputError("no readings found: the table is empty")
     fields = tuple(
-        Field(name, "", TextColumn.of(column.cast(pa.string())))
+        Field(name, "", TextColumn.of(column.cast(pa.string())), typed=column)
         for name, column in zip(columns.column_names, columns.columns, strict=True)
         if _holds_cells(column.type)
     )

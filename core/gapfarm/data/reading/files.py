@@ -10,7 +10,7 @@ from pathlib import Path
 
 from gapfarm.data import limits
 from gapfarm.data.reading.arrow import read_parquet
-from gapfarm.data.reading.netcdf import read_netcdf
+from gapfarm.data.reading.netcdf import read_netcdf, read_netcdf_grid
 from gapfarm.data.reading.table import TextTable
 from gapfarm.data.reading.text import read_text
 from gapfarm.data.reading.workbooks import read_workbook
@@ -44,19 +44,38 @@ def read_table(path: Path, timed: bool = True) -> TextTable:
 
     The separator, title rows and a row of units are found here; `numbers` parses the cells.
     """
+    [(content, room)] = _contents(path, only_one=True)
+    return _table(content, room, timed)
+
+
+def read_gridded_tables(path: Path) -> list[TextTable]:
+    """Every table of a model's output, with a row for each point of a grid at each time."""
+    tables = []
+    for content, room in _contents(path, only_one=False):
+        if content.startswith(_NETCDF):
+            with _damaged("NetCDF file"):
+                tables.append(read_netcdf_grid(content, room))
+        else:
+            tables.append(_table(content, room, timed=True))
+    return tables
+
+
+def _contents(path: Path, *, only_one: bool) -> list[tuple[bytes, int]]:
+    """The file, or each that it packs, with the most bytes that it may unpack to."""
     try:
         limits.check(path.stat().st_size, limits.MAX_FILE_BYTES, "bytes")
         content = path.read_bytes()
     except OSError as error:
         raise InputError(error.strerror or str(error)) from None
-    room = limits.room_to_unpack(len(content))
+    room, contents = limits.room_to_unpack(len(content)), [content]
     if content.startswith(_GZIP):
-        content = _from_gzip(content, room)
+        contents = [_from_gzip(content, room)]
     elif content.startswith(_ZIP) and not _is_workbook(content):
         _refuse_by_kind(content)
-        content = _from_zip(content, room)
-    _refuse_by_kind(content)
-    return _table(content, room, timed)
+        contents = _from_zip(content, room, only_one)
+    for each in contents:
+        _refuse_by_kind(each)
+    return [(each, room) for each in contents]
 
 
 def _refuse_by_kind(content: bytes) -> None:
@@ -108,18 +127,21 @@ def _from_gzip(content: bytes, room: int) -> bytes:
         return file.read()
 
 
-def _from_zip(content: bytes, room: int) -> bytes:
+def _from_zip(content: bytes, room: int, only_one: bool) -> list[bytes]:
     with _damaged("zip archive"), zipfile.ZipFile(BytesIO(content)) as archive:
         names = [name for name in archive.namelist() if not _NO_TABLE.search(name)]
         if not names:
             raise InputError("the zip archive holds no table")
-        if len(names) > 1:
+        if only_one and len(names) > 1:
             listed = ", ".join(map(repr, names[:3])) + (", ..." if names[3:] else "")
             raise InputError(
                 f"the zip archive holds {len(names)} files ({listed}); "
                 "unpack it, and name those that you want"
             )
-        size = archive.getinfo(names[0]).file_size
-        limits.check_unpacked(size, room)
-        with archive.open(names[0]) as member:
-            return member.read(size)
+        sizes = {name: archive.getinfo(name).file_size for name in names}
+        limits.check_unpacked(sum(sizes.values()), room)
+        contents = []
+        for name, size in sizes.items():
+            with archive.open(name) as member:
+                contents.append(member.read(size))
+        return contents

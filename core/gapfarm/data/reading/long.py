@@ -29,7 +29,7 @@ def by_station(table: TextTable, stamps: Stamps) -> dict[str | None, tuple[TextT
     field = _station_field(table, stamps)
     if field is None:
         return {None: _widened(table, stamps)}
-    table, groups = table.without([field]), _groups(_unified(field, fold))
+    table, groups = table.set_aside(field), _groups(_unified(field, fold))
     if len(groups.keys() - {""}) <= 1:  # some files name the station on the first row only
         return {max(groups) or None: _widened(table, stamps)}
     return {
@@ -96,12 +96,19 @@ def _widened(table: TextTable, stamps: Stamps) -> tuple[TextTable, Stamps]:
     limits.check(len(variable.cells.texts), limits.MAX_COLUMNS, "variables")
     limits.check(len(variable.cells.texts) * len(firsts), limits.MAX_CELLS, "cells")
     units = next((field for field in table.fields if bare(field.name) in UNIT_NAMES), None)
-    fields = []
+    others = [field for field in (*table.aside, *table.fields) if field not in (*pair, units)]
+    # A height holds for every variable of one time, but a quality code for only one of them.
+    common = [f for f in others if (f.cells.codes == f.cells.codes[firsts][wide_row]).all()]
+    fields, aside = [], [field.take(firsts) for field in common]
     for name, rows in _groups(variable).items():
         source = np.full(len(firsts), -1)
         source[wide_row[rows]] = rows
         fields.append(Field(name, _one_unit(name, units, rows), value.cells.take(source)))
-    return replace(table, fields=tuple(fields), lines=table.lines[firsts]), stamps.take(firsts)
+        aside += [
+            replace(f.take(source), name=f"{name} {f.name}") for f in others if f not in common
+        ]
+    table = replace(table, fields=tuple(fields), lines=table.lines[firsts], aside=tuple(aside))
+    return table, stamps.take(firsts)
 
 
 def _one_unit(variable: str, units: Field | None, rows: Ints) -> str:

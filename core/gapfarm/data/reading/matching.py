@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -47,6 +48,7 @@ def match_variables(
     }
     if vendor is UNKNOWN_VENDOR:
         meanings |= _tidy_meanings(meanings)
+    meanings |= _filled_meanings(table)
     matches = {}
     for variable, name in options.columns.items():
         if name and variable != "timestamp":
@@ -93,6 +95,17 @@ def _by_words(field: Field, unit: str) -> Meaning | None:
     if described and described.sure:
         return described
     return None if _CF_NAME.fullmatch(field.description) else meaning(field.name, unit) or described
+
+
+def _filled_meanings(table: TextTable) -> dict[Field, Meaning]:
+    """What `fill` wrote, each with its flag, comes before the columns that it carried along."""
+    filled = {}
+    for field, after in pairwise(table.fields):
+        if field.name in STANDARD and after.name == f"{field.name}_flag":
+            unit = find_unit(field.unit) if field.unit else units_of(field.name)[0]
+            fitting = unit if unit in units_of(field.name) else None
+            filled[field] = Meaning(field.name, fitting, 2 * _CERTAIN)
+    return filled
 
 
 def _tidy_meanings(meanings: dict[Field, Meaning | None]) -> dict[Field, Meaning]:

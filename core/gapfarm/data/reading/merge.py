@@ -8,6 +8,7 @@ import numpy as np
 from gapfarm.arrays import Bools, Floats, Ints
 from gapfarm.data import limits, timing
 from gapfarm.data.options import ReadOptions, how_to_state
+from gapfarm.data.original import Original
 from gapfarm.data.quality.limits import within_limits
 from gapfarm.data.reading import rain
 from gapfarm.data.reading.clock import skipped_hour_notes
@@ -57,7 +58,16 @@ def merge(parts: Sequence[FileReadings], options: ReadOptions) -> Record:
     summer_s = summer_s[firsts][kept]
     zones = {part.clock.zone for part in parts}
     zone = zones.pop() if len(zones) == 1 else None
-    return Record(times, summer_s, step_s, columns, offset_s, zone, tuple(dict.fromkeys(notes)))
+    return Record(
+        times=times,
+        summer_s=summer_s,
+        step_s=step_s,
+        columns=columns,
+        utc_offset_s=offset_s,
+        time_zone=zone,
+        notes=tuple(dict.fromkeys(notes)),
+        originals=tuple(Original(p.clock.wall_s - _summer_s(p, offset_s), p.cells) for p in parts),
+    )
 
 
 def _summer_s(part: FileReadings, standard_offset_s: int | None) -> Ints:

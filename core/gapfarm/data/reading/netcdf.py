@@ -28,24 +28,57 @@ def read_netcdf(content: bytes, room: int) -> TextTable:
         time = _time_variable(dataset)
         labels = _station_labels(dataset, time, room)
         series = _series(dataset, time, labels)
-        rows = max(variable.size for variable in series)
-        limits.check(rows, limits.MAX_ROWS, "rows")
-        limits.check(len(series), limits.MAX_COLUMNS, "columns")
-        limits.check(rows * len(series), limits.MAX_CELLS, "cells")
-        limits.check_unpacked(sum(rows * v.dtype.itemsize for v in series), room)
+        rows = _checked_rows(series, room)
         series = [variable for variable in series if variable.size == rows]
-        columns = {"time (UTC)": pa.concat_arrays([_stamps(time)] * (rows // time.size))}
+        columns = _time_column(dataset, time, rows)
         if labels is not None and (rows > time.size or _is_ragged(dataset)):
             columns["station"] = pa.array(_texts(labels)).take(
                 _station_of_rows(dataset, time, rows)
             )
-        columns |= {variable.name: _values(variable, time) for variable in series}
-        table = from_arrow(pa.table(columns))
-        variables = {variable.name: variable for variable in series}
-        fields = (
-            _described(f, variables[f.name]) if f.name in variables else f for f in table.fields
-        )
-        return replace(table, fields=tuple(fields))
+        return _table(columns, series, time)
+
+
+def read_netcdf_grid(content: bytes, room: int) -> TextTable:
+    """Each dimension besides time, such as latitude, becomes a column."""
+    import netCDF4
+
+    with netCDF4.Dataset("grid", memory=content) as dataset:
+        time = _time_variable(dataset)
+        timed = _timed(dataset, time)
+        axes = max(timed, key=lambda variable: (variable.size, variable.ndim)).dimensions
+        series = [variable for variable in timed if variable.dimensions == axes]
+        columns = _time_column(dataset, time, _checked_rows(series, room))
+        names = [name for name in axes if name not in time.dimensions]
+        places = np.indices([*(len(dataset.dimensions[name]) for name in names), time.size])
+        for name, place in zip(names, places, strict=False):
+            known = dataset[name][:] if name in dataset.variables else np.arange(place.max() + 1)
+            columns[name] = pa.array(np.asarray(known).tolist()).take(place.ravel())
+        return _table(columns, series, time)
+
+
+def _checked_rows(series: list[Any], room: int) -> int:
+    rows = max(variable.size for variable in series)
+    limits.check(rows, limits.MAX_ROWS, "rows")
+    limits.check(len(series), limits.MAX_COLUMNS, "columns")
+    limits.check(rows * len(series), limits.MAX_CELLS, "cells")
+    limits.check_unpacked(sum(rows * v.dtype.itemsize for v in series), room)
+    return rows
+
+
+def _time_column(dataset: Any, time: Any, rows: int) -> dict[str, pa.Array]:
+    """CF's times are in UTC, unless gapfarm or NASA POWER says that they are not."""
+    local = _attribute(time, "time_zone") == "unknown"
+    local = local or _attribute(dataset, "time_standard").upper() == "LST"
+    stamps = pa.concat_arrays([_stamps(time)] * (rows // time.size))
+    return {"time" if local else "time (UTC)": stamps}
+
+
+def _table(columns: dict[str, pa.Array], series: list[Any], time: Any) -> TextTable:
+    variables = {variable.name: variable for variable in series}
+    columns |= {name: _values(variable, time) for name, variable in variables.items()}
+    table = from_arrow(pa.table(columns))
+    fields = (_described(f, variables[f.name]) if f.name in variables else f for f in table.fields)
+    return replace(table, fields=tuple(fields))
 
 
 def _attribute(variable: Any, name: str) -> str:
@@ -91,9 +124,7 @@ def _station_labels(dataset: Any, time: Any, room: int) -> Any:
     return labels
 
 
-def _series(dataset: Any, time: Any, labels: Any) -> list[Any]:
-    """The numeric variables that vary with time, and otherwise only with the station."""
-    allowed = {*time.dimensions, *(() if labels is None else labels.dimensions[:1])}
+def _timed(dataset: Any, time: Any) -> list[Any]:
     timed = [
         variable
         for variable in dataset.variables.values()
@@ -103,6 +134,15 @@ def _series(dataset: Any, time: Any, labels: Any) -> list[Any]:
         and variable.name not in (_attribute(time, "bounds"), *_PLACE)
         and not _attribute(variable, "instance_dimension")
     ]
+    if not timed:
+        raise InputError("no NetCDF variable holds numbers that vary with time")
+    return timed
+
+
+def _series(dataset: Any, time: Any, labels: Any) -> list[Any]:
+    """The numeric variables that vary with time, and otherwise only with the station."""
+    allowed = {*time.dimensions, *(() if labels is None else labels.dimensions[:1])}
+    timed = _timed(dataset, time)
     extra = {
         variable.name: [
             name
@@ -111,8 +151,6 @@ def _series(dataset: Any, time: Any, labels: Any) -> list[Any]:
         ]
         for variable in timed
     }
-    if not timed:
-        raise InputError("no NetCDF variable holds numbers that vary with time")
     if 2 * sum(map(bool, extra.values())) > len(timed):
         name = next(name for name in extra if extra[name])
         raise InputError(

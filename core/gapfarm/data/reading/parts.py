@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from gapfarm.arrays import Ints
 from gapfarm.data import timing
@@ -10,6 +11,7 @@ from gapfarm.data.options import DateOrder, ReadOptions
 from gapfarm.data.reading import long, reports
 from gapfarm.data.reading.clock import WallTimes, read_clock, refuse_repeated_hour
 from gapfarm.data.reading.columns import read_columns
+from gapfarm.data.reading.originals import original_cells
 from gapfarm.data.reading.preamble import with_stated_units
 from gapfarm.data.reading.stamps import Stamps, read_stamps
 from gapfarm.data.reading.table import TextTable
@@ -30,6 +32,8 @@ class FileReadings:
     notes: tuple[str, ...]
     if_absent: dict[str, str]
     """A note for each variable that was not found here, unless another file has it."""
+    cells: pa.Table
+    """As for `Original.cells`."""
 
 
 def read_parts(table: TextTable, options: ReadOptions) -> dict[str | None, FileReadings]:
@@ -88,6 +92,7 @@ def _part(
         date_order=stamps.order,
         notes=(*notes, *clock.notes, *columns.notes),
         if_absent=columns.if_absent,
+        cells=original_cells(table, columns.by_name),
     )
 
 

@@ -15,7 +15,8 @@ from gapfarm.data.reading.vendors import Vendor, is_named
 
 def unpacked(table: TextTable, vendor: Vendor) -> TextTable:
     """A column for each thing that the vendor packs into one cell."""
-    return replace(table, fields=tuple(new for f in table.fields for new in _parts(f, vendor)))
+    fields = tuple(new for field in table.fields for new in _parts(field, vendor))
+    return replace(table, fields=fields, aside=table.without(fields).fields)
 
 
 def _parts(field: Field, vendor: Vendor) -> Iterator[Field]:
@@ -27,9 +28,8 @@ def _parts(field: Field, vendor: Vendor) -> Iterator[Field]:
         parts = TextColumn.of(pc.extract_regex(field.cells.texts, patterns[0]).field(group))
         part = group.removesuffix("flag").removesuffix("value").strip("_")
         name = f"{'F_' if group.endswith('flag') else ''}{field.name} {part}".strip()
-        yield replace(
-            field, name=name, cells=TextColumn(parts.texts, parts.codes[field.cells.codes])
-        )
+        cells = TextColumn(parts.texts, parts.codes[field.cells.codes])
+        yield replace(field, name=name, cells=cells, is_unpacked=True)
 
 
 def observations(table: TextTable, stamps: Stamps) -> tuple[TextTable, Stamps]:

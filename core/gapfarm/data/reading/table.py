@@ -72,6 +72,15 @@ class Field:
     cells: TextColumn
     description: str = ""
     """What the file says that the column is, as a NetCDF variable's standard name does."""
+    typed: pa.ChunkedArray | None = None
+    """The column itself, where the file states types."""
+    is_unpacked: bool = False
+    """Whether it is only a part of one of the file's columns."""
+
+    def take(self, rows: Ints) -> "Field":
+        """The cells of these rows; row -1 gives an empty cell."""
+        typed = None if self.typed is None else self.typed.take(pa.array(rows, mask=rows < 0))
+        return replace(self, cells=self.cells.take(rows), typed=typed)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,10 +92,15 @@ class TextTable:
     """The rows outside the table, in which the file describes itself."""
     separator: str | None = None
     notes: tuple[str, ...] = ()
+    aside: tuple[Field, ...] = ()
+    """Columns that nothing is read from, but that a fill gives back."""
 
     def take(self, rows: Ints) -> "TextTable":
-        fields = tuple(replace(field, cells=field.cells.take(rows)) for field in self.fields)
-        return replace(self, fields=fields, lines=self.lines[rows])
+        fields, aside = (tuple(f.take(rows) for f in each) for each in (self.fields, self.aside))
+        return replace(self, fields=fields, lines=self.lines[rows], aside=aside)
+
+    def set_aside(self, field: Field) -> "TextTable":
+        return replace(self.without([field]), aside=(*self.aside, field))
 
     def without(self, fields: Sequence[Field]) -> "TextTable":
         return replace(self, fields=tuple(field for field in self.fields if field not in fields))

@@ -90,10 +90,18 @@ def recognise(table: TextTable) -> Vendor:
         cells = column.cells.texts[:20].to_pylist()
         lines += [*names, *(f"{names[-1]}={text[:40].lower()}" for text in cells)]
     outline = "\n".join(lines)
-    for vendor in known_vendors():
+    for vendor in () if _is_filled(table) else known_vendors():
         if all(re.search(f"(?m)^({sign})$", outline) for sign in vendor.signature.split()):
             editions = [
                 u for sign, u in vendor.units_if.items() if re.search(f"(?m){sign}", outline)
             ]
             return replace(vendor, units=next(iter(editions), vendor.units))
     return UNKNOWN_VENDOR
+
+
+def _is_filled(table: TextTable) -> bool:
+    """An output of `fill` still has a vendor's other columns, but its own times, units and rain."""
+    if len(table.fields) < 3:
+        return False
+    first, flag = table.fields[1:3]
+    return flag.name == f"{first.name}_flag" and bool(flag.cells.matches("^observed$").any())

@@ -1,0 +1,174 @@
+"""Reads a reference as it was downloaded, into a series for each of its points."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from gapfarm.data import limits, timing
+from gapfarm.data.grid import series_rows, to_series
+from gapfarm.data.options import ReadOptions
+from gapfarm.data.reading import frame_table
+from gapfarm.data.reading.clock import read_clock
+from gapfarm.data.reading.files import read_gridded_tables
+from gapfarm.data.reading.merge import merge
+from gapfarm.data.reading.names import bare
+from gapfarm.data.reading.numbers import decimal_mark, read_numbers
+from gapfarm.data.reading.parts import read_parts
+from gapfarm.data.reading.stamps import read_stamps
+from gapfarm.data.reading.table import TextTable
+from gapfarm.data.reading.vendors import UNKNOWN_VENDOR, recognise
+from gapfarm.data.reference import ecmwf
+from gapfarm.data.series import Series
+from gapfarm.data.variables import STANDARD
+from gapfarm.durations import DAY_S
+from gapfarm.errors import InputError, at
+
+_ECMWF, _POWER = "ERA5", "NASA POWER"
+_PLACE = ("lat", "latitude", "lon", "longitude", "locationid")
+_NO_WEATHER = ("number", "expver", "step", "surface", "time", "unnamed0", "")
+_RADIATION = re.compile(r"(radiation|irradiance|duration|evapo)(?!.*instant)", re.IGNORECASE)
+_MAGNUS_B, _MAGNUS_C = 17.625, 243.04
+"""Alduchov and Eskridge's constants for the vapour pressure over water, in °C."""
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    points: dict[str, Series]
+    """By their coordinates, at the product's own step. A stamp ends the step that it stands for."""
+    averaged: frozenset[str]
+    """As for `AlignedReference`."""
+
+
+def read_reference(sources: Sequence[Path | pd.DataFrame]) -> Reference:
+    """Several sources are parts of one product: other years, or other variables."""
+    tables = [table for source in sources for table in _tables(source)]
+    products = sorted(set(map(_product, tables)))
+    if len(products) > 1:
+        raise InputError(
+            f"a reference is one product, and these are {' and '.join(products)}; "
+            "give one of them as a neighbour"
+        )
+    by_point = defaultdict(list)
+    for table in tables:
+        for point, part in _points(table):
+            by_point[point].append(part)
+    read = _ecmwf_series if products == [_ECMWF] else _other_series
+    points = {point: _completed(read(parts)) for point, parts in by_point.items()}
+    # Over the sea, ERA5-Land's points are empty.
+    fullest = max((series.variables for series in points.values()), key=len)
+    if not fullest:
+        raise InputError("it holds no values; ERA5-Land has none over the sea")
+    points = {point: series for point, series in points.items() if series.variables == fullest}
+    first = next(iter(points.values()))
+    # POWER stamps each hour with its start, and every product stamps a day with its date.
+    if products == [_POWER] or first.step_s >= DAY_S:
+        step = timedelta(seconds=first.step_s)
+        points = {point: replace(each, start=each.start + step) for point, each in points.items()}
+        return Reference(points, frozenset(fullest))
+    averaged = (name for name in fullest if name in ecmwf.ACCUMULATED or _RADIATION.search(name))
+    return Reference(points, frozenset(averaged))
+
+
+def _tables(source: Path | pd.DataFrame) -> list[TextTable]:
+    if isinstance(source, pd.DataFrame):  # xarray puts the time and the place in the index
+        return [frame_table(source.reset_index() if source.index.nlevels > 1 else source)]
+    with at(source):
+        return read_gridded_tables(source)
+
+
+def _product(table: TextTable) -> str:
+    if any(field.name.strip() in ecmwf.NAMES for field in table.fields):
+        return _ECMWF
+    return recognise(table).name or "a table of another kind"
+
+
+def _points(table: TextTable) -> Iterator[tuple[str, TextTable]]:
+    place = [field for field in table.fields if bare(field.name) in _PLACE]
+    if not place:
+        yield "", table
+        return
+    mark = decimal_mark(table)
+    coordinates = pd.DataFrame([read_numbers(field, mark).values for field in place]).T.round(3)
+    for rows in coordinates.groupby(list(coordinates)).indices.values():
+        named = zip(place, coordinates.iloc[rows[0]], strict=True)
+        label = ", ".join(sorted(f"{field.name.lower()} {value:g}" for field, value in named))
+        yield label, table.without(place).take(rows)
+
+
+def _other_series(tables: list[TextTable]) -> Series:
+    options = ReadOptions()
+    record = merge(
+        [part for each in tables for part in read_parts(each, options).values()], options
+    )
+    series = to_series(record, record.step_s)
+    # The grid moves stamps such as 05:30 to round ones.
+    moved = record.stamps[0] - series.stamps[series_rows(record, record.step_s)[0]]
+    return replace(series, start=series.start + moved.item())
+
+
+def _ecmwf_series(tables: list[TextTable]) -> Series:
+    """Rows that share a time are the final and the preliminary release, or an ensemble."""
+    table = pd.concat(map(_ecmwf_numbers, tables)).groupby(level=0).mean()
+    times = table.index.to_numpy(np.int64)
+    if len(times) < 2:
+        raise InputError("it has only one time")
+    step_s = timing.usual_step(times)
+    if step_s % timing.MONTH_S == 0:
+        raise InputError("it holds monthly means; download the hourly data")
+    limits.check((times[-1] - times[0]) // step_s, limits.MAX_STEPS, "steps")
+    table = table.reindex(np.arange(times[0], times[-1] + 1, step_s)).dropna(axis=1, how="all")
+    table = ecmwf.standard_columns(table, step_s)
+    return Series(
+        start=datetime(1970, 1, 1) + timedelta(seconds=int(times[0])),
+        step_s=step_s,
+        variables=tuple(table),
+        units=tuple(STANDARD[name].unit if name in STANDARD else None for name in table),
+        values=table.to_numpy(float),
+        utc_offset_s=0,
+    )
+
+
+def _ecmwf_numbers(table: TextTable) -> pd.DataFrame:
+    """Beside `valid_time`, `time` is when the forecast began."""
+    options = ReadOptions(columns={"timestamp": "valid_time"} if table.find("valid_time") else {})
+    stamps = read_stamps(table, UNKNOWN_VENDOR, options)
+    rows = np.flatnonzero(np.isfinite(stamps.wall_s))
+    clock = read_clock(stamps.take(rows), table, UNKNOWN_VENDOR, options)
+    mark = decimal_mark(table)
+    columns = {
+        field.name.strip(): read_numbers(field, mark).values[rows]
+        for field in table.without(stamps.fields).fields
+        if bare(field.name) not in _NO_WEATHER
+    }
+    return pd.DataFrame(columns, clock.wall_s - (0 if clock.offset_s is None else clock.offset_s))
+
+
+def _completed(series: Series) -> Series:
+    """With both humidity and dew point, and its columns in an order that no download changes."""
+    columns = dict(zip(series.variables, series.values.T, strict=True))
+    units = dict(zip(series.variables, series.units, strict=True))
+
+    def has(name: str) -> bool:
+        return units.get(name) == STANDARD[name].unit
+
+    if has("air_temp"):
+        saturated = _MAGNUS_B * columns["air_temp"] / (_MAGNUS_C + columns["air_temp"])
+        if has("dew_point") and "rel_humidity" not in columns:
+            actual = _MAGNUS_B * columns["dew_point"] / (_MAGNUS_C + columns["dew_point"])
+            columns["rel_humidity"] = np.minimum(100 * np.exp(actual - saturated), 100)
+        elif has("rel_humidity") and "dew_point" not in columns:
+            actual = saturated + np.log(np.maximum(columns["rel_humidity"], 1) / 100)
+            columns["dew_point"] = _MAGNUS_C * actual / (_MAGNUS_B - actual)
+    names = [name for name in STANDARD if name in columns] + sorted(columns.keys() - {*STANDARD})
+    return replace(
+        series,
+        variables=tuple(names),
+        units=tuple(units[name] if name in units else STANDARD[name].unit for name in names),
+        values=np.column_stack([columns[name] for name in names]) if names else series.values,
+    )

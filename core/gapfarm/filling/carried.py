@@ -1,0 +1,115 @@
+"""The input's other columns, which come through a fill unchanged."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gapfarm.arrays import Ints
+from gapfarm.data.record import Flag, Record
+
+_MISSING = np.uint8(Flag.MISSING)
+_INTEGER = r"^-?(0|[1-9]\d{0,14})$"
+_NUMBER = r"^[-+]?((0|[1-9]\d{0,14})(\.\d*)?|\.\d+)(e[-+]?\d+)?$|^[-+]?inf$"
+"""Neither 007 nor a serial of twenty digits: they are names, which a number would spoil."""
+_NOT_A_NUMBER = r"^(nan|na|#?n/a|null|-{2,}\.?-*)$"
+
+
+@dataclass(frozen=True, eq=False)
+class CarriedColumn:
+    source: str
+    """Its name in the input."""
+    unit: str
+    cells: pa.Array
+    """One for each row of the record; null where the input has none."""
+    is_text: bool
+    """Whether the input states no types, as CSV does not. `cells` is then a dictionary array."""
+
+    def as_written(self) -> pd.Series:
+        """For CSV, where 1.50 and NAN stay just that."""
+        return self.cells.to_pandas() if self.is_text else self.typed()
+
+    def typed(self) -> pd.Series:
+        """Numbers if every cell is a number or says that there is none, and else text."""
+        cells = self.cells
+        if self.is_text:
+            cells = _typed(cells.dictionary).take(cells.indices)
+        whole = pa.types.is_integer(cells.type) or pa.types.is_boolean(cells.type)
+        if whole and cells.null_count:
+            kind = pd.BooleanDtype() if pa.types.is_boolean(cells.type) else pd.Int64Dtype()
+            return cells.to_pandas(types_mapper=lambda _: kind)
+        return cells.to_pandas()
+
+
+def carried_columns(
+    record: Record, filled: Collection[str], taken: Collection[str]
+) -> dict[str, CarriedColumn]:
+    """Every column but those of the `filled` variables, under a name that is not `taken`."""
+    pieces = defaultdict(list)
+    for original in record.originals:
+        rows = np.searchsorted(record.times, original.times).clip(max=len(record) - 1)
+        rows[record.times[rows] != original.times] = -1
+        repeats: Counter[str] = Counter()
+        for field, cells in zip(original.cells.schema, original.cells.columns, strict=True):
+            if field.metadata[b"variable"].decode() not in filled:
+                repeats[field.name] += 1
+                pieces[field.name, repeats[field.name]].append((field, cells, rows))
+    columns, used = {}, {name.casefold() for name in taken}
+    for (source, _), found in pieces.items():
+        column = _joined(source, found, len(record))
+        if source or column.cells.null_count < len(record):  # a comma that ends each line is none
+            name = source or "unnamed"
+            while name.casefold() in used:
+                name += "_input"
+            used.add(name.casefold())
+            columns[name] = column
+    return columns
+
+
+def without_earlier_fills(record: Record) -> Record:
+    """What an output of `fill` flags as no reading is a gap again."""
+    others, columns = carried_columns(record, record.columns, ()), dict(record.columns)
+    for name, column in record.columns.items():
+        if flags := others.get(f"{name}_flag"):
+            fills = flags.typed().isin(["filled", "rejected"]).to_numpy(bool)
+            if fills.any():
+                columns[name] = replace(column, flags=np.where(fills, _MISSING, column.flags))
+    if all(columns[name] is column for name, column in record.columns.items()):
+        return record
+    note = "This file was filled before. Its fills are taken as gaps, and filled again."
+    return replace(record, columns=columns, notes=(*record.notes, note))
+
+
+def _joined(source: str, pieces: Sequence[tuple[Any, Any, Ints]], length: int) -> CarriedColumn:
+    """Where rows share a time, the first that has something in this column stands."""
+    fields, arrays, rows = zip(*pieces, strict=True)
+    is_text = any(field.metadata[b"kind"] == b"text" for field in fields)
+    is_text = is_text or len({field.type for field in fields}) > 1
+    if is_text:
+        cells = pa.concat_arrays([each.cast(pa.string()).combine_chunks() for each in arrays])
+        cells = pc.if_else(pc.equal(cells, ""), None, cells).dictionary_encode()
+    else:
+        cells = pa.concat_arrays([each.combine_chunks() for each in arrays])
+    row = np.concatenate(rows)
+    usable = np.flatnonzero(cells.is_valid().to_numpy(zero_copy_only=False) & (row >= 0))
+    first = np.full(length, len(row))
+    np.minimum.at(first, row[usable], usable)
+    unit = fields[0].metadata[b"unit"].decode()
+    return CarriedColumn(source, unit, cells.take(pa.array(first, mask=first == len(row))), is_text)
+
+
+def _typed(texts: pa.Array) -> pa.Array:
+    def all_match(cells: pa.Array, pattern: str) -> bool:
+        return not pc.match_substring_regex(cells, pattern, ignore_case=True).false_count
+
+    blank = pc.match_substring_regex(texts, _NOT_A_NUMBER, ignore_case=True)
+    numbers = pc.if_else(blank, None, texts)
+    if not all_match(numbers, _NUMBER):
+        return texts
+    whole = len(numbers.drop_null()) and all_match(numbers, _INTEGER)
+    return numbers.cast(pa.int64() if whole else pa.float64())

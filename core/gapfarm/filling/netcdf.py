@@ -1,0 +1,170 @@
+"""Writes a filled record as one station's time series under the CF conventions."""
+
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gapfarm.data.record import Flag, Record
+from gapfarm.data.units import units_of
+from gapfarm.data.variables import STANDARD
+from gapfarm.files import replacing
+from gapfarm.filling.carried import CarriedColumn
+from gapfarm.filling.columns import FilledColumn
+
+_STANDARD_NAMES = {
+    "air_temp": "air_temperature",
+    "air_temp_max": "air_temperature",
+    "air_temp_min": "air_temperature",
+    "dew_point": "dew_point_temperature",
+    "rel_humidity": "relative_humidity",
+    "wind_speed": "wind_speed",
+    "wind_gust": "wind_speed_of_gust",
+    "wind_dir": "wind_from_direction",
+    "rain": "lwe_thickness_of_precipitation_amount",
+    "pressure": "air_pressure",
+}
+_CELL_METHODS = {"sum": "time: sum", "max": "time: maximum", "min": "time: minimum"}
+_UDUNITS = {
+    "m/s": "m s-1",
+    "km/h": "km h-1",
+    "mph": "mi/h",
+    "deg": "degree",
+    "compass16": "degree",
+    "rad": "radian",
+    "fraction": "1",
+    "metre": "m",
+    "in": "inch",
+}
+"""The units whose own names UDUNITS would not read as we mean them."""
+_FLAGS = ("observed", "filled", "rejected", "empty", "suspect")
+"""A flag's number is its place here."""
+
+
+def write_netcdf(
+    record: Record,
+    columns: Mapping[str, FilledColumn],
+    carried: Mapping[str, CarriedColumn],
+    about: Mapping[str, Any],
+    path: Path,
+    *,
+    intervals: bool,
+) -> None:
+    import netCDF4
+
+    with replacing(path) as draft, netCDF4.Dataset(draft, "w") as dataset:
+        sources = ", ".join(f"{each['name']} ({each['role']})" for each in about["sources"])
+        dataset.setncatts(
+            {
+                "Conventions": "CF-1.9",
+                "title": "A weather station's record, with its gaps filled",
+                "source": f"surface observation; gaps filled with {about['model']}",
+                "history": f"gapfarm {about['gapfarm']}, from {sources}",
+                "comment": "\n".join(about["notes"]),
+                "gapfarm": json.dumps(about),
+            }
+        )
+        dataset.createDimension("time", len(record))
+        _add_time(dataset, record)
+        for name, column in columns.items():
+            _add_filled(dataset, name, column, intervals)
+        for name, other in carried.items():
+            _add_carried(dataset, name, other)
+
+
+def _add(dataset: Any, name: str, values: Any, **attributes: Any) -> Any:
+    """CF's names have only letters, digits and underscores. Empty attributes are left out."""
+    name = re.sub(r"\W+", "_", name, flags=re.ASCII).strip("_")[:200]
+    name = name if name[:1].isalpha() else f"column_{name}"
+    while name.casefold() in map(str.casefold, dataset.variables):
+        name += "_input"
+    if values.dtype == object:
+        variable = dataset.createVariable(name, str, "time")
+    else:
+        blank = np.nan if values.dtype.kind == "f" and name != "time" else None
+        if np.ma.is_masked(values):
+            blank = np.iinfo(values.dtype).min
+        variable = dataset.createVariable(name, values.dtype, "time", zlib=True, fill_value=blank)
+    variable[:] = values
+    variable.setncatts({key: value for key, value in attributes.items() if len(value)})
+    return variable
+
+
+def _add_time(dataset: Any, record: Record) -> None:
+    unknown = record.utc_offset_s is None
+    _add(
+        dataset,
+        "time",
+        (record.times - (record.utc_offset_s or 0)).astype(float),
+        standard_name="time",
+        units="seconds since 1970-01-01 00:00:00",
+        calendar="proleptic_gregorian",
+        axis="T",
+        time_zone="unknown" if unknown else "",
+        comment="On the station's own clock, which may not be UTC." if unknown else "",
+    )
+
+
+def _add_filled(dataset: Any, name: str, filled: FilledColumn, intervals: bool) -> None:
+    column = filled.column
+    unit, band = column.source_unit or "", filled.band
+    readings = np.where(column.faulty, column.amounts, np.nan)
+    if column.conversion and unit[0].isdigit():  # UDUNITS takes 0.1degC for a tenth of a kelvin
+        unit = units_of(name)[0].name
+        band, readings = (column.in_standard_unit(each).round(9) for each in (band, readings))
+    unit = _UDUNITS.get(unit, unit) if column.conversion else unit
+    variable = _add(
+        dataset,
+        name,
+        band[:, 0],
+        standard_name=_STANDARD_NAMES.get(name, "") if column.conversion else "",
+        long_name=name,
+        units=unit or ("unknown" if name in STANDARD else ""),
+        cell_methods=_CELL_METHODS.get(STANDARD[name].combine, "") if name in STANDARD else "",
+    )
+
+    def ancillary(suffix: str, values: Any, text: str, **attributes: Any) -> str:
+        own = f"{variable.name}_{suffix}"
+        return _add(dataset, own, values, long_name=f"{text} of {name}", **attributes).name
+
+    names = [
+        ancillary(
+            "flag",
+            pd.Categorical(filled.flags, _FLAGS).codes,
+            "origin",
+            standard_name="status_flag",
+            flag_values=np.arange(len(_FLAGS), dtype=np.int8),
+            flag_meanings=" ".join(_FLAGS),
+        )
+    ]
+    for index, side in enumerate(("lower", "upper") if intervals else (), start=1):
+        names.append(ancillary(side, band[:, index], f"{side} 90% bound", units=unit))
+    if column.faulty.any():
+        names += [
+            ancillary(
+                "reason",
+                column.flags.astype(np.int8),
+                "quality",
+                standard_name="quality_flag",
+                flag_values=np.array(list(Flag), dtype=np.int8),
+                flag_meanings=" ".join(flag.reason for flag in Flag),
+            ),
+            ancillary("original", readings, "flagged readings", units=unit),
+        ]
+    variable.ancillary_variables = " ".join(names)
+
+
+def _add_carried(dataset: Any, name: str, column: CarriedColumn) -> None:
+    """The logger's spelling of a unit may be none that CF knows, so it is not called `units`."""
+    cells = column.typed()
+    if cells.dtype.kind == "f":
+        values = cells.to_numpy(float)
+    elif cells.dtype.kind in "iu":
+        values = np.ma.masked_array(cells.to_numpy(np.int64, na_value=0), cells.isna())
+    else:
+        values = cells.astype("string").fillna("").to_numpy(object)
+    _add(dataset, name, values, long_name=column.source, original_units=column.unit)
