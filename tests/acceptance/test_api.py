@@ -13,10 +13,10 @@ import pandas as pd
 import pytest
 
 import gapfarm
-from gapfarm.errors import InputError
+from gapfarm.errors import FarmError, InputError
 from tests import commands
 from tests.commands import QUICK_GAPS, weather, write_sweep
-from tests.farm import Farm, until
+from tests.farm import Farm
 
 pytestmark = pytest.mark.usefixtures("toys")
 
@@ -91,7 +91,9 @@ def test_a_farm_named_in_python_ignores_the_environment_and_leaves_it_alone(ridg
         farm = gapfarm.Farm(database_url=urls[0], broker_url=urls[1])
         worker = farm.start_worker(name="one", torch=False)
         servers.callback(worker.kill)
-        until(lambda: farm.workers().name.tolist() == ["one"])
+        assert farm.workers().name.tolist() == ["one"]
+        with pytest.raises(FarmError, match="is reserved"):
+            farm.start_worker(hardware="unassigned")
         sweep = farm.submit(write_sweep(ridge.parent, models=["Zero", "Raiser"], gaps=QUICK_GAPS))
         assert not any("broker" in note for note in sweep.receipt.notes)
         assert (sweep.wait().done, sweep.status().failed) == (1, 1)

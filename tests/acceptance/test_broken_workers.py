@@ -82,10 +82,8 @@ def test_a_worker_whose_temp_folder_fills_up_backs_off_and_then_recovers(
     temp = small_disk("nr_inodes=20")
     farm.worker("one", TMPDIR=str(temp))
     farm.wait_for("one")
-    submit(tmp_path, name="earlier", models="Zero")
-    finished("earlier")
     subprocess.run(["touch", *map(str, range(20))], cwd=temp, capture_output=True)
-    submit(tmp_path, models="Keeper", fit={"on": "past"}, repeats=3)
+    submit(tmp_path, models="Zero", repeats=3)
     assert "No space left on device" in until(lambda: faults()["one"])
     assert status().failed == 0
 

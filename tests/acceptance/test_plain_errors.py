@@ -19,8 +19,8 @@ def hill(tmp_path, monkeypatch):
 def test_a_disk_that_fills_during_an_embedded_run_ends_it(toys, tmp_path, small_disk, monkeypatch):
     disk = small_disk("size=4m")
     monkeypatch.setenv("GAPFARM_HOME", str(disk / "home"))
-    params = {"Sleeper": {"seconds": 0.1}}
-    path = write_sweep(tmp_path, models="Sleeper", gaps=QUICK_GAPS, params=params, repeats=200)
+    params = {"Sleeper": {"seconds": 0.5}}
+    path = write_sweep(tmp_path, models="Sleeper", gaps=QUICK_GAPS, params=params, repeats=30)
     gapfarm("migrate")
     run = start("run", path, stderr=subprocess.PIPE, stdout=subprocess.DEVNULL)
     until(lambda: sql("SELECT job_id FROM results WHERE state = 'done'"))

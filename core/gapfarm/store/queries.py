@@ -100,7 +100,7 @@ def variable_results(connection: Connection, sweep: str) -> Rows:
 def trials(connection: Connection, name: str, *, best: bool) -> Rows:
     """Errors are on the test mask for the best, and on a validation mask for trials."""
     if not find_sweep(connection, name).spec["tune"]:
-        raise InputError(f'"{name}" has no [tune] table, so it has no trials')
+        raise InputError(f'"{name}" was submitted without `tune`, so it has no trials')
     rows = results(connection, name).dicts()
     compact = {row["model"]: row["params"] for row in rows if row["role"] == "compact"}
     wanted = [row for row in rows if row["role"] in (("tuned",) if best else ("trial", "check"))]

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import threading
+import time
 from collections.abc import Mapping
 from dataclasses import asdict, fields
 from functools import cached_property
@@ -134,9 +135,17 @@ class Farm:
             workers.drain(connection, worker)
 
     def start_worker(self, **options: str | float) -> "subprocess.Popen[bytes]":
-        """Start a worker on this machine, with the options of `gapfarm worker`."""
+        """Start a worker here, with the options of `gapfarm worker`, and wait until it joins."""
         flags = [_flag(name.replace("_", "-"), value) for name, value in options.items()]
-        return processes.start(self.settings, processes.worker_command(*flags))
+        with self.db.read() as connection:
+            before = {worker.id for worker in workers.live_workers(connection)}
+        process = processes.start(self.settings, processes.worker_command(*flags))
+        while process.poll() is None:
+            time.sleep(0.2)
+            with self.db.read() as connection:
+                if any(worker.id not in before for worker in workers.live_workers(connection)):
+                    return process
+        raise FarmError(f"the worker stopped: {processes.last_words(self.settings)}")
 
     def doctor(self, device: str = "auto") -> dict[str, Any]:
         """Check that this machine is fit to be a worker. The answer's `ok` says whether it is."""

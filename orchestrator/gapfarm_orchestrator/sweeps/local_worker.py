@@ -1,7 +1,6 @@
 """The embedded farm's one worker, run as a child of whoever is following a sweep."""
 
 import os
-import shutil
 import subprocess
 import time
 
@@ -15,8 +14,6 @@ from gapfarm.store.sweeps import all_sweeps
 from gapfarm_orchestrator.sweeps import processes
 from gapfarm_orchestrator.sweeps.status import Status
 
-_FULL_BYTES = 2**20
-
 
 class LocalWorker:
     """Starts a worker whenever this home has none, and stops it on exit."""
@@ -24,7 +21,6 @@ class LocalWorker:
     def __init__(self, db: Database) -> None:
         self._db = db
         self._lock = FileLock(db.settings.worker_lock, blocking=False)
-        self._log = processes.log_path(db.settings)
         self._command = processes.worker_command("--parent", str(os.getpid()))
         self._process: subprocess.Popen[bytes] | None = None
 
@@ -40,10 +36,7 @@ class LocalWorker:
         if self._process and self._process.poll() is None:
             return
         if self._process and self._process.returncode > 0 and not _is_held(self._lock):
-            if shutil.disk_usage(self._log.parent).free < _FULL_BYTES:  # so it could log nothing
-                raise FarmError(f"the disk of {self._log.parent} is full; finished jobs are kept")
-            last_line = self._log.read_text(errors="replace").strip().rpartition("\n")[2]
-            raise FarmError(f"the local worker stopped: {last_line} (see {self._log})")
+            raise FarmError(f"the local worker stopped: {processes.last_words(self._db.settings)}")
         self._process = None
         try:
             with self._lock, self._db.write() as connection:

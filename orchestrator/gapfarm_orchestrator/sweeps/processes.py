@@ -1,5 +1,6 @@
 """Starts gapfarm's other processes. The worker is only ever run, never imported."""
 
+import shutil
 import subprocess
 import sys
 import threading
@@ -8,6 +9,8 @@ from pathlib import Path
 from gapfarm.errors import FarmError, InputError
 from gapfarm.models.runtimes import has_worker_extra
 from gapfarm.settings import Settings
+
+_FULL_BYTES = 2**20
 
 
 def worker_command(*options: str) -> list[str]:
@@ -51,3 +54,12 @@ def start(settings: Settings, command: list[str]) -> "subprocess.Popen[bytes]":
 
 def log_path(settings: Settings) -> Path:
     return settings.home / "worker.log"
+
+
+def last_words(settings: Settings) -> str:
+    """Why a process stopped, as far as the log says."""
+    log = log_path(settings)
+    if shutil.disk_usage(settings.home).free < _FULL_BYTES:  # so it could log nothing
+        return f"the disk of {settings.home} is full"
+    last_line = log.read_text(errors="replace").strip().rpartition("\n")[2]
+    return f"{last_line.removeprefix('gapfarm: ')} (see {log})"
