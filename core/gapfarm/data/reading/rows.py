@@ -60,11 +60,10 @@ def as_table(
     separator: str | None,
     notes: Sequence[str] = (),
 ) -> TextTable:
+    """Empties `columns` from the end, so the rest are freed before the stamps need their room."""
     lines = np.arange(len(columns[0])) + layout.first_row + 1
-    fields = tuple(
-        Field(name, unit, TextColumn.of(column))
-        for name, unit, column in zip(layout.names, layout.units, columns, strict=True)
-    )
+    cells = [TextColumn.of(columns.pop()) for _ in layout.names][::-1]
+    fields = tuple(map(Field, layout.names, layout.units, cells))
     preamble = (*head[: layout.header_row], (), *head[layout.header_row + 1 : layout.first_row])
     return TextTable(fields, lines, preamble, separator, (*layout.notes, *notes))
 

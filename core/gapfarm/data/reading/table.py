@@ -37,9 +37,9 @@ class TextColumn:
     @classmethod
     def of(cls, strings: pa.Array | pa.ChunkedArray) -> "TextColumn":
         strings = pc.utf8_trim_whitespace(strings.fill_null(""))
-        if isinstance(strings, pa.ChunkedArray):
-            strings = strings.combine_chunks()
         encoded = strings.dictionary_encode()
+        if isinstance(encoded, pa.ChunkedArray):
+            encoded = encoded.combine_chunks()
         return cls(encoded.dictionary, encoded.indices.to_numpy())
 
     def __getitem__(self, row: int) -> str:
