@@ -2,7 +2,7 @@ PYTHON ?= python3
 PYTHON310 ?= python3.10
 VENV ?= .venv
 CONSTRAINTS ?= constraints.txt
-PROJECT := --editable '.[worker,dev]'
+PROJECT := --editable '.[worker,chronos,dev]'
 JETSON := /etc/nv_tegra_release
 BIN := $(VENV)/bin
 

@@ -7,11 +7,11 @@ from importlib.metadata import EntryPoint, entry_points
 from typing import get_args
 
 from gapfarm.errors import InputError, unknown
-from gapfarm.models import cross_station, stationfill
+from gapfarm.models import chronos, cross_station, stationfill
 from gapfarm.models.entry import Entry, Runtime
 from gapfarm.models.pypots.entries import EDGE46
 
-BUILT_IN: tuple[Entry, ...] = (*EDGE46, stationfill.ENTRY, *cross_station.ENTRIES)
+BUILT_IN: tuple[Entry, ...] = (*EDGE46, stationfill.ENTRY, *cross_station.ENTRIES, chronos.ENTRY)
 
 PLUG_IN_GROUP = "gapfarm.models"
 
@@ -92,4 +92,5 @@ def _plug_in(point: EntryPoint, found: dict[str, Entry]) -> Entry:
 
 
 def _with_implied_groups(model: Entry) -> Entry:
-    return replace(model, groups=tuple(dict.fromkeys(("all", *model.groups, model.family))))
+    implied = () if model.extra else ("all",)
+    return replace(model, groups=tuple(dict.fromkeys((*implied, *model.groups, model.family))))

@@ -4,13 +4,14 @@ import math
 import pkgutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from typing import Any, Literal, TypeAlias
 
 from gapfarm.durations import format_duration
-from gapfarm.errors import InputError, unknown
+from gapfarm.errors import FarmError, InputError, unknown
 from gapfarm.models.interface import Model, Params, Setup
 
-Runtime: TypeAlias = Literal["pypots", "torch", "numpy"]
+Runtime: TypeAlias = Literal["pypots", "torch", "numpy", "chronos"]
 Factory: TypeAlias = Callable[[Params, Setup], Model]
 Space: TypeAlias = dict[str, tuple[Any, ...]]
 """The values that tuning may give each parameter."""
@@ -30,8 +31,12 @@ class Entry:
     """The libraries that it needs, and so the fork server that runs it."""
     factory: Factory
     """A `Model` subclass, or `on_use("module:Class")` where importing that is slow."""
+    extra: str | None = None
+    """An extra of gapfarm's that only it needs, named as the module that the extra brings."""
+    download: Callable[[Params], object] | None = None
+    """Fetches what the model will load, if need be. A worker calls it before the job, untimed."""
     groups: tuple[str, ...] = ()
-    """Besides "all" and its family, which the catalogue adds."""
+    """The catalogue adds its family and, unless it needs an extra, "all"."""
     revision: int = 1
     """Raise it whenever results would change, so that stored ones are not reused."""
     params: Params = field(default_factory=dict)
@@ -64,6 +69,19 @@ class Entry:
     def search_space_size(self) -> int:
         """The number of points in `space`, invalid ones included; 0 when not tunable."""
         return math.prod(map(len, self.space.values())) if self.space else 0
+
+    @property
+    def lacks_extra(self) -> bool:
+        """Whether this machine lacks it."""
+        return self.extra is not None and find_spec(self.extra) is None
+
+    @property
+    def extra_advice(self) -> str:
+        return f'{self.name} needs the {self.extra} extra: pip install "gapfarm[{self.extra}]"'
+
+    def check_extra(self) -> None:
+        if self.lacks_extra:
+            raise FarmError(self.extra_advice)
 
     def invalid(self, params: Params) -> str | None:
         """Why `params`, laid over the compact configuration, is known not to work."""

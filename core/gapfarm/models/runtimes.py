@@ -13,9 +13,10 @@ _NUMPY = ("gapfarm.models.catalogue", "numpy.random")
 # The first optimiser imports torch._dynamo, which takes longer than many fits.
 _TORCH = (*_NUMPY, "torch._dynamo")
 _PYPOTS = (*_TORCH, *(f"gapfarm.models.pypots.{name}" for name in ("naive", "quirks", "trmf")))
-_MODULES = {"numpy": _NUMPY, "torch": _TORCH, "pypots": _PYPOTS}
+_CHRONOS = (*_TORCH, "gapfarm.models.chronos.model")
+_MODULES = {"numpy": _NUMPY, "torch": _TORCH, "pypots": _PYPOTS, "chronos": _CHRONOS}
 # No model uses these, but PyPOTS's own libraries import them wherever they are installed.
-_STRAYS = ("tensorflow", "torchvision")
+_STRAYS = ("accelerate", "tensorflow", "torchvision")
 
 
 def preload(runtime: str) -> None:

@@ -11,11 +11,12 @@ if TYPE_CHECKING:
 _PLAIN_FIELDS = ("name", "family", "groups", "search_space_size", "runtime", "uses_gpu", "revision")
 
 
-def list_models(name: str = "all") -> "pd.DataFrame":
-    """A row for each model of a group, or for the one model of this name."""
+def list_models(name: str | None = None) -> "pd.DataFrame":
+    """A row for each model: of the catalogue, of a group, or the one of this name."""
     import pandas as pd
 
-    return pd.DataFrame(map(describe, map(catalogue.entry, catalogue.expand(name))))
+    names = catalogue.entries() if name is None else catalogue.expand(name)
+    return pd.DataFrame(map(describe, map(catalogue.entry, names)))
 
 
 def describe(entry: Entry) -> dict[str, Any]:
@@ -24,5 +25,6 @@ def describe(entry: Entry) -> dict[str, Any]:
         "params": dict(entry.params),
         "accepts": sorted(entry.accepts),
         "space": entry.space,
+        "extra": entry.extra,
         "caveat": entry.caveat,
     }

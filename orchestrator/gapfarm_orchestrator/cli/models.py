@@ -30,7 +30,7 @@ def models(
         return print_json(describe(entry)) if as_json else _show(entry)
     for problem in catalogue.broken_plug_ins().values():
         note(f"gapfarm: {problem}")
-    entries = [catalogue.entry(member) for member in groups[name or "all"]]
+    entries = list(map(catalogue.entry, groups[name] if name else catalogue.entries()))
     return print_json(list(map(describe, entries))) if as_json else _list(entries, groups)
 
 
@@ -41,11 +41,17 @@ def _list(entries: list["Entry"], groups: dict[str, list[str]]) -> None:
     ]
     console().print(table(("model", "family", "runs on", "search space"), rows))
     sizes = ", ".join(f"{group} ({len(members)})" for group, members in groups.items())
-    say(f"\nGroups: {sizes}\nParameters and search space: gapfarm models NAME")
+    say(f"\nGroups: {sizes}")
+    for entry in entries:
+        if entry.extra:
+            say(f'{entry.extra_advice}. It is not in "all".')
+    say("Parameters and search space: gapfarm models NAME")
 
 
 def _show(entry: "Entry") -> None:
     say(f"{entry.name} runs on the {_device(entry)}. Groups: {', '.join(entry.groups)}.")
+    if entry.extra:
+        say(entry.extra_advice)
     if entry.caveat:
         say(entry.caveat)
     names = [*entry.params, *sorted(entry.accepts.difference(entry.params))]

@@ -8,6 +8,8 @@ from typing import TypeAlias
 from sqlalchemy import Connection
 
 from gapfarm.durations import format_duration
+from gapfarm.jobs import model_requirement
+from gapfarm.models import catalogue
 from gapfarm.states import UNFINISHED, JobState, SweepState
 from gapfarm.store import progress, workers
 from gapfarm.store.pace import pace
@@ -141,9 +143,14 @@ def _problems(sweep: SweepRow, unmet: Counter[str], available: list[WorkerRow]) 
             if worker.fault and worker.hardware in sweep.hardware
         ]
         advice = "; install the same plug-ins and release on a worker, or submit the sweep again"
+        extras = [
+            f"; {entry.extra_advice}, where a worker runs"
+            for entry in catalogue.entries().values()
+            if entry.extra and model_requirement(entry.name, entry.revision) in unmet
+        ]
         problems.append(
             f"no live worker can run {lacking} ({count(unmet.total(), 'job')})"
-            + ("".join(faults) or advice)
+            + ("".join(faults or extras) or advice)
         )
     return problems
 

@@ -18,8 +18,10 @@ def test_the_46_are_4_naive_models_trmf_and_41_networks():
     assert sum(entry.search_space_size > 0 for entry in EDGE46) == 42
 
 
-def test_all_holds_every_model_and_no_group_is_named_like_one():
-    assert catalogue.groups()["all"] == list(catalogue.entries())
+def test_all_holds_every_model_but_chronos_and_no_group_is_named_like_one():
+    assert catalogue.groups()["all"] == [
+        each for each in catalogue.entries() if each != "Chronos-2"
+    ]
     assert not catalogue.groups().keys() & catalogue.entries().keys()
 
 

@@ -79,7 +79,7 @@ for name in ("Lerp", "TRMF", "DLinear"):
     model.impute(record())
 late = set(sys.modules) - before
 assert len(late) < 5, late  # torch._dynamo alone is hundreds
-assert not {"tensorflow", "torchvision"} & set(sys.modules)
+assert not {"accelerate", "chronos", "tensorflow", "torchvision"} & set(sys.modules)
 """
 
 

@@ -1,5 +1,6 @@
 """Runs one function or model at a time in a subprocess, on this machine's hardware."""
 
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -107,9 +108,13 @@ class JobRunner:
         """Without `memory_limit_mb`, the job may take as much as the board can spare."""
         entry = config.entry
         device = "cuda" if self.machine.gpu and entry.uses_gpu else "cpu"
+        params = {**entry.params, **config.params}
+        if entry.download:
+            download = partial(entry.download, params)
+            self.call(entry.runtime, download, timeout_s=math.inf, keep_going=keep_going)
         run = ModelRun(
             factory=partial(build_from_catalogue, entry.name),
-            params={**entry.params, **config.params},
+            params=params,
             warm_up_params=entry.warm_up_params(config.params),
             setup=Setup(
                 seed=config.seed, window_s=config.window_s, stride_s=config.stride_s, device=device
