@@ -1,7 +1,8 @@
 """What models are compared on, and the price that tuning, racing and ranking share.
 
 A criterion is one row of `CRITERIA`. Its budget options, in Python, on the command line and in a
-race, its labels and its checks all follow from that row.
+race, its labels and its checks all follow from that row. A row of `BY_VARIABLE` stands for a
+criterion for each variable, such as `rain_total_ratio`.
 """
 
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ MAX_PRICE = 10
 @dataclass(frozen=True)
 class Criterion:
     name: str
-    """Its column in the `results` view."""
+    """Its column in the `results` view, or in `variable_results`."""
     label: str
     unit: str = ""
     kind: Literal["error", "size", "cost"] = "cost"
@@ -51,6 +52,14 @@ class Criterion:
         """Whether it grows with the length of a fit."""
         return self.unit in ("s", "J")
 
+    @property
+    def is_ratio(self) -> bool:
+        return self.best == 1
+
+    def of(self, variable: str) -> str:
+        """The name that a row of `BY_VARIABLE` has for this variable."""
+        return f"{variable}_{self.name}"
+
     def judged(self, values: Any) -> Any:
         """What budgets and rankings compare: a number or an array, or its distance from ideal."""
         return values if isinstance(self.best, str) else abs(values - self.best)
@@ -77,6 +86,23 @@ CRITERIA = {
         Criterion("impute_energy_j", "Impute energy", "J", floor=0.05),
     )
 }
+
+BY_VARIABLE = {
+    row.name: row
+    for row in (
+        Criterion("bias", "Bias", kind="error", best=0, budget="bias"),
+        Criterion("total_ratio", "Ratio of totals", kind="error", best=1, budget="total_error"),
+        Criterion("spread_ratio", "Ratio of spreads", kind="error", best=1, budget="spread_error"),
+        Criterion("extremes_mae", "Error of daily extremes", kind="error", budget="extremes_error"),
+    )
+}
+"""These judge the default fill. All but the ratios are in the variable's own unit."""
+
+
+def by_variable(name: str) -> tuple[str, Criterion] | None:
+    """The variable and the row that a name such as "rain_total_ratio" is made of."""
+    rows = (row for row in BY_VARIABLE.values() if name.endswith(f"_{row.name}"))
+    return next(((name.removesuffix(f"_{row.name}"), row) for row in rows), None)
 
 
 def budgeted() -> dict[str, Criterion]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from gapfarm.criteria import race_budgets
+from gapfarm.criteria import by_variable, race_budgets
 from gapfarm.errors import InputError, at, unknown
 from gapfarm.models import catalogue
 from gapfarm.states import ENDED
@@ -16,7 +16,7 @@ from gapfarm_mcdm.classic.ranking import ClassicRanking, pose, rank
 from gapfarm_mcdm.classic.robustness import examine
 from gapfarm_mcdm.effects import board_effect, tuning_effect
 from gapfarm_mcdm.load import SweepResults
-from gapfarm_mcdm.matrix import Matrix
+from gapfarm_mcdm.matrix import Matrix, plain_name
 from gapfarm_mcdm.offsets import Board, board_offsets
 from gapfarm_mcdm.outcome import Decision, HardwareRanking
 from gapfarm_mcdm.preferences import Preferences
@@ -25,6 +25,7 @@ from gapfarm_mcdm.price.ranking import rank_by_price, rank_means
 from gapfarm_mcdm.recommendation import recommend
 from gapfarm_mcdm.results import costs
 from gapfarm_mcdm.results.arrays import ResultArrays, metrics_of
+from gapfarm_mcdm.results.requirements import require_variable_criteria
 from gapfarm_mcdm.results.selection import Selection, select
 from gapfarm_mcdm.uncertainty.bootstrap import count_repeats
 from gapfarm_mcdm.uncertainty.ties import with_intervals
@@ -100,6 +101,8 @@ def _rank_class(results: SweepResults, hardware: str, preferences: Preferences) 
             results.arrays(_ranked_costs(each, boards, refitted), models, both)
             for each in (untuned, tuned)
         )
+        if both:
+            require_variable_criteria(before, preferences)
         ranking = replace(ranking, tuning=tuning_effect(before, after, tuned.rows, preferences))
     if len(offsets := board_offsets(boards)) > 1:
         raw_rows = _ranked_costs(chosen, (), refitted)
@@ -123,6 +126,7 @@ def _refitted(models: Sequence[str]) -> tuple[str, ...]:
 def _rank_arrays(arrays: ResultArrays, preferences: Preferences) -> HardwareRanking:
     if not arrays.cases:
         return HardwareRanking()
+    require_variable_criteria(arrays, preferences)
     complete = arrays.complete()
     means = complete.means()
     by_price, noise = with_intervals(rank_means(arrays, preferences), arrays, preferences)
@@ -139,18 +143,22 @@ def _rank_arrays(arrays: ResultArrays, preferences: Preferences) -> HardwareRank
         repeats=count_repeats(arrays),
         classic_by_station=by_station,
         breakdown=break_down(arrays, by_price, preferences),
+        units=arrays.units,
+        unscored=tuple(complete.unscored()),
     )
 
 
 def _classic_by_station(
     arrays: ResultArrays, preferences: Preferences
 ) -> dict[str, ClassicRanking]:
+    """A station has none if it lacks a variable's criterion, as where no hidden hour was wet."""
     rankings = {}
+    asked = set(filter(by_variable, map(plain_name, preferences.criteria or preferences.weights)))
     for name in arrays.stations:
-        local = arrays.at_station(name).complete()
-        if local.models:
+        means = arrays.at_station(name).complete().means()
+        if means.models and asked <= set(map(plain_name, means.criteria)):
             with at(f"at {name}"):
-                rankings[name] = rank(pose(local.means(), preferences.paper_criteria, preferences))
+                rankings[name] = rank(pose(means, preferences.paper_criteria, preferences))
     return rankings
 
 

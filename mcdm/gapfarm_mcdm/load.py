@@ -17,7 +17,7 @@ from gapfarm.store.workers import class_workers
 from gapfarm.sweep.spec import SweepSpec
 from gapfarm_mcdm.offsets import Board
 from gapfarm_mcdm.results import gaps
-from gapfarm_mcdm.results.arrays import Case, ResultArrays, metrics_of
+from gapfarm_mcdm.results.arrays import Case, ResultArrays, fractions_of, metrics_of
 
 _TEXT = ["worker", "fit_worker", "note", "cause", "error", "disturbed", "model_notes"]
 
@@ -30,6 +30,8 @@ class SweepResults:
     """Whether all of its jobs are known yet."""
     table: pd.DataFrame
     """Its rows of the `results` view, with each one's `case` and `fit_worker`. No text is NULL."""
+    variables: pd.DataFrame
+    """Its rows of the `variable_results` view."""
     boards: dict[str, Sequence[Board]]
     """The workers of each hardware class, in the sweep's order of classes."""
     masked: dict[Case, artifacts.MaskedCase]
@@ -68,6 +70,7 @@ class SweepResults:
                 _gap_errors(self.masked[case], [fills.get((m, case)) for m in models], list(units))
                 for case in cases
             ),
+            fractions=fractions_of(rows, self.variables, models, cases),
         )
 
 
@@ -82,6 +85,7 @@ def load_sweep(name: str, db: Database | None = None) -> SweepResults:
             state=SweepState.FINISHED if finished else sweep_state(sweep, busy=True),
             planned=sweep.planned,
             table=table,
+            variables=queries.variable_results(connection, name).frame(),
             boards={each: class_workers(connection, each) for each in sweep.hardware or ()},
             masked={
                 Case(each.station, each.scenario, each.repeat): each

@@ -35,6 +35,10 @@ class HardwareRanking:
     completeness: Completeness | None = None
     classic_by_station: dict[str, ClassicRanking] = field(default_factory=dict)
     breakdown: Breakdown = field(default_factory=Breakdown)
+    units: dict[str, str | None] = field(default_factory=dict)
+    """Of the variables that were scored."""
+    unscored: tuple[str, ...] = ()
+    """Models with a result that predates the criteria of each variable."""
     refitted: tuple[str, ...] = ()
     """Models whose fit is charged even to impute only, since they fit each new series afresh."""
     tuning: TuningEffect | None = None

@@ -13,7 +13,7 @@ from pydantic import (
     ValidationError,
 )
 
-from gapfarm.criteria import CRITERIA, DEFAULT_PRICE, MAX_PRICE, budgeted
+from gapfarm.criteria import BY_VARIABLE, CRITERIA, DEFAULT_PRICE, MAX_PRICE, budgeted
 from gapfarm.durations import parse_duration
 from gapfarm.errors import InputError, at, unknown
 from gapfarm.forms import Many, explain
@@ -34,6 +34,8 @@ class Preferences:
     """By the name of a criterion's budget, such as "ram"."""
     error_budgets: Mapping[str, float] = field(default_factory=dict)
     """Limits on a variable's MAE, in its own unit."""
+    variable_budgets: Mapping[str, float] = field(default_factory=dict)
+    """By a variable's criterion, such as "rain_total_ratio": how far it may be from its ideal."""
     price: float | None = None
     """None takes the price that the sweep raced by, or else the default."""
     price_on: str = "time"
@@ -53,7 +55,13 @@ class Preferences:
         given = {name: _checked(name, value) for name, value in options.items()}
         given = {name: value for name, value in given.items() if value is not None}
         budgets = {name: given.pop(f"max_{name}") for name in budgeted() if f"max_{name}" in given}
-        return cls(budgets=budgets, error_budgets=given.pop("max_error", {}), **given)
+        by_variable = {
+            row.of(variable): limit
+            for row in BY_VARIABLE.values()
+            for variable, limit in given.pop(f"max_{row.budget}", {}).items()
+        }
+        errors = given.pop("max_error", {})
+        return cls(budgets=budgets, error_budgets=errors, variable_budgets=by_variable, **given)
 
     def criterion(self, budget: str) -> str:
         """The criterion that measures "time", "ram" and the like in this deployment."""
@@ -116,7 +124,7 @@ def _seconds(given: Any) -> Any:
         return parse_duration(given)
 
 
-def _price(given: Any) -> float:
+def _share(given: Any) -> float:
     """A fraction such as 0.1, or a percentage such as "10%"."""
     text = str(given).strip()
     try:
@@ -153,6 +161,7 @@ def _rising(bounds: tuple[float, float]) -> tuple[float, float]:
 
 _Positive = Annotated[float, Field(gt=0), BeforeValidator(_not_a_flag)]
 _Seconds = Annotated[_Positive, BeforeValidator(_seconds)]
+_Share = Annotated[float, Field(gt=0), BeforeValidator(_share)]
 _Weight = Annotated[float, Field(ge=0, le=1e100)]
 
 OPTIONS: dict[str, Any] = {
@@ -164,7 +173,11 @@ OPTIONS: dict[str, Any] = {
         for name, row in budgeted().items()
     },
     "max_error": dict[str, _Positive],
-    "price": Annotated[float, BeforeValidator(_price)],
+    **{
+        f"max_{row.budget}": dict[str, _Share] if row.is_ratio else dict[str, _Positive]
+        for row in BY_VARIABLE.values()
+    },
+    "price": Annotated[float, BeforeValidator(_share)],
     "price_on": Annotated[str, AfterValidator(_priceable)],
     "floor": _Positive,
     "criteria": Many[str],

@@ -266,6 +266,14 @@ class VariableScore(SQLModel, table=True):
     r2: float | None
     acceptance: float | None
     coverage: float | None
+    bias: float | None
+    """This and the rest are `Aggregates`. A result from schema 0001 has none."""
+    fill_total: float | None
+    truth_total: float | None
+    fill_spread: float | None
+    truth_spread: float | None
+    extremes_mae: float | None
+    extremes_days: float | None
 
 
 class Artifact(SQLModel, table=True):

@@ -40,7 +40,10 @@ LEFT JOIN needs n ON n.job_id = j.id AND n.role = 'fit'
 WHERE l.role NOT IN ('mask', 'fit', 'fill')""",
     "variable_results": """
 SELECT v.job_id, v.variable, v.hidden_cells, v.mae, v.rmse, v.mae_units, v.rmse_units, v.unit,
-    v.r2, v.acceptance, v.coverage
+    v.r2, v.acceptance, v.coverage, v.bias,
+    v.fill_total / NULLIF(v.truth_total, 0) AS total_ratio,
+    v.fill_spread / NULLIF(v.truth_spread, 0) AS spread_ratio, v.extremes_mae,
+    v.fill_total, v.truth_total, v.fill_spread, v.truth_spread, v.extremes_days
 FROM variable_scores v
 JOIN jobs j ON j.id = v.job_id AND j.result = v.attempt""",
     "attempt_results": f"""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gapfarm.arrays import Bools, Floats
-from gapfarm.criteria import CRITERIA
+from gapfarm.criteria import CRITERIA, by_variable
 from gapfarm.errors import InputError
 from gapfarm_mcdm import order
 from gapfarm_mcdm.classic import methods, weights
@@ -95,10 +95,12 @@ def pose(whole: Matrix, default_criteria: Sequence[str], preferences: Preference
     chosen = asked or [name for name in default_criteria if name in whole.criteria]
     matrix = whole.select(list(dict.fromkeys(chosen)))
     benefits = matrix.find(preferences.benefit)
-    for name in CRITERIA.keys() & matrix.criteria:
-        matrix.column(name)[:] = CRITERIA[name].judged(matrix.column(name))
-        if CRITERIA[name].best == "highest":
-            benefits.append(name)
+    for name in matrix.criteria:
+        parts = None if name in benefits else by_variable(name)
+        if row := parts[1] if parts else CRITERIA.get(name):
+            matrix.column(name)[:] = row.judged(matrix.column(name))
+            if row.best == "highest":
+                benefits.append(name)
     benefit = np.array([name in benefits for name in matrix.criteria])
     logged = ~benefit & preferences.log_scale
     if cell := _first_cell(matrix, (matrix.values <= 0) & logged):

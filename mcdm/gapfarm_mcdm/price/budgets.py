@@ -1,11 +1,13 @@
 """Which budgets a model breaks, for the ranking and the race alike."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from statistics import fmean
 
-from gapfarm.criteria import CRITERIA
+import numpy as np
+
+from gapfarm.criteria import CRITERIA, by_variable
 from gapfarm.errors import InputError, unknown
 from gapfarm.wording import argument
 from gapfarm_mcdm.matrix import Matrix
@@ -44,7 +46,7 @@ def find_breach(
 
 
 def breaches_in_matrix(matrix: Matrix, preferences: Preferences) -> list[Breach]:
-    if preferences.error_budgets:
+    if preferences.error_budgets or preferences.variable_budgets:
         raise InputError(
             f"a matrix has no errors by variable; limit its MAE with {argument('max_mae')}"
         )
@@ -69,6 +71,8 @@ def breaches_in_sweep(arrays: ResultArrays, preferences: Preferences) -> list[Br
         unit = arrays.units[variable] or ""
         over = _breaches(arrays.of_variable(variable, in_units=True), "mae", limit)
         found += [replace(breach, what=variable, unit=unit) for breach in over]
+    for name, limit in preferences.variable_budgets.items():
+        found += _variable_breaches(arrays, name, limit)
     return sorted(found, key=lambda breach: breach.value)
 
 
@@ -79,3 +83,20 @@ def _breaches(arrays: ResultArrays, criterion: str, limit: float) -> list[Breach
         for model, values in zip(arrays.models, arrays.metrics[criterion].tolist(), strict=True)
     )
     return list(filter(None, found))
+
+
+def _variable_breaches(arrays: ResultArrays, name: str, limit: float) -> Iterator[Breach]:
+    """A station with no rain in its gaps has no ratio, yet rain made up there must count.
+
+    So the budget must hold for the stations together too.
+    """
+    parts = by_variable(name)
+    if parts is None or (parts[0], parts[1].name) not in arrays.fractions:
+        return
+    variable, row = parts
+    unit = "" if row.is_ratio else arrays.units[variable] or ""
+    places = [*((each, arrays.at_station(each)) for each in arrays.stations), (None, arrays)]
+    demands = np.array([row.judged(local.pooled(variable, row.name)) for _, local in places])
+    for model, own in zip(arrays.models, np.nan_to_num(demands).round(12).T, strict=True):
+        if own.max() > limit:
+            yield Breach(model, name, float(own.max()), limit, unit, places[own.argmax()][0])

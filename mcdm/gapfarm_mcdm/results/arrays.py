@@ -1,17 +1,18 @@
 """What a sweep measured on one hardware class, as arrays of models × cases."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gapfarm.arrays import Floats
-from gapfarm.criteria import CRITERIA
+from gapfarm.criteria import BY_VARIABLE, CRITERIA
 from gapfarm.errors import InputError
 from gapfarm.wording import command
 from gapfarm_mcdm.matrix import Matrix
+from gapfarm_mcdm.results.aggregates import fractions, pooled
 from gapfarm_mcdm.results.gaps import LENGTHS_S, Gaps
 
 if TYPE_CHECKING:
@@ -38,6 +39,8 @@ class ResultArrays:
     units: dict[str, str | None]
     gaps: tuple[Gaps, ...]
     """By case. `Gaps.variable` counts along `units`."""
+    fractions: dict[tuple[str, str], Floats] = field(default_factory=dict)
+    """By variable and name in `BY_VARIABLE`: models × cases × (numerator, denominator)."""
 
     @property
     def stations(self) -> list[str]:
@@ -55,13 +58,25 @@ class ResultArrays:
             models=tuple(self.models[row] for row in rows),
             metrics={name: values[rows] for name, values in self.metrics.items()},
             gaps=tuple(replace(gaps, errors=gaps.errors[:, rows]) for gaps in self.gaps),
+            fractions={key: parts[rows] for key, parts in self.fractions.items()},
         )
+
+    def pooled(self, variable: str, name: str) -> Floats:
+        """For each model. NaN where it is not known, or has no meaning."""
+        return pooled(name, self.fractions[variable, name])
+
+    def unscored(self) -> list[str]:
+        """The models with a result that predates the criteria of each variable."""
+        lacking = [np.isnan(parts).any(axis=(1, 2)) for parts in self.fractions.values()]
+        return list(compress(self.models, np.any(lacking, axis=0))) if lacking else []
 
     def means(self) -> Matrix:
         """The decision matrix, of the criteria that are known for every model and case."""
-        known = {name: found for name, found in self.metrics.items() if not np.isnan(found).any()}
-        values = np.column_stack([found.mean(axis=1) for found in known.values()])
-        return Matrix(self.models, tuple(known), values)
+        columns = {name: found.mean(axis=1) for name, found in self.metrics.items()}
+        for variable, name in self.fractions:
+            columns[BY_VARIABLE[name].of(variable)] = self.pooled(variable, name)
+        known = {name: found for name, found in columns.items() if not np.isnan(found).any()}
+        return Matrix(self.models, tuple(known), np.column_stack(list(known.values())))
 
     def require(self, criterion: str, otherwise: str) -> None:
         """Refuse to go on unless every model has it."""
@@ -84,6 +99,7 @@ class ResultArrays:
             metrics={name: values[:, columns] for name, values in self.metrics.items()},
             scales={name: values[columns] for name, values in self.scales.items()},
             gaps=tuple(self.gaps[column] for column in columns),
+            fractions={key: parts[:, columns] for key, parts in self.fractions.items()},
         )
 
     def at_station(self, station: str) -> "ResultArrays":
@@ -110,7 +126,7 @@ class ResultArrays:
         costs = {
             name: found for name, found in self.metrics.items() if CRITERIA[name].kind != "error"
         }
-        scored = replace(self, metrics={"mae": mae, **costs}, gaps=tuple(gaps))
+        scored = replace(self, metrics={"mae": mae, **costs}, gaps=tuple(gaps), fractions={})
         has_cells = {case for case, part in zip(self.cases, gaps, strict=True) if part.cells.any()}
         return scored.where(has_cells.__contains__)
 
@@ -126,3 +142,18 @@ def metrics_of(
     for name, values in metrics.items():
         values[cells] = rows[name].to_numpy(dtype=float)
     return metrics
+
+
+def fractions_of(
+    rows: "pd.DataFrame", variables: "pd.DataFrame", models: Sequence[str], cases: Sequence[Case]
+) -> dict[tuple[str, str], Floats]:
+    """`ResultArrays.fractions`, from successful jobs' rows of `results` and `variable_results`."""
+    columns = {case: column for column, case in enumerate(cases)}
+    jobs = rows.loc[rows.case.isin(columns), ["job_id", "model", "case"]]
+    found = {}
+    for variable, own in jobs.merge(variables, on="job_id").groupby("variable"):
+        cells = [models.index(model) for model in own.model], [columns[case] for case in own.case]
+        for name, parts in fractions(own).items():
+            found[variable, name] = np.zeros((len(models), len(cases), 2))
+            found[variable, name][cells] = parts
+    return found

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from gapfarm.criteria import Criterion, budgeted
+from gapfarm.criteria import BY_VARIABLE, Criterion, budgeted
 from gapfarm.wording import argument
 from gapfarm_orchestrator.cli.options import expanding, items, option, pairs
 
@@ -16,6 +16,14 @@ def _budget(row: Criterion) -> Any:
     if row.unit == "s":
         return Annotated[str | None, option("SECONDS", f"{about}, such as 30 or 5min.")]
     return Annotated[float | None, option(row.unit.upper() or "NUMBER", f"{about}.")]
+
+
+def _variable_budget(row: Criterion) -> Any:
+    if row.is_ratio:
+        metavar, about = "VARIABLE=PERCENT,...", f"How far the {row.noun} may be from 1."
+    else:
+        metavar, about = "VARIABLE=LIMIT,...", f"Budgets for {row.noun}, in each variable's unit."
+    return Annotated[list[str] | None, option(metavar, about)]
 
 
 _PRICEABLE = "|".join(name for name, row in budgeted().items() if row.floor)
@@ -33,6 +41,7 @@ _PICK_OPTIONS = {
     "max_error": Annotated[
         list[str] | None, option("VARIABLE=MAE,...", "Budgets for error, in each variable's unit.")
     ],
+    **{f"max_{row.budget}": _variable_budget(row) for row in BY_VARIABLE.values()},
     "price": Annotated[
         str | None,
         option("PERCENT", "The error that ten times the cost must save: 10%, or the race's price."),
@@ -68,6 +77,10 @@ def _bound(text: str) -> tuple[float, float]:
 
 _PAIRS: dict[str, tuple[str, Any]] = {
     "max_error": ("air_temp=1.5", float),
+    **{
+        f"max_{row.budget}": ("rain=15%", str) if row.is_ratio else ("air_temp=0.5", float)
+        for row in BY_VARIABLE.values()
+    },
     "weights": ("mae=2,time_s=1", float),
     "bounds": ("mae=0:1,time_s=0:600", _bound),
 }

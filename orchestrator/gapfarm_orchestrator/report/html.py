@@ -17,6 +17,7 @@ from gapfarm_orchestrator.report.data import ReportData
 from gapfarm_orchestrator.report.figures import accuracy, costs, ranks, records
 from gapfarm_orchestrator.report.figures.style import Plot, styled
 from gapfarm_orchestrator.report.provenance import Provenance
+from gapfarm_orchestrator.report.tables.aggregates import aggregate_tables
 from gapfarm_orchestrator.report.tables.details import detail_tables, incident_tables
 from gapfarm_orchestrator.report.tables.display import DisplayTable, as_csv, as_latex
 from gapfarm_orchestrator.report.tables.results import all_models, extras
@@ -117,10 +118,12 @@ def _opening(decision: Decision, ranking: HardwareRanking, data: ReportData | No
 def _findings(
     data: ReportData, cases: Sequence[artifacts.MaskedCase]
 ) -> Iterator[tuple[str, list[Plot], list[DisplayTable]]]:
-    incidents = list(incident_tables(data.ranking))
-    details = [table for table in detail_tables(data.ranking) if table not in incidents]
+    aggregates = list(aggregate_tables(data.ranking))
+    elsewhere = [*aggregates, *incident_tables(data.ranking)]
+    details = [table for table in detail_tables(data.ranking) if table not in elsewhere]
     yield "Models", [], [all_models(data.ranking)]
     yield "Accuracy", list(accuracy.plots(data, cases)), []
+    yield "Totals and extremes", [], aggregates
     yield "Cost", list(costs.plots(data)), []
     yield "The edge paper's ranking", list(ranks.plots(data.ranking)), []
     yield "Details", [], [*details, *(table for table in extras(data.rows) if table.rows)]

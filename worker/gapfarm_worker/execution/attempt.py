@@ -5,14 +5,18 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
-from gapfarm.arrays import pack
+from gapfarm.arrays import Floats, pack
 from gapfarm.data.features import Scaling
+from gapfarm.data.series import Series
 from gapfarm.gaps.drawing import draw_mask
 from gapfarm.gaps.prefill import prefilled
 from gapfarm.jobs import FillJob, FitJob, MaskJob, ModelJob, ModelSpec
 from gapfarm.measurement import Costs
-from gapfarm.models.interface import Encoder, Inputs
+from gapfarm.models import plausible
+from gapfarm.models.interface import Encoder, Imputation, Inputs
+from gapfarm.scoring.aggregates import aggregates, as_delivered
 from gapfarm.scoring.errors import score
 from gapfarm.states import Cause
 from gapfarm.store import artifacts
@@ -86,7 +90,8 @@ class JobExecution:
 
         # Whatever a model was fitted on, its errors are in the z-units of the target.
         scaling = Scaling.of(mask.hide(truth).values)
-        answer = measurement.imputation.mapped(lambda z: scaling.to_z(encoder.values.to_units(z)))
+        closest = measurement.imputation.mapped(encoder.values.to_units)
+        answer = closest.mapped(scaling.to_z)
         pooled, by_variable = score(truth, answer, mask.scored, scaling, spec.acceptance)
         fills = answer.mapped(lambda z: z[mask.scored].astype(np.float32))
         result = _result(measurement, {artifacts.FILLS: fills.to_bytes()})
@@ -96,7 +101,8 @@ class JobExecution:
             metrics |= _with_fit(measurement.costs, fit.costs)
             if fit.disturbed:
                 disturbances.append(f"in its fit, {fit.disturbed}")
-        variables = [asdict(errors) for errors in by_variable]
+        kept = aggregates(truth, _default_fill(spec, closest, visible, neighbours), mask)
+        variables = [asdict(errors) | asdict(kept[errors.variable]) for errors in by_variable]
         return replace(result, metrics=metrics, disturbances=disturbances, variables=variables)
 
     def _training(self, spec: ModelSpec) -> tuple[Encoder, Inputs]:
@@ -119,6 +125,16 @@ class JobExecution:
             keep=keep,
             keep_going=self.keep_going,
         )
+
+
+def _default_fill(
+    spec: ModelJob, closest: Imputation, visible: Series, neighbours: Series | None
+) -> Floats:
+    """What `fill` would give. This runs in the worker, so it is no part of the model's costs."""
+    if not plausible.applies_to(spec.entry):
+        return as_delivered(closest.values, visible)
+    with threadpool_limits(1):  # Idle threads spin for a while, into the next job's measurement.
+        return as_delivered(plausible.course(closest, visible, neighbours).values, visible)
 
 
 def _result(measurement: Measurement, outputs: dict[str, bytes]) -> AttemptResult:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from gapfarm_mcdm.breakdown import SubsetWinner
 from gapfarm_mcdm.outcome import HardwareRanking
 from gapfarm_orchestrator.report.tables import classic
+from gapfarm_orchestrator.report.tables.aggregates import aggregate_tables
 from gapfarm_orchestrator.report.tables.display import DisplayTable
 from gapfarm_orchestrator.report.text.advice import breach_phrase
 from gapfarm_orchestrator.report.text.words import (
@@ -21,7 +22,8 @@ from gapfarm_orchestrator.report.text.words import (
 
 def detail_tables(ranking: HardwareRanking) -> list[DisplayTable]:
     """Every table beyond the standings that has any rows."""
-    found = [*_uncertainty(ranking), *_subsets(ranking), *_effects(ranking)]
+    found = [*_uncertainty(ranking), *aggregate_tables(ranking)]
+    found += [*_subsets(ranking), *_effects(ranking)]
     if ranking.classic and ranking.robustness:
         found += classic.scores(ranking.classic, ranking.robustness)
         found += classic.sensitivity(ranking.classic, ranking.robustness)

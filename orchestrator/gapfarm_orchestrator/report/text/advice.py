@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from gapfarm.criteria import CRITERIA
+from gapfarm.criteria import CRITERIA, by_variable
 from gapfarm.wording import count
 from gapfarm_mcdm.outcome import Decision, HardwareRanking
 from gapfarm_mcdm.preferences import Preferences
@@ -56,7 +56,10 @@ def price_rule(preferences: Preferences) -> str:
 def breach_phrase(breach: Breach) -> str:
     where = f" at {breach.station}" if breach.station else ""
     value, limit = (f"{each:.5g} {breach.unit}".rstrip() for each in (breach.value, breach.limit))
-    return f"{breach.what} is {value}{where} (limit {limit})"
+    what, parts = breach.what, by_variable(breach.what)
+    if parts and not isinstance(ideal := parts[1].best, str):
+        what = f"|{what} − {ideal:g}|" if ideal else f"|{what}|"
+    return f"{what} is {value}{where} (limit {limit})"
 
 
 def basis(decision: Decision, ranking: HardwareRanking) -> str:

@@ -100,7 +100,7 @@ def _race(decision: Decision, ranking: HardwareRanking) -> Iterator[str]:
         f"({listed(ranking.dropped)}), and the full grid might have picked one of them. "
         f"`{details}` says when and why."
     )
-    deciding = ("price_share", "cost", "cost_floor", "budgets", "error_budgets")
+    deciding = ("price_share", "cost", "cost_floor", "budgets", "error_budgets", "variable_budgets")
     if any(getattr(raced, name) != getattr(asked, name) for name in deciding):
         yield "The race used other budgets or prices than these, so a dropped model might win here."
 

@@ -1,4 +1,4 @@
-"""Results that stand, sweeps' origins and limits, and what each worker can run."""
+"""Results that stand, sweeps' origins and limits, workers' abilities, and scores of totals."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -8,6 +8,15 @@ revision = "0002"
 down_revision = "0001"
 
 JSON = sa.JSON().with_variant(JSONB(), "postgresql")
+_AGGREGATES = (
+    "bias",
+    "fill_total",
+    "truth_total",
+    "fill_spread",
+    "truth_spread",
+    "extremes_mae",
+    "extremes_days",
+)
 
 
 def upgrade() -> None:
@@ -44,6 +53,8 @@ def _add_columns() -> None:
     op.add_column("sweeps", sa.Column("revisions", JSON))
     op.add_column("sweeps", sa.Column("problem", sa.Text()))
     op.add_column("workers", sa.Column("fault", sa.Text()))
+    for name in _AGGREGATES:
+        op.add_column("variable_scores", sa.Column(name, sa.Float()))
 
 
 def _add_tables() -> None:
