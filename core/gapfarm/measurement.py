@@ -1,6 +1,6 @@
 """What a worker measures about a job and about itself. Unknown is None, never zero."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 
 
@@ -89,3 +89,12 @@ class HardwareFacts:
     """What the power figures cover, such as "INA3221 VDD_IN" or "NVML, GPU only"."""
     torch: str | None
     pypots: str | None
+    module: str | None = None
+    """A Jetson's part number, such as "p3767-0004". Modules of any size share a `board`."""
+    l4t: str | None = None
+    gpu_in_rss: bool | None = None
+    """Whether resident memory counts the GPU's, which decides the formula for `ram_mb`."""
+
+    def in_schema_0001(self) -> "HardwareFacts":
+        """The facts of this hardware's class in a farm from before the last three were kept."""
+        return replace(self, module=None, l4t=None, gpu_in_rss=None)

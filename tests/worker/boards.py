@@ -1,10 +1,16 @@
 """File trees shaped like Jetsons', and a sensor that lags as theirs does."""
 
 import math
+import threading
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
 
 LAG_S = 0.43
+IMITATED_SITE = Path(__file__).with_name("imitated_site")
+ORIN_NANO_8GB, ORIN_NANO_4GB = "p3767-0005", "p3767-0004"
 
 
 def write(path, value):
@@ -72,8 +78,10 @@ class Board:
         write(file, "" if watts is None else 8 * round(watts * 1e6 / millivolts / 8))
 
 
-def orin_nano(root):
+def orin_nano(root, module=ORIN_NANO_8GB):
     board = Board(root, "NVIDIA Jetson Orin Nano Engineering Reference Developer Kit Super")
+    compatible = f"nvidia,p3768-0000+{module}-super\0nvidia,{module}\0nvidia,tegra234\0"
+    write(board.sys / "firmware/devicetree/base/compatible", compatible)
     rails = {1: ("VDD_IN", 5000, 4.8), 2: ("VDD_CPU_GPU_CV", 5000, 0.6), 3: ("VDD_SOC", 5000, 1.4)}
     board.add_monitor("class/hwmon/hwmon1", rails)
     return board
@@ -95,6 +103,40 @@ def agx_orin(root):
         {1: ("NC", 5000, 0), 2: ("VDDQ_VDD2_1V8AO", 5000, 0.6)},
     )
     return board
+
+
+def rebuilt(report, root):
+    """The board of a report from `gapfarm doctor --json`, as a value for GAPFARM_SYSFS_ROOT."""
+    for name, text in report["files"].items():
+        write(root / name, text or "")
+    return quiet_machine(root)
+
+
+@contextmanager
+def following_the_load(sysfs, factor):
+    """Every current rises by `factor`, with the chip's lag, while a fork server has a job."""
+    at_rest = {file: file.read_text().strip() for file in sysfs.rglob("curr[123]_input")}
+    done = threading.Event()
+
+    def has_job():
+        with suppress(psutil.NoSuchProcess):
+            return any(server.children() for server in psutil.Process().children())
+
+    def follow():
+        shown, then = 1.0, time.monotonic()
+        while not done.wait(0.05):
+            before, then = then, time.monotonic()
+            shown += ((factor if has_job() else 1) - shown) * -math.expm1((before - then) / LAG_S)
+            for file, milliamps in at_rest.items():
+                write(file, milliamps and round(shown * int(milliamps)))
+
+    thread = threading.Thread(target=follow)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
 
 
 def lagging_w(load_file, idle_w):

@@ -15,12 +15,13 @@ from filelock import FileLock, Timeout
 
 from gapfarm.errors import FarmError, GapfarmError, InputError, Unreachable
 from gapfarm.settings import Settings
+from gapfarm.store import classes
 from gapfarm.store.database import Database
 from gapfarm.store.tables import UNASSIGNED
 from gapfarm.unattended import log_to_stderr, until_reachable
 from gapfarm_worker.execution.runner import JobRunner
 from gapfarm_worker.hardware.gpu import DeviceChoice
-from gapfarm_worker.hardware.machine import class_name
+from gapfarm_worker.hardware.machine import Machine
 from gapfarm_worker.isolation.job_process import JobStopped
 from gapfarm_worker.service.consumer import consume
 from gapfarm_worker.service.session import WorkerSession
@@ -68,7 +69,7 @@ def worker(
                 settings.sysfs_root, threads=threads, device=device, cool_to_c=cool_to
             )
             stack.enter_context(runner)
-            hardware_class = hardware or class_name(runner.machine.facts())
+            hardware_class = until_reachable(lambda: _class(db, runner.machine, hardware), stopping)
             session = WorkerSession.begin(
                 db,
                 runner,
@@ -85,6 +86,13 @@ def worker(
         raise session.refusal
     if session.mode_changed:
         _follow_power_mode(session, named=bool(hardware), dismissed=dismissed)
+
+
+def _class(db: Database, machine: Machine, named: str) -> str:
+    with db.planning_lock() as connection:
+        name = named or machine.class_in(connection)
+        classes.complete(connection, name, machine.facts(), machine.memory_limit_mb)
+        return name
 
 
 def _stop_when_dismissed(

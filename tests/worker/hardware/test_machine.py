@@ -7,8 +7,9 @@ import pytest
 from gapfarm.errors import FarmError
 from gapfarm.measurement import HardwareFacts
 from gapfarm_worker.hardware import identity
-from gapfarm_worker.hardware.machine import class_name
-from tests.worker.boards import write
+from gapfarm_worker.hardware.gpu import Gpu
+from gapfarm_worker.hardware.machine import Machine, class_name
+from tests.worker.boards import ORIN_NANO_4GB, orin_nano, quiet_machine, write
 from tests.worker.jobs import quick_runner
 
 FACTS = HardwareFacts(
@@ -30,6 +31,38 @@ def test_a_jetson_describes_itself_and_follows_its_power_mode(nano, fake_gpu):
         )
         nano.set_mode(2)
         assert runner.machine.facts().power_mode == "MAXN_SUPER"
+
+
+@pytest.mark.parametrize(
+    ("compatible", "module"),
+    [
+        ("nvidia,p3768-0000+p3767-0004\0nvidia,p3767-0004\0nvidia,tegra234\0", "p3767-0004"),
+        ("nvidia,p3737-0000+p3701-0005\0nvidia,tegra234\0nvidia,tegra23x\0", "p3701-0005"),
+        ("acme,carrier\0nvidia,tegra234\0", "acme,carrier nvidia,tegra234"),
+        ("raspberrypi,5-model-b\0brcm,bcm2712\0", None),
+    ],
+)
+def test_a_jetsons_module_is_read_from_its_device_tree(tmp_path, compatible, module):
+    write(tmp_path / "sys/firmware/devicetree/base/compatible", compatible)
+    assert identity.module(tmp_path / "sys") == module
+
+
+def test_module_release_and_memory_formula_each_make_another_class(tmp_path):
+    def name(board, in_rss=False):
+        gpu = Gpu("Orin", None, "12.6", in_rss=in_rss)
+        return class_name(Machine(board.sys, threads=1, gpu=gpu).facts())
+
+    usual, twin, newer = (orin_nano(tmp_path / folder) for folder in "abc")
+    write(newer.root / "etc/nv_tegra_release", "# R36 (release), REVISION: 4.7")
+    small = orin_nano(tmp_path / "d", ORIN_NANO_4GB)
+    assert name(usual) == name(twin)
+    assert len({name(usual), name(small), name(newer), name(usual, in_rss=True)}) == 4
+
+
+def test_a_machine_without_a_gpu_has_the_name_that_the_first_release_gave_it(tmp_path):
+    facts = Machine(quiet_machine(tmp_path), threads=1, gpu=None).facts()
+    same = replace(facts, board=FACTS.board, torch=FACTS.torch, pypots=FACTS.pypots)
+    assert class_name(same) == "xeon-gold-6230-749989"
 
 
 def test_pinned_clocks_are_another_power_mode(nano):

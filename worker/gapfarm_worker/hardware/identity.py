@@ -55,6 +55,15 @@ def is_jetson(sysfs: Path) -> bool:
     return "Jetson" in described or "nvidia,tegra" in described or l4t(sysfs) is not None
 
 
+def module(sysfs: Path) -> str | None:
+    """A Jetson's part number. The device tree names the carrier board's first, and then this."""
+    if not is_jetson(sysfs):
+        return None
+    compatible = (_device_tree(sysfs, "compatible") or "").replace("\0", " ")
+    numbers = re.findall(r"\bp\d{4}-\d{4}\b", compatible)
+    return numbers[-1] if numbers else compatible or None
+
+
 def l4t(sysfs: Path) -> str | None:
     release = read_text(sysfs.parent / "etc/nv_tegra_release") or ""
     found = re.search(r"R(\d+).*?REVISION: (\d+(?:\.\d+)*)", release)

@@ -7,7 +7,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from sqlalchemy import Connection
+
 from gapfarm.measurement import HardwareFacts
+from gapfarm.store import classes
 from gapfarm_worker.hardware import identity, ina3221, state
 from gapfarm_worker.hardware.gpu import Gpu
 from gapfarm_worker.hardware.meter import find_meter
@@ -17,6 +20,8 @@ _FILLER = re.compile(
     r"\((r|tm)\)|@.*|\d+-core|\b(nvidia|jetson|engineering|reference|developer|kit|super"
     r"|geforce|intel|amd|cpu|processor)\b"
 )
+_NOT_OF_EVERY_MACHINE = ("module", "l4t", "gpu_in_rss")
+"""Where these are None they are left out of a class's name, as they were in schema 0001."""
 
 
 class Machine:
@@ -35,6 +40,8 @@ class Machine:
         self.stat_is_the_boards = board_stat.exists()
         self.stat_file = board_stat if self.stat_is_the_boards else Path("/proc/stat")
         self._model = identity.model(sysfs)
+        self._module = identity.module(sysfs)
+        self._l4t = identity.l4t(sysfs)
 
     def facts(self) -> HardwareFacts:
         """Of these, only the power mode can change while the worker runs."""
@@ -46,12 +53,22 @@ class Machine:
             meter=self.meter.label if self.meter else None,
             torch=self.versions.get("torch"),
             pypots=self.versions.get("pypots"),
+            module=self._module,
+            l4t=self._l4t,
+            gpu_in_rss=self.gpu.in_rss if self.gpu else None,
         )
 
+    def class_in(self, farm: Connection) -> str:
+        """The name that it derives, unless the farm has known its hardware by an earlier one."""
+        facts = self.facts()
+        earlier = class_name(facts.in_schema_0001())
+        admitted = classes.admits(farm, earlier, facts, self.memory_limit_mb)
+        return earlier if admitted else class_name(facts)
+
     def details(self) -> dict[str, Any]:
-        """What else is worth recording, although it does not decide the class."""
+        """What each worker records of itself, beside its class."""
         return {
-            "l4t": identity.l4t(self.sysfs),
+            "l4t": self._l4t,
             "jetpack": identity.jetpack(self.sysfs),
             "rails": [rail.label for rail in ina3221.rails(self.sysfs)],
             "meter_lag_s": self.meter.lag_s if self.meter else None,
@@ -65,7 +82,12 @@ def class_name(facts: HardwareFacts) -> str:
     """In orin-nano-25w-3fa2c1, the words are for people, and the digits tell any two apart."""
     gpu = "" if facts.device.lower() in facts.board.lower() else facts.device
     words = [*_words(facts.board)[:3], *_words(gpu)[:3], *_words(facts.power_mode or "")[:3]]
-    digest = hashlib.sha256(json.dumps(asdict(facts), sort_keys=True).encode()).hexdigest()
+    known = {
+        name: value
+        for name, value in asdict(facts).items()
+        if value is not None or name not in _NOT_OF_EVERY_MACHINE
+    }
+    digest = hashlib.sha256(json.dumps(known, sort_keys=True).encode()).hexdigest()
     return "-".join([*words, digest[:6]])
 
 

@@ -1,0 +1,88 @@
+"""Classes from schema 0001, which do not say their module, L4T release or memory formula.
+
+Such a class keeps its name, and so its sweeps. The first worker to join it that is like one of its
+earlier workers supplies the missing facts, and from then on it stands for that hardware alone.
+"""
+
+import math
+from dataclasses import asdict
+from typing import Any
+
+from sqlalchemy import Connection, func, select
+
+from gapfarm.errors import FarmError
+from gapfarm.measurement import HardwareFacts
+from gapfarm.states import AttemptOutcome
+from gapfarm.store.tables import ANY_HARDWARE, attempts, hardware_classes, jobs, workers
+
+_OTHER_HARDWARE = "measured on other hardware"
+_SAME_MEMORY = 0.25  # The sizes of a module differ by a factor of two.
+
+
+def admits(connection: Connection, name: str, facts: HardwareFacts, memory_mb: float) -> bool:
+    """Whether the class exists, and stands or could stand for this hardware."""
+    stored = _stored(connection, name)
+    if stored is None:
+        return False
+    return HardwareFacts(**stored) == facts or (
+        _awaits(stored, facts)
+        and any(_is_like(board, facts, memory_mb) for board in _boards(connection, name).values())
+    )
+
+
+def complete(connection: Connection, name: str, facts: HardwareFacts, memory_mb: float) -> None:
+    """Supply the facts that the class lacks, if it lacks any. Needs the planning lock."""
+    stored = _stored(connection, name)
+    if stored is None or not _awaits(stored, facts):
+        return
+    boards = _boards(connection, name)
+    unlike = [worker for worker, board in boards.items() if not _is_like(board, facts, memory_mb)]
+    if len(unlike) == len(boards) > 0:
+        ours = _described(facts.l4t, facts.gpu_in_rss, memory_mb)
+        theirs = _described(*_recorded(boards[max(boards)]))
+        raise FarmError(
+            f'hardware class "{name}" stands for other hardware ({ours} here, and {theirs} '
+            "there); make them match, or choose another name"
+        )
+    connection.execute(
+        hardware_classes.update().where(hardware_classes.c.name == name).values(facts=asdict(facts))
+    )
+    # Their errors still count, but their costs give way to clean ones, and are never reused.
+    connection.execute(
+        attempts.update()
+        .where(attempts.c.worker_id.in_(unlike))
+        .where(attempts.c.job_id.in_(select(jobs.c.id).where(jobs.c.hardware != ANY_HARDWARE)))
+        .where(attempts.c.outcome == AttemptOutcome.DONE)
+        .values(disturbed=func.coalesce(attempts.c.disturbed + "; ", "") + _OTHER_HARDWARE)
+    )
+
+
+def _stored(connection: Connection, name: str) -> dict[str, Any] | None:
+    query = select(hardware_classes.c.facts).where(hardware_classes.c.name == name)
+    return connection.scalar(query)
+
+
+def _boards(connection: Connection, name: str) -> dict[int, dict[str, Any]]:
+    """What each of the class's workers recorded of itself, by its id."""
+    query = select(workers.c.id, workers.c.board).where(workers.c.hardware == name)
+    return {row.id: row.board for row in connection.execute(query)}
+
+
+def _awaits(stored: dict[str, Any], facts: HardwareFacts) -> bool:
+    """Whether the class is from schema 0001, and these facts only add to its own."""
+    return "module" not in stored and HardwareFacts(**stored) == facts.in_schema_0001() != facts
+
+
+def _is_like(board: dict[str, Any], facts: HardwareFacts, memory_mb: float) -> bool:
+    """Its module went unrecorded, but its memory limit tells a 4 GB from an 8 GB one."""
+    l4t, gpu_in_rss, their_mb = _recorded(board)
+    same_size = facts.module is None or math.isclose(their_mb, memory_mb, rel_tol=_SAME_MEMORY)
+    return same_size and (l4t, gpu_in_rss) == (facts.l4t, facts.gpu_in_rss)
+
+
+def _recorded(board: dict[str, Any]) -> tuple[str | None, bool | None, float]:
+    return board["l4t"], board["gpu"] and board["gpu"]["in_rss"], board["memory_limit_mb"]
+
+
+def _described(l4t: str | None, gpu_in_rss: bool | None, memory_mb: float) -> str:
+    return f"l4t {l4t}, gpu_in_rss {gpu_in_rss} and {memory_mb:.0f} MiB for a job"
