@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from gapfarm.models import catalogue
 from gapfarm.store.database import Database
 from gapfarm_orchestrator.planning.step import plan
 from gapfarm_orchestrator.sweeps.file import read_sweep
@@ -93,6 +94,21 @@ def test_the_preset_is_the_papers_protocol_and_the_defaults_are_safer(tmp_path):
             safer,
             safer,
         )
+
+
+@pytest.mark.parametrize(
+    ("keys", "by_batch"),
+    [
+        ("", True),
+        ('preset = "edge46"', False),
+        ('preset = "edge46"\nparams.DLinear.d_model = 8', False),
+        ('preset = "edge46"\nparams.edge46.batch_loader = true', True),
+    ],
+)
+def test_the_papers_protocol_times_the_loader_of_pypots(tmp_path, keys, by_batch):
+    (path := tmp_path / "a.toml").write_text(f'name = "a"\nstations = "a.csv"\n{keys}')
+    spec, entries = read_sweep(path), map(catalogue.entry, catalogue.groups()["networks"])
+    assert {spec.compact_params(entry).get("batch_loader") for entry in entries} == {by_batch, None}
 
 
 def submission(folder, stations, **keys):

@@ -78,6 +78,7 @@ PRESETS = {
             "stride": "6h",
             "epochs": 50,
             "batch_size": 32,
+            "params": {"all": {"batch_loader": False}},
             "seed": 42,
             "repeats": 1,
         },
