@@ -1,6 +1,7 @@
 """Runs a fill's model in this process. Imputations come back in the series' units."""
 
 import io
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
@@ -80,5 +81,25 @@ def _model_at_work() -> Iterator[None]:
     """What a model prints, such as each epoch's loss, is for a terminal and not for a program."""
     sink = sys.stderr if ON_COMMAND_LINE.get() else io.StringIO()
     # The matrices are small: more threads gain little, and on a busy machine cost tenfold.
-    with threadpool_limits(1, user_api="blas"), redirect_stdout(sink), redirect_stderr(sink):
+    with (
+        threadpool_limits(1, user_api="blas"),
+        redirect_stdout(sink),
+        redirect_stderr(sink),
+        _repeatable_on_cuda(),
+    ):
         yield
+
+
+@contextmanager
+def _repeatable_on_cuda() -> Iterator[None]:
+    """Torch's deterministic kernels are slower, so a measured job goes without them."""
+    torch = sys.modules.get("torch")
+    if not torch or not torch.cuda.is_available() or torch.are_deterministic_algorithms_enabled():
+        yield
+        return
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+    torch.use_deterministic_algorithms(True, warn_only=True)  # A few operators have none.
+    try:
+        yield
+    finally:
+        torch.use_deterministic_algorithms(False)

@@ -8,7 +8,7 @@ from typing import get_args
 
 from gapfarm.errors import InputError, unknown
 from gapfarm.models import chronos, cross_station, stationfill
-from gapfarm.models.entry import Entry, Runtime
+from gapfarm.models.entry import Entry, Operation, Runtime
 from gapfarm.models.pypots.entries import EDGE46
 
 BUILT_IN: tuple[Entry, ...] = (*EDGE46, stationfill.ENTRY, *cross_station.ENTRIES, chronos.ENTRY)
@@ -86,6 +86,8 @@ def _plug_in(point: EntryPoint, found: dict[str, Entry]) -> Entry:
         raise ValueError(f'its entry is named "{model.name}"; the two names must match')
     if model.runtime not in get_args(Runtime):
         raise ValueError(unknown("runtime", model.runtime, get_args(Runtime)))
+    if strange := set(model.operations).difference(get_args(Operation)):
+        raise ValueError(unknown("operation", min(strange), get_args(Operation)))
     if "edge46" in (model.family, *model.groups):
         raise ValueError('the group "edge46" holds the published 46 models only')
     return model

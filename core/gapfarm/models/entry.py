@@ -12,6 +12,10 @@ from gapfarm.errors import FarmError, InputError, unknown
 from gapfarm.models.interface import Model, Params, Setup
 
 Runtime: TypeAlias = Literal["pypots", "torch", "numpy", "chronos"]
+Operation: TypeAlias = Literal[
+    "matrix product", "convolution", "LSTM", "FFT", "Cholesky", "least squares"
+]
+"""What a build of torch may be unable to do on a GPU. "LSTM" stands for GRU layers too."""
 Factory: TypeAlias = Callable[[Params, Setup], Model]
 Space: TypeAlias = dict[str, tuple[Any, ...]]
 """The values that tuning may give each parameter."""
@@ -49,6 +53,8 @@ class Entry:
     """What to change in any configuration to make its fit as short as can be."""
     min_window_steps: int = 1
     uses_gpu: bool = False
+    operations: tuple[Operation, ...] = ()
+    """What it needs besides matrix products. A worker whose GPU fails at one declines it."""
     transfers: bool = False
     """Whether it can be fitted on one series, saved, and used on another."""
     needs_neighbours: bool = False
@@ -64,6 +70,10 @@ class Entry:
     @property
     def accepts(self) -> frozenset[str]:
         return self.optional.union(self.params, self.space)
+
+    @property
+    def needs_of_gpu(self) -> tuple[Operation, ...]:
+        return ("matrix product", *self.operations) if self.uses_gpu else ()
 
     @property
     def search_space_size(self) -> int:

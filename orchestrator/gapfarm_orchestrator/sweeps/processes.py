@@ -14,6 +14,11 @@ _FULL_BYTES = 2**20
 
 
 def worker_command(*options: str) -> list[str]:
+    if sys.platform != "linux":
+        raise FarmError(
+            "jobs run and are measured on Linux only, and this is not Linux. To send sweeps to a "
+            "farm instead, set GAPFARM_DATABASE_URL and GAPFARM_BROKER_URL"
+        )
     if not has_worker_extra():
         raise FarmError(
             'running jobs here needs the worker extra: `pip install ".[worker]"` in gapfarm\'s '

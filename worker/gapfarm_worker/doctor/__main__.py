@@ -2,18 +2,24 @@
 
 import argparse
 import json
+import os
 import platform
 import sys
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
 from gapfarm.errors import FarmError, GapfarmError
 from gapfarm.settings import Settings
-from gapfarm_worker.doctor.checks import Finding, check_farm, check_machine
+from gapfarm.store import schema
+from gapfarm.store.database import Database
+from gapfarm_worker.doctor.board_files import board_files
+from gapfarm_worker.doctor.checks import Finding, check_farm, check_machine, check_models
+from gapfarm_worker.doctor.workloads import check_load, check_network, check_operations
 from gapfarm_worker.execution.runner import JobRunner
 from gapfarm_worker.hardware.gpu import DeviceChoice
 from gapfarm_worker.hardware.ina3221 import Ina3221
-from gapfarm_worker.hardware.machine import class_name
+from gapfarm_worker.hardware.machine import Machine, class_name
 from gapfarm_worker.measurement.observer import IDLE_S
 
 
@@ -27,26 +33,52 @@ def examine(settings: Settings, device: DeviceChoice) -> tuple[list[Finding], di
         runner = JobRunner(sysfs, device=device)
     except FarmError as error:  # The other checks are still worth having.
         runner, cuda_problem = JobRunner(sysfs, device=DeviceChoice.CPU), str(error)
-    with runner:
-        findings += check_machine(runner, cuda_problem)
     machine = runner.machine
+    with runner:
+        files = board_files(machine.sysfs)  # The sensors still show the board at rest.
+        idle_power_w = runner.observer.idle_power_w
+        findings += check_machine(runner, cuda_problem)
+        load, load_power_w = check_load(runner)
+        findings += [load, *check_operations(runner)]
+        runner.close_runtime("torch")  # The network needs its memory.
+        findings.append(models := check_models(runner))
+        skipped = Finding("network", "skipped", "needs the models")
+        findings.append(check_network(runner) if models.status == "ok" else skipped)
+    board = machine.details()
+    if board["gpu"]:
+        board["gpu"]["uuid"] = None  # It is as good as a serial number.
     return findings, {
-        "hardware": None if cuda_problem else class_name(machine.facts()),
+        "hardware": None if cuda_problem else _hardware_class(settings, machine),
         "facts": asdict(machine.facts()),
-        "board": machine.details(),
-        "idle_power_w": runner.observer.idle_power_w,
+        "board": board,
+        "idle_power_w": idle_power_w,
+        "load_power_w": load_power_w,
         "versions": machine.versions,
         "platform": platform.platform(),
+        "files": files,
     }
+
+
+def _hardware_class(settings: Settings, machine: Machine) -> str:
+    with suppress(GapfarmError), Database(settings).read() as connection:
+        if schema.revision(connection):
+            return machine.class_in(connection)
+    return class_name(machine.facts())
 
 
 def main() -> int:
     parser = argparse.ArgumentParser("gapfarm doctor", description="Check this machine.")
     parser.add_argument("--json", action="store_true", help="print one JSON document")
-    parser.add_argument("--device", choices=[each.value for each in DeviceChoice], default="auto")
+    parser.add_argument(
+        "--device",
+        type=DeviceChoice,
+        default=os.environ.get("GAPFARM_DEVICE") or "auto",
+        metavar="auto|cpu|cuda",
+        help="where networks run; GAPFARM_DEVICE sets the default",
+    )
     options = parser.parse_args()
     try:
-        findings, machine = examine(Settings.from_env(), DeviceChoice(options.device))
+        findings, machine = examine(Settings.from_env(), options.device)
     except GapfarmError as error:
         print(f"gapfarm: {error}", file=sys.stderr)
         return 2
@@ -56,7 +88,7 @@ def main() -> int:
     else:
         for finding in findings:
             status = "FAILED" if finding.status == "failed" else finding.status
-            print(f"{status:8} {finding.check:12} {finding.detail}")
+            print(f"{status:8} {finding.check:14} {finding.detail}")
         if machine["hardware"]:
             print(f"\nHardware class, with one thread: {machine['hardware']}")
     return 0 if ok else 1

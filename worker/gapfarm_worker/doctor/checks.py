@@ -21,8 +21,8 @@ from gapfarm_worker.isolation.job_process import JobFailed
 @dataclass(frozen=True)
 class Finding:
     check: str
-    status: Literal["ok", "note", "failed", "skipped"]
-    """A note is worth knowing, but no reason to keep the machine out of the farm."""
+    status: Literal["ok", "note", "warning", "failed", "skipped"]
+    """A note is worth knowing, and a warning rules out some models. Neither keeps a machine out."""
     detail: str
     """What was found and, unless all is well, what to do."""
 
@@ -72,7 +72,6 @@ def check_machine(runner: JobRunner, cuda_problem: str | None) -> list[Finding]:
         _power_mode(machine.sysfs),
         _idle_power(machine, runner.observer.idle_power_w),
         _temperature(machine.sysfs),
-        _models(runner),
     ]
 
 
@@ -130,7 +129,10 @@ def _idle_power(machine: Machine, idle_power_w: float | None) -> Finding:
     if machine.meter is None:
         return Finding("idle power", "skipped", "needs a power sensor")
     if idle_power_w is None:
-        detail = "the sensor stopped answering: look for I2C errors in `sudo dmesg`"
+        detail = (
+            "other programs kept the board busy, or the sensor stopped answering: stop them, "
+            "and look for I2C errors in `sudo dmesg`"
+        )
         return Finding("idle power", "failed", detail)
     return Finding("idle power", "ok", f"{idle_power_w:.2f} W")
 
@@ -146,7 +148,7 @@ def _temperature(sysfs: Path) -> Finding:
     return Finding("temperature", "ok", detail)
 
 
-def _models(runner: JobRunner) -> Finding:
+def check_models(runner: JobRunner) -> Finding:
     try:
         runner.call("pypots", int, timeout_s=60)
     except JobFailed as failure:

@@ -11,10 +11,11 @@ import numpy as np
 
 from gapfarm.jobs import ModelConfig
 from gapfarm.measurement import Costs
-from gapfarm.models.entry import Runtime
+from gapfarm.models.entry import Operation, Runtime
 from gapfarm.models.interface import Imputation, Inputs, Setup
 from gapfarm.models.saving import write_temporary_file
 from gapfarm.states import Cause
+from gapfarm_worker.hardware import operations
 from gapfarm_worker.hardware.gpu import DeviceChoice, find_gpu
 from gapfarm_worker.hardware.machine import Machine
 from gapfarm_worker.isolation.child import call_without_context
@@ -27,7 +28,7 @@ from gapfarm_worker.measurement.run import ModelRun, build_from_catalogue
 T = TypeVar("T")
 
 PADDING_S = 3.0
-_PROOF_S = 120
+_PROOF_S = 300
 _FLOAT32 = 1e-6  # An observed cell may come back rounded to single precision.
 
 
@@ -88,6 +89,13 @@ class JobRunner:
     def prove(self, runtime: Runtime, keep_going: KeepGoing = always) -> None:
         """Raise JobFailed unless the runtime imports, and its jobs can write temporary files."""
         self.call(runtime, write_temporary_file, timeout_s=_PROOF_S, keep_going=keep_going)
+
+    def prove_operation(
+        self, operation: Operation, runtime: Runtime, keep_going: KeepGoing = always
+    ) -> None:
+        """Raise JobFailed unless the GPU can do it. Each has a process, since CUDA errors stick."""
+        proof = partial(operations.prove, operation)
+        self.call(runtime, proof, timeout_s=_PROOF_S, keep_going=keep_going)
 
     def close_runtime(self, runtime: Runtime) -> None:
         """Free its memory until a job next needs it."""

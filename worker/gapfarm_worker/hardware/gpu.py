@@ -50,7 +50,7 @@ def find_gpu(sysfs: Path, device: DeviceChoice, torch_server: ForkServer) -> Gpu
     source = "NVIDIA's torch for this JetPack" if identity.is_jetson(sysfs) else "a CUDA torch"
     raise FarmError(
         f"{problem}. Install {source} and give this user access to the GPU, "
-        "or pass --device cpu to benchmark on the CPU"
+        "or set GAPFARM_DEVICE=cpu (a worker's --device cpu) to benchmark on the CPU"
     )
 
 

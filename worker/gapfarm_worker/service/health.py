@@ -2,13 +2,16 @@
 
 import re
 import time
+from collections.abc import Sequence
+from typing import get_args
 
-from gapfarm.jobs import JobSpec, model_requirement, runtime_requirement
+from gapfarm.jobs import JobSpec, ModelSpec, model_requirement, runtime_requirement
 from gapfarm.models import catalogue
-from gapfarm.models.entry import Runtime
+from gapfarm.models.entry import Operation, Runtime
 from gapfarm.states import Cause
 from gapfarm.store.queue import AttemptResult
 from gapfarm_worker.execution.runner import JobRunner
+from gapfarm_worker.hardware.operations import ruled_out
 from gapfarm_worker.isolation.child import storable
 from gapfarm_worker.isolation.job_process import JobFailed, KeepGoing
 
@@ -31,6 +34,7 @@ class Health:
         self._runtimes = [each for each in _RUNTIMES if torch or each == "numpy"]
         self._faults: dict[str, str] = {}
         """By the requirement that each rules out."""
+        self._gpu_faults: dict[Operation, str] = {}
         self._rest_s = _FIRST_REST_S
         self._faulted_at = -float("inf")
 
@@ -42,38 +46,45 @@ class Health:
         models = [
             model_requirement(entry.name, entry.revision)
             for entry in catalogue.entries().values()
-            if entry.runtime in runtimes
+            if entry.runtime in runtimes and self._gpu_faults.keys().isdisjoint(entry.needs_of_gpu)
         ]
         declared = [*map(runtime_requirement, runtimes), *models]
         return [requirement for requirement in declared if requirement not in self._faults]
 
     @property
     def fault(self) -> str | None:
-        return storable("; ".join(dict.fromkeys(self._faults.values()))) or None
+        faults = dict.fromkeys([*self._faults.values(), *self._gpu_faults.values()])
+        return storable("; ".join(faults)) or None
 
     @property
     def has_rested(self) -> bool:
-        return bool(self._faults) and time.monotonic() > self._faulted_at + self._rest_s
+        return self.fault is not None and time.monotonic() > self._faulted_at + self._rest_s
 
     def review(self, keep_going: KeepGoing, *, prove: bool) -> None:
-        """Forget earlier faults and, with `prove`, look for those of the runtimes."""
-        self._faults = {}
-        for runtime in self._runtimes if prove else ():
-            fault = self._prove(runtime, keep_going)
-            self._runner.close_runtime(runtime)  # No job may need it for days, and it holds memory.
-            if fault is None:
-                break
-            self._faults[runtime_requirement(runtime)] = fault
-        if self._faults:
+        """Forget earlier faults and, with `prove`, look for those of the runtimes and the GPU."""
+        # A build of torch lacks an operation for good, so looking again must cost little.
+        partly_able = not self._faults and "matrix product" not in self._gpu_faults
+        lacking = list(self._gpu_faults) if partly_able else []
+        self._faults, self._gpu_faults = {}, {}
+        if prove and not lacking:
+            self._review_runtimes(keep_going)
+        if prove and runtime_requirement("torch") not in self._faults:
+            self._prove_gpu(lacking or get_args(Operation), "torch", keep_going)
+            self._runner.close_runtime("torch")
+        if self.fault:
             self._back_off()
 
     def own_fault(self, spec: JobSpec, result: AttemptResult, keep_going: KeepGoing) -> str | None:
         """Why this worker is to blame for a failed attempt, if it is."""
-        if result.cause not in _SUSPICIOUS:
-            return None
-        if fault := self._prove(spec.runtime, keep_going):
+        suspicious = result.cause in _SUSPICIOUS
+        if suspicious and (fault := self._prove(spec.runtime, keep_going)):
             return self.note(runtime_requirement(spec.runtime), fault)
-        if _OF_THE_MACHINE.search(result.error or ""):
+        # A broken GPU may also hang, refuse memory or give NaN, so any cause will do here.
+        needs = spec.entry.needs_of_gpu if result.cause and isinstance(spec, ModelSpec) else ()
+        if faults := self._prove_gpu(needs, spec.runtime, keep_going):
+            self._back_off()
+            return faults[0]
+        if suspicious and _OF_THE_MACHINE.search(result.error or ""):
             return self.note(spec.requirement, f"{spec.requirement} failed: {result.error}")
         return None
 
@@ -81,6 +92,32 @@ class Health:
         self._faults[requirement] = fault = fault.partition("\n")[0]
         self._back_off()
         return fault
+
+    def _review_runtimes(self, keep_going: KeepGoing) -> None:
+        for runtime in self._runtimes:
+            fault = self._prove(runtime, keep_going)
+            self._runner.close_runtime(runtime)  # No job may need it for days, and it holds memory.
+            if fault is None:
+                break
+            self._faults[runtime_requirement(runtime)] = fault
+
+    def _prove_gpu(
+        self, operations: Sequence[Operation], runtime: Runtime, keep_going: KeepGoing
+    ) -> list[str]:
+        """Keep the faults that it finds, and return them."""
+        found: dict[Operation, str] = {}
+        for operation in operations if self._runner.machine.gpu else ():
+            try:
+                self._runner.prove_operation(operation, runtime, keep_going)
+            except (JobFailed, OSError) as error:
+                cause = str(error).partition("\n")[0]
+                found[operation] = (
+                    f"{operation} fails on the GPU ({cause}), ruling out {ruled_out(operation)}"
+                )
+                if operation == "matrix product":  # Then nothing else is of any use.
+                    break
+        self._gpu_faults |= found
+        return list(found.values())
 
     def _prove(self, runtime: Runtime, keep_going: KeepGoing) -> str | None:
         try:

@@ -63,6 +63,7 @@ ENTRIES = (
         runtime="torch",
         warm_up={"epochs": 1},
         uses_gpu=True,
+        operations=("LSTM",),
         transfers=True,
         cost=40,
         caveat="It looks back `timesteps` rows, whatever the step, and never at a gap's far end.",

@@ -77,7 +77,8 @@ def seeded(seed: int) -> Iterator[None]:
     np.random.seed(seed)
     torch.manual_seed(seed)  # reaches CUDA only if that is started later, or already was
     for handler in logger.handlers:  # so that a caller who redirects standard error gets the log
-        handler.stream = sys.stderr
+        if type(handler) is logging.StreamHandler:  # Any other is not PyPOTS's own.
+            handler.stream = sys.stderr
     # ENABLE_HPO ends training after one epoch, and ENABLE_AMP halves the precision.
     with environment(ENABLE_HPO="", ENABLE_AMP=""), redirect_stdout(sys.stderr):
         yield

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, TypeAlias
 
-from gapfarm.models.entry import Entry, ParamRule, on_use
+from gapfarm.models.entry import Entry, Operation, ParamRule, on_use
 from gapfarm.models.interface import Params
 from gapfarm.models.rules import values_suit
 from gapfarm.models.spaces import TRAINING, scaled
@@ -34,6 +34,7 @@ class Recipe:
     params: Params
     _: KW_ONLY
     cost: float
+    operations: tuple[Operation, ...] = ()
     derived: Mapping[str, Derivation] = field(default_factory=dict)
     """Arguments that follow the data's shape, unless the user sets them."""
     shortest: Callable[[Params], int] = lambda params: 8
@@ -77,6 +78,7 @@ class Recipe:
             warm_up={"epochs": 1},
             min_window_steps=MIN_WINDOW_STEPS,
             uses_gpu=True,
+            operations=self.operations,
             transfers=True,
             cost=self.cost,
             caveat=self.caveat,

@@ -21,7 +21,12 @@ def _micn_kernels_are_even(params: Params) -> str | None:
 
 
 RECIPES = (
-    Recipe("TCN", {"n_levels": 2, "d_hidden": 64, "kernel_size": 3}, cost=10),
+    Recipe(
+        "TCN",
+        {"n_levels": 2, "d_hidden": 64, "kernel_size": 3},
+        cost=10,
+        operations=("convolution",),
+    ),
     Recipe(
         "ModernTCN",
         {
@@ -34,6 +39,7 @@ RECIPES = (
             "use_multi_scale": False,  # two stages fail with it
         },
         cost=33,
+        operations=("convolution",),
         derived={"patch_size": window_over(12, at_least=2), "patch_stride": window_over(24)},
         multiple=lambda arguments: arguments["patch_stride"],
         has_dropout=False,
@@ -43,6 +49,7 @@ RECIPES = (
             name,
             _SCINET,
             cost=cost,
+            operations=("convolution",),
             multiple=lambda arguments: 2 ** arguments["n_levels"],  # each level halves the window
             rules=(only("n_stacks", 1, 2),),
         )
@@ -52,15 +59,17 @@ RECIPES = (
         "MICN",
         {"n_layers": 2, "d_model": 64},
         cost=27,
+        operations=("convolution",),
         derived={"conv_kernel": _micn_kernels},
         multiple=lambda arguments: math.lcm(*arguments["conv_kernel"]),
         rules=(_micn_kernels_are_even, EVEN_WIDTH),
     ),
-    Recipe("TimesNet", _INCEPTION, cost=84, rules=(EVEN_WIDTH,)),
+    Recipe("TimesNet", _INCEPTION, cost=84, operations=("convolution", "FFT"), rules=(EVEN_WIDTH,)),
     Recipe(
         "TimeMixerPP",
         {**_INCEPTION, "n_heads": 4},
         cost=1481,
+        operations=("convolution", "FFT"),
         # It halves the window three times, and shares what is left among its heads.
         shortest=lambda params: 8 * params["n_heads"],
         multiple=lambda arguments: 8,
@@ -70,6 +79,7 @@ RECIPES = (
         "TSLANet",
         {"n_layers": 2, "d_embedding": 64},
         cost=64,
+        operations=("convolution", "FFT"),
         derived={"patch_size": window_over(12, at_least=2)},  # patches overlap by half
         caveat="In PyPOTS 1.5 its output layer is never trained, so it does no better than Mean.",
     ),
@@ -77,6 +87,7 @@ RECIPES = (
         "StemGNN",
         {"n_layers": 2, "n_stacks": 1, "d_model": 64},
         cost=215,
+        operations=("LSTM", "FFT"),
         rules=(only("n_stacks", 1, 2),),
         caveat="It shares one graph across a batch, so a window's fill depends on the others.",
     ),

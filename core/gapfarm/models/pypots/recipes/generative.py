@@ -4,8 +4,15 @@ from gapfarm.models.pypots.recipe import Recipe
 from gapfarm.models.rules import divides, even
 
 RECIPES = (
-    Recipe("USGAN", {"rnn_hidden_size": 64}, cost=155, adapter="Adversarial"),
-    Recipe("GPVAE", {"latent_size": 16}, cost=70, has_dropout=False, adapter="SamplingNetwork"),
+    Recipe("USGAN", {"rnn_hidden_size": 64}, cost=155, operations=("LSTM",), adapter="Adversarial"),
+    Recipe(
+        "GPVAE",
+        {"latent_size": 16},
+        cost=70,
+        operations=("convolution", "Cholesky"),
+        has_dropout=False,
+        adapter="SamplingNetwork",
+    ),
     Recipe(
         "TOTEM",
         {
@@ -16,6 +23,7 @@ RECIPES = (
             "n_embeddings": 64,
         },
         cost=87,
+        operations=("convolution",),
         multiple=lambda arguments: 4,  # four steps make a token
         has_dropout=False,
     ),
@@ -30,6 +38,7 @@ RECIPES = (
             "d_diffusion_embedding": 64,
         },
         cost=318,
+        operations=("convolution",),
         batch_loader=False,  # its data set handles one window at a time
         has_dropout=False,
         rules=(

@@ -8,6 +8,7 @@ RECIPES = (
         "FITS",
         {},
         cost=2,
+        operations=("FFT",),
         derived={"cut_freq": window_over(4)},  # the lower half of the window's frequencies
         multiple=lambda arguments: 2,  # its inverse FFT assumes an even length
         has_dropout=False,
@@ -31,14 +32,24 @@ RECIPES = (
         cost=4,
     ),
     Recipe("TEFN", {"n_fod": 2}, cost=6, has_dropout=False),
-    Recipe("FreTS", {"embed_size": 64, "hidden_size": 64}, cost=130, has_dropout=False),
     Recipe(
-        "FiLM", {"window_size": [64], "multiscale": [1, 2], "modes1": 32, "d_model": 64}, cost=313
+        "FreTS",
+        {"embed_size": 64, "hidden_size": 64},
+        cost=130,
+        operations=("FFT",),
+        has_dropout=False,
+    ),
+    Recipe(
+        "FiLM",
+        {"window_size": [64], "multiscale": [1, 2], "modes1": 32, "d_model": 64},
+        cost=313,
+        operations=("FFT",),
     ),
     Recipe(
         "Koopa",
         {"d_dynamic": 64, "d_hidden": 64, "n_hidden_layers": 2, "n_blocks": 2},
         cost=10,
+        operations=("FFT", "least squares"),
         derived={"n_seg_steps": window_over(4)},
         multiple=lambda arguments: 2,  # its inverse FFT assumes an even length
         has_dropout=False,
@@ -51,6 +62,7 @@ RECIPES = (
         "TimeMixer",
         {"n_layers": 2, "d_model": 64, "d_ffn": 128, "top_k": 3},
         cost=56,
+        operations=("convolution",),
         multiple=lambda arguments: 8,  # it halves the window three times
         rules=(EVEN_WIDTH,),
     ),

@@ -7,7 +7,7 @@ _RNN = {"rnn_hidden_size": 64}
 
 RECIPES = (
     Recipe("BRITS", _RNN, cost=114, has_dropout=False),
-    Recipe("MRNN", _RNN, cost=116, has_dropout=False),
+    Recipe("MRNN", _RNN, cost=116, operations=("LSTM",), has_dropout=False),
     Recipe(
         "GRUD",
         _RNN,
@@ -26,6 +26,7 @@ RECIPES = (
             "step_channels": 32,
         },
         cost=69,
+        operations=("convolution",),
         has_dropout=False,
         rules=(even("step_channels"),),
         adapter="CSAI",
@@ -34,6 +35,7 @@ RECIPES = (
         "SegRNN",
         {"d_model": 64, "dropout": 0.0},
         cost=8,
+        operations=("LSTM",),
         derived={"seg_len": window_over(4)},
         multiple=lambda arguments: arguments["seg_len"],
         rules=(EVEN_WIDTH,),

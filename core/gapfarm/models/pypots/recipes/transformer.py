@@ -27,11 +27,18 @@ RECIPES = (
         derived={"patch_size": window_over(6, at_least=2), "patch_stride": window_over(12)},
         rules=_KEYED_RULES,
     ),
-    Recipe("Informer", {**_ENCODER, "factor": 3}, cost=24, rules=_WIDTH_RULES),
+    Recipe(
+        "Informer",
+        {**_ENCODER, "factor": 3},
+        cost=24,
+        operations=("convolution",),
+        rules=_WIDTH_RULES,
+    ),
     Recipe(
         "Autoformer",
         {**_ENCODER, "factor": 3},
         cost=25,
+        operations=("convolution", "FFT"),
         derived={"moving_avg_window_size": trend_window},
         rules=_WIDTH_RULES,
     ),
@@ -39,6 +46,7 @@ RECIPES = (
         "FEDformer",
         {**_ENCODER, "n_heads": 8},
         cost=14,
+        operations=("convolution", "FFT"),
         derived={"moving_avg_window_size": trend_window},
         fixed=("n_heads",),
         rules=(only("n_heads", 8), *_WIDTH_RULES),  # its Fourier block is written for eight heads
@@ -54,6 +62,7 @@ RECIPES = (
             "top_k": 3,
         },
         cost=27,
+        operations=("FFT",),
         rules=(equal("n_encoder_layers", "n_decoder_layers"), *_WIDTH_RULES),
     ),
     Recipe(
@@ -67,12 +76,14 @@ RECIPES = (
         "NonstationaryTransformer",
         {**_ENCODER, "d_projector_hidden": [64, 64], "n_projector_hidden_layers": 2},
         cost=21,
+        operations=("convolution",),
         rules=_WIDTH_RULES,
     ),
     Recipe(
         "Pyraformer",
         {**_ENCODER, "inner_size": 3},
         cost=40,
+        operations=("convolution",),
         # Each level shrinks the window by this factor, and batch norm needs two steps at the top.
         derived={"window_size": lambda steps, n_features: [4, 4] if steps >= 32 else [2, 2]},
         rules=_WIDTH_RULES,

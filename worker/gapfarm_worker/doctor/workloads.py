@@ -1,0 +1,121 @@
+"""The checks that put the machine to work: the GPU's operations, a real network, and a load."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime
+from functools import partial
+from typing import get_args
+
+import numpy as np
+
+from gapfarm.arrays import Floats
+from gapfarm.data.series import Series
+from gapfarm.durations import HOUR_S
+from gapfarm.jobs import ModelConfig
+from gapfarm.models.entry import Operation
+from gapfarm.models.interface import Encoder, Inputs
+from gapfarm_worker.doctor.checks import Finding
+from gapfarm_worker.execution.runner import JobRunner
+from gapfarm_worker.hardware.operations import ruled_out
+from gapfarm_worker.isolation.job_process import JobFailed
+from gapfarm_worker.measurement.devices import DEVICES
+from gapfarm_worker.measurement.metering import PowerPoller
+from gapfarm_worker.measurement.power import Span
+from gapfarm_worker.measurement.reference import reference_run
+from gapfarm_worker.measurement.run import ModelRun
+
+LOAD_S = 3.0
+_LEAST_RISE_W = 0.2  # One busy core adds twice this to an Orin Nano.
+_NETWORK = "DLinear"  # It needs no operation whose failure is only a warning.
+_TIMEOUT_S = 600
+
+
+def check_operations(runner: JobRunner) -> Iterator[Finding]:
+    """The matrix product is left out, since finding the GPU has proved it."""
+    for operation in get_args(Operation)[1:]:
+        if runner.machine.gpu is None:
+            yield Finding(operation, "skipped", "needs CUDA")
+            continue
+        try:
+            runner.prove_operation(operation, "torch")
+        except JobFailed as failure:
+            cause = str(failure).partition("\n")[0]
+            detail = (
+                f"fails on the GPU ({cause}), so a worker here declines {ruled_out(operation)}. "
+                "To run them, install another build of torch"
+            )
+            yield Finding(operation, "warning", detail)
+        else:
+            yield Finding(operation, "ok", "the GPU agrees with the CPU")
+
+
+def check_network(runner: JobRunner) -> Finding:
+    """It is measured as any job is, and must learn a daily cycle better than its mean does."""
+    truth, inputs = _daily_cycles()
+    try:
+        measurement = runner.measure(
+            ModelConfig(model=_NETWORK), train=inputs, target=inputs, timeout_s=_TIMEOUT_S
+        )
+    except JobFailed as failure:
+        detail = f"{_NETWORK} failed: {failure}. Report this with `gapfarm doctor --json`"
+        return Finding("network", "failed", detail)
+    hidden = np.isnan(inputs.values)
+    mae = np.abs(measurement.imputation.values - truth)[hidden].mean()
+    if mae > np.abs(truth[hidden]).mean():
+        detail = f"{_NETWORK} learnt nothing, with an MAE of {mae:.2f}: try another build of torch"
+        return Finding("network", "failed", detail)
+    costs = measurement.costs
+    parts = [f"MAE {mae:.2f}", f"fit {costs.fit_s:.2f} s", f"{costs.ram_mb:.0f} MB"]
+    if costs.fit_energy_j is not None:
+        parts.append(f"{costs.fit_energy_j:.1f} J")
+    if disturbances := measurement.conditions.disturbances:
+        parts.append(f"disturbed: {'; '.join(disturbances)}")
+    device = "GPU" if runner.machine.gpu else "CPU"
+    return Finding("network", "ok", f"{_NETWORK} on the {device}: {', '.join(parts)}")
+
+
+def _daily_cycles() -> tuple[Floats, Inputs]:
+    """A month of hours in z-units, and the same with a tenth of the cells missing."""
+    values = np.sin(2 * np.pi * np.arange(720)[:, None] / 24 + np.arange(2))
+    series = Series(datetime(2024, 1, 1), HOUR_S, ("a", "b"), (None, None), values)
+    whole = Encoder.of(series).inputs(series)
+    hidden = np.random.default_rng(0).random(values.shape) < 0.1
+    return whole.values, replace(whole, values=np.where(hidden, np.nan, whole.values))
+
+
+def check_load(runner: JobRunner) -> tuple[Finding, float | None]:
+    """Return the power under load too. A sensor that ignores it would give all models one power."""
+    machine, idle_w = runner.machine, runner.observer.idle_power_w
+    if machine.meter is None or idle_w is None:
+        return Finding("load power", "skipped", "needs the idle power"), None
+    load = partial(_keep_busy, reference_run(machine, padding_s=LOAD_S))
+    try:
+        with PowerPoller(machine.meter) as poller:
+            start, end = runner.call(
+                "torch" if machine.gpu else "numpy", load, timeout_s=_TIMEOUT_S
+            )
+    except JobFailed as failure:
+        return Finding("load power", "failed", f"the load did not run: {failure}"), None
+    samples = poller.samples()
+    settled = samples.power_w[((start + end) / 2 < samples.t_s) & (samples.t_s < end)]
+    if not len(settled):
+        detail = "the sensor gave no reading under load: look for I2C errors in `sudo dmesg`"
+        return Finding("load power", "failed", detail), None
+    load_w = float(np.median(settled))
+    detail = f"{load_w:.2f} W, against {idle_w:.2f} W at rest"
+    if load_w - idle_w < _LEAST_RISE_W:
+        advice = "the sensor does not follow the load. Stop other programs, or else reboot"
+        return Finding("load power", "failed", f"{detail}: {advice}"), load_w
+    return Finding("load power", "ok", detail), load_w
+
+
+def _keep_busy(run: ModelRun) -> Span:
+    """This runs in a subprocess. The span begins once the first calls have been paid for."""
+    model = run.factory(run.params, run.setup)
+    model.impute(run.target)
+    start = time.monotonic()
+    while time.monotonic() - start < run.padding_s:
+        model.impute(run.target)
+        DEVICES[run.setup.device].finish()
+    return start, time.monotonic()
