@@ -36,17 +36,21 @@ def apply(bundle: Bundle, request: FillRequest) -> Imputation:
         note = f"{request.pick.model} has nothing to save, so it was fitted again on this record."
         return replace(imputation, notes=(note, *imputation.notes))
     encoder, model = bundle.encoder_for(request.input), _build(request.pick)
+    damaged = InputError(
+        f"the bundle is damaged: what it holds is not a {request.pick.model} with these "
+        "parameters; export it again"
+    )
     try:
         with _model_at_work():
             saving.restore(model, bundle.saved)
+    except Exception as error:  # each library has its own errors for weights that do not fit
+        raise damaged from error
+    try:
         return _imputed(model, request.input, encoder)
     except InputError:
         raise
-    except Exception as error:  # each library has its own errors for weights that do not fit
-        raise InputError(
-            f"the bundle is damaged: what it holds is not a {request.pick.model} with these "
-            f"parameters ({type(error).__name__}); export it again"
-        ) from error
+    except Exception as error:
+        raise damaged from error
 
 
 def _fitted(request: FillRequest) -> Model:
