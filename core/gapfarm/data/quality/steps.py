@@ -71,6 +71,8 @@ def _unwitnessed_jumps(station: Station, name: str) -> tuple[Ints, Floats]:
     at = at[readings.times[at + 1] - readings.times[at] <= timing.LATE * readings.step_s]
     sizes = change[at] - (change[at - 1] + change[at + 1]) / 2
     clean = np.maximum(np.abs(change[at - 1]), np.abs(change[at + 1])) < np.abs(sizes) / 2
+    # A small spike makes a large change too, but the trend on one side of it is broken.
+    clean &= np.abs(change[at - 1] - change[at + 1]) < np.abs(sizes) / 3
     clean &= ~witnessed(station, name, at, at + 1, sizes)
     clean &= _watched(station, name, at) | (np.abs(sizes) > 1.5 * limit(readings, readings.step_s))
     return at[clean] + 1, sizes[clean]
