@@ -32,7 +32,7 @@ class CarriedColumn:
 
     def as_written(self) -> pd.Series:
         """For CSV, where 1.50 and NAN stay just that."""
-        return self.cells.to_pandas() if self.is_text else self.typed()
+        return self.cells.dictionary_decode().to_pandas() if self.is_text else self.typed()
 
     def typed(self) -> pd.Series:
         """Numbers if every cell is a number or says that there is none, and else text."""
