@@ -127,6 +127,11 @@ def test_a_frames_other_columns_keep_their_types(tmp_path):
     assert with_a_hole["count"][4:7].tolist() == [2**60 + 4, pd.NA, 2**60 + 6]
 
 
+def test_a_named_index_is_a_column_like_any_other():
+    station = weather(2).reset_index().set_index(pd.Index([f"r{n}" for n in range(48)], name="key"))
+    assert gapfarm.fill(station, QUICK).key[47] == "r47"
+
+
 def test_decimal_commas_become_points_and_a_long_tables_codes_stay_with_their_variable(tmp_path):
     lines = ["time;height;variable;value;code"]
     for hour in range(1, 4):

@@ -211,8 +211,11 @@ class Filler:
     def _needs_a_worker(self, request: FillRequest) -> bool:
         if self.sweep is None or self.on_workers:
             return self.on_workers
-        needs_torch = request.pick.entry.runtime != "numpy"
-        return needs_torch and not has_worker_extra() and not self._db.settings.embedded
+        entry = request.pick.entry
+        lacks_torch = entry.runtime != "numpy" and not has_worker_extra()
+        return (
+            entry.lacks_extra if entry.extra else lacks_torch
+        ) and not self._db.settings.embedded
 
     def _pick(self, station: str | None, *, own: bool) -> Pick:
         """With `own`, the station's own winner and not the network's."""

@@ -142,7 +142,7 @@ def test_an_unknown_clock_is_found_from_the_weather_and_said(hours):
     found, notes = on_station([era5(WEATHER)], WEATHER.shift(hours, freq="h"), time_zone=None)
     assert_is_the_weather(found)
     assert "time zone is unknown" in notes
-    assert (f"be {abs(hours)}h {'ahead' if hours > 0 else 'behind'}" in notes) == bool(hours)
+    assert (f"is {abs(hours)}h {'ahead' if hours > 0 else 'behind'}" in notes) == bool(hours)
 
 
 def test_a_stated_zone_is_used_unless_the_weather_contradicts_it():
@@ -153,6 +153,22 @@ def test_a_stated_zone_is_used_unless_the_weather_contradicts_it():
     found, notes = on_station([era5(WEATHER)], local, "UTC+05:00")
     assert_is_the_weather(found)
     assert "5h ahead of the reference's, yet the weather shows it 5h behind" in notes
+
+
+def test_a_few_days_do_not_overrule_a_stated_zone():
+    assert on_station([era5(WEATHER)], WEATHER[:100].shift(5, freq="h"))[1] == ""
+
+
+def test_a_six_hourly_reference_shows_the_clock_too():
+    notes = on_station([era5(WEATHER)[5::6]], time_zone=None)[1]
+    assert "is the same as the reference's" in notes
+
+
+def test_powers_netcdf_may_keep_solar_time(tmp_path):
+    solar = WEATHER.shift(-4, fill_value=0)
+    cubes = {"T2M": solar.air_temp, "PS": solar.pressure / 10, "WS10M": solar.wind_speed}
+    path = netcdf(tmp_path / "power.nc", cubes | {"PRECTOTCORR": solar.rain})
+    assert_is_the_weather(on_station([path], WEATHER[4:-4])[0], WEATHER[4:-4])
 
 
 def test_a_clock_that_nothing_shows_is_asked_for():

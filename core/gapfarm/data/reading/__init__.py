@@ -51,9 +51,11 @@ def read_frame(frame: pd.DataFrame, options: ReadOptions = _NOTHING_STATED) -> R
 
 
 def frame_table(frame: pd.DataFrame) -> TextTable:
-    """Its times may be its index."""
+    """Its times may be its index, and any other index that has a name is a column too."""
     if isinstance(frame.index, pd.DatetimeIndex):
         frame = frame.reset_index(names=frame.index.name or "timestamp", allow_duplicates=True)
+    elif named := [name for name in frame.index.names if name and name not in frame]:
+        frame = frame.reset_index(named)
     # Arrow takes no column that mixes numbers with markers such as "---".
     columns = [
         cells.astype("string") if cells.dtype == object else cells for _, cells in frame.items()

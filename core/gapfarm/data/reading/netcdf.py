@@ -30,7 +30,7 @@ def read_netcdf(content: bytes, room: int) -> TextTable:
         series = _series(dataset, time, labels)
         rows = _checked_rows(series, room)
         series = [variable for variable in series if variable.size == rows]
-        columns = _time_column(dataset, time, rows)
+        columns = _time_column(time, rows)
         if labels is not None and (rows > time.size or _is_ragged(dataset)):
             columns["station"] = pa.array(_texts(labels)).take(
                 _station_of_rows(dataset, time, rows)
@@ -47,7 +47,7 @@ def read_netcdf_grid(content: bytes, room: int) -> TextTable:
         timed = _timed(dataset, time)
         axes = max(timed, key=lambda variable: (variable.size, variable.ndim)).dimensions
         series = [variable for variable in timed if variable.dimensions == axes]
-        columns = _time_column(dataset, time, _checked_rows(series, room))
+        columns = _time_column(time, _checked_rows(series, room))
         names = [name for name in axes if name not in time.dimensions]
         places = np.indices([*(len(dataset.dimensions[name]) for name in names), time.size])
         for name, place in zip(names, places, strict=False):
@@ -65,10 +65,9 @@ def _checked_rows(series: list[Any], room: int) -> int:
     return rows
 
 
-def _time_column(dataset: Any, time: Any, rows: int) -> dict[str, pa.Array]:
-    """CF's times are in UTC, unless gapfarm or NASA POWER says that they are not."""
+def _time_column(time: Any, rows: int) -> dict[str, pa.Array]:
+    """CF's times are in UTC, but gapfarm also writes records whose zone it does not know."""
     local = _attribute(time, "time_zone") == "unknown"
-    local = local or _attribute(dataset, "time_standard").upper() == "LST"
     stamps = pa.concat_arrays([_stamps(time)] * (rows // time.size))
     return {"time" if local else "time (UTC)": stamps}
 

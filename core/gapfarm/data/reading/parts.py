@@ -36,8 +36,10 @@ class FileReadings:
     """As for `Original.cells`."""
 
 
-def read_parts(table: TextTable, options: ReadOptions) -> dict[str | None, FileReadings]:
-    vendor = recognise(table)
+def read_parts(
+    table: TextTable, options: ReadOptions, vendor: Vendor | None = None
+) -> dict[str | None, FileReadings]:
+    vendor = vendor or recognise(table)
     table = reports.unpacked(table, vendor)
     stamps = read_stamps(table, vendor, options)
     notes = (*table.notes, *stamps.notes, *_unstamped_notes(table, stamps))

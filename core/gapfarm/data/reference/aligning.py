@@ -25,6 +25,8 @@ _CLEAR_MATCH = 0.25
 """The correlation of changes from which the data are trusted to tell the time."""
 _WRONG_CLOCK_S = 3 * HOUR_S
 """A model's weather may be an hour or two early. More than that is a clock."""
+_ENOUGH_TO_OVERRULE_S = 14 * DAY_S
+"""Over a few days, one misplaced storm can look like a wrong clock."""
 
 
 def with_reference(station: Record, reference: Reference, known: Alignment | None = None) -> Record:
@@ -53,7 +55,7 @@ def reference_over(reference: AlignedReference, like: Series) -> Series:
 def _settled(reference: Reference, record: Record) -> tuple[Alignment, list[str]]:
     points = reference.points
     middle = list(points.values())[len(points) // 2]
-    station = to_series(record, max(record.step_s, middle.step_s, HOUR_S))
+    station = to_series(record, max(record.step_s, DAY_S if middle.step_s >= DAY_S else HOUR_S))
     shift_s, notes = _shift(middle, reference.averaged, station, record)
     if len(points) == 1:
         return Alignment(next(iter(points)), shift_s), notes
@@ -85,6 +87,7 @@ def _shift(
         return stated_s or 0, []
     shift_s, fit = best([hours * HOUR_S for hours in _ZONES_H])
     if stated_s is not None:
+        fit = _match(series, averaged, station, shift_s, station.steps(_ENOUGH_TO_OVERRULE_S))
         wrong = fit >= _CLEAR_MATCH and abs(shift_s - stated_s) >= _WRONG_CLOCK_S
         if not wrong or fit < 1.5 * _match(series, averaged, station, stated_s):
             return stated_s, []
@@ -94,9 +97,9 @@ def _shift(
         cause = "the station's time zone is unknown"
         advice = f"state it with {how_to_state('time_zone', 'UTC-03:00')}"
     else:
-        cause, advice = "it does not state its time zone", "download it in UTC, with its header"
+        cause, advice = "it does not state its time zone", "download it as CSV, in UTC"
     if fit >= _CLEAR_MATCH:
-        found = f"the weather shows the station's clock to be {_ahead(shift_s)}"
+        found = f"the weather fits best if the station's clock is {_ahead(shift_s)}"
         return shift_s, [f"reference: {cause}, and {found}; if that is wrong, {advice}"]
     if np.isnan(_resampled(series, averaged, station, 0).values).all():
         raise InputError(_apart(series, station))
@@ -116,7 +119,13 @@ def _apart(reference: Series, station: Series) -> str:
     return f"its period ({its}) does not overlap the station's ({own})"
 
 
-def _match(series: Series, averaged: frozenset[str], station: Series, shift_s: int) -> float:
+def _match(
+    series: Series,
+    averaged: frozenset[str],
+    station: Series,
+    shift_s: int,
+    fewest: int = _FEWEST_PAIRS,
+) -> float:
     """How well the changes of their common variables agree: 1 at best, and 0 if nothing tells."""
     shared = [name for name in station.variables if name in series.variables]
     theirs = _resampled(series.select(shared), averaged, station, shift_s).values
@@ -124,7 +133,7 @@ def _match(series: Series, averaged: frozenset[str], station: Series, shift_s: i
     for columns in zip(station.select(shared).values.T, theirs.T, strict=True):
         changes = np.column_stack([column[lag:] - column[:-lag] for column in columns])
         changes = changes[np.isfinite(changes).all(axis=1)]
-        if len(changes) >= _FEWEST_PAIRS and np.ptp(changes, axis=0).all():
+        if len(changes) >= fewest and np.ptp(changes, axis=0).all():
             fits.append(max(np.corrcoef(changes.T)[0, 1], 0))
     # Squares let the variables that a model gets right outweigh its rain and its gusts.
     return float(np.sqrt(np.mean(np.square(fits)))) if fits else 0.0

@@ -22,7 +22,7 @@ from gapfarm.data.reading.numbers import decimal_mark, read_numbers
 from gapfarm.data.reading.parts import read_parts
 from gapfarm.data.reading.stamps import read_stamps
 from gapfarm.data.reading.table import TextTable
-from gapfarm.data.reading.vendors import UNKNOWN_VENDOR, recognise
+from gapfarm.data.reading.vendors import UNKNOWN_VENDOR, Vendor, known_vendors, recognise
 from gapfarm.data.reference import ecmwf
 from gapfarm.data.series import Series
 from gapfarm.data.variables import STANDARD
@@ -30,6 +30,7 @@ from gapfarm.durations import DAY_S
 from gapfarm.errors import InputError, at
 
 _ECMWF, _POWER = "ERA5", "NASA POWER"
+_POWER_NAME = re.compile(r"T2M\w*|RH2M|W[SD]\d+M|PRECTOT\w*|ALLSKY_\w+")
 _PLACE = ("lat", "latitude", "lon", "longitude", "locationid")
 _NO_WEATHER = ("number", "expver", "step", "surface", "time", "unnamed0", "")
 _RADIATION = re.compile(r"(radiation|irradiance|duration|evapo)(?!.*instant)", re.IGNORECASE)
@@ -58,7 +59,7 @@ def read_reference(sources: Sequence[Path | pd.DataFrame]) -> Reference:
     for table in tables:
         for point, part in _points(table):
             by_point[point].append(part)
-    read = _ecmwf_series if products == [_ECMWF] else _other_series
+    read = {_ECMWF: _ecmwf_series, _POWER: _power_series}.get(products[0], _other_series)
     points = {point: _completed(read(parts)) for point, parts in by_point.items()}
     # Over the sea, ERA5-Land's points are empty.
     fullest = max((series.variables for series in points.values()), key=len)
@@ -76,8 +77,8 @@ def read_reference(sources: Sequence[Path | pd.DataFrame]) -> Reference:
 
 
 def _tables(source: Path | pd.DataFrame) -> list[TextTable]:
-    if isinstance(source, pd.DataFrame):  # xarray puts the time and the place in the index
-        return [frame_table(source.reset_index() if source.index.nlevels > 1 else source)]
+    if isinstance(source, pd.DataFrame):
+        return [frame_table(source)]
     with at(source):
         return read_gridded_tables(source)
 
@@ -85,7 +86,10 @@ def _tables(source: Path | pd.DataFrame) -> list[TextTable]:
 def _product(table: TextTable) -> str:
     if any(field.name.strip() in ecmwf.NAMES for field in table.fields):
         return _ECMWF
-    return recognise(table).name or "a table of another kind"
+    vendor = recognise(table).name
+    if not vendor and any(_POWER_NAME.fullmatch(field.name) for field in table.fields):
+        return _POWER  # its NetCDF files lack the columns of dates that tell its CSV files
+    return vendor or "a table of another kind"
 
 
 def _points(table: TextTable) -> Iterator[tuple[str, TextTable]]:
@@ -101,10 +105,21 @@ def _points(table: TextTable) -> Iterator[tuple[str, TextTable]]:
         yield label, table.without(place).take(rows)
 
 
-def _other_series(tables: list[TextTable]) -> Series:
+def _power_series(tables: list[TextTable]) -> Series:
+    """POWER keeps local solar time by default, so its NetCDF files are not taken to be in UTC."""
+
+    def unzoned(table: TextTable) -> TextTable:
+        fields = (replace(f, name="time") if f.name == "time (UTC)" else f for f in table.fields)
+        return replace(table, fields=tuple(fields))
+
+    vendor = next(vendor for vendor in known_vendors() if vendor.name == _POWER)
+    return _other_series(list(map(unzoned, tables)), vendor)
+
+
+def _other_series(tables: list[TextTable], vendor: Vendor | None = None) -> Series:
     options = ReadOptions()
     record = merge(
-        [part for each in tables for part in read_parts(each, options).values()], options
+        [part for each in tables for part in read_parts(each, options, vendor).values()], options
     )
     series = to_series(record, record.step_s)
     # The grid moves stamps such as 05:30 to round ones.
