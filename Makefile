@@ -6,7 +6,7 @@ PROJECT := --editable '.[worker,chronos,dev]'
 JETSON := /etc/nv_tegra_release
 BIN := $(VENV)/bin
 
-.PHONY: install demo test lint test-jetpack6 test-installs bench tutorial
+.PHONY: install demo test test-gpu lint test-jetpack6 test-installs bench tutorial
 .PHONY: rehearse-systemd rehearse-images rehearse-aarch64 rehearse-lowest
 
 install: $(VENV)/installed
@@ -33,6 +33,10 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# A board's acceptance test: see docs/measurement.md. It skips without a GPU.
+test-gpu: install
+	$(BIN)/pytest -m gpu tests/gpu
 
 # The suite on Python 3.10, torch 2.2 and NumPy 1.26.
 test-jetpack6:
