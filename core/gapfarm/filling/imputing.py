@@ -73,6 +73,7 @@ def _imputed(model: Model, given: FillInput, encoder: Encoder) -> Imputation:
 
 
 def _build(config: ModelConfig) -> Model:
+    config.entry.check_extra()
     if not config.entry.uses_gpu:
         return config.build("cpu")
     with needs_worker_extra():

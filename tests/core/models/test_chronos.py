@@ -1,6 +1,10 @@
 """Chronos-2: its skill with the real weights, and the rest with a tiny network of its kind."""
 
+import sys
+import threading
+import time
 from dataclasses import replace
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
@@ -9,6 +13,7 @@ from gapfarm.errors import FarmError
 from gapfarm.models import catalogue
 from gapfarm.models.chronos.weights import weights_folder
 from gapfarm.models.interface import Encoder
+from tests.commands import QUICK_GAPS, gapfarm, refusal, results, weather, write_sweep
 from tests.core.models.records import SETUP, record
 from tests.series import series_of
 
@@ -86,3 +91,50 @@ def test_a_lines_bounds_hold_nine_truths_in_ten(tiny):
 def test_a_folder_without_weights_is_named(tmp_path):
     with pytest.raises(FarmError, match=f"not in {tmp_path}: it has no config.json"):
         weights_folder({"weights": str(tmp_path)})
+
+
+def test_a_worker_downloads_once_and_outside_the_jobs_time_and_timeout(tiny, tmp_path, monkeypatch):
+    slow_s, sent = 5, []
+
+    class Hub(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            self.file = tiny / self.path.rpartition("/")[2]
+            self.send_response(200)
+            self.send_header("X-Repo-Commit", "a" * 40)
+            self.send_header("ETag", self.file.stem)
+            self.send_header("Content-Length", self.file.stat().st_size)
+            self.end_headers()
+
+        def do_GET(self):
+            self.do_HEAD()
+            time.sleep(slow_s / 2)
+            sent.append(self.file.name)
+            self.wfile.write(self.file.read_bytes())
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as hub:
+        threading.Thread(target=hub.serve_forever, daemon=True).start()
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{hub.server_port}")
+        monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "cache"))
+        keys = {"gaps": QUICK_GAPS, "repeats": 2, "timeout": f"{slow_s}s"}
+        keys |= {"models": "Chronos-2", "params": {"Chronos-2": {"weights": "ours/tiny"}}}
+        gapfarm("run", write_sweep(tmp_path, {"hill": weather(8)}, **keys))
+        hub.shutdown()
+
+    assert sent == ["config.json", "model.safetensors"]
+    assert [row["state"] for row in results("trial")] == ["done", "done"]
+    assert all(row["time_s"] < slow_s and row["coverage"] for row in results("trial"))
+
+
+def test_without_the_extra_it_is_listed_and_fills_and_sweeps_name_the_extra(tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['chronos'] = None")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
+    monkeypatch.setitem(sys.modules, "chronos", None)
+    sweep = write_sweep(tmp_path, models=["Chronos-2", "TimeOfDayMean"], gaps=QUICK_GAPS)
+
+    assert "Chronos-2" in gapfarm("models").out and "Chronos-2" not in catalogue.expand("all")
+    advice = 'pip install "gapfarm[chronos]"'
+    files = tmp_path / "hill.csv", "-o", tmp_path / "filled.csv"
+    assert advice in refusal("fill", *files, "--model", "Chronos-2")
+    assert advice in " ".join(refusal("run", sweep).split())
+    found = {row["model"]: (row["state"], row["attempts"]) for row in results("trial")}
+    assert found == {"Chronos-2": ("queued", 0), "TimeOfDayMean": ("done", 1)}

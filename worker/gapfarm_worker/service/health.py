@@ -15,8 +15,9 @@ from gapfarm_worker.hardware.operations import ruled_out
 from gapfarm_worker.isolation.child import storable
 from gapfarm_worker.isolation.job_process import JobFailed, KeepGoing
 
-_RUNTIMES: tuple[Runtime, ...] = ("pypots", "torch", "numpy")
-"""Each imports all that the later ones do, so one that works vouches for those."""
+_RUNTIMES: tuple[Runtime, ...] = ("pypots", "torch", "numpy", "chronos")
+"""Each imports all that the later ones do, so one that works vouches for those. The last is an
+extra, which is taken on trust until one of its jobs fails."""
 _FIRST_REST_S, _LONGEST_REST_S = 5.0, 600.0
 _SUSPICIOUS = (Cause.ERROR, Cause.CRASH, Cause.LOST)
 _OF_THE_MACHINE = re.compile(
@@ -46,7 +47,9 @@ class Health:
         models = [
             model_requirement(entry.name, entry.revision)
             for entry in catalogue.entries().values()
-            if entry.runtime in runtimes and self._gpu_faults.keys().isdisjoint(entry.needs_of_gpu)
+            if entry.runtime in runtimes
+            and not entry.lacks_extra
+            and self._gpu_faults.keys().isdisjoint(entry.needs_of_gpu)
         ]
         declared = [*map(runtime_requirement, runtimes), *models]
         return [requirement for requirement in declared if requirement not in self._faults]
