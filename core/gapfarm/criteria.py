@@ -91,9 +91,9 @@ BY_VARIABLE = {
     row.name: row
     for row in (
         Criterion("bias", "Bias", kind="error", best=0, budget="bias"),
-        Criterion("total_ratio", "Ratio of totals", kind="error", best=1, budget="total_error"),
-        Criterion("spread_ratio", "Ratio of spreads", kind="error", best=1, budget="spread_error"),
-        Criterion("extremes_mae", "Error of daily extremes", kind="error", budget="extremes_error"),
+        Criterion("total_ratio", "Total ratio", kind="error", best=1, budget="total_error"),
+        Criterion("spread_ratio", "Spread ratio", kind="error", best=1, budget="spread_error"),
+        Criterion("extremes_mae", "Extremes error", kind="error", budget="extremes_error"),
     )
 }
 """These judge the default fill. All but the ratios are in the variable's own unit."""

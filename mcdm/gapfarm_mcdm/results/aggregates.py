@@ -37,4 +37,5 @@ def pooled(name: str, parts: Floats) -> Floats:
     """Over the cases, which are the last axis but one. NaN where the denominators are all zero."""
     over, under = np.moveaxis(parts.sum(axis=-2), -1, 0)
     quotient = over / np.where(under > 0, under, np.nan)
-    return np.sqrt(quotient) if name == "spread_ratio" else quotient
+    # Models can share a total but for its last bits, which a ranking would stretch to a lead.
+    return (np.sqrt(quotient) if name == "spread_ratio" else quotient).round(9)

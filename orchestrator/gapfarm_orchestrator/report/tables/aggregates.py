@@ -23,7 +23,7 @@ def aggregate_tables(ranking: HardwareRanking) -> Iterator[DisplayTable]:
         ]
         columns = ["Model", *(_heading(row, unit) for row in known)]
         if known:
-            title = f"The default fill of {variable} against the truth"
+            title = f"Totals and daily extremes in the default fill of {variable}"
             yield DisplayTable(title, columns, rows, range(1, len(columns)))
 
 
