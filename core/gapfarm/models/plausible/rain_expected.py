@@ -106,9 +106,10 @@ class Evidence:
         mean, deviation = known.mean(axis=0), known.std(axis=0) + 1e-9
         known, new = (soften((each - mean) / deviation) for each in (known, new))
         slopes = _poisson_slopes(known, caught, fitted)
-        factors = np.exp(known @ slopes)
+        # An exponential would make a deluge of weather that is stranger than any rehearsed.
+        highest = np.quantile(known @ slopes, 0.99)
+        factors, factor = (np.exp(np.minimum(each @ slopes, highest)) for each in (known, new))
         scale = caught.sum() / (fitted @ factors)
-        factor = np.exp(np.minimum(new @ slopes, np.log(factors.max())))
         return scale * fitted * factors, scale * expected * factor
 
     def _guesses(self, parts: Parts, *, with_gauges: bool) -> Floats:
@@ -128,8 +129,9 @@ class Evidence:
         for memory_s in MEMORIES_S:
             left, right = flanks(memory_s)
             reach = max(memory_s, HOUR_S, step_s) / step_s
-            to_left = (1 - progress) * np.exp((gaps.start - middle) / reach)
-            to_right = progress * np.exp((middle - gaps.stop) / reach)
+            fading = -np.expm1(-rows.length / reach) * reach / rows.length
+            to_left = (1 - progress) * fading * np.exp((gaps.start - rows.start) / reach)
+            to_right = progress * fading * np.exp((rows.stop - gaps.stop) / reach)
             rates.append(to_left * left + to_right * right)
             rates.append((to_left + to_right) * np.minimum(left, right))
         guesses = [rate * self._exposure.total(rows) for rate in rates]
@@ -170,19 +172,27 @@ def _scaled_to(rain: Floats, gauges: list[Floats]) -> list[Floats]:
 
 
 def _mixture(guesses: Floats, caught: Floats) -> Floats:
-    """The weights, none negative, that make `caught` likeliest, by expectation-maximisation."""
-    sums, wet = guesses.sum(axis=0), caught > 0
+    """The weights, none negative, that make `caught` likeliest, by expectation-maximisation.
+
+    Each guess starts with one fall's worth of evidence for a small weight. Otherwise one that was
+    nearly always zero could get any weight at all.
+    """
+    sums, wet, fall = guesses.sum(axis=0), caught > 0, _usual_fall(caught)
     weights = np.ones(len(sums))
     for _ in range(MIXING_STEPS):
         surprise = caught[wet] / (guesses[wet] @ weights)
-        weights *= surprise @ guesses[wet] / np.where(sums, sums, np.inf)
-    return weights
+        weights = (weights * (surprise @ guesses[wet]) + fall / len(sums)) / (sums + fall)
+    return weights * caught.sum() / (sums @ weights)
+
+
+def _usual_fall(caught: Floats) -> float:
+    """The size of the fall that the average drop belongs to."""
+    return float(caught @ caught / caught.sum())
 
 
 def _poisson_slopes(features: Floats, caught: Floats, base: Floats) -> Floats:
     """Slopes of log(caught / base), shrunk by how few falls make up the total."""
-    fall = caught @ caught / caught.sum()
-    ridge = fall * features.shape[1] / 2
+    ridge = _usual_fall(caught) * features.shape[1] / 2
     slopes = np.zeros(features.shape[1])
     for _ in range(NEWTON_STEPS):
         expected = base * np.exp(features @ slopes)

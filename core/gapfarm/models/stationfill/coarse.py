@@ -1,5 +1,6 @@
 """Long gaps in a fine record are filled on block means: its minutes cannot be recovered anyway."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -24,9 +25,14 @@ class Coarse:
 
     @cached_property
     def context(self) -> Context:
-        neighbours = block_means(self.record.neighbours, self.size)
-        calendar = block_means(self.record.calendar, self.size)
-        return Context.of(self.values, neighbours, calendar, self.record.variables, self.step_s)
+        blocks = replace(
+            self.record,
+            values=self.values,
+            neighbours=block_means(self.record.neighbours, self.size),
+            calendar=block_means(self.record.calendar, self.size),
+            step_s=self.step_s,
+        )
+        return Context.of(blocks)
 
     def long_gaps(self, index: int) -> LongGaps | None:
         """The predictor of a variable, unless it is empty or constant."""

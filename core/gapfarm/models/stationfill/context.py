@@ -8,13 +8,16 @@ from scipy.linalg import solve_banded
 from scipy.ndimage import uniform_filter1d
 
 from gapfarm.arrays import Bools, Floats, Ints
+from gapfarm.models.interface import Inputs
 from gapfarm.models.stationfill.gaps import Brackets, daily_cycle, group_rows, interpolate
 from gapfarm.models.stationfill.warp import soften
 
 Singles = NDArray[np.float32]
 
 ABSENT_HOURS = 3
-"""This far from its nearest observation, a column's stand-in no longer counts as data."""
+"""A variable's stand-in is not data in a longer gap, nor a neighbour's farther from a reading."""
+TWINS = 0.6
+"""The correlation of hourly changes from which one variable says much of what another does."""
 FADE_HOURS = 48
 WIND = ("wind_sin", "wind_cos")
 
@@ -32,22 +35,23 @@ class Context:
     """Each feature's weight before any is learnt."""
     needs: Bools
     """Features × sources: what each feature is computed from. The calendar needs nothing."""
-    absent: Bools
-    """Rows × sources."""
+    own_absent: Bools
+    """Rows × variables."""
+    twins: Bools
+    """Variables × variables."""
+    neighbours: Floats
+    """Rows × columns, with their gaps filled."""
+    neighbour_variables: tuple[str, ...]
+    neighbours_absent: Bools
 
     @classmethod
-    def of(
-        cls,
-        values: Floats,
-        neighbours: Floats,
-        calendar: Floats,
-        names: tuple[str, ...],
-        step_s: int,
-    ) -> "Context":
+    def of(cls, record: Inputs) -> "Context":
+        values, names, step_s = record.values, record.variables, record.step_s
         hour, sources = rows_per_hour(step_s), np.eye(len(names) + 1, dtype=bool)
         own = [stand_in(column, step_s) for column in values.T]
         signals = list(zip(own, sources, strict=False))
-        signals += [(column, sources[-1]) for column in _complete(neighbours, step_s).T]
+        neighbours = _complete(record.neighbours, step_s)
+        signals += [(column, sources[-1]) for column in neighbours.T]
         if set(WIND) <= set(names):
             east, north = (names.index(name) for name in WIND)
             signals.append((np.hypot(own[east], own[north]), sources[east] | sources[north]))
@@ -59,12 +63,36 @@ class Context:
         nothing = np.zeros(len(sources), dtype=bool)
         described += [
             (_standardise(column), relevance, nothing)
-            for column, relevance in zip(calendar.T, (8.0, 8.0, 0.5, 0.5), strict=True)
+            for column, relevance in zip(record.calendar.T, (8.0, 8.0, 0.5, 0.5), strict=True)
         ]
         features, relevance, needs = (np.array(part) for part in zip(*described, strict=True))
-        seen = np.column_stack([np.isfinite(values), np.isfinite(neighbours).any(axis=1)]).T
-        absent = [Brackets.of(column).distance > ABSENT_HOURS * hour for column in seen]
-        return cls(features.T, relevance, needs, np.column_stack(absent))
+        away = [Brackets.of(seen).length for seen in np.isfinite(values).T]
+        away += [Brackets.of(seen).distance for seen in np.isfinite(record.neighbours).T]
+        absent = np.column_stack(away) > ABSENT_HOURS * hour
+        own_absent, neighbours_absent = np.split(absent, [len(names)], axis=1)
+        changes = np.diff(np.array(own)[:, :: int(hour)])
+        changes /= np.linalg.norm(changes, axis=1, keepdims=True) + 1e-9
+        return cls(
+            features=features.T,
+            relevance=relevance,
+            needs=needs,
+            own_absent=own_absent,
+            twins=np.abs(changes @ changes.T) > TWINS,
+            neighbours=neighbours,
+            neighbour_variables=record.neighbour_variables,
+            neighbours_absent=neighbours_absent,
+        )
+
+    def absent_for(self, name: str) -> Bools:
+        """Rows × sources. Neighbours that measure this variable count only while they do."""
+        telling = self._columns_of(name) or slice(None)
+        return np.column_stack([self.own_absent, self.neighbours_absent[:, telling].all(axis=1)])
+
+    def around(self, name: str) -> Floats:
+        return self.neighbours[:, self._columns_of(name)]
+
+    def _columns_of(self, name: str) -> list[int]:
+        return [i for i, other in enumerate(self.neighbour_variables) if other == name]
 
     def usable(self, sources: Bools) -> Ints:
         """The features that need no more than `sources`."""

@@ -34,6 +34,11 @@ class Brackets:
         return (self.before >= 0) & (self.after < len(self.after))
 
     @property
+    def length(self) -> Floats:
+        """The rows of each row's gap: 0 where it is observed, and infinite where it is open."""
+        return np.where(self.closed, np.maximum(self.after - self.before - 1, 0), np.inf)
+
+    @property
     def distance(self) -> Floats:
         """Rows to the nearest observation; infinite in an empty column."""
         rows = np.arange(len(self.before))

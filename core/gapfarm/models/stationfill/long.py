@@ -8,9 +8,9 @@ from gapfarm.arrays import Bools, Floats, Ints
 from gapfarm.models.interface import NORMAL_90
 from gapfarm.models.stationfill import process, rhythm
 from gapfarm.models.stationfill.context import Context, rows_per_hour
-from gapfarm.models.stationfill.gaps import Brackets, cases
+from gapfarm.models.stationfill.gaps import Brackets, cases, group_rows
 from gapfarm.models.stationfill.process import Kernel, Points
-from gapfarm.models.stationfill.warp import Warp
+from gapfarm.models.stationfill.warp import UNBOUNDED, Warp
 
 TUNING_ROWS = 550
 TUNING_STRETCHES = 12
@@ -22,6 +22,8 @@ SEASON_HOURS = 90 * 24
 MOST_CASES = 4
 FEWEST_CASE_HOURS = 6
 FOLDS = 9
+SHARED_HOURS = 10 * 24
+"""With this much of the record beside its neighbours, the rest is not learnt from."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,53 +42,96 @@ class LongGaps:
     def __init__(
         self, column: Floats, index: int, name: str, context: Context, step_s: int
     ) -> None:
-        self.index, self.context, self.step_s = index, context, step_s
-        self.hour = rows_per_hour(step_s)
+        self.column, self.index, self.name = column, index, name
+        self.context, self.step_s, self.hour = context, step_s, rows_per_hour(step_s)
         self.seen = np.flatnonzero(np.isfinite(column))
-        self.warp = Warp.of(column[self.seen], name)
-        self.target = self.warp.forward(column).astype(np.float32)
+        self.absent = context.absent_for(name)
         self.period = rhythm.strongest_period(column, step_s)
 
-    def cases(self, rows: Ints) -> list[tuple[Bools, Ints]]:
-        """Split `rows` by the sources present. Rare sets join the nearest common one."""
-        present = ~self.context.absent
+    def cases(self, rows: Ints) -> list[tuple["Case", Ints]]:
+        """Split `rows` by the sources present. Rare sets join the nearest common one.
+
+        However rare, rows with no neighbour, no other variable or no twin are kept apart from those
+        that have one, whose intervals would be far too narrow for them.
+        """
+        present = ~self.absent
         # A source teaches nothing unless it has been seen together with this column.
         taught = present[self.seen].sum(axis=0) >= min(len(self.seen), 24 * self.hour) / 2
         taught[self.index] = False
-        found = cases(present[rows] & taught, MOST_CASES, FEWEST_CASE_HOURS * self.hour)
-        return [(sources, rows[places]) for sources, places in found]
+        present = present[rows] & taught
+        own, twins = present[:, :-1], self.context.twins[self.index]
+        kinds = np.column_stack([present[:, -1], own.any(axis=1), own[:, twins].any(axis=1)])
+        found = []
+        for _, kind in group_rows(kinds):
+            most = max(round(MOST_CASES * len(kind) / len(rows)), 1)
+            for sources, places in cases(present[kind], most, FEWEST_CASE_HOURS * self.hour):
+                found.append((Case(self, sources), rows[kind[places]]))
+        return found
 
-    def tune(self, sources: Bools, rng: np.random.Generator) -> Tuning:
-        rows = self._tuning_rows(rng)
-        points, target = self._points(rows, sources), self.target[rows]
-        shapes = rhythm.shapes(rows[-1] - rows[0] + 1, self.step_s, self.period)
-        relevance = self.context.relevance[self.context.usable(sources)]
+
+class Case:
+    """A column, with one set of sources."""
+
+    def __init__(self, gaps: LongGaps, sources: Bools) -> None:
+        self.gaps, self.sources, self.hour = gaps, sources, gaps.hour
+        self.seen, self.baseline = gaps.seen, np.zeros(len(gaps.column))
+        self.key = f"{gaps.index} from {np.flatnonzero(sources).tolist()}"
+        shared = gaps.seen[~gaps.absent[gaps.seen, -1]]
+        enough = len(shared) >= min(SHARED_HOURS * self.hour, len(gaps.seen) / 2)
+        if sources[-1] and enough and np.ptp(gaps.column[shared]):
+            self.seen = shared
+            if gaps.name in UNBOUNDED and gaps.name in gaps.context.neighbour_variables:
+                self.baseline = _regression(gaps.column, gaps.context.around(gaps.name), shared)
+                self.key += " beside its neighbours"
+        self.warp = Warp.of((gaps.column - self.baseline)[self.seen], gaps.name)
+        self.target = self.warp.forward(gaps.column - self.baseline).astype(np.float32)
+
+    def tune(self, rng: np.random.Generator) -> Tuning:
+        rows, context, period = self._tuning_rows(rng), self.gaps.context, self.gaps.period
+        points, target = self._points(rows), self.target[rows]
+        shapes = rhythm.shapes(rows[-1] - rows[0] + 1, self.gaps.step_s, period)
+        relevance = context.relevance[context.usable(self.sources)]
         weights = process.tune(
             process.prior(relevance, rhythm.PRIOR_VARIANCES), shapes, points, target
         )
-        scores = process.held_out_scores(Kernel(weights, shapes), points, target, FOLDS)
+        folds = np.array_split(np.arange(len(rows)), min(FOLDS, len(rows)))
+        scores = process.Posterior(Kernel(weights, shapes), points, target).held_out(folds)
         trust = len(rows) / (len(rows) + 50)
         reach = trust * np.quantile(np.abs(scores), 0.9) + (1 - trust) * NORMAL_90
-        return Tuning(weights.tolist(), self.period, float(reach))
+        return Tuning(weights.tolist(), period, float(reach))
 
-    def predict(self, rows: Ints, sources: Bools, tuning: Tuning) -> Floats:
+    def predict(self, rows: Ints, tuning: Tuning) -> Floats:
         """Rows × (lower bound, median, upper bound)."""
-        shapes = rhythm.shapes(len(self.target), self.step_s, tuning.period)
+        shapes = rhythm.shapes(len(self.target), self.gaps.step_s, tuning.period)
         kernel, bands = Kernel(np.array(tuning.log_weights), shapes), []
         for season in _seasons(rows, SEASON_HOURS * self.hour):
             known = self._known_rows(season)
-            mean, deviation = process.predict(
-                kernel,
-                self._points(known, sources),
-                self.target[known],
-                self._points(season, sources),
-            )
-            bands.append(mean[:, None] + np.outer(tuning.reach * deviation, [-1, 0, 1]))
-        return self.warp.back(np.concatenate(bands))
+            posterior = process.Posterior(kernel, self._points(known), self.target[known])
+            mean, deviation = posterior.at(self._points(season))
+            reach = self._reach(posterior, season, tuning)
+            bands.append(mean[:, None] + np.outer(reach * deviation, [-1, 0, 1]))
+        return self.baseline[rows, None] + self.warp.back(np.concatenate(bands))
 
-    def _points(self, rows: Ints, sources: Bools) -> Points:
-        features = self.context.features[np.ix_(rows, self.context.usable(sources))]
-        doubt = self.context.absent[np.ix_(rows, sources)].any(axis=1)
+    def _reach(self, posterior: process.Posterior, wanted: Ints, tuning: Tuning) -> float:
+        """How many standard deviations hold 90% of the errors in this season's gaps.
+
+        Stretches as long as those gaps are held out of the known rows in turn. The fewer they are,
+        the more the tuning's estimate counts, and the wider the interval has to be.
+        """
+        known = posterior.known.rows
+        lengths = np.array(
+            [len(gap) for gap in np.split(wanted, _starts(wanted - np.arange(len(wanted))))]
+        )
+        length = min(lengths @ lengths / lengths.sum(), (known[-1] - known[0] + 1) / FOLDS)
+        folds = np.split(np.arange(len(known)), _starts(known // max(length, self.hour)))
+        reach = np.quantile(np.abs(posterior.held_out(folds)), 0.9)
+        trust = len(folds) / (len(folds) + FOLDS)
+        return (trust * reach + (1 - trust) * tuning.reach) * (1 + 1 / len(folds))
+
+    def _points(self, rows: Ints) -> Points:
+        context = self.gaps.context
+        features = context.features[np.ix_(rows, context.usable(self.sources))]
+        doubt = self.gaps.absent[np.ix_(rows, self.sources)].any(axis=1)
         return Points(rows, features, np.asarray(doubt, dtype=np.float32))
 
     def _tuning_rows(self, rng: np.random.Generator) -> Ints:
@@ -106,6 +151,18 @@ class LongGaps:
         return self.seen[thin(density, min(KNOWN_ROWS, FEWEST_KNOWN_ROWS + 4 * len(wanted)))]
 
 
+def _regression(column: Floats, others: Floats, rows: Ints) -> Floats:
+    """The column as a weighted sum of the others at every row, fitted at `rows`."""
+    centred = others - others[rows].mean(axis=0)
+    gram = centred[rows].T @ centred[rows] + 0.02 * len(rows) * np.eye(others.shape[1])
+    return centred @ np.linalg.solve(gram, centred[rows].T @ column[rows])
+
+
+def _starts(labels: Ints | Floats) -> Ints:
+    """Where each run of equal labels begins, but for the first."""
+    return np.flatnonzero(np.diff(labels)) + 1
+
+
 def thin(density: Floats, count: int) -> Ints:
     """About `count` places, evenly spaced in proportion to `density`, and none twice."""
     if len(density) <= count:
@@ -119,5 +176,4 @@ def thin(density: Floats, count: int) -> Ints:
 
 def _seasons(rows: Ints, length: float) -> list[Ints]:
     """Sorted `rows` in groups that span less than `length`."""
-    season = (rows - rows[0]) // length
-    return np.split(rows, np.flatnonzero(np.diff(season)) + 1)
+    return np.split(rows, _starts((rows - rows[0]) // length))

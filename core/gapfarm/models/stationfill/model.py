@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from gapfarm.arrays import Bools, Floats, Ints
+from gapfarm.arrays import Floats, Ints
 from gapfarm.models.interface import NORMAL_90, Imputation, Inputs, Model
 from gapfarm.models.stationfill import record, short
 from gapfarm.models.stationfill.coarse import Coarse
-from gapfarm.models.stationfill.long import LongGaps, Tuning
+from gapfarm.models.stationfill.long import Case, Tuning
 
 SERIES_FILE, TUNINGS_FILE = "series.npz", "tunings.json"
 
@@ -29,8 +29,8 @@ class StationFill(Model):
                 blocks = coarse.blocks(_long_rows(column, train.step_s))
                 # With no long gap to go by, prepare for the sources that are usually there.
                 cases = gaps.cases(blocks) if len(blocks) else gaps.cases(gaps.seen)[:1]
-                for sources, _ in cases:
-                    self._tunings[_key(index, sources)] = self._tuning(gaps, sources)
+                for case, _ in cases:
+                    self._tunings[case.key] = self._tuning(case)
 
     def impute(self, target: Inputs) -> Imputation:
         joined = record.join(self._train, target)
@@ -52,13 +52,13 @@ class StationFill(Model):
             return _level(coarse.record.values[:, index])
         blocks = coarse.blocks(rows)
         band = np.empty((len(blocks), 3))
-        for sources, wanted in gaps.cases(blocks):
-            tuning = self._tunings.get(_key(index, sources)) or self._tuning(gaps, sources)
-            band[np.searchsorted(blocks, wanted)] = gaps.predict(wanted, sources, tuning)
+        for case, wanted in gaps.cases(blocks):
+            tuning = self._tunings.get(case.key) or self._tuning(case)
+            band[np.searchsorted(blocks, wanted)] = case.predict(wanted, tuning)
         return coarse.refine(index, rows, band)
 
-    def _tuning(self, gaps: LongGaps, sources: Bools) -> Tuning:
-        return gaps.tune(sources, np.random.default_rng([self.setup.seed, gaps.index]))
+    def _tuning(self, case: Case) -> Tuning:
+        return case.tune(np.random.default_rng([self.setup.seed, case.gaps.index]))
 
     def save(self, folder: Path) -> bool:
         tunings = {key: asdict(tuning) for key, tuning in self._tunings.items()}
@@ -70,10 +70,6 @@ class StationFill(Model):
         tunings = json.loads((folder / TUNINGS_FILE).read_text())
         self._tunings = {key: Tuning(**fields) for key, fields in tunings.items()}
         self._train = record.from_bytes((folder / SERIES_FILE).read_bytes())
-
-
-def _key(index: int, sources: Bools) -> str:
-    return f"{index} from {np.flatnonzero(sources).tolist()}"
 
 
 def _long_rows(column: Floats, step_s: int) -> Ints:

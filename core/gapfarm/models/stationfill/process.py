@@ -12,7 +12,7 @@ Matrices are in single precision, which halves the time; a small nugget keeps th
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cho_solve, cholesky, lapack, solve_triangular
+from scipy.linalg import blas, cholesky, lapack
 
 from gapfarm.arrays import Floats, Ints
 from gapfarm.models.stationfill.context import Singles
@@ -126,32 +126,34 @@ def tune(start: Floats, shapes: Singles, points: Points, target: Singles) -> Flo
     return weights
 
 
-def held_out_scores(kernel: Kernel, points: Points, target: Singles, folds: int) -> Floats:
-    """Each point's error, in predicted standard deviations, when its whole stretch is left out.
+class Posterior:
+    """The process, given its `target` at the `known` points."""
 
-    One inverse serves all folds: a stretch S has error covariance C = ((K⁻¹)ₛₛ)⁻¹ and errors C·αₛ.
-    """
-    precision = kernel.precision(points).astype(np.float64)
-    alpha, scores = precision @ target, []
-    for stretch in np.array_split(np.arange(len(target)), min(folds, len(target))):
-        covariance = np.linalg.inv(precision[np.ix_(stretch, stretch)])
-        scores.append(covariance @ alpha[stretch] / np.sqrt(covariance.diagonal()))
-    return np.concatenate(scores)
+    def __init__(self, kernel: Kernel, known: Points, target: Singles) -> None:
+        self.kernel, self.known = kernel, known
+        self._root, _ = lapack.strtri(kernel.factor(known), lower=True, overwrite_c=True)
+        """L⁻¹, where L·Lᵀ = K, so that K⁻¹ = L⁻ᵀ·L⁻¹."""
+        self._alpha = self._root.T @ (self._root @ target)
 
+    def at(self, wanted: Points) -> tuple[Floats, Floats]:
+        """The mean and the standard deviation."""
+        mean, variance = np.empty(len(wanted.rows)), self.kernel.variance(wanted).astype(np.float64)
+        for start in range(0, len(mean), BATCH):
+            batch = slice(start, start + BATCH)
+            cross = self.kernel(wanted[batch], self.known)
+            mean[batch] = cross @ self._alpha
+            explained = blas.strmm(1, self._root, cross.T, lower=True, overwrite_b=True)
+            variance[batch] -= np.einsum("ij,ij->j", explained, explained)
+        return mean, np.sqrt(np.maximum(variance, NUGGET))
 
-def predict(
-    kernel: Kernel, known: Points, target: Singles, wanted: Points
-) -> tuple[Floats, Floats]:
-    """The posterior mean and standard deviation at `wanted`."""
-    factor = kernel.factor(known)
-    alpha = cho_solve((factor, True), target, check_finite=False)
-    mean, variance = np.empty(len(wanted.rows)), kernel.variance(wanted).astype(np.float64)
-    for start in range(0, len(mean), BATCH):
-        batch = slice(start, start + BATCH)
-        cross = kernel(wanted[batch], known)
-        mean[batch] = cross @ alpha
-        explained = solve_triangular(
-            factor, cross.T, lower=True, overwrite_b=True, check_finite=False
-        )
-        variance[batch] -= np.einsum("ij,ij->j", explained, explained)
-    return mean, np.sqrt(np.maximum(variance, NUGGET))
+    def held_out(self, folds: list[Ints]) -> Floats:
+        """Each known point's error, in predicted standard deviations, without its whole fold.
+
+        One inverse serves all folds: S has error covariance C = ((K⁻¹)ₛₛ)⁻¹ and errors C·αₛ.
+        """
+        scores = []
+        for fold in folds:
+            columns = self._root[:, fold].astype(np.float64)
+            covariance = np.linalg.inv(columns.T @ columns)
+            scores.append(covariance @ self._alpha[fold] / np.sqrt(covariance.diagonal()))
+        return np.concatenate(scores)

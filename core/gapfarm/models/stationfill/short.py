@@ -89,9 +89,7 @@ class Columns:
 
 
 def _gap_lengths(column: Floats) -> NDArray[np.int16]:
-    brackets = Brackets.of(np.isfinite(column))
-    lengths = np.where(brackets.closed, brackets.after - brackets.before - 1, np.inf)
-    return lengths.clip(0, np.iinfo(np.int16).max).astype(np.int16)
+    return Brackets.of(np.isfinite(column)).length.clip(0, np.iinfo(np.int16).max).astype(np.int16)
 
 
 class Surroundings:
