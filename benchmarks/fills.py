@@ -4,7 +4,8 @@ python -m benchmarks.fills [STATION ...] [--folds N] [--model NAME]
 
 Each record's first year is cut into stretches of 2 to 7 days, and a fold hides every fifth, so that
 five folds hide each day once. Gaps of 1 to 8 hours lie between them. Either whole rows are hidden,
-or each sensor has gaps of its own. Ratios are fill over truth, pooled over the hidden cells.
+or, in the first 90 days, each sensor has gaps of its own. Ratios are fill over truth, pooled over
+the hidden cells.
 """
 
 import argparse
@@ -35,6 +36,7 @@ PATHS = {
 HELD_BACK = ("guana", "mauna_loa", "ndbc_41009", "aguas", "brazlandia", "paranoa", "ewr", "lga")
 """The stations, by the start of their names, on which no choice of method was tried."""
 FOLDS = 5
+SENSOR_SPAN = pd.Timedelta(days=90)
 ANEMOMETER = ["wind_speed", "wind_dir", "wind_gust"]
 
 
@@ -61,9 +63,14 @@ class Trial:
     fold: int
 
     @property
+    def truth(self):
+        whole = truth_of(self.station)
+        return whole if self.whole_row else whole[: whole.index[0] + SENSOR_SPAN]
+
+    @property
     def gap_hours(self):
         """For each cell, the length of the gap that hides it, or 0."""
-        truth = truth_of(self.station)
+        truth = self.truth
         sensors = {
             name: "row" if self.whole_row else "wind" if name in ANEMOMETER else name
             for name in truth
@@ -88,7 +95,7 @@ class Trial:
         return hours
 
     def given(self):
-        visible = truth_of(self.station).mask(self.gap_hours > 0)
+        visible = self.truth.mask(self.gap_hours > 0)
         around = network_of(self.station) if self.with_neighbours else []
         neighbours = {name: read_frame(truth_of(name), ReadOptions()) for name in around}
         return FillInput.of(read_frame(visible, ReadOptions()), neighbours=neighbours)
@@ -101,7 +108,7 @@ def closest_values(trial, given, model):
 def measure(trial, model):
     """Rows of (variable, gaps, measure, numerator, denominator), which add up over trials."""
     given, hours = trial.given(), trial.gap_hours
-    truth, closest = truth_of(trial.station), closest_values(trial, given, model)
+    truth, closest = trial.truth, closest_values(trial, given, model)
     course = plausible.course(closest, given.series, given.neighbours)
     likeliest, filled = (filled_columns(given, each, None) for each in (closest, course))
     rows = []
@@ -149,7 +156,7 @@ def _of_temperature(truth, hours, filled, measure="MAE"):
 
 def _of_regression(trial, given):
     filled = filled_columns(given, closest_values(trial, given, "NeighbourRegression"), None)
-    truth, hours = truth_of(trial.station).air_temp, trial.gap_hours.air_temp
+    truth, hours = trial.truth.air_temp, trial.gap_hours.air_temp
     return _of_temperature(truth, hours, filled["air_temp"].values, "regression's MAE")
 
 

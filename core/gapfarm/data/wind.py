@@ -22,7 +22,7 @@ def speed_and_direction(sin: Floats, cos: Floats) -> tuple[Floats, Floats]:
 def half_arc(length: Floats, deviation: Floats) -> Floats:
     """The degrees on each side of a vector that hold 90% of its directions, under normal errors.
 
-    `deviation` is that of the error across the vector. With no length, it is 162° of the 180°.
+    `deviation` is that of each component's error. With no length, it is 162° of the 180°.
     """
     return np.interp(np.arctan2(deviation, length), *_half_arcs())
 

@@ -106,9 +106,8 @@ def _band(name: str, given: FillInput, imputation: Imputation) -> Floats:
 def _directions(sin: Floats, cos: Floats) -> Floats:
     """From the components' bands. The interval runs clockwise, so across north lower > upper."""
     length, direction = wind.speed_and_direction(sin[:, 0], cos[:, 0])
-    east, north = ((part[:, 2] - part[:, 1]) / (2 * NORMAL_90) for part in (sin, cos))
-    angle = np.radians(direction)
-    reach = wind.half_arc(length, np.hypot(east * np.cos(angle), north * np.sin(angle)))
+    width = np.maximum(sin[:, 2] - sin[:, 1], cos[:, 2] - cos[:, 1])
+    reach = wind.half_arc(length, width / (2 * NORMAL_90))
     return np.column_stack([direction, (direction - reach) % 360, (direction + reach) % 360])
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.signal import lfilter
 
 from gapfarm.data.demo import station_files
 from gapfarm.data.grid import to_series
@@ -48,6 +49,50 @@ def test_with_every_variable_missing_it_leans_on_a_neighbour(airports):
     hidden = draw_mask(Outages(rate=0.15), airports[0], 0).scored
     alone, helped = (errors(airports[0], hidden, neighbours=n) for n in (None, airports[2]))
     assert helped.mae < alone.mae / 2
+
+
+def with_extremes(hours=2400):
+    """A temperature whose maximum and minimum in each hour give it away."""
+    generator = np.random.default_rng(0)
+    weather = lfilter([1], [1, -0.95], generator.normal(size=hours))
+    apart = 0.5 + 0.05 * generator.normal(size=(hours, 2))
+    columns = [weather, weather + apart[:, 0], weather - apart[:, 1]]
+    return np.column_stack(columns), ["air_temp", "air_temp_max", "air_temp_min"]
+
+
+@pytest.mark.parametrize(("step_s", "length"), [(3600, 4), (900, 20)], ids=["short", "long"])
+def test_intervals_hold_both_where_one_sensor_is_lost_and_where_the_row_is(step_s, length):
+    truth = series_of(*with_extremes(), step_s=step_s)
+    turn = np.arange(len(truth)) // length % 8
+    row, sensor = (
+        (turn == 2)[:, None] & [True, True, True],
+        (turn == 6)[:, None] & [True, False, False],
+    )
+    visible = replace(truth, values=np.where(row | sensor, np.nan, truth.values))
+    encoder, model = Encoder.of(visible), catalogue.entry("StationFill").build({}, SETUP)
+    model.fit(encoder.inputs(visible))
+    answer = model.impute(encoder.inputs(visible))
+    lost, helped = (score(truth, answer, cells, encoder.values)[0] for cells in (row, sensor))
+    assert 0.84 < lost.coverage < 0.96 and 0.84 < helped.coverage < 0.97
+    assert helped.mae < lost.mae / 5
+
+
+def test_with_neighbours_a_gap_of_hours_is_filled_better_than_one_of_days(airports):
+    truth, _, neighbour = airports
+    rows = np.arange(len(truth))[:, None] + np.zeros(4, dtype=int)
+    short, long = rows % 60 < 6, rows % 600 < 96
+    alone = errors(truth, short).mae
+    assert errors(truth, short, neighbours=neighbour).mae < min(
+        0.9 * alone, errors(truth, long, neighbours=neighbour).mae
+    )
+
+
+def test_a_heat_wave_that_a_neighbour_saw_may_pass_the_stations_own_record():
+    weather = with_extremes(1000)[0][:, :1]
+    hidden = ((np.arange(1000) > 500) & (np.arange(1000) < 560))[:, None]
+    weather = weather + 15 * hidden
+    own = weather + 0.3 * np.random.default_rng(1).normal(size=weather.shape)
+    assert errors(series_of(own), hidden, neighbours=series_of(weather)).mae < 0.3
 
 
 def test_it_follows_a_rhythm_that_is_not_the_weathers():

@@ -12,7 +12,7 @@ from gapfarm.arrays import Bools, Floats, Ints
 from gapfarm.data.series import Series
 from gapfarm.durations import DAY_S, HOUR_S
 from gapfarm.models.plausible.rain_expected import Evidence, Parts
-from gapfarm.models.plausible.stretches import Stretches, dekads
+from gapfarm.models.plausible.stretches import Stretches, days_of
 from gapfarm.models.stationfill.gaps import cases
 
 LENGTHS_S = (HOUR_S, 12 * HOUR_S, 14 * DAY_S)
@@ -134,7 +134,7 @@ class Outlook:
         rows, totals = self.parts.rows, np.zeros(len(self.expected))
         promise = self.expected + hints[rows.stop] - hints[rows.start]
         owed = rng.random(2)
-        for places in dekads(self.series, rows.start):
+        for places in _dekads(self.series, rows.start):
             amounts = self.amounts[places]
             chances = np.broadcast_to(self.chance[places, None] / amounts.shape[1], amounts.shape)
             falls: list[float] = []
@@ -177,3 +177,11 @@ def _typical_falls(
     levels = (np.arange(count) + rng.random()) / count * chances.sum()
     falls = amounts[order].take(np.searchsorted(np.cumsum(chances[order]), levels), mode="clip")
     return falls * (amounts @ chances) / min(chances.sum(), 1) / falls.sum()
+
+
+def _dekads(series: Series, rows: Ints) -> list[Ints]:
+    """The places in sorted `rows` that share a third of a calendar month."""
+    days = days_of(series, rows).astype("datetime64[D]")
+    months = days.astype("datetime64[M]")
+    dekad = 3 * months.astype(np.int64) + np.minimum((days - months).astype(np.int64) // 10, 2)
+    return np.split(np.arange(len(rows)), np.flatnonzero(np.diff(dekad)) + 1)

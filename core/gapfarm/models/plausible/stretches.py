@@ -108,11 +108,3 @@ def days_of(series: Series, rows: Ints) -> Ints:
     """The calendar day of each row, counted from 1970. A stamp ends the step that it stands for."""
     start_s = np.datetime64(series.start, "s").astype(np.int64)
     return (start_s + rows * series.step_s - 1) // DAY_S
-
-
-def dekads(series: Series, rows: Ints) -> list[Ints]:
-    """The places in sorted `rows` that share a third of a calendar month."""
-    days = days_of(series, rows).astype("datetime64[D]")
-    months = days.astype("datetime64[M]")
-    dekad = 3 * months.astype(np.int64) + np.minimum((days - months).astype(np.int64) // 10, 2)
-    return np.split(np.arange(len(rows)), np.flatnonzero(np.diff(dekad)) + 1)

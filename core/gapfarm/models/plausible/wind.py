@@ -5,7 +5,7 @@ import numpy as np
 from gapfarm.arrays import Bools, Floats
 from gapfarm.data.series import Series
 from gapfarm.durations import HOUR_S
-from gapfarm.models.plausible.stretches import Stretches, dekads
+from gapfarm.models.plausible.stretches import Stretches, days_of
 
 DRAWS = 40
 SHORT_S = 12 * HOUR_S
@@ -14,19 +14,24 @@ SHORT_S = 12 * HOUR_S
 def speeds(closest: Floats, drawn: Floats, missing: Bools, visible: Series) -> Floats:
     """The course of the `missing` cells, from their closest values and draws × cells.
 
-    Of all courses with one distribution, that in the order of the closest values errs least. Short
-    gaps are mapped apart from long ones, which are far less certain.
+    Of all courses with one distribution, that in the order of the closest values errs least. Long
+    gaps are mapped month by month. Short ones need little change, and are mapped all together.
     """
     gaps, course = Stretches.where(missing), closest.copy()
     is_short = (gaps.length * visible.step_s <= SHORT_S)[gaps.owner]
-    for kind in (np.flatnonzero(is_short), np.flatnonzero(~is_short)):
-        for places in dekads(visible, gaps.rows[kind]) if len(kind) else ():
-            course[kind[places]] = _mapped(closest[kind[places]], drawn[:, kind[places]])
+    months = days_of(visible, gaps.rows).astype("datetime64[D]").astype("datetime64[M]")
+    for month in np.unique(months[~is_short]):
+        cells = ~is_short & (months == month)
+        # All the draws as one sample: the doubt about a gap's level is part of its energy.
+        quantiles = np.sort(drawn[:, cells], axis=None).reshape(-1, len(drawn)).mean(axis=1)
+        course[cells] = _in_order(quantiles, closest[cells], drawn[:, cells])
+    if is_short.any():
+        quantiles = np.sqrt(np.mean(np.sort(drawn[:, is_short]) ** 2, axis=0))
+        course[is_short] = _in_order(quantiles, closest[is_short], drawn[:, is_short])
     return course
 
 
-def _mapped(closest: Floats, drawn: Floats) -> Floats:
-    quantiles = np.sort(drawn, axis=None).reshape(len(closest), -1).mean(axis=1)
+def _in_order(quantiles: Floats, closest: Floats, drawn: Floats) -> Floats:
     # Where the closest values tie, as in a calm or a level fill, the draws break the tie.
     order = np.lexsort((drawn[0], closest))
     mapped = np.empty_like(closest)

@@ -1,8 +1,10 @@
 """Long gaps: a Gaussian process for each variable and each set of sources that outlasts it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gapfarm.arrays import Bools, Floats, Ints
 from gapfarm.models.interface import NORMAL_90
@@ -22,6 +24,8 @@ SEASON_HOURS = 90 * 24
 MOST_CASES = 4
 FEWEST_CASE_HOURS = 6
 FOLDS = 9
+BRIEF_HOURS = 24
+"""The intervals of gaps under and over this length are calibrated apart."""
 SHARED_HOURS = 10 * 24
 """With this much of the record beside its neighbours, the rest is not learnt from."""
 
@@ -45,6 +49,7 @@ class LongGaps:
         self.column, self.index, self.name = column, index, name
         self.context, self.step_s, self.hour = context, step_s, rows_per_hour(step_s)
         self.seen = np.flatnonzero(np.isfinite(column))
+        self.lengths = Brackets.of(np.isfinite(column)).length
         self.absent = context.absent_for(name)
         self.period = rhythm.strongest_period(column, step_s)
 
@@ -108,25 +113,27 @@ class Case:
             known = self._known_rows(season)
             posterior = process.Posterior(kernel, self._points(known), self.target[known])
             mean, deviation = posterior.at(self._points(season))
-            reach = self._reach(posterior, season, tuning)
+            reach = self._reaches(posterior, season, tuning)
             bands.append(mean[:, None] + np.outer(reach * deviation, [-1, 0, 1]))
         return self.baseline[rows, None] + self.warp.back(np.concatenate(bands))
 
-    def _reach(self, posterior: process.Posterior, wanted: Ints, tuning: Tuning) -> float:
-        """How many standard deviations hold 90% of the errors in this season's gaps.
+    def _reaches(self, posterior: process.Posterior, wanted: Ints, tuning: Tuning) -> Floats:
+        """For each row, how many standard deviations hold 90% of the errors in gaps like its own.
 
         Stretches as long as those gaps are held out of the known rows in turn. The fewer they are,
         the more the tuning's estimate counts, and the wider the interval has to be.
         """
-        known = posterior.known.rows
-        lengths = np.array(
-            [len(gap) for gap in np.split(wanted, _starts(wanted - np.arange(len(wanted))))]
-        )
-        length = min(lengths @ lengths / lengths.sum(), (known[-1] - known[0] + 1) / FOLDS)
-        folds = np.split(np.arange(len(known)), _starts(known // max(length, self.hour)))
-        reach = np.quantile(np.abs(posterior.held_out(folds)), 0.9)
-        trust = len(folds) / (len(folds) + FOLDS)
-        return (trust * reach + (1 - trust) * tuning.reach) * (1 + 1 / len(folds))
+        known, reaches = posterior.known.rows, np.empty(len(wanted))
+        lengths = self.gaps.lengths[wanted].clip(1, (known[-1] - known[0]) / FOLDS + 1)
+        is_brief = lengths < BRIEF_HOURS * self.hour
+        for alike in (is_brief, ~is_brief):
+            if alike.any():
+                stretch = known // lengths[alike].mean()
+                folds = np.split(np.arange(len(known)), _starts(stretch))
+                found = np.quantile(np.abs(posterior.held_out(folds)), 0.9)
+                trust = len(folds) / (len(folds) + FOLDS)
+                reaches[alike] = (trust * found + (1 - trust) * tuning.reach) * (1 + 1 / len(folds))
+        return reaches
 
     def _points(self, rows: Ints) -> Points:
         context = self.gaps.context
@@ -158,7 +165,7 @@ def _regression(column: Floats, others: Floats, rows: Ints) -> Floats:
     return centred @ np.linalg.solve(gram, centred[rows].T @ column[rows])
 
 
-def _starts(labels: Ints | Floats) -> Ints:
+def _starts(labels: NDArray[Any]) -> Ints:
     """Where each run of equal labels begins, but for the first."""
     return np.flatnonzero(np.diff(labels)) + 1
 

@@ -149,11 +149,11 @@ class Posterior:
     def held_out(self, folds: list[Ints]) -> Floats:
         """Each known point's error, in predicted standard deviations, without its whole fold.
 
-        One inverse serves all folds: S has error covariance C = ((K⁻¹)ₛₛ)⁻¹ and errors C·αₛ.
+        One inverse serves all: a sorted fold S has error covariance C = ((K⁻¹)ₛₛ)⁻¹, errors C·αₛ.
         """
         scores = []
         for fold in folds:
-            columns = self._root[:, fold].astype(np.float64)
+            columns = self._root[fold[0] :, fold].astype(np.float64)
             covariance = np.linalg.inv(columns.T @ columns)
             scores.append(covariance @ self._alpha[fold] / np.sqrt(covariance.diagonal()))
         return np.concatenate(scores)

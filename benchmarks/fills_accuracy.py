@@ -1,0 +1,79 @@
+"""StationFill's error under the edge paper's gaps, and with a reanalysis.
+
+python -m benchmarks.fills_accuracy edge46 [MODEL ...]
+python -m benchmarks.fills_accuracy reference
+"""
+
+import sys
+import time
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+import gapfarm
+from benchmarks.fills import DATA, FOLDS, PATHS, Trial, truth_of
+from gapfarm.data.grid import to_series
+from gapfarm.data.reading import read_record
+from gapfarm.durations import DAY_S
+from gapfarm.gaps.drawing import draw_mask
+from gapfarm.gaps.scenario import Blocks
+from gapfarm.models import catalogue
+from gapfarm.models.interface import Encoder, Setup
+
+FOUR = ("air_temp", "rel_humidity", "wind_sin", "wind_cos")
+SEEDS = (42, 43, 44)
+
+
+def edge46(models):
+    """MAE in z-units, coverage and CPU seconds, on 65 days of four variables at 15 minutes."""
+    rows = []
+    for path in sorted(DATA.glob("stations/*.csv")):
+        truth = to_series(read_record([path]), 900).select(FOUR).rows(0, 65 * 96)
+        for seed in SEEDS:
+            hidden = draw_mask(Blocks(wind_together=False), truth, seed).scored
+            visible = replace(truth, values=np.where(hidden, np.nan, truth.values))
+            encoder = Encoder.of(visible)
+            inputs, wanted = encoder.inputs(visible), encoder.values.to_z(truth.values)[hidden]
+            for name in models:
+                model = catalogue.entry(name).build({}, Setup(seed, DAY_S, DAY_S // 4))
+                started = time.process_time()
+                model.fit(inputs)
+                answer = model.impute(inputs)
+                row = {
+                    "model": name,
+                    "station": path.stem,
+                    "seconds": time.process_time() - started,
+                }
+                row["MAE"] = np.abs(answer.values[hidden] - wanted).mean()
+                if answer.lower is not None:
+                    inside = (answer.lower[hidden] <= wanted) & (wanted <= answer.upper[hidden])
+                    row["coverage"] = inside.mean()
+                rows.append(row)
+    table = pd.DataFrame(rows).groupby(["model", "station"]).mean()
+    print(table.round(3), table.groupby("model").mean().round(3), sep="\n")
+
+
+def reference():
+    """Temperature RMSE in outages of 2 to 7 days that hide each day of Plaffeien once."""
+    truth, path = truth_of("plaffeien"), PATHS["plaffeien"].with_name("era5.csv")
+    hourly = pd.read_csv(path, index_col=0, parse_dates=True).t2m - 273.15
+    era5, errors = hourly.reindex(truth.index).interpolate(), []
+    for fold in range(FOLDS):
+        hours = Trial("plaffeien", with_neighbours=False, whole_row=True, fold=fold).gap_hours
+        hidden = hours.air_temp >= 48
+        visible = truth.mask(hidden, axis=0)
+        bias = (visible.air_temp - era5).groupby(truth.index.hour).transform("mean")
+        filled = gapfarm.fill(visible, reference=path, closest=True).air_temp.to_numpy()
+        fills = pd.DataFrame({"ERA5 less its bias by hour": era5 + bias, "StationFill": filled})
+        errors.append(fills.sub(truth.air_temp, axis=0)[hidden])
+    print(np.sqrt((pd.concat(errors) ** 2).mean()).round(3).to_string())
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        if sys.argv[1:2] == ["reference"]:
+            reference()
+        else:
+            edge46(sys.argv[2:] or ["StationFill"])
