@@ -130,7 +130,10 @@ class Model(ABC):
 
     @abstractmethod
     def impute(self, target: Inputs) -> Imputation:
-        """Fill every NaN of `target.values`. The same seed gives the same first answer."""
+        """Fill every NaN of `target.values` with its closest value.
+
+        On the CPU, the same seed gives the same first answer.
+        """
 
     @property
     def n_parameters(self) -> int | None:
