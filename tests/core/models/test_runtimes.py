@@ -89,8 +89,9 @@ def test_preloading_is_silent_and_complete_without_cuda_a_home_or_stray_librarie
     add_strays(strays := tmp_path_factory.mktemp("site-packages"))
     home = tmp_path / "a-file"  # unwritable as a folder, even for root
     home.touch()
+    before = set(tmp_path.iterdir())
     result = python(PRELOADED, tmp_path, HOME=str(home), PYTHONPATH=f"{ROOT}{os.pathsep}{strays}")
     assert result.returncode == 0, result.stderr
     assert result.stdout == ""
     assert result.stderr.startswith("preloaded")
-    assert list(tmp_path.iterdir()) == [home]
+    assert set(tmp_path.iterdir()) == before
