@@ -84,12 +84,12 @@ class Trial:
         hours, start, number = np.zeros(len(stamps)), 0, rng.integers(FOLDS)
         while start < len(stamps):
             length = rng.integers(48, 7 * 24 + 1)
-            offsets = np.arange(10, length - 20, 23)
+            offsets = np.arange(10, length - 20, 23) + rng.integers(11)
             short = rng.integers(1, 9, len(offsets))
             if number % FOLDS == self.fold:
                 hours[start : start + length * hour] = length
             elif (number + 2) % FOLDS == self.fold:
-                for offset, size in zip(offsets + rng.integers(11), short, strict=True):
+                for offset, size in zip(offsets, short, strict=True):
                     hours[start + offset * hour : start + (offset + size) * hour] = size
             start, number = start + length * hour, number + 1
         return hours
@@ -172,7 +172,7 @@ def _of_draws(truth, hours, given, closest):
         table = pd.DataFrame(drawn[cells, place]).assign(truth=truth[name][cells].to_numpy())
         months = table.groupby(ends[cells].to_period("M")).sum()
         real = months.pop("truth")
-        lower, upper = months.quantile([0.05, 0.95], axis=1).to_numpy()
+        lower, upper = np.quantile(months, [0.05, 0.95], axis=1, method="weibull")
         inside = (lower - 1e-6 <= real) & (real <= upper + 1e-6)
         rows.append((name, "months", "coverage", inside.sum(), len(inside)))
         if name == "rain":

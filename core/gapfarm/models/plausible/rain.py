@@ -7,6 +7,7 @@ much rain was expected. Each is as likely as keeps the expected total.
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
 from gapfarm.arrays import Bools, Floats, Ints
 from gapfarm.data.series import Series
@@ -23,6 +24,9 @@ FEWEST_FALLS = 5
 ANALOGUES = (20, 60)
 """The fewest and the most falls that stand for what may fall in one part of a gap."""
 WET_DAY_MM = 1.0
+PERSISTENCE = 0.1
+"""The share of luck that a gap's days have in common, beyond what a rehearsal shows. A dry day
+does not tell how far it was from raining, which hides some of the persistence of dry spells."""
 
 
 class Rain:
@@ -119,8 +123,10 @@ class Outlook:
         luck = self._luck.take(
             rng.integers(len(self._luck), size=len(gap))[gap] + places, mode="wrap"
         )
+        shared = rng.normal(size=len(gap))[gap]
+        luck = ndtr(np.sqrt(1 - PERSISTENCE) * ndtri(luck) + np.sqrt(PERSISTENCE) * shared)
         among_wet = 1 - (1 - luck) / self.chance
-        which = (among_wet.clip(0) * self.amounts.shape[1]).astype(np.int64)
+        which = (among_wet.clip(0, 1 - 1e-9) * self.amounts.shape[1]).astype(np.int64)
         # The record's own rate is only known as well as its number of falls allows.
         doubt = rng.lognormal(-(self._doubt**2) / 2, self._doubt)
         return np.where(among_wet > 0, self.amounts[places, which] * doubt, 0)

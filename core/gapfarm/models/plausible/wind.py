@@ -32,11 +32,14 @@ def speeds(closest: Floats, drawn: Floats, missing: Bools, visible: Series) -> F
 
 
 def _in_order(quantiles: Floats, closest: Floats, drawn: Floats) -> Floats:
-    # Where the closest values tie, as in a calm or a level fill, the draws break the tie.
-    order = np.lexsort((drawn[0], closest))
-    mapped = np.empty_like(closest)
-    mapped[order] = quantiles
-    # Beside an observation the draws hardly differ, and the course must meet it without a jump.
     spread, centre = drawn.std(axis=0), np.median(drawn, axis=0)
+    # Where little is known, the closest values repeat one day, which would peak as sharply every
+    # day. A little of one draw varies the order. It also breaks ties, as in a level fill.
+    error = drawn[0] - centre
+    unknown = error.var() / (error.var() + closest.var() + 1e-12)
+    stir = 0.8 * unknown**2 * closest.std() / (error.std() + 1e-9)
+    mapped = np.empty_like(closest)
+    mapped[np.lexsort((error, closest + stir * error))] = quantiles
+    # Beside an observation the draws hardly differ, and the course must meet it without a jump.
     freedom = np.minimum(spread / (0.6 * np.median(spread) + 1e-9), 1)
     return centre + (mapped - centre) * freedom
