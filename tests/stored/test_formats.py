@@ -1,6 +1,8 @@
 """What each released format stored must go on opening. These files are never written again."""
 
 import gzip
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pandas as pd
@@ -8,7 +10,9 @@ import pytest
 
 import gapfarm as library
 from gapfarm.filling.bundle import FORMAT
+from gapfarm.models import catalogue
 from gapfarm.store.schema import REVISION
+from gapfarm_orchestrator.planning.planner import Planner
 from tests.commands import gapfarm
 
 HERE = Path(__file__).parent
@@ -29,6 +33,24 @@ def test_a_stored_database_keeps_its_results_stations_and_ranking(sample, tmp_pa
     assert "hill" in gapfarm("data", "list").out
     gapfarm("fill", "--sweep", "coast", "-o", tmp_path / "filled")
     assert len(pd.read_csv(tmp_path / "filled" / "hill-filled.csv")) == 240
+
+
+def test_a_sweep_that_waited_for_the_first_stationfill_goes_on_with_todays(tmp_path):
+    (home := tmp_path / "home").mkdir()
+    stored = gzip.decompress((HERE / "schema-0001" / "gapfarm.db.gz").read_bytes())
+    (home / "gapfarm.db").write_bytes(stored)
+    with closing(sqlite3.connect(home / "gapfarm.db")) as connection, connection:
+        own = "SELECT id FROM jobs WHERE model = 'StationFill'"
+        connection.execute(f"DELETE FROM attempts WHERE job_id IN ({own})")
+        connection.execute(f"UPDATE jobs SET state = 'queued', attempts = 0 WHERE id IN ({own})")
+    farm = library.Farm()
+    Planner(farm.db).advance_all()
+    wanted = farm.sql(
+        "SELECT DISTINCT requirement FROM jobs WHERE state = 'queued' AND place IS NOT NULL"
+    )
+    revision = catalogue.entry("StationFill").revision
+    assert wanted.requirement.tolist() == [f"StationFill revision {revision}"] and revision > 1
+    assert farm.sweep("coast").status().problems == []
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,7 @@ def upgrade() -> None:
     _add_columns()
     _add_tables()
     _let_results_stand()
+    _reopen_for_stationfill()
     _state_requirements()
     op.execute(
         """UPDATE links SET
@@ -80,6 +81,15 @@ def _let_results_stand() -> None:
     )
 
 
+def _reopen_for_stationfill() -> None:
+    """No worker has its revision 1 any more, so sweeps that still need that are planned again."""
+    op.execute(
+        """UPDATE sweeps SET planned = false WHERE id IN (
+        SELECT sweep_id FROM links JOIN jobs ON id = job_id
+        WHERE model = 'StationFill' AND state NOT IN ('done', 'failed'))"""
+    )
+
+
 def _state_requirements() -> None:
     """Each job's spec says what it needs, and each sweep's jobs which revisions it was for."""
     jobs = sa.table(
@@ -105,7 +115,7 @@ def _state_requirements() -> None:
 
     connection = op.get_bind()
     linked = sa.select(links.c.sweep_id, jobs.c.model, model_revision).distinct()
-    linked = linked.where(links.c.job_id == jobs.c.id, jobs.c.model.is_not(None))
+    linked = linked.where(links.c.job_id == jobs.c.id, jobs.c.model != "StationFill")
     revisions: dict[int, dict[str, int]] = {}
     for sweep_id, model, number in connection.execute(linked):
         revisions.setdefault(sweep_id, {})[model] = number
