@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, exists, select
+from sqlalchemy import ColumnElement, Connection, exists, func, select
 
 from gapfarm.errors import InputError, unknown
 from gapfarm.states import JobState
 from gapfarm.store import tables
 from gapfarm.store.database import Database
-from gapfarm.store.requeueing import requeue
+from gapfarm.store.requeueing import requeue, requeue_sources, revive_dependents
 from gapfarm.store.sweeps import find_sweep, in_sweep, refresh_demand, save_sweep
 from gapfarm.store.tables import (
     RESULT,
@@ -52,14 +52,16 @@ def cancel(db: Database, name: str) -> None:
 
 
 def retry(db: Database, name: str, which: RetryFilter) -> int:
-    """Queue the selected jobs again and resume the sweep. Returns how many were selected."""
+    """Queue the selected jobs again and resume the sweep. Returns how many model jobs run."""
     with db.planning_lock() as connection:
         sweep = find_sweep(connection, name)
         chosen = in_sweep(sweep.id) & _selected(connection, sweep, which)
+        modelled = select(func.count(jobs.c.model)).where(chosen)
+        count: int = connection.execute(modelled).scalar_one()
         _ask_again(connection, sweep, chosen)
-        failed_input = (jobs.c.state == JobState.FAILED) & jobs.c.kind.in_(["mask", "fit"])
-        requeue(connection, in_sweep(sweep.id) & failed_input)
-        count = requeue(connection, chosen)
+        requeue(connection, chosen)
+        requeue_sources(connection, in_sweep(sweep.id))
+        count += revive_dependents(connection, in_sweep(sweep.id))
         # A job that succeeds at last can change what a search or a race chooses.
         adaptive = sweep.spec["tune"] or sweep.spec["race"]
         planned = sweep.planned and not (count and adaptive)
@@ -101,12 +103,14 @@ def _change(db: Database, name: str, **values: Any) -> None:
 
 
 def _selected(connection: Connection, sweep: SweepRow, which: RetryFilter) -> ColumnElement[bool]:
+    failed = jobs.c.state == JobState.FAILED
+    measured = jobs.c.result.is_not(None) & (jobs.c.kind != "mask")
     rows = (
         select(jobs.c.id)
         .join(links)
         .join(attempts, RESULT)
         .outerjoin(workers)
-        .where(links.c.sweep_id == sweep.id, jobs.c.kind != "mask")
+        .where(links.c.sweep_id == sweep.id, failed | measured)
     )
     chosen = rows
     for what, column, names in (
@@ -123,5 +127,5 @@ def _selected(connection: Connection, sweep: SweepRow, which: RetryFilter) -> Co
     if which.disturbed:
         chosen = chosen.where(attempts.c.disturbed.is_not(None))
     elif not which.finished:
-        chosen = chosen.where(jobs.c.state == JobState.FAILED)
+        chosen = chosen.where(failed)
     return jobs.c.id.in_(chosen.correlate(None))

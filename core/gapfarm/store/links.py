@@ -72,7 +72,7 @@ class Changes:
     kept: int
     dropped: int
     requeued: int
-    """Had failed, and run again since a limit has changed."""
+    """Had failed, and run again since a limit has been raised."""
 
 
 def reconcile(connection: Connection, sweep: SweepRow, plan: Sequence[PlannedJob]) -> Changes:
@@ -132,7 +132,8 @@ def _apply_limits(connection: Connection, job_ids: Sequence[int]) -> int:
         limit = query.scalar_subquery()
         changed = jobs.c.id.in_(job_ids) & column.is_distinct_from(limit)
         hit_it = exists().where(LATEST, attempts.c.cause == cause)
-        requeued += requeue(connection, changed & (jobs.c.state == JobState.FAILED) & hit_it)
+        raised = changed & func.coalesce(limit > column, True)  # NULL is what the board can spare.
+        requeued += requeue(connection, raised & (jobs.c.state == JobState.FAILED) & hit_it)
         connection.execute(jobs.update().where(changed).values({column: limit}))
     return requeued
 
@@ -218,7 +219,7 @@ def _insert_jobs(
             "work": item.work,
             "timeout_s": item.timeout_s,
             "memory_limit_mb": item.memory_limit_mb,
-            "place": place_of(sweep.priority, sweep.id),
+            "place": None if sweep.paused else place_of(sweep.priority, sweep.id),
         }
         for item in fresh
     ]

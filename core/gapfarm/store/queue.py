@@ -26,6 +26,8 @@ from gapfarm.store.workers import idle_workers
 MAX_LOSSES = 3
 """A job fails once this many workers have vanished under it: it is probably what kills them."""
 MAX_REMEASURES = 2
+_NEVER_RANKED = ("fill", "smoke")
+"""The kinds of job whose costs are not worth a second measurement."""
 
 
 @dataclass(frozen=True)
@@ -150,7 +152,8 @@ def finish(connection: Connection, job: JobRow, result: AttemptResult) -> bool:
         _after_failure(connection, job, result.cause)
     else:
         # A second worker on the host would be there next time too.
-        again = result.passing and not overlapped and job.remeasures < MAX_REMEASURES
+        passing = result.passing and not overlapped
+        again = passing and job.kind not in _NEVER_RANKED and job.remeasures < MAX_REMEASURES
         _after_success(connection, job, clean=not disturbances, again=again)
     return True
 

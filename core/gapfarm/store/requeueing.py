@@ -5,18 +5,21 @@ from sqlalchemy import ColumnElement, Connection, exists, func, literal, select
 from gapfarm.states import ENDED, AttemptOutcome, Cause, JobState
 from gapfarm.store.database import now
 from gapfarm.store.eligibility import NEEDS_SOURCE, SOURCE
-from gapfarm.store.tables import (
-    LATEST,
-    attempts,
-    jobs,
-    needs,
-)
+from gapfarm.store.tables import LATEST, attempts, jobs, needs
 
 
 def requeue(connection: Connection, which: ColumnElement[bool]) -> int:
     """Queue finished jobs for another attempt. The caller then refreshes their demand."""
     again = jobs.update().where(which, jobs.c.state.in_(ENDED))
     return connection.execute(again.values(state=JobState.QUEUED, losses=0, remeasures=0)).rowcount
+
+
+def requeue_sources(connection: Connection, which: ColumnElement[bool]) -> None:
+    """Queue the failed jobs that these queued ones need."""
+    waiting = which & (jobs.c.state == JobState.QUEUED) & (needs.c.job_id == jobs.c.id)
+    needed = jobs.c.id.in_(select(needs.c.source_id).where(waiting).correlate(None))
+    while requeue(connection, needed & (jobs.c.state == JobState.FAILED)):
+        pass  # each round reaches the next link of a chain
 
 
 def revive_dependents(connection: Connection, which: ColumnElement[bool]) -> int:
@@ -51,7 +54,9 @@ def fail_dependents(connection: Connection) -> None:
         now(),
     ).where(stuck)
     columns = ["job_id", "number", "outcome", "cause", "error", "started_at", "ended_at"]
-    while connection.scalar(select(exists().where(stuck))):
+    # Locking first keeps two workers from failing one job twice, as when its mask and fit both do.
+    lock = select(jobs.c.id).where(stuck).order_by(jobs.c.id).with_for_update()
+    while connection.scalars(lock).all():
         connection.execute(attempts.insert().from_select(columns, rows))
         connection.execute(
             jobs.update().where(stuck).values(state=JobState.FAILED, attempts=jobs.c.attempts + 1)

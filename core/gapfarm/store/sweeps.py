@@ -8,6 +8,7 @@ from sqlalchemy import BigInteger, ColumnElement, Connection, case, cast, exists
 from gapfarm.errors import InputError, unknown
 from gapfarm.states import UNFINISHED, JobState
 from gapfarm.store.database import now
+from gapfarm.store.requeueing import fail_dependents
 from gapfarm.store.tables import SweepRow, jobs, links, sweep_stations, sweeps
 
 Parts: TypeAlias = Mapping[str, str]
@@ -96,9 +97,9 @@ def refresh_demand(connection: Connection, which: ColumnElement[bool]) -> None:
     unfinished = jobs.c.state.in_(UNFINISHED)
     at_rest = case((jobs.c.result.is_(None), JobState.CANCELLED.value), else_=JobState.DONE.value)
     connection.execute(update.where(unfinished, ~wanted).values(state=at_rest))
-    connection.execute(
-        update.where(jobs.c.state == JobState.CANCELLED, wanted).values(state=JobState.QUEUED)
-    )
+    resumed = update.where(jobs.c.state == JobState.CANCELLED, wanted).values(state=JobState.QUEUED)
+    if connection.execute(resumed).rowcount:
+        fail_dependents(connection)  # What they need may have failed meanwhile, for another sweep.
     connection.execute(
         update.where(unfinished, jobs.c.place.is_distinct_from(place)).values(place=place)
     )
