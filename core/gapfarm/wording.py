@@ -1,8 +1,15 @@
 """Words that messages share. They name Python's arguments, or flags on the command line."""
 
+import re
 from contextvars import ContextVar
 
 ON_COMMAND_LINE: ContextVar[bool] = ContextVar("on_command_line", default=False)
+_TERMINAL_CODES = re.compile(
+    r"(\x1b\[|\x9b)[0-?]*[ -/]*[@-~]"  # These colour text, move the cursor or clear the screen.
+    r"|\x1b[]PX^_][^\x07\x1b\n]*"  # These carry a string: a title, a link or the clipboard.
+    r"|\x1b[ -/]*[0-~]"
+    r"|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
+)
 
 
 def count(number: int, noun: str) -> str:
@@ -22,3 +29,9 @@ def argument(name: str) -> str:
 def command(name: str, on: str = "sweep") -> str:
     """`sweep.status()` in Python, and `gapfarm status` on the command line."""
     return either(python=f"`{on}.{name}()`", command_line=f"`gapfarm {name}`")
+
+
+def storable(text: str) -> str:
+    """Others' words, without what would steer a terminal or what PostgreSQL cannot store."""
+    lines = re.sub(r"\r\n?", "\n", text)  # A bare return would hide the line before it.
+    return _TERMINAL_CODES.sub("", lines).encode(errors="replace").decode()

@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 import gapfarm as library
+from gapfarm.store.tables import jobs
 from tests.commands import QUICK_GAPS, gapfarm, refusal, results, write_sweep
 from tests.farm import attempts, finished, running, until
 from tests.worker.boards import orin_nano
@@ -68,6 +69,26 @@ def test_a_model_whose_library_one_worker_lacks_goes_to_another(farm, tmp_path):
     assert {(row["state"], row["worker"]) for row in needy} == {("done", "equipped")}
     handed_back = attempts(needy[0]["job_id"])[0]
     assert handed_back["outcome"] == "stopped" and "ModuleNotFoundError" in handed_back["error"]
+
+
+@pytest.mark.parametrize(("revision", "fault"), [("2", "restart"), ("two", "cannot be used")])
+def test_a_plug_in_that_changes_under_a_worker_is_not_run(farm, tmp_path, revision, fault):
+    (site := tmp_path / "site").mkdir()
+    farm.worker("stale", before_path=site)
+    farm.wait_for("stale")
+    (site / "sitecustomize.py").write_text(f"import os; os.environ['MOVING_REVISION']='{revision}'")
+    submit(tmp_path, models="Moving")
+    until(lambda: faults()["stale"] or status().ended)
+    assert status().ended == 0 and fault in faults()["stale"]
+
+
+def test_a_job_whose_inputs_cannot_be_read_fails_and_ends_no_worker(farm, tmp_path):
+    submit(tmp_path, models=["Zero", "Dial"])
+    with library.Farm().db.write() as connection:
+        connection.execute(jobs.update().where(jobs.c.model == "Dial").values(spec={"kind": "new"}))
+    farm.workers("one")
+    causes = {row["model"]: row["cause"] for row in finished()}
+    assert causes == {"Dial": "lost", "Zero": None} and faults() == {"one": None}
 
 
 def test_embedded_a_job_that_cannot_run_ends_the_command_with_the_reason(toys, tmp_path):

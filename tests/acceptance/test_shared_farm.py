@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 
 import gapfarm as library
+from gapfarm_orchestrator.planning import planner
+from gapfarm_orchestrator.sweeps.submission import Submission
 from tests.commands import QUICK_GAPS, gapfarm, refusal, results, sql, weather, write_sweep
 from tests.farm import attempts, finished, running, until
 
@@ -57,6 +59,21 @@ def test_a_name_that_another_holds_is_refused_unless_it_is_taken_over(farm, desk
 
     gapfarm("run", other, "--detach", "--replace")
     assert (status().submitter[:4], status().source) == ("ben@", str(other))
+
+
+def test_no_sweep_can_steer_the_terminal_of_whoever_looks_at_it(toys, tmp_path, monkeypatch):
+    def raise_in_colour(*_):
+        raise ValueError("\x1b[31mred\x1b[0m")
+
+    db = library.Farm().db
+    (folder := tmp_path / "\x1b[2Jclear").mkdir()
+    submission = Submission.read(db, write_sweep(folder, models="Dial", gaps=QUICK_GAPS, tune=TPE))
+    with db.planning_lock() as connection:
+        submission.submit(connection)
+    monkeypatch.setattr(planner, "step", raise_in_colour)
+    planner.Planner(db).advance("trial")
+    assert status().source == str(tmp_path / "clear" / "sweep.toml")
+    assert status().problems == ["its next jobs cannot be planned: ValueError: red"]
 
 
 def test_a_result_stands_for_every_sweep_until_a_new_attempt_has_succeeded(farm, tmp_path):

@@ -16,6 +16,7 @@ from gapfarm.store.progress import awaits_a_rerun, work_done
 from gapfarm.store.sweeps import all_sweeps, get_sweep
 from gapfarm.store.tables import SweepRow, sweeps
 from gapfarm.unattended import until_reachable
+from gapfarm.wording import storable
 from gapfarm_orchestrator.planning.step import step
 
 log = logging.getLogger(__name__)
@@ -76,7 +77,7 @@ class Planner:
         except (Exception, SystemExit) as error:  # a plug-in's code may raise anything
             self.failed.add(name)
             kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
-            return f"{kind}{error}".replace("\0", "").partition("\n")[0]
+            return storable(f"{kind}{error}").partition("\n")[0]
         self.failed.discard(name)
         return None
 

@@ -14,7 +14,7 @@ from gapfarm.store.artifacts import load_record
 from gapfarm.store.sweeps import RECORD, Parts, station_parts
 from gapfarm.store.tables import SweepRow
 from gapfarm.sweep.spec import SweepSpec
-from gapfarm.wording import either
+from gapfarm.wording import either, storable
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Origin:
         except (KeyError, OSError):  # a container's user may have no name
             user = str(os.getuid())
         source = str(path.resolve()) if path else f"Python in {Path.cwd()}"
-        return cls(f"{user}@{socket.gethostname()}", source)
+        return cls(storable(f"{user}@{socket.gethostname()}"), storable(source))
 
 
 def holder_after(

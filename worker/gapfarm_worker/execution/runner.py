@@ -121,7 +121,7 @@ class JobRunner:
             download = partial(entry.download, params)
             self.call(entry.runtime, download, timeout_s=math.inf, keep_going=keep_going)
         run = ModelRun(
-            factory=partial(build_from_catalogue, entry.name),
+            factory=partial(build_from_catalogue, entry.name, entry.revision),
             params=params,
             warm_up_params=entry.warm_up_params(config.params),
             setup=Setup(

@@ -2,7 +2,6 @@
 
 import faulthandler
 import os
-import re
 import signal
 import sys
 import time
@@ -15,18 +14,13 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NoReturn, TypeAlias
 
+from gapfarm.wording import storable
 from gapfarm_worker.isolation.memory import Footprint
 from gapfarm_worker.isolation.messages import Raised, Returned, Stage
 from gapfarm_worker.isolation.processes import die_with_parent
 
 _MAX_SUMMARY = 500
 _MAX_TRACEBACK = 20_000
-_TERMINAL_CODES = re.compile(
-    r"(\x1b\[|\x9b)[0-?]*[ -/]*[@-~]"  # These colour text, move the cursor or clear the screen.
-    r"|\x1b[]PX^_][^\x07\x1b\n]*"  # These carry a string: a title, a link or the clipboard.
-    r"|\x1b[ -/]*[0-~]"
-    r"|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
-)
 
 
 @dataclass(frozen=True)
@@ -76,9 +70,3 @@ def _detach(log_fd: int, server: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # PyPOTS would swallow KeyboardInterrupt.
     with suppress(OSError):  # When memory runs out, the kernel should take the job first.
         Path("/proc/self/oom_score_adj").write_text("1000")
-
-
-def storable(text: str) -> str:
-    """A model's words, without what would steer a terminal or what PostgreSQL cannot store."""
-    lines = re.sub(r"\r\n?", "\n", text)  # A bare return would hide the line before it.
-    return _TERMINAL_CODES.sub("", lines).encode(errors="replace").decode()

@@ -10,8 +10,9 @@ from multiprocessing.connection import wait
 from pathlib import Path
 
 from gapfarm.states import Cause
+from gapfarm.wording import storable
 from gapfarm_worker.isolation import server
-from gapfarm_worker.isolation.child import JobFunction, storable
+from gapfarm_worker.isolation.child import JobFunction
 from gapfarm_worker.isolation.job_process import (
     POLL_S,
     JobFailed,

@@ -9,8 +9,8 @@ import time
 from ctypes import c_double
 from multiprocessing.connection import Connection, wait
 
+from gapfarm.wording import storable
 from gapfarm_worker.isolation import memory, processes
-from gapfarm_worker.isolation.child import storable
 from gapfarm_worker.isolation.messages import ProcessResult
 
 _MEMORY_PERIOD_S = 0.05

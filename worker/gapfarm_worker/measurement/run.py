@@ -16,11 +16,13 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
+from gapfarm.errors import FarmError, InputError
 from gapfarm.models import catalogue, saving
 from gapfarm.models.entry import Factory
 from gapfarm.models.interface import Imputation, Inputs, Model, Params, Setup
+from gapfarm.wording import storable
 from gapfarm_worker.isolation import memory
-from gapfarm_worker.isolation.child import JobContext, storable
+from gapfarm_worker.isolation.child import JobContext
 from gapfarm_worker.measurement.contention import CpuUse, CpuWatch
 from gapfarm_worker.measurement.devices import DEVICES
 from gapfarm_worker.measurement.power import Span
@@ -59,9 +61,18 @@ class RunOutput:
     saved: bytes | None
 
 
-def build_from_catalogue(name: str, params: Params, setup: Setup) -> Model:
-    """An entry's own factory cannot be pickled, so the subprocess looks it up by name."""
-    return catalogue.entry(name).build(params, setup)
+def build_from_catalogue(name: str, revision: int, params: Params, setup: Setup) -> Model:
+    """An entry's own factory cannot be pickled, so the subprocess looks it up by name.
+
+    The subprocess reads the plug-ins afresh, and may find them changed since the worker started.
+    """
+    try:
+        entry = catalogue.entry(name)
+    except InputError as error:
+        raise FarmError(str(error)) from None
+    if entry.revision != revision:
+        raise FarmError(f"revision {entry.revision} has since been installed; restart the worker")
+    return entry.build(params, setup)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,9 +10,9 @@ from gapfarm.models import catalogue
 from gapfarm.models.entry import Operation, Runtime
 from gapfarm.states import Cause
 from gapfarm.store.queue import AttemptResult
+from gapfarm.wording import storable
 from gapfarm_worker.execution.runner import JobRunner
 from gapfarm_worker.hardware.operations import ruled_out
-from gapfarm_worker.isolation.child import storable
 from gapfarm_worker.isolation.job_process import JobFailed, KeepGoing
 
 _RUNTIMES: tuple[Runtime, ...] = ("pypots", "torch", "numpy", "chronos")

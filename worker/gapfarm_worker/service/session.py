@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from sqlalchemy import Connection
+from sqlalchemy.exc import DBAPIError
 
 from gapfarm.errors import FarmError, Unreachable
 from gapfarm.jobs import runtime_requirement
@@ -19,10 +20,10 @@ from gapfarm.store.database import Database
 from gapfarm.store.queue import AttemptResult
 from gapfarm.store.tables import JobRow, WorkerRow
 from gapfarm.unattended import until_reachable
+from gapfarm.wording import storable
 from gapfarm_worker.execution.attempt import JobExecution
 from gapfarm_worker.execution.inputs import JobInputs
 from gapfarm_worker.execution.runner import JobRunner
-from gapfarm_worker.isolation.child import storable
 from gapfarm_worker.isolation.job_process import JobStopped, KeepGoing
 from gapfarm_worker.service.health import Health
 
@@ -142,7 +143,7 @@ class WorkerSession:
                 return None
             job = queue.claim(connection, job_id, self.worker, self.lease_s)
             self._renewed_at = time.monotonic()
-            return JobInputs.fetch(connection, job) if job else None
+            return _fetch_or_lose(connection, job) if job else None
 
     def _attempt(self, inputs: JobInputs) -> None:
         job = inputs.job
@@ -169,9 +170,7 @@ class WorkerSession:
         except (JobStopped, OSError, MemoryError):
             raise
         except Exception as error:  # A bug of ours would meet this job on any worker.
-            trace = {artifacts.LOG: storable(traceback.format_exc()).encode()}
-            summary = storable(f"{type(error).__name__}: {error}")
-            return AttemptResult(Cause.ERROR, summary, artifacts=trace)
+            return _raised(Cause.ERROR, error)
 
     def _declare(self) -> None:
         with self.db.write() as connection:
@@ -207,3 +206,20 @@ class WorkerSession:
                 return "done" if result.cause is None else f"{result.cause}: {result.error}"
 
         log.info("job %d: %s", job.id, until_reachable(write, self.stopping))
+
+
+def _fetch_or_lose(connection: Connection, job: JobRow) -> JobInputs | None:
+    """Inputs that this worker cannot read count as a loss, so that the others get their turn."""
+    try:
+        return JobInputs.fetch(connection, job)
+    except DBAPIError:
+        raise
+    except Exception as error:  # Were the worker to end here, the job would end each one in turn.
+        log.warning("job %d: its inputs cannot be read: %r", job.id, error)
+        queue.finish(connection, job, _raised(Cause.LOST, error))
+        return None
+
+
+def _raised(cause: Cause, error: Exception) -> AttemptResult:
+    trace = {artifacts.LOG: storable(traceback.format_exc()).encode()}
+    return AttemptResult(cause, storable(f"{type(error).__name__}: {error}"), artifacts=trace)
