@@ -20,7 +20,10 @@ class Sweep:
         self.id = sweeps.save_sweep(connection, name, spec={}, hardware=["orin", "nano"]).id
 
     def add(self, model, station, role="compact", *, repeat=0, worker="one", lost_by=(), **result):
-        """`result` holds columns of the last attempt, and `celsius`, its error in temperature."""
+        """`result` holds columns of the last attempt, and `celsius`, its error in temperature.
+
+        It also gives back that many of 10 mm of rain.
+        """
         kind = "trial" if role == "trial" else "benchmark"
         state = "failed" if "error" in result else "done"
         number, celsius = len(lost_by) + 1, result.pop("celsius", None)
@@ -31,7 +34,7 @@ class Sweep:
         self._attempt(job_id, number, worker, outcome=state, **result)
         if celsius is not None:
             self._score(job_id, number, "air_temp", celsius)
-            self._score(job_id, number, "rel_humidity", 50)
+            self._score(job_id, number, "rain", 50, fill_total=celsius, truth_total=10)
         self.link(job_id, station, role, repeat)
         return job_id
 
@@ -43,10 +46,10 @@ class Sweep:
         columns |= {"worker_id": self.workers[worker].id, "started_at": 0}
         self._insert(tables.attempts, job_id=job_id, number=number, **columns)
 
-    def _score(self, job_id, attempt, variable, mae_units):
+    def _score(self, job_id, attempt, variable, mae_units, **totals):
         errors = {"hidden_cells": 1, "mae": 7, "rmse": 8, "mae_units": mae_units, "rmse_units": 90}
         owner = {"job_id": job_id, "attempt": attempt, "variable": variable}
-        self._insert(tables.variable_scores, **owner, **errors)
+        self._insert(tables.variable_scores, **owner, **errors, **totals)
 
     def _insert(self, table, **columns):
         self.connection.execute(table.insert().values(columns))
@@ -69,7 +72,7 @@ def fill_farm(connection):
     coast.add("SAITS", "hill", repeat=1, mae=0.4, celsius=2, **costs(18, 2, watts=10))
     coast.add("SAITS", "port", mae=0.6, celsius=5, **costs(27, 3, watts=10), worker="two")
     coast.add("SAITS", "port", repeat=1, cause="timeout", error="too slow", worker="two")
-    coast.add("SAITS", "hill", mae=0.9, celsius=1.5, **costs(90, 10), worker="small")
+    coast.add("SAITS", "hill", mae=0.9, celsius=3, **costs(90, 10), worker="small")
     # Jobs 8 to 11: tuning halves one error, adds a quarter to another, and has a twin that failed.
     coast.add("SAITS", "hill", "tuned", mae=0.1, celsius=0.5, **costs(50, 1, watts=10))
     coast.add("SAITS", "port", "tuned", mae=0.75, celsius=9, **costs(50, 1, watts=10))
@@ -91,12 +94,18 @@ ANSWERS = {
         ("orin", "Lerp", 2, 0.6, 3, 15),
     ],
     "Temperature error": [
-        ("hill", "SAITS", 1.5),
-        ("hill", "Lerp", 2),
-        ("port", "Lerp", 4),
-        ("port", "SAITS", 5),
+        ("nano", "hill", "SAITS", 3),
+        ("orin", "hill", "SAITS", 1.5),
+        ("orin", "hill", "Lerp", 2),
+        ("orin", "port", "Lerp", 4),
+        ("orin", "port", "SAITS", 5),
     ],
-    "What tuning changed": [("SAITS", (-0.5 + 0.25) / 2)],
+    "The share of the rain": [
+        ("nano", "SAITS", 3 / 10),
+        ("orin", "Lerp", (2 + 4) / 20),
+        ("orin", "SAITS", (1 + 2 + 5) / 30),
+    ],
+    "What tuning changed": [("orin", "SAITS", (-0.5 + 0.25) / 2)],
     "Failed and disturbed jobs": [
         (2, "Lerp", "port", "one", None, None, "throttled"),
         (6, "SAITS", "port", "two", "timeout", "too slow", None),
