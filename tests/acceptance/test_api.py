@@ -175,9 +175,22 @@ def test_a_stored_station_can_be_read_and_filled_by_name(ridge):
     farm = gapfarm.Farm()
     farm.add_stations(gapfarm.read(ridge), name="peak")
     assert gapfarm.inspect(farm.stations()["peak"]).variables["air_temp"].valid == 456
+    assert gapfarm.inspect("peak").variables["air_temp"].valid == 456
+    assert gapfarm.read("peak").air_temp.count() == 456
     assert gapfarm.fill("peak", "TimeOfDayMean").air_temp.notna().all()
     farm.remove_station("peak")
     assert farm.stations() == {}
+
+
+def test_what_a_notebook_shows_of_a_sweep_fits_on_a_line(ridge):
+    farm = gapfarm.Farm()
+    keys = {"name": "coast", "stations": [ridge], "models": "Zero", "repeats": 2}
+    keys["gaps"] = QUICK_GAPS
+    assert repr(farm.dry_run(keys)).startswith("<Forecast of coast: 2 new jobs; about ")
+    sweep = farm.submit(keys)
+    status = sweep.wait()
+    assert repr(sweep.receipt).startswith("<Receipt: 2 new jobs; ")
+    assert repr(status) == "<Status of coast: finished, 2 of 2 jobs ended>"
 
 
 def test_init_writes_a_sweep_whose_dry_run_counts_its_jobs(ridge):

@@ -23,6 +23,7 @@ from gapfarm.store.tables import (
     links,
     needs,
 )
+from gapfarm.wording import count
 
 _BULK = 5000
 _PLANNED = [column for column in links.c if column.name != "satisfied"]
@@ -73,6 +74,11 @@ class Changes:
     dropped: int
     requeued: int
     """Had failed, and run again since a limit has been raised."""
+
+    def __str__(self) -> str:
+        others = {"reused": self.reused, "already there": self.kept, "dropped": self.dropped}
+        parts = [f"{number:,} {what}" for what, number in others.items() if number]
+        return ", ".join([count(self.new, "new job"), *parts])
 
 
 def reconcile(connection: Connection, sweep: SweepRow, plan: Sequence[PlannedJob]) -> Changes:

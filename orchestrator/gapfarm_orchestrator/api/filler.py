@@ -37,6 +37,7 @@ from gapfarm_orchestrator.api.stations import (
     paths_of,
     pop_quality_options,
     record_of,
+    stored_record,
     with_overlap_notes,
 )
 
@@ -239,14 +240,7 @@ class Filler:
         return self._stored(data) or record_of(data, reading)
 
     def _stored(self, data: StationData) -> Record | None:
-        """A name that is no file may be a stored station's."""
-        paths = paths_of(data)
-        if len(paths) == 1 and not paths[0].exists():
-            from gapfarm.store.stations import load_station, station_names
-
-            if str(paths[0]) in station_names(self._db):
-                return load_station(self._db, str(paths[0]))
-        return None
+        return stored_record(data, None if self.sweep is None else self._db)
 
     def _with_reference(self, record: Record, known: Alignment | None = None) -> Record:
         if self.reference:

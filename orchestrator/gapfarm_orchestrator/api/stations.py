@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -24,8 +24,11 @@ from gapfarm.filling.table import zoned_stamps
 from gapfarm.forms import from_arguments, listed
 from gapfarm.wording import argument
 
+if TYPE_CHECKING:  # reading a file does not import the database's libraries
+    from gapfarm.store.database import Database
+
 StationData: TypeAlias = PathLike | Sequence[PathLike] | pd.DataFrame | Record
-"""One station: its file, its several files, a DataFrame, or one of `Farm.stations()`."""
+"""One station: its file, its several files, a DataFrame, or a stored one or its name."""
 
 
 def read(
@@ -84,7 +87,11 @@ def _checked(
     others = dict(options)
     quality = pop_quality_options(others)
     reading = from_arguments(ReadOptions, others)
-    return checked_records(data, listed(neighbours), reading, quality, record_of)[0]
+
+    def load(station: StationData, options: ReadOptions) -> Record:
+        return stored_record(station) or record_of(station, options)
+
+    return checked_records(data, listed(neighbours), reading, quality, load)[0]
 
 
 def pop_quality_options(options: dict[str, Any]) -> QualityOptions:
@@ -137,6 +144,18 @@ def record_of(data: StationData, options: ReadOptions) -> Record:
     if isinstance(data, pd.DataFrame):
         return read_frame(data, options)
     return read_record(paths_of(data), options)
+
+
+def stored_record(data: StationData, db: "Database | None" = None) -> Record | None:
+    """A name that is no file may be a stored station's, by default on the environment's farm."""
+    paths = paths_of(data)
+    if len(paths) != 1 or paths[0].exists():
+        return None
+    from gapfarm.store.database import Database
+    from gapfarm.store.stations import load_station, station_names
+
+    db, name = db or Database.open(), str(paths[0])
+    return load_station(db, name) if name in station_names(db) else None
 
 
 def paths_of(data: StationData) -> list[Path]:

@@ -12,7 +12,6 @@ from gapfarm.durations import HOUR_S, format_duration
 from gapfarm.errors import InputError
 from gapfarm.files import check_output
 from gapfarm.states import SweepState
-from gapfarm.wording import count
 from gapfarm_orchestrator.cli.output import note, say
 
 if TYPE_CHECKING:
@@ -145,7 +144,4 @@ def _print_receipt(name: str, receipt: "Receipt | None", ending: str = "") -> No
     assert receipt is not None
     for line in receipt.notes:
         note(line)
-    changes = receipt.changes
-    others = {"reused": changes.reused, "already there": changes.kept, "dropped": changes.dropped}
-    parts = [f"{number:,} {what}" for what, number in others.items() if number]
-    say(f"{name}: {', '.join([count(changes.new, 'new job'), *parts])}{ending}")
+    say(f"{name}: {receipt.changes}{ending}")

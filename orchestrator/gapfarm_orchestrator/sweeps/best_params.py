@@ -9,6 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 from gapfarm.errors import InputError
 from gapfarm.forms import explain
 from gapfarm.sweep.spec import BestParams
+from gapfarm.wording import argument, either
 
 
 def read_best_params(path: Path) -> list[BestParams]:
@@ -21,16 +22,18 @@ def read_best_params(path: Path) -> list[BestParams]:
     except ValidationError as error:
         raise InputError(explain(error)) from None
     except (KeyError, TypeError, ValueError):
-        raise InputError(
-            f"needs rows with {', '.join(BestParams.model_fields)}, "
-            "as `gapfarm trials SWEEP --best` prints with --json or --csv"
-        ) from None
+        columns = ", ".join(BestParams.model_fields)
+        source = either(
+            python="`sweep.trials(best=True)` has them",
+            command_line="`gapfarm trials SWEEP --best` prints with --json or --csv",
+        )
+        raise InputError(f"needs rows with {columns}, as {source}") from None
     chosen: dict[tuple[str, str, str, int], BestParams] = {}
     for row in best:
         if chosen.setdefault((row.model, row.station, row.scenario, row.repeat), row) != row:
             raise InputError(
                 f"has several configurations for {row.model} at {row.station}, repeat "
-                f"{row.repeat}; export with --best, and keep one hardware class"
+                f"{row.repeat}; export with {argument('best')}, and keep one hardware class"
             )
     return list(chosen.values())
 

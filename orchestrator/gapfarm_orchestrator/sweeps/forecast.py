@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from gapfarm.durations import format_duration
 from gapfarm.store import progress, workers
 from gapfarm.store.database import Database
 from gapfarm.store.pace import pace
@@ -28,6 +29,11 @@ class Forecast(Receipt):
     estimates: list[Estimate]
     more_to_plan: bool
     """Whether tuning or racing will add jobs that the estimates leave out."""
+
+    def __repr__(self) -> str:
+        bound = "at least" if self.more_to_plan else "about"
+        work = format_duration(sum(each.worker_s for each in self.estimates))
+        return f"<Forecast of {self.sweep}: {self.changes}; {bound} {work} of one worker's time>"
 
 
 def dry_run(db: Database, submission: Submission, *, replace: bool) -> Forecast:

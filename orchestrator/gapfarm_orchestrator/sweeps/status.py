@@ -80,6 +80,10 @@ class Status:
             problems=_problems(sweep, unmet, available),
         )
 
+    def __repr__(self) -> str:
+        parts = (self.state, f"{self.ended:,} of {count(self.total, 'job')} ended", self.remark)
+        return f"<Status of {self.sweep}: {', '.join(filter(None, parts))}>"
+
     def __str__(self) -> str:
         return f"{self.sweep}: {self.ended}/{self.total} {self.remark}".rstrip()
 
@@ -101,7 +105,8 @@ class Status:
     @property
     def outlook(self) -> str:
         if self.unserved == [UNASSIGNED]:
-            return "no live worker: start one with `gapfarm worker`"
+            starter = either(python="`farm.start_worker()`", command_line="`gapfarm worker`")
+            return f"no live worker: start one with {starter}"
         if self.unserved:
             return f"no live worker of class {', '.join(self.unserved)}"
         if self.state == SweepState.PLANNING and not self.problems:

@@ -32,6 +32,7 @@ from gapfarm.store.sweeps import (
 )
 from gapfarm.store.tables import UNASSIGNED, SweepRow
 from gapfarm.sweep.spec import SweepSpec
+from gapfarm.wording import count
 from gapfarm_orchestrator.planning.step import step
 from gapfarm_orchestrator.sweeps.file import parse_sweep, read_sweep
 from gapfarm_orchestrator.sweeps.origin import Origin, holder_after
@@ -47,6 +48,9 @@ class Receipt:
 
     notes: list[str]
     changes: Changes
+
+    def __repr__(self) -> str:
+        return f"<Receipt: {self.changes}; {count(len(self.notes), 'note')}>"
 
 
 @dataclass(frozen=True)
