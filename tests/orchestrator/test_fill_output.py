@@ -186,7 +186,7 @@ def test_the_list_of_gaps_says_how_long_each_is_and_what_filled_it(tmp_path):
     assert gaps.filled_by.tolist() == ["StationFill", "StationFill", "nothing"]
     assert gaps.sources.fillna("").tolist() == ["neighbour 1", "", ""]
     # The made-up noise is 0.3 °C, which no fill can know.
-    assert gaps.expected_error[:2].between(0.1, 4).all()
+    assert 0.1 < gaps.expected_error[0] < gaps.expected_error[1] < 4
     assert np.isnan(gaps.expected_error[2])
     assert [gap["hours"] for gap in filled.attrs["gaps"]] == [2, 48, 100]
 

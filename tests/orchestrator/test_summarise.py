@@ -1,8 +1,17 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import gapfarm
+from gapfarm.data.reading import read_frame
+from gapfarm.data.record import Flag
+from gapfarm.filling.filled import FilledRecord, FillRules
+from gapfarm.filling.imputing import fit_and_impute
+from gapfarm.filling.inputs import FillInput
+from gapfarm.filling.periods import Periods, summarise
+from gapfarm.filling.request import FillRequest, Pick
 from tests.commands import gapfarm as command
 from tests.commands import refusal, weather
 
@@ -84,6 +93,17 @@ def test_direction_is_a_mean_of_vectors_and_means_are_by_time():
     slow = hours("2024-01-01 00:00", 13, air_temp=10.0)
     fast = hours("2024-01-01 12:10", 71, "10min", air_temp=20.0)
     assert summary(pd.concat([slow, fast])).air_temp_mean.iloc[0] == pytest.approx(15, abs=0.3)
+
+
+def test_the_bounds_allow_for_a_suspect_gauge_being_wrong():
+    rain = np.random.default_rng(0).exponential(1, 480).round(1)
+    rain[241:337] = 0
+    record = read_frame(hours("2024-01-01", 480, rain=rain))
+    blocked = record.columns["rain"].flagged((np.arange(480) - 241) // 96 == 0, Flag.BLOCKED_GAUGE)
+    request = FillRequest(Pick(), FillInput.of(replace(record, columns={"rain": blocked})))
+    filled = FilledRecord(request, fit_and_impute(request).imputation, FillRules())
+    day = summarise(filled, Periods.of(record, "day"))[0].iloc[11]
+    assert day.rain_total == day.rain_total_lower == 0 and day.rain_total_upper > 10
 
 
 def test_an_earlier_fill_does_not_pass_for_readings(tmp_path):

@@ -4,10 +4,13 @@ import netCDF4
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from gapfarm.data.grid import to_series
 from gapfarm.data.options import ReadOptions
 from gapfarm.data.reading import read_frame, read_record
+from gapfarm.data.reference import ecmwf
 from gapfarm.data.reference.aligning import reference_over, with_reference
 from gapfarm.data.reference.products import read_reference
 from gapfarm.errors import InputError
@@ -60,6 +63,20 @@ def test_either_convention_of_era5_gives_the_weather_back(tmp_path, land):
     direction = np.degrees(np.arctan2(found.wind_sin, found.wind_cos)) % 360
     np.testing.assert_allclose(direction, WEATHER.wind_dir, atol=1e-6)
     assert not notes
+
+
+@given(seed=st.integers(0, 99), hours_east=st.integers(-12, 12), land=st.booleans())
+def test_what_accumulates_is_undone_at_any_longitude(seed, hours_east, land):
+    weather = true_weather(10, seed).shift(-hours_east, freq="h")["2024-03-02 01:00":]
+    table = era5(weather, land=land)
+    table.index = table.index.to_numpy("datetime64[s]").astype(np.int64)
+    found = ecmwf.standard_columns(table, 3600)
+    np.testing.assert_allclose(found.rain, weather.rain, atol=1e-3)
+    np.testing.assert_allclose(found.ssrd, weather.sun * 3600, atol=1e-3)
+
+
+def test_names_in_capitals_are_era5s_still():
+    assert_is_the_weather(on_station([era5(WEATHER).rename(columns=str.upper)])[0])
 
 
 def test_humidity_follows_from_the_dew_point():

@@ -22,7 +22,7 @@ _STANDARD = {
 """Of two names for one variable, the first is preferred."""
 
 NAMES = frozenset({*_STANDARD, "u10", "v10", "u100", "v100", "ssrd", "strd", "tcc", "skt"})
-"""A table with one of these columns, in lower case, is ECMWF's."""
+"""A table with such columns is ECMWF's."""
 
 
 def standard_columns(table: pd.DataFrame, step_s: int) -> pd.DataFrame:
@@ -61,8 +61,8 @@ def _amounts(values: pd.Series, step_s: int) -> pd.Series:
     if step_s >= DAY_S:
         return values
     opens_day = (values.index - 1) % DAY_S < step_s
-    change = values.diff()
-    # A running total loses at the day's first step about all that it gained over the others.
-    if change[opens_day].abs().sum() > 0.5 * change[~opens_day].abs().sum():
-        return change.where(~opens_day, values)
+    # Within a day, an hour's amount falls as much as it grows, and a running total hardly falls.
+    growth = values.abs().diff()[~opens_day]
+    if -growth.clip(upper=0).sum() < 0.5 * growth.clip(lower=0).sum():
+        return values.diff().where(~opens_day, values)
     return values * (step_s / HOUR_S)

@@ -84,10 +84,11 @@ def _tables(source: Path | pd.DataFrame) -> list[TextTable]:
 
 
 def _product(table: TextTable) -> str:
-    if any(field.name.strip() in ecmwf.NAMES for field in table.fields):
+    names, vendor = {field.name.strip() for field in table.fields}, recognise(table).name
+    # In capitals, T2M alone is POWER's too.
+    if names & ecmwf.NAMES or (not vendor and len(set(map(str.lower, names)) & ecmwf.NAMES) > 1):
         return _ECMWF
-    vendor = recognise(table).name
-    if not vendor and any(_POWER_NAME.fullmatch(field.name) for field in table.fields):
+    if not vendor and any(map(_POWER_NAME.fullmatch, names)):
         return _POWER  # its NetCDF files lack the columns of dates that tell its CSV files
     return vendor or "a table of another kind"
 
@@ -157,7 +158,7 @@ def _ecmwf_numbers(table: TextTable) -> pd.DataFrame:
     clock = read_clock(stamps.take(rows), table, UNKNOWN_VENDOR, options)
     mark = decimal_mark(table)
     columns = {
-        field.name.strip(): read_numbers(field, mark).values[rows]
+        field.name.strip().lower(): read_numbers(field, mark).values[rows]
         for field in table.without(stamps.fields).fields
         if bare(field.name) not in _NO_WEATHER
     }
