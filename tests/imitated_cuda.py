@@ -9,7 +9,8 @@ from types import SimpleNamespace
 from unittest.mock import patch
 
 import torch
-from torch.overrides import TorchFunctionMode
+from torch.multiprocessing.reductions import StorageWeakRef
+from torch.overrides import TorchFunctionMode, handle_torch_function, has_torch_function
 
 CPU, CUDA = torch.device("cpu"), torch.device("cuda", 0)
 
@@ -21,6 +22,8 @@ _MAY_CROSS = {
 }
 """These take tensors of two devices, and answer on that of the first."""
 _MOVES = {"to", "cpu", "cuda", "type", "type_as"}
+_MARKED = {}
+"""The storages on it, by address. A weak reference keeps an address from being used again."""
 
 
 class ImitatedCuda(TorchFunctionMode):
@@ -55,7 +58,7 @@ class ImitatedCuda(TorchFunctionMode):
                 raise RuntimeError(f"CUDA error: no kernel image is available for {name}")
         answer = function(*args, **kwargs)
         for tensor in _tensors([answer]) if wanted else ():
-            _home(tensor).on_imitated_cuda = True
+            _mark(tensor)
             self.reserved_bytes += 0 if given else tensor.numel() * tensor.element_size()
         return answer
 
@@ -80,8 +83,9 @@ class ImitatedCuda(TorchFunctionMode):
     def _placed(self, tensor, on_device):
         if _on_device(tensor) != on_device:
             tensor = tensor.clone()
-            _home(tensor).on_imitated_cuda = on_device
-            self.reserved_bytes += on_device * tensor.numel() * tensor.element_size()
+            if on_device:
+                _mark(tensor)
+                self.reserved_bytes += tensor.numel() * tensor.element_size()
         return tensor
 
 
@@ -101,12 +105,17 @@ def _check_placement(name, args, given, there):
         raise RuntimeError(f"Expected all tensors of {name} to be on the same device")
 
 
-def _home(tensor):
-    return tensor if tensor.is_sparse else tensor.untyped_storage()
+def _storage(tensor):
+    return (tensor._values() if tensor.is_sparse else tensor).untyped_storage()
+
+
+def _mark(tensor):
+    storage = _storage(tensor)
+    _MARKED[storage._cdata] = StorageWeakRef(storage)
 
 
 def _on_device(tensor):
-    return getattr(_home(tensor), "on_imitated_cuda", False)
+    return _storage(tensor)._cdata in _MARKED
 
 
 def _tensors(values):
@@ -115,6 +124,15 @@ def _tensors(values):
             yield value
         elif isinstance(value, list | tuple):
             yield from _tensors(value)
+
+
+def _through_the_mode(method):
+    def call(tensor, *args):
+        if has_torch_function((tensor,)):
+            return handle_torch_function(method, (tensor,), tensor, *args)
+        return method(tensor, *args)
+
+    return call
 
 
 @contextmanager
@@ -134,4 +152,10 @@ def imitated_cuda(broken=()):
     with ExitStack() as stack:
         stack.enter_context(patch.multiple(torch.cuda, **answers))
         stack.enter_context(patch.object(torch.version, "cuda", "12.6"))
-        yield stack.enter_context(device)
+        stack.enter_context(patch.object(torch.backends.cudnn, "is_acceptable", lambda _: False))
+        stack.enter_context(device)
+        if not torch.zeros(1).cuda()[torch.tensor([0])].is_cuda:  # Older torch skips the mode here.
+            for name in ("__getitem__", "__setitem__"):
+                method = _through_the_mode(getattr(torch.Tensor, name))
+                stack.enter_context(patch.object(torch.Tensor, name, method))
+        yield device

@@ -1,17 +1,23 @@
 """Power under a steady load: NVML on a workstation, and the INA3221 on a Jetson."""
 
+from contextlib import closing
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from gapfarm_worker.doctor.workloads import check_load
 from gapfarm_worker.hardware.ina3221 import Ina3221
+from gapfarm_worker.isolation.job_process import always
+from gapfarm_worker.isolation.launcher import ForkServer
+from gapfarm_worker.measurement.reference import reference_run
 
 pytestmark = pytest.mark.gpu
 
 
 @pytest.fixture(scope="module")
 def runner(gpu_runner):
-    with gpu_runner(padding_s=6) as runner:
+    with gpu_runner() as runner:
         assert runner.machine.meter, "no power sensor answers: see `gapfarm doctor`"
         yield runner
 
@@ -44,8 +50,12 @@ def test_a_steady_loads_energy_is_its_power_times_its_time(runner):
         readings_w.append(direct_w(runner.machine))
         return True
 
-    costs = runner.measure_reference(read)
-    assert costs, "the reference job failed or was disturbed three times: stop other programs"
+    run = replace(reference_run(runner.machine, padding_s=6), params={"rounds": 100})
+    with closing(ForkServer("torch", threads=1, also_import=run.__module__)) as server:
+        server.start(always)
+        measurement = runner.observer.measure(run, server, read)
+    costs = measurement.costs
+    assert costs.fit_energy_j, measurement.conditions.disturbances
     loaded_w = np.percentile(readings_w, 80)  # The others include the job's start.
     assert costs.fit_energy_j == pytest.approx(loaded_w * costs.fit_s, rel=0.2)
     assert 0 < costs.fit_net_energy_j < costs.fit_energy_j

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -48,6 +49,14 @@ def test_a_network_keeps_cudas_rules_and_declares_what_it_calls(name, cuda):
 
     assert set(entry.operations) == {each for each, pattern in CALLS.items() if called(pattern)}
     assert called(OTHER_ALGEBRA) <= called("|".join(CALLS.values()))
+
+
+@pytest.mark.parametrize("operation", CALLS)
+def test_the_manual_names_the_models_that_need_an_operation(operation):
+    manual = (Path(__file__).parents[3] / "docs" / "measurement.md").read_text(encoding="utf-8")
+    [listed] = re.findall(rf"^\| {operation}\b[^|]*\| (.+) \|$", manual, re.MULTILINE)
+    needing = {entry.name for entry in catalogue.BUILT_IN if operation in entry.operations}
+    assert set(listed.split(", ")) == needing
 
 
 def left_on_the_cpu(self, array):
