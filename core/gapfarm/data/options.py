@@ -2,7 +2,7 @@
 
 import re
 from datetime import timedelta, timezone, tzinfo
-from typing import Literal
+from typing import ClassVar, Literal
 from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import BaseModel, ConfigDict, field_validator
@@ -28,9 +28,11 @@ class ReadOptions(BaseModel):
     station: str | None = None
     """Picks one station of a table that holds several."""
 
+    zone_overrules_file: ClassVar[bool] = True
+
     def shared(self) -> "ReadOptions":
         """What also holds for a neighbour's file. Its columns and units are its own."""
-        return ReadOptions(time_zone=self.time_zone, date_order=self.date_order)
+        return _NeighbourOptions(time_zone=self.time_zone, date_order=self.date_order)
 
     @field_validator("time_zone")
     @classmethod
@@ -43,6 +45,12 @@ class ReadOptions(BaseModel):
     @classmethod
     def _any_case(cls, order: object) -> object:
         return order.lower() if isinstance(order, str) else order
+
+
+class _NeighbourOptions(ReadOptions):
+    """The zone was given for another station, so it holds only if this file states none."""
+
+    zone_overrules_file = False
 
 
 def find_zone(name: str) -> tzinfo:

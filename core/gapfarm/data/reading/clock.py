@@ -43,10 +43,7 @@ class WallTimes:
 
 
 def read_clock(stamps: Stamps, table: TextTable, vendor: Vendor, options: ReadOptions) -> WallTimes:
-    """What a file states of its zone stands, since one option may hold for many files.
-
-    The option then chooses the record's clock. With the time columns named too, it overrules.
-    """
+    """Offsets in the stamps always stand, and a given zone then chooses the record's clock."""
     wall_s = stamps.wall_s.astype(np.int64)
     given = find_zone(options.time_zone) if options.time_zone else None
     if np.isfinite(stamps.offset_s).any():
@@ -58,21 +55,29 @@ def read_clock(stamps: Stamps, table: TextTable, vendor: Vendor, options: ReadOp
     # An abbreviation such as CST means several zones, and often includes their summer time.
     abbreviated = _zone_in(headings, _NAME_IN_HEADING)
     own = own or (timezone.utc if vendor.utc and not abbreviated else None)
-    if given and "timestamp" in options.columns:
-        own = None
-    if (zone := own or given or abbreviated) is None:
+    preferred = (given or own) if options.zone_overrules_file else (own or given)
+    if (zone := preferred or abbreviated) is None:
         return WallTimes(wall_s)
-    notes = []
-    if own and given and own != given:
-        advice = how_to_state("columns", "+".join(f.name for f in stamps.fields), "timestamp")
-        notes.append(f"the file keeps {own}, not {given}; to overrule that, also give {advice}")
+    offset_s, notes = _offsets(wall_s, zone), []
+    if own and own != zone and _differs(own, wall_s, offset_s):
+        notes.append(
+            f"the file says that its times are in {own}, but they are read as {zone}, as you "
+            "stated; if the file is right, state no time zone for it"
+        )
     return WallTimes(
         wall_s=wall_s,
-        offset_s=_offsets(wall_s, zone),
+        offset_s=offset_s,
         standard_offset_s=_standard_offset(given or zone, wall_s),
         zone=options.time_zone if zone == given else getattr(zone, "key", None),
         notes=tuple(notes),
     )
+
+
+def _differs(zone: tzinfo, wall_s: Ints, offset_s: Ints) -> bool:
+    """Whether a zone would show another time at any of these instants."""
+    instants = pd.DatetimeIndex((wall_s - offset_s).astype("datetime64[s]"), tz="UTC")
+    shown = instants.tz_convert(zone).tz_localize(None).to_numpy("datetime64[s]")
+    return bool((shown.astype(np.int64) != wall_s).any())
 
 
 def _zone_in(headings: str, pattern: re.Pattern[str]) -> tzinfo | None:
