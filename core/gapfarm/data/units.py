@@ -38,7 +38,7 @@ _SPELLINGS = {
     Unit("m/s", "m/s"): "m/s ms ms1 mps m/sec m/seg meters/second metres/second meter/second "
     "metre/second meter/sekund",
     Unit("km/h", "m/s", 1 / 3.6): "km/h kmh kmh1 kph kmph km/hr kilometers/hour",
-    Unit("mph", "m/s", 0.44704): "mph mi/h mi/hr miles/hour",
+    Unit("mph", "m/s", 0.44704): "mph mp/h mi/h mi/hr miles/hour",
     Unit("knot", "m/s", 1852 / 3600): "knot knots kt kts kn knoten nudos",
     Unit("ft/s", "m/s", 0.3048): "ft/s fps feet/second",
     Unit("deg", "°"): "deg degt degtrue degn degfromn ø",
@@ -59,6 +59,7 @@ _SPELLINGS = {
     Unit("0.1degC", "°C", 0.1): "01degc 01c",
     Unit("0.1m/s", "m/s", 0.1): "01m/s",
     Unit("0.1mm", "mm", 0.1): "01mm",
+    Unit("0.01in", "mm", 0.254): "001in 001inch 001inches",
     Unit("0.1hPa", "hPa", 0.1): "01hpa",
 }
 

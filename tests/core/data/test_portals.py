@@ -1,7 +1,11 @@
 """Made-up readings in the layouts that weather services and data portals write."""
 
+import numpy as np
+import pandas as pd
 import pytest
 
+from gapfarm.data.options import ReadOptions
+from gapfarm.data.reading import read_frame
 from gapfarm.data.record import Flag
 from gapfarm.data.variables import STANDARD
 from tests.core.data.tables import stamps, values
@@ -58,6 +62,13 @@ PORTALS = {
         HOUR_1,
         -5,
         {"air_temp": 10, "wind_speed": 6.2, "wind_dir": 200, "rain": 3},
+    ),
+    "MIDAS": (
+        "ob_time,id,wind_speed_unit_id,wind_direction,wind_speed,air_temperature,rltv_hum|"
+        "2024-01-13 01:00:00,3772,4,210,10,5.1,81|2024-01-13 02:00:00,3772,4,220,12,5.2,82",
+        HOUR_1,
+        0,
+        {"air_temp": 5.1, "rel_humidity": 81, "wind_speed": 5.14, "wind_dir": 210},
     ),
     "Open-Meteo": (
         "latitude,longitude,elevation,utc_offset_seconds,timezone,timezone_abbreviation|"
@@ -272,12 +283,35 @@ def test_noaas_own_quality_codes_reject_values_and_its_summaries_are_no_rows(rea
     assert not {"CIG", "MW1", "F_TMP", "DailyPrecipitation"} & record.columns.keys()
 
 
-def test_a_zone_that_the_file_states_stands_unless_the_time_columns_are_named_too(read):
-    text = PORTALS["Open-Meteo"][0]
+def test_a_given_zone_overrules_the_file_with_a_note_if_they_differ(read):
+    text = PORTALS["Open-Meteo"][0]  # which is two hours ahead of UTC
     record = read(text, time_zone="America/Bogota")
-    assert (str(record.stamps[0]), record.utc_offset_s) == ("2024-01-12T18:00:00", -5 * 3600)
-    overruled = read(text, time_zone="America/Bogota", columns={"timestamp": "time"})
-    assert str(overruled.stamps[0]) == "2024-01-13T01:00:00"
+    assert (str(record.stamps[0]), record.utc_offset_s) == ("2024-01-13T01:00:00", -5 * 3600)
+    assert "are read as America/Bogota" in " ".join(record.notes)
+    assert read(text, time_zone="Africa/Johannesburg").notes == read(text).notes
+
+
+def test_a_neighbour_takes_the_stations_zone_only_if_it_states_none():
+    options = ReadOptions(time_zone="America/Bogota").shared()
+    stamps = ["2024-01-13 12:00", "2024-01-13 13:00"]
+    for heading, local in {"time (UTC)": "2024-01-13T07:00", "time": "2024-01-13T12:00"}.items():
+        record = read_frame(pd.DataFrame({heading: stamps, "air_temp": [1.0, 2.0]}), options)
+        assert (record.stamps[0], record.utc_offset_s) == (np.datetime64(local), -5 * 3600)
+        assert record.notes == ()
+
+
+@pytest.mark.parametrize(
+    ("heading", "variable"),
+    [("U", "rel_humidity"), ("Temp (°C x10)", "air_temp"), ("P_CALC", "rain")],
+)
+def test_a_terse_heading_is_not_left_out_in_silence(read, heading, variable):
+    record = read(f"time,wind_speed,{heading}|2024-01-13 01:00,1,51|2024-01-13 02:00,2,52")
+    assert f'no {variable} was recognised; if it is "{heading}"' in " ".join(record.notes)
+
+
+def test_rain_in_hundredths_of_an_inch_is_not_read_as_inches(read):
+    record = read("time,Rain (0.01 in)|2024-01-13 01:00,100|2024-01-13 02:00,0")
+    assert values(record, "rain") == [25.4, 0]
 
 
 IDEAM_SERIES = {

@@ -29,6 +29,7 @@ FACTORS = {
         "in": constants.inch / constants.milli,
         "metre": 1 / constants.milli,
         "0.1mm": constants.deci,
+        "0.01in": constants.inch / 100 / constants.milli,
     },
     "hPa": {
         "hPa": 1,
@@ -67,7 +68,7 @@ SPELLINGS = {
     "fraction": ["0-1"],
     "m/s": ["m s-1", "m s⁻¹", "metres per second", "m/sec"],
     "km/h": ["kph", "km h-1", "Km/hr"],
-    "mph": ["MPH", "mi/h", "miles per hour"],
+    "mph": ["mp/h", "MPH", "mi/h", "miles per hour"],
     "knot": ["kt", "kts", "kn", "Knots", "Knoten", "nudos"],
     "ft/s": ["fps", "feet per second"],
     "deg": ["°", "Degrees", "° true"],
@@ -84,6 +85,7 @@ SPELLINGS = {
     "0.1degC": ["0.1 °C"],
     "0.1m/s": ["0.1 m/s"],
     "0.1mm": ["0.1 mm"],
+    "0.01in": ["0.01 in", "0.01 inches"],
     "0.1hPa": ["0.1 hPa"],
 }
 

@@ -14,6 +14,8 @@ from gapfarm.data.units import find_unit
 from gapfarm.data.variables import STANDARD
 
 _MOST_NAMED = 4
+_NO_AXIS = re.compile(r"^U $|[xX] ?10+\b")
+"""A lone U is the synoptic code for humidity, and the x of "x10" is a factor."""
 
 
 def overlooked(unused: dict[Field, Numbers], found: Collection[str]) -> dict[str, str]:
@@ -22,7 +24,7 @@ def overlooked(unused: dict[Field, Numbers], found: Collection[str]) -> dict[str
         field
         for field, numbers in unused.items()
         if not is_bookkeeping(field.name)
-        and not is_other_sensor(f"{field.name} {field.description}")
+        and not is_other_sensor(_NO_AXIS.sub("", f"{field.name} {field.description}"))
         and (np.isfinite(numbers.values).any() or _nearly_read(field, numbers))
     ]
     notes = {}

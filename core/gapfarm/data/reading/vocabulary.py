@@ -96,7 +96,7 @@ MIGHT_BE = {
     "wind_dir": (r"[wv]ind.*(dir|ri[ck]h?t|retn)", r"dd?|wd"),
     "rain": (
         r"rain|prec|prcp|lluv|chuv|plu[iv]|piog|reg[en]|neersl|ned(er)?b|nieders|opad|sade",
-        r"(r+[dsh]?|p[prt]?|tp|ns)\d*h?",
+        r"(r+[dsh]?|p[prt]?|pcalc|tp|ns)\d*h?",
     ),
 }
 """For each main variable, patterns for a part of a name, and for a whole one, that suggest it."""
