@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gapfarm.arrays import Bools, Floats
-from gapfarm.data import wind
+from gapfarm.data import timing, wind
 from gapfarm.data.grid import series_rows
 from gapfarm.data.record import Column, Record
 from gapfarm.data.variables import ORDERED, STANDARD, WIND
@@ -15,7 +15,7 @@ from gapfarm.filling.inputs import FillInput
 from gapfarm.models.interface import NORMAL_90, Imputation
 
 _DIGITS = 4
-"""Fills are rounded to this many significant digits of their column's spread."""
+"""Fills are rounded to this many significant digits of their column's spread, or to whole units."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,8 +67,7 @@ def filled_columns(
         column = record.columns[name]
         band = column.to_source_unit(_band(name, given, imputation)[rows])
         if name in STANDARD and STANDARD[name].accumulates:
-            # A row covers less than a step where the logger ran faster for a while.
-            band *= np.minimum(record.covered_s / record.step_s, 1)[:, None]
+            band *= _share_of_step(record)[:, None]
         band = _rounded(band, column.amounts[column.observed])
         kept = column.observed | record.nothing_to_report(name)
         band[kept | _in_long_gap(record, kept, max_gap_s)] = np.nan
@@ -111,9 +110,16 @@ def _directions(sin: Floats, cos: Floats) -> Floats:
     return np.column_stack([direction, (direction - reach) % 360, (direction + reach) % 360])
 
 
+def _share_of_step(record: Record) -> Floats:
+    """Less than 1 where the logger ran faster for a while. A short month is still a whole one."""
+    pace_s = timing.paces(record.times)
+    covered_s = np.where(pace_s % timing.MONTH_S == 0, pace_s, record.covered_s)
+    return np.minimum(covered_s / record.step_s, 1)
+
+
 def _rounded(band: Floats, observed: Floats) -> Floats:
-    spread = np.ptp(observed) or np.abs(observed).max() or 1.0
-    return band.round(_DIGITS - int(np.ceil(np.log10(spread)))) + 0.0
+    spread = np.ptp(observed) or min(np.abs(observed).max(), 1.0) or 1.0
+    return band.round(max(0, _DIGITS - int(np.ceil(np.log10(spread))))) + 0.0
 
 
 def _in_long_gap(record: Record, kept: Bools, max_gap_s: int | None) -> Bools:

@@ -141,3 +141,15 @@ def test_a_bundle_fills_new_data_from_what_it_learnt_and_refuses_another_kind(tm
     path.write_bytes(path.read_bytes()[:-40])
     with pytest.raises(InputError, match="damaged"):
         gapfarm.fill(new, bundle=path)
+
+
+@pytest.mark.parametrize("values", [[10132] * 5, [1013.25] * 5, [3, 20003, 40003, 60003, 80003]])
+def test_rounding_keeps_the_digits_of_a_constant_or_a_wide_column(values):
+    frame = hourly(level=[*values[:2], nan, *values[3:]])
+    assert gapfarm.fill(frame, "Lerp").level.tolist() == values
+
+
+def test_every_month_gets_a_whole_months_rain():
+    frame = pd.DataFrame({"rain": 100.0}, pd.date_range("2021-01-01", periods=24, freq="MS"))
+    frame.iloc[[2, 4, 7]] = nan
+    assert gapfarm.fill(frame, "Lerp").rain.tolist() == [100] * 24
