@@ -260,6 +260,21 @@ def test_a_foehn_survives_though_the_neighbours_stay_cold(hours):
     assert flagged(frame) == flagged(frame, plain(seed=1), plain(seed=2)) == {}
 
 
+@pytest.mark.parametrize(("warmer", "moister"), [(10, -25), (-9, 20)], ids=["foehn", "cold pool"])
+def test_the_dew_point_survives_with_the_rest_of_a_valleys_own_weather(warmer, moister):
+    frames = [station(seed=seed)[["air_temp", "rel_humidity", "dew_point"]] for seed in range(3)]
+    add(frames[0], days(30, 36), dew_point=-9)
+    assert flagged(*frames) == {("dew_point", "offset"): days(30, 36)}
+    add(frames[0], days(30, 36), air_temp=warmer, rel_humidity=moister)
+    frames[0] = frames[0].assign(rel_humidity=frames[0].rel_humidity.clip(upper=100))
+    assert flagged(*frames) == {}
+
+
+def test_a_front_between_two_synoptic_readings_is_no_step():
+    frame = pd.DataFrame(index=plain(step="3h").index).assign(pressure=np.sin(np.arange(720) / 9))
+    assert flagged(add(frame + 1005, range(500, 650), pressure=8.5)) == {}
+
+
 def test_a_cold_front_that_only_a_thermometer_saw_survives():
     assert flagged(add(plain()[["air_temp"]], days(60, 90), air_temp=-13)) == {}
 
@@ -267,6 +282,36 @@ def test_a_cold_front_that_only_a_thermometer_saw_survives():
 def test_the_eye_of_a_hurricane_survives():
     fall = [-2, -4, -7, -11, -17, -26, -41, -68, -43, -27, -18, -11, -7, -4, -2]
     assert flagged(add(plain()[["pressure"]], range(700, 715), pressure=fall)) == {}
+
+
+@pytest.mark.parametrize(("depth", "radius_h"), [(60, 2), (90, 1), (80, 0.5), (40, 0.7)])
+@pytest.mark.parametrize("late_h", [0.01, 0.25, 0.5, 0.75])
+def test_a_cyclone_survives_wherever_its_eye_falls_between_two_readings(depth, radius_h, late_h):
+    distance = np.abs(np.arange(-36, 36) + late_h) / radius_h
+    fall = depth * (1 - np.exp(-(distance**-1.6)))  # Holland's profile
+    frame = pd.DataFrame(index=plain().index).assign(pressure=1010 + np.sin(np.arange(2160) / 2))
+    assert flagged(add(frame, range(700, 772), pressure=-fall)) == {}
+    assert flagged(add(frame, [715], pressure=-110)) == {("pressure", "spike"): [715]}
+
+
+def test_a_gale_bears_out_a_cyclone_that_one_synoptic_reading_caught():
+    frame = add(plain(step="3h")[["pressure", "wind_speed"]], [300], pressure=-60)
+    assert flagged(frame) == {("pressure", "spike"): [300]}
+    put(frame, range(298, 303), wind_speed=[15, 27, 9, 29, 16])
+    assert flagged(frame) == {}
+    assert flagged(add(frame, [300], pressure=-100)) == {("pressure", "spike"): [300]}
+
+
+def test_the_hourly_minimum_follows_a_short_foehn_an_hour_late():
+    frame = add(station(), range(700, 703), air_temp=15, wind_speed=9, wind_gust=16)
+    add(put(frame, range(700, 703), rel_humidity=22), range(700, 704), air_temp_max=15)
+    assert flagged(add(frame, [701, 702], air_temp_min=15)) == {}
+
+
+def test_a_spike_in_all_three_temperatures_is_rejected_in_all():
+    names = ["air_temp", "air_temp_max", "air_temp_min"]
+    frame = add(station(), [700], **dict.fromkeys(names, 25))
+    assert flagged(frame) == {(name, "spike"): [700] for name in names}
 
 
 def test_pressure_in_steps_of_ten_hectopascals_is_neither_stuck_nor_spiking():

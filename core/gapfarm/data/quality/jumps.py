@@ -11,7 +11,7 @@ import numpy as np
 
 from gapfarm.arrays import Bools, Floats, Ints
 from gapfarm.data import timing
-from gapfarm.data.quality.readings import Finding, Readings, Station
+from gapfarm.data.quality.readings import TEMPERATURES, Finding, Readings, Station
 from gapfarm.durations import HOUR_S, MINUTE_S
 
 
@@ -25,6 +25,8 @@ class _Rule:
     """Wind can change as much in a minute as in an hour, and drops out of any lull."""
     steps: bool = False
     """Whether a lasting jump is a fault. One in humidity or wind is often a change of air."""
+    steep: float = 0.5
+    """The share of a jump at which a change is a slope that can lead up to a real peak."""
 
 
 _TEMPERATURE = _Rule(7, {"rel_humidity": -1, "wind_speed": -1, "pressure": -1}, steps=True)
@@ -34,7 +36,7 @@ RULES = {
     "air_temp_min": _TEMPERATURE,
     "dew_point": _Rule(9, {"rel_humidity": 1}),
     "rel_humidity": _Rule(55, {"air_temp": -1, "dew_point": 1}),
-    "pressure": _Rule(6, {"air_temp": -1, "wind_speed": 1}, steps=True),
+    "pressure": _Rule(6, {"air_temp": -1, "wind_speed": 1}, steps=True, steep=0.2),
     "wind_speed": _Rule(17, {"wind_gust": 1, "air_temp": -1, "pressure": 1}, gusty=True),
     "wind_gust": _Rule(25, {"wind_speed": 1, "air_temp": -1, "pressure": 1}, gusty=True),
 }
@@ -48,28 +50,62 @@ _WITNESSED = 2
 """A witness moves by so many of its own usual changes."""
 _STORMY = 6
 """A spike is also so many times the median change around it."""
+_STEEPENING = 10
+"""A real slope grows by no more than this factor from one step to the next."""
+_GALE = 15
+"""m/s."""
+_CYCLONE_S = 6 * HOUR_S
+_CYCLONE_DEPTH = 0.15
+"""The most hPa by which a cyclone is deep, for each (m/s)² of wind at a sheltered station."""
 
 
 def spikes(station: Station, neighbours: Sequence[Station]) -> Iterator[Finding]:
     """A few readings that a jump leads into and another out of, far from those around them."""
-    for name in station.keys() & RULES.keys():
-        readings = station[name]
-        index, before, lesser_jump = _between_jumps(readings)
-        reach = 2 * _longest_spike(readings)
-        around = _windows(readings.values, index, reach)
-        height = readings.values[index] - np.median(around, axis=1)
-        stormy = _STORMY * np.median(np.abs(np.diff(around, axis=1)), axis=1)
-        stands_out = np.abs(height) > np.maximum(stormy, limit(readings, readings.step_s) / 2)
-        stands_out &= height > 0 if RULES[name].gusty else ~_crowns_slopes(readings, index, height)
-        believed = witnessed(station, name, before, index, height)
-        yield name, readings.rows[index[stands_out & ((lesser_jump > gross(readings)) | ~believed)]]
+    found = {name: _spike_rows(station, name) for name in station.keys() & RULES.keys()}
+    for name, rows in found.items():
+        if name in TEMPERATURES[1:] and "air_temp" in found:
+            # An extreme can lag the weather by a step, so the temperature itself vouches for it.
+            readings, air = station[name], station["air_temp"].unrejected[rows]
+            close = np.abs(readings.unrejected[rows] - air) < limit(readings, readings.step_s) / 2
+            rows = rows[~close | np.isin(rows, found["air_temp"])]
+        yield name, rows
 
 
-def _crowns_slopes(readings: Readings, index: Ints, height: Floats) -> Bools:
-    """Whether steep slopes lead up to a reading from both sides, as to the eye of a hurricane."""
-    slopes = np.diff(_windows(readings.values, index, 2), axis=1) * np.sign(height)[:, None]
-    steep = limit(readings, readings.step_s) / 2
-    return np.asarray((slopes * [1, 1, -1, -1] > steep).all(axis=1))
+def _spike_rows(station: Station, name: str) -> Ints:
+    readings = station[name]
+    index, before, lesser_jump = _between_jumps(readings)
+    around = _windows(readings.values, index, 2 * _longest_spike(readings))
+    height = readings.values[index] - np.median(around, axis=1)
+    stormy = _STORMY * np.median(np.abs(np.diff(around, axis=1)), axis=1)
+    stands_out = np.abs(height) > np.maximum(stormy, limit(readings, readings.step_s) / 2)
+    stands_out &= height > 0 if RULES[name].gusty else ~crowns_slopes(readings, index)
+    stands_out &= ~in_cyclone(station, name, index, -height)
+    believed = witnessed(station, name, before, index, height)
+    return readings.rows[index[stands_out & ((lesser_jump > gross(readings)) | ~believed)]]
+
+
+def crowns_slopes(readings: Readings, index: Ints) -> Bools:
+    """Whether slopes lead up to a reading's run from both sides, as to the eye of a hurricane."""
+    firsts = index[np.diff(index, prepend=-2) > 1]
+    lasts = index[np.diff(index, append=len(readings.values) + 1) > 1]
+    slope_in, jump_in = np.diff(_windows(readings.values, firsts - 1, 1), axis=1).T
+    jump_out, slope_out = np.diff(_windows(readings.values, lasts + 1, 1), axis=1).T
+    steep = RULES[readings.name].steep * limit(readings, readings.step_s)
+    crowns = jump_in * jump_out < 0
+    for slope, jump in ((slope_in, jump_in), (slope_out, jump_out)):
+        crowns &= slope * np.sign(jump) > np.maximum(steep, np.abs(jump) / _STEEPENING)
+    return np.repeat(crowns, lasts - firsts + 1)
+
+
+def in_cyclone(station: Station, name: str, index: Ints, depth: Floats) -> Bools:
+    """Whether a gale around each reading bears out a pressure so far below its surroundings."""
+    if name != "pressure" or (wind := station.get("wind_speed")) is None:
+        return np.zeros(len(index), dtype=bool)
+    gales = np.zeros(len(index))
+    for place, time in enumerate(station[name].times[index]):
+        speeds = np.sort(wind.values[wind.between(time - _CYCLONE_S - 1, time + _CYCLONE_S)])
+        gales[place] = speeds[-2] if len(speeds) > 1 else 0  # The highest may be the same glitch.
+    return (gales > _GALE) & (depth > 0) & (depth < _CYCLONE_DEPTH * gales**2)
 
 
 def _longest_spike(readings: Readings) -> int:

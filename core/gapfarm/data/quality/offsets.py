@@ -23,8 +23,6 @@ _LEAST = {
     "pressure": 2.5,
 }
 """No smaller offset is flagged, in the standard unit, however closely the stations agree."""
-_WITNESS = {**dict.fromkeys(TEMPERATURES, "rel_humidity"), "rel_humidity": "air_temp"}
-"""Air that is really warmer than the neighbours' is also drier, as in a foehn."""
 
 _SPREADS = 4.5
 """An offset is at least so many standard deviations of the daily anomalies."""
@@ -84,7 +82,7 @@ def offsets(station: Station, neighbours: Sequence[Station]) -> Iterator[Finding
         if not (comparisons := _compare(readings, others, bins)):
             continue
         for sign, first, stop in _episodes(comparisons, bins):
-            if _is_weather(station, neighbours, name, bins, sign, slice(first, stop)):
+            if _is_weather(station, neighbours, name, bins, slice(first, stop)):
                 continue
             if not _neighbour_is_at_fault(readings, comparisons, bins, sign, first, stop):
                 period = readings.between(bins.ends[first] - bins.bin_s, bins.ends[stop - 1])
@@ -191,17 +189,28 @@ def _onset(share: Floats, near: int, far: int, a_day: int) -> int:
 
 
 def _is_weather(
-    station: Station, neighbours: Sequence[Station], name: str, bins: _Bins, sign: int, span: slice
+    station: Station, neighbours: Sequence[Station], name: str, bins: _Bins, span: slice
 ) -> bool:
-    if span.stop - span.start > _WEATHER_DAYS * bins.a_day or _WITNESS.get(name) not in station:
+    """Air that is really warmer than the neighbours' is also drier, and colder air is moister."""
+    if span.stop - span.start > _WEATHER_DAYS * bins.a_day or name == "pressure":
         return False
-    witness = station[_WITNESS[name]]
+    warmer, moister = (
+        _anomaly_share(station[each], neighbours, bins, span) if each in station else 0.0
+        for each in (name if name in TEMPERATURES else "air_temp", "rel_humidity")
+    )
+    return warmer * moister < 0 and min(abs(warmer), abs(moister)) > _FRINGE
+
+
+def _anomaly_share(
+    readings: Readings, neighbours: Sequence[Station], bins: _Bins, span: slice
+) -> float:
+    """The mean anomaly over some bins, as a share of the least that is an offset."""
     shares = [
         np.nanmean(each.anomaly[span]) / each.limit
-        for each in _compare(witness, _comparable(witness, neighbours), bins)
+        for each in _compare(readings, _comparable(readings, neighbours), bins)
         if np.isfinite(each.anomaly[span]).any()
     ]
-    return bool(shares) and -sign * float(np.median(shares)) > _FRINGE
+    return float(np.median(shares)) if shares else 0.0
 
 
 def _neighbour_is_at_fault(

@@ -6,10 +6,10 @@ import numpy as np
 
 from gapfarm.arrays import Bools, Floats, Ints
 from gapfarm.data import timing
-from gapfarm.data.quality.jumps import RULES, gross, limit, witnessed
+from gapfarm.data.quality.jumps import RULES, crowns_slopes, gross, in_cyclone, limit, witnessed
 from gapfarm.data.quality.offsets import would_show
 from gapfarm.data.quality.readings import TEMPERATURES, Finding, Readings, Station
-from gapfarm.durations import DAY_S
+from gapfarm.durations import DAY_S, HOUR_S
 
 _LASTING_S = 4 * DAY_S
 """A foehn or a cold outbreak may begin and end abruptly, but is over sooner than this."""
@@ -74,7 +74,10 @@ def _unwitnessed_jumps(station: Station, name: str) -> tuple[Ints, Floats]:
     # A small spike makes a large change too, but the trend on one side of it is broken.
     clean &= np.abs(change[at - 1] - change[at + 1]) < np.abs(sizes) / 3
     clean &= ~witnessed(station, name, at, at + 1, sizes)
-    clean &= _watched(station, name, at) | (np.abs(sizes) > 1.5 * limit(readings, readings.step_s))
+    # Between readings that are hours apart, a whole front can pass unwitnessed.
+    watched = _watched(station, name, at) & (readings.step_s <= HOUR_S)
+    clean &= watched | (np.abs(sizes) > 1.5 * limit(readings, readings.step_s))
+    clean[clean] = ~in_cyclone(station, name, at[clean], np.abs(sizes[clean]))
     return at[clean] + 1, sizes[clean]
 
 
@@ -134,7 +137,8 @@ def _is_shifted(readings: Readings, first: int, stop: int, size: float) -> bool:
 
 def _may_be_weather(readings: Readings, shifted: slice, size: float) -> bool:
     length_s = np.ptp(readings.times[shifted]) + readings.step_s
-    return bool(length_s < _LASTING_S and abs(size) < gross(readings))
+    is_peak = crowns_slopes(readings, np.arange(shifted.start, shifted.stop)).all()
+    return bool(length_s < _LASTING_S and (abs(size) < gross(readings) or is_peak))
 
 
 def _is_unmistakable(station: Station, name: str, at: int, size: float) -> bool:
