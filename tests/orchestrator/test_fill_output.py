@@ -81,7 +81,8 @@ def test_netcdf_follows_the_cf_conventions(logger):
         assert dataset["rain"].cell_methods == "time: sum"
         assert list(dataset["Remark"][:8]) == REMARKS
         assert dataset["RECORD"][9:14].tolist() == [9, None, None, None, 13]
-        assert json.loads(dataset.gapfarm)["model"] == "StationFill"
+        about = json.loads(dataset.gapfarm)
+        assert (about["model"], about["first_utc_offset_s"]) == ("StationFill", -5 * 3600)
 
 
 @pytest.mark.parametrize("suffix", formats.FORMATS)

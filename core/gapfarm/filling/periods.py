@@ -142,7 +142,8 @@ def _statistics(
 
 
 def _band(values: Floats, draws: Floats) -> tuple[Floats, Floats, Floats]:
-    lower, upper = np.quantile(draws, [0.05, 0.95], axis=0)
+    # NumPy's default quantiles of 100 draws would hold only 88% of further ones.
+    lower, upper = np.quantile(draws, [0.05, 0.95], axis=0, method="weibull")
     return values, np.minimum(lower, values), np.maximum(upper, values)
 
 

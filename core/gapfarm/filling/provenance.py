@@ -40,7 +40,7 @@ def describe(
     filled: FilledRecord, sources: Sequence[Source], options: dict[str, Any]
 ) -> dict[str, Any]:
     """JSON values only. It has no date, so that the same input gives the same output."""
-    record = filled.record
+    record, offset_s = filled.record, filled.record.utc_offset_s
     return {
         "gapfarm": version(),
         **filled.request.pick.model_dump(mode="json", include=set(ModelConfig.model_fields)),
@@ -49,6 +49,8 @@ def describe(
         "plausible_course": [name for name in filled.coursed if name in filled.columns],
         "sources": list(sources),
         "step_s": record.step_s,
+        "time_zone": record.time_zone,
+        "first_utc_offset_s": None if offset_s is None else offset_s + int(record.summer_s[0]),
         "variables": {
             name: {"column": each.column.source, "unit": each.column.source_unit}
             for name, each in filled.columns.items()
