@@ -111,7 +111,7 @@ class _Progress:
         for name, column in self._columns.items():
             if name in STANDARD and name not in self._readings:
                 self._readings[name] = Readings(name, column, self._times, self._record.step_s)
-        return {name: each for name, each in self._readings.items() if len(each.rows) > 1}
+        return {name: each for name, each in self._readings.items() if len(each.times) > 1}
 
     def flag(self, findings: Iterable[Finding], flag: Flag) -> None:
         for name, rows in findings:

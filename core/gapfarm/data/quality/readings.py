@@ -30,19 +30,19 @@ class Readings:
     record_step_s: int
     _bins: dict[int, tuple[Floats, Floats]] = field(default_factory=dict, init=False)
 
-    @cached_property
+    @property
     def rows(self) -> Ints:
         return np.flatnonzero(self.column.observed)
 
     @cached_property
     def times(self) -> Ints:
-        return self.all_times[self.rows]
+        return self.all_times[self.column.observed]
 
     @cached_property
     def values(self) -> Floats:
-        return self.column.values[self.rows]
+        return self.column.values[self.column.observed]
 
-    @cached_property
+    @property
     def unrejected(self) -> Floats:
         """A value for every row of the record, suspect ones included; NaN where there is none."""
         return self.column.values_at(self.column.observed | self.column.suspect)
