@@ -275,6 +275,14 @@ def test_a_front_between_two_synoptic_readings_is_no_step():
     assert flagged(add(frame + 1005, range(500, 650), pressure=8.5)) == {}
 
 
+@pytest.mark.parametrize("hours", [2, 3])
+def test_a_short_foehn_or_squall_that_only_one_sensor_saw_survives(hours):
+    rows = list(range(700, 700 + hours))
+    assert flagged(add(plain()[["air_temp"]], rows, air_temp=15)) == {}
+    assert flagged(add(plain()[["wind_speed"]], rows, wind_speed=22)) == {}
+    assert flagged(add(plain()[["air_temp"]], rows, air_temp=35)) == {("air_temp", "spike"): rows}
+
+
 def test_a_cold_front_that_only_a_thermometer_saw_survives():
     assert flagged(add(plain()[["air_temp"]], days(60, 90), air_temp=-13)) == {}
 

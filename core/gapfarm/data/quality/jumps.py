@@ -81,6 +81,9 @@ def _spike_rows(station: Station, name: str) -> Ints:
     stands_out &= height > 0 if RULES[name].gusty else ~crowns_slopes(readings, index)
     stands_out &= ~in_cyclone(station, name, index, -height)
     believed = witnessed(station, name, before, index, height)
+    if name != "pressure":  # A foehn or a squall can last for hours with no witness to it.
+        run = np.bincount(before)[before]
+        believed |= (run > 1) & (run * readings.step_s >= HOUR_S)
     return readings.rows[index[stands_out & ((lesser_jump > gross(readings)) | ~believed)]]
 
 
