@@ -21,6 +21,10 @@ RESULTS = [
     *(AttemptResult(cause, "no") for cause in (Cause.ERROR, Cause.TIMEOUT, Cause.LOST)),
 ]
 RETRIES = [RetryFilter(), RetryFilter(finished=True), RetryFilter(models=["Lerp"])]
+WAITING_FOR_EVER = text(
+    "SELECT j.id FROM jobs j JOIN needs n ON n.job_id = j.id JOIN jobs s ON s.id = n.source_id"
+    " WHERE j.state = 'queued' AND s.state IN ('failed', 'cancelled')"
+)
 
 
 def command(db, rng, name):
@@ -57,6 +61,7 @@ def look(db):
     )
     seen = {}
     with db.read() as connection:
+        assert connection.execute(WAITING_FOR_EVER).all() == []
         for sweep in sweeps.all_sweeps(connection):
             rows = connection.execute(ended, {"id": sweep.id}).all()
             results = {job_id for job_id, result in rows if result}
