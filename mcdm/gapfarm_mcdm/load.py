@@ -99,13 +99,14 @@ def _table(connection: Connection, sweep: str) -> pd.DataFrame:
     table = queries.results(connection, sweep).frame()
     cases = table[["station", "scenario", "repeat"]].itertuples(index=False)
     table["case"] = pd.Series([Case(*each) for each in cases], dtype=object)
-    # A stored fit may have run on another board than the job that imputes with it.
+    # A stored fit may have run on another board than the job that imputes with it. It may also
+    # have run again since, so its attempt is known by the time that the job copied from it.
     query = text(
-        "SELECT job_id, worker FROM attempt_results WHERE outcome = 'done'"
-        " AND job_id IN (SELECT fit_job_id FROM results WHERE sweep = :sweep) ORDER BY attempt"
+        "SELECT r.job_id, f.worker FROM results r JOIN attempt_results f"
+        " ON f.job_id = r.fit_job_id AND f.fit_s = r.fit_s WHERE r.sweep = :sweep"
     )
     fitters = {row.job_id: row.worker for row in connection.execute(query, {"sweep": sweep})}
-    table["fit_worker"] = [fitters.get(row.fit_job_id, row.worker) for row in table.itertuples()]
+    table["fit_worker"] = [fitters.get(row.job_id, row.worker) for row in table.itertuples()]
     return table.fillna(dict.fromkeys(_TEXT, "")) if len(table) else table
 
 
