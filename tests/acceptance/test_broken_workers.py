@@ -6,6 +6,7 @@ import pytest
 
 import gapfarm as library
 from gapfarm.store.tables import jobs
+from gapfarm_orchestrator.sweeps.submission import Submission
 from tests.commands import QUICK_GAPS, gapfarm, refusal, results, write_sweep
 from tests.farm import attempts, finished, running, until
 from tests.worker.boards import orin_nano
@@ -95,6 +96,16 @@ def test_embedded_a_job_that_cannot_run_ends_the_command_with_the_reason(toys, t
     said = refusal("run", write_sweep(tmp_path, models=["Needy", "Zero"], gaps=QUICK_GAPS))
     assert "no live worker can run Needy" in said and "a_library_of_some_boards" in said
     assert [row["state"] for row in results("trial")] == ["queued", "done"]
+
+
+def test_embedded_a_sweep_of_another_class_is_refused_and_not_waited_for(toys, tmp_path):
+    farm, file = library.Farm(), write_sweep(tmp_path, models="Zero", gaps=QUICK_GAPS)
+    submission = Submission.read(farm.db, file)
+    with farm.db.planning_lock() as connection:
+        submission.submit(connection, hardware=["old-laptop"])
+    with pytest.raises(library.errors.FarmError, match=r'"old-laptop".*submit the sweep again'):
+        farm.sweep("trial").wait()
+    assert farm.submit(file).wait().done == 1
 
 
 def test_a_worker_whose_temp_folder_fills_up_backs_off_and_then_recovers(

@@ -12,6 +12,7 @@ from gapfarm.errors import FarmError, GapfarmError, InputError, Unreachable
 from gapfarm.states import SweepState
 from gapfarm.store.database import Database
 from gapfarm.store.sweeps import find_sweep
+from gapfarm.store.tables import UNASSIGNED
 from gapfarm.unattended import until_reachable
 from gapfarm_orchestrator.planning.planner import Planner
 from gapfarm_orchestrator.sweeps.local_worker import LocalWorker, following_lock, pause_abandoned
@@ -92,6 +93,8 @@ class SweepRun:
                 raise FarmError(f"{self.name}: {'; '.join(status.problems)}")
             if self._local:
                 self._local.keep_running()
+                if status.state == SweepState.WAITING:
+                    self._refuse_other_classes(status.unserved, own=self._local.hardware())
             # Looking takes the CPU from a local worker's jobs, so keep it to a small share.
             rest_s = _LOCAL_LOOK_S if self._local else _REMOTE_LOOK_S
             time.sleep(max(rest_s, min(20 * (time.monotonic() - started), 5)))
@@ -102,6 +105,13 @@ class SweepRun:
             return True
         idle = status.state in (SweepState.WAITING, SweepState.PLANNING)
         return bool(self._local and idle and status.problems)
+
+    def _refuse_other_classes(self, unserved: list[str], own: str) -> None:
+        if others := set(unserved) - {own, UNASSIGNED}:
+            raise FarmError(
+                f'{self.name}: its jobs are for the hardware class "{min(others)}", and this '
+                f'machine is of class "{own}"; submit the sweep again to run it here'
+            )
 
     def _advanced(self) -> Status:
         self._planner.advance(self.name)
