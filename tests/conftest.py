@@ -35,13 +35,19 @@ def shared():
     return SHARED
 
 
+@pytest.fixture(scope="session")
+def no_board(tmp_path_factory):
+    """A machine with no sensor, on which the tests' own load disturbs no job."""
+    return quiet_machine(tmp_path_factory.mktemp("no-board"))
+
+
 @pytest.fixture(autouse=True)
-def own_farm(tmp_path, monkeypatch):
+def own_farm(tmp_path, monkeypatch, no_board):
     """No test touches the farm or the power sensor of whoever runs it."""
     for name in [name for name in os.environ if name.startswith("GAPFARM_")]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("GAPFARM_HOME", str(tmp_path / "home"))
-    monkeypatch.setenv("GAPFARM_SYSFS_ROOT", str(quiet_machine(tmp_path / "no-board")))
+    monkeypatch.setenv("GAPFARM_SYSFS_ROOT", str(no_board))
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,6 @@
 """A worker's fault is the worker's: no model is blamed for it, and no job is lost to it."""
 
+import signal
 import subprocess
 
 import pytest
@@ -106,6 +107,12 @@ def test_embedded_a_sweep_of_another_class_is_refused_and_not_waited_for(toys, t
     with pytest.raises(library.errors.FarmError, match=r'"old-laptop".*submit the sweep again'):
         farm.sweep("trial").wait()
     assert farm.submit(file).wait().done == 1
+
+
+def test_an_instruction_that_this_processor_lacks_is_not_the_models_fault(toys, tmp_path):
+    keys = {"models": "Crasher", "params": {"Crasher": {"signal": int(signal.SIGILL)}}}
+    assert "Illegal instruction" in refusal("run", write_sweep(tmp_path, gaps=QUICK_GAPS, **keys))
+    assert results("trial")[0]["state"] == "queued"
 
 
 def test_a_worker_whose_temp_folder_fills_up_backs_off_and_then_recovers(

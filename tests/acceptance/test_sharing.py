@@ -29,7 +29,7 @@ def test_a_sweep_without_workers_says_so_and_a_joining_worker_takes_it(farm, tmp
 
 
 def test_a_priority_sweep_overtakes_and_pause_resume_and_drain_work(farm, tmp_path):
-    crew = farm.workers("one")
+    workers = farm.workers("one")
     assert [each["name"] for each in gapfarm("workers", "--json").json] == ["one"]
     submit(tmp_path, seconds=1.0, repeats=6)
     running()
@@ -45,7 +45,7 @@ def test_a_priority_sweep_overtakes_and_pause_resume_and_drain_work(farm, tmp_pa
     gapfarm("resume", "trial")
     [row] = running()
     gapfarm("drain", "one")
-    assert crew["one"].wait(20) == 0
+    assert workers["one"].wait(20) == 0
     assert [each["outcome"] for each in attempts(row["job_id"])] == ["done"]
     assert gapfarm("workers", "--json").json == []
 
@@ -68,12 +68,12 @@ def test_cancel_stops_a_running_job_within_seconds_unless_another_sweep_wants_it
 
 
 def test_overlapping_jobs_are_marked_and_retry_measures_them_again(farm, tmp_path):
-    crew = farm.workers("one", "two")
+    workers = farm.workers("one", "two")
     submit(tmp_path, seconds=2.0, repeats=2)
     assert {row["disturbed"] for row in finished()} == {"another job ran on the same host"}
     assert "disturbed" in gapfarm("rank", "trial").out
-    crew["two"].terminate()
-    crew["two"].wait()
+    workers["two"].terminate()
+    workers["two"].wait()
     assert "2 jobs queued again" in gapfarm("retry", "trial", "--disturbed").out
     for row in finished(reruns=True):
         assert row["disturbed"] is None

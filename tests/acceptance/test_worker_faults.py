@@ -29,12 +29,12 @@ def outcomes(row):
 def test_a_killed_worker_leaves_no_orphan_and_its_job_restarts_within_two_leases(
     farm, submit, tmp_path
 ):
-    crew = farm.workers("one", "two")
+    workers = farm.workers("one", "two")
     time.sleep(LEASE_S)  # a worker takes nothing over until it has seen the database for a lease
     submit(3.0, "Spawner", pid_file=str(tmp_path / "pids"))
     job = until(lambda: pids(tmp_path / "pids"))
     [row] = running()
-    victim = crew[row["worker"]]
+    victim = workers[row["worker"]]
     family = [*job, *(child.pid for child in psutil.Process(victim.pid).children(recursive=True))]
     victim.kill()
     killed_at = time.time()
@@ -46,10 +46,10 @@ def test_a_killed_worker_leaves_no_orphan_and_its_job_restarts_within_two_leases
 
 
 def test_a_worker_frozen_past_its_lease_writes_nothing_when_it_wakes_and_works_on(farm, submit):
-    crew = farm.workers("one", "two")
+    workers = farm.workers("one", "two")
     submit(2.0)
     [row] = running()
-    sleeper = crew.pop(row["worker"])
+    sleeper = workers.pop(row["worker"])
     sleeper.send_signal(signal.SIGSTOP)
     [after] = finished()
     sleeper.send_signal(signal.SIGCONT)
@@ -57,17 +57,17 @@ def test_a_worker_frozen_past_its_lease_writes_nothing_when_it_wakes_and_works_o
     assert finished() == [after]
     assert outcomes(after) == ["lost", "done"]
 
-    crew.popitem()[1].kill()
+    workers.popitem()[1].kill()
     submit(0.1)
     assert finished()[0]["worker"] == row["worker"]
 
 
 def test_sigterm_hands_the_job_back_at_once_and_does_not_count_against_it(farm, submit):
-    crew = farm.workers("one", "two")
+    workers = farm.workers("one", "two")
     submit(3.0)
     [row] = running()
-    crew[row["worker"]].terminate()
-    assert crew[row["worker"]].wait(10) == 0
+    workers[row["worker"]].terminate()
+    assert workers[row["worker"]].wait(10) == 0
     assert outcomes(finished()[0]) == ["stopped", "done"]
 
 
@@ -78,12 +78,12 @@ def test_a_job_many_leases_long_runs_once(farm, submit):
 
 
 def test_a_job_that_kills_every_worker_fails_after_three_and_the_sweep_goes_on(farm, tmp_path):
-    crew = farm.workers("one", "two", "three", "four")
+    workers = farm.workers("one", "two", "three", "four")
     gapfarm("run", write_sweep(tmp_path, models=["Assassin", "Zero"], gaps=QUICK_GAPS), "--detach")
     assassin, zero = finished()
     assert (assassin["state"], assassin["cause"], zero["state"]) == ("failed", "lost", "done")
     assert outcomes(assassin) == ["lost", "lost", "failed"]
-    assert sum(process.poll() is None for process in crew.values()) == 1
+    assert sum(process.poll() is None for process in workers.values()) == 1
 
 
 def test_a_board_follows_its_power_mode_and_no_result_spans_two(farm, submit, tmp_path):

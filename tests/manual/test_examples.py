@@ -22,6 +22,7 @@ from tests.farm import until
 from tests.manual import pages, workspace
 from tests.manual.pages import PAGES, blocks
 from tests.manual.workspace import GAP, read_filled, ridge
+from tests.worker.boards import quiet_machine
 
 ALREADY_RUN = set()
 
@@ -39,7 +40,7 @@ def folder(tmp_path_factory):
         for name in [name for name in os.environ if name.startswith("GAPFARM_")]:
             patch.delenv(name)
         patch.setenv("GAPFARM_HOME", str(folder / "home"))
-        patch.setenv("GAPFARM_SYSFS_ROOT", str(folder / "no-board"))
+        patch.setenv("GAPFARM_SYSFS_ROOT", str(quiet_machine(folder / "no-board")))
         patch.chdir(folder)
         workspace.furnish()
         patch.syspath_prepend(folder / "site")

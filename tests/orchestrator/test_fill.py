@@ -27,7 +27,7 @@ def test_the_default_fill_needs_neither_torch_nor_a_farm(hill, tmp_path):
         return subprocess.run(command, capture_output=True, text=True)
 
     assert "Filled with StationFill" in without_torch("--plot", "--intervals").stdout
-    written = {path.name for path in tmp_path.iterdir()} - {"hill.csv", "no-board"}
+    written = {path.name for path in tmp_path.iterdir()} - {"hill.csv"}
     assert written == {"out.csv", "out.csv.json", "out.png"}
     assert pd.read_csv("out.csv").air_temp_upper.notna().sum() == 20
     refused = without_torch("--model", "DLinear")

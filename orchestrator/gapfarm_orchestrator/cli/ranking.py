@@ -27,7 +27,7 @@ def rank(
 ) -> None:
     """Recommend a model, say how sure that is, and rank the field."""
     from gapfarm.store.database import Database
-    from gapfarm_orchestrator.cli.verdict import print_ranking
+    from gapfarm_orchestrator.cli.recommendation import print_ranking
 
     if sweep is not None and matrix is None:
         ranking = rank_sweep(Database.open(), sweep, **options)

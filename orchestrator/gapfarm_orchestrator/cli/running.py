@@ -101,7 +101,7 @@ def _follow(farm: "gapfarm.Farm", file: Path, **options: Any) -> tuple["gapfarm.
 
 def _print_ranking(sweep: "gapfarm.Sweep") -> bool:
     """False if there is none, after saying why."""
-    from gapfarm_orchestrator.cli.verdict import print_ranking
+    from gapfarm_orchestrator.cli.recommendation import print_ranking
 
     try:
         ranking = sweep.rank()

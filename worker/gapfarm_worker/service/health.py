@@ -23,6 +23,7 @@ _SUSPICIOUS = (Cause.ERROR, Cause.CRASH, Cause.LOST)
 _OF_THE_MACHINE = re.compile(
     r"^(ModuleNotFoundError|ImportError|FarmError)\b|No usable temporary directory"
     r"|No space left on device|Disk quota exceeded|Read-only file system|Input/output error"
+    r"|died of signal 4 "  # A library was built for instructions that this processor lacks.
 )
 """Errors that a model meets on one machine, and need not meet on the next."""
 

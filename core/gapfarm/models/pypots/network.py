@@ -13,9 +13,8 @@ from gapfarm.durations import format_duration
 from gapfarm.errors import InputError
 from gapfarm.models import windows
 from gapfarm.models.interface import Imputation, Inputs, Model, Params, Setup
-from gapfarm.models.pypots.library import Adam, imputer_class, seeded, silence, torch
+from gapfarm.models.pypots.library import Adam, gaps_filled, imputer_class, seeded, silence, torch
 from gapfarm.models.pypots.recipe import MIN_WINDOW_STEPS, Recipe
-from gapfarm.models.pypots.result import gaps_filled
 from gapfarm.models.pypots.training import fit_fully, load_by_batch
 
 _BLUEPRINT_FILE, _WEIGHTS_FILE = "network.json", "weights.npz"
