@@ -1,32 +1,36 @@
-"""StationFill's error under the edge paper's gaps, and with a reanalysis.
+"""StationFill's error under the edge paper's gaps and with a reanalysis, and rain's totals.
 
 python -m benchmarks.fills_accuracy edge46 [MODEL ...]
 python -m benchmarks.fills_accuracy reference
+python -m benchmarks.fills_accuracy rain
 """
 
 import sys
 import time
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
 import gapfarm
-from benchmarks.fills import DATA, FOLDS, PATHS, Trial, truth_of
+from benchmarks.fills import DATA, FOLDS, HELD_BACK, PATHS, Trial, network_of, truth_of
 from gapfarm.data.grid import to_series
 from gapfarm.data.reading import read_record
+from gapfarm.data.series import Series
 from gapfarm.durations import DAY_S
 from gapfarm.gaps.drawing import draw_mask
 from gapfarm.gaps.scenario import Blocks
 from gapfarm.models import catalogue
 from gapfarm.models.interface import Encoder, Setup
+from gapfarm.models.plausible.rain import Rain
 
 FOUR = ("air_temp", "rel_humidity", "wind_sin", "wind_cos")
 SEEDS = (42, 43, 44)
 
 
-def edge46(models):
+def edge46(*models):
     """MAE in z-units, coverage and CPU seconds, on 65 days of four variables at 15 minutes."""
     rows = []
     for path in sorted(DATA.glob("stations/*.csv")):
@@ -36,7 +40,7 @@ def edge46(models):
             visible = replace(truth, values=np.where(hidden, np.nan, truth.values))
             encoder = Encoder.of(visible)
             inputs, wanted = encoder.inputs(visible), encoder.values.to_z(truth.values)[hidden]
-            for name in models:
+            for name in models or ["StationFill"]:
                 model = catalogue.entry(name).build({}, Setup(seed, DAY_S, DAY_S // 4))
                 started = time.process_time()
                 model.fit(inputs)
@@ -71,9 +75,50 @@ def reference():
     print(np.sqrt((pd.concat(errors) ** 2).mean()).round(3).to_string())
 
 
+def rain():
+    """Whole rows are hidden so that each is hidden once, which a total of rain needs.
+
+    No model is run: its closest values would only move rain within a third of a month.
+    """
+    rows = []
+    for station, helped, hours in product(PATHS, (False, True), ((1, 8), (48, 168))):
+        truth, others = truth_of(station), network_of(station) if helped else []
+        if "rain" not in truth or (helped and not others):
+            continue
+        lent = [truth_of(name).reindex(truth.index) for name in others]
+        both = pd.DataFrame({"fill": _rain_hidden_in_turn(truth, lent, hours), "truth": truth.rain})
+        days = both.dropna().resample("D", closed="right").sum()
+        sums = {"total": days.sum(), "wet days": (days >= 1).sum(), "20 mm": (days >= 20).sum()}
+        about = {"hours": hours, "neighbours": helped, "held back": station.startswith(HELD_BACK)}
+        rows += [{**about, "station": station, "of": of, **each} for of, each in sums.items()]
+    for by in ("held back", "station"):
+        sums = (
+            pd.DataFrame(rows).groupby(["hours", "neighbours", by, "of"])[["fill", "truth"]].sum()
+        )
+        print((sums.fill / sums.truth).unstack().round(2).to_string())
+
+
+def _rain_hidden_in_turn(truth, lent, hours):
+    whole, around = _series(truth), _series(pd.concat(lent, axis=1)) if lent else None
+    lengths = np.random.default_rng(0).integers(*hours, size=len(truth), endpoint=True)
+    ends = np.cumsum(lengths * 3600 // whole.step_s)
+    turn, filled = np.searchsorted(ends, np.arange(len(truth)), "right") % FOLDS, truth.rain.copy()
+    for fold in range(FOLDS):
+        visible = replace(whole, values=np.where(turn[:, None] == fold, np.nan, whole.values))
+        column = visible.values[:, visible.variables.index("rain")].copy()
+        missing = np.isnan(column)
+        column[missing] = Rain(column.copy(), np.zeros(len(column)), visible, around).course()
+        filled[turn == fold] = column[turn == fold]
+    return filled
+
+
+def _series(frame):
+    frame = frame.drop(columns="wind_dir")
+    start, step = frame.index[0], frame.index[1] - frame.index[0]
+    units = (None,) * frame.shape[1]
+    return Series(start.to_pydatetime(), step.seconds, tuple(frame), units, frame.to_numpy())
+
+
 if __name__ == "__main__":
     with threadpool_limits(1):
-        if sys.argv[1:2] == ["reference"]:
-            reference()
-        else:
-            edge46(sys.argv[2:] or ["StationFill"])
+        {"edge46": edge46, "reference": reference, "rain": rain}[sys.argv[1]](*sys.argv[2:])
