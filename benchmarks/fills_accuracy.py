@@ -1,8 +1,9 @@
-"""StationFill's error under the edge paper's gaps and with a reanalysis, and rain's totals.
+"""StationFill's error under the edge paper's gaps and with a reanalysis, and totals.
 
 python -m benchmarks.fills_accuracy edge46 [MODEL ...]
 python -m benchmarks.fills_accuracy reference
 python -m benchmarks.fills_accuracy rain
+python -m benchmarks.fills_accuracy wind
 """
 
 import sys
@@ -22,7 +23,7 @@ from gapfarm.data.series import Series
 from gapfarm.durations import DAY_S
 from gapfarm.gaps.drawing import draw_mask
 from gapfarm.gaps.scenario import Blocks
-from gapfarm.models import catalogue
+from gapfarm.models import catalogue, plausible
 from gapfarm.models.interface import Encoder, Setup
 from gapfarm.models.plausible.rain import Rain
 
@@ -69,7 +70,7 @@ def reference():
         hidden = hours.air_temp >= 48
         visible = truth.mask(hidden, axis=0)
         bias = (visible.air_temp - era5).groupby(truth.index.hour).transform("mean")
-        filled = gapfarm.fill(visible, reference=path, closest=True).air_temp.to_numpy()
+        filled = gapfarm.fill(visible, reference=path, variables=["air_temp"]).air_temp.to_numpy()
         fills = pd.DataFrame({"ERA5 less its bias by hour": era5 + bias, "StationFill": filled})
         errors.append(fills.sub(truth.air_temp, axis=0)[hidden])
     print(np.sqrt((pd.concat(errors) ** 2).mean()).round(3).to_string())
@@ -91,11 +92,7 @@ def rain():
         sums = {"total": days.sum(), "wet days": (days >= 1).sum(), "20 mm": (days >= 20).sum()}
         about = {"hours": hours, "neighbours": helped, "held back": station.startswith(HELD_BACK)}
         rows += [{**about, "station": station, "of": of, **each} for of, each in sums.items()]
-    for by in ("held back", "station"):
-        sums = (
-            pd.DataFrame(rows).groupby(["hours", "neighbours", by, "of"])[["fill", "truth"]].sum()
-        )
-        print((sums.fill / sums.truth).unstack().round(2).to_string())
+    _print_ratios(rows, "hours", "neighbours")
 
 
 def _rain_hidden_in_turn(truth, lent, hours):
@@ -112,6 +109,38 @@ def _rain_hidden_in_turn(truth, lent, hours):
     return filled
 
 
+def wind():
+    """Wind speed alone, in outages that hide each day once: its energy rests on a few storms."""
+    rows = []
+    for station, fold in product(PATHS, range(FOLDS)):
+        whole = _series(truth_of(station)).select(["wind_speed"])
+        hours = Trial(station, with_neighbours=False, whole_row=True, fold=fold).gap_hours
+        hidden = hours[["wind_speed"]].to_numpy() >= 48
+        visible = replace(whole, values=np.where(hidden, np.nan, whole.values))
+        encoder = Encoder.of(visible)
+        model = catalogue.entry("StationFill").build({}, Setup(42, DAY_S, DAY_S // 4))
+        model.fit(encoder.inputs(visible))
+        closest = model.impute(encoder.inputs(visible)).mapped(encoder.values.to_units)
+        cells = hidden & np.isfinite(whole.values)
+        truth, fill = whole.values[cells], plausible.course(closest, visible).values[cells]
+        pairs = {
+            "mean": (fill, truth),
+            "mean cube": (fill**3, truth**3),
+            "MAE over closest": (abs(fill - truth), abs(closest.values[cells] - truth)),
+        }
+        about = {"station": station, "held back": station.startswith(HELD_BACK)}
+        rows += [
+            {**about, "of": of, "fill": a.sum(), "truth": b.sum()} for of, (a, b) in pairs.items()
+        ]
+    _print_ratios(rows)
+
+
+def _print_ratios(rows, *by):
+    for last in ("held back", "station"):
+        sums = pd.DataFrame(rows).groupby([*by, last, "of"])[["fill", "truth"]].sum()
+        print((sums.fill / sums.truth).unstack().round(2).to_string())
+
+
 def _series(frame):
     frame = frame.drop(columns="wind_dir")
     start, step = frame.index[0], frame.index[1] - frame.index[0]
@@ -121,4 +150,6 @@ def _series(frame):
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        {"edge46": edge46, "reference": reference, "rain": rain}[sys.argv[1]](*sys.argv[2:])
+        {"edge46": edge46, "reference": reference, "rain": rain, "wind": wind}[sys.argv[1]](
+            *sys.argv[2:]
+        )
