@@ -1,13 +1,9 @@
-"""StationFill's error under the edge paper's gaps and with a reanalysis, and totals.
+"""Fills in gaps that hide each row once: rain's total, wind's energy, and a reanalysis's help.
 
-python -m benchmarks.fills_accuracy edge46 [MODEL ...]
-python -m benchmarks.fills_accuracy reference
-python -m benchmarks.fills_accuracy rain
-python -m benchmarks.fills_accuracy wind
+python -m benchmarks.fills_in_turn rain|wind|reference
 """
 
 import sys
-import time
 from dataclasses import replace
 from itertools import product
 
@@ -16,48 +12,12 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 import gapfarm
-from benchmarks.fills import DATA, FOLDS, HELD_BACK, PATHS, Trial, network_of, truth_of
-from gapfarm.data.grid import to_series
-from gapfarm.data.reading import read_record
+from benchmarks.fills import FOLDS, HELD_BACK, PATHS, Trial, network_of, truth_of
 from gapfarm.data.series import Series
 from gapfarm.durations import DAY_S
-from gapfarm.gaps.drawing import draw_mask
-from gapfarm.gaps.scenario import Blocks
 from gapfarm.models import catalogue, plausible
 from gapfarm.models.interface import Encoder, Setup
 from gapfarm.models.plausible.rain import Rain
-
-FOUR = ("air_temp", "rel_humidity", "wind_sin", "wind_cos")
-SEEDS = (42, 43, 44)
-
-
-def edge46(*models):
-    """MAE in z-units, coverage and CPU seconds, on 65 days of four variables at 15 minutes."""
-    rows = []
-    for path in sorted(DATA.glob("stations/*.csv")):
-        truth = to_series(read_record([path]), 900).select(FOUR).rows(0, 65 * 96)
-        for seed in SEEDS:
-            hidden = draw_mask(Blocks(wind_together=False), truth, seed).scored
-            visible = replace(truth, values=np.where(hidden, np.nan, truth.values))
-            encoder = Encoder.of(visible)
-            inputs, wanted = encoder.inputs(visible), encoder.values.to_z(truth.values)[hidden]
-            for name in models or ["StationFill"]:
-                model = catalogue.entry(name).build({}, Setup(seed, DAY_S, DAY_S // 4))
-                started = time.process_time()
-                model.fit(inputs)
-                answer = model.impute(inputs)
-                row = {
-                    "model": name,
-                    "station": path.stem,
-                    "seconds": time.process_time() - started,
-                }
-                row["MAE"] = np.abs(answer.values[hidden] - wanted).mean()
-                if answer.lower is not None:
-                    inside = (answer.lower[hidden] <= wanted) & (wanted <= answer.upper[hidden])
-                    row["coverage"] = inside.mean()
-                rows.append(row)
-    table = pd.DataFrame(rows).groupby(["model", "station"]).mean()
-    print(table.round(3), table.groupby("model").mean().round(3), sep="\n")
 
 
 def reference():
@@ -150,6 +110,4 @@ def _series(frame):
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        {"edge46": edge46, "reference": reference, "rain": rain, "wind": wind}[sys.argv[1]](
-            *sys.argv[2:]
-        )
+        {"reference": reference, "rain": rain, "wind": wind}[sys.argv[1]](*sys.argv[2:])
