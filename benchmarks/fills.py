@@ -22,7 +22,7 @@ from threadpoolctl import threadpool_limits
 from gapfarm.data.options import ReadOptions
 from gapfarm.data.reading import read_frame
 from gapfarm.filling import imputing
-from gapfarm.filling.columns import filled_columns
+from gapfarm.filling.columns import Placement
 from gapfarm.filling.inputs import FillInput
 from gapfarm.filling.request import FillRequest, Pick
 from gapfarm.models import plausible
@@ -110,7 +110,7 @@ def measure(trial, model):
     given, hours = trial.given(), trial.gap_hours
     truth, closest = trial.truth, closest_values(trial, given, model)
     course = plausible.course(closest, given.series, given.neighbours)
-    likeliest, filled = (filled_columns(given, each, None) for each in (closest, course))
+    likeliest, filled = map(Placement.of(given).columns, (closest, course))
     rows = []
     for name, gaps in product(filled, ("hours", "days")):
         hidden = hours[name].between(*((1, 8) if gaps == "hours" else (48, np.inf)))
@@ -155,7 +155,7 @@ def _of_temperature(truth, hours, filled, measure="MAE"):
 
 
 def _of_regression(trial, given):
-    filled = filled_columns(given, closest_values(trial, given, "NeighbourRegression"), None)
+    filled = Placement.of(given).columns(closest_values(trial, given, "NeighbourRegression"))
     truth, hours = trial.truth.air_temp, trial.gap_hours.air_temp
     return _of_temperature(truth, hours, filled["air_temp"].values, "regression's MAE")
 

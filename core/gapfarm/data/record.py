@@ -121,6 +121,11 @@ class Column:
         """A copy in which those of `cells` that were observed carry `flag`."""
         return replace(self, flags=np.where(cells & self.observed, np.uint8(flag), self.flags))
 
+    def at(self, rows: Ints) -> "Column":
+        """A shorter column, of these cells."""
+        increments = None if self.increments is None else self.increments[rows]
+        return replace(self, raw=self.raw[rows], flags=self.flags[rows], increments=increments)
+
     def spread(self, rows: Ints, length: int) -> "Column":
         """A longer column with these cells at `rows`, and missing cells between them."""
 

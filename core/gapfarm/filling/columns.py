@@ -1,12 +1,13 @@
 """From a model's imputation on the grid to the record's own rows, in the file's units."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from math import inf
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gapfarm.arrays import Bools, Floats
+from gapfarm.arrays import Bools, Floats, Ints
 from gapfarm.data import timing, wind
 from gapfarm.data.grid import series_rows
 from gapfarm.data.record import Column, Record
@@ -43,8 +44,9 @@ class FilledColumn:
 
     def hold(self, low: Floats | float, high: Floats | float) -> None:
         """Keep the fills within bounds, of which NaN is none."""
-        low, high = np.nan_to_num(low, nan=-inf), np.nan_to_num(high, nan=inf)
-        self.band[self.filled] = self.band.T.clip(low, high).T[self.filled]
+        rows = np.flatnonzero(self.filled)
+        low, high = (np.broadcast_to(limit, len(self.band))[rows, None] for limit in (low, high))
+        self.band[rows] = self.band[rows].clip(np.fmax(low, -inf), np.fmin(high, inf))
 
     def hold_values(self, low: Floats | float, high: Floats | float) -> None:
         """As `hold`, for limits that are uncertain: a bound moves only to keep its value inside."""
@@ -54,52 +56,89 @@ class FilledColumn:
         self.band[:, 2] = np.maximum(before[:, 2], self.values)
 
 
-def filled_columns(
-    given: FillInput,
-    imputation: Imputation,
-    max_gap_s: int | None,
-    *,
-    replace_suspect: bool = False,
-) -> dict[str, FilledColumn]:
-    record, columns = given.record, {}
-    rows = series_rows(record, given.series.step_s).clip(0, len(given.series) - 1)
-    for name in given.outputs:
-        column = record.columns[name]
-        band = column.to_source_unit(_band(name, given, imputation)[rows])
-        if name in STANDARD and STANDARD[name].accumulates:
-            band *= _share_of_step(record)[:, None]
-        band = _rounded(band, column.amounts[column.observed])
-        kept = column.observed | record.nothing_to_report(name)
-        band[kept | _in_long_gap(record, kept, max_gap_s)] = np.nan
-        columns[name] = _with_readings(column, kept, band, replace_suspect)
-        columns[name].hold(*_limits(name, column))
-    _keep_in_order(columns, record)
-    for name in given.unfillable:
-        blank = np.full((len(record), 3), np.nan)
-        kept = record.nothing_to_report(name)
-        columns[name] = _with_readings(record.columns[name], kept, blank, replace_suspect)
-    return columns
+@dataclass(frozen=True, eq=False)
+class _Output:
+    """What holds for a column's fills, whichever imputation gives them."""
+
+    kept: Bools
+    weights: Floats
+    """How much of its step's value each cell takes. NaN where it takes no fill."""
+    decimals: int = 0
+    limits: tuple[float, float] = (-inf, inf)
 
 
-def _with_readings(
-    column: Column, sound: Bools, band: Floats, replace_suspect: bool
-) -> FilledColumn:
-    kept = sound if replace_suspect else sound | column.suspect
-    band[kept] = np.nan
-    band[kept, 0] = column.amounts[kept]
-    return FilledColumn(column, kept, band)
+@dataclass(frozen=True, eq=False)
+class Placement:
+    """Puts imputations on a record's rows. It is prepared once, and serves many draws."""
 
+    given: FillInput
+    readings: Mapping[str, Column]
+    steps: Ints
+    """For each row, the row of the series in which it ends."""
+    outputs: Mapping[str, _Output]
+    constants: Mapping[str, float]
+    """Variables that never vary. They have no scale, so a model's noise would be in units."""
 
-def _band(name: str, given: FillInput, imputation: Imputation) -> Floats:
-    if name == "wind_dir":
-        return _directions(*(_band(part, given, imputation) for part in WIND))
-    index, unbounded = given.series.variables.index(name), np.full(len(given.series), np.nan)
-    parts = imputation.values, imputation.lower, imputation.upper
-    band = np.column_stack([unbounded if part is None else part[:, index] for part in parts])
-    seen = given.series.values[:, index]
-    if np.nanmin(seen) == np.nanmax(seen):  # it has no scale, so a model's noise would be in units
-        band[:, 0] = np.nanmin(seen)
-    return band
+    @classmethod
+    def of(
+        cls, given: FillInput, max_gap_s: int | None = None, *, replace_suspect: bool = False
+    ) -> "Placement":
+        record, series, outputs = given.record, given.series, {}
+        for name in (*given.outputs, *given.unfillable):
+            column = record.columns[name]
+            sound = column.observed | record.nothing_to_report(name)
+            kept = sound if replace_suspect else sound | column.suspect
+            if name not in given.outputs:
+                outputs[name] = _Output(kept, np.full(len(record), np.nan))
+                continue
+            accumulates = name in STANDARD and STANDARD[name].accumulates
+            share = _share_of_step(record) if accumulates else 1.0
+            weights = np.where(kept | _in_long_gap(record, sound, max_gap_s), np.nan, share)
+            outputs[name] = _Output(kept, weights, _decimals(column), _limits(name, column))
+        steps = series_rows(record, series.step_s).clip(0, len(series) - 1)
+        lows, highs = np.nanmin(series.values, axis=0), np.nanmax(series.values, axis=0)
+        ranges = zip(series.variables, lows, highs, strict=True)
+        constants = {name: low for name, low, high in ranges if low == high}
+        return cls(given, record.columns, steps, outputs, constants)
+
+    @property
+    def takes_a_fill(self) -> Bools:
+        """The rows that do, in any column."""
+        return np.isfinite([output.weights for output in self.outputs.values()]).any(axis=0)
+
+    def at(self, rows: Ints) -> "Placement":
+        """For these rows alone. No row's fills depend on another's."""
+        outputs = {
+            name: replace(output, kept=output.kept[rows], weights=output.weights[rows])
+            for name, output in self.outputs.items()
+        }
+        readings = {name: column.at(rows) for name, column in self.readings.items()}
+        return replace(self, readings=readings, steps=self.steps[rows], outputs=outputs)
+
+    def columns(self, imputation: Imputation) -> dict[str, FilledColumn]:
+        columns = {}
+        for name, output in self.outputs.items():
+            column, band = self.readings[name], np.full((len(self.steps), 3), np.nan)
+            rows = np.flatnonzero(np.isfinite(output.weights))
+            if len(rows):
+                fills = column.to_source_unit(self._band(name, imputation, self.steps[rows]))
+                fills = (fills * output.weights[rows, None]).round(output.decimals) + 0.0
+                band[rows] = fills.clip(*output.limits)
+            band[:, 0] = np.where(output.kept, column.amounts, band[:, 0])
+            columns[name] = FilledColumn(column, output.kept, band)
+        _keep_in_order({name: columns[name] for name in self.given.outputs}, self.readings)
+        return columns
+
+    def _band(self, name: str, imputation: Imputation, steps: Ints) -> Floats:
+        if name == "wind_dir":
+            return _directions(*(self._band(part, imputation, steps) for part in WIND))
+        index, band = self.given.series.variables.index(name), np.full((len(steps), 3), np.nan)
+        for place, part in enumerate((imputation.values, imputation.lower, imputation.upper)):
+            if part is not None:
+                band[:, place] = part[steps, index]
+        if name in self.constants:
+            band[:, 0] = self.constants[name]
+        return band
 
 
 def _directions(sin: Floats, cos: Floats) -> Floats:
@@ -117,9 +156,10 @@ def _share_of_step(record: Record) -> Floats:
     return np.minimum(covered_s / record.step_s, 1)
 
 
-def _rounded(band: Floats, observed: Floats) -> Floats:
+def _decimals(column: Column) -> int:
+    observed = column.amounts[column.observed]
     spread = np.ptp(observed) or min(np.abs(observed).max(), 1.0) or 1.0
-    return band.round(max(0, _DIGITS - int(np.ceil(np.log10(spread))))) + 0.0
+    return max(0, _DIGITS - int(np.ceil(np.log10(spread))))
 
 
 def _in_long_gap(record: Record, kept: Bools, max_gap_s: int | None) -> Bools:
@@ -139,7 +179,7 @@ def _limits(name: str, column: Column) -> tuple[float, float]:
     return low, high
 
 
-def _keep_in_order(columns: dict[str, FilledColumn], record: Record) -> None:
+def _keep_in_order(columns: dict[str, FilledColumn], readings: Mapping[str, Column]) -> None:
     """Fills give way to sound observations, those of columns that are not written too.
 
     Of two fills, the temperature or the speed stands, as it is the better known. The other's
@@ -147,7 +187,7 @@ def _keep_in_order(columns: dict[str, FilledColumn], record: Record) -> None:
     """
 
     def bound(name: str, other: str, fills_too: bool) -> Floats:
-        own, theirs = record.columns[name], record.columns[other]
+        own, theirs = readings[name], readings[other]
         values = theirs.values
         if fills_too and other in columns:
             values = np.where(columns[other].kept & theirs.suspect, np.nan, columns[other].values)
@@ -157,8 +197,7 @@ def _keep_in_order(columns: dict[str, FilledColumn], record: Record) -> None:
     pairs = [
         (lesser, greater)
         for lesser, greater in ORDERED
-        if {lesser, greater} <= record.columns.keys()
-        and record.columns[lesser].unit == record.columns[greater].unit
+        if {lesser, greater} <= readings.keys() and readings[lesser].unit == readings[greater].unit
     ]
     for follows in (False, True):
         for lesser, greater in pairs:

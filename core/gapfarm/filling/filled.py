@@ -7,7 +7,7 @@ from itertools import compress
 
 from gapfarm.data.record import Record
 from gapfarm.durations import parse_duration
-from gapfarm.filling.columns import FilledColumn, filled_columns
+from gapfarm.filling.columns import FilledColumn, Placement
 from gapfarm.filling.request import FillRequest
 from gapfarm.models import plausible
 from gapfarm.models.interface import Imputation
@@ -57,8 +57,14 @@ class FilledRecord:
         return list(compress(self.request.input.series.variables, changed))
 
     @cached_property
+    def placement(self) -> Placement:
+        return Placement.of(
+            self.request.input, self.rules.max_gap_s, replace_suspect=self.rules.replace_suspect
+        )
+
+    @cached_property
     def columns(self) -> dict[str, FilledColumn]:
-        return self._on_rows(self.imputation)
+        return self.placement.columns(self.imputation)
 
     @property
     def keeps_suspects(self) -> bool:
@@ -73,16 +79,7 @@ class FilledRecord:
             *self.imputation.notes,
         ]
 
-    def draws(self, count: int = plausible.DRAWS) -> Iterator[dict[str, FilledColumn]]:
-        """Each is like `columns`. They are joint, so a total may be taken of each."""
+    def draws(self, count: int = plausible.DRAWS) -> Iterator[Imputation]:
+        """They are joint, so a total may be taken of each."""
         given = self.request.input
-        for values in plausible.draws(self.closest, given.series, given.neighbours, count):
-            yield self._on_rows(Imputation(values))
-
-    def _on_rows(self, imputation: Imputation) -> dict[str, FilledColumn]:
-        return filled_columns(
-            self.request.input,
-            imputation,
-            self.rules.max_gap_s,
-            replace_suspect=self.rules.replace_suspect,
-        )
+        return map(Imputation, plausible.draws(self.closest, given.series, given.neighbours, count))

@@ -75,11 +75,13 @@ def _sources(filled: FilledRecord, name: str, gaps: tuple[Ints, Ints]) -> list[s
 def _expected_errors(filled: FilledRecord) -> dict[str, Floats]:
     """How far each fill lies from the draws on average, any of which could be the truth."""
     errors = {name: np.zeros(len(filled.record)) for name in filled.columns}
-    for draw in filled.draws(_DRAWS):
+    rows = np.flatnonzero(filled.placement.takes_a_fill)
+    placement = filled.placement.at(rows)
+    for draw in map(placement.columns, filled.draws(_DRAWS)):
         for name, column in filled.columns.items():
-            apart = np.nan_to_num(np.abs(draw[name].values - column.values))
+            apart = np.nan_to_num(np.abs(draw[name].values - column.values[rows]))
             if name == "wind_dir":
                 apart = column.column.in_standard_unit(apart)
                 apart = np.minimum(apart, 360 - apart)
-            errors[name] += apart / _DRAWS
+            errors[name][rows] += apart / _DRAWS
     return errors

@@ -1,7 +1,8 @@
 """Daily and monthly statistics of a filled record, with 90% bounds from joint draws."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,14 +16,20 @@ from gapfarm.data.timing import MONTH_S
 from gapfarm.data.variables import STANDARD
 from gapfarm.durations import DAY_S, HOUR_S, format_duration
 from gapfarm.errors import InputError, unknown
-from gapfarm.filling.columns import FilledColumn
+from gapfarm.filling.columns import FilledColumn, Placement
 from gapfarm.filling.filled import FilledRecord
 from gapfarm.filling.table import stated_unit
+from gapfarm.models.interface import Imputation
 from gapfarm.wording import argument, count
 
 _NUMPY_UNITS = {"day": "datetime64[D]", "month": "datetime64[M]"}
 _MAY_LACK_S = HOUR_S
 """A file of whole days ends at 23:00, before the last hour's rain is read."""
+_MERGES: dict[str, np.ufunc] = {"min": np.fmin, "max": np.fmax}
+"""How the parts of two sets of rows make one. All the others add up."""
+
+_ByPeriod = dict[tuple[str, str], Floats]
+"""A number for each period, under its variable and its own name."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +42,9 @@ class Periods:
     """When each begins, and when the last ends."""
     instants: Ints
     """When each row was read."""
-    bounds: Ints
-    """When the first row's interval begins, and when each row's ends."""
+    begins: Ints
+    """When each row's interval begins."""
+    ends: Ints
     step_s: int
 
     @classmethod
@@ -58,52 +66,67 @@ class Periods:
             bounds = np.r_[instants[0] - record.covered_s[0], instants]
             if instants[-1] == edges[-2]:  # a last reading at midnight closes the period before
                 starts, edges = starts[:-1], edges[:-1]
-        return cls(by, starts[:-1].astype(str), edges, instants, bounds, record.step_s)
+        return cls(
+            by, starts[:-1].astype(str), edges, instants, bounds[:-1], bounds[1:], record.step_s
+        )
+
+    def at(self, rows: Ints) -> "Periods":
+        """The same periods, with these rows alone."""
+        return replace(
+            self, instants=self.instants[rows], begins=self.begins[rows], ends=self.ends[rows]
+        )
 
     def whole(self, name: str) -> Bools:
         """The periods that the record spans, from their first reading to their last."""
         slack_s = 0 if self.step_s >= DAY_S else self.step_s
         if _combine(name) != "mean":
             slack_s = min(slack_s, _MAY_LACK_S)
-        return (self.bounds[0] <= self.edges[:-1]) & (self.edges[1:] <= self.bounds[-1] + slack_s)
+        return (self.begins[0] <= self.edges[:-1]) & (self.edges[1:] <= self.ends[-1] + slack_s)
 
     def total(self, amounts: Floats) -> Floats:
         """What a row gathered on both sides of midnight is shared out by time."""
-        running = np.r_[0, np.cumsum(amounts)]
-        return np.diff(np.interp(self.edges, self.bounds, running))
+        if not len(amounts):
+            return np.zeros(len(self.labels))
+        moments = np.c_[self.begins, self.ends].ravel()
+        running = np.r_[0, np.cumsum(amounts)].repeat(2)[1:-1]
+        return np.diff(np.interp(self.edges, moments, running))
 
-    def reduce(self, name: str, how: np.ufunc, values: Floats) -> Floats:
+    def reduce(self, name: str, how: np.ufunc, values: Floats, empty: float = np.nan) -> Floats:
         """A reading at midnight opens a day, but a highest or lowest value since the row before
         closes one."""
-        firsts = np.searchsorted(
-            self.instants if _combine(name) == "mean" else self.bounds[1:] - 1, self.edges
-        )
-        found = how.reduceat(np.r_[values, np.nan], firsts)[:-1]
-        return np.where(np.diff(firsts) > 0, found, np.nan)
+        firsts = self._firsts_by_instant if _combine(name) == "mean" else self._firsts_by_interval
+        found = how.reduceat(np.append(values, np.nan), firsts)[:-1]
+        return np.where(firsts[1:] > firsts[:-1], found, empty)
 
-    def mean(self, name: str, values: Floats | Bools) -> Floats:
-        """By time, and of the rows that have a value."""
-        weights = np.diff(self.bounds) * np.isfinite(values) * 1.0
-        sums = self.reduce(name, np.add, weights * np.nan_to_num(values))
-        with np.errstate(invalid="ignore"):
-            return sums / self.reduce(name, np.add, weights)
+    def integral(self, name: str, values: Floats | Bools) -> Floats:
+        """The sum of each value times its row's seconds, of the rows that have a value."""
+        weighted = np.where(np.isfinite(values), values * (self.ends - self.begins), 0.0)
+        return self.reduce(name, np.add, weighted, empty=0.0)
 
     def share(self, name: str, cells: Bools) -> Floats:
-        if _combine(name) != "sum":
-            return self.mean(name, cells)
-        spans_s = np.diff(self.bounds) * 1.0
+        spans_s = (self.ends - self.begins) * 1.0
         with np.errstate(invalid="ignore"):
-            return self.total(spans_s * cells) / self.total(spans_s)
+            if _combine(name) == "sum":
+                return self.total(spans_s * cells) / self.total(spans_s)
+            return self.integral(name, cells) / self.reduce(name, np.add, spans_s)
+
+    @cached_property
+    def _firsts_by_instant(self) -> Ints:
+        return np.searchsorted(self.instants, self.edges)
+
+    @cached_property
+    def _firsts_by_interval(self) -> Ints:
+        return np.searchsorted(self.ends - 1, self.edges)
 
 
 def summarise(filled: FilledRecord, periods: Periods) -> tuple[pd.DataFrame, list[str]]:
     """A row for each period, and what its reader should know."""
-    own = dict(_statistics(filled.columns, periods))
-    drawn = [dict(_statistics(columns, periods)) for columns in filled.draws()]
-    doubted = []
+    summarisers = [_summariser(filled.placement, filled.closest, periods)]
     if filled.keeps_suspects:  # the bounds must hold whether those readings are right or wrong
         replaced = replace(filled, rules=replace(filled.rules, replace_suspect=True))
-        doubted = [dict(_statistics(columns, periods)) for columns in replaced.draws()]
+        summarisers.append(_summariser(replaced.placement, filled.closest, periods))
+    own = summarisers[0](filled.imputation)
+    drawn = [[summariser(draw) for summariser in summarisers] for draw in filled.draws()]
     table: dict[str, Any] = {"period": periods.labels}
     lacking = {}
     for name, column in filled.columns.items():
@@ -111,10 +134,10 @@ def summarise(filled: FilledRecord, periods: Periods) -> tuple[pd.DataFrame, lis
         known = periods.whole(name) & ~lacking[name]
         for statistic in [statistic for variable, statistic in own if variable == name]:
             values = own[name, statistic]
-            draws = np.array([each[name, statistic] for each in drawn + doubted])
+            draws = np.array([each[name, statistic] for ways in drawn for each in ways])
             if statistic in ("min", "max") and filled.is_plausible:
                 # The likeliest course is smoother than any real one.
-                values = draws[: len(drawn)].mean(axis=0)
+                values = np.mean([ways[0][name, statistic] for ways in drawn], axis=0)
             band = _arc(values, draws) if name == "wind_dir" else _band(values, draws)
             for suffix, part in zip(("", "_lower", "_upper"), band, strict=True):
                 table[f"{name}_{statistic}{suffix}"] = np.where(known, _rounded(part), np.nan)
@@ -124,21 +147,55 @@ def summarise(filled: FilledRecord, periods: Periods) -> tuple[pd.DataFrame, lis
     return pd.DataFrame(table), list(_notes(periods, lacking))
 
 
-def _statistics(
+def _summariser(
+    placement: Placement, closest: Imputation, periods: Periods
+) -> Callable[[Imputation], _ByPeriod]:
+    """From an imputation to its statistics. The rows that take no fill are reduced only once."""
+    changes = placement.takes_a_fill
+    same, filled = np.flatnonzero(~changes), np.flatnonzero(changes)
+    fixed = dict(_parts(placement.at(same).columns(closest), periods.at(same)))
+    placement, periods = placement.at(filled), periods.at(filled)
+
+    def statistics(imputation: Imputation) -> _ByPeriod:
+        parts = {
+            (name, part): _MERGES.get(part, np.add)(fixed[name, part], values)
+            for (name, part), values in _parts(placement.columns(imputation), periods)
+        }
+        return dict(_statistics(parts))
+
+    return statistics
+
+
+def _parts(
     columns: Mapping[str, FilledColumn], periods: Periods
 ) -> Iterator[tuple[tuple[str, str], Floats]]:
+    """What the statistics are made of. Unlike a mean, each can be taken of a few rows at a time."""
     for name, column in columns.items():
+        values = column.values
         if _combine(name) == "sum":
-            yield (name, "total"), periods.total(np.nan_to_num(column.values))
+            yield (name, "total"), periods.total(np.nan_to_num(values))
         elif name == "wind_dir":
             speed = columns["wind_speed"].values if "wind_speed" in columns else np.ones(1)
-            vector = wind.components(speed, column.column.in_standard_unit(column.values))
-            size, mean = wind.speed_and_direction(*(periods.mean(name, part) for part in vector))
-            yield (name, "mean"), np.where(size > 0, mean, np.nan)
+            sin, cos = wind.components(speed, column.column.in_standard_unit(values))
+            yield (name, "sin"), periods.integral(name, sin)
+            yield (name, "cos"), periods.integral(name, cos)
         else:
-            yield (name, "mean"), periods.mean(name, column.values)
-            yield (name, "min"), periods.reduce(name, np.fmin, column.values)
-            yield (name, "max"), periods.reduce(name, np.fmax, column.values)
+            yield (name, "seconds"), periods.integral(name, np.isfinite(values))
+            yield (name, "integral"), periods.integral(name, values)
+            yield (name, "min"), periods.reduce(name, np.fmin, values)
+            yield (name, "max"), periods.reduce(name, np.fmax, values)
+
+
+def _statistics(parts: _ByPeriod) -> Iterator[tuple[tuple[str, str], Floats]]:
+    for (name, part), values in parts.items():
+        if part == "integral":
+            seconds = parts[name, "seconds"]
+            yield (name, "mean"), values / np.where(seconds > 0, seconds, np.nan)
+        elif part == "sin":
+            size, direction = wind.speed_and_direction(values, parts[name, "cos"])
+            yield (name, "mean"), np.where(size > 0, direction, np.nan)
+        elif part in ("total", "min", "max"):
+            yield (name, part), values
 
 
 def _band(values: Floats, draws: Floats) -> tuple[Floats, Floats, Floats]:
@@ -164,7 +221,7 @@ def _notes(periods: Periods, lacking: Mapping[str, Bools]) -> Iterator[str]:
     whole = np.array([periods.whole(name) for name in lacking])
     if partial := " and ".join(periods.labels[~whole.all(axis=0)]):
         yield f"The record has only a part of {partial}, whose statistics are left empty."
-    short_s = int(periods.edges[-1] - periods.bounds[-1])
+    short_s = int(periods.edges[-1] - periods.ends[-1])
     if short_s > 0 and "rain" in lacking and periods.whole("rain")[-1]:
         yield (
             f"The rain of {periods.labels[-1]} lacks its last {format_duration(short_s)}, "
