@@ -95,6 +95,37 @@ def test_every_format_reads_back_as_the_station(logger, suffix):
     np.testing.assert_allclose(again.rain, filled.rain * 25.4)
 
 
+@pytest.mark.parametrize("suffix", formats.FORMATS)
+def test_earlier_fills_do_not_pass_for_readings(logger, suffix):
+    first = gapfarm.fill(logger, QUICK, output=f"out{suffix}")
+    again = gapfarm.fill(f"out{suffix}", QUICK)
+    assert (first.air_temp_flag == "filled").any()
+    for name in ("air_temp", "air_temp_flag", "rain", "rain_flag", "Serial"):
+        pd.testing.assert_series_equal(again[name], first[name])
+
+
+def test_a_network_takes_no_earlier_fill_for_a_reading(logger):
+    first = gapfarm.fill(logger, QUICK, output="out.csv")
+    again = gapfarm.fill_network({"a": "out.csv", "b": logger}, QUICK)["a"]
+    assert again.air_temp_flag.tolist() == first.air_temp_flag.tolist()
+
+
+def test_netcdf_text_comes_through_and_does_not_displace_the_times(tmp_path):
+    with netCDF4.Dataset(tmp_path / "in.nc", "w") as dataset:
+        dataset.createDimension("time", 48)
+        for name, kind, unit, values in [
+            ("time", "f8", "hours since 2024-03-01", np.arange(48)),
+            ("air_temp", "f8", "degC", np.sin(np.arange(48))),
+            ("date", str, "", np.array(["2020-01-01"] * 48, object)),
+            ("remark", str, "", np.array(["fog", "007"] * 24, object)),
+        ]:
+            variable = dataset.createVariable(name, kind, "time")
+            variable[:], variable.units = values, unit
+    filled = gapfarm.fill(tmp_path / "in.nc", QUICK)
+    assert filled.timestamp.tolist() == pd.date_range("2024-03-01", periods=48, freq="h").tolist()
+    assert filled.remark.tolist() == ["fog", "007"] * 24
+
+
 def test_a_vendors_other_columns_do_not_make_the_output_that_vendors(tmp_path):
     stamps = pd.date_range("2024-03-01 00:30", periods=20, freq="h")
     totals = np.cumsum([0, 0.2, 0.1, 0, 0] * 4).round(2)

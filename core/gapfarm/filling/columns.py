@@ -104,7 +104,8 @@ class Placement:
     @property
     def takes_a_fill(self) -> Bools:
         """The rows that do, in any column."""
-        return np.isfinite([output.weights for output in self.outputs.values()]).any(axis=0)
+        weights = [output.weights for output in self.outputs.values()]
+        return np.asarray(np.isfinite(weights).any(axis=0))
 
     def at(self, rows: Ints) -> "Placement":
         """For these rows alone. No row's fills depend on another's."""

@@ -125,13 +125,8 @@ class Filler:
                 found += [source(role, self._stored(path) or path) for path in paths_of(each)]
         return found
 
-    def request(
-        self, data: StationData, bundle: Bundle | None = None, *, refill: bool = False
-    ) -> FillRequest:
-        """With the bundle's model, the named one, or else the sweep's pick for its whole network.
-
-        With `refill`, the fills in a file that was filled before are gaps again.
-        """
+    def request(self, data: StationData, bundle: Bundle | None = None) -> FillRequest:
+        """With the bundle's model, the named one, or else the sweep's pick for its network."""
         paths = paths_of(data)
         if bundle:
             pick, variables = bundle.about.choice, bundle.about.outputs
@@ -139,12 +134,9 @@ class Filler:
             name = self.reading.station or (paths[0].stem if paths else None)
             pick = self._pick(name, own=False)
             variables = self.variables or pick.variables or ()
-
-        def load(station: StationData, reading: ReadOptions) -> Record:
-            record = self._record(station, reading)
-            return without_earlier_fills(record) if refill else record
-
-        record, *others = checked_records(data, self.neighbours, self.reading, self.quality, load)
+        record, *others = checked_records(
+            data, self.neighbours, self.reading, self.quality, self._record
+        )
         around = dict(zip(self._neighbour_names(), others, strict=True))
         record = self._with_reference(record, bundle.about.reference if bundle else None)
         with at(paths[0]) if paths else nullcontext():
@@ -177,7 +169,8 @@ class Filler:
                 "without a file, the sweep says how stations are read, and what else models see"
             )
         with self._db.read() as connection:
-            records = sweep_records(connection, self._picks.spec.name)
+            stored = sweep_records(connection, self._picks.spec.name)
+        records = {name: without_earlier_fills(each) for name, each in stored.items()}
         spec, own = self._picks.spec, self.quality
         quality = QualityOptions(
             skip_checks=spec.skip_checks + own.skip_checks, marks=spec.marks + own.marks
@@ -237,7 +230,7 @@ class Filler:
         ]
 
     def _record(self, data: StationData, reading: ReadOptions) -> Record:
-        return self._stored(data) or record_of(data, reading)
+        return without_earlier_fills(self._stored(data) or record_of(data, reading))
 
     def _stored(self, data: StationData) -> Record | None:
         return stored_record(data, None if self.sweep is None else self._db)

@@ -83,7 +83,7 @@ def summarise(
         check_output(each, station.files)
     if path:
         formats.format_of(path, formats.TABLES)
-    request = station.request(refill=True)
+    request = station.request()
     stretches = periods.Periods.of(request.input.record, by)
     filled, about = station.filled(request, rules)
     frame, notes = periods.summarise(filled, stretches)
@@ -183,8 +183,8 @@ class _OneStation:
         self._bundle_sources = [source("bundle", bundle)] if bundle else []
         self.files = [*filler.files(data), *([bundle] if bundle else [])]
 
-    def request(self, *, refill: bool = False) -> FillRequest:
-        return self._filler.request(self._data, self._bundle, refill=refill)
+    def request(self) -> FillRequest:
+        return self._filler.request(self._data, self._bundle)
 
     def filled(self, request: FillRequest, rules: FillRules) -> tuple[FilledRecord, dict[str, Any]]:
         # Hashed before the training, during which a logger may add to its file.

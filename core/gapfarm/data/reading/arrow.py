@@ -40,7 +40,8 @@ def read_parquet(content: bytes, room: int) -> TextTable:
     groups = map(stated.row_group, range(stated.num_row_groups))
     chunks = [group.column(index) for group in groups for index in range(stated.num_columns)]
     limits.check_unpacked(sum(chunk.total_uncompressed_size for chunk in chunks), room)
-    names = [field.name for field in stated.schema.to_arrow_schema() if _holds_cells(field.type)]
+    types = {f.name: f.type for f in stated.schema.to_arrow_schema() if _holds_cells(f.type)}
+    names = list(types)
     # Arrow can keep repeated texts as a dictionary in every encoding but this one.
     expands = any("DELTA_BYTE_ARRAY" in chunk.encodings for chunk in chunks)
     batches, size = [], 0
@@ -51,7 +52,8 @@ def read_parquet(content: bytes, room: int) -> TextTable:
             size += sum(map(_unpacked_size, batch.columns))
             limits.check_unpacked(size, room)
             batches.append(batch)
-    return from_arrow(pa.Table.from_batches(batches) if batches else pa.table({}))
+    table = pa.Table.from_batches(batches) if batches else pa.table({})
+    return from_arrow(table.cast(pa.schema([(name, types[name]) for name in table.column_names])))
 
 
 def _unpacked_size(column: pa.Array) -> int:

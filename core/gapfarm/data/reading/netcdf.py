@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from gapfarm.arrays import Ints
 from gapfarm.data import limits
@@ -35,7 +36,8 @@ def read_netcdf(content: bytes, room: int) -> TextTable:
             columns["station"] = pa.array(_texts(labels)).take(
                 _station_of_rows(dataset, time, rows)
             )
-        return _table(columns, series, time)
+        words = _words(dataset, time) if rows == time.size else {}
+        return _table(columns, series, time, words)
 
 
 def read_netcdf_grid(content: bytes, room: int) -> TextTable:
@@ -53,7 +55,7 @@ def read_netcdf_grid(content: bytes, room: int) -> TextTable:
         for name, place in zip(names, places, strict=False):
             known = dataset[name][:] if name in dataset.variables else np.arange(place.max() + 1)
             columns[name] = pa.array(np.asarray(known).tolist()).take(place.ravel())
-        return _table(columns, series, time)
+        return _table(columns, series, time, {})
 
 
 def _checked_rows(series: list[Any], room: int) -> int:
@@ -72,9 +74,28 @@ def _time_column(time: Any, rows: int) -> dict[str, pa.Array]:
     return {"time" if local else "time (UTC)": stamps}
 
 
-def _table(columns: dict[str, pa.Array], series: list[Any], time: Any) -> TextTable:
-    variables = {variable.name: variable for variable in series}
+def _words(dataset: Any, time: Any) -> dict[str, pa.Array]:
+    """The variables of text, and the flags of a filled file as its other formats have them."""
+    words: dict[str, pa.Array] = {}
+    for name, variable in dataset.variables.items():
+        if variable.dimensions != time.dimensions:
+            continue
+        meanings = _attribute(variable, "flag_meanings").split()
+        if variable.dtype is str:
+            limits.check(time.size * (len(words) + 1), limits.MAX_CELLS, "cells")
+            words[name] = pa.array([text or None for text in variable[:]], pa.string())
+        elif meanings and _attribute(dataset, "gapfarm"):
+            codes = pa.array(np.atleast_1d(variable.flag_values))
+            words[name] = pa.array(meanings).take(pc.index_in(_values(variable, time), codes))
+    return words
+
+
+def _table(
+    columns: dict[str, pa.Array], series: list[Any], time: Any, words: dict[str, pa.Array]
+) -> TextTable:
+    variables = {variable.name: variable for variable in series if variable.name not in words}
     columns |= {name: _values(variable, time) for name, variable in variables.items()}
+    columns |= {name: cells for name, cells in words.items() if name not in columns}
     table = from_arrow(pa.table(columns))
     fields = (_described(f, variables[f.name]) if f.name in variables else f for f in table.fields)
     return replace(table, fields=tuple(fields))
