@@ -46,7 +46,7 @@ class Picks:
             )
         return model
 
-    def choice(self, model: str, station: str | None = None) -> Pick:
+    def pick(self, model: str, station: str | None = None) -> Pick:
         """With the parameters that tuning chose most often, at this station if it was one.
 
         Test errors play no part, so they stay a fair estimate of what these parameters do.
@@ -76,4 +76,4 @@ def recommended(sweep: str, station: str | None = None, **options: Any) -> Pick:
     picks = Picks.of(load_sweep(sweep), preferences)
     if station is not None and station not in picks.ranking.station_picks:
         raise InputError(unknown("station", station, picks.ranking.station_picks))
-    return picks.choice(picks.winner(station), station)
+    return picks.pick(picks.winner(station), station)

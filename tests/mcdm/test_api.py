@@ -37,7 +37,7 @@ def test_a_ranking_has_a_row_a_model_and_prints_nothing(made, capsys):
     assert repr(ranking).startswith("Recommended on orin: DLinear\n  Error: MAE of air_temp")
     assert "`farm.logs(" in " ".join(ranking.warnings)
     picks = sweep_picks(made.db, "made", hardware="raspberry")
-    assert (picks.hardware, picks.choice(picks.winner("hill")).model) == ("raspberry", "Lerp")
+    assert (picks.hardware, picks.pick(picks.winner("hill")).model) == ("raspberry", "Lerp")
     assert capsys.readouterr() == ("", "")
 
 

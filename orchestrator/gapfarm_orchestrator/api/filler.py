@@ -219,7 +219,7 @@ class Filler:
             pick = Pick(model=self.model or DEFAULT_MODEL)
         else:
             model = self.model or self._picks.winner(station if own else None)
-            pick = self._picks.choice(model, station)
+            pick = self._picks.pick(model, station)
         return pick.settled(self.params, self.window_s)
 
     def _neighbour_names(self) -> list[str]:

@@ -15,7 +15,7 @@ from gapfarm.filling.filled import FilledRecord, FillRules
 from gapfarm.filling.provenance import Source, describe, source
 from gapfarm.filling.request import FillRequest, FillResult, Pick
 from gapfarm.forms import listed
-from gapfarm_orchestrator.api.delivery import Delivery, attributes, station_paths
+from gapfarm_orchestrator.api.fill_output import FillOutput, attributes, station_paths
 from gapfarm_orchestrator.api.filler import Filler
 from gapfarm_orchestrator.api.notebook import default_progress
 from gapfarm_orchestrator.api.stations import StationData, paths_of
@@ -56,11 +56,11 @@ def fill(
     """
     rules = FillRules.of(max_gap, replace_suspect=replace_suspect, closest=closest)
     station = _OneStation(Filler(model, **options), data, _path(bundle))
-    delivery = Delivery(_path(output), intervals=intervals, gaps=gaps, plot=plot)
-    delivery.check_files(station.files)
+    fill_output = FillOutput(_path(output), intervals=intervals, gaps=gaps, plot=plot)
+    fill_output.check_files(station.files)
     request = station.request()
-    delivery.check_request(request)
-    return delivery.deliver(*station.filled(request, rules))
+    fill_output.check_request(request)
+    return fill_output.write(*station.filled(request, rules))
 
 
 def summarise(
@@ -112,17 +112,15 @@ def fill_sweep(
     filler = Filler(model, sweep=sweep, **options)
     requests = filler.sweep_requests()
     paths = {} if output is None else station_paths(Path(output).expanduser(), requests)
-    deliveries = {name: Delivery(paths.get(name), intervals, gaps, plot) for name in requests}
-    _check_all(deliveries, requests, filler.files())
+    outputs = {name: FillOutput(paths.get(name), intervals, gaps, plot) for name in requests}
+    _check_all(outputs, requests, filler.files())
     stored = {name: source("station", each.input.record) for name, each in requests.items()}
     frames = {}
     for name, result in filler.run(requests):
         lenders = [other for other in stored if other in requests[name].input.lenders]
         sources = [stored[name] | {"name": name}]
         sources += [stored[other] | {"role": "neighbour", "name": other} for other in lenders]
-        frames[name] = deliveries[name].deliver(
-            *_filled(filler, requests[name], result, rules, sources)
-        )
+        frames[name] = outputs[name].write(*_filled(filler, requests[name], result, rules, sources))
     return {name: frames[name] for name in requests}
 
 
@@ -147,14 +145,12 @@ def fill_network(
     show(NetworkProgress(0, len(named)))
     requests = filler.network_requests(named)
     paths = {} if output is None else station_paths(Path(output).expanduser(), named, stems=True)
-    deliveries = {name: Delivery(paths.get(name), intervals, gaps, plot) for name in named}
-    _check_all(deliveries, requests, filler.files(*named.values()))
+    outputs = {name: FillOutput(paths.get(name), intervals, gaps, plot) for name in named}
+    _check_all(outputs, requests, filler.files(*named.values()))
     frames = {}
     for name, result in filler.run(requests, in_parallel=True):
         sources = filler.sources(named[name], [each for n, each in named.items() if n != name])
-        frames[name] = deliveries[name].deliver(
-            *_filled(filler, requests[name], result, rules, sources)
-        )
+        frames[name] = outputs[name].write(*_filled(filler, requests[name], result, rules, sources))
         show(NetworkProgress(len(frames), len(named)))
     return {name: frames[name] for name in named}
 
@@ -210,11 +206,11 @@ def _filled(
 
 
 def _check_all(
-    deliveries: Mapping[str, Delivery], requests: Mapping[str, FillRequest], inputs: Sequence[Path]
+    outputs: Mapping[str, FillOutput], requests: Mapping[str, FillRequest], inputs: Sequence[Path]
 ) -> None:
-    for name, delivery in deliveries.items():
-        delivery.check_files(inputs)
-        delivery.check_request(requests[name])
+    for name, fill_output in outputs.items():
+        fill_output.check_files(inputs)
+        fill_output.check_request(requests[name])
 
 
 def _named(stations: Iterable[PathLike] | Mapping[str, StationData]) -> dict[str, StationData]:

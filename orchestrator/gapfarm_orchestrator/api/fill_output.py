@@ -20,7 +20,7 @@ from gapfarm.wording import argument
 
 
 @dataclass(frozen=True)
-class Delivery:
+class FillOutput:
     path: Path | None
     intervals: bool
     gaps: bool
@@ -49,7 +49,8 @@ class Delivery:
             formats.check_fits(self.path, len(request.input.record))
         self._check_intervals(request, request.pick.entry.gives_intervals)
 
-    def deliver(self, filled: FilledRecord, about: Mapping[str, Any]) -> pd.DataFrame:
+    def write(self, filled: FilledRecord, about: Mapping[str, Any]) -> pd.DataFrame:
+        """Write the files, if there is a path, and give the table."""
         # A plug-in need not say beforehand whether it gives intervals.
         self._check_intervals(filled.request, filled.closest.lower is not None)
         table = FilledTable(filled.record, filled.columns, self.intervals)
