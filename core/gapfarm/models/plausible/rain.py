@@ -12,7 +12,7 @@ from scipy.special import ndtr, ndtri
 from gapfarm.arrays import Bools, Floats, Ints
 from gapfarm.data.series import Series
 from gapfarm.durations import DAY_S, HOUR_S
-from gapfarm.models.plausible.rain_expected import Evidence, Parts
+from gapfarm.models.plausible.rain_expected import Parts, RainPredictors
 from gapfarm.models.plausible.stretches import Stretches, days_of
 from gapfarm.models.stationfill.gaps import cases
 
@@ -37,22 +37,22 @@ class Rain:
     ) -> None:
         self.rain, self.missing = rain, np.isnan(rain)
         self.closest = np.where(self.missing, closest.clip(0), 0)
-        self.evidence = evidence = Evidence(rain, visible, neighbours)
+        self.predictors = predictors = RainPredictors(rain, visible, neighbours)
         self._wet_rows = np.flatnonzero(rain > 0)
         self.outlooks: list[Outlook] = []
         gaps = Stretches.where(self.missing)
         kinds = np.searchsorted(LENGTHS_S, gaps.length * visible.step_s)
         for kind in np.unique(kinds):
             parts, rng = Parts.of(gaps[kinds == kind], visible), np.random.default_rng(kind)
-            rehearsed = evidence.rehearsal(gaps.length[kinds == kind], rng)
-            wet = evidence.caught(rehearsed) > 0
+            rehearsed = predictors.rehearsal(gaps.length[kinds == kind], rng)
+            wet = predictors.caught(rehearsed) > 0
             if not wet.any():
                 continue
-            there = evidence.present(rehearsed)
+            there = predictors.present(rehearsed)
             taught = there[wet].sum(axis=0) >= max(FEWEST_FALLS, wet.sum() / 10)
-            for sources, which in cases(evidence.present(parts) & taught, MOST_CASES):
+            for sources, which in cases(predictors.present(parts) & taught, MOST_CASES):
                 alike = _with_sources(there, sources, wet)
-                self.outlooks.append(Outlook(evidence, rehearsed[alike], parts[which], sources))
+                self.outlooks.append(Outlook(predictors, rehearsed[alike], parts[which], sources))
 
     def course(self) -> Floats:
         # Seeded by where the gaps begin, so that the luck of rounding differs between records.
@@ -83,8 +83,8 @@ class Rain:
     def _peaks(self, parts: Stretches, expected: Floats, rng: np.random.Generator) -> Ints:
         """A row of each part, likelier at rainy hours and where neighbours or model had rain."""
         rows, owner = parts.rows, parts.owner
-        hinted = np.nan_to_num(self.evidence.around[rows]).clip(0) + self.closest[rows]
-        usual = self.evidence.by_hour[rows] * (expected / parts.length)[owner]
+        hinted = np.nan_to_num(self.predictors.around[rows]).clip(0) + self.closest[rows]
+        usual = self.predictors.by_hour[rows] * (expected / parts.length)[owner]
         waits = rng.exponential(size=len(rows)) / (hinted + usual / 4)
         return rows[np.lexsort((waits, owner))[np.cumsum(parts.length) - parts.length]]
 
@@ -100,10 +100,12 @@ def _with_sources(there: Bools, sources: Bools, wet: Bools) -> Bools:
 class Outlook:
     """What may fall in each of `parts`: nothing, or with its `chance` one of its `amounts`."""
 
-    def __init__(self, evidence: Evidence, rehearsed: Parts, parts: Parts, sources: Bools) -> None:
-        self.parts, self.series = parts, evidence.series
-        fitted, self.expected = evidence.expected(rehearsed, parts, sources)
-        caught = evidence.caught(rehearsed)
+    def __init__(
+        self, predictors: RainPredictors, rehearsed: Parts, parts: Parts, sources: Bools
+    ) -> None:
+        self.parts, self.series = parts, predictors.series
+        fitted, self.expected = predictors.expected(rehearsed, parts, sources)
+        caught = predictors.caught(rehearsed)
         wet = np.flatnonzero(caught > 0)
         by_size, by_outlook = wet[np.argsort(caught[wet])], wet[np.argsort(fitted[wet])]
         self._falls, self._sizes = rehearsed.rows[by_size], caught[by_size]

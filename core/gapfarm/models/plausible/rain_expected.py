@@ -55,7 +55,7 @@ class Parts:
         return Parts(self.rows[which], self.gaps[which])
 
 
-class Evidence:
+class RainPredictors:
     """All that bears on a station's rain. Nothing is read from its own column inside a gap."""
 
     def __init__(self, rain: Floats, visible: Series, neighbours: Series | None) -> None:

@@ -53,7 +53,7 @@ class LongGaps:
         self.absent = context.absent_for(name)
         self.period = rhythm.strongest_period(column, step_s)
 
-    def cases(self, rows: Ints) -> list[tuple["Case", Ints]]:
+    def cases(self, rows: Ints) -> list[tuple["ColumnProcess", Ints]]:
         """Split `rows` by the sources present. Rare sets join the nearest common one.
 
         However rare, rows with no neighbour, no other variable or no twin are kept apart from those
@@ -70,11 +70,11 @@ class LongGaps:
         for _, kind in group_rows(kinds):
             most = max(round(MOST_CASES * len(kind) / len(rows)), 1)
             for sources, places in cases(present[kind], most, FEWEST_CASE_HOURS * self.hour):
-                found.append((Case(self, sources), rows[kind[places]]))
+                found.append((ColumnProcess(self, sources), rows[kind[places]]))
         return found
 
 
-class Case:
+class ColumnProcess:
     """A column, with one set of sources."""
 
     def __init__(self, gaps: LongGaps, sources: Bools) -> None:

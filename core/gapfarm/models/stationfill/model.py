@@ -10,7 +10,7 @@ from gapfarm.arrays import Floats, Ints
 from gapfarm.models.interface import NORMAL_90, Imputation, Inputs, Model
 from gapfarm.models.stationfill import record, short
 from gapfarm.models.stationfill.coarse import Coarse
-from gapfarm.models.stationfill.long import Case, Tuning
+from gapfarm.models.stationfill.long import ColumnProcess, Tuning
 
 SERIES_FILE, TUNINGS_FILE = "series.npz", "tunings.json"
 
@@ -29,13 +29,13 @@ class StationFill(Model):
                 blocks = coarse.blocks(_long_rows(column, train.step_s))
                 # With no long gap to go by, prepare for the sources that are usually there.
                 cases = gaps.cases(blocks) if len(blocks) else gaps.cases(gaps.seen)[:1]
-                for case, _ in cases:
-                    self._tunings[case.key] = self._tuning(case)
+                for process, _ in cases:
+                    self._tunings[process.key] = self._tuning(process)
 
     def impute(self, target: Inputs) -> Imputation:
         joined = record.join(self._train, target)
         first = len(joined.values) - len(target.values)
-        columns = short.Columns(joined)
+        columns = short.InterpolatedRecord(joined)
         coarse, bands = Coarse(joined), np.stack([target.values] * 3, axis=-1)
         for index in range(len(joined.variables)):
             rng = np.random.default_rng([self.setup.seed, index])
@@ -52,13 +52,13 @@ class StationFill(Model):
             return _level(coarse.record.values[:, index])
         blocks = coarse.blocks(rows)
         band = np.empty((len(blocks), 3))
-        for case, wanted in gaps.cases(blocks):
-            tuning = self._tunings.get(case.key) or self._tuning(case)
-            band[np.searchsorted(blocks, wanted)] = case.predict(wanted, tuning)
+        for process, wanted in gaps.cases(blocks):
+            tuning = self._tunings.get(process.key) or self._tuning(process)
+            band[np.searchsorted(blocks, wanted)] = process.predict(wanted, tuning)
         return coarse.refine(index, rows, band)
 
-    def _tuning(self, case: Case) -> Tuning:
-        return case.tune(np.random.default_rng([self.setup.seed, case.gaps.index]))
+    def _tuning(self, process: ColumnProcess) -> Tuning:
+        return process.tune(np.random.default_rng([self.setup.seed, process.gaps.index]))
 
     def save(self, folder: Path) -> bool:
         tunings = {key: asdict(tuning) for key, tuning in self._tunings.items()}

@@ -60,7 +60,7 @@ class GapCells:
         return columns[self.rows] - self.line(columns)
 
 
-class Columns:
+class InterpolatedRecord:
     """A record's variables and then its neighbours, with straight lines across their gaps."""
 
     def __init__(self, record: Inputs) -> None:
@@ -143,7 +143,7 @@ def short_gaps(column: Floats, step_s: int) -> GapCells:
 
 
 def fill(
-    columns: Columns, index: int, first: int, rng: np.random.Generator
+    columns: InterpolatedRecord, index: int, first: int, rng: np.random.Generator
 ) -> Iterator[tuple[Ints, Floats]]:
     """Batches of rows in short gaps from `first` on, with lower bound, value and upper bound."""
     column, step_s = columns.record.values[:, index], columns.record.step_s
@@ -171,7 +171,11 @@ def fill(
 
 
 def _rehearsals(
-    gaps: GapCells, columns: Columns, keys: Ints, brackets: Brackets, rng: np.random.Generator
+    gaps: GapCells,
+    columns: InterpolatedRecord,
+    keys: Ints,
+    brackets: Brackets,
+    rng: np.random.Generator,
 ) -> tuple[GapCells, Bools]:
     """Gaps like `gaps` around observed cells, and which columns each may use.
 
