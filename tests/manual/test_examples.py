@@ -294,7 +294,7 @@ def jobs_of(toml):
     if "acceptance" in keys:
         keys["variables"] = list(keys["acceptance"])
     Path("fragment.toml").write_text(tomli_w.dumps({"name": "fragment", **keys}))
-    said = run("gapfarm run fragment.toml --dry-run").out
+    said = run("gapfarm run fragment.toml --dry-run --replace").out
     return sum(map(int, re.findall(r"(\d+) (?:new job|reused|already there)", said)))
 
 

@@ -174,3 +174,13 @@ def test_fitting_on_the_past_keeps_training_before_validation_before_the_test(tm
     parts = made.stations["hill"]
     days = [(parts[part].start - parts["train"].start).days for part in ("validation", "test")]
     assert days == [80, 90] and [len(each) // 24 for each in parts.values()] == [80, 10, 10]
+
+
+def test_the_fills_of_a_filled_file_are_never_scored_as_truth(tmp_path):
+    frame = weather()
+    frame.iloc[100:130] = np.nan
+    frame.to_csv(tmp_path / "raw.csv")
+    path = write_sweep(tmp_path, models="Lerp")
+    gapfarm("fill", tmp_path / "raw.csv", "-o", tmp_path / "hill.csv", "--model", "TimeOfDayMean")
+    series = Submission.read(Database.open(), path).stations["hill"]["test"]
+    assert np.flatnonzero(np.isnan(series.values).any(axis=1)).tolist() == list(range(100, 130))

@@ -81,7 +81,7 @@ def without_earlier_fills(record: Record) -> Record:
                 columns[name] = replace(column, flags=np.where(fills, _MISSING, column.flags))
     if all(columns[name] is column for name, column in record.columns.items()):
         return record
-    note = "This file was filled before. Its fills are taken as gaps, and filled again."
+    note = "This file was filled before. Its fills are taken as gaps."
     return replace(record, columns=columns, notes=(*record.notes, note))
 
 

@@ -11,6 +11,7 @@ from gapfarm.data.record import Record
 from gapfarm.data.reference.aligning import with_reference
 from gapfarm.data.reference.products import Reference, read_reference
 from gapfarm.errors import InputError, at, unknown
+from gapfarm.filling.carried import without_earlier_fills
 from gapfarm.store.database import Database
 from gapfarm.store.stations import load_station, station_names
 from gapfarm.sweep.spec import Source, SweepSpec
@@ -28,7 +29,8 @@ def find_records(db: Database, spec: SweepSpec, folder: Path) -> dict[str, Recor
                         f'two stations are called "{name}"; '
                         'name one with { files = "...", name = "..." }'
                     )
-                records[name], patterns[name] = record, source.reference or spec.reference
+                records[name] = without_earlier_fills(record)  # or they would be scored as truth
+                patterns[name] = source.reference or spec.reference
     records = check_stations(records, spec)
     with at("reference"):
         references = {each: _reference(each, folder) for each in set(patterns.values()) if each}
