@@ -7,7 +7,6 @@ import os
 import platform
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import tomli
@@ -17,9 +16,10 @@ REPOSITORY = Path(__file__).parents[2]
 CACHE = REPOSITORY / ".rehearsal_cache"
 
 
-def run(*command, check=True, **options):
+def run(*command, check=True, echo=True, **options):
     """Standard output, while standard error passes through."""
-    print("+", *command, file=sys.stderr, flush=True)
+    if echo:
+        print("+", *command, flush=True)
     options = {"stdout": subprocess.PIPE, "stdin": subprocess.DEVNULL} | options
     done = subprocess.run(command, text=True, **options)
     assert not (check and done.returncode), f"exit status {done.returncode}:\n{done.stdout}"
@@ -91,7 +91,7 @@ def tools():
 def uv(*arguments, **options):
     """It can resolve for another platform and for the lowest versions, which pip cannot."""
     env = {"UV_CACHE_DIR": str(CACHE / "uv"), "UV_NATIVE_TLS": "1", "UV_PYTHON_DOWNLOADS": "never"}
-    for line in run(tools() / "pip", "config", "list").splitlines():
+    for line in run(tools() / "pip", "config", "list", echo=False).splitlines():
         setting, _, value = line.partition("=")
         if setting.endswith(".index-url"):
             env["UV_DEFAULT_INDEX"] = value.strip("'")

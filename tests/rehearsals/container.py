@@ -19,7 +19,7 @@ def wait_until(condition, what):
     deadline = time.monotonic() + PATIENCE_S
     while not condition():
         assert time.monotonic() < deadline, f"gave up waiting until {what}"
-        time.sleep(3)
+        time.sleep(5)
 
 
 class Container:
@@ -81,7 +81,7 @@ class Container:
             self._nspawn.wait(PATIENCE_S)
             self._nspawn = None
 
-    def sh(self, script, *, user=USER, check=True):
+    def sh(self, script, *, user=USER, check=True, echo=True):
         """As typed at the checkout's root, with torch's venv active."""
         enter = ["nsenter", "--target", str(self._systemd), "--all"]
         start = ["systemd-run", "--quiet", "--wait", "--pipe", "--collect", f"--uid={user}"]
@@ -89,4 +89,6 @@ class Container:
         start += [f"--setenv=PATH={TORCH}/bin:/usr/local/bin:/usr/sbin:/usr/bin"]
         # systemd would expand a $ itself.
         shell = ["bash", "-ec", script.replace("$", "$$")]
-        return run(*enter, *start, *shell, check=check, timeout=4 * PATIENCE_S).strip()
+        if echo:
+            print(f"{user}$ {script}", flush=True)
+        return run(*enter, *start, *shell, check=check, echo=False, timeout=4 * PATIENCE_S).strip()

@@ -39,11 +39,12 @@ def laptop(container, command):
 
 
 def sql(container, query):
-    return container.sh(f'. ./farm.env; psql -At "$GAPFARM_DATABASE_URL" -c "{query}"').split()
+    psql = f'. ./farm.env; psql -At "$GAPFARM_DATABASE_URL" -c "{query}"'
+    return container.sh(psql, echo=False).split()
 
 
 def unit(container, name, field):
-    return container.sh(f"systemctl show --value --property {field} gapfarm-{name}")
+    return container.sh(f"systemctl show --value --property {field} gapfarm-{name}", echo=False)
 
 
 def submit(container, name, **keys):
@@ -77,12 +78,13 @@ def test_a_board_joins_works_upgrades_reboots_and_leaves(container):
 
     # The second join meets a job that would never end, and has the worker hand it back.
     submit(container, "endless", models=["DLinear"], epochs=1_000_000)
-    outcomes = "SELECT outcome FROM attempt_results WHERE model = 'DLinear' ORDER BY started_at"
-    wait_until(lambda: sql(container, outcomes) == ["done", "running"], "the job runs")
+    attempts = "attempt_results JOIN results USING (job_id) WHERE sweep = 'endless'"
+    outcomes = f"SELECT outcome FROM {attempts} ORDER BY started_at"
+    wait_until(lambda: sql(container, outcomes) == ["running"], "the job runs")
     before = container.sh("readlink /opt/gapfarm/current")
     assert "Joined." in container.sh("deploy/join.sh")
     assert container.sh("cd /opt/gapfarm; echo env.*") != before
-    assert sql(container, outcomes)[:2] == ["done", "stopped"]
+    assert sql(container, outcomes)[0] == "stopped"
     laptop(container, "cancel endless")
 
     container.shut_down()
