@@ -7,6 +7,7 @@ import os
 import platform
 import shutil
 import subprocess
+from itertools import chain
 from pathlib import Path
 
 import tomli
@@ -60,10 +61,10 @@ def copy_checkout(folder):
     return folder
 
 
-def requirements(*extras):
+def requirements():
+    """Those of every extra too."""
     project = tomli.loads((REPOSITORY / "pyproject.toml").read_text())["project"]
-    optional = project["optional-dependencies"]
-    return project["dependencies"] + [each for extra in extras for each in optional[extra]]
+    return [*project["dependencies"], *chain(*project["optional-dependencies"].values())]
 
 
 def bootstrap(folder, packages, *options):
@@ -103,9 +104,9 @@ def wheels():
     folder, pins = CACHE / "wheels", REPOSITORY / "constraints.txt"
 
     def fetch(_, wanted, __):
-        pip = [tools() / "pip", "wheel", "--wheel-dir", folder, "--find-links", folder]
+        pip = [tools() / "pip", "wheel", "--quiet", "--wheel-dir", folder, "--find-links", folder]
         run(*pip, "--constraint", pins, "pip", "hatchling", "editables", *wanted)
 
     # The wheels outlive a change of the inputs, so that only the new ones are fetched.
-    cached("wheels-fetched", fetch, requirements("worker", "dev"), pins.read_text())
+    cached("wheels-fetched", fetch, requirements(), pins.read_text())
     return folder

@@ -22,6 +22,12 @@ def wait_until(condition, what):
         time.sleep(5)
 
 
+def _nspawn_cgroups():
+    """Where it keeps its caller's unit, systemd-nspawn makes these and leaves them behind."""
+    names = ("payload", "payload/init.scope", "supervisor")
+    return {path for name in names for path in Path("/sys/fs/cgroup").rglob(name)}
+
+
 class Container:
     """To the scripts, a Jetson with JetPack 6.2. Its user has sudo, a torch and a checkout."""
 
@@ -29,6 +35,7 @@ class Container:
         self.root = folder / "root"
         self._log = folder / "console.log"
         self._nspawn = None
+        self._cgroups_of_others = _nspawn_cgroups()
 
     def __enter__(self):
         need("systemd-nspawn", "systemd-container")
@@ -44,6 +51,8 @@ class Container:
     def __exit__(self, *_):
         self.shut_down()
         remove(self.root)
+        for cgroup in sorted(_nspawn_cgroups() - self._cgroups_of_others, reverse=True):
+            cgroup.rmdir()
 
     def _furnish(self):
         release = "# R36 (release), REVISION: 4.3, GCID: 38968081, BOARD: generic\n"

@@ -13,9 +13,9 @@ def environment(python):
     version = run(python, "-c", "import platform; print(platform.python_version())").strip()
     venv = cached(f"lowest-{version}", lambda folder: uv("venv", "--python", python, folder))
     pins, into = venv / "pins.txt", ["--quiet", "--python", venv / "bin/python"]
-    lowest = ["--resolution", "lowest-direct", "--extra", "worker", REPOSITORY / "pyproject.toml"]
+    lowest = ["--resolution", "lowest-direct", "--extra", "worker", "--extra", "chronos"]
     pins.unlink(missing_ok=True)  # uv would prefer what it holds.
-    uv("pip", "compile", *into, *lowest, "--output-file", pins)
+    uv("pip", "compile", *into, *lowest, REPOSITORY / "pyproject.toml", "--output-file", pins)
     # The tools have no lower bounds, so they come at the newest versions that go with the rest.
     uv("pip", "install", *into, "--requirement", pins, "--editable", f"{REPOSITORY}[dev]")
     print(f"Python {version}, with the versions in {pins}", flush=True)
