@@ -21,8 +21,8 @@ def run(*command, check=True, echo=True, **options):
     """Standard output, while standard error passes through."""
     if echo:
         print("+", *command, flush=True)
-    options = {"stdout": subprocess.PIPE, "stdin": subprocess.DEVNULL} | options
-    done = subprocess.run(command, text=True, **options)
+    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE}
+    done = subprocess.run(command, text=True, **streams, **options)
     assert not (check and done.returncode), f"exit status {done.returncode}:\n{done.stdout}"
     return done.stdout
 

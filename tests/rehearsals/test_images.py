@@ -1,11 +1,11 @@
 """Both Dockerfiles, built by buildah on stand-in bases, with their commands run against a farm."""
 
 import json
-import os
-import signal
 import subprocess
 from contextlib import contextmanager
+from itertools import count
 
+import psutil
 import pytest
 import yaml
 
@@ -24,8 +24,8 @@ BASES = {"localhost/python": PYTHON, "localhost/torch": TORCH}
 MODELS = ["DLinear", "Lerp"]
 
 
-def buildah(*arguments, **options):
-    return run(*BUILDAH, *arguments, **options).strip()
+def buildah(*arguments):
+    return run(*BUILDAH, *arguments).strip()
 
 
 def make_bases(_, __):
@@ -44,20 +44,19 @@ def build(tmp_path_factory):
     need("buildah", "buildah")
     cached(STORE.name, make_bases, root().with_suffix(".inputs").stat().st_mtime)
     context = copy_checkout(tmp_path_factory.mktemp("context"))
-    built = []
+    numbers = count()
 
     def build(dockerfile, *options):
-        image = f"localhost/built-{len(built)}"
+        image = f"localhost/built-{next(numbers)}"
         common = ["--isolation=chroot", "--pull-never", f"--volume={wheels()}:/wheels:ro"]
         common += ["--tag", image, "--file", context / dockerfile]
-        buildah("build", *common, *options, context, stdout=None)
-        built.append(image)
+        buildah("build", *common, *options, context)
         return image
 
     yield build
     buildah("rm", "--all")
-    for image in built:
-        buildah("rmi", image)
+    for image in buildah("images", "--quiet", "--filter=reference=localhost/built-*").split():
+        buildah("rmi", "--force", image)
 
 
 @pytest.fixture
@@ -91,12 +90,14 @@ class Started:
         announce = ["sh", "-c", 'echo $$; exec "$@"', "sh"]
         with subprocess.Popen(self.command(*announce, *words), stdout=subprocess.PIPE) as process:
             pid = int(process.stdout.readline())  # A chroot shares the machine's process ids.
+            family = psutil.Process(process.pid).children(recursive=True)
+            [entry_point] = [each for each in family if each.pid == pid]
             try:
                 yield process
                 assert process.poll() is None
             finally:
                 if process.poll() is None:
-                    os.kill(pid, signal.SIGTERM)
+                    entry_point.terminate()
             assert process.wait(PATIENCE_S) == 0
 
 
