@@ -10,6 +10,8 @@ from tests.rehearsals.cache import CACHE, REPOSITORY, bootstrap, cached, need, r
 
 pytestmark = pytest.mark.rehearsal
 
+# A network's random draws need not be the same in two builds of torch.
+TOLERANCES = {"Lerp": 1e-6, "StationFill": 0.01, "DLinear": 0.2, "FITS": 0.2}
 PLATFORM = ("--python-platform", "aarch64-manylinux_2_35")  # JetPack 6 is Ubuntu 22.04.
 # The rule that runs aarch64 programs through qemu holds only inside this command's namespaces.
 EMULATE = """
@@ -50,8 +52,8 @@ def emulated(root, *arguments):
 
 
 def test_a_sweep_on_aarch64_scores_as_it_does_here(root, tmp_path, monkeypatch):
-    models = ["Lerp", "StationFill", "DLinear", "FITS"]
-    sweep = write_sweep(tmp_path, models=models, epochs=2)
+    assert emulated(root, "-c", "import os; print(os.uname().machine)") == "aarch64\n"
+    sweep = write_sweep(tmp_path, models=list(TOLERANCES), epochs=2)
     gapfarm("run", sweep)
     here = {row["model"]: row["mae"] for row in results("trial")}
 
@@ -60,10 +62,11 @@ def test_a_sweep_on_aarch64_scores_as_it_does_here(root, tmp_path, monkeypatch):
     assert "Recommended: " in emulated(root, "-m", "gapfarm_orchestrator", "run", sweep)
 
     rows = results("trial")
-    assert {row["model"]: row["mae"] for row in rows} == pytest.approx(here, rel=0.01)
-    assert sorted(here) == sorted(models)
+    assert sorted(row["model"] for row in rows) == sorted(TOLERANCES)
     for row in rows:
-        assert "aarch64" in row["hardware"]
+        model = row["model"]
+        print(f"{model}: MAE {row['mae']} under qemu, and {here[model]} here")
+        assert row["mae"] == pytest.approx(here[model], rel=TOLERANCES[model])
         assert row["time_s"] > 0
         assert row["ram_mb"] > 0
         versions = json.loads(row["versions"])
