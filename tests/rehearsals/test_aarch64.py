@@ -10,8 +10,10 @@ from tests.rehearsals.cache import CACHE, REPOSITORY, bootstrap, cached, need, r
 
 pytestmark = pytest.mark.rehearsal
 
-# A network's random draws need not be the same in two builds of torch.
-TOLERANCES = {"Lerp": 1e-6, "StationFill": 0.01, "DLinear": 0.2, "FITS": 0.2}
+MODELS = ["DLinear", "FITS", "Lerp", "StationFill"]
+# The nearest to an Orin's Cortex-A78AE. On qemu's default, which has instructions that no Orin
+# has, NumPy 1.26 multiplies float32 matrices wrongly.
+PROCESSOR = "cortex-a76"
 PLATFORM = ("--python-platform", "aarch64-manylinux_2_35")  # JetPack 6 is Ubuntu 22.04.
 # The rule that runs aarch64 programs through qemu holds only inside this command's namespaces.
 EMULATE = """
@@ -48,12 +50,13 @@ def root():
 def emulated(root, *arguments):
     namespaces = ["unshare", "--user", "--map-root-user", "--mount"]
     command = [*namespaces, "sh", "-ec", EMULATE, "sh", root / "usr/bin/python3", *arguments]
-    return run(*command, env=os.environ | {"QEMU_LD_PREFIX": str(root)}, timeout=3600)
+    env = os.environ | {"QEMU_LD_PREFIX": str(root), "QEMU_CPU": PROCESSOR}
+    return run(*command, env=env, timeout=3600)
 
 
 def test_a_sweep_on_aarch64_scores_as_it_does_here(root, tmp_path, monkeypatch):
     assert emulated(root, "-c", "import os; print(os.uname().machine)") == "aarch64\n"
-    sweep = write_sweep(tmp_path, models=list(TOLERANCES), epochs=2)
+    sweep = write_sweep(tmp_path, models=MODELS, epochs=2)
     gapfarm("run", sweep)
     here = {row["model"]: row["mae"] for row in results("trial")}
 
@@ -62,11 +65,11 @@ def test_a_sweep_on_aarch64_scores_as_it_does_here(root, tmp_path, monkeypatch):
     assert "Recommended: " in emulated(root, "-m", "gapfarm_orchestrator", "run", sweep)
 
     rows = results("trial")
-    assert sorted(row["model"] for row in rows) == sorted(TOLERANCES)
+    assert sorted(row["model"] for row in rows) == MODELS
     for row in rows:
         model = row["model"]
         print(f"{model}: MAE {row['mae']} under qemu, and {here[model]} here")
-        assert row["mae"] == pytest.approx(here[model], rel=TOLERANCES[model])
+        assert row["mae"] == pytest.approx(here[model], rel=0.01)
         assert row["time_s"] > 0
         assert row["ram_mb"] > 0
         versions = json.loads(row["versions"])
