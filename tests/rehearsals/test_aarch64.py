@@ -1,6 +1,5 @@
 """A small sweep on an emulated aarch64 processor, with the library versions of JetPack 6."""
 
-import json
 import os
 
 import pytest
@@ -72,5 +71,5 @@ def test_a_sweep_on_aarch64_scores_as_it_does_here(root, tmp_path, monkeypatch):
         assert row["mae"] == pytest.approx(here[model], rel=0.01)
         assert row["time_s"] > 0
         assert row["ram_mb"] > 0
-        versions = json.loads(row["versions"])
+        versions = row["versions"]
         assert (versions["torch"], versions["numpy"]) == ("2.2.2", "1.26.4")
