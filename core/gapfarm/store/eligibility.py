@@ -23,17 +23,6 @@ READY = (
 )
 
 
-def may_take(worker: FromClause) -> ColumnElement[bool]:
-    """The worker can run the job, and has not lost it while another that could has not."""
-    return _can_run(worker) & or_(jobs.c.losses == 0, ~_has_lost(worker), ~has_untried_worker())
-
-
-def has_untried_worker() -> ColumnElement[bool]:
-    other = workers.alias()
-    live = other.c.alive_until > now()
-    return _exists_in(other, live, _can_run(other), ~_has_lost(other))
-
-
 def _can_run(worker: FromClause) -> ColumnElement[bool]:
     declared = _exists_in(
         abilities,
@@ -58,3 +47,18 @@ def _has_lost(worker: FromClause) -> ColumnElement[bool]:
 def _exists_in(table: FromClause, *conditions: Any) -> ColumnElement[bool]:
     """Every other table in the conditions is that of an enclosing query, however far out."""
     return select(1).select_from(table).where(*conditions).correlate_except(table).exists()
+
+
+_other = workers.alias("other")
+HAS_UNTRIED_WORKER = _exists_in(
+    _other, _other.c.alive_until > now(), _can_run(_other), ~_has_lost(_other)
+)
+"""A live worker could run the job, and has never lost it."""
+
+TAKER = workers.alias("taker")
+_may_take = _can_run(TAKER) & or_(jobs.c.losses == 0, ~_has_lost(TAKER), ~HAS_UNTRIED_WORKER)
+
+
+def has_taker(which: ColumnElement[bool]) -> ColumnElement[bool]:
+    """One of these `TAKER`s can run the job, and has not lost it while another has yet to try."""
+    return _exists_in(TAKER, which, _may_take)

@@ -6,9 +6,9 @@ from sqlalchemy import Connection, case, exists, func, select
 
 from gapfarm.states import ENDED, UNFINISHED, AttemptOutcome, JobState, SweepState
 from gapfarm.store.database import now
-from gapfarm.store.eligibility import READY, may_take
+from gapfarm.store.eligibility import READY, TAKER, has_taker
 from gapfarm.store.sweeps import in_sweep
-from gapfarm.store.tables import RESULT, SweepRow, attempts, jobs, links, workers
+from gapfarm.store.tables import RESULT, SweepRow, attempts, jobs, links
 
 
 @dataclass(frozen=True)
@@ -73,9 +73,7 @@ def sweep_state(sweep: SweepRow, *, busy: bool, served: bool = True) -> SweepSta
 
 def can_advance(connection: Connection, sweep_id: int) -> bool:
     """Whether any of the sweep's jobs is running, or ready for a live worker that may take it."""
-    taker = workers.alias("taker")
-    live = taker.c.alive_until > now()
-    served = select(1).where(live, may_take(taker)).correlate(jobs).exists()
+    served = has_taker(TAKER.c.alive_until > now())
     moving = (jobs.c.state == JobState.RUNNING) | (READY & served)
     return bool(connection.scalar(select(jobs.c.id).where(in_sweep(sweep_id), moving).limit(1)))
 

@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Connection, Row, exists, or_, select, true
 
 from gapfarm.states import AttemptOutcome, Cause, JobState
 from gapfarm.store.database import now
-from gapfarm.store.eligibility import READY, has_untried_worker, may_take
+from gapfarm.store.eligibility import HAS_UNTRIED_WORKER, READY, TAKER, has_taker
 from gapfarm.store.requeueing import fail_dependents
 from gapfarm.store.tables import (
     ANY_HARDWARE,
@@ -50,8 +50,7 @@ def due(connection: Connection, hardware: str, republish_s: float) -> list[int]:
     idle = idle_workers(connection, hardware)
     if not idle:
         return []
-    taker = workers.alias("taker")
-    wanted = select(1).where(taker.c.id.in_(idle), may_take(taker)).correlate(jobs).exists()
+    wanted = has_taker(TAKER.c.id.in_(idle))
     order = (jobs.c.place, jobs.c.remeasures, jobs.c.id)
     head = sorted(
         tuple(row)
@@ -74,11 +73,9 @@ def due(connection: Connection, hardware: str, republish_s: float) -> list[int]:
 
 def claim(connection: Connection, job_id: int, worker: WorkerRow, lease_s: float) -> JobRow | None:
     """Take a queued job, unless another worker was quicker. `attempts` is then the fence."""
-    taker = workers.alias("taker")
-    allowed = select(1).where(taker.c.id == worker.id, may_take(taker)).correlate(jobs).exists()
     take = (
         jobs.update()
-        .where(jobs.c.id == job_id, READY, allowed)
+        .where(jobs.c.id == job_id, READY, has_taker(TAKER.c.id == worker.id))
         .values(
             state=JobState.RUNNING,
             attempts=jobs.c.attempts + 1,
@@ -202,7 +199,7 @@ def _lost_for_good(connection: Connection, job: JobRow) -> bool:
     )
     if len(set(connection.scalars(losers))) >= MAX_LOSSES:
         return True
-    return connection.scalar(select(jobs.c.id).where(_owned(job), has_untried_worker())) is None
+    return connection.scalar(select(jobs.c.id).where(_owned(job), HAS_UNTRIED_WORKER)) is None
 
 
 def reap(connection: Connection, *, alone: bool = False) -> list[int]:
