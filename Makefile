@@ -25,8 +25,9 @@ endif
 demo: install
 	$(BIN)/gapfarm demo
 
+# Three processes keep two cores busy, since the tests of a farm spend much of their time waiting.
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .
