@@ -81,6 +81,9 @@ class WorkerRow(SQLModel, table=True):
     draining: bool = False
     fault: str | None = Field(default=None, sa_type=Text)
     """Why it is unhealthy, if it is. It then lacks some abilities, or all."""
+    power_w: float | None = None
+    temperature_c: float | None = None
+    """With `power_w`, as of its last heartbeat. The temperature is that of the hottest zone."""
     started_at: float = _time()
     alive_until: float = _time(index=True)
 

@@ -73,10 +73,12 @@ def live_abilities(connection: Connection) -> set[tuple[str, str]]:
     return {(row.hardware, row.requirement) for row in rows}
 
 
-def stay_alive(connection: Connection, worker: WorkerRow, for_s: float) -> bool:
+def stay_alive(
+    connection: Connection, worker: WorkerRow, for_s: float, **readings: float | None
+) -> bool:
     """Vouch for the worker a while longer. Returns whether it has been asked to drain."""
     beat = workers.update().where(workers.c.id == worker.id).values(alive_until=now() + for_s)
-    return bool(connection.scalar(beat.returning(workers.c.draining)))
+    return bool(connection.scalar(beat.values(**readings).returning(workers.c.draining)))
 
 
 def mark_all_dead(connection: Connection) -> None:

@@ -25,6 +25,9 @@ class WorkerStatus:
     time_ratio: float | None
     """Its time for the reference job, over that of the median board of its class."""
     power_offset_w: float | None
+    power_w: float | None
+    temperature_c: float | None
+    """With `power_w`, as read a few seconds ago. The temperature is that of the hottest zone."""
 
 
 def worker_statuses(connection: Connection) -> list[WorkerStatus]:
@@ -52,6 +55,8 @@ def worker_statuses(connection: Connection) -> list[WorkerStatus]:
                 idle_power_w=worker.idle_power_w,
                 time_ratio=offset.time_ratio if offset else None,
                 power_offset_w=offset.power_w if offset else None,
+                power_w=worker.power_w,
+                temperature_c=worker.temperature_c,
             )
         )
     return statuses

@@ -6,6 +6,8 @@ import time
 
 from gapfarm.errors import Unreachable
 from gapfarm.store import queue, workers
+from gapfarm_worker.hardware import state
+from gapfarm_worker.hardware.ina3221 import Ina3221
 from gapfarm_worker.service.session import WorkerSession
 
 log = logging.getLogger(__name__)
@@ -20,9 +22,12 @@ class Heartbeat:
         """Beat until the session ends. This needs no broker, so a silent one delays no recovery."""
         session = self._session
         while not session.stopping.wait(min(session.lease_s / 6, 5)):
+            readings = self._readings()
             try:
                 with session.db.write() as connection:
-                    draining = workers.stay_alive(connection, session.worker, session.lease_s)
+                    draining = workers.stay_alive(
+                        connection, session.worker, session.lease_s, **readings
+                    )
                     if session.may_work(connection) and self._in_contact_for_a_lease():
                         for job_id in queue.reap(connection):
                             log.warning("job %d: its lease ran out", job_id)
@@ -32,6 +37,16 @@ class Heartbeat:
             if draining and not session.busy:
                 log.info("drained")
                 session.stopping.set()
+
+    def _readings(self) -> dict[str, float | None]:
+        """For whoever watches the farm. No result rests on them."""
+        machine = self._session.runner.machine
+        # NVML's meter keeps its last reading, so a second reader would upset a job's samples.
+        meter = machine.meter if isinstance(machine.meter, Ina3221) else None
+        return {
+            "power_w": meter.read_w() if meter else None,
+            "temperature_c": max(state.temperatures_c(machine.sysfs).values(), default=None),
+        }
 
     def _in_contact_for_a_lease(self) -> bool:
         """Note that the database answers, and say whether it has done so for a whole lease."""

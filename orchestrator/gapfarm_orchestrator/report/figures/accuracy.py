@@ -1,12 +1,13 @@
 """Where the errors are, what tuning did to them, and what the fills look like."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
 from gapfarm.arrays import Bools, Floats
 from gapfarm.data.timing import run_lengths
+from gapfarm.models.interface import Imputation
 from gapfarm.store.artifacts import MaskedCase
 from gapfarm_mcdm.effects import TuningEffect
 from gapfarm_mcdm.results.arrays import Case
@@ -40,7 +41,8 @@ def plots(data: ReportData, cases: Sequence[MaskedCase]) -> Iterator[Plot]:
     for case in cases:
         rows = shown[shown.case == Case(case.station, case.scenario, case.repeat)]
         if len(rows):
-            yield _fills(case, data, dict(zip(rows.model, rows.job_id, strict=True)))
+            jobs = dict(zip(rows.model, rows.job_id, strict=True))
+            yield fills_plot(case, {m: data.fills[jobs[m]] for m in featured(data.ranking)})
 
 
 def _grid(title: str, caption: str, data: ReportData, rows: pd.DataFrame, measure: str) -> Plot:
@@ -65,7 +67,8 @@ def _gains(tuning: TuningEffect) -> Plot:
     return Plot("Tuning gains", "Left is better. Models that did not change are left out.", figure)
 
 
-def _fills(case: MaskedCase, data: ReportData, jobs: dict[str, int]) -> Plot:
+def fills_plot(case: MaskedCase, fills: Mapping[str, Imputation]) -> Plot:
+    """`fills` holds the z-scores of the scored cells, for one model or two."""
     series, scored = case.series, case.mask.scored
 
     def in_units(z: Floats) -> Floats:
@@ -73,7 +76,7 @@ def _fills(case: MaskedCase, data: ReportData, jobs: dict[str, int]) -> Plot:
         whole[scored] = z
         return case.scaling.to_units(whole)
 
-    answers = {m: data.fills[jobs[m]].mapped(in_units) for m in featured(data.ranking)}
+    answers = {model: each.mapped(in_units) for model, each in fills.items()}
     columns = np.flatnonzero(scored.any(axis=0))
     figure = style.canvas(0.5 + 1.15 * len(columns))
     for column, axes in zip(

@@ -1,12 +1,13 @@
 """Error against cost, and the costs themselves."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from gapfarm.arrays import Floats
 from gapfarm_mcdm.order import pareto
 from gapfarm_orchestrator.report.data import ReportData, featured
 from gapfarm_orchestrator.report.figures import style
@@ -96,12 +97,15 @@ def _by_family(means: pd.DataFrame) -> Plot:
 
 
 def _trace(model: str, data: ReportData) -> Plot:
-    trace = data.traces[model]
+    stored = data.rows.fit_job_id[data.rows.model == model].notna().any()
+    return trace_plot(model, data.traces[model], stored=stored)
+
+
+def trace_plot(model: str, trace: Mapping[str, Floats], *, stored: bool) -> Plot:
+    """The job of a `stored` fit has loaded the model where others fit it."""
     figure = style.canvas(2.1)
     axes = figure.subplots()
     axes.plot(*style.thinned(trace["t_s"], trace["power_w"]), color=INK, lw=0.7)
-    # An impute job of a stored fit has loaded the model where others fit it.
-    stored = data.rows.fit_job_id[data.rows.model == model].notna().any()
     phases = {"fit": "load" if stored else "fit", "impute": "impute"}
     for (phase, label), colour, hatch in zip(
         phases.items(), (BLUE, ORANGE), ("", "//"), strict=True

@@ -54,6 +54,8 @@ def _add_columns() -> None:
     op.add_column("sweeps", sa.Column("revisions", JSON))
     op.add_column("sweeps", sa.Column("problem", sa.Text()))
     op.add_column("workers", sa.Column("fault", sa.Text()))
+    op.add_column("workers", sa.Column("power_w", sa.Float()))
+    op.add_column("workers", sa.Column("temperature_c", sa.Float()))
     for name in _AGGREGATES:
         op.add_column("variable_scores", sa.Column(name, sa.Float()))
 
