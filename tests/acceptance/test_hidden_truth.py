@@ -29,7 +29,7 @@ def run(folder, name, stations, models, **keys):
     """The target's case, and its rows and fills by model, role and trial."""
     params = {model: small(catalogue.entry(model)) for model in models if "tune" not in keys}
     keys |= {"name": name, "models": models, "params": params, "variables": VARIABLES}
-    gapfarm("run", write_sweep(folder, stations, gaps=GAPS, prefill="4h", **keys))
+    gapfarm("run", write_sweep(folder, stations, prefill="4h", **{"gaps": GAPS} | keys))
     with Database.open().read() as connection:
         sweep_id = find_sweep(connection, name).id
         fills = artifacts.sweep_fills(connection, sweep_id)
@@ -87,6 +87,19 @@ def test_no_model_sees_it_through_its_neighbours(tmp_path, protocol):
 def test_a_model_that_was_fitted_elsewhere_does_not_see_it(tmp_path):
     stations = {"hill": station(5, seed=1), TARGET: station(5, seed=0)}
     assert leaks(tmp_path, stations, ["StationFill"], fit={"on": "composite"}) == []
+
+
+def test_nothing_after_a_tail_informs_its_fills(tmp_path):
+    stations = {"hill": station(8, seed=1), TARGET: station(8, seed=0)}
+    keys = {"gaps": {"pattern": "tail", "length": "12h"}, "neighbours": True}
+    case, before = run(tmp_path, "original", stations, ["StationFill"], **keys)
+    later = case.series.stamps[np.flatnonzero(case.mask.scored.any(axis=1))[-1] + 1 :]
+    assert len(later)
+    for frame in stations.values():
+        frame.loc[later] += 1.5
+    _, after = run(tmp_path, "altered", stations, ["StationFill"], **keys)
+    [(one, other)] = zip(before.values(), after.values(), strict=True)
+    assert one["job_id"] != other["job_id"] and (one["fills"] == other["fills"]).all()
 
 
 def test_tuning_does_not_see_it(tmp_path):

@@ -9,7 +9,16 @@ from gapfarm.arrays import Bools, Ints
 from gapfarm.data.series import Series
 from gapfarm.gaps import events
 from gapfarm.gaps.mask import Mask
-from gapfarm.gaps.scenario import Blocks, Faults, Outages, RandomCells, Scenario, window_counts
+from gapfarm.gaps.scenario import (
+    TAIL_SHARE,
+    Blocks,
+    Faults,
+    Outages,
+    RandomCells,
+    Scenario,
+    Tail,
+    window_counts,
+)
 
 FROM_PYGRINDER = (Blocks, RandomCells)
 
@@ -32,12 +41,13 @@ def draw_mask(
     """
     free = np.isfinite(series.values)
     for other in avoid:
-        free &= ~other.scored
+        free &= ~other.hidden
     sensors = scenario.sensors(series)
     counts = _by_sensor(free, sensors)
 
     np.random.seed(seed)
     rng = np.random.default_rng(seed)
+    withheld, end = (avoid[0].hidden, avoid[0].end) if avoid else (np.zeros_like(free), None)
     match scenario:
         case Blocks():
             clearance = _CLEAR_OF_OTHER_MASKS if avoid else _CLEAR_OF_NATURAL_GAPS
@@ -49,6 +59,9 @@ def draw_mask(
             hidden = events.outages(counts, free.shape[1], rate, *bounds, rng)
         case Faults(rate=rate):
             hidden = events.faults(counts, rate, series.step_s, rng)
+        case Tail():
+            hidden, end = _tail(scenario, series, counts, seed, rng)
+            withheld[end:] = True
         case _:
             past = past_gaps(scenario, history or series)
             hidden = events.replayed(counts, scenario.rate, past, rng)
@@ -56,7 +69,7 @@ def draw_mask(
     scored = np.zeros_like(free)
     for sensor, columns in enumerate(sensors):
         scored[:, columns] = hidden[:, [sensor]] & free[:, columns]
-    return Mask(scored, withheld=avoid[0].scored if avoid else np.zeros_like(scored))
+    return Mask(scored, withheld, end)
 
 
 def past_gaps(scenario: Scenario, history: Series) -> list[Bools]:
@@ -65,6 +78,21 @@ def past_gaps(scenario: Scenario, history: Series) -> list[Bools]:
 
 def _by_sensor(cells: Bools, sensors: list[list[int]]) -> Ints:
     return np.column_stack([cells[:, columns].sum(axis=1) for columns in sensors])
+
+
+def _tail(
+    scenario: Tail, series: Series, free: Ints, seed: int, rng: np.random.Generator
+) -> tuple[Bools, int]:
+    """The rows × sensors that are down, and the row before which the record then ends."""
+    sensors, length = free.shape[1], series.steps(scenario.length)
+    down = ((np.arange(sensors) + seed) % 2 == 0) | scenario.every_sensor | (sensors == 1)
+    counts = window_counts(free[:, down].sum(axis=1), length)
+    ends = np.arange(len(counts)) + length
+    counts *= ends >= (1 - TAIL_SHARE) * len(series)
+    end = int(rng.choice(ends[counts >= _CLEAR_OF_NATURAL_GAPS * counts.max()]))
+    hidden = np.zeros(free.shape, dtype=bool)
+    hidden[end - length : end, down] = True
+    return hidden, end
 
 
 def _cells(free: Bools, rate: float) -> Bools:

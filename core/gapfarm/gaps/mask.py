@@ -15,7 +15,9 @@ class Mask:
     scored: Bools
     """Cells that were observed, are now hidden, and count towards the error."""
     withheld: Bools
-    """Cells that are hidden and do not count: the test cells, during tuning."""
+    """Cells that are hidden and do not count: those from `end` on, and in tuning the test cells."""
+    end: int | None = None
+    """The first row that has not happened yet, at this station or any other."""
 
     @property
     def hidden(self) -> Bools:
@@ -24,9 +26,20 @@ class Mask:
     def hide(self, series: Series) -> Series:
         return replace(series, values=np.where(self.hidden, np.nan, series.values))
 
+    def hide_later(self, neighbours: Series | None) -> Series | None:
+        """The neighbours and the reference, as far as they are known before `end`."""
+        if neighbours is None or self.end is None:
+            return neighbours
+        values = neighbours.values.copy()
+        values[self.end :] = np.nan
+        return replace(neighbours, values=values)
+
     def to_bytes(self) -> bytes:
-        return pack(scored=self.scored, withheld=self.withheld)
+        end = {} if self.end is None else {"end": np.array(self.end)}
+        return pack(scored=self.scored, withheld=self.withheld, **end)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Mask":
-        return cls(**unpack(data))
+        arrays = unpack(data)
+        end = int(arrays["end"]) if "end" in arrays else None
+        return cls(arrays["scored"], arrays["withheld"], end)

@@ -8,10 +8,12 @@ from pydantic import BeforeValidator, Field, model_validator
 from gapfarm.arrays import Bools, Ints
 from gapfarm.data.series import Series
 from gapfarm.durations import DAY_S, format_duration
-from gapfarm.errors import InputError, unknown
+from gapfarm.errors import InputError, at, unknown
 from gapfarm.forms import Duration, Form, Length, Name
 
 ANEMOMETER = ("wind_sin", "wind_cos", "wind_speed", "wind_gust")
+TAIL_SHARE = 0.25
+"""A tail ends within this last share of the record."""
 
 _SPARE_S = DAY_S
 """How much of a record must be left over for models to learn from."""
@@ -121,12 +123,32 @@ class History(_AtRate):
     pattern: Literal["history"] = "history"
 
 
+class Tail(_Gaps):
+    """Sensors that are still down when the record ends, as in a file that a logger is writing."""
+
+    pattern: Literal["tail"] = "tail"
+    length: Length = 2 * DAY_S
+    every_sensor: bool = False
+    """Otherwise every other sensor fails, and the next repeat takes the rest."""
+
+    @property
+    def label(self) -> str:
+        sensors = " all" if self.every_sensor else ""
+        return self.name or f"tail {format_duration(self.length).replace(' ', '')}{sensors}"
+
+    def check_room(self, series: Series, tuning_s: int = 0) -> None:
+        with at(f"a tail may cut off the record's last {TAIL_SHARE:.0%}, and without that"):
+            earliest = series.rows(0, round((1 - TAIL_SHARE) * len(series)))
+            check_blocks(earliest, self.length, tuning_s)
+
+
 PATTERNS: dict[str, type[_Gaps]] = {
     "blocks": Blocks,
     "cells": RandomCells,
     "outages": Outages,
     "faults": Faults,
     "history": History,
+    "tail": Tail,
 }
 
 
@@ -138,12 +160,13 @@ def _by_pattern(given: Any) -> Any:
     if (pattern := str(given.get("pattern", "blocks"))) not in PATTERNS:
         raise ValueError(unknown("pattern", pattern, PATTERNS))
     if "rate" in given and "pattern" not in given:
-        raise ValueError(f"a rate needs a pattern: {', '.join(list(PATTERNS)[1:])}")
+        rated = [name for name, kind in PATTERNS.items() if issubclass(kind, _AtRate)]
+        raise ValueError(f"a rate needs a pattern: {', '.join(rated)}")
     return PATTERNS[pattern].model_validate(given)
 
 
 Scenario: TypeAlias = Annotated[
-    Blocks | RandomCells | Outages | Faults | History, BeforeValidator(_by_pattern)
+    Blocks | RandomCells | Outages | Faults | History | Tail, BeforeValidator(_by_pattern)
 ]
 
 

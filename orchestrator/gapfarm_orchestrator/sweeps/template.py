@@ -46,7 +46,7 @@ stations = {stations}
 # block = "7d"      # and one block of this length in every variable
 
 # [[gaps]]
-# pattern = "history"  # copies of the station's own gaps; or "cells", "outages", "faults"
+# pattern = "history"  # copies of the station's own gaps; or "cells", "outages", "faults", "tail"
 # rate = [0.05, 0.1]
 
 # [fit]             # fit once, and fill other data

@@ -5,8 +5,9 @@ from hypothesis import strategies as st
 
 from gapfarm.errors import InputError
 from gapfarm.gaps.drawing import draw_mask
+from gapfarm.gaps.mask import Mask
 from gapfarm.gaps.prefill import prefilled
-from gapfarm.gaps.scenario import Blocks, Faults, History, Outages, RandomCells
+from gapfarm.gaps.scenario import Blocks, Faults, History, Outages, RandomCells, Tail
 from gapfarm_orchestrator.sweeps.presets import preset
 from tests.series import noise, runs, series_of
 
@@ -101,3 +102,25 @@ def test_prefilling_bridges_own_short_gaps_but_none_that_touches_a_hidden_cell()
     hidden = (np.arange(11) == 5)[:, None]
     expected = [nan, 1, 2, 3, nan, nan, 6, nan, nan, nan, 10]
     np.testing.assert_array_equal(prefilled(visible, 7200, hidden).values[:, 0], expected)
+
+
+@given(seeds)
+def test_nothing_follows_a_tail_here_or_next_door_even_while_tuning(seed):
+    series = noise(1000)
+    mask = Mask.from_bytes(draw_mask(Tail(), series, seed).to_bytes())
+    rows = np.flatnonzero(mask.scored.any(axis=1))
+    assert np.diff(rows).tolist() == [1] * 47 and rows[-1] >= 749
+    tuning = draw_mask(Faults(), series, seed, avoid=[mask])
+    assert tuning.scored.any() and not (tuning.scored & mask.hidden).any()
+    for each in (mask, tuning):
+        assert np.isnan(each.hide(series).values[rows[-1] + 1 :]).all()
+        assert np.isnan(each.hide_later(series).values[rows[-1] + 1 :]).all()
+        assert np.isfinite(each.hide_later(series).values[: rows[-1] + 1]).all()
+
+
+def test_two_repeats_of_a_tail_take_each_sensor_once():
+    first, second = (draw_mask(Tail(), noise(1000), seed).scored.sum(axis=0) for seed in (42, 43))
+    assert first.tolist() == [48, 0, 48, 48] and second.tolist() == [0, 48, 0, 0]
+    assert draw_mask(Tail(every_sensor=True, length="6h"), noise(1000), 1).scored.sum() == 6 * 4
+    with pytest.raises(InputError, match=r"last 25%.*too short"):
+        Tail().check_room(noise(80))
