@@ -59,8 +59,7 @@ def leaks(folder, stations, models, **keys):
             unchanged = row["mae"] == before[job]["mae"]
         else:
             assert row["mae"] != before[job]["mae"], f"{job} was not scored on the new truth"
-            rounding = 1e-5 if row["model"] == "Koopa" else 0  # it does not repeat exactly
-            unchanged = np.allclose(row["fills"], before[job]["fills"], rtol=0, atol=rounding)
+            unchanged = np.array_equal(row["fills"], before[job]["fills"])
         if not unchanged:
             leaking.append(job)
     return leaking

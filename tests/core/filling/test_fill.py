@@ -125,8 +125,7 @@ def test_a_reloaded_bundle_reproduces_the_original_output(name, tmp_path):
     gapfarm.export(frame, tmp_path / "model.zip", name, params=small(entry), **around)
     reloaded = gapfarm.fill(frame, bundle=tmp_path / "model.zip", **around)
     original = gapfarm.fill(frame, name, params=small(entry), **around)
-    # Koopa repeats to 1e-7 only, which can tip a fill's last digit.
-    pd.testing.assert_frame_equal(reloaded, original, rtol=0, atol=0.011 * (name == "Koopa"))
+    pd.testing.assert_frame_equal(reloaded, original, rtol=0, atol=0)
     assert ("fitted again" in " ".join(reloaded.attrs["notes"])) != entry.transfers
 
 

@@ -1,11 +1,15 @@
 """The networks that the plain adapter would get wrong."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gapfarm.arrays import Floats
+from gapfarm.models.interface import Inputs
 from gapfarm.models.pypots.library import torch
 from gapfarm.models.pypots.network import Network
 
@@ -38,6 +42,28 @@ class CSAI(Network):
 
 class Koopa(Network):
     """It refuses to run without the frequency mask of its fit, which is not among the weights."""
+
+    def fit(self, train: Inputs) -> None:
+        with self._repeatable_solver():
+            super().fit(train)
+
+    def _predict(self, imputer: Any, samples: NDArray[np.float32]) -> Floats:
+        with self._repeatable_solver():
+            return super()._predict(imputer, samples)
+
+    @contextmanager
+    def _repeatable_solver(self) -> Iterator[None]:
+        """On the CPU, torch's default least squares rounds differently from call to call.
+
+        Training makes more of the difference. The solver by SVD has the same solution, and repeats.
+        """
+        default = torch.linalg.lstsq
+        if self.setup.device == "cpu":
+            torch.linalg.lstsq = partial(default, driver="gelsd")
+        try:
+            yield
+        finally:
+            torch.linalg.lstsq = default
 
     def _state(self, imputer: Any) -> dict[str, NDArray[Any]]:
         mask = imputer.model.backbone.mask_spectrum

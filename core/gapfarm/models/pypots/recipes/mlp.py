@@ -55,7 +55,7 @@ RECIPES = (
         has_dropout=False,
         rules=(at_least("n_hidden_layers", 2),),  # asked for one, it builds two
         adapter="Koopa",
-        batch_loader=False,  # its last digits vary anyway, so sameness cannot be shown
+        batch_loader=False,
         caveat="In PyPOTS 1.5 the frequency mask that it learns never reaches its filter.",
     ),
     Recipe(
