@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gapfarm.arrays import Bools, Floats, Ints, pack, unpack
-from gapfarm.data import timing
+from gapfarm.data import timing, zones
 from gapfarm.data.options import find_zone
 from gapfarm.data.original import Original
 from gapfarm.data.reference.aligned import AlignedReference
@@ -208,11 +208,8 @@ class Record:
     def _summer_s_at(self, times: Ints) -> Ints:
         if self.time_zone is None or self.utc_offset_s is None:
             return self.summer_s[np.searchsorted(self.times, times, side="right") - 1]
-        import pandas as pd  # slow, and the store imports this module for every command
-
-        utc = pd.DatetimeIndex((times - self.utc_offset_s).astype("datetime64[s]"), tz="UTC")
-        local = utc.tz_convert(find_zone(self.time_zone)).tz_localize(None)
-        return local.to_numpy("datetime64[s]").astype(np.int64) - times
+        offsets_s = zones.offsets_at(times - self.utc_offset_s, find_zone(self.time_zone))
+        return offsets_s - self.utc_offset_s
 
     def why_unusable(self, variable: str) -> str:
         """Why `to_series` lacks a variable, for the end of a message."""

@@ -3,15 +3,17 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapfarm.arrays import Ints
 from gapfarm.data.record import Flag, Record
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _MISSING = np.uint8(Flag.MISSING)
 _INTEGER = r"^-?(0|[1-9]\d{0,14})$"
@@ -30,12 +32,14 @@ class CarriedColumn:
     is_text: bool
     """Whether the input states no types, as CSV does not. `cells` is then a dictionary array."""
 
-    def as_written(self) -> pd.Series:
+    def as_written(self) -> "pa.Array | pd.Series":
         """For CSV, where 1.50 and NAN stay just that."""
-        return self.cells.dictionary_decode().to_pandas() if self.is_text else self.typed()
+        return self.cells if self.is_text else self.typed()
 
-    def typed(self) -> pd.Series:
+    def typed(self) -> "pd.Series":
         """Numbers if every cell is a number or says that there is none, and else text."""
+        import pandas as pd
+
         cells = self.cells
         if self.is_text:
             cells = _typed(cells.dictionary).take(cells.indices)
@@ -76,7 +80,8 @@ def without_earlier_fills(record: Record) -> Record:
     others, columns = carried_columns(record, record.columns, ()), dict(record.columns)
     for name, column in record.columns.items():
         if flags := others.get(f"{name}_flag"):
-            fills = flags.typed().isin(["filled", "rejected"]).to_numpy(bool)
+            fills = pc.is_in(flags.cells.cast(pa.string()), pa.array(["filled", "rejected"]))
+            fills = fills.to_numpy(zero_copy_only=False)
             if fills.any():
                 columns[name] = replace(column, flags=np.where(fills, _MISSING, column.flags))
     if all(columns[name] is column for name, column in record.columns.items()):

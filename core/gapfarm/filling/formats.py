@@ -1,15 +1,25 @@
 """Writes a table as CSV, a workbook or Parquet, with its provenance and with text kept as text."""
 
+import csv
 import json
+import os
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-import pandas as pd
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
 
 from gapfarm.errors import InputError
 from gapfarm.files import as_text, replacing
+
+if TYPE_CHECKING:  # writing CSV does not import it
+    import pandas as pd
+
+Table: TypeAlias = "Mapping[str, Any] | pd.DataFrame"
+"""Columns of one length: arrays of NumPy or Arrow, or series."""
 
 CSV, XLSX, PARQUET, NETCDF = ".csv", ".xlsx", ".parquet", ".nc"
 TABLES = (CSV, XLSX, PARQUET)
@@ -41,37 +51,50 @@ def files_of(path: Path) -> list[Path]:
     return [path, path.with_name(f"{path.name}.json")] if path.suffix.lower() == CSV else [path]
 
 
-def write_table(frame: pd.DataFrame, about: Mapping[str, Any], path: Path) -> None:
+def write_table(table: Table, about: Mapping[str, Any], path: Path) -> None:
     kind = path.suffix.lower()
     with replacing(path) as draft:
-        if kind == XLSX:
-            _write_workbook(frame, about, draft)
-        elif kind == PARQUET:
-            _write_parquet(frame, about, draft)
-        else:
-            write_csv(frame, draft)
+        if kind == CSV:
+            write_csv(table, draft)
             with replacing(files_of(path)[1]) as beside:
                 beside.write_text(json.dumps(about, indent=2) + "\n")
+        else:
+            import pandas as pd
+
+            write = _write_workbook if kind == XLSX else _write_parquet
+            write(pd.DataFrame(table, copy=False), about, draft)
 
 
-def write_csv(frame: pd.DataFrame, path: Path) -> None:
-    columns = {as_text(name): _without_formulas(cells) for name, cells in frame.items()}
-    pd.DataFrame(columns, copy=False).to_csv(path, index=False, compression=None)
+def write_csv(table: Table, path: Path) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, lineterminator=os.linesep)
+        writer.writerow(map(as_text, table))
+        writer.writerows(zip(*(csv_cells(table[name]) for name in table), strict=True))
 
 
-def _without_formulas(cells: pd.Series) -> pd.Series:
-    if cells.dtype.kind != "O":
-        return cells
-    risky = {
-        text: as_text(text)
-        for text in cells.dropna().unique()
-        if isinstance(text, str) and as_text(text) != text and not _HARMLESS.fullmatch(text)
-    }
-    return cells.astype(object).replace(risky) if risky else cells
+def csv_cells(column: Any) -> NDArray[np.object_]:
+    """A column's texts, as pandas would write them, except that none is a formula."""
+    if not isinstance(column, np.ndarray | pa.Array):
+        column = pa.array(column.astype(str).to_numpy(object), mask=column.isna().to_numpy())
+    elif isinstance(column, np.ndarray) and column.dtype.kind == "M":
+        days = column.astype("datetime64[D]")
+        stamps = pa.array(days if (days == column).all() else column)
+        return stamps.cast(pa.string()).to_numpy(zero_copy_only=False)
+    elif isinstance(column, np.ndarray):
+        column = pa.array(column, from_pandas=True)
+    # Readings repeat, so each distinct one is turned into text once.
+    if not pa.types.is_dictionary(column.type):
+        column = column.dictionary_encode()
+    texts = [*map(_csv_cell, column.dictionary.to_pylist()), ""]
+    return np.array(texts, object)[column.indices.fill_null(-1).to_numpy()]
 
 
-def _write_parquet(frame: pd.DataFrame, about: Mapping[str, Any], path: Path) -> None:
-    import pyarrow as pa
+def _csv_cell(value: Any) -> str:
+    text = "" if value is None else str(value)
+    return as_text(text) if isinstance(value, str) and not _HARMLESS.fullmatch(text) else text
+
+
+def _write_parquet(frame: "pd.DataFrame", about: Mapping[str, Any], path: Path) -> None:
     import pyarrow.parquet as pq
 
     table = pa.Table.from_pandas(frame, preserve_index=False)
@@ -79,7 +102,7 @@ def _write_parquet(frame: pd.DataFrame, about: Mapping[str, Any], path: Path) ->
     pq.write_table(table.replace_schema_metadata(metadata), path)
 
 
-def _write_workbook(frame: pd.DataFrame, about: Mapping[str, Any], path: Path) -> None:
+def _write_workbook(frame: "pd.DataFrame", about: Mapping[str, Any], path: Path) -> None:
     from openpyxl import Workbook
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
 
@@ -109,10 +132,10 @@ def _write_workbook(frame: pd.DataFrame, about: Mapping[str, Any], path: Path) -
     book.save(path)
 
 
-def _sheet_values(cells: pd.Series) -> list[Any]:
+def _sheet_values(cells: "pd.Series") -> list[Any]:
     """A sheet has no time zones and no infinity, so those are written as text."""
     values = cells.astype(object)
-    if isinstance(cells.dtype, pd.DatetimeTZDtype):
+    if getattr(cells.dtype, "tz", None):
         values = cells.astype(str).astype(object)
     elif cells.dtype.kind == "f":
         values = values.mask(cells.abs() == float("inf"), cells.astype(str))

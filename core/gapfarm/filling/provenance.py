@@ -3,20 +3,21 @@
 import hashlib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
-
-import pandas as pd
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from gapfarm.data.record import Record
 from gapfarm.filling.filled import FilledRecord
 from gapfarm.jobs import ModelConfig
 from gapfarm.release import version
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 Source: TypeAlias = dict[str, str]
 """An input's `role`, `name` and `sha256`."""
 
 
-def source(role: str, given: Path | pd.DataFrame | Record) -> Source:
+def source(role: str, given: "Path | pd.DataFrame | Record") -> Source:
     """A file has the hash that `sha256sum` gives, and anything else a hash of its content."""
     digest = hashlib.sha256()
     if isinstance(given, Path):
@@ -28,6 +29,8 @@ def source(role: str, given: Path | pd.DataFrame | Record) -> Source:
         name = "a stored station"
         digest.update(given.to_bytes())
     else:
+        import pandas as pd
+
         name = "a DataFrame"
         digest.update(str(list(given.columns)).encode())
         for cells in (given.index.to_series(), *(cells for _, cells in given.items())):

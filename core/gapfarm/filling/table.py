@@ -1,14 +1,15 @@
 """The filled record as a table, and as a file."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import timedelta, timezone
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
 
 from gapfarm.arrays import Ints
 from gapfarm.data.options import find_zone
@@ -18,7 +19,9 @@ from gapfarm.data.variables import STANDARD
 from gapfarm.filling import formats
 from gapfarm.filling.carried import CarriedColumn, carried_columns
 from gapfarm.filling.columns import FilledColumn
-from gapfarm.filling.netcdf import write_netcdf
+
+if TYPE_CHECKING:  # writing CSV does not import it
+    import pandas as pd
 
 _SUFFIXES = ("", "_flag", "_lower", "_upper", "_reason", "_original", "_unit")
 _REASONS = np.full(max(Flag) + 1, None)
@@ -40,38 +43,58 @@ class FilledTable:
         return carried_columns(self.record, self.columns, ours)
 
     @cached_property
-    def frame(self) -> pd.DataFrame:
+    def frame(self) -> "pd.DataFrame":
+        import pandas as pd
+
         record = self.record
         stamps = zoned_stamps(record) if _clock_changes(record) else record.file_stamps
-        table: dict[str, Any] = {"timestamp": stamps}
+        return pd.DataFrame(self._cells(stamps, CarriedColumn.typed), copy=False)
+
+    @property
+    def texts(self) -> dict[str, NDArray[np.object_]]:
+        """The cells of the CSV file."""
+        return {name: formats.csv_cells(cells) for name, cells in self._as_written().items()}
+
+    def _as_written(self) -> dict[str, Any]:
+        return self._cells(self._plain_stamps(), CarriedColumn.as_written)
+
+    def _plain_stamps(self) -> NDArray[Any]:
+        """For a format that has no time zones."""
+        if _clock_changes(self.record):
+            return stamp_texts(self.record, np.arange(len(self.record)))
+        return self.record.file_stamps
+
+    def _cells(self, stamps: Any, carry: Callable[[CarriedColumn], Any]) -> dict[str, Any]:
+        record, table = self.record, {"timestamp": stamps}
         for name, filled in self.columns.items():
-            table |= {name: filled.values, f"{name}_flag": pd.Series(filled.flags)}
+            table |= {name: filled.values, f"{name}_flag": filled.flags}
             if self.intervals:
                 table |= {f"{name}_lower": filled.band[:, 1], f"{name}_upper": filled.band[:, 2]}
             if (faulty := filled.column.faulty).any():
                 table[f"{name}_reason"] = _REASONS[filled.column.flags]
                 table[f"{name}_original"] = np.where(faulty, filled.column.amounts, np.nan)
             if unit := stated_unit(name, filled.column):
-                table[f"{name}_unit"] = unit
+                table[f"{name}_unit"] = np.full(len(record), unit)
         for name, column in self.carried.items():
-            table[name] = column.typed()
+            table[name] = carry(column)
             if name in record.columns and (unit := stated_unit(name, record.columns[name])):
-                table[f"{name}_unit"] = unit
-        return pd.DataFrame(table, copy=False)
+                table[f"{name}_unit"] = np.full(len(record), unit)
+        return table
 
     def write(self, path: Path, about: Mapping[str, Any]) -> None:
         others = {n: {"column": c.source, "unit": c.unit or None} for n, c in self.carried.items()}
         about, kind = {**about, "other_columns": others}, formats.format_of(path)
         if kind == formats.NETCDF:
+            from gapfarm.filling.netcdf import write_netcdf
+
             record, columns = self.record, self.columns
             write_netcdf(record, columns, self.carried, about, path, intervals=self.intervals)
-            return
-        cells = dict(self.frame.items())
-        if kind != formats.PARQUET and _clock_changes(self.record):
-            cells["timestamp"] = stamp_texts(self.record, np.arange(len(self.record)))
-        if kind == formats.CSV:
-            cells |= {name: column.as_written() for name, column in self.carried.items()}
-        formats.write_table(pd.DataFrame(cells, copy=False), about, path)
+        elif kind == formats.CSV:
+            formats.write_table(self._as_written(), about, path)
+        elif kind == formats.XLSX:
+            formats.write_table(self.frame.assign(timestamp=self._plain_stamps()), about, path)
+        else:
+            formats.write_table(self.frame, about, path)
 
 
 def stated_unit(name: str, column: Column) -> str | None:
@@ -81,8 +104,10 @@ def stated_unit(name: str, column: Column) -> str | None:
     return None
 
 
-def zoned_stamps(record: Record) -> pd.DatetimeIndex:
+def zoned_stamps(record: Record) -> "pd.DatetimeIndex":
     """The record's times, with its time zone if that is known."""
+    import pandas as pd
+
     if record.utc_offset_s is None:
         return pd.DatetimeIndex(record.file_stamps)
     utc = pd.DatetimeIndex((record.times - record.utc_offset_s).astype("datetime64[s]"), tz="UTC")
@@ -94,16 +119,16 @@ def zoned_stamps(record: Record) -> pd.DatetimeIndex:
     return utc.tz_convert(timezone(timedelta(seconds=offset_s)))
 
 
-def stamp_texts(record: Record, rows: Ints) -> pd.Series:
+def stamp_texts(record: Record, rows: Ints) -> NDArray[np.object_]:
     """Where the file's clock changes, each stamp has its UTC offset, or an hour would repeat."""
-    stamps = pd.Series(record.file_stamps[rows]).dt.strftime("%Y-%m-%d %H:%M:%S")
-    if record.utc_offset_s is None or not _clock_changes(record) or not len(rows):
+    stamps = pa.array(record.file_stamps[rows]).cast(pa.string()).to_numpy(zero_copy_only=False)
+    if record.utc_offset_s is None or not _clock_changes(record):
         return stamps
-    minutes = pd.Series((record.utc_offset_s + record.summer_s[rows]) // 60)
-    offsets = {
-        m: f"{'-' if m < 0 else '+'}{abs(m) // 60:02}:{abs(m) % 60:02}" for m in set(minutes)
-    }
-    return stamps + minutes.map(offsets)
+    minutes, which = np.unique(
+        (record.utc_offset_s + record.summer_s[rows]) // 60, return_inverse=True
+    )
+    offsets = [f"{'-' if m < 0 else '+'}{abs(m) // 60:02}:{abs(m) % 60:02}" for m in minutes]
+    return stamps + np.array(offsets, object)[which]
 
 
 def _clock_changes(record: Record) -> bool:

@@ -5,18 +5,32 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-
-import pandas as pd
+from typing import TYPE_CHECKING, Any
 
 from gapfarm.errors import InputError
 from gapfarm.files import check_output, make_folder, replacing
 from gapfarm.filling import formats
 from gapfarm.filling.filled import FilledRecord
-from gapfarm.filling.gaps import list_gaps
 from gapfarm.filling.request import DEFAULT_MODEL, FillRequest
 from gapfarm.filling.table import FilledTable
 from gapfarm.wording import argument
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Written:
+    """A fill that is done. Only its `frame` needs pandas."""
+
+    table: FilledTable
+    attrs: dict[str, Any]
+
+    @property
+    def frame(self) -> "pd.DataFrame":
+        frame = self.table.frame
+        frame.attrs = self.attrs
+        return frame
 
 
 @dataclass(frozen=True)
@@ -49,30 +63,29 @@ class FillOutput:
             formats.check_fits(self.path, len(request.input.record))
         self._check_intervals(request, request.pick.entry.gives_intervals)
 
-    def write(self, filled: FilledRecord, about: Mapping[str, Any]) -> pd.DataFrame:
+    def write(self, filled: FilledRecord, about: Mapping[str, Any]) -> Written:
         """Write the files, if there is a path, and give the table."""
         # A plug-in need not say beforehand whether it gives intervals.
         self._check_intervals(filled.request, filled.closest.lower is not None)
         table = FilledTable(filled.record, filled.columns, self.intervals)
-        gaps = list_gaps(filled) if self.gaps else None
+        counts = {name: Counter(each.flags.tolist()) for name, each in filled.columns.items()}
+        attrs = attributes(about, self.files) | {"counts": counts}
         if self.path:
             table.write(self.path, about)
-        if self.path and gaps is not None:
-            with replacing(self.path.with_suffix(".gaps.csv")) as draft:
-                formats.write_csv(gaps, draft)
+        if self.gaps:
+            from gapfarm.filling.gaps import list_gaps
+
+            gaps = list_gaps(filled)
+            attrs["gaps"] = gaps.to_dict("records")
+            if self.path:
+                with replacing(self.path.with_suffix(".gaps.csv")) as draft:
+                    formats.write_csv(gaps, draft)
         if self.path and self.plot:
             from gapfarm_orchestrator.report.figures.filled import draw_filled
 
             model = filled.request.pick.model
             draw_filled(filled.record, filled.columns, model, self.path.with_suffix(".png"))
-        frame = table.frame
-        counts = {
-            name: Counter(frame[f"{name}_flag"].value_counts().to_dict()) for name in filled.columns
-        }
-        frame.attrs = attributes(about, self.files) | {"counts": counts}
-        if gaps is not None:
-            frame.attrs["gaps"] = gaps.to_dict("records")
-        return frame
+        return Written(table, attrs)
 
     def _check_intervals(self, request: FillRequest, gives_them: bool | None) -> None:
         if self.intervals and gives_them is False:

@@ -1,54 +1,42 @@
 """Works out, from the options of `fill` and `export`, which model runs on what, and where."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from inspect import signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import pandas as pd
-
 from gapfarm.data.options import ReadOptions
 from gapfarm.data.quality.checks import QualityOptions, check_stations
 from gapfarm.data.record import Record
 from gapfarm.data.reference.aligned import Alignment
-from gapfarm.data.reference.aligning import with_reference
-from gapfarm.data.reference.products import Reference, read_reference
+from gapfarm.data.stations import StationData, paths_of, with_overlap_notes
 from gapfarm.durations import parse_duration
 from gapfarm.errors import InputError, at, unknown
 from gapfarm.files import PathLike
 from gapfarm.filling import imputing
-from gapfarm.filling.bundle import Bundle
 from gapfarm.filling.carried import without_earlier_fills
 from gapfarm.filling.inputs import FillInput
 from gapfarm.filling.parallel import on_all_cores
-from gapfarm.filling.provenance import Source, source
+from gapfarm.filling.reader import StationReader
 from gapfarm.filling.request import DEFAULT_MODEL, FillRequest, FillResult, Pick
 from gapfarm.forms import from_arguments, listed
 from gapfarm.models.runtimes import has_worker_extra
 from gapfarm.wording import argument
-from gapfarm_mcdm.preferences import OPTIONS as RANKING_OPTIONS
 from gapfarm_orchestrator.api.ranking import sweep_picks
-from gapfarm_orchestrator.api.stations import (
-    StationData,
-    checked_records,
-    paths_of,
-    pop_quality_options,
-    record_of,
-    stored_record,
-    with_overlap_notes,
-)
+from gapfarm_orchestrator.api.stations import pop_quality_options, stored_record
 
 if TYPE_CHECKING:  # a fill that needs no farm does not import the database's libraries
+    import pandas as pd
+
     from gapfarm.store.database import Database
     from gapfarm_mcdm.picks import Picks
     from gapfarm_orchestrator.api.sweep import Sweep
     from gapfarm_orchestrator.sweeps.status import Progress
 
 
-class Filler:
+class Filler(StationReader):
     """The options that every way to fill shares, and `export` too: see docs/python.md."""
 
     def __init__(
@@ -60,7 +48,7 @@ class Filler:
         window: str | None = None,
         variables: Sequence[str] | None = None,
         neighbours: Sequence[StationData] = (),
-        reference: PathLike | pd.DataFrame | Sequence[PathLike | pd.DataFrame] | None = None,
+        reference: "PathLike | pd.DataFrame | Sequence[PathLike | pd.DataFrame] | None" = None,
         on_workers: bool = False,
         progress: "Progress | None" = None,
         **others: Any,
@@ -72,18 +60,22 @@ class Filler:
         self.params = dict(params or {})
         self.window_s = parse_duration(window) if window else None
         self.variables = tuple(listed(variables)) if variables is not None else ()
-        self.neighbours: Sequence[StationData] = listed(neighbours)
-        self.reference: Sequence[StationData] = () if reference is None else listed(reference)
         self.on_workers = on_workers
         self.progress = progress
 
         marks = others.get("marks")
-        self._marks_files = [Path(marks).expanduser()] if isinstance(marks, str | Path) else []
-        self.quality = pop_quality_options(others)
         reading = {key: others.pop(key) for key in ReadOptions.model_fields if key in others}
-        self.reading = from_arguments(ReadOptions, reading)
+        super().__init__(
+            neighbours=listed(neighbours),
+            reference=() if reference is None else listed(reference),
+            quality=pop_quality_options(others),
+            reading=from_arguments(ReadOptions, reading),
+            marks_files=[Path(marks)] if isinstance(marks, str | Path) else [],
+        )
         self.ranking = others
         for key in [*others, *(["on_workers"] if on_workers else [])]:
+            from gapfarm_mcdm.preferences import OPTIONS as RANKING_OPTIONS
+
             known = [*signature(Filler).parameters, *RANKING_OPTIONS]
             known += [*ReadOptions.model_fields, *QualityOptions.model_fields]
             if key not in known:
@@ -97,50 +89,12 @@ class Filler:
 
     @property
     def stated(self) -> dict[str, Any]:
-        """The sweep, and what the user said of reading and checking, for the provenance."""
-        said = [
-            each.model_dump(mode="json", exclude_defaults=True)
-            for each in (self.reading, self.quality)
-        ]
-        return said[0] | said[1] | ({} if self.sweep is None else {"sweep": self._picks.spec.name})
+        return super().stated | ({} if self.sweep is None else {"sweep": self._picks.spec.name})
 
-    def files(self, *stations: StationData) -> list[Path]:
-        """Every file that is read, and so must not be written over."""
-        every = (*stations, *self.neighbours, *self.reference)
-        return [path for each in every for path in paths_of(each)] + self._marks_files
-
-    def sources(self, data: StationData, others: Iterable[StationData] = ()) -> list[Source]:
-        """What a fill of `data` is made from. `others` are the rest of its network."""
-        roles: dict[str, Sequence[StationData]] = {
-            "station": [data],
-            "neighbour": [*others, *self.neighbours],
-            "reference": self.reference,
-            "marks": self._marks_files,
-        }
-        found = []
-        for role, given in roles.items():
-            for each in given:
-                if isinstance(each, pd.DataFrame | Record):
-                    found.append(source(role, each))
-                found += [source(role, self._stored(path) or path) for path in paths_of(each)]
-        return found
-
-    def request(self, data: StationData, bundle: Bundle | None = None) -> FillRequest:
-        """With the bundle's model, the named one, or else the sweep's pick for its network."""
-        paths = paths_of(data)
-        if bundle:
-            pick, variables = bundle.about.choice, bundle.about.outputs
-        else:
-            name = self.reading.station or (paths[0].stem if paths else None)
-            pick = self._pick(name, own=False)
-            variables = self.variables or pick.variables or ()
-        record, *others = checked_records(
-            data, self.neighbours, self.reading, self.quality, self._record
-        )
-        around = dict(zip(self._neighbour_names(), others, strict=True))
-        record = self._with_reference(record, bundle.about.reference if bundle else None)
-        with at(paths[0]) if paths else nullcontext():
-            return FillRequest(pick, FillInput.of(record, variables, around))
+    def request(self, data: StationData) -> FillRequest:
+        """With the named model, or else the sweep's pick for its network."""
+        name = self.reading.station or next((path.stem for path in paths_of(data)), None)
+        return self.request_with(self._pick(name, own=False), data, self.variables)
 
     def network_requests(self, stations: Mapping[str, StationData]) -> dict[str, FillRequest]:
         """For each station, with all the others as its neighbours."""
@@ -222,36 +176,14 @@ class Filler:
             pick = self._picks.pick(model, station)
         return pick.settled(self.params, self.window_s)
 
-    def _neighbour_names(self) -> list[str]:
-        stems = [next((path.stem for path in paths_of(each)), "") for each in self.neighbours]
-        return [
-            stem if stem and stems.count(stem) == 1 else f"{stem or 'neighbour'} {number}"
-            for number, stem in enumerate(stems, start=1)
-        ]
-
-    def _record(self, data: StationData, reading: ReadOptions) -> Record:
-        return without_earlier_fills(self._stored(data) or record_of(data, reading))
-
     def _stored(self, data: StationData) -> Record | None:
         return stored_record(data, None if self.sweep is None else self._db)
 
     def _with_reference(self, record: Record, known: Alignment | None = None) -> Record:
-        if self.reference:
-            with at("reference"):
-                return with_reference(record, self._reference, known)
-        if self.sweep is not None and self._picks.spec.has_reference:
+        if not self.reference and self.sweep is not None and self._picks.spec.has_reference:
             note = f"The sweep had a reference. Without {argument('reference')} fills may be worse."
             return replace(record, notes=(*record.notes, note))
-        return record
-
-    @cached_property
-    def _reference(self) -> Reference:
-        return read_reference(
-            [
-                each if isinstance(each, pd.DataFrame) else paths_of(each)[0]
-                for each in self.reference
-            ]
-        )
+        return super()._with_reference(record, known)
 
     @cached_property
     def _db(self) -> "Database":

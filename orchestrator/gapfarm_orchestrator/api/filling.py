@@ -5,22 +5,23 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import pandas as pd
-
+from gapfarm.data.stations import StationData, paths_of
 from gapfarm.errors import InputError
 from gapfarm.files import PathLike, check_output
-from gapfarm.filling import formats, imputing, periods
+from gapfarm.filling import formats
 from gapfarm.filling.bundle import Bundle
+from gapfarm.filling.bundled import fill_from_bundle
 from gapfarm.filling.filled import FilledRecord, FillRules
 from gapfarm.filling.provenance import Source, describe, source
 from gapfarm.filling.request import FillRequest, FillResult, Pick
 from gapfarm.forms import listed
-from gapfarm_orchestrator.api.fill_output import FillOutput, attributes, station_paths
+from gapfarm_orchestrator.api.fill_output import FillOutput, Written, attributes, station_paths
 from gapfarm_orchestrator.api.filler import Filler
 from gapfarm_orchestrator.api.notebook import default_progress
-from gapfarm_orchestrator.api.stations import StationData, paths_of
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from gapfarm_orchestrator.api.sweep import Sweep
 
 _ONLY_STATION = "the station"
@@ -48,19 +49,37 @@ def fill(
     gaps: bool = False,
     plot: bool = False,
     **options: Any,
-) -> pd.DataFrame:
+) -> "pd.DataFrame":
     """A station with its gaps filled and each cell flagged, also written to `output` if given.
 
     `attrs` holds the `model`, any `notes`, the `counts` of each flag, the `files` written, the
     provenance as `about`, and any list of `gaps`. docs/python.md lists the `options`.
     """
+    options |= {"max_gap": max_gap, "replace_suspect": replace_suspect, "closest": closest}
+    options |= {"output": output, "intervals": intervals, "gaps": gaps, "plot": plot}
+    return write_filled(data, model, bundle=bundle, **options).frame
+
+
+def write_filled(
+    data: StationData,
+    model: str | Pick | None,
+    *,
+    output: PathLike | None,
+    bundle: PathLike | None,
+    max_gap: str | None,
+    replace_suspect: bool,
+    closest: bool,
+    intervals: bool,
+    gaps: bool,
+    plot: bool,
+    **options: Any,
+) -> Written:
+    """`fill`, short of making a DataFrame, for which a board should not have to import pandas."""
     rules = FillRules.of(max_gap, replace_suspect=replace_suspect, closest=closest)
     station = _OneStation(Filler(model, **options), data, _path(bundle))
     fill_output = FillOutput(_path(output), intervals=intervals, gaps=gaps, plot=plot)
     fill_output.check_files(station.files)
-    request = station.request()
-    fill_output.check_request(request)
-    return fill_output.write(*station.filled(request, rules))
+    return fill_output.write(*station.filled(rules, fill_output.check_request))
 
 
 def summarise(
@@ -74,8 +93,10 @@ def summarise(
     replace_suspect: bool = False,
     closest: bool = False,
     **options: Any,
-) -> pd.DataFrame:
+) -> "pd.DataFrame":
     """Each day's or month's means, extremes and totals of the filled record, with 90% bounds."""
+    from gapfarm.filling import periods
+
     rules = FillRules.of(max_gap, replace_suspect=replace_suspect, closest=closest)
     station, path = _OneStation(Filler(model, **options), data, _path(bundle)), _path(output)
     files = formats.files_of(path) if path else []
@@ -83,10 +104,8 @@ def summarise(
         check_output(each, station.files)
     if path:
         formats.format_of(path, formats.TABLES)
-    request = station.request()
-    stretches = periods.Periods.of(request.input.record, by)
-    filled, about = station.filled(request, rules)
-    frame, notes = periods.summarise(filled, stretches)
+    filled, about = station.filled(rules, lambda each: periods.Periods.of(each.input.record, by))
+    frame, notes = periods.summarise(filled, periods.Periods.of(filled.record, by))
     about |= {"by": by, "notes": [*about["notes"], *notes]}
     if path:
         formats.write_table(frame, about, path)
@@ -106,7 +125,7 @@ def fill_sweep(
     gaps: bool = False,
     plot: bool = False,
     **options: Any,
-) -> dict[str, pd.DataFrame]:
+) -> dict[str, "pd.DataFrame"]:
     """`fill` for each of a sweep's stations, with its own pick. `output` is a folder."""
     rules = FillRules.of(max_gap, replace_suspect=replace_suspect, closest=closest)
     filler = Filler(model, sweep=sweep, **options)
@@ -120,7 +139,8 @@ def fill_sweep(
         lenders = [other for other in stored if other in requests[name].input.lenders]
         sources = [stored[name] | {"name": name}]
         sources += [stored[other] | {"role": "neighbour", "name": other} for other in lenders]
-        frames[name] = outputs[name].write(*_filled(filler, requests[name], result, rules, sources))
+        filled = _filled(filler, requests[name], result, rules, sources)
+        frames[name] = outputs[name].write(*filled).frame
     return {name: frames[name] for name in requests}
 
 
@@ -137,7 +157,7 @@ def fill_network(
     plot: bool = False,
     progress: Callable[[Any], None] | None = None,
     **options: Any,
-) -> dict[str, pd.DataFrame]:
+) -> dict[str, "pd.DataFrame"]:
     """`fill` for each station, with the others as its neighbours. `output` is a folder."""
     rules = FillRules.of(max_gap, replace_suspect=replace_suspect, closest=closest)
     show = progress or default_progress()
@@ -150,7 +170,8 @@ def fill_network(
     frames = {}
     for name, result in filler.run(requests, in_parallel=True):
         sources = filler.sources(named[name], [each for n, each in named.items() if n != name])
-        frames[name] = outputs[name].write(*_filled(filler, requests[name], result, rules, sources))
+        filled = _filled(filler, requests[name], result, rules, sources)
+        frames[name] = outputs[name].write(*filled).frame
         show(NetworkProgress(len(frames), len(named)))
     return {name: frames[name] for name in named}
 
@@ -174,21 +195,22 @@ class _OneStation:
     def __init__(self, filler: Filler, data: StationData, bundle: Path | None) -> None:
         if bundle and filler.chooses_a_model:
             raise InputError("a bundle brings its own model, parameters and variables")
-        self._filler, self._data = filler, data
-        self._bundle = Bundle.read(bundle) if bundle else None
-        self._bundle_sources = [source("bundle", bundle)] if bundle else []
+        self._filler, self._data, self._bundle = filler, data, bundle
         self.files = [*filler.files(data), *([bundle] if bundle else [])]
 
-    def request(self) -> FillRequest:
-        return self._filler.request(self._data, self._bundle)
-
-    def filled(self, request: FillRequest, rules: FillRules) -> tuple[FilledRecord, dict[str, Any]]:
-        # Hashed before the training, during which a logger may add to its file.
-        sources = self._filler.sources(self._data) + self._bundle_sources
+    def filled(
+        self, rules: FillRules, check: Callable[[FillRequest], object]
+    ) -> tuple[FilledRecord, dict[str, Any]]:
+        """`check` may refuse the request, before any training."""
         if self._bundle:
-            result = FillResult(imputing.apply(self._bundle, request))
-        else:
-            [(_, result)] = self._filler.run({_ONLY_STATION: request})
+            filled, about = fill_from_bundle(self._data, self._bundle, self._filler, rules)
+            check(filled.request)
+            return filled, about
+        request = self._filler.request(self._data)
+        check(request)
+        # Hashed before the training, during which a logger may add to its file.
+        sources = self._filler.sources(self._data)
+        [(_, result)] = self._filler.run({_ONLY_STATION: request})
         return _filled(self._filler, request, result, rules, sources)
 
 

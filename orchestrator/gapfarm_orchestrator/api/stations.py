@@ -1,45 +1,44 @@
 """Reading stations from files and DataFrames, and checking their quality."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from gapfarm.data.options import ReadOptions
-from gapfarm.data.quality.checks import QualityOptions, check_stations
+from gapfarm.data.quality.checks import QualityOptions
 from gapfarm.data.quality.marks import read_marks
-from gapfarm.data.quality.offsets import SHARED_DAYS
 from gapfarm.data.quality.periods import flag_notes
-from gapfarm.data.reading import read_frame, read_record, read_records
+from gapfarm.data.reading import read_records
 from gapfarm.data.record import Record
+from gapfarm.data.stations import StationData as StationData
+from gapfarm.data.stations import checked_records, name_of, paths_of, record_of
 from gapfarm.data.summary import Summary
 from gapfarm.data.variables import STANDARD
-from gapfarm.durations import DAY_S
 from gapfarm.errors import InputError
 from gapfarm.files import PathLike, check_output
 from gapfarm.filling.table import zoned_stamps
 from gapfarm.forms import from_arguments, listed
 from gapfarm.wording import argument
 
-if TYPE_CHECKING:  # reading a file does not import the database's libraries
-    from gapfarm.store.database import Database
+if TYPE_CHECKING:  # reading a file imports neither pandas nor the database's libraries
+    import pandas as pd
 
-StationData: TypeAlias = PathLike | Sequence[PathLike] | pd.DataFrame | Record
-"""One station: its file, its several files, a DataFrame, or a stored one or its name."""
+    from gapfarm.store.database import Database
 
 
 def read(
     data: StationData, *, neighbours: Sequence[StationData] = (), **options: Any
-) -> pd.DataFrame:
+) -> "pd.DataFrame":
     """A station's standard variables in standard units, indexed by time.
 
     Missing and rejected readings are NaN. A variable with suspect readings keeps them, and gets a
     column `VARIABLE_flag`. Remarks are in `attrs["notes"]`. `options` takes `columns`, `units`,
     `time_zone`, `date_order`, `station`, `marks` and `skip_checks`.
     """
+    import pandas as pd
+
     record = _checked(data, neighbours, options)
     table: dict[str, Any] = {}
     for name, column in record.columns.items():
@@ -77,7 +76,7 @@ def inspect(
     if plot is not None:
         from gapfarm_orchestrator.report.figures.flagged import draw_flagged
 
-        draw_flagged(record, _name_of(data, options.get("station")), Path(plot))
+        draw_flagged(record, name_of(data, options.get("station")), Path(plot))
     return Summary.of(record)
 
 
@@ -102,50 +101,6 @@ def pop_quality_options(options: dict[str, Any]) -> QualityOptions:
     return from_arguments(QualityOptions, {k: v for k, v in given.items() if v is not None})
 
 
-def checked_records(
-    data: StationData,
-    neighbours: Sequence[StationData],
-    reading: ReadOptions,
-    quality: QualityOptions,
-    load: Callable[[StationData, ReadOptions], Record],
-) -> list[Record]:
-    """The station, then its neighbours, each checked against the others."""
-    own = _name_of(data, reading.station)
-    records = {own: load(data, reading)}
-    for number, each in enumerate(neighbours, start=1):
-        name = _name_of(each, None)
-        records[f"neighbour {number}" if name in records else name] = load(each, reading.shared())
-    marks = [mark.model_copy(update={"station": mark.station or own}) for mark in quality.marks]
-    station, *around = check_stations(records, quality.model_copy(update={"marks": marks})).values()
-    return [with_overlap_notes(station, dict(zip(list(records)[1:], around, strict=True))), *around]
-
-
-def with_overlap_notes(station: Record, neighbours: Mapping[str, Record]) -> Record:
-    notes = [
-        f'neighbour "{name}" shares under {SHARED_DAYS} days with the station, too few to check it'
-        for name, each in neighbours.items()
-        if _shared_s(station, each) + station.step_s < SHARED_DAYS * DAY_S
-    ]
-    return replace(station, notes=(*station.notes, *notes))
-
-
-def _name_of(data: StationData, station: str | None) -> str:
-    """As a sweep would call it."""
-    return station or next((path.stem for path in paths_of(data)), "station")
-
-
-def _shared_s(one: Record, other: Record) -> int:
-    return int(min(one.times[-1], other.times[-1]) - max(one.times[0], other.times[0]))
-
-
-def record_of(data: StationData, options: ReadOptions) -> Record:
-    if isinstance(data, Record):
-        return data
-    if isinstance(data, pd.DataFrame):
-        return read_frame(data, options)
-    return read_record(paths_of(data), options)
-
-
 def stored_record(data: StationData, db: "Database | None" = None) -> Record | None:
     """A name that is no file may be a stored station's, by default on the environment's farm."""
     paths = paths_of(data)
@@ -156,18 +111,6 @@ def stored_record(data: StationData, db: "Database | None" = None) -> Record | N
 
     db, name = db or Database.open(), str(paths[0])
     return load_station(db, name) if name in station_names(db) else None
-
-
-def paths_of(data: StationData) -> list[Path]:
-    """The files that hold a station: none, for one that is in memory."""
-    if isinstance(data, pd.DataFrame | Record):
-        return []
-    try:
-        return [Path(each).expanduser() for each in listed(data)]
-    except TypeError:
-        raise InputError(
-            f"a station is a path, a list of paths or a DataFrame, not {type(data).__name__}"
-        ) from None
 
 
 def named_records(

@@ -17,8 +17,6 @@ from gapfarm_orchestrator.cli.preferences import with_pick
 from gapfarm_orchestrator.cli.reading import with_checked_reading
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from gapfarm_orchestrator.sweeps.status import Progress
 
 commands = typer.Typer()
@@ -110,15 +108,25 @@ def fill(
         with _network_progress() as progress:
             frames = gapfarm.fill_network(files or [], progress=progress, **options)
     elif files:
-        with _progress(options) as progress:
-            frames = {"": gapfarm.fill(files, bundle=bundle, progress=progress, **options)}
+        _print_filled("", _fill_one(files, bundle, options))
+        return
     elif options["sweep"] and not bundle:
         with _progress(options) as progress:
             frames = gapfarm.fill_sweep(progress=progress, **options)
     else:
         raise InputError("name a station file to fill, or else a sweep with --sweep")
     for station, frame in frames.items():
-        _print_filled(station, frame)
+        _print_filled(station, frame.attrs)
+
+
+def _fill_one(files: list[Path], bundle: Path | None, options: dict[str, Any]) -> dict[str, Any]:
+    from gapfarm.data.reading.arrow import keep_pandas_out
+    from gapfarm_orchestrator.api.filling import write_filled
+
+    if options["output"].suffix.lower() == ".csv":
+        keep_pandas_out()
+    with _progress(options) as progress:
+        return write_filled(files, bundle=bundle, progress=progress, **options).attrs
 
 
 @commands.command()
@@ -134,7 +142,7 @@ def summarise(
         frame = gapfarm.summarise(files, by=by, output=output, progress=progress, **options)
     for line in frame.attrs["notes"]:
         note(line)
-    say(f"Summarised {count(len(frame), by)}. {_outcome(frame)}")
+    say(f"Summarised {count(len(frame), by)}. {_outcome(frame.attrs)}")
 
 
 @commands.command()
@@ -185,16 +193,15 @@ def _network_progress() -> Iterator[Callable[[Any], None]]:
         yield show
 
 
-def _print_filled(station: str, frame: "pd.DataFrame") -> None:
-    for line in frame.attrs["notes"]:
+def _print_filled(station: str, attrs: dict[str, Any]) -> None:
+    for line in attrs["notes"]:
         note(f"{station}: {line}" if station else line)
-    counts = frame.attrs["counts"]
-    rows = [(name, *(found[flag] for flag in _FLAGS)) for name, found in counts.items()]
+    rows = [(name, *(found[flag] for flag in _FLAGS)) for name, found in attrs["counts"].items()]
     console().print(table(("variable", *_FLAGS), rows, title=station or None))
-    say(_outcome(frame))
+    say(_outcome(attrs))
 
 
-def _outcome(frame: "pd.DataFrame") -> str:
-    *others, last = frame.attrs["files"]
+def _outcome(attrs: dict[str, Any]) -> str:
+    *others, last = attrs["files"]
     files = f"{', '.join(others)} and {last}" if others else last
-    return f"Filled with {frame.attrs['model']}. Wrote {files}."
+    return f"Filled with {attrs['model']}. Wrote {files}."

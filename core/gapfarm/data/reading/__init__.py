@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import pandas as pd
 import pyarrow as pa
 
 from gapfarm.data.options import ReadOptions, how_to_state
@@ -22,6 +22,9 @@ from gapfarm.data.reading.parts import FileReadings, read_parts
 from gapfarm.data.reading.table import TextTable
 from gapfarm.data.record import Record
 from gapfarm.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _NOTHING_STATED = ReadOptions()
 
@@ -44,14 +47,16 @@ def read_records(
     return records
 
 
-def read_frame(frame: pd.DataFrame, options: ReadOptions = _NOTHING_STATED) -> Record:
+def read_frame(frame: "pd.DataFrame", options: ReadOptions = _NOTHING_STATED) -> Record:
     """One station from a DataFrame."""
     parts = read_parts(frame_table(frame), options)
     return merge(_only({str(name): [part] for name, part in parts.items()}), options)
 
 
-def frame_table(frame: pd.DataFrame) -> TextTable:
+def frame_table(frame: "pd.DataFrame") -> TextTable:
     """Its times may be its index, and any other index that has a name is a column too."""
+    import pandas as pd
+
     if isinstance(frame.index, pd.DatetimeIndex):
         frame = frame.reset_index(names=frame.index.name or "timestamp", allow_duplicates=True)
     elif named := [name for name in frame.index.names if name and name not in frame]:

@@ -7,6 +7,17 @@ import pyarrow.compute as pc
 from gapfarm.data import limits
 from gapfarm.data.reading.table import Field, TextColumn, TextTable
 from gapfarm.errors import InputError
+from gapfarm.imports import hidden
+
+
+def keep_pandas_out() -> None:
+    """For a process that will be given no DataFrame, to save a third of its time and memory.
+
+    Arrow imports pandas at its first conversion, only to learn its types. If that fails it does not
+    try again, until it is asked for one of pandas's objects.
+    """
+    with hidden("pandas"):
+        pa.array([0]).to_numpy()
 
 
 def from_arrow(columns: pa.Table) -> TextTable:

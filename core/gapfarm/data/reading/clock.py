@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone, tzinfo
+from zoneinfo import ZoneInfo
 
 import numpy as np
-import pandas as pd
 
 from gapfarm.arrays import Bools, Ints
 from gapfarm.data import timing
@@ -16,6 +16,7 @@ from gapfarm.data.reading.stamps import Stamps
 from gapfarm.data.reading.table import TextTable
 from gapfarm.data.reading.vendors import Vendor
 from gapfarm.data.reading.vocabulary import ZONE_HOURS
+from gapfarm.data.zones import as_datetime, offsets_at, offsets_of_stamps
 from gapfarm.durations import DAY_S, HOUR_S
 from gapfarm.errors import InputError
 
@@ -46,8 +47,9 @@ def read_clock(stamps: Stamps, table: TextTable, vendor: Vendor, options: ReadOp
     """Offsets in the stamps always stand, and a given zone then chooses the record's clock."""
     wall_s = stamps.wall_s.astype(np.int64)
     given = find_zone(options.time_zone) if options.time_zone else None
-    if np.isfinite(stamps.offset_s).any():
-        offset_s = pd.Series(stamps.offset_s).ffill().bfill().to_numpy(np.int64)
+    if (stated := np.isfinite(stamps.offset_s)).any():
+        # A stamp with no offset takes that of the one before, or else the first.
+        offset_s = stamps.offset_s[stated][(np.cumsum(stated) - 1).clip(0)].astype(np.int64)
         standard_s = _standard_offset(given, wall_s) if given else int(offset_s.min())
         return WallTimes(wall_s, offset_s, standard_s)
     headings = " ".join(f"{field.name} {field.unit}".strip() for field in stamps.fields)
@@ -59,7 +61,7 @@ def read_clock(stamps: Stamps, table: TextTable, vendor: Vendor, options: ReadOp
     if (zone := preferred or abbreviated) is None:
         return WallTimes(wall_s)
     offset_s, notes = _offsets(wall_s, zone), []
-    if own and own != zone and _differs(own, wall_s, offset_s):
+    if own and own != zone and (offsets_at(wall_s - offset_s, own) != offset_s).any():
         notes.append(
             f"the file says that its times are in {own}, but they are read as {zone}, as you "
             "stated; if the file is right, state no time zone for it"
@@ -73,13 +75,6 @@ def read_clock(stamps: Stamps, table: TextTable, vendor: Vendor, options: ReadOp
     )
 
 
-def _differs(zone: tzinfo, wall_s: Ints, offset_s: Ints) -> bool:
-    """Whether a zone would show another time at any of these instants."""
-    instants = pd.DatetimeIndex((wall_s - offset_s).astype("datetime64[s]"), tz="UTC")
-    shown = instants.tz_convert(zone).tz_localize(None).to_numpy("datetime64[s]")
-    return bool((shown.astype(np.int64) != wall_s).any())
-
-
 def _zone_in(headings: str, pattern: re.Pattern[str]) -> tzinfo | None:
     offsets_s = [s for s in map(utc_offset, pattern.findall(headings)) if s is not None]
     return timezone(timedelta(seconds=offsets_s[0])) if offsets_s else None
@@ -87,32 +82,32 @@ def _zone_in(headings: str, pattern: re.Pattern[str]) -> tzinfo | None:
 
 def _standard_offset(zone: tzinfo, wall_s: Ints) -> int:
     """The lesser of the zone's offsets in January and July, so every season gets one clock."""
-    year = pd.Timestamp(int(np.median(wall_s)), unit="s").year
+    year = as_datetime(float(np.median(wall_s))).year
     offsets = (zone.utcoffset(datetime(year, month, 1)) or timedelta() for month in (1, 7))
     return int(min(offsets).total_seconds())
 
 
 def _offsets(wall_s: Ints, zone: tzinfo) -> Ints:
-    stamps = pd.DatetimeIndex(wall_s.astype("datetime64[s]"))
-    repeated = stamps.tz_localize(zone, ambiguous="NaT", nonexistent="shift_forward").isna()
-    first_time = np.ones(len(wall_s), dtype=bool)
-    first_time[repeated] = _first_time_round(wall_s[repeated], np.diff(wall_s))
-    local = stamps.tz_localize(zone, ambiguous=first_time, nonexistent="NaT")
-    if local.hasnans:
+    before, after = offsets_of_stamps(wall_s, zone)
+    if len(skipped := wall_s[before < after]):
         standard = timezone(timedelta(seconds=_standard_offset(zone, wall_s)))
         raise InputError(
-            f"{stamps[local.isna()][0]} does not exist in {zone}, whose clocks skip it; if the "
+            f"{as_datetime(skipped[0])} does not exist in {zone}, whose clocks skip it; if the "
             f"logger keeps standard time all year, use {how_to_state('time_zone', str(standard))}"
         )
-    return wall_s - local.tz_convert(None).to_numpy("datetime64[s]").astype(np.int64)
+    repeated, first_time = before > after, np.ones(len(wall_s), dtype=bool)
+    first_time[repeated] = _first_time_round(wall_s[repeated], np.diff(wall_s))
+    return np.where(first_time, before, after)
 
 
 def _first_time_round(wall_s: Ints, all_steps: Ints) -> Bools:
     """Which stamps of a repeated hour belong to its first pass: those before the stamps go back."""
     order = slice(None, None, -1 if np.sign(all_steps).sum() < 0 else 1)
-    stamps = pd.Series(wall_s[order])
-    latest_before = stamps.groupby(stamps // DAY_S).transform(lambda night: night.cummax().shift())
-    return ~(stamps <= latest_before).to_numpy()[order]
+    stamps, first_time = wall_s[order], np.ones(len(wall_s), dtype=bool)
+    for night in np.unique(stamps // DAY_S):
+        rows = np.flatnonzero(stamps // DAY_S == night)
+        first_time[rows[1:]] = stamps[rows[1:]] > np.maximum.accumulate(stamps[rows[:-1]])
+    return first_time[order]
 
 
 def refuse_repeated_hour(conflicts_s: Ints, step_s: float) -> None:
@@ -120,8 +115,8 @@ def refuse_repeated_hour(conflicts_s: Ints, step_s: float) -> None:
     for run in np.split(conflicts_s, np.flatnonzero(np.diff(conflicts_s) > 2 * HOUR_S) + 1):
         if not len(run) or step_s > HOUR_S or run[-1] - run[0] >= HOUR_S:
             continue
-        first = pd.Timestamp(int(run[0]), unit="s")
-        when_clocks_change = first.day_of_week >= 5 and first.hour in (23, 0, 1, 2, 3)
+        first = as_datetime(run[0])
+        when_clocks_change = first.weekday() >= 5 and first.hour in (23, 0, 1, 2, 3)
         if len(run) * step_s >= 0.75 * HOUR_S and (len(run) > 1 or when_clocks_change):
             raise InputError(
                 f"the hour from {first:%Y-%m-%d %H:%M} is repeated with other values, as when "
@@ -134,12 +129,12 @@ def skipped_hour_notes(times: Ints) -> list[str]:
     """A hint if stamps of unknown zone lack exactly the hour that some zone's clocks skip."""
     spacing, pace = np.diff(times), timing.paces(times)[1:]
     rows = np.flatnonzero((pace <= HOUR_S) & (np.abs(spacing - pace - HOUR_S) < pace / 2))
-    middles = pd.DatetimeIndex((times[rows] + spacing[rows] // 2).astype("datetime64[s]"))
+    middles = times[rows] + spacing[rows] // 2
     for zone in _SUMMER_TIME_ZONES if len(rows) else ():
-        local = middles.tz_localize(zone, ambiguous=np.ones(len(rows), bool), nonexistent="NaT")
-        if local.hasnans:
+        before, after = offsets_of_stamps(middles, ZoneInfo(zone))
+        if len(skipped := middles[before < after]):
             return [
-                f"an hour is missing on {middles[local.isna()][0]:%Y-%m-%d}, just when clocks go "
+                f"an hour is missing on {as_datetime(skipped[0]):%Y-%m-%d}, just when clocks go "
                 f"forward in zones such as {zone}; if the stamps follow summer time, it is no gap: "
                 f"state your zone, like {how_to_state('time_zone', zone)}"
             ]

@@ -4,10 +4,9 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
-from gapfarm.arrays import Ints
+from gapfarm.arrays import Floats, Ints
 from gapfarm.data import limits
 from gapfarm.data.reading.names import bare, meaning
 from gapfarm.data.reading.numbers import is_marker, is_number
@@ -48,8 +47,16 @@ def _unified(field: Field, plain: Callable[[str], str]) -> Field:
 
 def _groups(field: Field) -> dict[str, Ints]:
     """The rows that hold each text."""
-    rows = pd.Series(field.cells.codes).groupby(field.cells.codes).indices
-    return {field.cells.texts[int(code)].as_py(): found for code, found in rows.items()}
+    order = np.argsort(field.cells.codes, kind="stable")
+    groups = np.split(order, np.flatnonzero(np.diff(field.cells.codes[order])) + 1)
+    return {field.cells[rows[0]]: rows for rows in groups if len(rows)}
+
+
+def _share_repeated(*keys: Floats | Ints) -> float:
+    """The share of rows whose keys are all those of an earlier row."""
+    order = np.lexsort(keys)
+    repeats = np.all([np.diff(key[order]) == 0 for key in keys], axis=0)
+    return float(repeats.sum() / max(len(order), 1))
 
 
 def _is_text(field: Field) -> bool:
@@ -61,12 +68,12 @@ def _station_field(table: TextTable, stamps: Stamps) -> Field | None:
         return named[0]
     # Under any other name, it is the text that tells the rows of one time apart.
     pair = _variable_and_value(table)
-    keys = pd.DataFrame({"time": stamps.wall_s, "variable": pair[0].cells.codes if pair else 0})
-    if keys.duplicated().mean() < 0.3:
+    keys: list[Floats | Ints] = [stamps.wall_s, *([pair[0].cells.codes] if pair else [])]
+    if _share_repeated(*keys) < 0.3:
         return None
     for field in filter(_is_text, table.fields):
-        few = len(field.cells.texts) <= len(keys) / 2
-        if few and keys.assign(station=field.cells.codes).duplicated().mean() < 0.05:
+        few = len(field.cells.texts) <= len(stamps.wall_s) / 2
+        if few and _share_repeated(*keys, field.cells.codes) < 0.05:
             return field
     return None
 
@@ -87,6 +94,8 @@ def _variable_and_value(table: TextTable) -> tuple[Field, Field] | None:
 def _widened(table: TextTable, stamps: Stamps) -> tuple[TextTable, Stamps]:
     if (pair := _variable_and_value(table)) is None:
         return table, stamps
+    import pandas as pd
+
     variable, value = _unified(pair[0], composed), pair[1]
     # A variable's second reading under one stamp gets a second row, as it would in a wide table.
     keys = pd.DataFrame({"time": stamps.wall_s, "offset": np.nan_to_num(stamps.offset_s)})

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pyarrow.compute as pc
 
 from gapfarm.data.reading.stamps import Stamps
@@ -44,8 +43,9 @@ def observations(table: TextTable, stamps: Stamps) -> tuple[TextTable, Stamps]:
     if not keep.any():  # A download of summaries alone is a daily record.
         keep = kind.cells.matches("^SOD$") if kind.cells.matches("^SOD$").any() else ~keep
     rows = np.flatnonzero(keep)
-    kinds = pd.Series(kind.cells.codes[rows])
-    rows = rows[(kinds == kinds.groupby(stamps.wall_s[rows]).transform("first")).to_numpy()]
+    kinds = kind.cells.codes[rows]
+    _, firsts, stamp = np.unique(stamps.wall_s[rows], return_index=True, return_inverse=True)
+    rows = rows[kinds == kinds[firsts][stamp]]
     table = table.take(rows)
     unused = [f for f in table.fields if not f.cells.matches(".").any()]
     return table.without([f for f in unused if re.match("(?i)daily|monthly", f.name)]), stamps.take(

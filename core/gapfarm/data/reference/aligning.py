@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,11 +12,13 @@ from gapfarm.data.grid import Grid, to_series
 from gapfarm.data.options import how_to_state
 from gapfarm.data.record import Record
 from gapfarm.data.reference.aligned import AlignedReference, Alignment
-from gapfarm.data.reference.products import Reference
 from gapfarm.data.series import Series
 from gapfarm.data.variables import STANDARD
 from gapfarm.durations import DAY_S, HOUR_S, format_duration
 from gapfarm.errors import InputError
+
+if TYPE_CHECKING:
+    from gapfarm.data.reference.products import Reference
 
 _ZONES_H = range(-14, 15)
 _CHANGE_S = 3 * HOUR_S
@@ -29,7 +32,9 @@ _ENOUGH_TO_OVERRULE_S = 14 * DAY_S
 """Over a few days, one misplaced storm can look like a wrong clock."""
 
 
-def with_reference(station: Record, reference: Reference, known: Alignment | None = None) -> Record:
+def with_reference(
+    station: Record, reference: "Reference", known: Alignment | None = None
+) -> Record:
     alignment, notes = (known, []) if known else _settled(reference, station)
     if len(reference.points) == 1:
         (series,) = reference.points.values()
@@ -52,7 +57,7 @@ def reference_over(reference: AlignedReference, like: Series) -> Series:
     return found
 
 
-def _settled(reference: Reference, record: Record) -> tuple[Alignment, list[str]]:
+def _settled(reference: "Reference", record: Record) -> tuple[Alignment, list[str]]:
     points = reference.points
     middle = list(points.values())[len(points) // 2]
     station = to_series(record, max(record.step_s, DAY_S if middle.step_s >= DAY_S else HOUR_S))

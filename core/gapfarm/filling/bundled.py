@@ -1,0 +1,26 @@
+"""Fills a station from a bundle, with no farm."""
+
+from pathlib import Path
+from typing import Any
+
+from gapfarm.data.stations import StationData
+from gapfarm.filling import imputing
+from gapfarm.filling.bundle import Bundle
+from gapfarm.filling.filled import FilledRecord, FillRules
+from gapfarm.filling.provenance import describe, source
+from gapfarm.filling.reader import StationReader
+
+
+def fill_from_bundle(
+    data: StationData,
+    path: Path,
+    reader: StationReader,
+    rules: FillRules,
+) -> tuple[FilledRecord, dict[str, Any]]:
+    """The filled record, and its provenance."""
+    bundle = Bundle.read(path)
+    about = bundle.about
+    request = reader.request_with(about.choice, data, about.outputs, about.reference)
+    sources = [*reader.sources(data), source("bundle", path)]
+    filled = FilledRecord(request, imputing.apply(bundle, request), rules)
+    return filled, describe(filled, sources, reader.stated)
