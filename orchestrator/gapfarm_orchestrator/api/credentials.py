@@ -18,6 +18,7 @@ Address = IPv4Address | IPv6Address
 HOST_FILE = ".env"
 JOIN_FILE = "farm.env"
 CERTIFICATE = "/etc/gapfarm/farm.crt"
+UI_PORT = 8750
 
 _PASSWORDS = (
     "FARM_ADMIN_PASSWORD",
@@ -25,16 +26,18 @@ _PASSWORDS = (
     "FARM_READER_PASSWORD",
     "FARM_BROKER_PASSWORD",
 )
+_TOKENS = ("FARM_UI_TOKEN", "FARM_UI_READ_TOKEN")
 _DEFAULTS = {
     "FARM_ADDRESS": "127.0.0.1",
     "FARM_DATABASE_PORT": "5432",
     "FARM_BROKER_PORT": "6379",
+    "FARM_UI_PORT": str(UI_PORT),
 }
 _TLS_OVERLAY = "deploy/host/tls.yaml"
 _HEADER = "# Keep this private, and back it up: the database holds these passwords too.\n"
 
 # Compose, the shell, redis.conf and a URL each give other characters a meaning of their own.
-_PLAIN_PASSWORD = re.compile(r"[A-Za-z0-9._-]{16,}")
+PLAIN_PASSWORD = re.compile(r"[A-Za-z0-9._-]{16,}")
 
 
 @dataclass(frozen=True, repr=False)
@@ -45,6 +48,9 @@ class Access:
     database_url: str
     reader_url: str
     broker_url: str
+    ui_url: str
+    ui_read_only_url: str
+    """With `ui_url`, the live page's address, token included."""
 
     def __repr__(self) -> str:
         """Without the URLs, or a notebook would keep their passwords."""
@@ -67,7 +73,9 @@ def make_credentials(
         text = path.read_text(encoding="utf-8-sig") if path.exists() else _first_text()
     except (OSError, UnicodeDecodeError) as error:
         raise InputError(f"{path}: {error}") from None
-    values, changes = _values(text), {}
+    values = _values(text)
+    # No server stores a token, so one that is deleted from the file is simply replaced.
+    changes = {name: secrets.token_hex(24) for name in _TOKENS if name not in values}
     if address is not None:
         changes["FARM_ADDRESS"] = str(_address(address))
     if tls and not _uses_tls(values):
@@ -90,15 +98,15 @@ def _values(text: str) -> dict[str, str]:
 
 
 def _checked(values: dict[str, str], path: Path) -> dict[str, str]:
-    for name in _PASSWORDS:
+    for name in (*_PASSWORDS, *_TOKENS):
         if name not in values:
             raise InputError(
                 f"{path} has no {name}. Restore the file from your backup or, if no farm has "
                 "been started from it, move it away and run this again."
             )
-        if not _PLAIN_PASSWORD.fullmatch(values[name]):
+        if not PLAIN_PASSWORD.fullmatch(values[name]):
             raise InputError(f"{path}: {name} must be 16 or more letters, digits, . _ or -")
-    for name in ("FARM_DATABASE_PORT", "FARM_BROKER_PORT"):
+    for name in ("FARM_DATABASE_PORT", "FARM_BROKER_PORT", "FARM_UI_PORT"):
         if not (values[name].isdecimal() and 0 < int(values[name]) < 2**16):
             raise InputError(f"{path}: {name} must be a port number")
     return values
@@ -126,11 +134,11 @@ def _uses_tls(values: dict[str, str]) -> bool:
 
 def _access(values: dict[str, str]) -> Access:
     address = _address(values["FARM_ADDRESS"])
-    host = f"[{address}]" if address.version == 6 else str(address)
+    host, ui_port, tls = _in_url(address), int(values["FARM_UI_PORT"]), _uses_tls(values)
     database = f"{host}:{values['FARM_DATABASE_PORT']}/gapfarm"
     broker = f"{host}:{values['FARM_BROKER_PORT']}/0"
     scheme = "redis"
-    if _uses_tls(values):
+    if tls:
         database += f"?sslmode=verify-full&sslrootcert={CERTIFICATE}"
         broker += f"?ssl_cert_reqs=required&ssl_ca_certs={CERTIFICATE}"
         scheme = "rediss"
@@ -139,7 +147,17 @@ def _access(values: dict[str, str]) -> Access:
         database_url=f"postgresql://gapfarm:{values['FARM_DATABASE_PASSWORD']}@{database}",
         reader_url=f"postgresql://gapfarm_reader:{values['FARM_READER_PASSWORD']}@{database}",
         broker_url=f"{scheme}://:{values['FARM_BROKER_PASSWORD']}@{broker}",
+        ui_url=page_url(address, ui_port, values["FARM_UI_TOKEN"], tls=tls),
+        ui_read_only_url=page_url(address, ui_port, values["FARM_UI_READ_TOKEN"], tls=tls),
     )
+
+
+def page_url(address: Address, port: int, token: str, *, tls: bool) -> str:
+    return f"{'https' if tls else 'http'}://{_in_url(address)}:{port}/?token={token}"
+
+
+def _in_url(address: Address) -> str:
+    return f"[{address}]" if address.version == 6 else str(address)
 
 
 def _write_private(path: Path, text: str, changes: dict[str, str]) -> None:

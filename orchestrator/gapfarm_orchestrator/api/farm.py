@@ -9,13 +9,16 @@ from dataclasses import asdict, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from gapfarm.durations import parse_duration
 from gapfarm.errors import FarmError, InputError
 from gapfarm.files import PathLike
 from gapfarm.settings import Settings
-from gapfarm.store import queries, workers
+from gapfarm.store import workers
 from gapfarm.store.database import Database
 from gapfarm.store.queries import Rows
 from gapfarm.store.sweeps import all_sweeps, find_sweep
+from gapfarm.store.timeline import Timeline, timeline
+from gapfarm.store.user_sql import read_only
 from gapfarm.wording import argument
 from gapfarm_orchestrator.api.sweep import Sweep
 from gapfarm_orchestrator.api.workers import WorkerStatus, worker_statuses
@@ -27,6 +30,7 @@ if TYPE_CHECKING:
 
     from gapfarm.data.record import Record
     from gapfarm.store.history import JobHistory
+    from gapfarm.store.job_details import JobDetails
     from gapfarm_orchestrator.api.stations import StationData
     from gapfarm_orchestrator.sweeps.forecast import Forecast
 
@@ -99,6 +103,11 @@ class Farm:
         with self.db.read() as connection:
             return Sweep(self.db, find_sweep(connection, name).name)
 
+    def sweep_names(self) -> list[str]:
+        """Oldest first."""
+        with self.db.read() as connection:
+            return [sweep.name for sweep in all_sweeps(connection)]
+
     def status(self) -> list[Status]:
         """Where each sweep stands, oldest first."""
         with self.db.read() as connection:
@@ -111,13 +120,30 @@ class Farm:
         with self.db.read() as connection:
             return job_history(connection, job_id)
 
-    def sql(self, query: str) -> "pd.DataFrame":
-        """The answer to one read-only statement."""
-        return self.sql_rows(query).frame()
+    def job(self, job_id: int) -> "JobDetails":
+        """All that is kept of a job: its cases, attempts, errors, power trace and fills."""
+        from gapfarm.store.job_details import job_details
 
-    def sql_rows(self, query: str) -> Rows:
-        """`sql` as plain Python values."""
-        return queries.read_only(self.db, query)
+        with self.db.read() as connection:
+            return job_details(connection, job_id)
+
+    def sql(self, query: str, *, timeout: str | None = None) -> "pd.DataFrame":
+        """The answer to one read-only statement, which is stopped after any `timeout`."""
+        return self.sql_rows(query, timeout=timeout).frame()
+
+    def sql_rows(
+        self,
+        query: str,
+        *,
+        timeout: str | None = None,
+        max_rows: int | None = None,
+        untrusted: bool = False,
+    ) -> Rows:
+        """`sql` as plain Python values. An `untrusted` query can reach nothing but the tables."""
+        timeout_s = None if timeout is None else max(parse_duration(timeout), 1)
+        return read_only(
+            self.db, query, timeout_s=timeout_s, max_rows=max_rows, untrusted=untrusted
+        )
 
     def workers(self) -> "pd.DataFrame":
         """A row for each live worker."""
@@ -128,6 +154,11 @@ class Farm:
         """`workers` as plain Python values."""
         with self.db.read() as connection:
             return worker_statuses(connection)
+
+    def timeline(self, last: str = "24h", *, resolution: str = "0s") -> Timeline:
+        """What ran on which worker lately. Attempts shorter than `resolution` are merged."""
+        with self.db.read() as connection:
+            return timeline(connection, parse_duration(last), parse_duration(resolution))
 
     def drain(self, worker: str) -> None:
         """Have a worker finish its job and leave."""

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from gapfarm_mcdm.outcome import Decision
     from gapfarm_mcdm.picks import Picks
     from gapfarm_mcdm.preferences import Preferences
+    from gapfarm_orchestrator.report.html import HtmlReport
 
 FIGURE_FORMATS = ("pdf", "svg")
 
@@ -91,6 +92,14 @@ def rank_matrix(path: str | Path, /, **options: Any) -> Ranking:
     return Ranking(decide_file(Path(path).expanduser(), Preferences.of(**options)))
 
 
+def build_report(db: "Database", name: str, /, **options: Any) -> "HtmlReport":
+    from gapfarm_mcdm.decision import decide
+    from gapfarm_orchestrator.report.html import HtmlReport
+
+    results, preferences = _load(db, name, options)
+    return HtmlReport.of(db, results, decide(results, preferences))
+
+
 def write_report(
     db: "Database",
     name: str,
@@ -102,9 +111,6 @@ def write_report(
     **options: Any,
 ) -> list[Path]:
     """The files written: the page, then any figures and tables in the folder `export`."""
-    from gapfarm_mcdm.decision import decide
-    from gapfarm_orchestrator.report.html import HtmlReport
-
     path = Path(path).expanduser()
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(
@@ -113,12 +119,10 @@ def write_report(
     if format not in FIGURE_FORMATS:
         raise InputError(f"{argument('format')}: {unknown('format', format, FIGURE_FORMATS)}")
     check_output(path)
-    results, preferences = _load(db, name, options)
-    decision = decide(results, preferences)
+    report = build_report(db, name, **options)
     folder = None if export is None else Path(export).expanduser()
     if folder:
         make_folder(folder)
-    report = HtmlReport.of(db, results, decision)
     report.write(path)
     return [path, *(report.export(folder, format) if folder else [])]
 

@@ -1,12 +1,12 @@
 """A submitted sweep."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gapfarm.files import PathLike
 from gapfarm.forms import listed
-from gapfarm.store import actions, queries
+from gapfarm.store import actions, overview, queries
 from gapfarm.store.database import Database
 from gapfarm.store.progress import FailedJob, failures
 from gapfarm.store.queries import Rows
@@ -47,6 +47,16 @@ class Sweep:
         with self.db.read() as connection:
             return Status.of(connection, find_sweep(connection, self.name))
 
+    def spec(self) -> dict[str, Any]:
+        """The keys of its sweep file, with every default filled in."""
+        with self.db.read() as connection:
+            return find_sweep(connection, self.name).spec
+
+    def fingerprint(self) -> str:
+        """A value that changes whenever the sweep or its results do, and is quick to get."""
+        with self.db.read() as connection:
+            return overview.results_fingerprint(connection, self.name)
+
     def wait(self, progress: Progress | None = None) -> Status:
         """Follow the sweep until it is finished, paused or cancelled, and plan its later jobs.
 
@@ -62,6 +72,36 @@ class Sweep:
         """The jobs that have failed, each with its error."""
         with self.db.read() as connection:
             return failures(connection, find_sweep(connection, self.name).id)
+
+    def failures_by_cause(self) -> dict[str, list[overview.FailureGroup]]:
+        """For each cause, the models that failed by it. The largest groups come first."""
+        causes: dict[str, list[overview.FailureGroup]] = {}
+        with self.db.read() as connection:
+            for group in overview.failure_groups(connection, self.name):
+                causes.setdefault(group.cause, []).append(group)
+        return causes
+
+    def grid(self) -> Rows:
+        """How far each model has come at each station, and its error once it has every case."""
+        with self.db.read() as connection:
+            return overview.grid(connection, self.name)
+
+    def rounds(self) -> Rows:
+        """How each model did in each round of a race, and why any was dropped."""
+        with self.db.read() as connection:
+            return overview.rounds(connection, self.name)
+
+    def jobs(
+        self,
+        where: Mapping[str, str] | None = None,
+        *,
+        order: str = "job_id",
+        limit: int = 100,
+        offset: int = 0,
+    ) -> Rows:
+        """A page of its results, in their main columns. `order="-mae"` has the highest first."""
+        with self.db.read() as connection:
+            return overview.job_rows(connection, self.name, dict(where or {}), order, limit, offset)
 
     def results(self) -> "pd.DataFrame":
         """Its rows of the `results` view."""
