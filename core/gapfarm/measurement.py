@@ -3,6 +3,9 @@
 from dataclasses import dataclass, field, replace
 from enum import Enum
 
+PADDING_S = 3.0
+"""With a power sensor, a fit or an impute that is shorter is repeated for this long."""
+
 
 @dataclass(frozen=True)
 class Costs:

@@ -4,6 +4,7 @@ import os
 import signal
 import time
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -112,3 +113,24 @@ class Keeper(Dial):
 
 
 KEEPER = _dial("Keeper", factory=Keeper, transfers=True, space={})
+
+
+class Loner(Dial):
+    """After the first repeat, it holds the memory in `folder` until another has run out."""
+
+    def fit(self, train):
+        if self.params["folder"] and self.setup.seed != 42:
+            memory, refused = (Path(self.params["folder"], name) for name in ("memory", "refused"))
+            try:
+                memory.mkdir()
+            except FileExistsError:
+                refused.touch()
+                raise MemoryError from None
+            while not refused.exists():
+                time.sleep(0.05)
+            memory.rmdir()
+
+
+LONER = _dial(
+    "Loner", factory=Loner, params={**DIAL.params, "folder": ""}, warm_up={"folder": ""}, space={}
+)

@@ -30,6 +30,8 @@ log = logging.getLogger("gapfarm_worker")
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
+_SLOTS_HELP = "How many accuracy-only jobs may run at once; by default, as cores and memory allow."
+
 
 def _option(name: str, help: str, **more: Any) -> object:
     return typer.Option(envvar=f"GAPFARM_{name}", help=help, **more)
@@ -41,11 +43,12 @@ def worker(
     hardware: Annotated[str, _option("HARDWARE", "A name for this hardware class.")] = "",
     device: Annotated[DeviceChoice, _option("DEVICE", "Where networks run.")] = DeviceChoice.AUTO,
     threads: Annotated[int, _option("THREADS", "CPU threads for each job.", min=1)] = 1,
-    cool_to: Annotated[float | None, _option("COOL_TO", "Start no job above this °C.")] = None,
+    slots: Annotated[int | None, _option("SLOTS", _SLOTS_HELP, min=1, max=1024)] = None,
+    cool_to: Annotated[float | None, _option("COOL_TO", "Measure no job above this °C.")] = None,
     torch: Annotated[bool, _option("TORCH", "Take the jobs that need torch too.")] = True,
     parent: Annotated[int | None, typer.Option(hidden=True)] = None,
 ) -> None:
-    """Take jobs from the farm, one at a time. Ctrl-C or SIGTERM hands the running job back."""
+    """Take jobs from the farm. Ctrl-C or SIGTERM hands the running ones back."""
     if hardware == UNASSIGNED:
         raise InputError(f'--hardware: "{UNASSIGNED}" is reserved; choose another name')
     settings = Settings.from_env()
@@ -75,6 +78,7 @@ def worker(
                 runner,
                 name=name or socket.gethostname(),
                 hardware=hardware_class,
+                slots=slots or runner.machine.default_slots(),
                 torch=torch,
                 stopping=stopping,
             )

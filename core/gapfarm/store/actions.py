@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, exists, func, select
+from sqlalchemy import ColumnElement, Connection, Table, exists, func, select
 
 from gapfarm.errors import InputError, unknown
 from gapfarm.states import JobState
 from gapfarm.store import tables
-from gapfarm.store.database import Database
-from gapfarm.store.requeueing import requeue, requeue_sources, revive_dependents
+from gapfarm.store.database import Database, chunks
+from gapfarm.store.requeueing import lock_jobs, requeue, requeue_sources, revive_dependents
 from gapfarm.store.sweeps import find_sweep, in_sweep, refresh_demand, save_sweep
 from gapfarm.store.tables import (
     RESULT,
@@ -53,8 +53,9 @@ def cancel(db: Database, name: str) -> None:
 
 def retry(db: Database, name: str, which: RetryFilter) -> int:
     """Queue the selected jobs again and resume the sweep. Returns how many model jobs run."""
-    with db.planning_lock() as connection:
+    with db.planning_lock(name) as connection:
         sweep = find_sweep(connection, name)
+        lock_jobs(connection, in_sweep(sweep.id))
         chosen = in_sweep(sweep.id) & _selected(connection, sweep, which)
         modelled = select(func.count(jobs.c.model)).where(chosen)
         count: int = connection.execute(modelled).scalar_one()
@@ -72,19 +73,29 @@ def retry(db: Database, name: str, which: RetryFilter) -> int:
 
 def delete(db: Database, name: str) -> None:
     """Remove a sweep, with the jobs, results and series that nothing else uses."""
-    with db.planning_lock() as connection:
+    with db.planning_lock(name) as connection:
         sweep = save_sweep(connection, find_sweep(connection, name).name, cancelled=True)
         refresh_demand(connection, in_sweep(sweep.id))
         connection.execute(tables.sweeps.delete().where(tables.sweeps.c.id == sweep.id))
-        unused = jobs.delete().where(
-            ~exists().where(links.c.job_id == jobs.c.id),
-            ~exists().where(dropped_links.c.job_id == jobs.c.id),
-            ~exists().where(needs.c.source_id == jobs.c.id),
+        unused = (
+            ~exists().where(links.c.job_id == jobs.c.id)
+            & ~exists().where(dropped_links.c.job_id == jobs.c.id)
+            & ~exists().where(needs.c.source_id == jobs.c.id)
         )
-        while connection.execute(unused).rowcount:
+        while _delete_unused(connection, jobs, unused):
             pass  # each round frees the jobs that the last one needed
         used = select(jobs.c.series).union(select(sweep_stations.c.series))
-        connection.execute(tables.series.delete().where(tables.series.c.digest.not_in(used)))
+        _delete_unused(connection, tables.series, tables.series.c.digest.not_in(used))
+
+
+def _delete_unused(connection: Connection, table: Table, unused: ColumnElement[bool]) -> int:
+    """Spares the rows that another sweep is taking up: it has them locked, or has just done so."""
+    [key] = table.primary_key
+    keys = connection.scalars(select(key).where(unused).with_for_update(skip_locked=True)).all()
+    return sum(
+        connection.execute(table.delete().where(key.in_(chunk), unused)).rowcount
+        for chunk in chunks(keys)
+    )
 
 
 def _ask_again(connection: Connection, sweep: SweepRow, chosen: ColumnElement[bool]) -> None:
@@ -97,7 +108,7 @@ def _ask_again(connection: Connection, sweep: SweepRow, chosen: ColumnElement[bo
 
 
 def _change(db: Database, name: str, **values: Any) -> None:
-    with db.planning_lock() as connection:
+    with db.planning_lock(name) as connection:
         sweep = save_sweep(connection, find_sweep(connection, name).name, **values)
         refresh_demand(connection, in_sweep(sweep.id))
 

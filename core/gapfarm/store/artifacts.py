@@ -23,6 +23,7 @@ from gapfarm.data.record import Record
 from gapfarm.data.series import Series
 from gapfarm.gaps.mask import Mask
 from gapfarm.store import tables
+from gapfarm.store.database import lock_name
 from gapfarm.store.sweeps import RECORD, TEST, find_sweep, in_sweep, station_parts
 from gapfarm.store.tables import artifacts, jobs, links
 
@@ -65,7 +66,12 @@ def series_rows(connection: Connection, sweep_id: int) -> dict[str, int]:
 
 
 def _is_stored(connection: Connection, digest: str) -> bool:
+    """If it is, no other transaction can now delete it. If it is not, none can add it."""
     query = select(tables.series.c.digest).where(tables.series.c.digest == digest)
+    query = query.with_for_update(read=True, key_share=True)
+    if connection.scalar(query) is not None:
+        return True
+    lock_name(connection, f"series {digest}")
     return connection.scalar(query) is not None
 
 

@@ -1,6 +1,6 @@
-"""Celery, which carries job ids to the workers of a hardware class."""
+"""Celery, which carries job ids to the idle workers of a hardware class."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
@@ -15,6 +15,7 @@ from gapfarm.errors import InputError, Unreachable
 from gapfarm.settings import Settings
 from gapfarm.store import queue
 from gapfarm.store.database import Database
+from gapfarm.store.workers import classes_on
 
 TASK = "gapfarm.run"
 
@@ -71,16 +72,25 @@ def celery_app(settings: Settings) -> Celery:
     return app
 
 
-def dispatch(db: Database, app: Celery, hardware: str) -> None:
-    """Publish one job for each idle worker of a class.
+def republish_s(settings: Settings) -> float:
+    """After how long a message counts as lost."""
+    return min(settings.lease_s / 4, 5)
+
+
+def dispatch(db: Database, app: Celery, classes: Collection[str], host: str | None = None) -> None:
+    """Publish one job for each idle worker of these classes, and of any other that `host` has.
 
     The queue proper stays in the database, so a more urgent job never waits behind messages.
     """
     with db.write() as connection:
-        due = queue.due(connection, hardware, republish_s=min(db.settings.lease_s / 4, 5))
+        due = [
+            (hardware, job_id)
+            for hardware in {*classes, *(classes_on(connection, host) if host else ())}
+            for job_id in queue.due(connection, hardware, republish_s(db.settings))
+        ]
     if due:
         with _connection(app, db.settings) as connection:
-            for job_id in due:
+            for hardware, job_id in due:
                 app.send_task(TASK, [job_id], queue=queue_name(hardware), connection=connection)
 
 

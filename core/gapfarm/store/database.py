@@ -1,16 +1,29 @@
 """Connections to SQLite or PostgreSQL, which the rest of the store treats alike."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
-from sqlalchemy import URL, Connection, Double, NullPool, create_engine, event, exc, make_url
+from sqlalchemy import (
+    URL,
+    Connection,
+    Double,
+    NullPool,
+    create_engine,
+    event,
+    exc,
+    func,
+    make_url,
+    select,
+)
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
 
 from gapfarm.errors import FarmError, InputError, Unreachable
 from gapfarm.settings import Settings
 from gapfarm.store import schema, tables
+
+T = TypeVar("T")
 
 
 class now(FunctionElement[float]):
@@ -28,6 +41,17 @@ def _sqlite_now(*_: Any, **__: Any) -> str:
 @compiles(now, "postgresql")
 def _postgresql_now(*_: Any, **__: Any) -> str:
     return "date_part('epoch', statement_timestamp())"
+
+
+def lock_name(connection: Connection, name: str) -> None:
+    """Take turns with other transactions that lock this name. On SQLite all writers do."""
+    if connection.dialect.name == "postgresql":
+        connection.execute(select(func.pg_advisory_xact_lock(func.hashtextextended(name, 0))))
+
+
+def chunks(items: Sequence[T], size: int = 5000) -> Iterator[Sequence[T]]:
+    """Databases limit the number of parameters in a statement."""
+    return (items[first : first + size] for first in range(0, len(items), size))
 
 
 class Database:
@@ -98,10 +122,15 @@ class Database:
             connection.commit()
 
     @contextmanager
-    def planning_lock(self) -> Iterator[Connection]:
-        """A transaction that changes what sweeps want. Only one runs at a time."""
+    def planning_lock(self, sweep: str | None = None) -> Iterator[Connection]:
+        """A transaction that changes what one sweep wants or, with no name, what any does.
+
+        Those of different sweeps run side by side, and wait only for the jobs that they share.
+        """
         with self.write() as connection:
-            connection.execute(tables.farm.select().with_for_update())
+            if sweep is not None:
+                lock_name(connection, f"sweep {sweep}")
+            connection.execute(tables.farm.select().with_for_update(read=sweep is not None))
             yield connection
 
     @contextmanager

@@ -6,7 +6,16 @@ from sqlalchemy import ColumnElement, FromClause, and_, exists, or_, select
 
 from gapfarm.states import Cause, JobState
 from gapfarm.store.database import now
-from gapfarm.store.tables import ANY_HARDWARE, abilities, attempts, jobs, needs, workers
+from gapfarm.store.tables import (
+    ANY_HARDWARE,
+    abilities,
+    attempts,
+    helpers,
+    jobs,
+    links,
+    needs,
+    workers,
+)
 
 SOURCE = jobs.alias("source")
 NEEDS_SOURCE = (needs.c.job_id == jobs.c.id) & (needs.c.source_id == SOURCE.c.id)
@@ -30,7 +39,20 @@ def _can_run(worker: FromClause) -> ColumnElement[bool]:
         abilities.c.requirement == jobs.c.requirement,
     )
     its_class = or_(jobs.c.hardware == worker.c.hardware, jobs.c.hardware == ANY_HARDWARE)
-    return and_(its_class, ~worker.c.draining, declared)
+    return and_(its_class | _helps(worker), ~worker.c.draining, declared)
+
+
+def _helps(worker: FromClause) -> ColumnElement[bool]:
+    """The job is accuracy-only, and every sweep that has it names this class as a helper."""
+    link = links.alias()
+    named = _exists_in(
+        helpers, helpers.c.sweep_id == link.c.sweep_id, helpers.c.hardware == worker.c.hardware
+    )
+    return and_(
+        ~jobs.c.measured,
+        worker.c.hardware.in_(select(helpers.c.hardware).correlate(None)),
+        ~_exists_in(link, link.c.job_id == jobs.c.id, ~named),
+    )
 
 
 def _has_lost(worker: FromClause) -> ColumnElement[bool]:
@@ -50,15 +72,22 @@ def _exists_in(table: FromClause, *conditions: Any) -> ColumnElement[bool]:
 
 
 _other = workers.alias("other")
-HAS_UNTRIED_WORKER = _exists_in(
-    _other, _other.c.alive_until > now(), _can_run(_other), ~_has_lost(_other)
-)
+_untried = (_other.c.alive_until > now(), _can_run(_other), ~_has_lost(_other))
+HAS_UNTRIED_WORKER = _exists_in(_other, *_untried)
 """A live worker could run the job, and has never lost it."""
+_has_helper = _exists_in(_other, _helps(_other), *_untried)
 
 TAKER = workers.alias("taker")
-_may_take = _can_run(TAKER) & or_(jobs.c.losses == 0, ~_has_lost(TAKER), ~HAS_UNTRIED_WORKER)
+_may_take = and_(
+    _can_run(TAKER),
+    or_(jobs.c.losses == 0, ~_has_lost(TAKER), ~HAS_UNTRIED_WORKER),
+    or_(jobs.c.measured, jobs.c.hardware == ANY_HARDWARE, _helps(TAKER), ~_has_helper),
+)
 
 
 def has_taker(which: ColumnElement[bool]) -> ColumnElement[bool]:
-    """One of these `TAKER`s can run the job, and has not lost it while another has yet to try."""
+    """One of these `TAKER`s can run the job, and need not leave it to another.
+
+    It leaves a job that it has lost while another has yet to try, and one that a helper can run.
+    """
     return _exists_in(TAKER, which, _may_take)

@@ -1,16 +1,24 @@
 """Turns a plan into rows: makes a sweep's links match it, sharing jobs wherever that is sound."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, bindparam, case, exists, func, select
 
 from gapfarm.jobs import JobSpec, ModelSpec
 from gapfarm.states import UNFINISHED, Cause, JobState
+from gapfarm.store.database import chunks
 from gapfarm.store.eligibility import SOURCE
-from gapfarm.store.requeueing import fail_dependents, requeue, revive_dependents
-from gapfarm.store.sweeps import all_sweeps, in_sweep, place_of, refresh_demand, save_sweep
+from gapfarm.store.requeueing import fail_dependents, lock_jobs, requeue, revive_dependents
+from gapfarm.store.sweeps import (
+    all_sweeps,
+    helpers_of,
+    in_sweep,
+    place_of,
+    refresh_demand,
+    save_sweep,
+)
 from gapfarm.store.tables import (
     ANY_HARDWARE,
     CLEAN,
@@ -22,16 +30,25 @@ from gapfarm.store.tables import (
     jobs,
     links,
     needs,
+    workers,
 )
+from gapfarm.store.workers import classes_with_sensor
 from gapfarm.wording import count
 
 _BULK = 5000
 _PLANNED = [column for column in links.c if column.name != "satisfied"]
 """The columns of a link that the plan decides."""
 
-T = TypeVar("T")
-Identity: TypeAlias = tuple[str, str]
-"""A job's hardware class and key."""
+
+class Identity(NamedTuple):
+    """What is wanted of a job, or what a job gives."""
+
+    hardware: str
+    key: str
+    measured: bool
+
+    def as_measured(self) -> "Identity":
+        return Identity(self.hardware, self.key, measured=True)
 
 
 @dataclass(frozen=True)
@@ -51,12 +68,13 @@ class PlannedJob:
     trial: int | None = None
     note: str | None = None
     fitted_on: str | None = None
+    measured: bool = True
     fit: "PlannedJob | None" = None
     """The job whose model this one imputes with. Planning this one plans that one."""
 
     @property
     def identity(self) -> Identity:
-        return self.hardware, self.job.key
+        return Identity(self.hardware, self.job.key, self.measured)
 
     @property
     def model(self) -> str | None:
@@ -84,16 +102,21 @@ class Changes:
 def reconcile(connection: Connection, sweep: SweepRow, plan: Sequence[PlannedJob]) -> Changes:
     """Link the sweep to just the planned jobs, created in order. Needs the planning lock."""
     plan = [item for wanted in plan for item in (wanted.fit, wanted) if item]
-    query = select(*_PLANNED, jobs.c.hardware, jobs.c.key).join_from(links, jobs)
+    identity = (jobs.c.hardware, jobs.c.key, jobs.c.measured.label("has_costs"))
+    query = select(*_PLANNED, *identity).join_from(links, jobs)
     before = connection.execute(query.where(links.c.sweep_id == sweep.id)).all()
 
     # A sweep keeps its own jobs, failed or not: running it again is a resume, not a retry.
-    ids = {(row.hardware, row.key): row.job_id for row in before}
-    missing = {item.identity: item for item in plan if item.identity not in ids}
-    shared = _self_contained(connection, _reusable(connection, missing), own=ids.values())
-    fresh = [item for identity, item in missing.items() if identity not in shared]
-    ids |= shared
-    ids |= _insert_jobs(connection, sweep, fresh)
+    own = {Identity(row.hardware, row.key, row.has_costs): row.job_id for row in before}
+    wanted = {item.identity: item for item in plan}
+    ids = _serving(own, wanted)
+    missing = wanted.keys() - ids.keys()
+    missing -= {each for each in missing if not each.measured and each.as_measured() in missing}
+    reusable = _reusable(connection, missing, helpers_of(connection, sweep.id))
+    shared = _self_contained(connection, reusable, own=ids.values())
+    fresh = [item for each, item in wanted.items() if each in missing and each not in shared]
+    inserted = _insert_jobs(connection, sweep, fresh)
+    ids = _serving(shared | inserted, wanted) | ids
     _insert_needs(connection, fresh, ids)
 
     old = {tuple(row[: len(_PLANNED)]) for row in before}
@@ -103,25 +126,33 @@ def reconcile(connection: Connection, sweep: SweepRow, plan: Sequence[PlannedJob
         # Until autovacuum comes round, queries would be planned as if these rows were few.
         connection.exec_driver_sql("ANALYZE (SKIP_LOCKED) jobs, links, needs")
 
-    dropped = {row.job_id for row in before} - {ids[item.identity] for item in plan}
+    dropped = {row.job_id for row in before}.difference(ids.values())
     _remember_dropped(connection, sweep, dropped)
-    relinked = {job_id for _, _, job_id, *_ in new - old} - {ids[item.identity] for item in fresh}
-    requeued = sum(_apply_limits(connection, chunk) for chunk in _chunks(list(relinked)))
+    relinked = {job_id for _, _, job_id, *_ in new - old}.difference(inserted.values())
+    for chunk in chunks(sorted(dropped | relinked)):
+        lock_jobs(connection, jobs.c.id.in_(chunk))
+    requeued = sum(_apply_limits(connection, chunk) for chunk in chunks(list(relinked)))
     requeued += revive_dependents(connection, in_sweep(sweep.id))
-    for chunk in _chunks([*dropped, *relinked]):
+    for chunk in chunks([*dropped, *relinked]):
         refresh_demand(connection, jobs.c.id.in_(chunk))
     if requeued:
         refresh_demand(connection, in_sweep(sweep.id))
     fail_dependents(connection)
 
-    modelled = {item.identity for item in plan if item.hardware != ANY_HARDWARE}
+    modelled = {job_id for each, job_id in ids.items() if each.hardware != ANY_HARDWARE}
     return Changes(
-        new=len(modelled & (missing.keys() - shared.keys())),
-        reused=len(modelled & shared.keys()),
-        kept=len(modelled - missing.keys()),
+        new=len(modelled.intersection(inserted.values())),
+        reused=len(modelled.intersection(shared.values()).difference(own.values())),
+        kept=len(modelled.intersection(own.values())),
         dropped=len(dropped & {row.job_id for row in before if row.hardware != ANY_HARDWARE}),
         requeued=requeued,
     )
+
+
+def _serving(given: dict[Identity, int], wanted: Collection[Identity]) -> dict[Identity, int]:
+    """The job for each want. A measured one serves where only accuracy is wanted."""
+    found = ((each, given.get(each) or given.get(each.as_measured())) for each in wanted)
+    return {each: job_id for each, job_id in found if job_id}
 
 
 def _apply_limits(connection: Connection, job_ids: Sequence[int]) -> int:
@@ -141,19 +172,27 @@ def _apply_limits(connection: Connection, job_ids: Sequence[int]) -> int:
         raised = changed & func.coalesce(limit > column, True)  # NULL is what the board can spare.
         requeued += requeue(connection, raised & (jobs.c.state == JobState.FAILED) & hit_it)
         connection.execute(jobs.update().where(changed).values({column: limit}))
+    # Nor is a job that has yet to run measured, once no sweep needs its costs.
+    unneeded = jobs.c.measured & (jobs.c.attempts == 0) & ~exists().where(of_job, links.c.measured)
+    freed = jobs.update().where(jobs.c.id.in_(job_ids), unneeded)
+    connection.execute(freed.values(measured=False, alone=False))
     return requeued
 
 
 def adopt(connection: Connection, hardware: str) -> None:
     """Give the sweeps that waited for a first worker to its class. Needs the planning lock."""
+    if hardware in classes_with_sensor(connection):
+        _measure_every_repeat(connection, (hardware, UNASSIGNED))
     waiting = [sweep for sweep in all_sweeps(connection) if sweep.hardware == [UNASSIGNED]]
-    unassigned = select(jobs.c.key, jobs.c.id).where(jobs.c.hardware == UNASSIGNED)
-    orphans = connection.execute(unassigned).all()
-    twins = _reusable(connection, {(hardware, key) for key, _ in orphans})
+    unassigned = select(jobs.c.id, jobs.c.key, jobs.c.measured).where(jobs.c.hardware == UNASSIGNED)
+    orphans = {
+        row.id: Identity(hardware, row.key, row.measured) for row in connection.execute(unassigned)
+    }
+    twins = _reusable(connection, orphans.values(), helpers=())
     linked = select(links.c.job_id).where(links.c.sweep_id.in_([sweep.id for sweep in waiting]))
     twins = _self_contained(connection, twins, own=connection.scalars(linked).all())
-    for key, job_id in orphans:
-        if twin := twins.get((hardware, key)):
+    for job_id, identity in orphans.items():
+        if twin := twins.get(identity):
             connection.execute(links.update().where(links.c.job_id == job_id).values(job_id=twin))
             needing = needs.update().where(needs.c.source_id == job_id)
             connection.execute(needing.values(source_id=twin))
@@ -165,19 +204,44 @@ def adopt(connection: Connection, hardware: str) -> None:
         refresh_demand(connection, in_sweep(sweep.id))
 
 
-def _reusable(connection: Connection, wanted: Collection[Identity]) -> dict[Identity, int]:
-    """Jobs that are under way, or that succeeded undisturbed."""
-    query = (
-        select(jobs.c.hardware, jobs.c.key, jobs.c.id)
-        .where(jobs.c.state.in_(UNFINISHED) | CLEAN)
-        .order_by(jobs.c.id)
+def _measure_every_repeat(connection: Connection, classes: Sequence[str]) -> None:
+    """For the sweeps that were planned before anyone knew that their class has a power sensor."""
+    following = [
+        sweep.id
+        for sweep in all_sweeps(connection)
+        if not (sweep.spec.get("measure") or helpers_of(connection, sweep.id))
+    ]
+    untried = jobs.c.hardware.in_(classes) & (jobs.c.attempts == 0) & ~jobs.c.measured
+    theirs = links.c.sweep_id.in_(following) & links.c.job_id.in_(select(jobs.c.id).where(untried))
+    repeats = select(links.c.job_id).where(theirs, links.c.role.in_(("compact", "tuned")))
+    repeats = repeats.correlate(None)
+    fits = select(needs.c.source_id).where(needs.c.role == "fit", needs.c.job_id.in_(repeats))
+    raised = links.c.job_id.in_(repeats) | links.c.job_id.in_(fits)
+    connection.execute(links.update().where(theirs, raised).values(measured=True))
+    needed = exists().where(links.c.job_id == jobs.c.id, links.c.measured)
+    connection.execute(jobs.update().where(untried, needed).values(measured=True, alone=True))
+
+
+def _reusable(
+    connection: Connection, wanted: Collection[Identity], helpers: Collection[str]
+) -> dict[Identity, int]:
+    """Jobs that are under way, or that succeeded undisturbed, and not on another sweep's helper."""
+    foreign = (workers.c.hardware != jobs.c.hardware) & workers.c.hardware.not_in(helpers)
+    helped = exists().where(
+        attempts.c.job_id == jobs.c.id, attempts.c.worker_id == workers.c.id, foreign
     )
-    return {
-        (hardware, key): job_id
-        for keys in _chunks(list({key for _, key in wanted}))
-        for hardware, key, job_id in connection.execute(query.where(jobs.c.key.in_(keys)))
-        if (hardware, key) in wanted
+    query = (
+        select(jobs.c.hardware, jobs.c.key, jobs.c.measured, jobs.c.id)
+        .where(jobs.c.state.in_(UNFINISHED) | CLEAN, (jobs.c.hardware == ANY_HARDWARE) | ~helped)
+        .order_by(jobs.c.id)
+        .with_for_update(read=True, key_share=True)  # No other sweep may delete them now.
+    )
+    found = {
+        Identity(hardware, key, measured): job_id
+        for keys in chunks(list({each.key for each in wanted}))
+        for hardware, key, measured, job_id in connection.execute(query.where(jobs.c.key.in_(keys)))
     }
+    return _serving(found, wanted)
 
 
 def _self_contained(
@@ -189,7 +253,7 @@ def _self_contained(
     )
     pairs = [
         row
-        for chunk in _chunks(list(shared.values()))
+        for chunk in chunks(list(shared.values()))
         for row in connection.execute(waits.where(needs.c.job_id.in_(chunk)))
     ]
     linked = {*own, *shared.values()}
@@ -201,7 +265,7 @@ def _self_contained(
 def _remember_dropped(connection: Connection, sweep: SweepRow, job_ids: set[int]) -> None:
     if job_ids:
         known = select(dropped_links.c.job_id).where(dropped_links.c.sweep_id == sweep.id)
-        for chunk in _chunks(list(job_ids.difference(connection.scalars(known)))):
+        for chunk in chunks(list(job_ids.difference(connection.scalars(known)))):
             rows = [{"sweep_id": sweep.id, "job_id": job_id} for job_id in chunk]
             connection.execute(dropped_links.insert(), rows)
 
@@ -225,6 +289,8 @@ def _insert_jobs(
             "work": item.work,
             "timeout_s": item.timeout_s,
             "memory_limit_mb": item.memory_limit_mb,
+            "measured": item.measured,
+            "alone": item.measured,
             "place": None if sweep.paused else place_of(sweep.priority, sweep.id),
         }
         for item in fresh
@@ -232,8 +298,13 @@ def _insert_jobs(
     # RETURNING would merge the rows into long statements, which psycopg is slow to parse.
     newest = connection.scalar(select(func.max(jobs.c.id))) or 0
     connection.execute(jobs.insert(), rows)
-    added = select(jobs.c.hardware, jobs.c.key, jobs.c.id).where(jobs.c.id > newest)
-    return {(hardware, key): job_id for hardware, key, job_id in connection.execute(added)}
+    # What another sweep has added meanwhile has its links already.
+    added = select(jobs.c.hardware, jobs.c.key, jobs.c.measured, jobs.c.id).where(
+        jobs.c.id > newest,
+        jobs.c.state == JobState.QUEUED,
+        ~exists().where(links.c.job_id == jobs.c.id),
+    )
+    return {Identity(*row[:3]): row.id for row in connection.execute(added)}
 
 
 def _insert_needs(
@@ -243,7 +314,11 @@ def _insert_needs(
         {
             "job_id": ids[item.identity],
             "role": role,
-            "source_id": ids[item.hardware if role == "fit" else ANY_HARDWARE, key],
+            "source_id": ids[
+                item.fit.identity
+                if item.fit and role == "fit"
+                else Identity(ANY_HARDWARE, key, measured=False)
+            ],
         }
         for item in fresh
         for role, key in item.job.needs.items()
@@ -255,7 +330,7 @@ def _insert_needs(
 def _link(sweep: SweepRow, item: PlannedJob, job_id: int) -> tuple[Any, ...]:
     """A row of `links`, in the order of `_PLANNED`."""
     place = (item.role, item.station, item.scenario, item.repeat, item.trial)
-    limits = (item.timeout_s, item.memory_limit_mb)
+    limits = (item.timeout_s, item.memory_limit_mb, item.measured)
     return (sweep.id, item.slot, job_id, *place, item.note, item.fitted_on, *limits)
 
 
@@ -269,8 +344,3 @@ def _replace_links(
         connection.execute(links.delete().where(*same_key), rows)
     if added:
         connection.execute(links.insert(), [dict(zip(names, row, strict=True)) for row in added])
-
-
-def _chunks(items: Sequence[T], size: int = 5000) -> Iterator[Sequence[T]]:
-    """Databases limit the number of parameters in a statement."""
-    return (items[first : first + size] for first in range(0, len(items), size))

@@ -1,20 +1,24 @@
 """How fast each hardware class has run each model: what queue order and time left rest on."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, case, exists, func, select
 
-from gapfarm.states import UNFINISHED, JobState
-from gapfarm.store.progress import Tally
-from gapfarm.store.tables import RESULT, attempts, jobs
+from gapfarm.states import JobState
+from gapfarm.store.tables import RESULT, attempts, jobs, needs, workers
 
 _RECENT_JOBS = 5000
+
+# A job that imputes with a stored model shows that model's fit, which it did not repeat.
+_fitted = ~exists().where(needs.c.job_id == jobs.c.id, needs.c.role == "fit")
+_PADDING_S = case(
+    ((attempts.c.fit_calls > 1) & _fitted, attempts.c.fit_calls * attempts.c.fit_s), else_=0
+) + case((attempts.c.impute_calls > 1, attempts.c.impute_calls * attempts.c.impute_s), else_=0)
 
 
 @dataclass(frozen=True)
 class Pace:
-    """Seconds of a worker's time for each unit of a job's `work`."""
+    """Seconds of a worker's time for each unit of a job's `work`, without the meter's padding."""
 
     by_model: dict[str, float]
     overall: float | None
@@ -24,19 +28,14 @@ class Pace:
         """With nothing learnt yet, `work` is the catalogue's guess at one CPU core's seconds."""
         return work * self.by_model.get(model or "", self.overall or 1.0)
 
-    def seconds_left(self, tallies: Iterable[Tally]) -> float:
-        """Of one worker's time."""
-        return sum(
-            max(self.seconds(tally.model, tally.work) - tally.spent_s, 0)
-            for tally in tallies
-            if tally.state in UNFINISHED
-        )
-
 
 def pace(connection: Connection, hardware: str) -> Pace:
+    """From the jobs that the class's workers ran, for itself or as helpers."""
+    seconds = attempts.c.ended_at - attempts.c.started_at - _PADDING_S
     recent = (
-        select(jobs.c.model, jobs.c.work, (attempts.c.ended_at - attempts.c.started_at).label("s"))
-        .where(RESULT, jobs.c.state == JobState.DONE, jobs.c.hardware == hardware)
+        select(jobs.c.model, jobs.c.work, seconds.label("s"))
+        .where(RESULT, jobs.c.state == JobState.DONE, jobs.c.model.is_not(None))
+        .where(attempts.c.worker_id.in_(select(workers.c.id).where(workers.c.hardware == hardware)))
         .order_by(jobs.c.id.desc())
         .limit(_RECENT_JOBS)
         .subquery()

@@ -1,6 +1,8 @@
 """How far sweeps have come."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 from sqlalchemy import Connection, case, exists, func, select
 
@@ -13,12 +15,14 @@ from gapfarm.store.tables import RESULT, SweepRow, attempts, jobs, links
 
 @dataclass(frozen=True)
 class Tally:
-    """A sweep's jobs of one model, class and state."""
+    """A sweep's jobs that are alike in model, class, kind and state."""
 
     hardware: str
     model: str | None
     """None for masks."""
     requirement: str
+    kind: str
+    measured: bool
     state: str
     count: int
     spent_s: float
@@ -41,7 +45,8 @@ def tallies(connection: Connection, sweep_id: int) -> list[Tally]:
     """A job that runs again at another sweep's wish counts as done for this one."""
     satisfied = select(links.c.job_id).where(links.c.sweep_id == sweep_id, links.c.satisfied)
     state = case((jobs.c.id.in_(satisfied), JobState.DONE.value), else_=jobs.c.state)
-    group = (jobs.c.hardware, jobs.c.model, jobs.c.requirement, state.label("seen_as"))
+    alike = ("hardware", "model", "requirement", "kind", "measured")
+    group: list[Any] = [*(jobs.c[name] for name in alike), state.label("seen_as")]
     spent_s = case((attempts.c.ended_at.is_(None), now() - attempts.c.started_at))
     query = (
         select(
@@ -55,7 +60,8 @@ def tallies(connection: Connection, sweep_id: int) -> list[Tally]:
         .where(in_sweep(sweep_id))
         .group_by(*group)
     )
-    return [Tally(*row) for row in connection.execute(query)]
+    rows: Iterable[Any] = connection.execute(query)
+    return [Tally(*row) for row in rows]
 
 
 def sweep_state(sweep: SweepRow, *, busy: bool, served: bool = True) -> SweepState:

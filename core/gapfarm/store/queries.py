@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 _TEXT_OR_JSON = frozenset(
     {
         "worker",
+        "ran_on",
         "fault",
         "error",
         "cause",
@@ -81,7 +82,7 @@ def results(connection: Connection, sweep: str) -> Rows:
     query = text(
         "SELECT * FROM results WHERE sweep = :sweep"
         " ORDER BY hardware, station, scenario, repeat, model, kind, role, trial"
-    ).columns(tuned=Boolean, params=JSON, versions=JSON)
+    ).columns(tuned=Boolean, measured=Boolean, params=JSON, versions=JSON)
     found = connection.execute(query, {"sweep": sweep})
     return Rows(list(found.keys()), [tuple(row) for row in found])
 

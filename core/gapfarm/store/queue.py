@@ -7,7 +7,8 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Row, exists, or_, select, true
 
 from gapfarm.states import AttemptOutcome, Cause, JobState
-from gapfarm.store.database import now
+from gapfarm.store import turns
+from gapfarm.store.database import lock_name, now
 from gapfarm.store.eligibility import HAS_UNTRIED_WORKER, READY, TAKER, has_taker
 from gapfarm.store.requeueing import fail_dependents
 from gapfarm.store.tables import (
@@ -21,13 +22,12 @@ from gapfarm.store.tables import (
     variable_scores,
     workers,
 )
-from gapfarm.store.workers import idle_workers
 
 MAX_LOSSES = 3
 """A job fails once this many workers have vanished under it: it is probably what kills them."""
 MAX_REMEASURES = 2
-_NEVER_RANKED = ("fill", "smoke")
-"""The kinds of job whose costs are not worth a second measurement."""
+_OF_COMPANY = (Cause.OUT_OF_MEMORY, Cause.TIMEOUT)
+"""The failures that the other jobs on a machine can bring about."""
 
 
 @dataclass(frozen=True)
@@ -47,22 +47,7 @@ class AttemptResult:
 
 def due(connection: Connection, hardware: str, republish_s: float) -> list[int]:
     """The ids to publish now, so that each idle worker of a class has a message to take."""
-    idle = idle_workers(connection, hardware)
-    if not idle:
-        return []
-    wanted = has_taker(TAKER.c.id.in_(idle))
-    order = (jobs.c.place, jobs.c.remeasures, jobs.c.id)
-    head = sorted(
-        tuple(row)
-        for name in (hardware, ANY_HARDWARE)
-        for row in connection.execute(
-            select(*order)
-            .where(READY, jobs.c.hardware == name, wanted)
-            .order_by(*order)
-            .limit(len(idle))
-        )
-    )
-    ids = [job_id for *_, job_id in head[: len(idle)]]
+    ids = [job.id for job in turns.next_for_idle(connection, hardware)]
     if not ids:
         return []
     stale = or_(jobs.c.published_at.is_(None), jobs.c.published_at < now() - republish_s)
@@ -71,11 +56,26 @@ def due(connection: Connection, hardware: str, republish_s: float) -> list[int]:
     return [job_id for job_id in ids if job_id in marked]
 
 
+def claim_next(
+    connection: Connection, worker: WorkerRow, lease_s: float, *, in_company: bool
+) -> JobRow | None:
+    """Take the job whose turn it is. A worker that is running others is `in_company`."""
+    lock_name(connection, f"host {worker.host}")
+    for waiting in turns.next_for(connection, worker):
+        # Its rows may not show all that it runs, as when their sweep has just been deleted.
+        if in_company and waiting.alone:
+            break
+        if job := claim(connection, waiting.id, worker, lease_s):
+            return job
+    return None
+
+
 def claim(connection: Connection, job_id: int, worker: WorkerRow, lease_s: float) -> JobRow | None:
     """Take a queued job, unless another worker was quicker. `attempts` is then the fence."""
     take = (
         jobs.update()
-        .where(jobs.c.id == job_id, READY, has_taker(TAKER.c.id == worker.id))
+        .where(jobs.c.id == job_id, _unlocked(jobs.c.id == job_id))
+        .where(READY, has_taker(TAKER.c.id == worker.id))
         .values(
             state=JobState.RUNNING,
             attempts=jobs.c.attempts + 1,
@@ -118,7 +118,8 @@ def release(connection: Connection, job: JobRow, why: str | None = None) -> None
 
 def finish(connection: Connection, job: JobRow, result: AttemptResult) -> bool:
     """Write state and result together, unless the job has passed to another attempt."""
-    current = connection.execute(jobs.select().where(_owned(job)).with_for_update()).first()
+    owned = jobs.select().where(_owned(job)).with_for_update(key_share=True)
+    current = connection.execute(owned).first()
     if current is None:
         _close(connection, job, outcome=AttemptOutcome.STOPPED)
         return False
@@ -126,8 +127,14 @@ def finish(connection: Connection, job: JobRow, result: AttemptResult) -> bool:
         release(connection, job, f"{result.error}, and that limit has since changed")
         return True
 
+    if not job.alone and result.cause in _OF_COMPANY and _had_company(connection, job, result):
+        _if_owned(connection, job, alone=True)
+        release(connection, job, f"{result.error}, so it is tried again alone")
+        return True
+
     disturbances = list(result.disturbances)
-    overlapped = not result.cause and job.hardware != ANY_HARDWARE and _overlapped(connection, job)
+    measured = not result.cause and job.measured and job.hardware != ANY_HARDWARE
+    overlapped = measured and _overlapped(connection, job)
     if overlapped:
         disturbances.append("another job ran on the same host")
     _close(
@@ -150,7 +157,7 @@ def finish(connection: Connection, job: JobRow, result: AttemptResult) -> bool:
     else:
         # A second worker on the host would be there next time too.
         passing = result.passing and not overlapped
-        again = passing and job.kind not in _NEVER_RANKED and job.remeasures < MAX_REMEASURES
+        again = passing and job.kind != "smoke" and job.remeasures < MAX_REMEASURES
         _after_success(connection, job, clean=not disturbances, again=again)
     return True
 
@@ -160,6 +167,13 @@ def _limit_has_changed(claimed: JobRow, current: Row[Any], cause: Cause | None) 
     if cause == Cause.TIMEOUT:
         return current.timeout_s > claimed.timeout_s
     return cause == Cause.OUT_OF_MEMORY and current.memory_limit_mb != claimed.memory_limit_mb
+
+
+def _had_company(connection: Connection, job: JobRow, result: AttemptResult) -> bool:
+    """Even with its other slots empty, a worker gives a job only its share of the memory."""
+    slots = select(workers.c.slots).join_from(attempts, workers).where(_this_attempt(job))
+    had_a_share = result.cause == Cause.OUT_OF_MEMORY and connection.scalar(slots) != 1
+    return had_a_share or _overlapped(connection, job, own_too=True)
 
 
 def _after_success(connection: Connection, job: JobRow, *, clean: bool, again: bool) -> None:
@@ -176,7 +190,8 @@ def _after_success(connection: Connection, job: JobRow, *, clean: bool, again: b
 
 def _after_failure(connection: Connection, job: JobRow, cause: Cause) -> None:
     if cause == Cause.LOST and not _lost_for_good(connection, job):
-        _if_owned(connection, job, state=JobState.QUEUED, losses=job.losses + 1)
+        # If it is what kills workers, it must not take the same companions with it again.
+        _if_owned(connection, job, state=JobState.QUEUED, losses=job.losses + 1, alone=True)
         lost = attempts.update().where(_this_attempt(job)).values(outcome=AttemptOutcome.LOST)
         connection.execute(lost)
     elif job.result is not None:
@@ -219,7 +234,7 @@ def reap(connection: Connection, *, alone: bool = False) -> list[int]:
 
 def _unlocked(which: ColumnElement[bool]) -> ColumnElement[bool]:
     """Locks the matching jobs, passing over any that another transaction is changing."""
-    free = select(jobs.c.id).where(which).with_for_update(skip_locked=True)
+    free = select(jobs.c.id).where(which).with_for_update(skip_locked=True, key_share=True)
     return jobs.c.id.in_(free.correlate(None))
 
 
@@ -244,12 +259,12 @@ def _close(connection: Connection, job: JobRow, **values: Any) -> None:
     connection.execute(close.values(ended_at=now(), **values))
 
 
-def _overlapped(connection: Connection, job: JobRow) -> bool:
-    """Whether another worker of this host ran anything while it lived, during this attempt."""
+def _overlapped(connection: Connection, job: JobRow, *, own_too: bool = False) -> bool:
+    """Whether another live worker of this host, or its own too, ran a job during this attempt."""
     mine = connection.execute(attempts.select().where(_this_attempt(job))).one()
     other = exists().where(
         attempts.c.host == mine.host,
-        attempts.c.worker_id != mine.worker_id,
+        attempts.c.job_id != job.id if own_too else attempts.c.worker_id != mine.worker_id,
         or_(attempts.c.ended_at.is_(None), attempts.c.ended_at > mine.started_at),
         workers.c.id == attempts.c.worker_id,
         workers.c.alive_until > mine.started_at,

@@ -8,6 +8,16 @@ from gapfarm.store.eligibility import NEEDS_SOURCE, SOURCE
 from gapfarm.store.tables import LATEST, attempts, jobs, needs
 
 
+def lock_jobs(connection: Connection, which: ColumnElement[bool]) -> None:
+    """Whoever changes several jobs locks them first, oldest first, so that none deadlock.
+
+    A failing job keeps to that order, since those that wait for it are younger.
+    """
+    if connection.dialect.name == "postgresql":
+        locked = select(jobs.c.id).where(which).order_by(jobs.c.id).with_for_update(key_share=True)
+        connection.execute(select(func.count()).select_from(locked.subquery()))
+
+
 def requeue(connection: Connection, which: ColumnElement[bool]) -> int:
     """Queue finished jobs for another attempt. The caller then refreshes their demand."""
     again = jobs.update().where(which, jobs.c.state.in_(ENDED))
@@ -55,7 +65,7 @@ def fail_dependents(connection: Connection) -> None:
     ).where(stuck)
     columns = ["job_id", "number", "outcome", "cause", "error", "started_at", "ended_at"]
     # Locking first keeps two workers from failing one job twice, as when its mask and fit both do.
-    lock = select(jobs.c.id).where(stuck).order_by(jobs.c.id).with_for_update()
+    lock = select(jobs.c.id).where(stuck).order_by(jobs.c.id).with_for_update(key_share=True)
     while connection.scalars(lock).all():
         connection.execute(attempts.insert().from_select(columns, rows))
         connection.execute(

@@ -6,7 +6,7 @@ from sqlalchemy import Connection, select
 
 from gapfarm.data.record import Record
 from gapfarm.errors import InputError, unknown
-from gapfarm.store.database import Database
+from gapfarm.store.database import Database, lock_name
 from gapfarm.store.tables import stations
 from gapfarm.wording import argument
 
@@ -25,7 +25,8 @@ def load_station(db: Database, name: str) -> Record:
 
 
 def add_stations(db: Database, records: Mapping[str, Record], *, replace: bool) -> None:
-    with db.planning_lock() as connection:
+    with db.write() as connection:
+        lock_name(connection, "stations")
         if not replace and (taken := records.keys() & set(_names(connection))):
             ways = f"{argument('name')}, or {argument('replace')}"
             raise InputError(f'"{min(taken)}" is already stored; use {ways}')
@@ -36,7 +37,7 @@ def add_stations(db: Database, records: Mapping[str, Record], *, replace: bool) 
 
 def remove_station(db: Database, name: str) -> None:
     """Sweeps that used it keep their own copy."""
-    with db.planning_lock() as connection:
+    with db.write() as connection:
         if not connection.execute(stations.delete().where(stations.c.name == name)).rowcount:
             raise InputError(unknown("stored station", name, _names(connection)))
 

@@ -23,12 +23,14 @@ class JobSummary:
     params: dict[str, Any]
     mae: float | None
     time_s: float | None
+    """Like `costs`, known only for a measured job."""
     spent_s: float
     """The worker's time that it took, whether it succeeded or not."""
     costs: dict[str, float] = field(default_factory=dict)
     """By criterion: those that a race can limit, where they were measured."""
     ran: bool = True
     """False if no worker took it, as when a job that it needs has failed."""
+    measured: bool = True
 
     @property
     def ended(self) -> bool:
@@ -48,6 +50,7 @@ def job_summaries(connection: Connection, sweep_id: int) -> defaultdict[str, dic
             _TIME_S,
             func.coalesce(attempts.c.ended_at - attempts.c.started_at, 0.0),
             attempts.c.worker_id.is_not(None),
+            jobs.c.measured,
             *(_TOTALS[name] if name in _TOTALS else attempts.c[name] for name in limited),
         )
         .select_from(links.join(jobs))
@@ -56,9 +59,9 @@ def job_summaries(connection: Connection, sweep_id: int) -> defaultdict[str, dic
     )
     found: defaultdict[str, dict[str, JobSummary]] = defaultdict(dict)
     rows: Iterable[Sequence[Any]] = connection.execute(query)
-    for hardware, slot, state, params, mae, time_s, spent_s, ran, *values in rows:
+    for hardware, slot, state, params, mae, time_s, spent_s, ran, measured, *values in rows:
         costs = {name: cost for name, cost in zip(limited, values, strict=True) if cost is not None}
         found[hardware][slot] = JobSummary(
-            JobState(state), params, mae, time_s, spent_s, costs, ran
+            JobState(state), params, mae, time_s, spent_s, costs, ran, measured
         )
     return found

@@ -1,15 +1,15 @@
 """Sweeps' rows, and what they want of the queue."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, TypeAlias
 
 from sqlalchemy import BigInteger, ColumnElement, Connection, case, cast, exists, func, select
 
 from gapfarm.errors import InputError, unknown
-from gapfarm.states import UNFINISHED, JobState
+from gapfarm.states import ENDED, UNFINISHED, JobState
 from gapfarm.store.database import now
-from gapfarm.store.requeueing import fail_dependents
-from gapfarm.store.tables import SweepRow, jobs, links, sweep_stations, sweeps
+from gapfarm.store.requeueing import fail_dependents, lock_jobs
+from gapfarm.store.tables import SweepRow, helpers, jobs, links, sweep_stations, sweeps
 
 Parts: TypeAlias = Mapping[str, str]
 """The digests of what a sweep keeps of one station.
@@ -72,6 +72,17 @@ def set_stations(connection: Connection, sweep_id: int, stations: Mapping[str, P
     connection.execute(sweep_stations.insert(), rows)
 
 
+def set_helpers(connection: Connection, sweep_id: int, classes: Collection[str]) -> None:
+    connection.execute(helpers.delete().where(helpers.c.sweep_id == sweep_id))
+    for hardware in classes:
+        connection.execute(helpers.insert().values(sweep_id=sweep_id, hardware=hardware))
+
+
+def helpers_of(connection: Connection, sweep_id: int) -> list[str]:
+    query = select(helpers.c.hardware).where(helpers.c.sweep_id == sweep_id)
+    return sorted(connection.scalars(query))
+
+
 def in_sweep(sweep_id: int) -> ColumnElement[bool]:
     """A condition on `jobs`: the sweep links to this job."""
     return jobs.c.id.in_(select(links.c.job_id).where(links.c.sweep_id == sweep_id))
@@ -87,6 +98,8 @@ def refresh_demand(connection: Connection, which: ColumnElement[bool]) -> None:
 
     An earlier result stands. A worker whose job is stopped finds out as it next renews the lease.
     """
+    # This also waits for a sweep that is changing the same jobs, so that its wishes count.
+    lock_jobs(connection, which & jobs.c.state.not_in(ENDED))
     wanting = (links.c.job_id == jobs.c.id) & (links.c.sweep_id == sweeps.c.id)
     wanting &= ~sweeps.c.cancelled & ~links.c.satisfied
     wanted = exists().where(wanting)

@@ -32,7 +32,7 @@ def _owner(column: str, **options: Any) -> Any:
 
 
 class FarmRow(SQLModel, table=True):
-    """One row. Whoever plans or changes a sweep locks it, so that planners take turns."""
+    """One row, which `Database.planning_lock` locks."""
 
     __tablename__ = "farm"
     id: int = Field(primary_key=True)
@@ -78,6 +78,8 @@ class WorkerRow(SQLModel, table=True):
     reference_s: float | None = None
     reference_power_w: float | None = None
     """With `reference_s`, the cost of the reference job that every worker runs as it joins."""
+    slots: int = 1
+    """How many accuracy-only jobs it runs at once."""
     draining: bool = False
     fault: str | None = Field(default=None, sa_type=Text)
     """Why it is unhealthy, if it is. It then lacks some abilities, or all."""
@@ -128,10 +130,18 @@ class SweepStation(SQLModel, table=True):
     series: str = Field(foreign_key="series.digest")
 
 
+class Helper(SQLModel, table=True):
+    """A class that may run a sweep's accuracy-only jobs."""
+
+    __tablename__ = "helpers"
+    sweep_id: int = _owner("sweeps.id", primary_key=True)
+    hardware: str = Field(primary_key=True)
+
+
 class JobRow(SQLModel, table=True):
     __tablename__ = "jobs"
     __table_args__ = (
-        Index("ix_jobs_next", "state", "hardware", "place", "remeasures", "id"),
+        Index("ix_jobs_next", "state", "hardware", "alone", "place", "remeasures", "id"),
         # A worker may still hold the id of a deleted job, so SQLite must not give it out again.
         {"sqlite_autoincrement": True},
     )
@@ -154,6 +164,10 @@ class JobRow(SQLModel, table=True):
     timeout_s: float
     memory_limit_mb: float | None
     """With `timeout_s`, the most generous of its links' limits."""
+    measured: bool = True
+    """Otherwise it is accuracy-only: it has no costs, and may run on a helper."""
+    alone: bool = True
+    """Whether it needs its machine to itself: it is measured, or it came to grief in company."""
     state: str = JobState.QUEUED
     place: int | None = Field(sa_type=BigInteger)
     """With `id`, its place in the queue, lowest first. None while only paused sweeps want it."""
@@ -198,6 +212,8 @@ class Link(SQLModel, table=True):
     """"target", or else "past", "composite" or a station's name."""
     timeout_s: float
     memory_limit_mb: float | None = None
+    measured: bool = True
+    """Whether the sweep needs the job's costs. A measured job also serves one that does not."""
     satisfied: bool = False
     """The job is running again only because another sweep asked. This one keeps the result."""
 
@@ -299,6 +315,7 @@ workers = _tables["workers"]
 abilities = _tables["abilities"]
 sweeps = _tables["sweeps"]
 sweep_stations = _tables["sweep_stations"]
+helpers = _tables["helpers"]
 jobs = _tables["jobs"]
 needs = _tables["needs"]
 links = _tables["links"]

@@ -25,7 +25,7 @@ _at_work = LATEST & (jobs.c.state == JobState.RUNNING)
 
 @dataclass(frozen=True)
 class Activity:
-    """The job that a worker is running."""
+    """A job that a worker is running."""
 
     job_id: int
     model: str | None
@@ -99,27 +99,31 @@ def live_workers(connection: Connection) -> list[WorkerRow]:
     return [WorkerRow(**row) for row in connection.execute(query).mappings()]
 
 
+def classes_on(connection: Connection, host: str) -> set[str]:
+    """Those of a machine's live workers."""
+    return set(connection.scalars(select(workers.c.hardware).where(_live, workers.c.host == host)))
+
+
 def class_workers(connection: Connection, hardware: str) -> list[WorkerRow]:
     """Every worker that ever joined a class, oldest first. Each restart is one."""
     query = workers.select().where(workers.c.hardware == hardware).order_by(workers.c.id)
     return [WorkerRow(**row) for row in connection.execute(query).mappings()]
 
 
-def idle_workers(connection: Connection, hardware: str) -> list[int]:
-    busy = select(attempts.c.worker_id).where(_at_work)
-    idle = select(workers.c.id).where(
-        _live, workers.c.hardware == hardware, ~workers.c.draining, workers.c.id.not_in(busy)
-    )
-    return list(connection.scalars(idle))
-
-
-def activities(connection: Connection) -> dict[int, Activity]:
-    """What each busy worker is doing, by worker id."""
+def activities(connection: Connection) -> dict[int, list[Activity]]:
+    """What each busy worker is doing, by worker id. Its oldest job comes first."""
     elapsed_s = now() - attempts.c.started_at
     query = select(attempts.c.worker_id, jobs.c.id, jobs.c.model, elapsed_s).where(_at_work)
-    return {row[0]: Activity(*row[1:]) for row in connection.execute(query)}
+    doing: dict[int, list[Activity]] = {}
+    for row in connection.execute(query.order_by(attempts.c.started_at)):
+        doing.setdefault(row[0], []).append(Activity(*row[1:]))
+    return doing
 
 
 def hardware_facts(connection: Connection) -> dict[str, HardwareFacts]:
     rows = connection.execute(hardware_classes.select())
     return {row.name: HardwareFacts(**row.facts) for row in rows}
+
+
+def classes_with_sensor(connection: Connection) -> set[str]:
+    return {name for name, facts in hardware_facts(connection).items() if facts.meter}

@@ -161,6 +161,10 @@ class SweepSpec(QualityOptions, ReadOptions):
     stride: Length = 6 * HOUR_S
     params: dict[str, dict[str, Any]] = {}
     hardware: Many[Name] = ()
+    measure: Literal["all", "first"] | None = None
+    """Which jobs' costs are measured: see `measures`."""
+    helpers: Many[Name] = ()
+    """The classes that run the accuracy-only jobs."""
     timeout: Length = 4 * HOUR_S
     timeouts: dict[str, Annotated[Duration, Field(gt=0)]] = {}
     memory_limit_mb: Positive | None = None
@@ -191,6 +195,7 @@ class SweepSpec(QualityOptions, ReadOptions):
             "gaps": [scenario.label for scenario in self.gaps],
             "variables": list(self.variables or ()),
             "hardware": list(self.hardware),
+            "helpers": list(self.helpers),
         }.items():
             if repeated := {name for name in names if names.count(name) > 1}:
                 raise ValueError(f'{key}: "{min(repeated)}" appears twice')
@@ -204,6 +209,19 @@ class SweepSpec(QualityOptions, ReadOptions):
         keys = set(ReadOptions.model_fields)
         own = source.model_dump(include=keys, exclude_defaults=True)
         return ReadOptions(**self.model_dump(include=keys) | own)
+
+    def measures(self, role: str, repeat: int, *, sensor: bool) -> bool:
+        """Whether a job is measured, on a class with or without a power sensor."""
+        if self.measure == "all" or role == "screen":
+            return True
+        if role in ("trial", "check"):
+            return self.tune is not None and self.tune.objective == "price"
+        return repeat == 0 or (sensor and self.follows_sensor)
+
+    @property
+    def follows_sensor(self) -> bool:
+        """Whether a class with a power sensor measures every repeat, and others only the first."""
+        return self.measure is None and not self.helpers
 
     def timeout_of(self, model: str) -> int:
         return self.timeouts.get(model, self.timeout)

@@ -43,7 +43,7 @@ def on_workers(
 def _submit(
     db: Database, name: str, spec: SweepSpec, hardware: str, requests: Mapping[str, FillRequest]
 ) -> int:
-    with db.planning_lock() as connection:
+    with db.planning_lock(name) as connection:
         document = spec.model_dump(mode="json") | {"tune": None, "race": None}
         sweep = save_sweep(
             connection, name, spec=document, hardware=[hardware], priority=_PRIORITY, planned=True
@@ -66,6 +66,7 @@ def _submit(
                 work=work,
                 # A whole record may be many times as long as the stretch that was benchmarked.
                 timeout_s=max(spec.timeout_of(entry.name), 20 * work),
+                measured=False,
             )
             plan.append(job)
             stations[station] = parts

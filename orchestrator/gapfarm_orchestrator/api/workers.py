@@ -18,6 +18,9 @@ class WorkerStatus:
     draining: bool
     fault: str | None
     """Why it is unhealthy, if it is. It then declines some jobs, or all."""
+    slots: int
+    running: int
+    """How many jobs it is running. The next three fields are of the oldest."""
     job_id: int | None
     model: str | None
     elapsed_s: float | None
@@ -40,7 +43,8 @@ def worker_statuses(connection: Connection) -> list[WorkerStatus]:
     }
     statuses = []
     for worker in live:
-        job, offset = doing.get(worker.id), offsets[worker.hardware].get(worker.name)
+        running, offset = doing.get(worker.id, []), offsets[worker.hardware].get(worker.name)
+        job = running[0] if running else None
         statuses.append(
             WorkerStatus(
                 name=worker.name,
@@ -49,6 +53,8 @@ def worker_statuses(connection: Connection) -> list[WorkerStatus]:
                 versions=worker.versions,
                 draining=worker.draining,
                 fault=worker.fault,
+                slots=worker.slots,
+                running=len(running),
                 job_id=job.job_id if job else None,
                 model=job.model if job else None,
                 elapsed_s=job.elapsed_s if job else None,

@@ -128,6 +128,8 @@ def _doing(worker: WorkerStatus) -> str:
     if worker.job_id is not None:
         elapsed = format_duration(max(round(worker.elapsed_s or 0), 1))
         doing = f"job {worker.job_id}, {worker.model or 'mask'}, {elapsed}"
+    if worker.running > 1:
+        doing += f", and {worker.running - 1} more"
     if worker.draining:
         doing += " (draining)"
     return f"{doing}; unhealthy: {worker.fault}" if worker.fault else doing

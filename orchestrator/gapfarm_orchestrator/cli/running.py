@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import gapfarm
-from gapfarm.durations import HOUR_S, format_duration
 from gapfarm.errors import InputError
 from gapfarm.files import check_output
 from gapfarm.states import SweepState
@@ -126,18 +125,8 @@ def _print_detached(sweep: "gapfarm.Sweep") -> None:
 
 def _print_forecast(forecast: "Forecast") -> None:
     _print_receipt(forecast.sweep, forecast, "; nothing was queued")
-    for each in forecast.estimates:
-        line = f"About {each.worker_s / HOUR_S:.2g} worker-hours ({format_duration(each.worker_s)})"
-        if each.learnt:
-            line += f" at the pace of {each.hardware}"
-        else:
-            line += " on one CPU core, by the catalogue"
-        if each.live_workers > 1:
-            shared = format_duration(each.worker_s / each.live_workers)
-            line += f"; {shared} on {each.live_workers} workers"
-        say(f"{line}.")
-    if forecast.more_to_plan:
-        say("Tuning and racing add more jobs as these finish.")
+    for line in forecast.lines:
+        say(line)
 
 
 def _print_receipt(name: str, receipt: "Receipt | None", ending: str = "") -> None:

@@ -1,7 +1,7 @@
 """A case is one station under one draw of one scenario. Every model faces the same cases."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, Literal, TypeAlias
@@ -30,6 +30,8 @@ class CasePlan:
     """The length of each series, by digest."""
     scenario: Scenario
     repeat: int
+    sensors: Collection[str] = ()
+    """The hardware classes that have a power sensor."""
 
     @cached_property
     def name(self) -> str:
@@ -77,6 +79,7 @@ class CasePlan:
                 hardware=ANY_HARDWARE,
                 work=JOB_WORK,
                 timeout_s=_MASK_TIMEOUT_S,
+                measured=False,
             )
 
     def model_job(
@@ -89,15 +92,22 @@ class CasePlan:
         part: str = "",
         trial: int | None = None,
         note: str | None = None,
+        measured: bool | None = None,
     ) -> PlannedJob:
-        """`part` tells apart the jobs of one model that have the same role."""
+        """`part` tells apart the jobs of one model that have the same role.
+
+        `measured` says whether the caller needs its costs, if the sweep's rule is not to decide.
+        """
         spec, mask = self.spec, _SCORED_ON.get(role, TEST)
+        if measured is None or spec.measure == "all":
+            measured = spec.measures(role, self.repeat, sensor=hardware in self.sensors)
         planned = partial(
             PlannedJob,
             repeat=self.repeat,
             hardware=hardware,
             timeout_s=spec.timeout_of(entry.name),
             memory_limit_mb=spec.memory_limit_mb,
+            measured=measured,
         )
         planned_fit = fit = None
         if spec.fit and entry.transfers:

@@ -26,10 +26,14 @@ def in_order(
 ) -> list[PlannedJob]:
     """Repeat by repeat, and long jobs first, so that the short ones fill the gaps at the end.
 
+    Measured jobs go before the others, since each change between the two leaves cores idle.
     A job so long that it would outlast the rest of its repeat goes ahead of all repeats.
     """
     seconds = [paces[job.hardware].seconds(job.model, job.work) for job in jobs]
     repeats = len({job.repeat for job in jobs})
     long_s = sum(seconds) / max(repeats, 1) / max(workers, _LIKELY_WORKERS) / 2
-    keys = [(-1 if s > long_s else job.repeat, -s) for job, s in zip(jobs, seconds, strict=True)]
+    keys = [
+        (not job.measured, -1 if s > long_s else job.repeat, -s)
+        for job, s in zip(jobs, seconds, strict=True)
+    ]
     return [jobs[index] for index in sorted(range(len(jobs)), key=keys.__getitem__)]

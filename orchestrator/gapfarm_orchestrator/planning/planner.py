@@ -68,7 +68,7 @@ class Planner:
     def _step(self, name: str) -> str | None:
         """Returns why it failed, if it did."""
         try:
-            with self._db.planning_lock() as connection:
+            with self._db.planning_lock(name) as connection:
                 sweep = get_sweep(connection, name)
                 if sweep and not sweep.cancelled and not _other_catalogue(sweep):
                     step(connection, sweep)
@@ -83,8 +83,8 @@ class Planner:
 
     def wake_workers(self, sweep: SweepRow) -> None:
         """Save idle workers the wait for their next look at the queue."""
-        for hardware in sweep.hardware if self._app else ():
-            dispatch(self._db, self._app, hardware)
+        if self._app:
+            dispatch(self._db, self._app, [*sweep.hardware, *sweep.spec.get("helpers", ())])
 
 
 def _other_catalogue(sweep: SweepRow) -> str | None:

@@ -1,7 +1,7 @@
 """The planning step: all that a sweep wants, given what its jobs have found so far."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
 
@@ -44,9 +44,15 @@ def plan(connection: Connection, sweep: SweepRow) -> Plan:
     spec = SweepSpec.model_validate(sweep.spec)
     stations = station_parts(connection, sweep.id)
     _check_size(spec, len(stations) * len(sweep.hardware))
-    all_cases = cases(spec, stations, series_rows(connection, sweep.id))
+    sensors = workers.classes_with_sensor(connection)
+    all_cases = [
+        replace(case, sensors=sensors)
+        for case in cases(spec, stations, series_rows(connection, sweep.id))
+    ]
     known = job_summaries(connection, sweep.id) if spec.tune or spec.race else {}
-    live = Counter(worker.hardware for worker in workers.live_workers(connection))
+    live: Counter[str] = Counter()
+    for worker in workers.live_workers(connection):
+        live[worker.hardware] += worker.slots
 
     grid, trials, complete = [], [], True
     for hardware in sweep.hardware:
@@ -63,7 +69,7 @@ def plan(connection: Connection, sweep: SweepRow) -> Plan:
         if spec.tune:
             tunable = [entry for entry in entries if spec.search_space(entry)]
             studies = [Study(c, hardware, e, spec.tune, found) for c in all_cases for e in tunable]
-            searches = _searches(studies, live[hardware])
+            searches = _searches(studies, sum(live[name] for name in {hardware, *spec.helpers}))
             trials += [job for search in searches for job in search]
             complete &= all(search[-1].role == "tuned" for search in searches)
 
@@ -76,10 +82,10 @@ def plan(connection: Connection, sweep: SweepRow) -> Plan:
     )
 
 
-def _searches(studies: list[Study], live_workers: int) -> list[list[PlannedJob]]:
+def _searches(studies: list[Study], slots: int) -> list[list[PlannedJob]]:
     """A sampler learns only from finished trials, so run no more at once than keeps all busy."""
     searching = sum(not study.concluded for study in studies)
-    at_once = -(-max(live_workers, 1) // max(searching, 1))
+    at_once = -(-max(slots, 1) // max(searching, 1))
     return [study.jobs(at_once) for study in studies]
 
 

@@ -1,26 +1,16 @@
-"""What submitting a sweep would queue, and how long that would take."""
+"""What submitting a sweep would queue, where that would run, and how long it would take."""
 
-from collections import Counter
 from dataclasses import dataclass
 
 from gapfarm.durations import format_duration
+from gapfarm.measurement import PADDING_S
 from gapfarm.store import progress, workers
 from gapfarm.store.database import Database
-from gapfarm.store.pace import pace
+from gapfarm.sweep.spec import SweepSpec
+from gapfarm.wording import count
 from gapfarm_orchestrator.sweeps.status import Status
-from gapfarm_orchestrator.sweeps.submission import Receipt, Submission
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """The time that a sweep needs on one hardware class."""
-
-    hardware: str
-    worker_s: float
-    """Of one worker's time."""
-    learnt: bool
-    """Whether it rests on the class's finished jobs, and not on the catalogue's guesses alone."""
-    live_workers: int
+from gapfarm_orchestrator.sweeps.submission import Receipt, Submission, helper_notes
+from gapfarm_orchestrator.sweeps.workload import Estimate, estimates
 
 
 @dataclass(frozen=True)
@@ -29,35 +19,62 @@ class Forecast(Receipt):
     estimates: list[Estimate]
     more_to_plan: bool
     """Whether tuning or racing will add jobs that the estimates leave out."""
+    measured: int
+    accuracy_only: int
+    """With `measured`, how many of the sweep's model jobs are of each kind."""
+    measuring: str
+    """Which jobs are measured and where the others run, in words."""
 
     def __repr__(self) -> str:
         bound = "at least" if self.more_to_plan else "about"
         work = format_duration(sum(each.worker_s for each in self.estimates))
         return f"<Forecast of {self.sweep}: {self.changes}; {bound} {work} of one worker's time>"
 
+    @property
+    def lines(self) -> list[str]:
+        more = ["Tuning and racing add more jobs as these finish."] if self.more_to_plan else []
+        return [self.measuring, *map(str, self.estimates), *more]
+
 
 def dry_run(db: Database, submission: Submission, *, replace: bool) -> Forecast:
     """Submits the sweep, looks at the queue, and rolls back."""
-    with db.planning_lock() as connection:
+    spec = submission.spec
+    with db.planning_lock(spec.name) as connection:
         sweep, changes = submission.submit(connection, replace=replace)
-        tallies = progress.tallies(connection, sweep.id)
-        paces = {hardware: pace(connection, hardware) for hardware in sweep.hardware}
-        live = Counter(worker.hardware for worker in workers.live_workers(connection))
-        problems = Status.of(connection, sweep).problems
+        tallies = [tally for tally in progress.tallies(connection, sweep.id) if tally.model]
+        times = estimates(connection, sweep, tallies)
+        notes = [*helper_notes(connection, spec), *Status.of(connection, sweep).problems]
+        facts = workers.hardware_facts(connection)
         connection.rollback()
-    estimates = [
-        Estimate(
-            hardware=hardware,
-            worker_s=own.seconds_left(tally for tally in tallies if tally.hardware == hardware),
-            learnt=own.overall is not None,
-            live_workers=live[hardware],
+    measured = sum(tally.count for tally in tallies if tally.measured)
+    others = sum(tally.count for tally in tallies) - measured
+    sensor = any(facts[name].meter for name in sweep.hardware if name in facts)
+    measuring = _measuring(spec, measured, others, sensor=sensor)
+    if not facts.keys() >= set(sweep.hardware):
+        every = "every repeat is measured, and " if spec.follows_sensor and spec.repeats > 1 else ""
+        measuring += (
+            f" If the worker turns out to have a power sensor, {every}"
+            f"padding for the meter adds up to {2 * PADDING_S:g} s to each measured job."
         )
-        for hardware, own in paces.items()
-    ]
     return Forecast(
-        notes=[*submission.notes, *problems],
+        notes=[*submission.notes, *notes],
         changes=changes,
         sweep=sweep.name,
-        estimates=estimates,
+        estimates=times,
         more_to_plan=not sweep.planned,
+        measured=measured,
+        accuracy_only=others,
+        measuring=measuring,
+    )
+
+
+def _measuring(spec: SweepSpec, measured: int, others: int, *, sensor: bool) -> str:
+    if not others:
+        return "Every job is measured, with its machine to itself."
+    later_too = spec.measures("compact", repeat=1, sensor=sensor)
+    which = "every repeat" if later_too else "each model's first repeat at each station"
+    where = f"on {', '.join(spec.helpers)}" if spec.helpers else "in the same workers' slots"
+    return (
+        f"Measured: {count(measured, 'job')}, for {which}. "
+        f"Accuracy-only, without costs: {count(others, 'job')}, {where}."
     )

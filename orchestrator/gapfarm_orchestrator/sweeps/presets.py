@@ -48,6 +48,7 @@ def _cross_station(about: str, pattern: str, rates: list[float], **fit: Any) -> 
         "step": "1h",
         "seed": 42,
         "repeats": 1,
+        "measure": "all",
         "gaps": [{"pattern": pattern, "rate": rates}],
         "fit": {"on": "station", "split": [0.8, 0.1, 0.1], "lead": 0.8, **fit},
         "params": {
@@ -81,6 +82,7 @@ PRESETS = {
             "params": {"all": {"batch_loader": False}},
             "seed": 42,
             "repeats": 1,
+            "measure": "all",
         },
         blocks={"scatter": 0.02, "block": "7d", "wind_together": False},
         tune={

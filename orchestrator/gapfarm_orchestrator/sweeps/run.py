@@ -17,7 +17,7 @@ from gapfarm.unattended import until_reachable
 from gapfarm_orchestrator.planning.planner import Planner
 from gapfarm_orchestrator.sweeps.local_worker import LocalWorker, following_lock, pause_abandoned
 from gapfarm_orchestrator.sweeps.status import Progress, Status
-from gapfarm_orchestrator.sweeps.submission import Receipt, Submission
+from gapfarm_orchestrator.sweeps.submission import Receipt, Submission, helper_notes
 
 _LOCAL_LOOK_S, _REMOTE_LOOK_S = 0.25, 1.0
 
@@ -68,8 +68,9 @@ class SweepRun:
                     f'nothing would run on "{min(others)}"; remove the key, or set the farm\'s '
                     "two URLs"
                 )
-        with self.db.planning_lock() as connection:
+        with self.db.planning_lock(self.name) as connection:
             sweep, changes = submission.submit(connection, hardware, priority, replace=replace)
+            notes += helper_notes(connection, submission.spec)
         try:
             self._planner.wake_workers(sweep)
         except Unreachable as error:

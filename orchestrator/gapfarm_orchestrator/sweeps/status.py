@@ -12,10 +12,11 @@ from gapfarm.jobs import model_requirement
 from gapfarm.models import catalogue
 from gapfarm.states import UNFINISHED, JobState, SweepState
 from gapfarm.store import progress, workers
-from gapfarm.store.pace import pace
 from gapfarm.store.progress import Tally
+from gapfarm.store.sweeps import helpers_of
 from gapfarm.store.tables import ANY_HARDWARE, UNASSIGNED, SweepRow, WorkerRow
 from gapfarm.wording import count, either
+from gapfarm_orchestrator.sweeps.workload import estimates
 
 _AT_REST = (SweepState.FINISHED, SweepState.CANCELLED, SweepState.PAUSED)
 _NAMED = 4
@@ -54,11 +55,14 @@ class Status:
             counts[tally.state] += tally.count
         available = [each for each in workers.live_workers(connection) if not each.draining]
         live = Counter(worker.hardware for worker in available)
-        busy = sorted({t.hardware for t in tallies if t.state in UNFINISHED})
-        unserved = [hardware for hardware in busy if not live[hardware]]
+        helping = [name for name in helpers_of(connection, sweep.id) if live[name]]
+        left = [tally for tally in tallies if tally.state in UNFINISHED]
+        busy = sorted({tally.hardware for tally in left})
+        unhelped = sorted({tally.hardware for tally in left if tally.measured or not helping})
+        unserved = [hardware for hardware in unhelped if not live[hardware]]
         served = [hardware for hardware in busy if live[hardware]]
-        unmet = _unmet(connection, with_masks, [] if sweep.cancelled else served)
-        moving = progress.can_advance(connection, sweep.id) if unmet else bool(served)
+        unmet = _unmet(connection, with_masks, [] if sweep.cancelled else served, helping)
+        moving = progress.can_advance(connection, sweep.id) if unmet or helping else bool(served)
         state = progress.sweep_state(sweep, busy=bool(busy), served=moving)
         timed = state == SweepState.RUNNING and not unserved and not unmet
         return cls(
@@ -75,7 +79,7 @@ class Status:
             source=sweep.source,
             hardware=sweep.hardware,
             unserved=unserved if state in (SweepState.RUNNING, SweepState.WAITING) else [],
-            left_s=_left_s(connection, tallies, busy, live) if timed else None,
+            left_s=_left_s(connection, sweep, tallies) if timed else None,
             more_to_plan=not sweep.planned,
             problems=_problems(sweep, unmet, available),
         )
@@ -122,12 +126,15 @@ Progress: TypeAlias = Callable[[Status], None]
 """A callback that is told, about once a second, where a sweep stands."""
 
 
-def _unmet(connection: Connection, tallies: Sequence[Tally], served: list[str]) -> Counter[str]:
+def _unmet(
+    connection: Connection, tallies: Sequence[Tally], served: list[str], helping: list[str]
+) -> Counter[str]:
     """The queued jobs that no live worker of their class can run, by what they require."""
     unmet: Counter[str] = Counter()
-    met = workers.live_abilities(connection) if served else set()
+    met = workers.live_abilities(connection) if served or helping else set()
     for tally in tallies:
         classes = [name for name in served if tally.hardware in (name, ANY_HARDWARE)]
+        classes += [] if tally.measured else helping
         can_run = any((name, tally.requirement) in met for name in classes)
         if tally.state == JobState.QUEUED and classes and not can_run:
             unmet[tally.requirement] += tally.count
@@ -160,14 +167,9 @@ def _problems(sweep: SweepRow, unmet: Counter[str], available: list[WorkerRow]) 
     return problems
 
 
-def _left_s(
-    connection: Connection, tallies: Sequence[Tally], busy: list[str], live: Counter[str]
-) -> float | None:
+def _left_s(connection: Connection, sweep: SweepRow, tallies: Sequence[Tally]) -> float | None:
     """Classes work side by side, so the slowest decides."""
-    longest_s = 0.0
-    for hardware in busy:
-        if (learnt := pace(connection, hardware)).overall is None:
-            return None
-        left_s = learnt.seconds_left(t for t in tallies if t.hardware == hardware)
-        longest_s = max(longest_s, left_s / live[hardware])
-    return longest_s
+    found = estimates(connection, sweep, tallies)
+    if not any(each.learnt for each in found) or any(e.worker_s and not e.learnt for e in found):
+        return None
+    return max(each.elapsed_s for each in found)

@@ -28,6 +28,7 @@ from gapfarm.store.sweeps import (
     in_sweep,
     refresh_demand,
     save_sweep,
+    set_helpers,
     set_stations,
 )
 from gapfarm.store.tables import UNASSIGNED, SweepRow
@@ -127,26 +128,47 @@ class Submission:
             revisions={name: catalogue.entry(name).revision for name in spec.models},
             submitter=holder.submitter,
             source=holder.source,
-            hardware=list(hardware or spec.hardware) or _default_hardware(connection, before),
+            hardware=list(hardware or spec.hardware)
+            or _default_hardware(connection, before, spec.helpers),
             paused=False,
             cancelled=False,
             **({} if priority is None else {"priority": priority}),
         )
         set_stations(connection, sweep.id, parts)
+        set_helpers(connection, sweep.id, spec.helpers)
         changes = step(connection, sweep)
         refresh_demand(connection, in_sweep(sweep.id))
         return find_sweep(connection, spec.name), changes
+
+
+def helper_notes(connection: Connection, spec: SweepSpec) -> list[str]:
+    """Why a helper will not help, if it will not."""
+    if spec.helpers and spec.measure == "all":
+        return ['helpers: every job is measured, so none is left for them; set measure = "first".']
+    live = {worker.hardware for worker in workers.live_workers(connection)}
+    return [
+        f'helpers: no worker of class "{name}" is live, so its jobs run elsewhere meanwhile.'
+        for name in spec.helpers
+        if name not in live
+    ]
 
 
 def _stretch(series: Series) -> str:
     return f"{format_duration(series.duration_s)} from {series.start:%Y-%m-%d %H:%M}"
 
 
-def _default_hardware(connection: Connection, before: SweepRow | None) -> list[str]:
-    """The class that the sweep already runs on, or else that of the live workers."""
+def _default_hardware(
+    connection: Connection, before: SweepRow | None, helpers: Sequence[str]
+) -> list[str]:
+    """The class that the sweep already runs on, or else that of the live workers, helpers aside."""
     if before and before.hardware != [UNASSIGNED]:
         return before.hardware
-    live = sorted({worker.hardware for worker in workers.live_workers(connection)})
+    live = sorted({worker.hardware for worker in workers.live_workers(connection)} - {*helpers})
+    if helpers and not live:
+        raise InputError(
+            "helpers: no worker of another class is live, so name the class that is to be "
+            'measured: hardware = ["CLASS"]'
+        )
     if len(live) > 1:
         choices = ", ".join(f'"{name}"' for name in live)
         raise InputError(

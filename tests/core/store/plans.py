@@ -23,7 +23,13 @@ def planned(model="Lerp", repeat=0, timeout_s=60, kind="benchmark"):
     mask, fit = MaskJob(series=SERIES, seed=repeat, scenario=Blocks()), FitJob(**config)
     return [
         PlannedJob(
-            f"mask/{repeat}", "mask", repeat=repeat, job=mask, hardware=ANY_HARDWARE, **case
+            f"mask/{repeat}",
+            "mask",
+            repeat=repeat,
+            job=mask,
+            hardware=ANY_HARDWARE,
+            measured=False,
+            **case,
         ),
         PlannedJob(
             f"{model}/{repeat}",
@@ -39,7 +45,7 @@ def planned(model="Lerp", repeat=0, timeout_s=60, kind="benchmark"):
 
 def submit(db, name, plan):
     """What `Submission.submit` asks of the store."""
-    with db.planning_lock() as connection:
+    with db.planning_lock(name) as connection:
         if not connection.execute(tables.series.select()).first():
             connection.execute(tables.series.insert().values(digest=SERIES, rows=0, data=b""))
         spec = {"tune": None, "race": None}

@@ -87,9 +87,7 @@ def test_only_a_longer_timeout_runs_a_job_again(db, worker):
     assert submit(db, "a", planned(timeout_s=90)).requeued == 2
 
 
-@pytest.mark.parametrize(
-    ("kind", "runs"), [("benchmark", 3), ("fit", 3), ("fill", 1), ("smoke", 1)]
-)
+@pytest.mark.parametrize(("kind", "runs"), [("benchmark", 3), ("fit", 3), ("smoke", 1)])
 def test_a_job_is_measured_again_only_if_its_costs_are_used(db, worker, kind, runs):
     with db.write() as connection:
         add_job(connection, kind=kind)

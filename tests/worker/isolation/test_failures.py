@@ -116,12 +116,18 @@ def test_memory_is_watched_while_the_worker_is_busy(runner):
     assert all(ended)
 
 
-def test_a_killed_fork_server_loses_the_job_and_is_replaced(runner, tmp_path):
+def fork_server(runner):
+    runner.prove("numpy")
+    return psutil.Process(runner._servers["numpy"]._process.pid)
+
+
+@pytest.mark.parametrize("generation", [0, 1], ids=["supervisor", "server"])
+def test_a_killed_fork_server_loses_the_job_and_is_replaced(runner, tmp_path, generation):
     file, jobs = tmp_path / "pids", []
 
     def kill_server(pid):
         jobs.append(pid)
-        psutil.Process(pid).parent().kill()
+        psutil.Process(pid).parents()[generation].kill()
 
     failed = failure(
         measure, runner, "Sleeper", once_running(file, kill_server), pid_file=str(file), seconds=60
@@ -132,7 +138,7 @@ def test_a_killed_fork_server_loses_the_job_and_is_replaced(runner, tmp_path):
 
 
 def test_a_fork_server_that_died_between_jobs_costs_none(runner):
-    server = runner.call("numpy", os.getppid, timeout_s=60)
+    server = fork_server(runner).pid
     os.kill(server, signal.SIGKILL)
     assert eventually(lambda: not alive(server))
     assert isinstance(measure(runner, "Zero"), Measurement)
@@ -162,16 +168,14 @@ def test_jobs_never_see_the_farms_passwords(tmp_path, monkeypatch):
         monkeypatch.setenv(name, "hunter2")
     monkeypatch.setenv("MY_MODEL_SETTING", "kept")
     with JobRunner(tmp_path, device="cpu") as runner:
-        pid = runner.call("numpy", os.getppid, timeout_s=60)
-        environment = psutil.Process(pid).environ()
+        environment = fork_server(runner).environ()
     assert environment["MY_MODEL_SETTING"] == "kept"
     assert "hunter2" not in environment.values()
 
 
 def test_jobs_leak_no_descriptors(runner):
     def open_files():
-        server = runner.call("numpy", os.getppid, timeout_s=60)
-        return psutil.Process().num_fds() + psutil.Process(server).num_fds()
+        return psutil.Process().num_fds() + fork_server(runner).num_fds()
 
     before = open_files()
     for _ in range(4):

@@ -1,5 +1,6 @@
 """One attempt at a job: the runner runs it, and what comes back is scored."""
 
+import math
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any
@@ -25,6 +26,7 @@ from gapfarm_worker.execution.inputs import JobInputs
 from gapfarm_worker.execution.runner import JobRunner
 from gapfarm_worker.isolation.job_process import JobFailed, KeepGoing
 from gapfarm_worker.measurement.observer import Measurement
+from gapfarm_worker.measurement.unmeasured import Answer
 from gapfarm_worker.measurement.warm_up import short_slice
 
 
@@ -33,6 +35,8 @@ class JobExecution:
     inputs: JobInputs
     runner: JobRunner
     keep_going: KeepGoing
+    slots: int = 1
+    """How many accuracy-only jobs share the machine's memory."""
 
     def run(self) -> AttemptResult:
         """A failed job has a result too. One that is no longer wanted raises JobStopped."""
@@ -97,7 +101,7 @@ class JobExecution:
         result = _result(measurement, {artifacts.FILLS: fills.to_bytes()})
         metrics = {**result.metrics, **asdict(pooled)}
         disturbances = list(result.disturbances)
-        if fit:
+        if fit and fit.costs and isinstance(measurement, Measurement):
             metrics |= _with_fit(measurement.costs, fit.costs)
             if fit.disturbed:
                 disturbances.append(f"in its fit, {fit.disturbed}")
@@ -113,14 +117,19 @@ class JobExecution:
 
     def _measure(
         self, spec: ModelSpec, *, train: Inputs, target: Inputs, keep: bool = False
-    ) -> Measurement:
+    ) -> Measurement | Answer:
         job, fit = self.inputs.job, self.inputs.fit
-        return self.runner.measure(
+        limit_mb = job.memory_limit_mb
+        if not job.alone and self.slots > 1:
+            limit_mb = min(limit_mb or math.inf, self.runner.machine.share_mb(self.slots))
+        # Loading a model is not its fit, so without the fit's costs there are none.
+        has_costs = job.measured and not (fit and fit.costs is None)
+        return (self.runner.measure if has_costs else self.runner.answer)(
             spec,
             train=train,
             target=target,
             timeout_s=job.timeout_s,
-            memory_limit_mb=job.memory_limit_mb,
+            memory_limit_mb=limit_mb,
             saved=fit.saved if fit else None,
             keep=keep,
             keep_going=self.keep_going,
@@ -133,20 +142,23 @@ def _default_fill(
     """What `fill` would give. This runs in the worker, so it is no part of the model's costs."""
     if not plausible.applies_to(spec.entry):
         return as_delivered(closest.values, visible)
-    with threadpool_limits(1):  # Idle threads spin for a while, into the next job's measurement.
-        return as_delivered(plausible.course(closest, visible, neighbours).values, visible)
+    # Idle threads spin for a while, into the next job's measurement. The limit is never lifted,
+    # since another slot may be here too.
+    threadpool_limits(1)
+    return as_delivered(plausible.course(closest, visible, neighbours).values, visible)
 
 
-def _result(measurement: Measurement, outputs: dict[str, bytes]) -> AttemptResult:
+def _result(measurement: Measurement | Answer, outputs: dict[str, bytes]) -> AttemptResult:
     outputs = {**outputs, artifacts.LOG: measurement.log.encode()}
-    if measurement.trace:
-        outputs[artifacts.POWER] = pack(**measurement.trace.arrays())
-    metrics = {
-        **asdict(measurement.costs),
+    metrics: dict[str, Any] = {
         "n_parameters": measurement.n_parameters,
         "model_notes": " ".join(measurement.imputation.notes) or None,
-        "conditions": asdict(measurement.conditions),
     }
+    if isinstance(measurement, Answer):
+        return AttemptResult(metrics=metrics, artifacts=outputs)
+    if measurement.trace:
+        outputs[artifacts.POWER] = pack(**measurement.trace.arrays())
+    metrics |= {**asdict(measurement.costs), "conditions": asdict(measurement.conditions)}
     return AttemptResult(
         metrics=metrics,
         disturbances=measurement.conditions.disturbances,

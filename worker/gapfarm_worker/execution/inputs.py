@@ -18,7 +18,8 @@ class StoredFit:
     """What a fit job left for the jobs that impute with its model."""
 
     saved: bytes
-    costs: Costs
+    costs: Costs | None
+    """None if the fit was accuracy-only."""
     disturbed: str | None
 
 
@@ -53,8 +54,9 @@ class JobInputs:
 
 def _stored_fit(connection: Connection, job_id: int) -> StoredFit:
     row = connection.execute(attempts.select().where(RESULT, jobs.c.id == job_id)).mappings().one()
+    costs = Costs(**{field.name: row[field.name] for field in fields(Costs)})
     return StoredFit(
         saved=artifacts.outputs(connection, artifacts.MODEL, jobs.c.id == job_id)[job_id],
-        costs=Costs(**{field.name: row[field.name] for field in fields(Costs)}),
+        costs=None if row["fit_s"] is None else costs,
         disturbed=row["disturbed"],
     )

@@ -1,16 +1,16 @@
-"""Runs one function or model at a time in a subprocess, on this machine's hardware."""
+"""Runs functions and models in subprocesses, on this machine's hardware."""
 
 import math
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import TypeVar, get_args
+from typing import Any, TypeVar, get_args
 
 import numpy as np
 
 from gapfarm.jobs import ModelConfig
-from gapfarm.measurement import Costs
+from gapfarm.measurement import PADDING_S, Costs
 from gapfarm.models.entry import Operation, Runtime
 from gapfarm.models.interface import Imputation, Inputs, Setup
 from gapfarm.models.saving import write_temporary_file
@@ -24,10 +24,10 @@ from gapfarm_worker.isolation.launcher import ForkServer
 from gapfarm_worker.measurement.observer import IDLE_S, Measurement, Observer
 from gapfarm_worker.measurement.reference import reference_run
 from gapfarm_worker.measurement.run import ModelRun, build_from_catalogue
+from gapfarm_worker.measurement.unmeasured import Answer, answer
 
 T = TypeVar("T")
 
-PADDING_S = 3.0
 _PROOF_S = 300
 _FLOAT32 = 1e-6  # An observed cell may come back rounded to single precision.
 
@@ -35,7 +35,8 @@ _FLOAT32 = 1e-6  # An observed cell may come back rounded to single precision.
 class JobRunner:
     """Making one finds the GPU and the meter, or raises FarmError, and measures idle power.
 
-    `call` and `measure` raise JobFailed or JobStopped where they have no result.
+    `call`, `answer` and `measure` raise JobFailed or JobStopped where they have no result. The
+    first two may be called by several threads at once.
     """
 
     def __init__(
@@ -102,6 +103,22 @@ class JobRunner:
         self._servers[runtime].close()
 
     def measure(
+        self, config: ModelConfig, *, keep_going: KeepGoing = always, **work: Any
+    ) -> Measurement:
+        """Run a model and take its costs. `work` holds the arguments of `_prepare`."""
+        run = self._prepare(config, keep_going=keep_going, **work)
+        measurement = self.observer.measure(run, self._servers[config.entry.runtime], keep_going)
+        check_answer(measurement.imputation, run.target, log=measurement.log)
+        return measurement
+
+    def answer(self, config: ModelConfig, *, keep_going: KeepGoing = always, **work: Any) -> Answer:
+        """As `measure`, but without costs."""
+        run = self._prepare(config, keep_going=keep_going, **work)
+        found = answer(run, self._servers[config.entry.runtime], self.machine, keep_going)
+        check_answer(found.imputation, run.target, log=found.log)
+        return found
+
+    def _prepare(
         self,
         config: ModelConfig,
         *,
@@ -111,8 +128,8 @@ class JobRunner:
         memory_limit_mb: float | None = None,
         saved: bytes | None = None,
         keep: bool = False,
-        keep_going: KeepGoing = always,
-    ) -> Measurement:
+        keep_going: KeepGoing,
+    ) -> ModelRun:
         """Without `memory_limit_mb`, the job may take as much as the board can spare."""
         entry = config.entry
         device = "cuda" if self.machine.gpu and entry.uses_gpu else "cpu"
@@ -120,7 +137,7 @@ class JobRunner:
         if entry.download:
             download = partial(entry.download, params)
             self.call(entry.runtime, download, timeout_s=math.inf, keep_going=keep_going)
-        run = ModelRun(
+        return ModelRun(
             factory=partial(build_from_catalogue, entry.name, entry.revision),
             params=params,
             warm_up_params=entry.warm_up_params(config.params),
@@ -135,9 +152,6 @@ class JobRunner:
             saved=saved,
             keep=keep,
         )
-        measurement = self.observer.measure(run, self._servers[entry.runtime], keep_going)
-        check_answer(measurement.imputation, target, log=measurement.log)
-        return measurement
 
     def measure_reference(self, keep_going: KeepGoing = always) -> Costs | None:
         """Return None if it was stopped or failed."""

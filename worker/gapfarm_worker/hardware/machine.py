@@ -7,6 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from joblib import cpu_count
 from sqlalchemy import Connection
 
 from gapfarm.measurement import HardwareFacts
@@ -20,6 +21,8 @@ _FILLER = re.compile(
     r"\((r|tm)\)|@.*|\d+-core|\b(nvidia|jetson|engineering|reference|developer|kit|super"
     r"|geforce|intel|amd|cpu|processor)\b"
 )
+_SLOT_MB = 2048
+"""PyPOTS, a CUDA context and most networks fit in this."""
 _NOT_OF_EVERY_MACHINE = ("module", "l4t", "gpu_in_rss")
 """Where these are None they are left out of a class's name, as they were in schema 0001."""
 
@@ -57,6 +60,14 @@ class Machine:
             l4t=self._l4t,
             gpu_in_rss=self.gpu.in_rss if self.gpu else None,
         )
+
+    def default_slots(self) -> int:
+        """As many as the cores and the memory allow, within a container's limits."""
+        return max(1, min(cpu_count() // self.threads, int(self.memory_limit_mb // _SLOT_MB)))
+
+    def share_mb(self, slots: int) -> float:
+        """The memory for one job among so many. Whoever asks for more slots knows their jobs."""
+        return min(self.memory_limit_mb, max(self.memory_limit_mb / slots, _SLOT_MB))
 
     def class_in(self, farm: Connection) -> str:
         """The name that it derives, unless the farm has known its hardware by an earlier one."""

@@ -6,6 +6,9 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from multiprocessing.connection import wait
 from pathlib import Path
 
@@ -34,7 +37,7 @@ _THREAD_COUNTS = (
 
 
 class ForkServer:
-    """Starts when first needed, and again if it has died."""
+    """Starts when first needed, and again if it has died. Several threads may run jobs on it."""
 
     def __init__(self, runtime: str, *, threads: int, also_import: str) -> None:
         """`also_import` names a module that every job would otherwise import for itself."""
@@ -43,9 +46,25 @@ class ForkServer:
         self._threads = threads
         self._process: subprocess.Popen[bytes] | None = None
         self._socket: socket.socket
+        self._lock = threading.RLock()
 
     def start(self, keep_going: KeepGoing) -> None:
         """Return once the server is ready."""
+        with self._turn(keep_going):
+            self._start(keep_going)
+
+    @contextmanager
+    def _turn(self, keep_going: KeepGoing) -> Iterator[None]:
+        """A job that waits for another's imports must keep its lease meanwhile."""
+        while not self._lock.acquire(timeout=POLL_S):
+            if not keep_going():
+                raise JobStopped
+        try:
+            yield
+        finally:
+            self._lock.release()
+
+    def _start(self, keep_going: KeepGoing) -> None:
         if self._process is not None and self._process.poll() is None:
             return
         self.close()
@@ -78,21 +97,25 @@ class ForkServer:
         self, function: JobFunction, *, timeout_s: float, limit_mb: float, keep_going: KeepGoing
     ) -> ProcessResult:
         """Call the function in a new subprocess, or raise JobFailed or JobStopped."""
-        self.start(keep_going)
-        job = JobProcess(self._socket, timeout_s=timeout_s, limit_mb=limit_mb)
+        with self._turn(keep_going):
+            self._start(keep_going)
+            process = self._process
+            job = JobProcess(self._socket, timeout_s=timeout_s, limit_mb=limit_mb)
         try:
             with job:
                 return job.run(function, keep_going)
         finally:
-            if not job.cleared_up:
-                self.close()
+            if process and not job.cleared_up:
+                process.kill()  # Its supervisors die with it, even one that hangs.
+                process.wait()
 
     def close(self) -> None:
-        if self._process is not None:
-            self._socket.close()
-            self._process.kill()
-            self._process.wait()
-            self._process = None
+        with self._lock:
+            if self._process is not None:
+                self._socket.close()
+                self._process.kill()
+                self._process.wait()
+                self._process = None
 
 
 def _environment(threads: int) -> dict[str, str]:

@@ -1,4 +1,7 @@
-"""The fork server: imports one runtime's libraries, then forks a process for each job.
+"""The fork server: imports one runtime's libraries, then forks for each job.
+
+The fork is the job's supervisor, and forks the job. So several jobs can run at once, and each
+supervisor has only its own job's processes beneath it.
 
 It never builds a model or touches CUDA, which does not survive a fork.
 """
@@ -6,12 +9,14 @@ It never builds a model or touches CUDA, which does not survive a fork.
 import gc
 import mmap
 import os
+import signal
 import socket
 import sys
 from contextlib import suppress
 from ctypes import c_double, sizeof
 from importlib import import_module
 from multiprocessing.connection import Connection
+from typing import NoReturn
 
 from gapfarm.models.runtimes import preload
 from gapfarm_worker.isolation import child, processes
@@ -26,34 +31,46 @@ def serve(runtime: str, also_import: str, worker: socket.socket) -> None:
     footprint = _footprint()
     # From here a closed socket tells of the worker's death, in time to clear up after the job.
     processes.die_with_parent(False)
-    processes.adopt_orphans()
-    gpu_mb = c_double.from_buffer(mmap.mmap(-1, sizeof(c_double)))  # A fork shares this page.
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # Supervisors then leave no zombies.
     worker.sendall(b"!")
     while True:
         request, sockets, _, _ = socket.recv_fds(worker, FORK_REQUEST.size, 2)
         if not request:
-            return
-        channel, control = Connection(sockets[0]), Connection(sockets[1])
+            break
+        with Connection(sockets[0]) as channel, Connection(sockets[1]) as control:
+            if os.fork() == 0:
+                worker.close()
+                [limit_mb] = FORK_REQUEST.unpack(request)
+                _be_supervisor(channel, control, footprint, limit_mb)
+    with suppress(ChildProcessError):
+        os.wait()  # This lasts until the last supervisor has cleared up.
+
+
+def _be_supervisor(
+    channel: Connection, control: Connection, footprint: Footprint, limit_mb: float
+) -> NoReturn:
+    try:
+        processes.die_with_parent()
+        processes.adopt_orphans()
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        gpu_mb = c_double.from_buffer(mmap.mmap(-1, sizeof(c_double)))  # A fork shares this page.
         log_reader, log_writer = os.pipe()
-        server = os.getpid()
-        gpu_mb.value = 0
+        supervisor = os.getpid()
         if (pid := os.fork()) == 0:
-            worker.close()
             control.close()
             os.close(log_reader)
-            child.run(child.JobContext(channel, footprint, gpu_mb), log_writer, server)
+            child.run(child.JobContext(channel, footprint, gpu_mb), log_writer, supervisor)
         with suppress(ProcessLookupError):  # The child does the same, and either may be first.
             os.setpgid(pid, pid)
         channel.close()
         os.close(log_writer)
         _tell(control, pid)
-        [limit_mb] = FORK_REQUEST.unpack(request)
         result = supervise(
             pid, log_fd=log_reader, control=control, limit_mb=limit_mb, gpu_mb=gpu_mb
         )
         _tell(control, result)
-        control.close()
-        os.close(log_reader)
+    finally:
+        os._exit(0)
 
 
 def _import(runtime: str, also_import: str) -> None:

@@ -3,19 +3,19 @@
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from celery.worker import state
 
 from gapfarm.errors import Unreachable
-from gapfarm.store.broker import TASK, celery_app, dispatch, queue_name
+from gapfarm.store.broker import TASK, celery_app, dispatch, queue_name, republish_s
 from gapfarm.unattended import until_reachable
 from gapfarm_worker.service.heartbeat import Heartbeat
 from gapfarm_worker.service.session import WorkerSession
 
 _NO_JOB = 0
-_IDLE_ROUND_S = 1.0
 _STAND_BACK_S = 0.3
-_EMBEDDED_ROUND_S = 0.1
+_BETWEEN_FEEDS_S = 0.1
 
 
 def consume(session: WorkerSession) -> None:
@@ -32,30 +32,27 @@ def consume(session: WorkerSession) -> None:
             faults.append(fault)
             session.stopping.set()
 
-    def feed_if_idle() -> None:
-        if not session.busy:
-            dispatch(session.db, app, session.worker.hardware)
-
     def keep_feeding() -> None:
-        """This is what makes up for every message that gets lost."""
-        round_s = _EMBEDDED_ROUND_S if session.db.settings.embedded else _IDLE_ROUND_S
+        """Wakes idle workers, this one too, and so makes up for every message that gets lost."""
+        settings = session.db.settings
+        feed = partial(dispatch, session.db, app, [session.worker.hardware], session.worker.host)
         with suppress(Unreachable):  # The session ended during an outage.
             while not session.stopping.is_set():
-                session.recover()
-                until_reachable(feed_if_idle, session.stopping)
-                session.stopping.wait(round_s)
+                session.recover_if_idle()
+                if not session.busy or (session.moved.is_set() and not settings.embedded):
+                    session.moved.clear()
+                    until_reachable(feed, session.stopping)
+                session.stopping.wait(_BETWEEN_FEEDS_S)
+                if not settings.embedded:
+                    session.moved.wait(republish_s(settings))
 
-    def take_and_feed(job_id: int) -> None:
-        declined = not session.take(job_id)
-        if not session.stopping.is_set():
-            with suppress(Unreachable):  # `keep_feeding` reports an outage, and waits it out.
-                feed_if_idle()
-        if declined:  # Stay out of the way, so that another worker gets the new message.
+    def take(job_id: int) -> None:
+        if not session.take(job_id):  # Stand back, so that another worker gets the new message.
             session.stopping.wait(_STAND_BACK_S)
 
     @app.task(name=TASK, shared=False)
     def run(job_id: int) -> None:
-        or_stop(take_and_feed, job_id)
+        or_stop(take, job_id)
 
     def pass_on_stop() -> None:
         session.stopping.wait()
@@ -73,8 +70,8 @@ def consume(session: WorkerSession) -> None:
     heartbeat = in_background(Heartbeat(session).run)
     in_background(keep_feeding)
     in_background(pass_on_stop)
-    # The controller, unlike `celery worker`, leaves signals and logging to us. The solo pool runs
-    # a job in this thread; prefork's processes could not have children of their own.
+    # The controller, unlike `celery worker`, leaves signals and logging to us. The solo pool takes
+    # no message while the session works; prefork's processes could not have children of their own.
     app.WorkController(
         hostname=f"gapfarm-{session.worker.id}@{session.worker.name}",
         queues=[queue_name(session.worker.hardware)],

@@ -1,12 +1,11 @@
-"""A worker's time in one hardware class: joining, taking jobs one at a time, and leaving."""
+"""A worker's time in one hardware class: joining, taking jobs, and leaving."""
 
 import logging
 import threading
-import time
 import traceback
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
 
 from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
@@ -26,10 +25,12 @@ from gapfarm_worker.execution.inputs import JobInputs
 from gapfarm_worker.execution.runner import JobRunner
 from gapfarm_worker.isolation.job_process import JobStopped, KeepGoing
 from gapfarm_worker.service.health import Health
+from gapfarm_worker.service.lease import Lease
 
 log = logging.getLogger(__name__)
 
-_CANCEL_WITHIN_S = 2.0
+_FREE_SLOT_S, _EMBEDDED_FREE_SLOT_S = 1.0, 0.25
+"""How often a busy worker looks for a job for a free slot."""
 
 
 @dataclass
@@ -40,11 +41,12 @@ class WorkerSession:
     facts: HardwareFacts
     health: Health
     stopping: threading.Event
-    """Setting this makes the worker hand the running job back and leave."""
+    """Setting this makes the worker hand its jobs back and leave."""
     refusal: FarmError | None = None
     """Why this worker must take no more jobs."""
+    moved: threading.Event = field(default_factory=threading.Event, init=False)
+    """Set whenever it has changed the queue, so that idle workers may have something to take."""
     _at_work: threading.Lock = field(default_factory=threading.Lock, init=False)
-    _renewed_at: float = field(default=0.0, init=False)
 
     @classmethod
     def begin(
@@ -54,6 +56,7 @@ class WorkerSession:
         *,
         name: str,
         hardware: str,
+        slots: int,
         torch: bool,
         stopping: threading.Event,
     ) -> "WorkerSession":
@@ -69,6 +72,7 @@ class WorkerSession:
             name=name,
             host=machine.host,
             hardware=hardware,
+            slots=slots,
             versions=machine.versions,
             board=machine.details(),
             idle_power_w=runner.observer.idle_power_w,
@@ -114,44 +118,85 @@ class WorkerSession:
         return not self.stopping.is_set()
 
     def take(self, job_id: int) -> bool:
-        """Run the job, if it is there to be had. False if it waits for another worker."""
+        """Run jobs until none is left for this worker. False if `job_id` waits for another."""
         try:
             with self._at_work:
-                if inputs := self._claim(job_id):
-                    self._attempt(inputs)
+                if self._work():
                     return True
             with self.db.write() as connection:
                 return not queue.decline(connection, job_id)
         except Unreachable as error:
             log.warning("job %d is left for later: %s", job_id, error)
             return True
+        finally:
+            self.moved.set()
 
-    def recover(self) -> None:
-        """Once an unhealthy worker has rested, see whether it can run more again."""
-        if self.health.has_rested:
-            with self._at_work, suppress(JobStopped):
-                self.health.review(lambda: not self.stopping.is_set(), prove=True)
-                until_reachable(self._declare, self.stopping)
+    def recover_if_idle(self) -> None:
+        if self.health.has_rested and self._at_work.acquire(blocking=False):
+            try:
+                self._recover()
+            finally:
+                self._at_work.release()
 
     def end(self) -> None:
         with suppress(Unreachable), self.db.write() as connection:
             workers.stay_alive(connection, self.worker, for_s=0)
 
-    def _claim(self, job_id: int) -> JobInputs | None:
-        with self.db.write() as connection:
+    def _work(self) -> bool:
+        """Keep the slots filled. Returns whether there was anything to do."""
+        look_s = _EMBEDDED_FREE_SLOT_S if self.db.settings.embedded else _FREE_SLOT_S
+        running: set[Future[None]] = set()
+        worked = False
+        with ThreadPoolExecutor(self.worker.slots, "slot") as slots:
+            try:
+                while True:
+                    if not running:
+                        self._recover()
+                    if len(running) < self.worker.slots and (inputs := self._claim(bool(running))):
+                        worked = True
+                        self.moved.set()
+                        running.add(slots.submit(self._attempt, inputs))
+                        if not inputs.job.alone:
+                            continue
+                        wait(running)
+                    if not running:
+                        return worked
+                    ended, running = wait(running, look_s, FIRST_COMPLETED)
+                    for attempt in ended:
+                        attempt.result()
+            except BaseException:
+                self.stopping.set()  # The other slots hand their jobs back.
+                raise
+
+    def _recover(self) -> None:
+        """Once an unhealthy worker has rested, see whether it can run more again."""
+        if self.health.has_rested:
+            with suppress(JobStopped):
+                self.health.review(lambda: not self.stopping.is_set(), prove=True)
+                until_reachable(self._declare, self.stopping)
+
+    def _claim(self, in_company: bool) -> JobInputs | None:
+        if self.stopping.is_set():
+            return None
+        # An outage is left to the feeder, which reports it and waits it out.
+        with suppress(Unreachable), self.db.write() as connection:
             if not self.may_work(connection):
                 return None
-            job = queue.claim(connection, job_id, self.worker, self.lease_s)
-            self._renewed_at = time.monotonic()
+            job = queue.claim_next(connection, self.worker, self.lease_s, in_company=in_company)
             return _fetch_or_lose(connection, job) if job else None
+        return None
 
     def _attempt(self, inputs: JobInputs) -> None:
         job = inputs.job
         log.info("job %d: %s, attempt %d", job.id, job.model or job.kind, job.attempts)
-        keep_going = partial(self._keep_going, job)
+        keep_going = Lease(self.db, job, self.stopping).keep_going
         try:
             result = self._run(inputs, keep_going)
-            fault = self.health.own_fault(inputs.spec, result, keep_going)
+            # A proof of the GPU would run out of memory in this company too.
+            crowded = (
+                result.cause == Cause.OUT_OF_MEMORY and not job.alone and self.worker.slots > 1
+            )
+            fault = None if crowded else self.health.own_fault(inputs.spec, result, keep_going)
         except JobStopped:
             return self._hand_back(job)
         except (OSError, MemoryError) as error:  # The job's own errors stay in its subprocess.
@@ -166,7 +211,7 @@ class WorkerSession:
 
     def _run(self, inputs: JobInputs, keep_going: KeepGoing) -> AttemptResult:
         try:
-            return JobExecution(inputs, self.runner, keep_going).run()
+            return JobExecution(inputs, self.runner, keep_going, self.worker.slots).run()
         except (JobStopped, OSError, MemoryError):
             raise
         except Exception as error:  # A bug of ours would meet this job on any worker.
@@ -175,20 +220,6 @@ class WorkerSession:
     def _declare(self) -> None:
         with self.db.write() as connection:
             workers.declare(connection, self.worker, self.health.abilities, self.health.fault)
-
-    def _keep_going(self, job: JobRow) -> bool:
-        """Renews the lease from the loop that watches the subprocess, so both live or neither."""
-        if self.stopping.is_set():
-            return False
-        if time.monotonic() - self._renewed_at < min(self.lease_s / 4, _CANCEL_WITHIN_S):
-            return True
-        try:
-            with self.db.write() as connection:
-                return queue.renew(connection, job, self.lease_s)
-        except Unreachable:
-            return True  # If the job is taken meanwhile, the fence will keep this result out.
-        finally:
-            self._renewed_at = time.monotonic()
 
     def _hand_back(self, job: JobRow, why: str | None = None) -> None:
         def write() -> None:

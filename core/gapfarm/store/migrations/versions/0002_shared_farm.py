@@ -25,6 +25,7 @@ def upgrade() -> None:
     _let_results_stand()
     _reopen_for_stationfill()
     _state_requirements()
+    _keep_measuring()
     op.execute(
         """UPDATE links SET
         timeout_s = (SELECT timeout_s FROM jobs WHERE id = job_id),
@@ -43,7 +44,13 @@ def _add_columns() -> None:
     op.add_column("jobs", sa.Column("requirement", sa.String(), nullable=False, server_default=""))
     op.add_column("jobs", sa.Column("remeasures", sa.Integer(), nullable=False, server_default="0"))
     op.drop_index("ix_jobs_next", "jobs")
-    op.create_index("ix_jobs_next", "jobs", ["state", "hardware", "place", "remeasures", "id"])
+    for table, name in (("jobs", "measured"), ("jobs", "alone"), ("links", "measured")):
+        op.add_column(
+            table, sa.Column(name, sa.Boolean(), nullable=False, server_default=sa.true())
+        )
+    order = ["state", "hardware", "alone", "place", "remeasures", "id"]
+    op.create_index("ix_jobs_next", "jobs", order)
+    op.add_column("workers", sa.Column("slots", sa.Integer(), nullable=False, server_default="1"))
     op.add_column("links", sa.Column("timeout_s", sa.Float(), nullable=False, server_default="0"))
     op.add_column("links", sa.Column("memory_limit_mb", sa.Float()))
     op.add_column(
@@ -69,6 +76,19 @@ def _add_tables() -> None:
     op.create_table("abilities", owner("worker_id", "workers"), requirement)
     op.create_table("dropped_links", owner("sweep_id", "sweeps"), owner("job_id", "jobs"))
     op.create_index("ix_dropped_links_job_id", "dropped_links", ["job_id"])
+    hardware = sa.Column("hardware", sa.String(), primary_key=True)
+    op.create_table("helpers", owner("sweep_id", "sweeps"), hardware)
+
+
+def _keep_measuring() -> None:
+    """Sweeps go on as they began, with every model job measured. Masks never were."""
+    op.execute("UPDATE jobs SET measured = false, alone = false WHERE kind = 'mask'")
+    op.execute("UPDATE links SET measured = false WHERE role = 'mask'")
+    sweeps = sa.table("sweeps", sa.column("id"), sa.column("spec", JSON))
+    connection = op.get_bind()
+    for sweep_id, spec in connection.execute(sa.select(sweeps)).all():
+        own = sweeps.update().where(sweeps.c.id == sweep_id)
+        connection.execute(own.values(spec=spec | {"measure": "all"}))
 
 
 def _let_results_stand() -> None:

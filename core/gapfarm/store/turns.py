@@ -1,0 +1,132 @@
+"""Which job is next, given what each machine is running.
+
+Accuracy-only jobs share a machine, and the others wait until it is empty. A machine starts nothing
+while the job whose turn it is waits, so no kind of job starves. Once it is empty, it runs all of a
+sweep's jobs that need it so, and therefore seldom has to be emptied again.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+from sqlalchemy import Connection, bindparam, select
+
+from gapfarm.store.database import now
+from gapfarm.store.eligibility import READY, TAKER, has_taker
+from gapfarm.store.tables import (
+    ANY_HARDWARE,
+    LATEST,
+    WorkerRow,
+    attempts,
+    helpers,
+    jobs,
+    sweeps,
+    workers,
+)
+
+_CHOICES = 4
+"""Workers on other machines may be claiming the first few jobs at this very moment."""
+
+Rows: TypeAlias = Sequence[Any]
+
+
+class Waiting(NamedTuple):
+    """A ready job. These sort in the order of the queue."""
+
+    place: int
+    remeasures: int
+    id: int
+    alone: bool
+    measured: bool
+
+
+_TAKERS = select(workers.c.id, workers.c.host, workers.c.hardware).where(
+    workers.c.alive_until > now(), ~workers.c.draining
+)
+# A cancelled job still counts, until its worker has stopped it.
+_RUNNING = select(attempts.c.worker_id, attempts.c.host, jobs.c.alone, jobs.c.measured).where(
+    attempts.c.host.in_(bindparam("hosts", expanding=True)),
+    attempts.c.ended_at.is_(None),
+    LATEST,
+    jobs.c.lease_until > now(),
+)
+_HELPED = select(helpers.c.hardware, sweeps.c.hardware).join_from(helpers, sweeps)
+_HEAD = (
+    select(*(jobs.c[name] for name in Waiting._fields))
+    .where(READY, jobs.c.hardware == bindparam("class"), jobs.c.alone == bindparam("alone"))
+    .where(has_taker(TAKER.c.id.in_(bindparam("takers", expanding=True))))
+    .order_by(jobs.c.place, jobs.c.remeasures, jobs.c.id)
+    .limit(bindparam("limit"))
+)
+
+
+def next_for(connection: Connection, worker: WorkerRow) -> list[Waiting]:
+    """The jobs that the worker may start now, best first."""
+    on_host = connection.execute(_TAKERS.where(workers.c.host == worker.host)).all()
+    running = connection.execute(_RUNNING, {"hosts": [worker.host]}).all()
+    waiting = _admitted(connection, on_host, running)
+    if waiting and len(on_host) > 1:
+        itself = [each for each in on_host if each.id == worker.id]
+        waiting = _head(connection, itself, alone=waiting[0].alone, limit=_CHOICES)
+    return [job for job in waiting if job.place == waiting[0].place and _may_join(job, running)]
+
+
+def next_for_idle(connection: Connection, hardware: str) -> list[Waiting]:
+    """As many jobs as a class has idle workers that could start one."""
+    hosts = defaultdict(list)
+    for taker in connection.execute(_TAKERS):
+        hosts[taker.host].append(taker)
+    running = connection.execute(_RUNNING, {"hosts": list(hosts)}).all()
+    busy = {job.worker_id for job in running}
+    takers: dict[bool, list[Any]] = {True: [], False: []}
+    for host, on_host in hosts.items():
+        idle = [each for each in on_host if each.hardware == hardware and each.id not in busy]
+        if len(on_host) == 1:
+            takers[True] += idle
+            takers[False] += idle
+        elif idle:
+            here = [job for job in running if job.host == host]
+            for job in _admitted(connection, on_host, here)[:1]:
+                takers[job.alone] += idle
+    waiting = [
+        job
+        for alone, idle in takers.items()
+        for job in _head(connection, idle, alone=alone, limit=len(idle))
+    ]
+    return sorted(waiting)[: len({*takers[True], *takers[False]})]
+
+
+def _admitted(connection: Connection, on_host: Rows, running: Rows) -> list[Waiting]:
+    """The first jobs of the kind whose turn it is on a machine, unless they must wait."""
+    alone = _head(connection, on_host, alone=True, limit=_CHOICES)
+    shared = _head(connection, on_host, alone=False, limit=_CHOICES)
+    if not (alone and shared):
+        waiting = alone or shared
+    elif any(not job.alone for job in running):
+        waiting = min(alone, shared)
+    else:
+        waiting = min(alone, shared, key=lambda kind: (kind[0].place, kind[0].remeasures))
+    return waiting if waiting and _may_join(waiting[0], running) else []
+
+
+def _may_join(job: Waiting, running: Rows) -> bool:
+    """Two workers of one machine do not take turns to measure: their jobs count as disturbed."""
+    return all(
+        (job.measured and other.measured) or not (job.alone or other.alone) for other in running
+    )
+
+
+def _head(connection: Connection, takers: Rows, *, alone: bool, limit: int) -> list[Waiting]:
+    """The first ready jobs of one kind that any of these workers may take."""
+    if not takers:
+        return []
+    own = {taker.hardware for taker in takers}
+    helped = [classes for helper, classes in connection.execute(_HELPED) if helper in own]
+    given = {"takers": [taker.id for taker in takers], "alone": alone, "limit": limit}
+    # The index serves one class at a time.
+    rows = [
+        row
+        for name in own.union([ANY_HARDWARE], *helped)
+        for row in connection.execute(_HEAD, given | {"class": name})
+    ]
+    return sorted(Waiting(*row) for row in rows)[:limit]
