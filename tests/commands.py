@@ -16,6 +16,7 @@ import tomli_w
 
 from gapfarm.store import queries
 from gapfarm.store.database import Database
+from gapfarm.store.user_sql import read_only
 from gapfarm_orchestrator.cli.app import main
 
 COMMAND = [sys.executable, "-m", "gapfarm_orchestrator"]
@@ -69,7 +70,7 @@ def results(sweep):
 
 
 def sql(query):
-    return queries.read_only(Database.open(), query).dicts()
+    return read_only(Database.open(), query).dicts()
 
 
 def weather(days=20, step="1h", seed=0, start="2024-03-01", front=0):

@@ -1,17 +1,13 @@
 """Reading the views."""
 
 import json
-import math
-import sqlite3
 from collections.abc import Sequence
 from dataclasses import dataclass
-from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import JSON, Boolean, Connection, text
 
 from gapfarm.errors import InputError
-from gapfarm.store.database import Database
 from gapfarm.store.sweeps import find_sweep
 
 if TYPE_CHECKING:
@@ -109,49 +105,3 @@ def trials(connection: Connection, name: str, *, best: bool) -> Rows:
         params, before = sorted(row["params"].items()), compact[row["model"]]
         row["changes"] = " ".join(f"{k}={v}" for k, v in params if v != before.get(k))
     return Rows(_TRIAL_COLUMNS, [tuple(row[column] for column in _TRIAL_COLUMNS) for row in wanted])
-
-
-def read_only(db: Database, query: str) -> Rows:
-    """The answer to one statement of a user's, which the database does not let write."""
-    with db.read() as connection:
-        driver: Any = connection.connection.driver_connection
-        try:
-            if db.is_sqlite:
-                driver.set_authorizer(_authorize_reading)
-                cursor = driver.execute(query)
-            else:
-                # A prepared statement is a single one, so no COMMIT can end the read-only spell.
-                cursor = driver.execute(query, prepare=True)
-            if cursor.description is None:
-                raise InputError("the query returns no rows: `sql` takes one SELECT")
-            rows = [tuple(map(_plain, row)) for row in cursor.fetchall()]
-            return Rows([column[0] for column in cursor.description], rows)
-        except (db.engine.dialect.loaded_dbapi.Error, sqlite3.Warning) as error:
-            reason = str(error).replace("not authorized", "the query must be read-only")
-            raise InputError(f"SQL: {reason}") from None
-        finally:
-            if db.is_sqlite:
-                driver.set_authorizer(lambda *_: sqlite3.SQLITE_OK)
-
-
-def _plain(cell: Any) -> Any:
-    """A cell as JSON and CSV can hold it."""
-    if isinstance(cell, Decimal):
-        cell = float(cell)
-    if isinstance(cell, float) and not math.isfinite(cell):
-        return None
-    return cell.hex() if isinstance(cell, bytes) else cell
-
-
-def _authorize_reading(action: int, name: str | None, *_: str | None) -> int:
-    recursive = 33  # sqlite3.SQLITE_RECURSIVE, which not every build exports
-    reading = action in (
-        sqlite3.SQLITE_SELECT,
-        sqlite3.SQLITE_READ,
-        sqlite3.SQLITE_FUNCTION,
-        recursive,
-    )
-    describing = action == sqlite3.SQLITE_PRAGMA and name == "table_info"
-    # SQLite asks this as it sets up a table-valued function such as json_each; nothing is written.
-    setting_up = action == sqlite3.SQLITE_UPDATE and name == "sqlite_master"
-    return sqlite3.SQLITE_OK if reading or describing or setting_up else sqlite3.SQLITE_DENY
