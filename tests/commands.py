@@ -97,6 +97,7 @@ def write_sweep(folder, stations=None, file="sweep.toml", **keys):
     stations = stations or {"hill": weather()}
     for name, frame in stations.items():
         frame.to_csv(folder / f"{name}.csv")
-    keys = {"name": "trial", "stations": [f"{name}.csv" for name in stations], "repeats": 1, **keys}
+    files = [f"{name}.csv" for name in stations]
+    keys = {"name": "trial", "stations": files, "repeats": 1, "deployed": False, **keys}
     (folder / file).write_text(tomli_w.dumps(keys))
     return folder / file

@@ -19,6 +19,9 @@ from gapfarm.models.interface import Model, Setup
 from gapfarm.release import PROTOCOL
 from gapfarm.scoring.acceptance import AcceptanceRule
 
+UNCOUNTED = ("mask", "deploy")
+"""The kinds of job that a sweep's counts leave out, since they are no part of its grid."""
+
 
 def fingerprint(*parts: Any) -> str:
     """A hash of JSON values that does not depend on the order of keys."""
@@ -158,5 +161,26 @@ class ModelJob(ModelSpec):
         return super().reads | (self.fit.reads if self.fit else set())
 
 
-JobSpec = MaskJob | FitJob | FillJob | ModelJob
+class DeployJob(ModelSpec):
+    """Exports a model, and measures the real command that fills a masked series from its bundle."""
+
+    kind: Literal["deploy"] = "deploy"
+    mask: str
+    fit: FitJob | None = None
+    """Says what to fit on, if not on `series`."""
+    neighbour_count: int = 0
+    """How many stations `neighbours` holds. Any further columns are a reference's."""
+    after: str | None = None
+    """The key of a benchmark job. A model that fails or times out there is not tried again here."""
+
+    @property
+    def needs(self) -> dict[str, str]:
+        return {"mask": self.mask} | ({"benchmark": self.after} if self.after else {})
+
+    @property
+    def reads(self) -> set[str]:
+        return super().reads | (self.fit.reads if self.fit else set())
+
+
+JobSpec = MaskJob | FitJob | FillJob | ModelJob | DeployJob
 parse_job = TypeAdapter[JobSpec](Annotated[JobSpec, Field(discriminator="kind")]).validate_python

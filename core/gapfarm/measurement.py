@@ -1,5 +1,7 @@
 """What a worker measures about a job and about itself. Unknown is None, never zero."""
 
+import re
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from enum import Enum
 
@@ -101,3 +103,13 @@ class HardwareFacts:
     def in_schema_0001(self) -> "HardwareFacts":
         """The facts of this hardware's class in a farm from before the last three were kept."""
         return replace(self, module=None, l4t=None, gpu_in_rss=None)
+
+
+def readable(hardware: str) -> str:
+    """A derived class name without its digits: "orin-nano-15w" of "orin-nano-15w-3fa2c1"."""
+    return re.sub(r"-[0-9a-f]{6}$", "", hardware)
+
+
+def classes_named(name: str, classes: Collection[str]) -> list[str]:
+    """The class of this very name, or else those of which it is the readable part."""
+    return [name] if name in classes else sorted(each for each in classes if readable(each) == name)

@@ -41,7 +41,7 @@ NOTEBOOK = """
     farm = gapfarm.Farm(home="elsewhere")
     sweep = farm.submit({
         "name": "coast", "stations": [Path("ridge.csv")], "repeats": 2, "epochs": 1,
-        "models": ["Mean", "StationFill", "DLinear"],
+        "models": ["Mean", "StationFill", "DLinear"], "deployed": False,
     })
     seen = []
     status = sweep.wait(seen.append)
@@ -123,7 +123,7 @@ def test_a_notebook_gets_a_bar_in_which_names_stay_text(ridge, monkeypatch):
     display = types.SimpleNamespace(display=lambda *_, **__: handle)
     monkeypatch.setitem(sys.modules, "IPython.display", display)
     keys = {"name": "<b>", "stations": ridge, "models": "Zero", "gaps": QUICK_GAPS}
-    gapfarm.Farm().submit(keys, background=False).wait()
+    gapfarm.Farm().submit(keys | {"deployed": False}, background=False).wait()
     assert shown[-1] == '<progress value="3" max="3"></progress> &lt;b&gt;: 3/3'
 
 
@@ -185,7 +185,7 @@ def test_a_stored_station_can_be_read_and_filled_by_name(ridge):
 def test_what_a_notebook_shows_of_a_sweep_fits_on_a_line(ridge):
     farm = gapfarm.Farm()
     keys = {"name": "coast", "stations": [ridge], "models": "Zero", "repeats": 2}
-    keys["gaps"] = QUICK_GAPS
+    keys |= {"gaps": QUICK_GAPS, "deployed": False}
     assert repr(farm.dry_run(keys)).startswith("<Forecast of coast: 2 new jobs; about ")
     sweep = farm.submit(keys)
     status = sweep.wait()

@@ -82,6 +82,7 @@ def test_the_readme_goes_from_a_logger_file_to_a_filled_one():
     """With the file's own hints taken, to one repeat of two epochs."""
     run("gapfarm init ridge.dat -o ridge.toml")
     text = Path("ridge.toml").read_text().replace("# repeats = 3", "repeats = 1")
+    text = text.replace("# deployed = false", "deployed = false")
     Path("ridge.toml").write_text(text.replace("# epochs = 50", "epochs = 2"))
     pick = re.search(r"Recommended: (\w+)", run("gapfarm run ridge.toml").out)[1]
     assert f"with {pick}" in run("gapfarm fill ridge.dat --sweep ridge -o filled.csv").out
@@ -267,7 +268,7 @@ def test_the_commands_that_manage_a_sweep():
         return found["state"], found["done"], found["priority"]
 
     keys = {"name": "own", "stations": "ridge.dat", "models": "Persistence", "repeats": 1}
-    Path("own.toml").write_text(tomli_w.dumps(keys))
+    Path("own.toml").write_text(tomli_w.dumps(keys | {"deployed": False}))
     assert "own-smoke: finished" in run("gapfarm run own.toml --smoke").out
     run("gapfarm run own.toml --detach --priority 5")
     run("gapfarm status own --watch")

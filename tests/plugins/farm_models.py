@@ -134,3 +134,11 @@ class Loner(Dial):
 LONER = _dial(
     "Loner", factory=Loner, params={**DIAL.params, "folder": ""}, warm_up={"folder": ""}, space={}
 )
+
+
+class Unsaved(Dial):
+    def save(self, folder):
+        raise RuntimeError("this model cannot be saved")
+
+
+UNSAVED = _dial("Unsaved", factory=Unsaved, space={})

@@ -11,6 +11,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from gapfarm.errors import InputError
+from gapfarm.filling import stopwatch
 from gapfarm.filling.bundle import Bundle
 from gapfarm.filling.inputs import FillInput
 from gapfarm.filling.request import FillRequest, FillResult
@@ -32,7 +33,9 @@ def fit_and_save(request: FillRequest) -> FillResult:
 
 def apply(bundle: Bundle, request: FillRequest) -> Imputation:
     if bundle.saved is None:
-        imputation = _imputed(_fitted(request), request.input, request.input.encoder())
+        model = _build(request.pick)
+        with stopwatch.imputing():
+            imputation = _imputed(_fitted(request, model), request.input, request.input.encoder())
         note = f"{request.pick.model} has nothing to save, so it was fitted again on this record."
         return replace(imputation, notes=(note, *imputation.notes))
     encoder, model = bundle.encoder_for(request.input), _build(request.pick)
@@ -46,16 +49,17 @@ def apply(bundle: Bundle, request: FillRequest) -> Imputation:
     except Exception as error:  # each library has its own errors for weights that do not fit
         raise damaged from error
     try:
-        return _imputed(model, request.input, encoder)
+        with stopwatch.imputing():
+            return _imputed(model, request.input, encoder)
     except InputError:
         raise
     except Exception as error:
         raise damaged from error
 
 
-def _fitted(request: FillRequest) -> Model:
+def _fitted(request: FillRequest, built: Model | None = None) -> Model:
     request.pick.entry.check_window(request.pick.window_s, request.input.series.step_s)
-    model = _build(request.pick)
+    model = built or _build(request.pick)
     try:
         with _model_at_work():
             model.fit(request.input.encoded(request.input.encoder()))

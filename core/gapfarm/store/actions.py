@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Table, exists, func, select
+from sqlalchemy import ColumnElement, Connection, Table, exists, select
 
 from gapfarm.errors import InputError, unknown
+from gapfarm.jobs import UNCOUNTED
 from gapfarm.states import JobState
 from gapfarm.store import tables
 from gapfarm.store.database import Database, chunks
@@ -52,13 +53,16 @@ def cancel(db: Database, name: str) -> None:
 
 
 def retry(db: Database, name: str, which: RetryFilter) -> int:
-    """Queue the selected jobs again and resume the sweep. Returns how many model jobs run."""
+    """Queue the selected jobs again and resume the sweep. Returns how many model jobs run.
+
+    The measurements as deployed are counted only where no other job runs.
+    """
     with db.planning_lock(name) as connection:
         sweep = find_sweep(connection, name)
         lock_jobs(connection, in_sweep(sweep.id))
         chosen = in_sweep(sweep.id) & _selected(connection, sweep, which)
-        modelled = select(func.count(jobs.c.model)).where(chosen)
-        count: int = connection.execute(modelled).scalar_one()
+        kinds = connection.scalars(select(jobs.c.kind).where(chosen)).all()
+        count = sum(kind not in UNCOUNTED for kind in kinds) or kinds.count("deploy")
         _ask_again(connection, sweep, chosen)
         requeue(connection, chosen)
         requeue_sources(connection, in_sweep(sweep.id))

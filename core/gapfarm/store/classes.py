@@ -1,22 +1,47 @@
-"""Classes from schema 0001, which do not say their module, L4T release or memory formula.
+"""Which class a name stands for, in a sweep and for a worker.
 
-Such a class keeps its name, and so its sweeps. The first worker to join it that is like one of its
-earlier workers supplies the missing facts, and from then on it stands for that hardware alone.
+A class from schema 0001 does not say its module, L4T release or memory formula. It keeps its name,
+and so its sweeps. The first worker to join it that is like one of its earlier workers supplies the
+missing facts, and from then on it stands for that hardware alone.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
 from sqlalchemy import Connection, func, select
 
-from gapfarm.errors import FarmError
-from gapfarm.measurement import HardwareFacts
+from gapfarm.errors import FarmError, InputError
+from gapfarm.measurement import HardwareFacts, classes_named, readable
 from gapfarm.states import AttemptOutcome
 from gapfarm.store.tables import ANY_HARDWARE, attempts, hardware_classes, jobs, workers
+from gapfarm.store.workers import live_workers
 
 _OTHER_HARDWARE = "measured on other hardware"
 _SAME_MEMORY = 0.25  # The sizes of a module differ by a factor of two.
+
+
+def resolve(connection: Connection, names: Sequence[str], before: Sequence[str]) -> list[str]:
+    """The classes that a sweep means by `names`, given those that it had `before`.
+
+    A readable part stays as it is until a worker is live in such a class: see `links.adopt`.
+    A class that is known but has no worker may be one that an upgrade has left behind.
+    """
+    known = set(connection.scalars(select(hardware_classes.c.name)))
+    live = {worker.hardware for worker in live_workers(connection)}
+    resolved = []
+    for name in names:
+        named = classes_named(name, known)
+        in_use = [each for each in named if each in before] or [e for e in named if e in live]
+        if len(in_use or named) > 1:
+            choices = " or ".join(f'"{each}"' for each in in_use or named)
+            raise InputError(f'hardware: "{name}" could be {choices}; name the class in full')
+        resolved.append(in_use[0] if in_use else name)
+    for name in names:
+        if name != readable(name) and readable(name) in set(names) - known:
+            raise InputError(f'hardware: "{readable(name)}" could be "{name}"; name each in full')
+    return resolved
 
 
 def admits(connection: Connection, name: str, facts: HardwareFacts, memory_mb: float) -> bool:

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, bindparam, case, exists, func, select
 
-from gapfarm.jobs import JobSpec, ModelSpec
+from gapfarm.jobs import UNCOUNTED, JobSpec, ModelSpec
+from gapfarm.measurement import readable
 from gapfarm.states import UNFINISHED, Cause, JobState
 from gapfarm.store.database import chunks
 from gapfarm.store.eligibility import SOURCE
@@ -32,7 +33,7 @@ from gapfarm.store.tables import (
     needs,
     workers,
 )
-from gapfarm.store.workers import classes_with_sensor
+from gapfarm.store.workers import classes_with_sensor, hardware_facts
 from gapfarm.wording import count
 
 _BULK = 5000
@@ -76,6 +77,14 @@ class PlannedJob:
     def identity(self) -> Identity:
         return Identity(self.hardware, self.job.key, self.measured)
 
+    def source(self, role: str, key: str) -> Identity:
+        """That of a job which this one needs."""
+        if self.fit and role == "fit":
+            return self.fit.identity
+        if role == "benchmark":
+            return self.identity._replace(key=key)
+        return Identity(ANY_HARDWARE, key, measured=False)
+
     @property
     def model(self) -> str | None:
         return self.job.model if isinstance(self.job, ModelSpec) else None
@@ -103,7 +112,7 @@ def reconcile(connection: Connection, sweep: SweepRow, plan: Sequence[PlannedJob
     """Link the sweep to just the planned jobs, created in order. Needs the planning lock."""
     plan = [item for wanted in plan for item in (wanted.fit, wanted) if item]
     identity = (jobs.c.hardware, jobs.c.key, jobs.c.measured.label("has_costs"))
-    query = select(*_PLANNED, *identity).join_from(links, jobs)
+    query = select(*_PLANNED, *identity, jobs.c.kind).join_from(links, jobs)
     before = connection.execute(query.where(links.c.sweep_id == sweep.id)).all()
 
     # A sweep keeps its own jobs, failed or not: running it again is a resume, not a retry.
@@ -139,12 +148,12 @@ def reconcile(connection: Connection, sweep: SweepRow, plan: Sequence[PlannedJob
         refresh_demand(connection, in_sweep(sweep.id))
     fail_dependents(connection)
 
-    modelled = {job_id for each, job_id in ids.items() if each.hardware != ANY_HARDWARE}
+    modelled = {ids[each] for each, item in wanted.items() if item.job.kind not in UNCOUNTED}
     return Changes(
         new=len(modelled.intersection(inserted.values())),
         reused=len(modelled.intersection(shared.values()).difference(own.values())),
         kept=len(modelled.intersection(own.values())),
-        dropped=len(dropped & {row.job_id for row in before if row.hardware != ANY_HARDWARE}),
+        dropped=len(dropped & {row.job_id for row in before if row.kind not in UNCOUNTED}),
         requeued=requeued,
     )
 
@@ -180,11 +189,22 @@ def _apply_limits(connection: Connection, job_ids: Sequence[int]) -> int:
 
 
 def adopt(connection: Connection, hardware: str) -> None:
-    """Give the sweeps that waited for a first worker to its class. Needs the planning lock."""
+    """Give a class the sweeps that waited for a first worker, or named its readable part.
+
+    Needs the planning lock.
+    """
+    names = sorted(
+        {UNASSIGNED, readable(hardware)} - hardware_facts(connection).keys() - {hardware}
+    )
     if hardware in classes_with_sensor(connection):
-        _measure_every_repeat(connection, (hardware, UNASSIGNED))
-    waiting = [sweep for sweep in all_sweeps(connection) if sweep.hardware == [UNASSIGNED]]
-    unassigned = select(jobs.c.id, jobs.c.key, jobs.c.measured).where(jobs.c.hardware == UNASSIGNED)
+        _measure_every_repeat(connection, (hardware, *names))
+    for name in names:
+        _rename_class(connection, name, hardware)
+
+
+def _rename_class(connection: Connection, name: str, hardware: str) -> None:
+    waiting = [sweep for sweep in all_sweeps(connection) if name in sweep.hardware]
+    unassigned = select(jobs.c.id, jobs.c.key, jobs.c.measured).where(jobs.c.hardware == name)
     orphans = {
         row.id: Identity(hardware, row.key, row.measured) for row in connection.execute(unassigned)
     }
@@ -198,9 +218,10 @@ def adopt(connection: Connection, hardware: str) -> None:
             connection.execute(needing.values(source_id=twin))
             connection.execute(jobs.delete().where(jobs.c.id == job_id))
             _apply_limits(connection, [twin])
-    connection.execute(jobs.update().where(jobs.c.hardware == UNASSIGNED).values(hardware=hardware))
+    connection.execute(jobs.update().where(jobs.c.hardware == name).values(hardware=hardware))
     for sweep in waiting:
-        save_sweep(connection, sweep.name, hardware=[hardware])
+        classes = [hardware if each == name else each for each in sweep.hardware]
+        save_sweep(connection, sweep.name, hardware=classes)
         refresh_demand(connection, in_sweep(sweep.id))
 
 
@@ -311,15 +332,7 @@ def _insert_needs(
     connection: Connection, fresh: Sequence[PlannedJob], ids: dict[Identity, int]
 ) -> None:
     rows = [
-        {
-            "job_id": ids[item.identity],
-            "role": role,
-            "source_id": ids[
-                item.fit.identity
-                if item.fit and role == "fit"
-                else Identity(ANY_HARDWARE, key, measured=False)
-            ],
-        }
+        {"job_id": ids[item.identity], "role": role, "source_id": ids[item.source(role, key)]}
         for item in fresh
         for role, key in item.job.needs.items()
     ]

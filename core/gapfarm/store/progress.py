@@ -113,6 +113,8 @@ def failures(connection: Connection, sweep_id: int) -> list[FailedJob]:
         )
         .select_from(links.join(jobs).join(attempts, RESULT))
         .where(links.c.sweep_id == sweep_id, jobs.c.state == JobState.FAILED)
+        # Such a job would only repeat the failure of the benchmark job that it waited for.
+        .where((jobs.c.kind != "deploy") | attempts.c.worker_id.is_not(None))
         .order_by(jobs.c.id)
     )
     return list({row.id: FailedJob(*row) for row in connection.execute(query)}.values())

@@ -94,6 +94,15 @@ def variable_results(connection: Connection, sweep: str) -> Rows:
     return Rows(list(found.keys()), [tuple(row) for row in found])
 
 
+def deployed_results(connection: Connection, sweep: str) -> Rows:
+    """A sweep's rows of the `deployed_results` view."""
+    query = text(
+        "SELECT * FROM deployed_results WHERE sweep = :sweep ORDER BY hardware, model, tuned"
+    ).columns(tuned=Boolean, params=JSON)
+    found = connection.execute(query, {"sweep": sweep})
+    return Rows(list(found.keys()), [tuple(row) for row in found])
+
+
 def trials(connection: Connection, name: str, *, best: bool) -> Rows:
     """Errors are on the test mask for the best, and on a validation mask for trials."""
     if not find_sweep(connection, name).spec["tune"]:

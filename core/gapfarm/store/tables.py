@@ -150,7 +150,7 @@ class JobRow(SQLModel, table=True):
     """A hash of `spec`. With `hardware`, it is everything that decides the result."""
     hardware: str
     kind: str
-    """mask, fit, fill, benchmark, trial or smoke."""
+    """mask, fit, fill, benchmark, trial, smoke or deploy."""
     model: str | None
     params: dict[str, Any] | None = _json()
     seed: int = Field(sa_type=BigInteger)
@@ -201,7 +201,7 @@ class Link(SQLModel, table=True):
     """Names the place, so that planning again finds what it planned before."""
     job_id: int = _owner("jobs.id", primary_key=True, index=True)
     role: str
-    """mask, fit, fill, screen, compact, trial, check or tuned."""
+    """mask, fit, fill, screen, compact, trial, check, tuned, "deployed" or "deployed tuned"."""
     station: str
     scenario: str
     repeat: int
@@ -269,6 +269,13 @@ class Attempt(SQLModel, table=True):
     impute_net_energy_j: float | None = None
     idle_power_w: float | None = None
     power_samples: int | None = None
+
+    # A deploy job has these in place of a fit's.
+    startup_s: float | None = None
+    startup_ram_mb: float | None = None
+    startup_power_w: float | None = None
+    startup_energy_j: float | None = None
+    startup_net_energy_j: float | None = None
 
 
 class VariableScore(SQLModel, table=True):

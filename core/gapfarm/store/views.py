@@ -17,27 +17,41 @@ _PHASES = """
     a.fit_power_w, a.impute_power_w, a.fit_energy_j, a.fit_net_energy_j, a.impute_net_energy_j,
     a.idle_power_w, a.rss_mb, a.gpu_reserved_mb"""
 
+_STATE = """
+    CASE WHEN j.result IS NOT NULL THEN 'done'
+        WHEN s.cancelled AND j.state IN ('queued', 'running') THEN 'cancelled'
+        ELSE j.state END AS state"""
+
+_LINKED_JOBS = """links l
+JOIN sweeps s ON s.id = l.sweep_id
+JOIN jobs j ON j.id = l.job_id
+LEFT JOIN attempts a ON a.job_id = j.id AND a.number = COALESCE(j.result, j.attempts)
+    AND (j.result IS NOT NULL OR a.outcome = j.state)
+LEFT JOIN workers w ON w.id = a.worker_id"""
+
 VIEWS = {
     "results": f"""
 SELECT s.name AS sweep, j.id AS job_id,
     CASE WHEN l.role = 'screen' AND j.kind <> 'smoke' THEN 'screen' ELSE j.kind END AS kind,
-    CASE WHEN j.result IS NOT NULL THEN 'done'
-        WHEN s.cancelled AND j.state IN ('queued', 'running') THEN 'cancelled'
-        ELSE j.state END AS state,
+    {_STATE},
     j.model, l.station, l.scenario, l.repeat, l.role = 'tuned' AS tuned, j.params,
     j.hardware, w.name AS worker, j.attempts,
     a.hidden_cells, a.mae, a.rmse, a.r2, a.n_parameters, {_COSTS},
     a.error, a.cause, a.disturbed, l.role, l.trial, l.note, {_PHASES},
     a.acceptance, a.coverage, a.model_notes, l.fitted_on, n.source_id AS fit_job_id,
     j.seed, j.series AS data_hash, w.versions, j.measured, w.hardware AS ran_on
-FROM links l
-JOIN sweeps s ON s.id = l.sweep_id
-JOIN jobs j ON j.id = l.job_id
-LEFT JOIN attempts a ON a.job_id = j.id AND a.number = COALESCE(j.result, j.attempts)
-    AND (j.result IS NOT NULL OR a.outcome = j.state)
-LEFT JOIN workers w ON w.id = a.worker_id
+FROM {_LINKED_JOBS}
 LEFT JOIN needs n ON n.job_id = j.id AND n.role = 'fit'
-WHERE l.role NOT IN ('mask', 'fit', 'fill')""",
+WHERE j.kind NOT IN ('mask', 'fit', 'fill', 'deploy')""",
+    "deployed_results": f"""
+SELECT s.name AS sweep, j.id AS job_id, {_STATE},
+    j.model, l.role = 'deployed tuned' AS tuned, j.params, j.hardware, w.name AS worker,
+    l.station, l.scenario, d.rows AS series_rows, a.impute_calls AS runs,
+    a.startup_ram_mb, {_COSTS.replace("fit_", "startup_")}, {_PHASES.replace("fit_", "startup_")},
+    a.error, a.cause, a.disturbed
+FROM {_LINKED_JOBS}
+JOIN series d ON d.digest = j.series
+WHERE j.kind = 'deploy'""",
     "variable_results": """
 SELECT v.job_id, v.variable, v.hidden_cells, v.mae, v.rmse, v.mae_units, v.rmse_units, v.unit,
     v.r2, v.acceptance, v.coverage, v.bias,
@@ -49,7 +63,8 @@ JOIN jobs j ON j.id = v.job_id AND j.result = v.attempt""",
     "attempt_results": f"""
 SELECT a.job_id, a.number AS attempt, a.outcome, j.model, j.hardware, w.name AS worker,
     a.started_at, a.ended_at, a.mae, a.rmse, {_COSTS},
-    a.error, a.cause, a.disturbed, a.conditions, a.number = COALESCE(j.result, 0) AS stands
+    a.error, a.cause, a.disturbed, a.conditions, a.number = COALESCE(j.result, 0) AS stands,
+    j.kind
 FROM attempts a
 JOIN jobs j ON j.id = a.job_id
 LEFT JOIN workers w ON w.id = a.worker_id""",

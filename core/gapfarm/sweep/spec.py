@@ -165,6 +165,8 @@ class SweepSpec(QualityOptions, ReadOptions):
     """Which jobs' costs are measured: see `measures`."""
     helpers: Many[Name] = ()
     """The classes that run the accuracy-only jobs."""
+    deployed: bool = False
+    """Whether to measure the models as deployed too. A file does, unless it names a preset."""
     timeout: Length = 4 * HOUR_S
     timeouts: dict[str, Annotated[Duration, Field(gt=0)]] = {}
     memory_limit_mb: Positive | None = None

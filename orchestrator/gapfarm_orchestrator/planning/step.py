@@ -16,6 +16,7 @@ from gapfarm.store.sweeps import save_sweep, station_parts
 from gapfarm.store.tables import SweepRow
 from gapfarm.sweep.spec import SweepSpec
 from gapfarm_orchestrator.planning.cases import cases
+from gapfarm_orchestrator.planning.deployed import deploy_jobs
 from gapfarm_orchestrator.planning.estimates import in_order
 from gapfarm_orchestrator.planning.racing.planner import RacePlanner
 from gapfarm_orchestrator.planning.tuning.study import Study
@@ -76,10 +77,8 @@ def plan(connection: Connection, sweep: SweepRow) -> Plan:
     masks = [job for case in all_cases for job in case.mask_jobs()]
     paces = {hardware: pace(connection, hardware) for hardware in sweep.hardware}
     worker_count = sum(live[hardware] for hardware in sweep.hardware)
-    return Plan(
-        masks + in_order(grid, paces, worker_count) + in_order(trials, paces, worker_count),
-        complete,
-    )
+    ordered = in_order(grid, paces, worker_count) + in_order(trials, paces, worker_count)
+    return Plan([*masks, *ordered, *deploy_jobs(all_cases, ordered)], complete)
 
 
 def _searches(studies: list[Study], slots: int) -> list[list[PlannedJob]]:

@@ -29,7 +29,7 @@ def read_sweep(path: Path) -> SweepSpec:
 
 def parse_sweep(keys: Mapping[str, Any], folder: Path) -> SweepSpec:
     """The sweep with its defaults filled in, and with groups replaced by their models."""
-    given = dict(keys)
+    given = {"deployed": "preset" not in keys, **keys}
     if "preset" in given:
         given = preset(str(given["preset"])).under(given)
     if isinstance(given.get("marks"), str):  # the sweep keeps their content, not the path

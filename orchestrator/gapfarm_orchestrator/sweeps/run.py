@@ -9,6 +9,7 @@ from copy import copy
 from filelock import Timeout
 
 from gapfarm.errors import FarmError, GapfarmError, InputError, Unreachable
+from gapfarm.measurement import readable
 from gapfarm.states import SweepState
 from gapfarm.store.database import Database
 from gapfarm.store.sweeps import find_sweep
@@ -62,7 +63,7 @@ class SweepRun:
                     f'"{name}" was left unfinished, and is paused until you run or resume it.'
                 )
             hardware = [self._local.hardware()]
-            if others := set(submission.spec.hardware) - set(hardware):
+            if others := set(submission.spec.hardware) - {*hardware, *map(readable, hardware)}:
                 raise InputError(
                     f'hardware: the only worker is this machine, of class "{hardware[0]}", so '
                     f'nothing would run on "{min(others)}"; remove the key, or set the farm\'s '

@@ -8,7 +8,7 @@ from typing import TypeAlias
 from sqlalchemy import Connection
 
 from gapfarm.durations import format_duration
-from gapfarm.jobs import model_requirement
+from gapfarm.jobs import UNCOUNTED, model_requirement
 from gapfarm.models import catalogue
 from gapfarm.states import UNFINISHED, JobState, SweepState
 from gapfarm.store import progress, workers
@@ -34,6 +34,8 @@ class Status:
     running: int
     queued: int
     disturbed: int
+    deployed_left: int
+    """The measurements as deployed that have yet to end. The other counts leave them out."""
     priority: int
     submitter: str | None
     source: str | None
@@ -52,7 +54,7 @@ class Status:
         tallies = [tally for tally in with_masks if tally.model]
         counts: Counter[str] = Counter()
         for tally in tallies:
-            counts[tally.state] += tally.count
+            counts[tally.state] += 0 if tally.kind in UNCOUNTED else tally.count
         available = [each for each in workers.live_workers(connection) if not each.draining]
         live = Counter(worker.hardware for worker in available)
         helping = [name for name in helpers_of(connection, sweep.id) if live[name]]
@@ -73,7 +75,10 @@ class Status:
             failed=counts[JobState.FAILED],
             running=0 if sweep.cancelled else counts[JobState.RUNNING],
             queued=0 if sweep.cancelled else counts[JobState.QUEUED],
-            disturbed=sum(tally.disturbed for tally in tallies),
+            disturbed=sum(tally.disturbed for tally in tallies if tally.kind not in UNCOUNTED),
+            deployed_left=0
+            if sweep.cancelled
+            else sum(t.count for t in left if t.kind == "deploy"),
             priority=sweep.priority,
             submitter=sweep.submitter,
             source=sweep.source,
@@ -99,7 +104,9 @@ class Status:
     def remark(self) -> str:
         """What goes beside a progress bar."""
         failed = f"{self.failed} failed" if self.failed else ""
-        return ", ".join(filter(None, (failed, self.outlook, *self.problems)))
+        only_deployed = self.deployed_left and self.ended == self.total
+        deployed = f"{self.deployed_left} to measure as deployed" if only_deployed else ""
+        return ", ".join(filter(None, (failed, deployed, self.outlook, *self.problems)))
 
     @property
     def settled(self) -> bool:

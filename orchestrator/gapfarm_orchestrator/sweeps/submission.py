@@ -16,7 +16,7 @@ from gapfarm.durations import format_duration
 from gapfarm.errors import InputError, at
 from gapfarm.files import PathLike
 from gapfarm.models import catalogue
-from gapfarm.store import workers
+from gapfarm.store import classes, workers
 from gapfarm.store.artifacts import save_record, save_series
 from gapfarm.store.database import Database
 from gapfarm.store.links import Changes
@@ -128,7 +128,8 @@ class Submission:
             revisions={name: catalogue.entry(name).revision for name in spec.models},
             submitter=holder.submitter,
             source=holder.source,
-            hardware=list(hardware or spec.hardware)
+            hardware=list(hardware)
+            or classes.resolve(connection, spec.hardware, before.hardware if before else ())
             or _default_hardware(connection, before, spec.helpers),
             paused=False,
             cancelled=False,

@@ -39,7 +39,8 @@ stations = {stations}
 # repeats = 3       # each has its own gaps and training seed
 # epochs = 50
 # timeout = "4h"    # for one job; a [timeouts] table sets it by model
-# hardware = ["orin-nano-25w"]  # needed only where the live workers are of several classes
+# hardware = ["orin-nano-15w", "orin-nano-25w"]  # the whole sweep runs on each class named
+# deployed = false  # skip measuring each model as `fill --bundle` would run it
 
 # [[gaps]]          # write one such table for each scenario
 # scatter = 0.02    # the share of single cells to hide

@@ -3,6 +3,8 @@
 import math
 from dataclasses import asdict, dataclass, replace
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,7 @@ from gapfarm.data.features import Scaling
 from gapfarm.data.series import Series
 from gapfarm.gaps.drawing import draw_mask
 from gapfarm.gaps.prefill import prefilled
-from gapfarm.jobs import FillJob, FitJob, MaskJob, ModelJob, ModelSpec
+from gapfarm.jobs import DeployJob, FillJob, FitJob, MaskJob, ModelJob, ModelSpec
 from gapfarm.measurement import Costs
 from gapfarm.models import plausible
 from gapfarm.models.interface import Encoder, Imputation, Inputs
@@ -22,12 +24,16 @@ from gapfarm.scoring.errors import score
 from gapfarm.states import Cause
 from gapfarm.store import artifacts
 from gapfarm.store.queue import AttemptResult
+from gapfarm_worker.execution.deployed import export_arguments, fill_arguments
 from gapfarm_worker.execution.inputs import JobInputs
 from gapfarm_worker.execution.runner import JobRunner
 from gapfarm_worker.isolation.job_process import JobFailed, KeepGoing
 from gapfarm_worker.measurement.observer import Measurement
 from gapfarm_worker.measurement.unmeasured import Answer
 from gapfarm_worker.measurement.warm_up import short_slice
+
+_COMMAND_S = 300
+"""A job's timeout is for a fit and an impute. A command also imports, and may export a graph."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +50,8 @@ class JobExecution:
         try:
             if isinstance(spec, MaskJob):
                 return self._draw(spec)
+            if isinstance(spec, DeployJob):
+                return self._deploy(spec)
             return self._benchmark(spec) if isinstance(spec, ModelJob) else self._fit(spec)
         except JobFailed as failure:
             log = {artifacts.LOG: failure.log.encode()}
@@ -108,6 +116,26 @@ class JobExecution:
         kept = aggregates(truth, _default_fill(spec, closest, visible, neighbours), mask)
         variables = [asdict(errors) | asdict(kept[errors.variable]) for errors in by_variable]
         return replace(result, metrics=metrics, disturbances=disturbances, variables=variables)
+
+    def _deploy(self, spec: DeployJob) -> AttemptResult:
+        job, runner = self.inputs.job, self.runner
+        timeout_s = job.timeout_s + _COMMAND_S
+        with TemporaryDirectory() as name:
+            folder = Path(name)
+            export = runner.command(export_arguments(spec, self.inputs, folder), folder)
+            runner.call("numpy", export.run, timeout_s=timeout_s, keep_going=self.keep_going)
+            measurement = runner.measure_fill(
+                runner.command(fill_arguments(spec, self.inputs, folder), folder),
+                timeout_s=timeout_s,
+                memory_limit_mb=job.memory_limit_mb,
+                keep_going=self.keep_going,
+            )
+        return AttemptResult(
+            metrics={**measurement.metrics, "conditions": asdict(measurement.conditions)},
+            disturbances=measurement.conditions.disturbances,
+            passing=measurement.conditions.passing,
+            artifacts={artifacts.LOG: measurement.log.encode()},
+        )
 
     def _training(self, spec: ModelSpec) -> tuple[Encoder, Inputs]:
         series = prefilled(self.inputs.series[spec.series], spec.prefill_s)

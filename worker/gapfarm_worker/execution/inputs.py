@@ -39,6 +39,7 @@ class JobInputs:
         query = select(needs.c.role, needs.c.source_id).where(needs.c.job_id == job.id)
         sources = {row.role: row.source_id for row in connection.execute(query)}
         fit_id = sources.pop("fit", None)
+        sources.pop("benchmark", None)  # It only had to succeed.
         masks = artifacts.outputs(connection, artifacts.MASK, jobs.c.id.in_(sources.values()))
         return cls(
             job=job,

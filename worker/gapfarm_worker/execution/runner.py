@@ -1,7 +1,7 @@
 """Runs functions and models in subprocesses, on this machine's hardware."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -21,7 +21,8 @@ from gapfarm_worker.hardware.machine import Machine
 from gapfarm_worker.isolation.child import call_without_context
 from gapfarm_worker.isolation.job_process import JobFailed, JobStopped, KeepGoing, always
 from gapfarm_worker.isolation.launcher import ForkServer
-from gapfarm_worker.measurement.observer import IDLE_S, Measurement, Observer
+from gapfarm_worker.measurement.command import Command
+from gapfarm_worker.measurement.observer import IDLE_S, DeployedMeasurement, Measurement, Observer
 from gapfarm_worker.measurement.reference import reference_run
 from gapfarm_worker.measurement.run import ModelRun, build_from_catalogue
 from gapfarm_worker.measurement.unmeasured import Answer, answer
@@ -151,6 +152,28 @@ class JobRunner:
             padding_s=self._padding_s,
             saved=saved,
             keep=keep,
+        )
+
+    def command(self, arguments: Sequence[str], folder: Path) -> Command:
+        """The `gapfarm` command, on this worker's device."""
+        return Command(arguments=arguments, folder=folder, use_gpu=self.machine.gpu is not None)
+
+    def measure_fill(
+        self,
+        fill: Command,
+        *,
+        timeout_s: float,
+        memory_limit_mb: float | None = None,
+        keep_going: KeepGoing = always,
+    ) -> DeployedMeasurement:
+        """Take the costs of a whole run of `gapfarm fill --bundle`."""
+        return self.observer.measure_fill(
+            fill,
+            self._servers["numpy"],
+            keep_going,
+            timeout_s=timeout_s,
+            limit_mb=memory_limit_mb or self.machine.memory_limit_mb,
+            padding_s=self._padding_s,
         )
 
     def measure_reference(self, keep_going: KeepGoing = always) -> Costs | None:

@@ -12,6 +12,7 @@ from gapfarm.models.interface import Imputation
 from gapfarm.states import Cause
 from gapfarm_worker.hardware import identity, state
 from gapfarm_worker.hardware.machine import Machine
+from gapfarm_worker.isolation.child import JobFunction
 from gapfarm_worker.isolation.job_process import (
     POLL_S,
     JobFailed,
@@ -22,6 +23,7 @@ from gapfarm_worker.isolation.job_process import (
 )
 from gapfarm_worker.isolation.launcher import ForkServer
 from gapfarm_worker.isolation.messages import ProcessResult
+from gapfarm_worker.measurement.command import Command, FillTimes, time_fills
 from gapfarm_worker.measurement.conditions import BoardWatch
 from gapfarm_worker.measurement.contention import CpuUse, CpuWatch
 from gapfarm_worker.measurement.metering import PowerJudge, PowerPoller
@@ -42,6 +44,14 @@ class Measurement:
     costs: Costs
     conditions: Conditions
     trace: PowerTrace | None
+    log: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeployedMeasurement:
+    metrics: dict[str, float | None]
+    """By column of `attempts`."""
+    conditions: Conditions
     log: str
 
 
@@ -74,6 +84,75 @@ class Observer:
 
     def measure(self, run: ModelRun, server: ForkServer, keep_going: KeepGoing) -> Measurement:
         machine = self._machine
+        perform = partial(run.perform, stat_file=machine.stat_file, gpu_in_rss=machine.gpu_in_rss)
+        try:
+            watched = self._watched(perform, server, run.timeout_s, run.limit_mb, keep_going)
+        except JobFailed as failure:
+            if failure.stage != WARM_UP or failure.cause == Cause.LOST:
+                raise
+            # Only the measured fit and impute can fail a model.
+            return self.measure(replace(run, warm_up_params=None), server, keep_going)
+        return self._judge(run, *watched)
+
+    def measure_fill(
+        self,
+        fill: Command,
+        server: ForkServer,
+        keep_going: KeepGoing,
+        *,
+        timeout_s: float,
+        limit_mb: float,
+        padding_s: float,
+    ) -> DeployedMeasurement:
+        """Power is judged over all of the runs, and then shared out between their two phases."""
+        machine = self._machine
+        perform = partial(
+            time_fills, fill, timeout_s=timeout_s, padding_s=padding_s, stat_file=machine.stat_file
+        )
+        result, board, readings = self._watched(perform, server, timeout_s, limit_mb, keep_going)
+        times: FillTimes = result.value
+        if times.ram_mb(machine.gpu_in_rss) > limit_mb:
+            raise JobFailed(Cause.OUT_OF_MEMORY, over_limit(limit_mb), log=result.log)
+        metrics = times.metrics(machine.gpu_in_rss)
+        signs = {
+            Disturbance.NOT_COOLED: board.cooled_s >= MAX_COOLING_S,
+            Disturbance.STALLED: result.stalled,
+            Disturbance.CONTENTION: times.cpu.held_up,
+            Disturbance.SWAPPING: times.swapped_share > _MAX_SWAPPED_SHARE,
+        }
+        if readings is not None:
+            idle_w, samples = self._power.idle_w, readings.without_glitches()
+            worked_s = times.cpu.own_s if machine.meter_sees_cpu else 0
+            verdict = self._power.mean_w(readings, times.span, worked_s=worked_s)
+            signs[Disturbance.IDLE_UNKNOWN] = idle_w is None
+            signs[Disturbance.SHARED_POWER] = self._shared_the_meter(times.cpu)
+            metrics |= {"idle_power_w": idle_w, "power_samples": samples.count(times.span)}
+            if isinstance(verdict, Disturbance):
+                signs[verdict] = True
+            elif powers := times.mean_powers_w(samples):
+                for name, mean_w in powers.items():
+                    metrics |= _energy(name, mean_w, times.seconds[name], idle_w)
+            else:
+                signs[Disturbance.SAMPLES_MISSING] = True
+            if verdict == Disturbance.BELOW_IDLE:
+                self._power.idle_w = None
+        conditions = replace(
+            board,
+            held_up_s=times.cpu.lost_s / len(times.runs),
+            disturbances=(*board.disturbances, *filter(signs.get, signs)),
+        )
+        return DeployedMeasurement(metrics=metrics, conditions=conditions, log=result.log)
+
+    def _watched(
+        self,
+        perform: JobFunction,
+        server: ForkServer,
+        timeout_s: float,
+        limit_mb: float,
+        keep_going: KeepGoing,
+    ) -> tuple[ProcessResult, Conditions, PowerSamples | None]:
+        """Run it on a board that has cooled, with the meter's readings if there is one."""
+        machine = self._machine
         mode = identity.power_mode(machine.sysfs)  # The job was taken for this mode.
         server.start(keep_going)
         cooled_s = _wait_while(self._too_hot, MAX_COOLING_S, keep_going)
@@ -84,19 +163,12 @@ class Observer:
             watch.glance()
             return keep_going()
 
-        perform = partial(run.perform, stat_file=machine.stat_file, gpu_in_rss=machine.gpu_in_rss)
-        try:
-            with PowerPoller(machine.meter) if machine.meter else nullcontext() as poller:
-                result = server.run(
-                    perform, timeout_s=run.timeout_s, limit_mb=run.limit_mb, keep_going=watching
-                )
-        except JobFailed as failure:
-            if failure.stage != WARM_UP or failure.cause == Cause.LOST:
-                raise
-            # Only the measured fit and impute can fail a model.
-            return self.measure(replace(run, warm_up_params=None), server, keep_going)
+        with PowerPoller(machine.meter) if machine.meter else nullcontext() as poller:
+            result = server.run(
+                perform, timeout_s=timeout_s, limit_mb=limit_mb, keep_going=watching
+            )
         board = replace(watch.conditions(), cooled_s=cooled_s)
-        return self._judge(run, result, board, poller.samples() if poller else None)
+        return result, board, poller.samples() if poller else None
 
     def _judge(
         self, run: ModelRun, result: ProcessResult, board: Conditions, readings: PowerSamples | None
@@ -169,10 +241,7 @@ class Observer:
             if isinstance(mean_w, Disturbance):
                 doubts.add(mean_w)
                 continue
-            metrics[f"{name}_power_w"] = mean_w
-            metrics[f"{name}_energy_j"] = mean_w * phase.call_s
-            if idle_w is not None:  # Within the drift of idle power, a job may read below it.
-                metrics[f"{name}_net_energy_j"] = max(0.0, mean_w - idle_w) * phase.call_s
+            metrics |= _energy(name, mean_w, phase.call_s, idle_w)
         if Disturbance.BELOW_IDLE in doubts:
             self._power.idle_w = None  # It may be out of date, so the next job measures it again.
         count = sum(samples.count(phase.span) for phase in phases)
@@ -197,6 +266,13 @@ class Observer:
             _wait_while(always, self._idle_s, keep_going)
         if not self._shared_the_meter(watch.use()):
             self._power.learn_idle(poller.samples(), (start, start + self._idle_s))
+
+
+def _energy(phase: str, mean_w: float, seconds: float, idle_w: float | None) -> dict[str, float]:
+    metrics = {f"{phase}_power_w": mean_w, f"{phase}_energy_j": mean_w * seconds}
+    if idle_w is not None:  # Within the drift of idle power, a job may read below it.
+        metrics[f"{phase}_net_energy_j"] = max(0.0, mean_w - idle_w) * seconds
+    return metrics
 
 
 def _wait_while(needed: Callable[[], bool], limit_s: float, keep_going: KeepGoing) -> float:

@@ -65,6 +65,8 @@ def _add_columns() -> None:
     op.add_column("workers", sa.Column("temperature_c", sa.Float()))
     for name in _AGGREGATES:
         op.add_column("variable_scores", sa.Column(name, sa.Float()))
+    for cost in ("s", "ram_mb", "power_w", "energy_j", "net_energy_j"):
+        op.add_column("attempts", sa.Column(f"startup_{cost}", sa.Float()))
 
 
 def _add_tables() -> None:

@@ -1,0 +1,99 @@
+"""The files and the two commands with which a user would deploy a model: `export`, then `fill`."""
+
+import csv
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from gapfarm.data import wind
+from gapfarm.data.series import Series
+from gapfarm.data.variables import WIND
+from gapfarm.jobs import DeployJob, ModelSpec
+from gapfarm_worker.execution.inputs import JobInputs
+
+_BUNDLE = "model.gapfarm"
+
+
+def export_arguments(spec: DeployJob, inputs: JobInputs, folder: Path) -> list[str]:
+    """It is fitted before any cell is hidden, so that the fill meets a series that is new to it."""
+    source = spec.fit or spec
+    series = inputs.series[source.series]
+    params = dict(spec.params)
+    if spec.entry.transfers and "epochs" in spec.entry.warm_up:
+        params["epochs"] = spec.entry.warm_up["epochs"]  # Any weights cost the same to apply.
+    return [
+        "export",
+        *_files(folder / "past", series, source, spec, inputs),
+        f"--model={spec.model}",
+        *(f"--param={name}={json.dumps(value)}" for name, value in params.items()),
+        f"--window={spec.window_s}s",
+        *(f"--variables={name}" for name in series.variables),
+        f"--output={_BUNDLE}",
+    ]
+
+
+def fill_arguments(spec: DeployJob, inputs: JobInputs, folder: Path) -> list[str]:
+    series = inputs.masks["mask"].hide(inputs.series[spec.series])
+    files = _files(folder / "now", series, spec, spec, inputs)
+    return ["fill", *files, f"--bundle={_BUNDLE}", "--output=filled.csv"]
+
+
+def _files(
+    folder: Path, series: Series, source: ModelSpec, spec: DeployJob, inputs: JobInputs
+) -> list[str]:
+    """Write the station and what its model sees besides. Return the arguments that name them."""
+    folder.mkdir()
+    around = inputs.optional_series(source.neighbours)
+    width = len(series.variables)
+    lent = width * spec.neighbour_count
+    has_reference = around is not None and len(around.variables) > lent
+    zone = "Z" if has_reference else ""  # A reference can be aligned only with a known clock.
+
+    def write(name: str, part: Series) -> str:
+        _write_csv(folder / name, part, zone)
+        return f"{folder.name}/{name}"
+
+    arguments = [write("station.csv", _as_logged(series))]
+    if around is not None:
+        for first in range(0, lent, width):
+            neighbour = _as_logged(_columns(around, slice(first, first + width)))
+            arguments.append(f"--neighbour={write(f'neighbour{first // width}.csv', neighbour)}")
+        if has_reference:
+            reference = _columns(around, slice(lent, None))
+            arguments.append(f"--reference={write('reference.csv', reference)}")
+    return arguments
+
+
+def _columns(series: Series, which: slice) -> Series:
+    return replace(
+        series,
+        variables=series.variables[which],
+        units=series.units[which],
+        values=series.values[:, which],
+    )
+
+
+def _as_logged(series: Series) -> Series:
+    """With the wind as a speed and a direction, which cost more to fill than its components."""
+    if not set(WIND) <= set(series.variables):
+        return series
+    columns = dict(zip(series.variables, series.values.T, strict=True))
+    units = dict(zip(series.variables, series.units, strict=True))
+    speed, columns["wind_dir"] = wind.speed_and_direction(*map(columns.pop, WIND))
+    columns.setdefault("wind_speed", speed)
+    return replace(
+        series,
+        variables=tuple(columns),
+        units=tuple(map(units.get, columns)),
+        values=np.column_stack(list(columns.values())),
+    )
+
+
+def _write_csv(path: Path, series: Series, zone: str) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(["timestamp", *series.variables])
+        for stamp, row in zip(series.stamps, series.values.tolist(), strict=True):
+            writer.writerow([f"{stamp}{zone}", *("" if np.isnan(x) else f"{x:.6g}" for x in row)])
