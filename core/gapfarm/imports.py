@@ -3,18 +3,23 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.abc import MetaPathFinder
 
 
 @contextmanager
-def hidden(*modules: str) -> Iterator[None]:
-    """Within, importing these fails, unless they are loaded already."""
-    absent = [name for name in modules if name not in sys.modules]
-    sys.modules.update(dict.fromkeys(absent))  # type: ignore[arg-type]  # None stops an import.
+def refused(module: str) -> Iterator[None]:
+    """Within, importing it fails, from compiled code too, unless it is loaded already."""
+
+    class Refusal(MetaPathFinder):
+        def find_spec(self, name: str, *where: object, **named: object) -> None:
+            if name == module:
+                raise ModuleNotFoundError(name=name)
+
+    sys.meta_path.insert(0, refusal := Refusal())
     try:
         yield
     finally:
-        for name in absent:
-            del sys.modules[name]
+        sys.meta_path.remove(refusal)
 
 
 def is_frame(given: object) -> bool:

@@ -1,5 +1,6 @@
 """What a fork server imports once, so that no job pays for it."""
 
+import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -7,7 +8,6 @@ from importlib import import_module
 from importlib.util import find_spec
 
 from gapfarm.errors import FarmError, InputError, unknown
-from gapfarm.imports import hidden
 
 _NUMPY = ("gapfarm.models.catalogue", "numpy.random")
 # The first optimiser imports torch._dynamo, which takes longer than many fits.
@@ -15,8 +15,7 @@ _TORCH = (*_NUMPY, "torch._dynamo")
 _PYPOTS = (*_TORCH, *(f"gapfarm.models.pypots.{name}" for name in ("naive", "quirks", "trmf")))
 _CHRONOS = (*_TORCH, "gapfarm.models.chronos.model")
 _MODULES = {"numpy": _NUMPY, "torch": _TORCH, "pypots": _PYPOTS, "chronos": _CHRONOS}
-# No model uses these, but PyPOTS's own libraries import them wherever they are installed. A broken
-# one would stop every network, and a sound one would count as each job's memory.
+# No model uses these, but PyPOTS's own libraries import them wherever they are installed.
 _STRAYS = ("accelerate", "tensorflow", "torchvision")
 
 
@@ -25,7 +24,7 @@ def preload(runtime: str) -> None:
     if runtime not in _MODULES:
         raise InputError(unknown("runtime", runtime, _MODULES))
     gpus = nullcontext() if runtime == "numpy" else _gpus_uncounted()
-    with needs_worker_extra(), hidden(*_STRAYS), gpus:
+    with needs_worker_extra(), _strays_hidden(), gpus:
         for module in _MODULES[runtime]:
             import_module(module)
 
@@ -53,6 +52,18 @@ def _why_import_failed(error: BaseException) -> str:
     modules = [frame.filename for frame in frames if frame.name == "<module>"]
     culprit = modules[-1] if modules else "a library"
     return f"{culprit} fails to import ({type(error).__name__}: {error})"
+
+
+@contextmanager
+def _strays_hidden() -> Iterator[None]:
+    """A broken one would stop every network, and a sound one would count as each job's memory."""
+    hidden = [name for name in _STRAYS if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]  # None stops an import.
+    try:
+        yield
+    finally:
+        for name in hidden:
+            del sys.modules[name]
 
 
 @contextmanager

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from gapfarm.data import limits
 from gapfarm.data.reading.table import Field, TextColumn, TextTable
 from gapfarm.errors import InputError
-from gapfarm.imports import hidden
+from gapfarm.imports import refused
 
 
 def keep_pandas_out() -> None:
@@ -16,7 +16,7 @@ def keep_pandas_out() -> None:
     Arrow imports pandas at its first conversion, only to learn its types. If that fails it does not
     try again, until it is asked for one of pandas's objects.
     """
-    with hidden("pandas"):
+    with refused("pandas"):
         pa.array([0]).to_numpy()
 
 
