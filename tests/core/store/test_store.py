@@ -133,6 +133,7 @@ def test_a_class_learns_its_pace_which_orders_jobs_and_gives_the_time_left(db, w
             connection.execute(own.values(started_at=0, ended_at=seconds[job.model]))
 
     longer = {"models": ["TKAN", "DLinear"], "epochs": 100, "repeats": 3, "name": "longer"}
+    longer["measure"] = "all"
     forecast = gapfarm("run", write_sweep(tmp_path, **longer), "--dry-run").out
     submit(db, tmp_path, **longer)
     order = sql("SELECT model FROM results WHERE sweep = 'longer' ORDER BY job_id")

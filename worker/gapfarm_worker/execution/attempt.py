@@ -95,7 +95,7 @@ class JobExecution:
             self.inputs.fit,
         )
         visible = prefilled(mask.hide(truth), spec.prefill_s, mask.hidden)
-        neighbours = self.inputs.optional_series(spec.neighbours)
+        neighbours = mask.hide_later(self.inputs.optional_series(spec.neighbours))
         encoder = self._training(spec.fit)[0] if spec.fit else Encoder.of(visible, neighbours)
         target = encoder.inputs(visible, neighbours)
         measurement = self._measure(spec, train=target, target=target)
