@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
@@ -58,9 +59,11 @@ class ModelConfig(Form):
     def entry(self) -> Entry:
         return catalogue.entry(self.model)
 
+    def setup(self, device: str) -> Setup:
+        return Setup(seed=self.seed, window_s=self.window_s, stride_s=self.stride_s, device=device)
+
     def build(self, device: str) -> Model:
-        setup = Setup(seed=self.seed, window_s=self.window_s, stride_s=self.stride_s, device=device)
-        return self.entry.build(self.params, setup)
+        return self.entry.build(self.params, self.setup(device))
 
 
 class _Spec(Form):
@@ -91,7 +94,9 @@ class MaskJob(_Spec):
     kind: Literal["mask"] = "mask"
     scenario: Scenario
     avoid: tuple[str, ...] = ()
-    """The keys of the masks whose cells this one must leave alone, the test mask first."""
+    """The keys of the masks whose cells this one must leave alone, the test masks first."""
+    tests: int | None = None
+    """How many of those are test masks, whose cells stay hidden. It is set if they are several."""
     history: str | None = None
     """The whole record, for a scenario that copies its gaps."""
 
@@ -151,6 +156,11 @@ class ModelJob(ModelSpec):
     mask: str
     fit: FitJob | None = None
     acceptance: dict[str, AcceptanceRule] | None = None
+    checkpoints: tuple[int, ...] | None = None
+    """Smaller counts of epochs at which a trial is scored too."""
+
+    def setup(self, device: str) -> Setup:
+        return replace(super().setup(device), checkpoints=self.checkpoints or ())
 
     @property
     def needs(self) -> dict[str, str]:

@@ -1,15 +1,13 @@
 """Searches, on a toy whose best setting is known: x = 3 and y = 2 fill with the mean."""
 
 import signal
-from itertools import combinations
 
 import numpy as np
 import pytest
 
-from gapfarm.gaps.mask import Mask
 from gapfarm.store import artifacts
 from gapfarm.store.database import Database
-from gapfarm.store.sweeps import find_sweep, in_sweep
+from gapfarm.store.sweeps import find_sweep
 from gapfarm_mcdm.picks import recommended
 from tests.commands import gapfarm, refusal, results, weather, write_sweep
 from tests.farm import Farm, finished, until
@@ -69,22 +67,21 @@ def test_the_papers_search_is_eight_distinct_valid_trials_with_the_compact_one_f
     assert more[:8] == trials and "2 new jobs" in tune.said.out
 
 
-def test_the_test_cells_truth_changes_no_trial_and_no_two_masks_overlap(tune):
-    keys = {"models": "DLinear", "epochs": 1}
-    keys["tune"] = {"trials": 5, "sampler": "tpe", "space": {"DLinear": {"epochs": [1, 2, 3]}}}
-    trials, [best] = tune(**keys)
+def test_the_truth_of_no_repeats_test_cells_changes_a_trial_of_their_shared_search(tune):
+    keys = {"models": "DLinear", "epochs": 1, "repeats": 2}
+    keys["tune"] = {"trials": 3, "sampler": "tpe", "space": {"DLinear": {"epochs": [1, 2, 3]}}}
+    trials, [best, second] = tune(**keys)
+    assert best["params"] == second["params"]
+    compact = [row for row in trials if (row["repeat"], row["trial"]) == (1, 0)]
+    assert [row["params"]["epochs"] for row in compact] == [1, 2, 3]
+    assert len({row["job_id"] for row in compact}) == 1 < len({row["mae"] for row in compact})
     with Database.open().read() as connection:
-        sweep_id = find_sweep(connection, tune.name).id
-        [case] = artifacts.sweep_cases(connection, sweep_id)
-        drawn = artifacts.outputs(connection, artifacts.MASK, in_sweep(sweep_id))
-    masks = [Mask.from_bytes(data) for data in drawn.values()]
-    assert len(masks) == 3
-    assert not any((a.scored & b.scored).any() for a, b in combinations(masks, 2))
-    assert all(mask.hidden[case.mask.scored].all() for mask in masks)
+        cases = artifacts.sweep_cases(connection, find_sweep(connection, tune.name).id)
+    tested = cases[0].mask.scored | cases[1].mask.scored
 
     frame = weather(30)
-    frame[VARIABLES] -= case.mask.scored * np.random.default_rng(0).uniform(3, 9, (len(frame), 2))
-    again, [other] = tune(frame=frame, name="altered", **keys)
+    frame[VARIABLES] -= tested * np.random.default_rng(0).uniform(3, 9, (len(frame), 2))
+    again, [other, _] = tune(frame=frame, name="altered", **keys)
     assert essence(again) == essence(trials)
     assert other["params"] == best["params"] and other["mae"] != best["mae"]
 
@@ -116,7 +113,7 @@ def test_a_failed_trial_is_logged_and_with_none_left_the_compact_configuration_s
 
 def test_tpe_draws_from_ranges_and_checks_its_winner_on_a_second_mask(tune):
     space = {"Dial": {"seconds": {"low": 1e-4, "high": 1e-2, "log": True}}}
-    rows, [best] = tune(tune={"sampler": "tpe", "trials": 12, "space": space})
+    rows, [best] = tune(tune={"sampler": "tpe", "trials": 12, "check": True, "space": space})
     checks = [row for row in rows if row["role"] == "check"]
     assert [row["trial"] for row in checks] == [0, best["trial"]]
     assert checks[1]["mae"] < checks[0]["mae"]

@@ -221,9 +221,8 @@ def test_the_report():
 def test_trials_and_starting_from_the_best():
     assert "DLinear" in run("gapfarm trials coast").out
     trials = pd.read_csv(io.StringIO(run("gapfarm trials coast --csv").out))
-    assert trials.trial.tolist() == [0, 1, 0, 1] == [
-        row["trial"] for row in run("gapfarm trials coast --json").json
-    ]  # fmt: skip
+    numbers = [row["trial"] for row in run("gapfarm trials coast --json").json]
+    assert trials.trial.tolist() == numbers and set(numbers) == {0, 1}
     run("gapfarm trials coast --best --json > best.json")
     assert {row["station"] for row in json.loads(Path("best.json").read_text())} == {
         "guana",

@@ -89,7 +89,7 @@ def test_the_preset_is_the_papers_protocol_and_the_defaults_are_safer(tmp_path):
     assert (len(paper.models), paper.epochs, paper.batch_size, paper.seed) == (46, 50, 32, 42)
     assert (paper.step, paper.window, paper.stride, paper.tune.seed) == (900, 86_400, 21_600, 123)
     for spec, safer in ((paper, False), (plain, True)):
-        assert (spec.repeats, spec.gaps[0].wind_together, spec.tune.check) == (
+        assert (spec.repeats, spec.gaps[0].wind_together, spec.tune.pooled) == (
             1 + 2 * safer,
             safer,
             safer,

@@ -33,8 +33,9 @@ def draw_mask(
     seed: int,
     avoid: Sequence[Mask] = (),
     history: Series | None = None,
+    tests: int = 1,
 ) -> Mask:
-    """Hide observed cells. The first of `avoid` is the test mask, which stays hidden.
+    """Hide observed cells. The first `tests` of `avoid` are test masks, which stay hidden.
 
     No cell is scored that one of `avoid` scores. Only where values are missing matters here,
     never what they are. `history` is the whole record that `series` was cut from.
@@ -47,7 +48,8 @@ def draw_mask(
 
     np.random.seed(seed)
     rng = np.random.default_rng(seed)
-    withheld, end = (avoid[0].hidden, avoid[0].end) if avoid else (np.zeros_like(free), None)
+    withheld = np.any([np.zeros_like(free), *(test.hidden for test in avoid[:tests])], axis=0)
+    end = min((test.end for test in avoid[:tests] if test.end is not None), default=None)
     match scenario:
         case Blocks():
             clearance = _CLEAR_OF_OTHER_MASKS if avoid else _CLEAR_OF_NATURAL_GAPS

@@ -60,6 +60,10 @@ class Blocks(_Gaps):
         block = format_duration(self.block).replace(" ", "") if self.block else ""
         return self.name or "+".join(filter(None, (scatter, block)))
 
+    def hidden_s(self, observed_s: float) -> float:
+        """About how much it hides of a variable that was observed for so long."""
+        return self.block + self.scatter * observed_s
+
     def check_room(self, series: Series, tuning_s: int = 0) -> None:
         """Refuse a record that cannot hold these gaps, beside `tuning_s` of validation blocks."""
         check_blocks(series, self.block, tuning_s)
@@ -75,6 +79,9 @@ class _AtRate(_Gaps):
     @property
     def label(self) -> str:
         return self.name or f"{self.pattern} {100 * self.rate:g}%"
+
+    def hidden_s(self, observed_s: float) -> float:
+        return self.rate * observed_s
 
     def check_room(self, series: Series, tuning_s: int = 0) -> None:
         check_blocks(series, 0, tuning_s)
@@ -135,6 +142,9 @@ class Tail(_Gaps):
     def label(self) -> str:
         sensors = " all" if self.every_sensor else ""
         return self.name or f"tail {format_duration(self.length).replace(' ', '')}{sensors}"
+
+    def hidden_s(self, observed_s: float) -> float:
+        return self.length
 
     def check_room(self, series: Series, tuning_s: int = 0) -> None:
         with at(f"a tail may cut off the record's last {TAIL_SHARE:.0%}, and without that"):

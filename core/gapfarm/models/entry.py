@@ -48,6 +48,12 @@ class Entry:
     optional: frozenset[str] = frozenset()
     """Parameters that a user may set, although `params` gives them no value."""
     space: Space = field(default_factory=dict)
+    further_space: Space = field(default_factory=dict)
+    """Laid over `space`, except in the edge paper's search."""
+    promising: tuple[Params, ...] = ()
+    """Points of those spaces that are tried before any is drawn, except in that search."""
+    checkpoints: bool = False
+    """Whether it has `Model.impute_earlier`, so that one trial serves several counts of epochs."""
     rules: tuple[ParamRule, ...] = ()
     warm_up: Mapping[str, Any] = field(default_factory=dict)
     """What to change in any configuration to make its fit as short as can be."""
@@ -69,7 +75,7 @@ class Entry:
 
     @property
     def accepts(self) -> frozenset[str]:
-        return self.optional.union(self.params, self.space)
+        return self.optional.union(self.params, self.space, self.further_space)
 
     @property
     def needs_of_gpu(self) -> tuple[Operation, ...]:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -89,11 +89,14 @@ class Imputation:
     """With `lower`, a 90% interval, from the models that have one."""
     notes: tuple[str, ...] = ()
     """What a reader of these fills should know about them, a sentence each."""
+    earlier: Mapping[int, Floats] = field(default_factory=dict)
+    """In a trial, what `Model.impute_earlier` gave. It is scored, and not stored."""
 
     def mapped(self, change: Callable[[Floats], Floats]) -> "Imputation":
         """With the values and the bounds changed alike."""
         lower, upper = (None if part is None else change(part) for part in (self.lower, self.upper))
-        return replace(self, values=change(self.values), lower=lower, upper=upper)
+        earlier = {epochs: change(values) for epochs, values in self.earlier.items()}
+        return replace(self, values=change(self.values), lower=lower, upper=upper, earlier=earlier)
 
     def to_bytes(self) -> bytes:
         bounds = {} if self.lower is None else {"lower": self.lower, "upper": self.upper}
@@ -115,6 +118,8 @@ class Setup:
     window_s: int
     stride_s: int
     device: str = "cpu"
+    checkpoints: tuple[int, ...] = ()
+    """The counts of epochs for which `Model.impute_earlier` will be asked."""
 
 
 class Model(ABC):
@@ -134,6 +139,10 @@ class Model(ABC):
 
         On the CPU, the same seed gives the same first answer.
         """
+
+    def impute_earlier(self, target: Inputs) -> dict[int, Floats]:
+        """For each of `setup.checkpoints`, the values that a fit of so many epochs would give."""
+        return {}
 
     @property
     def n_parameters(self) -> int | None:

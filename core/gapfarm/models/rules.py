@@ -23,7 +23,7 @@ def values_suit(typical: Params) -> ParamRule:
 def _range_missed(name: str, value: Any, typical: Any) -> str | None:
     if name == "learning_rate":
         suits, wanted = value > 0, "a number above 0"
-    elif name.endswith("dropout"):
+    elif name.endswith("dropout") or name == "gap_training":
         suits, wanted = 0 <= value < 1, "a number from 0 to below 1"
     elif name == "moving_avg_window_size":
         suits, wanted = value >= 1 and value % 2 == 1, "odd, whole and 1 or more"

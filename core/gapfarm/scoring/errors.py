@@ -76,6 +76,17 @@ def score(
     return over(scored), by_variable
 
 
+def mae_by_epochs(
+    truth: Series, answer: Imputation, scored: Bools, scaling: Scaling
+) -> dict[int, float]:
+    """The error at each of a trial's checkpoints whose fills are finite."""
+    return {
+        epochs: score(truth, Imputation(values), scored, scaling)[0].mae
+        for epochs, values in answer.earlier.items()
+        if np.isfinite(values).all()
+    }
+
+
 def _covered(truth_z: Floats, answer: Imputation) -> Floats:
     if answer.lower is None or answer.upper is None:
         return np.full(truth_z.shape, np.nan)

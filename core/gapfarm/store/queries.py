@@ -1,14 +1,15 @@
 """Reading the views."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from sqlalchemy import JSON, Boolean, Connection, text
+from sqlalchemy import JSON, Boolean, Connection, select, text
 
 from gapfarm.errors import InputError
-from gapfarm.store.sweeps import find_sweep
+from gapfarm.store.sweeps import find_sweep, in_sweep
+from gapfarm.store.tables import RESULT, attempts, jobs
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,7 +31,7 @@ _TEXT_OR_JSON = frozenset(
 )
 _TRIAL_COLUMNS = [
     *("model", "station", "scenario", "repeat", "hardware", "role", "trial", "job_id", "state"),
-    *("mae", "rmse", "time_s", "energy_j", "params", "changes", "note", "error"),
+    *("mae", "rmse", "time_s", "energy_j", "params", "changes", "note", "error", "pool"),
 ]
 
 
@@ -77,7 +78,7 @@ def results(connection: Connection, sweep: str) -> Rows:
     find_sweep(connection, sweep)
     query = text(
         "SELECT * FROM results WHERE sweep = :sweep"
-        " ORDER BY hardware, station, scenario, repeat, model, kind, role, trial"
+        " ORDER BY hardware, station, scenario, repeat, model, kind, role, trial, job_id"
     ).columns(tuned=Boolean, measured=Boolean, params=JSON, versions=JSON)
     found = connection.execute(query, {"sweep": sweep})
     return Rows(list(found.keys()), [tuple(row) for row in found])
@@ -104,13 +105,32 @@ def deployed_results(connection: Connection, sweep: str) -> Rows:
 
 
 def trials(connection: Connection, name: str, *, best: bool) -> Rows:
-    """Errors are on the test mask for the best, and on a validation mask for trials."""
-    if not find_sweep(connection, name).spec["tune"]:
+    """Errors are on the test mask for the best, and on a validation mask for trials.
+
+    A run that served several counts of epochs has a row for each, and its costs in the last.
+    """
+    sweep = find_sweep(connection, name)
+    if not (tune := sweep.spec["tune"]):
         raise InputError(f'"{name}" was submitted without `tune`, so it has no trials')
     rows = results(connection, name).dicts()
     compact = {row["model"]: row["params"] for row in rows if row["role"] == "compact"}
-    wanted = [row for row in rows if row["role"] in (("tuned",) if best else ("trial", "check"))]
+    query = select(jobs.c.id, attempts.c.mae_by_epochs).where(RESULT, in_sweep(sweep.id))
+    curves = {job_id: curve for job_id, curve in connection.execute(query) if curve}
+    wanted = [
+        each
+        for row in rows
+        if row["role"] in (("tuned",) if best else ("trial", "check"))
+        for each in (*_checkpoints(row, curves.get(row["job_id"], {})), row)
+    ]
     for row in wanted:
+        row["pool"] = tune["pool"]
         params, before = sorted(row["params"].items()), compact[row["model"]]
         row["changes"] = " ".join(f"{k}={v}" for k, v in params if v != before.get(k))
     return Rows(_TRIAL_COLUMNS, [tuple(row[column] for column in _TRIAL_COLUMNS) for row in wanted])
+
+
+def _checkpoints(run: dict[str, Any], curve: dict[str, float]) -> Iterator[dict[str, Any]]:
+    unknown = dict.fromkeys(("rmse", "time_s", "energy_j"))
+    for epochs in sorted(curve, key=int):
+        params = run["params"] | {"epochs": int(epochs)}
+        yield run | unknown | {"params": params, "mae": curve[epochs]}

@@ -31,6 +31,8 @@ class JobSummary:
     ran: bool = True
     """False if no worker took it, as when a job that it needs has failed."""
     measured: bool = True
+    mae_by_epochs: dict[int, float] = field(default_factory=dict)
+    """A trial's error at each of its checkpoints."""
 
     @property
     def ended(self) -> bool:
@@ -51,6 +53,7 @@ def job_summaries(connection: Connection, sweep_id: int) -> defaultdict[str, dic
             func.coalesce(attempts.c.ended_at - attempts.c.started_at, 0.0),
             attempts.c.worker_id.is_not(None),
             jobs.c.measured,
+            attempts.c.mae_by_epochs,
             *(_TOTALS[name] if name in _TOTALS else attempts.c[name] for name in limited),
         )
         .select_from(links.join(jobs))
@@ -59,9 +62,10 @@ def job_summaries(connection: Connection, sweep_id: int) -> defaultdict[str, dic
     )
     found: defaultdict[str, dict[str, JobSummary]] = defaultdict(dict)
     rows: Iterable[Sequence[Any]] = connection.execute(query)
-    for hardware, slot, state, params, mae, time_s, spent_s, ran, measured, *values in rows:
+    for hardware, slot, state, params, mae, time_s, spent_s, ran, measured, curve, *values in rows:
         costs = {name: cost for name, cost in zip(limited, values, strict=True) if cost is not None}
+        by_epochs = {int(epochs): error for epochs, error in curve.items()} if curve else {}
         found[hardware][slot] = JobSummary(
-            JobState(state), params, mae, time_s, spent_s, costs, ran, measured
+            JobState(state), params, mae, time_s, spent_s, costs, ran, measured, by_epochs
         )
     return found

@@ -250,6 +250,8 @@ class Attempt(SQLModel, table=True):
     r2: float | None = None
     acceptance: float | None = None
     coverage: float | None = None
+    mae_by_epochs: dict[str, float] | None = _json(default=None)
+    """A trial's error at each of its checkpoints."""
     model_notes: str | None = Field(default=None, sa_type=Text)
     n_parameters: int | None = Field(default=None, sa_type=BigInteger)
 

@@ -59,6 +59,9 @@ class Range(Form):
             raise ValueError("a log range must lie above zero")
         return self
 
+    def __contains__(self, value: object) -> bool:
+        return isinstance(value, int | float) and self.low <= value <= self.high
+
 
 def _axis(given: Any) -> Any:
     if isinstance(given, dict | Range):
@@ -69,6 +72,7 @@ def _axis(given: Any) -> Any:
 
 
 Axis = Range | tuple[Any, ...]
+Pool = Literal["stations", "repeats", "none"]
 
 
 class BestParams(Form):
@@ -79,14 +83,19 @@ class BestParams(Form):
     scenario: str
     repeat: int
     params: dict[str, Any]
+    pool: Pool = "none"
 
 
 class Tune(Form):
     trials: Annotated[int, Field(strict=True, ge=0, le=1000)] = 8
     sampler: Literal["random", "tpe"] = "random"
+    pool: Pool = "stations"
+    """Which cases share a search. "none" is the edge paper's search."""
+    repeats_together: Count = 1
+    """Set on submitting: how many repeats' test masks leave room for a shared search."""
     budget: Length | None = None
-    """No trial starts once a model's trials in a case have taken this long."""
-    check: bool = True
+    """No trial starts once those of its search have taken this long."""
+    check: bool = False
     """Whether the winner must also beat the compact configuration on a second mask."""
     objective: Literal["error", "price"] = "error"
     price: Price = DEFAULT_PRICE
@@ -103,6 +112,10 @@ class Tune(Form):
         if not self.trials and not self.start_from:
             raise ValueError("trials = 0 only makes sense with start_from")
         return self
+
+    @property
+    def pooled(self) -> bool:
+        return self.pool != "none"
 
     @property
     def hidden_s(self) -> int:
@@ -237,5 +250,6 @@ class SweepSpec(QualityOptions, ReadOptions):
     def search_space(self, entry: Entry) -> dict[str, Axis]:
         """The catalogue's space less what `params` fixes, with `tune.space` laid over it."""
         fixed = self.params.get(entry.name, {})
-        inferred = {key: values for key, values in entry.space.items() if key not in fixed}
+        offered = entry.space | (entry.further_space if self.tune and self.tune.pooled else {})
+        inferred = {key: values for key, values in offered.items() if key not in fixed}
         return {**inferred, **(self.tune.space.get(entry.name, {}) if self.tune else {})}

@@ -41,17 +41,23 @@ class CasePlan:
     def seed(self) -> int:
         return self.spec.seed + self.repeat
 
+    @property
+    def peers(self) -> range:
+        """The repeats that may share a search with this one, itself included."""
+        size = self.spec.tune.repeats_together if self.spec.tune else 1
+        first = self.repeat - self.repeat % size
+        return range(first, min(first + size, self.spec.repeats))
+
     @cached_property
     def masks(self) -> dict[str, MaskJob]:
-        """The test mask and those that tuning needs. No two score the same cell."""
-        test = MaskJob(
-            series=self.parts[TEST],
-            scenario=self.scenario.model_copy(update={"name": None}),
-            seed=self.seed,
-            history=self.parts["history"] if isinstance(self.scenario, History) else None,
-        )
-        masks = {TEST: test}
+        """The test mask and those that tuning needs. No two score the same cell.
+
+        Tuning's masks also withhold the test cells of its peers, so no trial sees or scores them.
+        """
+        masks = {TEST: self._test_mask(self.repeat)}
         if (tune := self.spec.tune) and tune.trials:
+            tests = [self._test_mask(repeat) for repeat in self.peers]
+            earlier = list(tests)
             gaps = Blocks(
                 scatter=tune.scatter,
                 block=f"{tune.block}s",  # type: ignore[arg-type]
@@ -63,9 +69,19 @@ class CasePlan:
                     series=series,
                     scenario=gaps,
                     seed=tune.seed + self.repeat + index * 1_000_000,
-                    avoid=tuple(mask.key for mask in masks.values() if mask.series == series),
+                    avoid=tuple(mask.key for mask in earlier if mask.series == series),
+                    tests=len(tests) if len(tests) > 1 and series == tests[0].series else None,
                 )
+                earlier.append(masks[name])
         return masks
+
+    def _test_mask(self, repeat: int) -> MaskJob:
+        return MaskJob(
+            series=self.parts[TEST],
+            scenario=self.scenario.model_copy(update={"name": None}),
+            seed=self.spec.seed + repeat,
+            history=self.parts["history"] if isinstance(self.scenario, History) else None,
+        )
 
     def mask_jobs(self) -> Iterator[PlannedJob]:
         for name, job in self.masks.items():
@@ -93,6 +109,7 @@ class CasePlan:
         trial: int | None = None,
         note: str | None = None,
         measured: bool | None = None,
+        checkpoints: tuple[int, ...] = (),
     ) -> PlannedJob:
         """`part` tells apart the jobs of one model that have the same role.
 
@@ -126,6 +143,7 @@ class CasePlan:
             mask=self.masks[mask].key,
             fit=fit,
             acceptance=spec.acceptance or None,
+            checkpoints=checkpoints or None,
             **self._job_fields(entry, params, self._stretch(mask)),
         )
         return planned(

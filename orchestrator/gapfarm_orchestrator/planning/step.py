@@ -19,6 +19,7 @@ from gapfarm_orchestrator.planning.cases import cases
 from gapfarm_orchestrator.planning.deployed import deploy_jobs
 from gapfarm_orchestrator.planning.estimates import in_order
 from gapfarm_orchestrator.planning.racing.planner import RacePlanner
+from gapfarm_orchestrator.planning.tuning.pools import studies
 from gapfarm_orchestrator.planning.tuning.study import Study
 
 MAX_JOBS = 1_000_000
@@ -69,8 +70,8 @@ def plan(connection: Connection, sweep: SweepRow) -> Plan:
             grid += [case.model_job("compact", hardware, entry, params) for case in all_cases]
         if spec.tune:
             tunable = [entry for entry in entries if spec.search_space(entry)]
-            studies = [Study(c, hardware, e, spec.tune, found) for c in all_cases for e in tunable]
-            searches = _searches(studies, sum(live[name] for name in {hardware, *spec.helpers}))
+            pooled = list(studies(all_cases, hardware, tunable, spec.tune, found))
+            searches = _searches(pooled, sum(live[name] for name in {hardware, *spec.helpers}))
             trials += [job for search in searches for job in search]
             complete &= all(search[-1].role == "tuned" for search in searches)
 

@@ -62,7 +62,8 @@ def _cross_station(about: str, pattern: str, rates: list[float], **fit: Any) -> 
             "rain": {"tolerance": 1, "low": 0, "high": 25},
         },
     }
-    tune = {"sampler": "random", "check": False, "space": {"LSTM": {"output": ["relu", "sigmoid"]}}}
+    space = {"LSTM": {"output": ["relu", "sigmoid"]}}
+    tune = {"sampler": "random", "pool": "none", "check": False, "space": space}
     return Preset(f"the cross-station paper's {about}", keys, tune=tune)
 
 
@@ -88,6 +89,7 @@ PRESETS = {
         tune={
             "trials": 8,
             "sampler": "random",
+            "pool": "none",
             "seed": 123,
             "scatter": 0.03,
             "block": "4d",

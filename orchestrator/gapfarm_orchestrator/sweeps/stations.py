@@ -10,13 +10,17 @@ from gapfarm.data.reference.aligning import reference_over
 from gapfarm.data.series import Series
 from gapfarm.data.span import between, most_complete
 from gapfarm.data.variables import STANDARD, WIND
+from gapfarm.durations import DAY_S
 from gapfarm.errors import InputError, at, unknown
 from gapfarm.gaps.drawing import past_gaps
 from gapfarm.gaps.scenario import History, check_blocks
 from gapfarm.models import catalogue
 from gapfarm.store.sweeps import TEST, neighbours_of
-from gapfarm.sweep.spec import DEFAULT_VARIABLES, SweepSpec
+from gapfarm.sweep.spec import DEFAULT_VARIABLES, SweepSpec, Tune
 from gapfarm_orchestrator.sweeps.protocols import StationSeries, arrange
+
+_MOST_WITHHELD = 2 / 3
+"""Of a variable, the most that the test masks of one search may add up to. They also overlap."""
 
 
 def prepare(
@@ -37,7 +41,24 @@ def prepare(
             if any(isinstance(scenario, History) for scenario in spec.gaps):
                 station["history"] = whole[name]
             _check_station(spec, station)
+    if spec.tune:
+        spec = spec.model_copy(update={"tune": _pooled(spec.tune, spec, stations, together)})
     return spec, stations
+
+
+def _pooled(
+    tune: Tune, spec: SweepSpec, stations: dict[str, StationSeries], together: bool
+) -> Tune:
+    """Stations that see each other's readings see each other's test cells, so they search apart."""
+    pool = "repeats" if together and tune.pool == "stations" else tune.pool
+    repeats = spec.repeats if tune.pooled else 1
+    for station in () if spec.fit else stations.values():  # [fit] tunes on a stretch of its own
+        test = station[TEST]
+        observed_s = np.isfinite(test.values).sum(axis=0).min() * test.step_s
+        room_s = min(_MOST_WITHHELD * observed_s, observed_s - tune.hidden_s - DAY_S)
+        test_s = max(scenario.hidden_s(observed_s) for scenario in spec.gaps)
+        repeats = min(repeats, max(1, int(room_s / test_s)))
+    return tune.model_copy(update={"pool": pool, "repeats_together": repeats})
 
 
 def _add_reference(station: StationSeries, reference: AlignedReference) -> None:

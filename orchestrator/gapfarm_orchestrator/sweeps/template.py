@@ -61,6 +61,7 @@ stations = {stations}
 # [tune]            # also search for better parameters, and benchmark the best
 # trials = 8
 # sampler = "random"  # or "tpe"
+# pool = "repeats"    # a search for each station, where by default they share one
 """
 
 _MODELS = """\

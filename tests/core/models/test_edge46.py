@@ -105,7 +105,11 @@ def test_pypots_takes_every_parameter_that_the_catalogue_accepts(name):
     from gapfarm.models.pypots.library import imputer_class
 
     taken = inspect.signature(imputer_class(name)).parameters
-    assert catalogue.entry(name).accepts - {"learning_rate", "batch_loader"} <= set(taken)
+    assert catalogue.entry(name).accepts - set(taken) <= {
+        "learning_rate",
+        "batch_loader",
+        "gap_training",
+    }
 
 
 def test_constructors_get_the_compact_configuration_at_96_steps_and_8_columns(shared, monkeypatch):

@@ -20,7 +20,7 @@ from gapfarm.measurement import Costs
 from gapfarm.models import plausible
 from gapfarm.models.interface import Encoder, Imputation, Inputs
 from gapfarm.scoring.aggregates import aggregates, as_delivered
-from gapfarm.scoring.errors import score
+from gapfarm.scoring.errors import mae_by_epochs, score
 from gapfarm.states import Cause
 from gapfarm.store import artifacts
 from gapfarm.store.queue import AttemptResult
@@ -64,7 +64,13 @@ class JobExecution:
         mask = self.runner.call(
             spec.runtime,
             partial(
-                draw_mask, spec.scenario, inputs.series[spec.series], spec.seed, avoid, history
+                draw_mask,
+                spec.scenario,
+                inputs.series[spec.series],
+                spec.seed,
+                avoid,
+                history,
+                spec.tests or 1,
             ),
             timeout_s=inputs.job.timeout_s,
             keep_going=self.keep_going,
@@ -108,6 +114,7 @@ class JobExecution:
         fills = answer.mapped(lambda z: z[mask.scored].astype(np.float32))
         result = _result(measurement, {artifacts.FILLS: fills.to_bytes()})
         metrics = {**result.metrics, **asdict(pooled)}
+        metrics["mae_by_epochs"] = mae_by_epochs(truth, answer, mask.scored, scaling) or None
         disturbances = list(result.disturbances)
         if fit and fit.costs and isinstance(measurement, Measurement):
             metrics |= _with_fit(measurement.costs, fit.costs)

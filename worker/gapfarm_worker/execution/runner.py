@@ -12,7 +12,7 @@ import numpy as np
 from gapfarm.jobs import ModelConfig
 from gapfarm.measurement import PADDING_S, Costs
 from gapfarm.models.entry import Operation, Runtime
-from gapfarm.models.interface import Imputation, Inputs, Setup
+from gapfarm.models.interface import Imputation, Inputs
 from gapfarm.models.saving import write_temporary_file
 from gapfarm.states import Cause
 from gapfarm_worker.hardware import operations
@@ -142,9 +142,7 @@ class JobRunner:
             factory=partial(build_from_catalogue, entry.name, entry.revision),
             params=params,
             warm_up_params=entry.warm_up_params(config.params),
-            setup=Setup(
-                seed=config.seed, window_s=config.window_s, stride_s=config.stride_s, device=device
-            ),
+            setup=config.setup(device),
             train=train,
             target=target,
             timeout_s=timeout_s,

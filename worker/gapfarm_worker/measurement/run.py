@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable
 from contextlib import nullcontext
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -120,6 +120,8 @@ class ModelRun:
         swap_change_mb = memory.swapped_mb() - swapped_mb
         drop_mb = available_mb - memory.available_mb()
         imputation, n_parameters = _plain(imputes.result), fits.result.n_parameters
+        if self.setup.checkpoints:
+            imputation = replace(imputation, earlier=fits.result.impute_earlier(self.target))
         saved = saving.to_bytes(fits.result) if self.keep else None
 
         context.begin("job's repetition for the meter", self.timeout_s + 10 * self.padding_s)

@@ -15,7 +15,7 @@ from gapfarm.models import windows
 from gapfarm.models.interface import Imputation, Inputs, Model, Params, Setup
 from gapfarm.models.pypots.library import Adam, gaps_filled, imputer_class, seeded, silence, torch
 from gapfarm.models.pypots.recipe import MIN_WINDOW_STEPS, Recipe
-from gapfarm.models.pypots.training import fit_fully, load_by_batch
+from gapfarm.models.pypots.training import fit_fully, load_by_batch, train_on_gaps
 
 _BLUEPRINT_FILE, _WEIGHTS_FILE = "network.json", "weights.npz"
 
@@ -40,6 +40,7 @@ class Network(Model):
         super().__init__(params, setup)
         self._recipe = recipe
         self._ready: tuple[_Blueprint, Any] | None = None
+        self._earlier: dict[int, Any] = {}
 
     def fit(self, train: Inputs) -> None:
         self._ready = None
@@ -50,7 +51,10 @@ class Network(Model):
             imputer = self._construct(blueprint)
             if self.params.get("batch_loader"):
                 load_by_batch(imputer)
-            fit_fully(imputer, {"X": _as_fed(samples, blueprint)})
+            if rate := self.params.get("gap_training"):
+                train_on_gaps(imputer, rate, train.variables)
+            train_set = {"X": _as_fed(samples, blueprint)}
+            self._earlier = fit_fully(imputer, train_set, self.setup.checkpoints)
         self._ready = blueprint, imputer
 
     def impute(self, target: Inputs) -> Imputation:
@@ -62,6 +66,14 @@ class Network(Model):
             estimates = self._predict(imputer, _as_fed(samples, blueprint))
         rows = windows.joined(estimates, blueprint.window_steps, len(target.values))
         return gaps_filled(target, rows)
+
+    def impute_earlier(self, target: Inputs) -> dict[int, Floats]:
+        imputer, found = self._fitted()[1], {}
+        for epochs, weights in self._earlier.items():
+            imputer.model.load_state_dict(weights)
+            found[epochs] = self.impute(target).values
+            imputer.model.load_state_dict(imputer.best_model_dict)
+        return found
 
     @property
     def n_parameters(self) -> int | None:
@@ -112,6 +124,7 @@ class Network(Model):
     def _construct(self, blueprint: _Blueprint) -> Any:
         arguments = dict(blueprint.arguments)
         arguments.pop("batch_loader", None)
+        arguments.pop("gap_training", None)
         if rate := arguments.pop("learning_rate", None):
             arguments |= {name: Adam(lr=rate) for name in self.optimisers}
         with silence():

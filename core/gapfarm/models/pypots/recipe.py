@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 from gapfarm.models.entry import Entry, Operation, ParamRule, on_use
 from gapfarm.models.interface import Params
 from gapfarm.models.rules import values_suit
-from gapfarm.models.spaces import TRAINING, scaled
+from gapfarm.models.spaces import FURTHER, PROMISING, TRAINING, scaled
 
 Derivation: TypeAlias = Callable[[int, int], Any]
 """An argument's value, from the steps in a window and the number of columns."""
@@ -46,6 +46,8 @@ class Recipe:
     has_dropout: bool = True
     batch_loader: bool = True
     """Whether `training.load_by_batch` leaves its output as it is."""
+    gap_training: bool = True
+    """Whether it learns from cells that its data set hides, as `training.train_on_gaps` needs."""
     rules: tuple[ParamRule, ...] = ()
     adapter: str = "Network"
     """Its class in `quirks`."""
@@ -65,6 +67,7 @@ class Recipe:
         # Typical values, from which the kind of value that each parameter takes is read.
         optional = {name: derive(96, 8) for name, derive in self.derived.items()}
         optional |= {"learning_rate": 1e-3} | ({"dropout": 0.0} if self.has_dropout else {})
+        optional |= {"gap_training": 0.0} if self.gap_training else {}
         return Entry(
             name=self.name,
             family=family,
@@ -74,6 +77,11 @@ class Recipe:
             params=params,
             optional=frozenset(optional),
             space=scaled(params, _CAPACITY.difference(self.fixed)) | TRAINING,
+            further_space={
+                name: axis for name, axis in FURTHER.items() if name in optional | params
+            },
+            promising=PROMISING,
+            checkpoints=True,
             rules=(values_suit(optional | params), *self.rules),
             warm_up={"epochs": 1},
             min_window_steps=MIN_WINDOW_STEPS,

@@ -5,8 +5,10 @@ Once an epoch has finished, PyPOTS catches any error, logs it and returns as if 
 
 import logging
 import sys
+from collections.abc import Container, Sequence
 from typing import Any
 
+from gapfarm.data.variables import WIND
 from gapfarm.models.pypots.library import logger, torch
 
 
@@ -17,9 +19,11 @@ class FitCutShort(RuntimeError):
 class _Witness(logging.Filter):
     """Counts finished epochs, and keeps the exception that PyPOTS is handling when it logs one."""
 
-    def __init__(self) -> None:
+    def __init__(self, imputer: Any, checkpoints: Container[int]) -> None:
         super().__init__()
+        self._imputer, self._checkpoints = imputer, checkpoints
         self.epochs = 0
+        self.weights: dict[int, Any] = {}
         self.cause: BaseException | None = None
         self._callers = sys.exc_info()[1]
 
@@ -36,6 +40,8 @@ class _Witness(logging.Filter):
         if saving_name.endswith(("nan", "inf")):
             raise FloatingPointError("the training loss is not finite")
         self.epochs += 1
+        if self.epochs in self._checkpoints:  # PyPOTS replaces this copy, and never changes it.
+            self.weights[self.epochs] = self._imputer.best_model_dict
 
 
 def load_by_batch(imputer: Any) -> None:
@@ -52,8 +58,31 @@ def load_by_batch(imputer: Any) -> None:
     imputer._train_model = train_on_batches
 
 
-def fit_fully(imputer: Any, train_set: dict[str, Any]) -> None:
-    witness = _Witness()
+def train_on_gaps(imputer: Any, rate: float, variables: Sequence[str]) -> None:
+    """Also hide each variable for a whole training window, in this share of the windows.
+
+    PyPOTS hides scattered cells only, which teaches a network nothing about a gap of days.
+    The two components of the wind are hidden together, since one sensor gives both.
+    """
+    assemble = imputer._assemble_input_for_training
+    sensors = [WIND[0] if name in WIND else name for name in variables]
+    draws = [sensors.index(sensor) for sensor in sensors]
+
+    def assemble_with_gaps(batch: list[Any]) -> Any:
+        indices, values, shown, truth, asked = batch
+        hidden = torch.zeros_like(shown[:, :1])
+        hidden[..., : len(draws)] = torch.rand(len(shown), 1, len(draws))[..., draws] < rate
+        kept = 1 - hidden
+        return assemble([indices, values * kept, shown * kept, truth, asked + shown * hidden])
+
+    imputer._assemble_input_for_training = assemble_with_gaps
+
+
+def fit_fully(
+    imputer: Any, train_set: dict[str, Any], checkpoints: Container[int] = ()
+) -> dict[int, Any]:
+    """Returns, for each of `checkpoints`, the weights that a fit of so many epochs ends with."""
+    witness = _Witness(imputer, checkpoints)
     imputer._auto_save_model_if_necessary = witness.after_epoch
     logger.addFilter(witness)
     try:
@@ -71,3 +100,4 @@ def fit_fully(imputer: Any, train_set: dict[str, Any]) -> None:
         reason = f": {type(cause).__name__}: {cause}" if cause else ""
         message = f"training stopped in epoch {witness.epochs + 1} of {imputer.epochs}{reason}"
         raise FitCutShort(message) from cause
+    return witness.weights

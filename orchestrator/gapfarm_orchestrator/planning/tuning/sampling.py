@@ -78,7 +78,7 @@ def _value(axis: Axis, drawn: Any) -> Any:
 def _coordinate(axis: Axis, value: Any) -> Any:
     """The inverse of `_value`, or None for a value that is not on the axis."""
     if isinstance(axis, Range):
-        return value if isinstance(value, int | float) and axis.low <= value <= axis.high else None
+        return value if value in axis else None
     return axis.index(value) if value in axis else None
 
 

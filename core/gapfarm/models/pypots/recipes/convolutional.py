@@ -81,6 +81,7 @@ RECIPES = (
         cost=64,
         operations=("convolution", "FFT"),
         derived={"patch_size": window_over(12, at_least=2)},  # patches overlap by half
+        gap_training=False,
         caveat="In PyPOTS 1.5 its output layer is never trained, so it does no better than Mean.",
     ),
     Recipe(

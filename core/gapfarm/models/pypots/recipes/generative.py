@@ -4,13 +4,21 @@ from gapfarm.models.pypots.recipe import Recipe
 from gapfarm.models.rules import divides, even
 
 RECIPES = (
-    Recipe("USGAN", {"rnn_hidden_size": 64}, cost=155, operations=("LSTM",), adapter="Adversarial"),
+    Recipe(
+        "USGAN",
+        {"rnn_hidden_size": 64},
+        cost=155,
+        operations=("LSTM",),
+        gap_training=False,
+        adapter="Adversarial",
+    ),
     Recipe(
         "GPVAE",
         {"latent_size": 16},
         cost=70,
         operations=("convolution", "Cholesky"),
         has_dropout=False,
+        gap_training=False,
         adapter="SamplingNetwork",
     ),
     Recipe(
@@ -41,6 +49,7 @@ RECIPES = (
         operations=("convolution",),
         batch_loader=False,  # its data set handles one window at a time
         has_dropout=False,
+        gap_training=False,
         rules=(
             divides("n_heads", "n_channels"),
             even("d_time_embedding"),

@@ -6,13 +6,14 @@ from gapfarm.models.rules import EVEN_WIDTH, even
 _RNN = {"rnn_hidden_size": 64}
 
 RECIPES = (
-    Recipe("BRITS", _RNN, cost=114, has_dropout=False),
-    Recipe("MRNN", _RNN, cost=116, operations=("LSTM",), has_dropout=False),
+    Recipe("BRITS", _RNN, cost=114, has_dropout=False, gap_training=False),
+    Recipe("MRNN", _RNN, cost=116, operations=("LSTM",), has_dropout=False, gap_training=False),
     Recipe(
         "GRUD",
         _RNN,
         cost=21,
         has_dropout=False,
+        gap_training=False,
         caveat="In PyPOTS 1.5 its carried-forward input holds zeros, not the last observations.",
     ),
     Recipe(
@@ -28,6 +29,7 @@ RECIPES = (
         cost=69,
         operations=("convolution",),
         has_dropout=False,
+        gap_training=False,
         rules=(even("step_channels"),),
         adapter="CSAI",
     ),

@@ -25,7 +25,7 @@ def upgrade() -> None:
     _let_results_stand()
     _reopen_for_stationfill()
     _state_requirements()
-    _keep_measuring()
+    _keep_protocols()
     op.execute(
         """UPDATE links SET
         timeout_s = (SELECT timeout_s FROM jobs WHERE id = job_id),
@@ -63,6 +63,7 @@ def _add_columns() -> None:
     op.add_column("workers", sa.Column("fault", sa.Text()))
     op.add_column("workers", sa.Column("power_w", sa.Float()))
     op.add_column("workers", sa.Column("temperature_c", sa.Float()))
+    op.add_column("attempts", sa.Column("mae_by_epochs", JSON))
     for name in _AGGREGATES:
         op.add_column("variable_scores", sa.Column(name, sa.Float()))
     for cost in ("s", "ram_mb", "power_w", "energy_j", "net_energy_j"):
@@ -82,15 +83,16 @@ def _add_tables() -> None:
     op.create_table("helpers", owner("sweep_id", "sweeps"), hardware)
 
 
-def _keep_measuring() -> None:
-    """Sweeps go on as they began, with every model job measured. Masks never were."""
+def _keep_protocols() -> None:
+    """Sweeps go on as they began: a search in each case, and every job measured but the masks."""
     op.execute("UPDATE jobs SET measured = false, alone = false WHERE kind = 'mask'")
     op.execute("UPDATE links SET measured = false WHERE role = 'mask'")
     sweeps = sa.table("sweeps", sa.column("id"), sa.column("spec", JSON))
     connection = op.get_bind()
     for sweep_id, spec in connection.execute(sa.select(sweeps)).all():
         own = sweeps.update().where(sweeps.c.id == sweep_id)
-        connection.execute(own.values(spec=spec | {"measure": "all"}))
+        tune = spec["tune"] and spec["tune"] | {"pool": "none"}
+        connection.execute(own.values(spec=spec | {"measure": "all", "tune": tune}))
 
 
 def _let_results_stand() -> None:
