@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from gapfarm.gaps.drawing import draw_mask
+from gapfarm.jobs import fingerprint
 from gapfarm.models import catalogue
 from gapfarm.states import JobState
 from gapfarm.store.database import Database
@@ -15,6 +16,7 @@ from gapfarm.store.summaries import JobSummary
 from gapfarm_orchestrator.planning.cases import cases
 from gapfarm_orchestrator.planning.tuning import sampling
 from gapfarm_orchestrator.planning.tuning.pools import studies
+from gapfarm_orchestrator.sweeps.file import parse_sweep
 from gapfarm_orchestrator.sweeps.submission import Submission
 from tests.commands import weather, write_sweep
 
@@ -188,3 +190,14 @@ def test_a_start_serves_no_case_whose_test_cells_may_have_chosen_it(tmp_path, po
     search = Search(tmp_path, {"hill": weather(42)}, tune={"start_from": "best.json"})
     assert search.pools == [{("hill", repeat)} for repeat in range(3)]
     assert [study.start and study.start["d_model"] for study in search.studies] == [8, 24, third]
+
+
+def test_the_papers_search_has_the_slots_and_keys_of_the_first_release(tmp_path):
+    keys = {"name": "a", "stations": "a.csv", "preset": "edge46", "repeats": 2}
+    keys |= {"models": ["TiDE", "SAITS", "TRMF"], "params": {"all": {"batch_loader": True}}}
+    spec = parse_sweep(keys | {"tune": {"check": True}}, tmp_path)
+    both = cases(spec, {"hill": {"test": "digest"}}, {"digest": 2016})
+    searches = studies(both, "pc", list(map(catalogue.entry, spec.models)), spec.tune, {})
+    jobs = [job for case in both for job in case.mask_jobs()]
+    jobs += [job for study in searches for job in study.jobs(at_once=1)]
+    assert fingerprint(sorted((job.slot, job.job.key) for job in jobs))[:16] == "04b78e49bafe64c0"

@@ -25,6 +25,7 @@ def describe(entry: Entry) -> dict[str, Any]:
         "params": dict(entry.params),
         "accepts": sorted(entry.accepts),
         "space": entry.space,
+        "further_space": entry.further_space,
         "extra": entry.extra,
         "caveat": entry.caveat,
     }

@@ -1,6 +1,7 @@
 """`gapfarm models`: the catalogue, and each model's parameters and search space."""
 
 import json
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -8,7 +9,7 @@ import typer
 from gapfarm_orchestrator.cli.output import JsonOption, console, note, print_json, say, table
 
 if TYPE_CHECKING:
-    from gapfarm.models.entry import Entry
+    from gapfarm.models.entry import Entry, Space
 
 commands = typer.Typer()
 
@@ -57,14 +58,16 @@ def _show(entry: "Entry") -> None:
     names = [*entry.params, *sorted(entry.accepts.difference(entry.params))]
     if names:
         say("")
-        rows = [_parameter(entry, name) for name in names]
-        console().print(table(("parameter", "default", "searched over"), rows))
+        spaces = {"searched over": entry.space | entry.further_space}
+        spaces |= {'with pool = "none"': entry.space} if entry.further_space else {}
+        rows = [_parameter(entry, name, spaces.values()) for name in names]
+        console().print(table(("parameter", "default", *spaces), rows))
     say(f"\n{_space_summary(entry)}")
 
 
-def _parameter(entry: "Entry", name: str) -> tuple[str, str, str]:
+def _parameter(entry: "Entry", name: str, spaces: Iterable["Space"]) -> tuple[str, ...]:
     default = json.dumps(entry.params[name]) if name in entry.params else "automatic"
-    return name, default, ", ".join(map(json.dumps, entry.space.get(name, ())))
+    return name, default, *(", ".join(map(json.dumps, each.get(name, ()))) for each in spaces)
 
 
 def _space_summary(entry: "Entry") -> str:
@@ -72,7 +75,8 @@ def _space_summary(entry: "Entry") -> str:
 
     if not entry.space:
         return "It has nothing to tune."
-    summary = f"Search space: {entry.search_space_size:,} combinations"
+    whose = "The edge paper's search space" if entry.further_space else "Search space"
+    summary = f"{whose}: {entry.search_space_size:,} combinations"
     reasons = list(filter(None, map(entry.invalid, points(entry.space)))) if entry.rules else []
     if not reasons:
         return f"{summary}."

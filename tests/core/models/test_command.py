@@ -24,7 +24,7 @@ def test_a_group_lists_its_members_only():
 
 def test_a_model_shows_its_space_and_how_much_of_it_is_valid():
     shown = models("SAITS")
-    assert "20, 35, 50, 80" in shown
+    assert "20, 35, 50, 80" in shown and "0.0, 0.3, 0.5" in shown
     assert "8,748 combinations, of which 2,268 are valid" in shown
     assert json.loads(models("TRMF", "--json"))["space"]["K"] == [2, 4, 8]
 
