@@ -67,6 +67,11 @@ class Column:
     increments: Floats | None = None
     """Where `raw` is a running total of rain: what each row added to it, in the file's unit."""
 
+    @classmethod
+    def empty(cls, source: str, unit: str | None, conversion: Unit | None, length: int) -> "Column":
+        flags = np.full(length, Flag.MISSING, dtype=np.uint8)
+        return cls(source, unit, conversion, np.full(length, np.nan), flags)
+
     @property
     def unit(self) -> str | None:
         """The unit of `values`."""

@@ -48,10 +48,12 @@ class Series:
         return replace(self, start=start, values=self.values[first:stop])
 
     def select(self, variables: Sequence[str]) -> "Series":
-        columns = [self.variables.index(name) for name in variables]
+        return self.at_columns([self.variables.index(name) for name in variables])
+
+    def at_columns(self, columns: list[int]) -> "Series":
         return replace(
             self,
-            variables=tuple(variables),
+            variables=tuple(self.variables[column] for column in columns),
             units=tuple(self.units[column] for column in columns),
             values=self.values[:, columns],
         )

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _MISSING = np.uint8(Flag.MISSING)
+_NO_READING = ["filled", "rejected", "provisional"]
 _INTEGER = r"^-?(0|[1-9]\d{0,14})$"
 _NUMBER = r"^[-+]?((0|[1-9]\d{0,14})(\.\d*)?|\.\d+)(e[-+]?\d+)?$|^[-+]?inf$"
 """Neither 007 nor a serial of twenty digits: they are names, which a number would spoil."""
@@ -80,7 +81,7 @@ def without_earlier_fills(record: Record) -> Record:
     others, columns = carried_columns(record, record.columns, ()), dict(record.columns)
     for name, column in record.columns.items():
         if flags := others.get(f"{name}_flag"):
-            fills = pc.is_in(flags.cells.cast(pa.string()), pa.array(["filled", "rejected"]))
+            fills = pc.is_in(flags.cells.cast(pa.string()), pa.array(_NO_READING))
             fills = fills.to_numpy(zero_copy_only=False)
             if fills.any():
                 columns[name] = replace(column, flags=np.where(fills, _MISSING, column.flags))

@@ -15,6 +15,10 @@ from gapfarm.data.variables import ORDERED, STANDARD, WIND
 from gapfarm.filling.inputs import FillInput
 from gapfarm.models.interface import NORMAL_90, Imputation
 
+PROVISIONAL = "provisional"
+
+_FEWEST_EQUAL = 30
+"""Fewer readings do not show that a variable is constant, where a model has learnt otherwise."""
 _DIGITS = 4
 """Fills are rounded to this many significant digits of their column's spread, or to whole units."""
 
@@ -28,6 +32,8 @@ class FilledColumn:
     """Cells left as the file has them: observed, suspect, or with nothing to report."""
     band: Floats
     """Rows × (value, lower, upper). The bounds are NaN where there are none."""
+    provisional: Bools | None = None
+    """In a growing file, the cells that a later run may change."""
 
     @property
     def values(self) -> Floats:
@@ -40,7 +46,8 @@ class FilledColumn:
     @property
     def flags(self) -> NDArray[np.str_]:
         states = [self.kept & self.column.suspect, self.kept, self.column.faulty, self.filled]
-        return np.select(states, ["suspect", "observed", "rejected", "filled"], "empty")
+        flags = np.select(states, ["suspect", "observed", "rejected", "filled"], "empty")
+        return flags if self.provisional is None else np.where(self.provisional, PROVISIONAL, flags)
 
     def hold(self, low: Floats | float, high: Floats | float) -> None:
         """Keep the fills within bounds, of which NaN is none."""
@@ -96,9 +103,10 @@ class Placement:
             weights = np.where(kept | _in_long_gap(record, sound, max_gap_s), np.nan, share)
             outputs[name] = _Output(kept, weights, _decimals(column), _limits(name, column))
         steps = series_rows(record, series.step_s).clip(0, len(series) - 1)
-        lows, highs = np.nanmin(series.values, axis=0), np.nanmax(series.values, axis=0)
-        ranges = zip(series.variables, lows, highs, strict=True)
-        constants = {name: low for name, low, high in ranges if low == high}
+        lows, highs = np.fmin.reduce(series.values), np.fmax.reduce(series.values)
+        enough = np.isfinite(series.values).sum(axis=0) >= _FEWEST_EQUAL * given.is_learnt
+        ranges = zip(series.variables, lows, highs, enough, strict=True)
+        constants = {name: low for name, low, high, sure in ranges if sure and low == high}
         return cls(given, record.columns, steps, outputs, constants)
 
     @property
@@ -159,6 +167,8 @@ def _share_of_step(record: Record) -> Floats:
 
 def _decimals(column: Column) -> int:
     observed = column.amounts[column.observed]
+    if not len(observed):
+        return _DIGITS - 1
     spread = np.ptp(observed) or min(np.abs(observed).max(), 1.0) or 1.0
     return max(0, _DIGITS - int(np.ceil(np.log10(spread))))
 
@@ -173,7 +183,8 @@ def _in_long_gap(record: Record, kept: Bools, max_gap_s: int | None) -> Bools:
 def _limits(name: str, column: Column) -> tuple[float, float]:
     if (variable := STANDARD.get(name)) is None:
         # What has never been below zero, such as radiation, probably cannot be.
-        return (0.0 if column.raw[column.observed].min() >= 0 else -inf), inf
+        seen = column.raw[column.observed]
+        return (0.0 if len(seen) and seen.min() >= 0 else -inf), inf
     if column.conversion is None:
         return (0.0 if variable.low >= 0 else -inf), inf
     low, high = column.to_source_unit(np.array([variable.low, variable.high])).tolist()

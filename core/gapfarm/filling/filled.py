@@ -1,10 +1,11 @@
 """A record with its gaps filled, and the other ways that those gaps may have gone."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
 
+from gapfarm.arrays import Bools
 from gapfarm.data.record import Record
 from gapfarm.durations import parse_duration
 from gapfarm.filling.columns import FilledColumn, Placement
@@ -33,6 +34,10 @@ class FilledRecord:
     closest: Imputation
     """What the model gave: each cell's likeliest value, in the series' units."""
     rules: FillRules
+    provisional: Mapping[str, Bools] = field(default_factory=dict)
+    """In a growing file, the cells of each variable that a later run may change."""
+    daily_from: int | None = None
+    """The row of the series from which days settle one by one, as for `plausible.course`."""
 
     @property
     def record(self) -> Record:
@@ -47,7 +52,7 @@ class FilledRecord:
     def imputation(self) -> Imputation:
         given = self.request.input
         if self.is_plausible:
-            return plausible.course(self.closest, given.series, given.neighbours)
+            return plausible.course(self.closest, given.series, given.neighbours, self.daily_from)
         return self.closest
 
     @cached_property
@@ -64,7 +69,10 @@ class FilledRecord:
 
     @cached_property
     def columns(self) -> dict[str, FilledColumn]:
-        return self.placement.columns(self.imputation)
+        return {
+            name: replace(column, provisional=self.provisional.get(name))
+            for name, column in self.placement.columns(self.imputation).items()
+        }
 
     @property
     def keeps_suspects(self) -> bool:

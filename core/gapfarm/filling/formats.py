@@ -56,13 +56,17 @@ def write_table(table: Table, about: Mapping[str, Any], path: Path) -> None:
     with replacing(path) as draft:
         if kind == CSV:
             write_csv(table, draft)
-            with replacing(files_of(path)[1]) as beside:
-                beside.write_text(json.dumps(about, indent=2) + "\n")
+            write_about(about, path)
         else:
             import pandas as pd
 
             write = _write_workbook if kind == XLSX else _write_parquet
             write(pd.DataFrame(table, copy=False), about, draft)
+
+
+def write_about(about: Mapping[str, Any], csv_path: Path) -> None:
+    with replacing(files_of(csv_path)[1]) as draft:
+        draft.write_text(json.dumps(about, indent=2) + "\n")
 
 
 def write_csv(table: Table, path: Path) -> None:

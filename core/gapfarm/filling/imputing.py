@@ -3,13 +3,15 @@
 import io
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import replace
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from gapfarm.arrays import Floats
+from gapfarm.data.series import Series
 from gapfarm.errors import InputError
 from gapfarm.filling import stopwatch
 from gapfarm.filling.bundle import Bundle
@@ -17,14 +19,20 @@ from gapfarm.filling.inputs import FillInput
 from gapfarm.filling.request import FillRequest, FillResult
 from gapfarm.jobs import ModelConfig
 from gapfarm.models import saving
-from gapfarm.models.interface import Encoder, Imputation, Model
+from gapfarm.models.interface import NORMAL_90, Encoder, Imputation, Model
 from gapfarm.models.runtimes import needs_worker_extra
 from gapfarm.wording import ON_COMMAND_LINE
 
 
 def fit_and_impute(request: FillRequest) -> FillResult:
-    imputation = _imputed(_fitted(request), request.input, request.input.encoder())
-    return FillResult(imputation=imputation)
+    given = learnt = request.input
+    if given.training:
+        learnt = replace(given, series=given.training.series, neighbours=given.training.neighbours)
+        if not request.pick.entry.transfers:
+            return FillResult(_afresh(request, _build(request.pick), learnt.encoder))
+    elif given.dead:
+        raise InputError(given.record.why_unusable(given.dead[0]))
+    return FillResult(_imputed(_fitted(replace(request, input=learnt)), given, learnt.encoder()))
 
 
 def fit_and_save(request: FillRequest) -> FillResult:
@@ -35,7 +43,7 @@ def apply(bundle: Bundle, request: FillRequest) -> Imputation:
     if bundle.saved is None:
         model = _build(request.pick)
         with stopwatch.imputing():
-            imputation = _imputed(_fitted(request, model), request.input, request.input.encoder())
+            imputation = _afresh(request, model, lambda: bundle.encoder_for(request.input))
         note = f"{request.pick.model} has nothing to save, so it was fitted again on this record."
         return replace(imputation, notes=(note, *imputation.notes))
     encoder, model = bundle.encoder_for(request.input), _build(request.pick)
@@ -55,6 +63,38 @@ def apply(bundle: Bundle, request: FillRequest) -> Imputation:
         raise
     except Exception as error:
         raise damaged from error
+
+
+def _afresh(request: FillRequest, model: Model, earlier: Callable[[], Encoder]) -> Imputation:
+    """For a model that keeps nothing. A dead sensor gets the mean of its `earlier` readings."""
+    given = request.input
+    alive = replace(given, series=_alive(given.series), neighbours=None)
+    if given.neighbours and np.isfinite(given.neighbours.values).any():
+        alive = replace(alive, neighbours=_alive(given.neighbours))
+    found = _imputed(_fitted(replace(request, input=alive), model), alive, alive.encoder())
+    if not given.dead:
+        return found
+    usual, is_alive = earlier().values, ~np.isin(given.series.variables, given.dead)
+
+    def widened(part: Floats, z: float) -> Floats:
+        whole = usual.to_units(np.full(given.series.values.shape, z))
+        whole[:, is_alive] = part
+        return whole
+
+    note = (
+        f"{request.pick.model} keeps nothing that it has learnt, so {', '.join(given.dead)} "
+        "got the mean of the record that it was first fitted on."
+    )
+    return Imputation(
+        values=widened(found.values, 0),
+        lower=None if found.lower is None else widened(found.lower, -NORMAL_90),
+        upper=None if found.upper is None else widened(found.upper, NORMAL_90),
+        notes=(*found.notes, note),
+    )
+
+
+def _alive(series: Series) -> Series:
+    return series.at_columns(np.flatnonzero(np.isfinite(series.values).any(axis=0)).tolist())
 
 
 def _fitted(request: FillRequest, built: Model | None = None) -> Model:

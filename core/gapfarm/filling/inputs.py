@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gapfarm.arrays import Ints
 from gapfarm.data import network
 from gapfarm.data.grid import to_series
-from gapfarm.data.record import Flag, Record
+from gapfarm.data.reading.names import own_name
+from gapfarm.data.record import Column, Flag, Record
 from gapfarm.data.reference.aligning import reference_over
 from gapfarm.data.series import Series
 from gapfarm.data.variables import STANDARD, WIND
@@ -15,6 +17,32 @@ from gapfarm.errors import InputError
 from gapfarm.models.interface import Encoder, Inputs
 
 _ANEMOMETER = ("wind_speed", "wind_dir")
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """The columns that a model has learnt from, each as its variable and its unit."""
+
+    columns: tuple[tuple[str, str | None], ...]
+    neighbours: tuple[tuple[str, str | None], ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """What a model learns from."""
+
+    series: Series
+    neighbours: Series | None
+
+    @property
+    def fitted(self) -> Fitted:
+        return Fitted(_columns(self.series), _columns(self.neighbours))
+
+    @property
+    def readings(self) -> Ints:
+        """How many each column has, the neighbours' last."""
+        parts = [each.values for each in (self.series, self.neighbours) if each is not None]
+        return np.isfinite(np.hstack(parts)).sum(axis=0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +56,10 @@ class FillInput:
     """The neighbours' columns, and then the reference's."""
     lenders: tuple[str, ...] = ()
     """Whose each of those columns is."""
+    is_learnt: bool = False
+    """Whether the model knows these variables from other readings."""
+    training: Training | None = None
+    """Earlier weeks to learn from in place of these, in which a sensor has died."""
 
     @classmethod
     def of(
@@ -37,21 +69,29 @@ class FillInput:
         neighbours: Mapping[str, Record] | None = None,
         *,
         in_network: bool = False,
+        fitted: Fitted | None = None,
     ) -> "FillInput":
         """By default, the standard variables that have readings, or else every column.
 
         A neighbour that has nothing to lend is a mistake, except in a network where another has.
+        For a model that is `fitted` already, a sensor may be dead throughout, here or next door.
         """
         record = record.completed()
-        outputs = _outputs(record, variables)
+        if fitted and variables:
+            record, outputs = _with_empty_columns(record, fitted), tuple(variables)
+            _check_any_alive(record, outputs)
+        else:
+            outputs = _outputs(record, variables)
         # Speed is filled as itself: the length of a filled vector would be too short.
         modelled = [part for name in outputs for part in (WIND if name == "wind_dir" else [name])]
-        whole = to_series(_with_a_speed(record), record.step_s)
+        had_speed = fitted and ("wind_speed" in outputs or dict(fitted.columns).get(WIND[0]))
+        whole = to_series(record if had_speed else _with_a_speed(record), record.step_s)
+        whole = _with_dead(whole, record) if fitted else whole
         if lacking := [name for name in modelled if name not in whole.variables]:
             raise InputError(record.why_unusable(lacking[0]))
         series = whole.select(list(dict.fromkeys(modelled)))
-        lent, useless = _lent(record, series, neighbours or {})
-        if useless and not (in_network and lent):
+        lent, useless = _lent(record, series, neighbours or {}, fitted)
+        if useless and not ((in_network or fitted) and lent):
             raise InputError("; ".join(useless[:3]))
         record = replace(record, notes=(*record.notes, *useless))
         around = list(lent.items())
@@ -59,7 +99,7 @@ class FillInput:
             around.append(("reference", reference_over(record.reference, series)))
         lenders = tuple(name for name, each in around for _ in each.variables)
         joined = network.side_by_side([each for _, each in around]) if around else None
-        return cls(record, outputs, series, joined, lenders)
+        return cls(record, outputs, series, joined, lenders, is_learnt=fitted is not None)
 
     @property
     def not_filled(self) -> list[str]:
@@ -72,11 +112,57 @@ class FillInput:
         columns = self.record.columns
         return [n for n, c in columns.items() if c.suspect.any() and not c.observed.any()]
 
+    @property
+    def dead(self) -> list[str]:
+        """The series' variables that have no reading at all."""
+        columns = zip(self.series.variables, self.series.values.T, strict=True)
+        return [name for name, values in columns if np.isnan(values).all()]
+
     def encoder(self) -> Encoder:
         return Encoder.of(self.series, self.neighbours)
 
     def encoded(self, encoder: Encoder) -> Inputs:
         return encoder.inputs(self.series, self.neighbours)
+
+
+def output_names(variables: Sequence[str]) -> tuple[str, ...]:
+    """The wind's components are written as its speed and direction."""
+    parts = (_ANEMOMETER if name in WIND else [name] for name in variables)
+    return tuple(dict.fromkeys(name for part in parts for name in part))
+
+
+def _columns(series: Series | None) -> tuple[tuple[str, str | None], ...]:
+    return () if series is None else tuple(zip(series.variables, series.units, strict=True))
+
+
+def _with_empty_columns(record: Record, fitted: Fitted) -> Record:
+    """The reader passes over an empty column, unless it is a standard variable's."""
+    names = {own_name(n): n for each in record.originals for n in each.cells.schema.names}
+    empty = {
+        name: Column.empty(names[name], unit, None, len(record))
+        for name, unit in fitted.columns
+        if name in names and name not in record.columns and name not in STANDARD
+    }
+    return replace(record, columns=record.columns | empty)
+
+
+def _check_any_alive(record: Record, outputs: Sequence[str]) -> None:
+    for name in outputs:
+        if name not in record.columns:
+            raise InputError(record.why_unusable(name))
+    if not any(record.columns[name].observed.any() for name in outputs):
+        raise InputError("no variable has a valid reading, so there is nothing to fill from")
+
+
+def _with_dead(series: Series, record: Record) -> Series:
+    """With an empty column for each of the record's that has no valid reading."""
+    units = {name: column.unit for name, column in record.columns.items()}
+    if "wind_dir" in units and "wind_speed" in units:
+        units = dict.fromkeys(WIND, units["wind_speed"]) | units
+    dead = {name: unit for name, unit in units.items() if name not in series.variables}
+    values = np.full((len(series), len(dead)), np.nan)
+    empty = replace(series, variables=tuple(dead), units=tuple(dead.values()), values=values)
+    return network.side_by_side([series, empty])
 
 
 def _outputs(record: Record, variables: Sequence[str] | None) -> tuple[str, ...]:
@@ -109,7 +195,7 @@ def _with_a_speed(record: Record) -> Record:
 
 
 def _lent(
-    record: Record, series: Series, neighbours: Mapping[str, Record]
+    record: Record, series: Series, neighbours: Mapping[str, Record], fitted: Fitted | None
 ) -> tuple[dict[str, Series], list[str]]:
     """What each neighbour has of the same variables on the same rows, or why it has nothing."""
     _, *aligned = network.on_one_clock({"the station": record, **neighbours}).values()
@@ -124,4 +210,19 @@ def _lent(
             useless.append(f'neighbour "{name}" does not overlap the station in time')
         else:
             lent[name] = found
-    return lent, useless
+    if fitted is None:
+        return lent, useless
+    expected = [name for name, _ in fitted.neighbours]
+    reference = record.reference.series.variables if record.reference else ()
+    expected = expected[: len(expected) - len(reference)]
+    if expected == [name for each in lent.values() for name in each.variables]:
+        return lent, useless
+    # A neighbour's sensor has died or revived, so each lends the columns that are next expected.
+    for name, neighbour in zip(neighbours, aligned, strict=True):
+        whole, shared = _with_dead(to_series(neighbour, series.step_s), neighbour), []
+        for variable in series.variables:
+            if variable in whole.variables and expected[:1] == [variable]:
+                shared.append(expected.pop(0))
+        if shared:
+            lent[name] = network.over(whole.select(shared), series)
+    return {name: lent[name] for name in neighbours if name in lent}, useless

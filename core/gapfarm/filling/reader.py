@@ -1,6 +1,6 @@
 """Reads a station for a fill, with its neighbours and its reference."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,7 +15,7 @@ from gapfarm.data.reference.aligning import with_reference
 from gapfarm.data.stations import StationData, checked_records, paths_of, record_of
 from gapfarm.errors import at
 from gapfarm.filling.carried import without_earlier_fills
-from gapfarm.filling.inputs import FillInput
+from gapfarm.filling.inputs import FillInput, Fitted
 from gapfarm.filling.provenance import Source, source
 from gapfarm.filling.request import FillRequest, Pick
 
@@ -67,15 +67,22 @@ class StationReader:
         data: StationData,
         variables: Sequence[str] = (),
         alignment: Alignment | None = None,
+        *,
+        fitted: Fitted | None = None,
+        load: Callable[[StationData, ReadOptions], Record] | None = None,
     ) -> FillRequest:
-        """`alignment` is the reference's, where a bundle remembers it."""
+        """A bundle remembers the reference's `alignment`, and the columns that it was `fitted` on.
+
+        `load` gives each station's record, in place of reading all of its files.
+        """
         record, *others = checked_records(
-            data, self.neighbours, self.reading, self.quality, self._record
+            data, self.neighbours, self.reading, self.quality, load or self._record
         )
         around = dict(zip(self._neighbour_names(), others, strict=True))
         record, paths = self._with_reference(record, alignment), paths_of(data)
         with at(paths[0]) if paths else nullcontext():
-            return FillRequest(pick, FillInput.of(record, variables or pick.variables, around))
+            given = FillInput.of(record, variables or pick.variables, around, fitted=fitted)
+            return FillRequest(pick, given)
 
     def _neighbour_names(self) -> list[str]:
         stems = [next((path.stem for path in paths_of(each)), "") for each in self.neighbours]

@@ -5,7 +5,7 @@ from typing import Any
 
 from gapfarm.data.quality.periods import flag_notes
 from gapfarm.errors import InputError
-from gapfarm.filling.inputs import FillInput
+from gapfarm.filling.inputs import FillInput, output_names
 from gapfarm.jobs import ModelConfig
 from gapfarm.models.interface import Imputation
 from gapfarm.wording import argument, either
@@ -50,6 +50,11 @@ class FillRequest:
             notes.append(
                 f"In the sweep, {model} had neighbours. Without {_neighbours()} it may do worse."
             )
+        if dead := output_names(self.input.dead):
+            names = ", ".join(name for name in dead if name in self.input.outputs)
+            notes.append(f"With no valid reading here, and filled throughout: {names}")
+        if "rain" in dead:
+            notes.append("With no rain to go by, its fills add up to too little.")
         if others := ", ".join(self.input.not_filled):
             notes.append(f"Not filled, unless named with {argument('variables')}: {others}")
         return notes

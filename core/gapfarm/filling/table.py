@@ -81,9 +81,12 @@ class FilledTable:
                 table[f"{name}_unit"] = np.full(len(record), unit)
         return table
 
-    def write(self, path: Path, about: Mapping[str, Any]) -> None:
+    def about(self, provenance: Mapping[str, Any]) -> dict[str, Any]:
         others = {n: {"column": c.source, "unit": c.unit or None} for n, c in self.carried.items()}
-        about, kind = {**about, "other_columns": others}, formats.format_of(path)
+        return {**provenance, "other_columns": others}
+
+    def write(self, path: Path, provenance: Mapping[str, Any]) -> None:
+        about, kind = self.about(provenance), formats.format_of(path)
         if kind == formats.NETCDF:
             from gapfarm.filling.netcdf import write_netcdf
 

@@ -18,12 +18,14 @@ from gapfarm.wording import argument
 if TYPE_CHECKING:
     import pandas as pd
 
+    from gapfarm.filling.growing.appending import Appended
+
 
 @dataclass(frozen=True)
 class Written:
     """A fill that is done. Only its `frame` needs pandas."""
 
-    table: FilledTable
+    table: "FilledTable | Appended"
     attrs: dict[str, Any]
 
     @property

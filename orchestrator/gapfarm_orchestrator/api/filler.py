@@ -93,8 +93,11 @@ class Filler(StationReader):
 
     def request(self, data: StationData) -> FillRequest:
         """With the named model, or else the sweep's pick for its network."""
+        return self.request_with(self.pick_for(data), data, self.variables)
+
+    def pick_for(self, data: StationData) -> Pick:
         name = self.reading.station or next((path.stem for path in paths_of(data)), None)
-        return self.request_with(self._pick(name, own=False), data, self.variables)
+        return self._pick(name, own=False)
 
     def network_requests(self, stations: Mapping[str, StationData]) -> dict[str, FillRequest]:
         """For each station, with all the others as its neighbours."""

@@ -15,6 +15,7 @@ from gapfarm.filling.filled import FilledRecord, FillRules
 from gapfarm.filling.provenance import Source, describe, source
 from gapfarm.filling.request import FillRequest, FillResult, Pick
 from gapfarm.forms import listed
+from gapfarm.wording import argument
 from gapfarm_orchestrator.api.fill_output import FillOutput, Written, attributes, station_paths
 from gapfarm_orchestrator.api.filler import Filler
 from gapfarm_orchestrator.api.notebook import default_progress
@@ -48,16 +49,18 @@ def fill(
     intervals: bool = False,
     gaps: bool = False,
     plot: bool = False,
+    append: bool = False,
     **options: Any,
 ) -> "pd.DataFrame":
     """A station with its gaps filled and each cell flagged, also written to `output` if given.
 
+    With `append`, the output is brought up to date, and the rows added or revised are returned.
     `attrs` holds the `model`, any `notes`, the `counts` of each flag, the `files` written, the
     provenance as `about`, and any list of `gaps`. docs/python.md lists the `options`.
     """
     options |= {"max_gap": max_gap, "replace_suspect": replace_suspect, "closest": closest}
     options |= {"output": output, "intervals": intervals, "gaps": gaps, "plot": plot}
-    return write_filled(data, model, bundle=bundle, **options).frame
+    return write_filled(data, model, bundle=bundle, append=append, **options).frame
 
 
 def write_filled(
@@ -72,6 +75,7 @@ def write_filled(
     intervals: bool,
     gaps: bool,
     plot: bool,
+    append: bool,
     **options: Any,
 ) -> Written:
     """`fill`, short of making a DataFrame, for which a board should not have to import pandas."""
@@ -79,6 +83,8 @@ def write_filled(
     station = _OneStation(Filler(model, **options), data, _path(bundle))
     fill_output = FillOutput(_path(output), intervals=intervals, gaps=gaps, plot=plot)
     fill_output.check_files(station.files)
+    if append:
+        return station.append(rules, fill_output)
     return fill_output.write(*station.filled(rules, fill_output.check_request))
 
 
@@ -212,6 +218,28 @@ class _OneStation:
         sources = self._filler.sources(self._data)
         [(_, result)] = self._filler.run({_ONLY_STATION: request})
         return _filled(self._filler, request, result, rules, sources)
+
+    def append(self, rules: FillRules, output: FillOutput) -> Written:
+        from gapfarm.filling.growing.appending import AppendJob
+
+        filler, path = self._filler, output.path
+        if path is None or path.suffix.lower() != formats.CSV:
+            raise InputError(f"{argument('append')} adds to a CSV file, so give one as the output")
+        others = {"gaps": output.gaps, "plot": output.plot, "on_workers": filler.on_workers}
+        for name in filter(others.get, others):
+            raise InputError(f"{argument(name)} cannot be used with {argument('append')}")
+        appended = AppendJob(
+            data=self._data,
+            output=path,
+            reader=filler,
+            model=self._bundle or filler.pick_for(self._data),
+            variables=filler.variables,
+            rules=rules,
+            intervals=output.intervals,
+            check=output.check_request,
+        ).run()
+        attrs = attributes(appended.about, output.files if appended.table else [])
+        return Written(appended, attrs | {"counts": appended.counts})
 
 
 def _filled(

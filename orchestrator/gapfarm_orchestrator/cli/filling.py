@@ -98,17 +98,23 @@ def fill(
         bool, typer.Option("--gaps", help="List the gaps, in a CSV beside it.")
     ] = False,
     plot: Annotated[bool, typer.Option("--plot", help="Draw it, as a PNG beside it.")] = False,
+    append: Annotated[
+        bool, typer.Option("--append", help="Bring the output up to date with a growing file.")
+    ] = False,
 ) -> None:
     """Fill a record's real gaps, and flag each cell."""
     options |= {"output": output, "intervals": intervals, "gaps": gaps, "plot": plot}
     bundle = options.pop("bundle")
+    if append and (network or not files):
+        raise InputError("--append follows one station's files, so run it for each station")
     if network:
         if bundle:
             raise InputError("a bundle is one station's, so it cannot fill a --network")
         with _network_progress() as progress:
             frames = gapfarm.fill_network(files or [], progress=progress, **options)
     elif files:
-        _print_filled("", _fill_one(files, bundle, options))
+        attrs = _fill_one(files, bundle, options | {"append": append})
+        _print_filled("", attrs, (*_FLAGS, "provisional") if append else _FLAGS)
         return
     elif options["sweep"] and not bundle:
         with _progress(options) as progress:
@@ -193,11 +199,14 @@ def _network_progress() -> Iterator[Callable[[Any], None]]:
         yield show
 
 
-def _print_filled(station: str, attrs: dict[str, Any]) -> None:
+def _print_filled(station: str, attrs: dict[str, Any], flags: tuple[str, ...] = _FLAGS) -> None:
     for line in attrs["notes"]:
         note(f"{station}: {line}" if station else line)
-    rows = [(name, *(found[flag] for flag in _FLAGS)) for name, found in attrs["counts"].items()]
-    console().print(table(("variable", *_FLAGS), rows, title=station or None))
+    if not attrs["files"]:
+        say("There is no new line, so nothing was written.")
+        return
+    rows = [(name, *(found[flag] for flag in flags)) for name, found in attrs["counts"].items()]
+    console().print(table(("variable", *flags), rows, title=station or None))
     say(_outcome(attrs))
 
 

@@ -74,7 +74,7 @@ def spikes(station: Station, neighbours: Sequence[Station]) -> Iterator[Finding]
 def _spike_rows(station: Station, name: str) -> Ints:
     readings = station[name]
     index, before, lesser_jump = _between_jumps(readings)
-    around = _windows(readings.values, index, 2 * _longest_spike(readings))
+    around = _windows(readings.values, index, 2 * longest_spike(readings))
     height = readings.values[index] - np.median(around, axis=1)
     stormy = _STORMY * np.median(np.abs(np.diff(around, axis=1)), axis=1)
     stands_out = np.abs(height) > np.maximum(stormy, limit(readings, readings.step_s) / 2)
@@ -111,7 +111,7 @@ def in_cyclone(station: Station, name: str, index: Ints, depth: Floats) -> Bools
     return (gales > _GALE) & (depth > 0) & (depth < _CYCLONE_DEPTH * gales**2)
 
 
-def _longest_spike(readings: Readings) -> int:
+def longest_spike(readings: Readings) -> int:
     if RULES[readings.name].gusty:
         return 2
     return int(np.clip(30 * MINUTE_S // readings.step_s, 3, 10))
@@ -155,7 +155,7 @@ def _between_jumps(readings: Readings) -> tuple[Ints, Ints, Floats]:
     lesser, greater = np.minimum(sizes[:-1], sizes[1:]), np.maximum(sizes[:-1], sizes[1:])
     size = np.where(lesser > 0, lesser, greater * (greater > gross(readings)))
     lengths = np.diff(edges)
-    lengths[(size == 0) | (lengths > _longest_spike(readings))] = 0
+    lengths[(size == 0) | (lengths > longest_spike(readings))] = 0
     firsts = np.repeat(edges[:-1], lengths)
     return firsts + timing.ranks(lengths), (firsts - 1).clip(0), np.repeat(size, lengths)
 

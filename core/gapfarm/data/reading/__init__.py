@@ -33,7 +33,7 @@ def read_record(paths: Sequence[Path], options: ReadOptions = _NOTHING_STATED) -
     """One station, from one file or several."""
     stations = _stations(paths, options)
     with _naming(paths):
-        return merge(_only(stations), options)
+        return merge(only_station(stations), options)
 
 
 def read_records(
@@ -50,7 +50,7 @@ def read_records(
 def read_frame(frame: "pd.DataFrame", options: ReadOptions = _NOTHING_STATED) -> Record:
     """One station from a DataFrame."""
     parts = read_parts(frame_table(frame), options)
-    return merge(_only({str(name): [part] for name, part in parts.items()}), options)
+    return merge(only_station({str(name): [part] for name, part in parts.items()}), options)
 
 
 def frame_table(frame: "pd.DataFrame") -> TextTable:
@@ -68,7 +68,7 @@ def frame_table(frame: "pd.DataFrame") -> TextTable:
     return from_arrow(pa.table(list(map(pa.array, columns)), names=list(map(str, frame.columns))))
 
 
-def _only(stations: dict[str, list[FileReadings]]) -> list[FileReadings]:
+def only_station(stations: dict[str, list[FileReadings]]) -> list[FileReadings]:
     names = list(stations)
     if len(names) > 1:
         listed = ", ".join(names[:10]) + (", ..." if names[10:] else "")

@@ -37,7 +37,11 @@ class FileReadings:
 
 
 def read_parts(
-    table: TextTable, options: ReadOptions, vendor: Vendor | None = None
+    table: TextTable,
+    options: ReadOptions,
+    vendor: Vendor | None = None,
+    *,
+    refuses_repeated_hour: bool = True,
 ) -> dict[str | None, FileReadings]:
     vendor = vendor or recognise(table)
     table = reports.unpacked(table, vendor)
@@ -54,7 +58,7 @@ def read_parts(
             raise InputError(unknown("station", options.station, names.values()))
         stations = {name: stations[name]}
     return {
-        name: _part(table, stamps, vendor, options, notes)
+        name: _part(table, stamps, vendor, options, notes, refuses_repeated_hour)
         for name, (table, stamps) in stations.items()
     }
 
@@ -79,12 +83,17 @@ def _unstamped_notes(table: TextTable, stamps: Stamps) -> list[str]:
 
 
 def _part(
-    table: TextTable, stamps: Stamps, vendor: Vendor, options: ReadOptions, notes: tuple[str, ...]
+    table: TextTable,
+    stamps: Stamps,
+    vendor: Vendor,
+    options: ReadOptions,
+    notes: tuple[str, ...],
+    refuses_repeated_hour: bool,
 ) -> FileReadings:
     table, stamps = reports.observations(table, stamps)
     clock = read_clock(stamps, table, vendor, options)
     columns = read_columns(with_stated_units(table), vendor, options, clock.wall_s)
-    if clock.offset_s is None and (np.diff(clock.wall_s) <= 0).any():
+    if clock.offset_s is None and refuses_repeated_hour and (np.diff(clock.wall_s) <= 0).any():
         conflicts_s = _conflicts(clock.wall_s, columns.by_name)
         refuse_repeated_hour(conflicts_s, timing.median_step(clock.wall_s))
     return FileReadings(

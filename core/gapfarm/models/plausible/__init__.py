@@ -30,8 +30,17 @@ def applies_to(entry: Entry) -> bool:
     return entry.family != "naive"
 
 
-def course(closest: Imputation, visible: Series, neighbours: Series | None = None) -> Imputation:
-    """The default fill, in which rain and wind keep their totals and distributions."""
+def course(
+    closest: Imputation,
+    visible: Series,
+    neighbours: Series | None = None,
+    daily_from: int | None = None,
+) -> Imputation:
+    """The default fill, in which rain and wind keep their totals and distributions.
+
+    From row `daily_from` on, each day gets its own expected rain. A growing file takes each day's
+    fills from another call, so rain that one call moved to another day would be lost, or doubled.
+    """
     values, changed = closest.values.copy(), []
     for index, name in enumerate(visible.variables):
         column = visible.values[:, index]
@@ -39,7 +48,8 @@ def course(closest: Imputation, visible: Series, neighbours: Series | None = Non
         if name not in SKEWED or not missing.any() or not _varies(column):
             continue
         if name == "rain":
-            values[missing, index] = Rain(column, values[:, index], visible, neighbours).course()
+            rain = Rain(column, values[:, index], visible, neighbours)
+            values[missing, index] = rain.course(daily_from)
         else:
             drawn = np.array(list(draw_column(index, closest, visible, neighbours, wind.DRAWS)))
             values[missing, index] = wind.speeds(values[missing, index], drawn, missing, visible)

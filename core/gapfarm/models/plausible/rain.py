@@ -54,11 +54,12 @@ class Rain:
                 alike = _with_sources(there, sources, wet)
                 self.outlooks.append(Outlook(predictors, rehearsed[alike], parts[which], sources))
 
-    def course(self) -> Floats:
+    def course(self, daily_from: int | None = None) -> Floats:
+        daily_from = len(self.rain) if daily_from is None else daily_from
         # Seeded by where the gaps begin, so that the luck of rounding differs between records.
         rng = np.random.default_rng([self.missing.argmax(), self._wet_rows[0]])
         hints = np.concatenate([[0], np.cumsum(self.closest)])
-        return self._spread([each.typical(hints, rng) for each in self.outlooks], rng)
+        return self._spread([each.typical(hints, daily_from, rng) for each in self.outlooks], rng)
 
     def draws(self, count: int) -> Iterator[Floats]:
         for number in range(count):
@@ -133,7 +134,7 @@ class Outlook:
         doubt = rng.lognormal(-(self._doubt**2) / 2, self._doubt)
         return np.where(among_wet > 0, self.amounts[places, which] * doubt, 0)
 
-    def typical(self, hints: Floats, rng: np.random.Generator) -> Floats:
+    def typical(self, hints: Floats, daily_from: int, rng: np.random.Generator) -> Floats:
         """Totals that give each third of a month its expected rain and number of wet days.
 
         Fractions of a wet day carry over. The most goes where the most is expected, by this
@@ -142,7 +143,7 @@ class Outlook:
         rows, totals = self.parts.rows, np.zeros(len(self.expected))
         promise = self.expected + hints[rows.stop] - hints[rows.start]
         owed = rng.random(2)
-        for places in _dekads(self.series, rows.start):
+        for places in _dekads(self.series, rows, daily_from):
             amounts = self.amounts[places]
             chances = np.broadcast_to(self.chance[places, None] / amounts.shape[1], amounts.shape)
             falls: list[float] = []
@@ -187,9 +188,10 @@ def _typical_falls(
     return falls * (amounts @ chances) / min(chances.sum(), 1) / falls.sum()
 
 
-def _dekads(series: Series, rows: Ints) -> list[Ints]:
-    """The places in sorted `rows` that share a third of a calendar month."""
-    days = days_of(series, rows).astype("datetime64[D]")
+def _dekads(series: Series, parts: Stretches, alone_from: int) -> list[Ints]:
+    """The places of the sorted parts that share a third of a month. The last ones stand alone."""
+    days = days_of(series, parts.start).astype("datetime64[D]")
     months = days.astype("datetime64[M]")
     dekad = 3 * months.astype(np.int64) + np.minimum((days - months).astype(np.int64) // 10, 2)
-    return np.split(np.arange(len(rows)), np.flatnonzero(np.diff(dekad)) + 1)
+    starts = (np.diff(dekad) > 0) | (parts.stop[1:] > alone_from)
+    return np.split(np.arange(len(parts)), np.flatnonzero(starts) + 1)
