@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from gapfarm.data.demo import DEMO as DEMO
     from gapfarm.release import version as version
     from gapfarm_orchestrator.api.catalogue import list_models as list_models
+    from gapfarm_orchestrator.api.comparison import Comparison as Comparison
     from gapfarm_orchestrator.api.credentials import make_credentials as make_credentials
     from gapfarm_orchestrator.api.farm import Farm as Farm
     from gapfarm_orchestrator.api.farm import results as results
@@ -32,6 +33,7 @@ _NAMES = {
     "gapfarm.data.demo": ["DEMO"],
     "gapfarm.release": ["version"],
     "gapfarm_orchestrator.api.catalogue": ["list_models"],
+    "gapfarm_orchestrator.api.comparison": ["Comparison"],
     "gapfarm_orchestrator.api.credentials": ["make_credentials"],
     "gapfarm_orchestrator.api.farm": ["Farm", "results"],
     "gapfarm_orchestrator.api.filling": [

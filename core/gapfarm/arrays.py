@@ -18,6 +18,13 @@ def pack(*numbered: Any, **named: Any) -> bytes:
     return buffer.getvalue()
 
 
+def pack_uncompressed(**named: Any) -> bytes:
+    """For floats that would shrink by a tenth, and then take several times as long to read."""
+    buffer = io.BytesIO()
+    np.savez(buffer, **named)
+    return buffer.getvalue()
+
+
 def unpack(data: bytes, *only: str) -> dict[str, NDArray[Any]]:
     with np.load(io.BytesIO(data), allow_pickle=False) as archive:
         return {name: archive[name] for name in only or archive}

@@ -1,23 +1,25 @@
 """Reads a sweep from the store, once, for the ranking, the picks and the report."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from sqlalchemy import Connection, text
 
-from gapfarm.arrays import Floats
-from gapfarm.states import ENDED, SweepState
+from gapfarm.arrays import unpack
+from gapfarm.states import ENDED, JobState, SweepState
 from gapfarm.store import artifacts, queries
+from gapfarm.store.contents import sweep_workers
 from gapfarm.store.database import Database
 from gapfarm.store.progress import sweep_state
 from gapfarm.store.sweeps import find_sweep
-from gapfarm.store.workers import class_workers
+from gapfarm.store.tables import jobs
 from gapfarm.sweep.spec import SweepSpec
 from gapfarm_mcdm.offsets import Board
-from gapfarm_mcdm.results import gaps
 from gapfarm_mcdm.results.arrays import Case, ResultArrays, fractions_of, metrics_of
+from gapfarm_mcdm.results.errors import CaseErrors
 
 _TEXT = ["worker", "fit_worker", "note", "cause", "error", "disturbed", "model_notes"]
 
@@ -25,6 +27,8 @@ _TEXT = ["worker", "fit_worker", "note", "cause", "error", "disturbed", "model_n
 @dataclass(frozen=True, eq=False)
 class SweepResults:
     spec: SweepSpec
+    revisions: dict[str, int]
+    """Of its models, as it was submitted."""
     state: SweepState
     planned: bool
     """Whether all of its jobs are known yet."""
@@ -33,10 +37,9 @@ class SweepResults:
     variables: pd.DataFrame
     """Its rows of the `variable_results` view."""
     boards: dict[str, Sequence[Board]]
-    """The workers of each hardware class, in the sweep's order of classes."""
+    """The workers that ran its jobs, by hardware class, in the sweep's order of classes."""
     masked: dict[Case, artifacts.MaskedCase]
-    fills: dict[int, Floats]
-    """By job id."""
+    errors: dict[Case, CaseErrors]
 
     @property
     def benchmarks(self) -> pd.DataFrame:
@@ -56,19 +59,18 @@ class SweepResults:
         self, rows: pd.DataFrame, models: Sequence[str], cases: Sequence[Case]
     ) -> ResultArrays:
         """`rows` are those of successful jobs, at most one for each model and case."""
-        fills = {(row.model, row.case): self.fills[row.job_id] for row in rows.itertuples()}
-        masked = [self.masked[case] for case in cases]
-        units = _units(masked)
-        stds = [dict(zip(each.series.variables, each.scaling.std, strict=True)) for each in masked]
+        job_ids = dict(zip(zip(rows.model, rows.case, strict=True), rows.job_id, strict=True))
+        errors = [self.errors[case] for case in cases]
+        units = {name: unit for each in errors for name, unit in each.units.items()}
         return ResultArrays(
             models=tuple(models),
             cases=tuple(cases),
             metrics=metrics_of(rows, models, cases),
             units=units,
-            scales={name: np.array([std.get(name, np.nan) for std in stds]) for name in units},
+            scales={name: np.array([e.scales.get(name, np.nan) for e in errors]) for name in units},
             gaps=tuple(
-                _gap_errors(self.masked[case], [fills.get((m, case)) for m in models], list(units))
-                for case in cases
+                each.of_jobs([job_ids.get((model, case)) for model in models], list(units))
+                for case, each in zip(cases, errors, strict=True)
             ),
             fractions=fractions_of(rows, self.variables, models, cases),
         )
@@ -80,23 +82,30 @@ def load_sweep(name: str, db: Database | None = None) -> SweepResults:
         sweep = find_sweep(connection, name)
         table = _table(connection, name)
         finished = sweep.planned and table.state[table.kind == "benchmark"].isin(ENDED).all()
+        workers = sweep_workers(connection, sweep.id)
+        cases = artifacts.sweep_cases(connection, sweep.id)
+        masked = {Case(each.station, each.scenario, each.repeat): each for each in cases}
         return SweepResults(
             spec=SweepSpec.model_validate(sweep.spec),
+            revisions=sweep.revisions or {},
             state=SweepState.FINISHED if finished else sweep_state(sweep, busy=True),
             planned=sweep.planned,
             table=table,
             variables=queries.variable_results(connection, name).frame(),
-            boards={each: class_workers(connection, each) for each in sweep.hardware or ()},
-            masked={
-                Case(each.station, each.scenario, each.repeat): each
-                for each in artifacts.sweep_cases(connection, sweep.id)
+            boards={
+                name: [each for each in workers if each.hardware == name]
+                for name in sweep.hardware or ()
             },
-            fills=artifacts.sweep_fills(connection, sweep.id),
+            masked=dict(sorted(masked.items())),  # whatever order the database gives to names
+            errors=_errors(connection, table, masked),
         )
 
 
 def _table(connection: Connection, sweep: str) -> pd.DataFrame:
     table = queries.results(connection, sweep).frame()
+    table = table.sort_values(
+        ["hardware", "station", "scenario", "repeat", "model"], ignore_index=True
+    )
     cases = table[["station", "scenario", "repeat"]].itertuples(index=False)
     table["case"] = pd.Series([Case(*each) for each in cases], dtype=object)
     # A stored fit may have run on another board than the job that imputes with it. It may also
@@ -110,20 +119,17 @@ def _table(connection: Connection, sweep: str) -> pd.DataFrame:
     return table.fillna(dict.fromkeys(_TEXT, "")) if len(table) else table
 
 
-def _units(cases: Iterable[artifacts.MaskedCase]) -> dict[str, str | None]:
-    """The unit of each variable that is scored in any case."""
-    return {
-        case.series.variables[column]: case.series.units[column]
-        for case in cases
-        for column in np.flatnonzero(case.mask.scored.any(axis=0))
-    }
-
-
-def _gap_errors(
-    case: artifacts.MaskedCase, fills: Sequence[Floats | None], variables: list[str]
-) -> gaps.Gaps:
-    truth = case.scaling.to_z(case.series.values)[case.mask.scored]
-    errors = [np.abs((np.nan if filled is None else filled) - truth) for filled in fills]
-    found = gaps.split(case.mask.hide(case.series), case.mask.scored, np.column_stack(errors))
-    named = [variables.index(case.series.variables[column]) for column in found.variable]
-    return replace(found, variable=np.array(named))
+def _errors(
+    connection: Connection, table: pd.DataFrame, masked: dict[Case, artifacts.MaskedCase]
+) -> dict[Case, CaseErrors]:
+    """A case at a time, so that a large sweep's fills are never in memory together."""
+    done = table[(table.kind == "benchmark") & (table.state == JobState.DONE.value)]
+    job_ids = defaultdict(list)
+    for case, job_id in zip(done.case, done.job_id.tolist(), strict=True):
+        job_ids[case].append(job_id)
+    errors = {}
+    for case in job_ids.keys() & masked.keys():
+        stored = artifacts.outputs(connection, artifacts.FILLS, jobs.c.id.in_(job_ids[case]))
+        fills = {job_id: unpack(data, "z")["z"] for job_id, data in stored.items()}
+        errors[case] = CaseErrors.of(masked[case].series, masked[case].mask, fills)
+    return errors

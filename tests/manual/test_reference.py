@@ -14,7 +14,7 @@ from gapfarm_orchestrator.api.filler import Filler
 
 PAGE = (Path(__file__).parents[2] / "docs" / "python.md").read_text(encoding="utf-8")
 CHAPTERS = re.split(r"^## ", PAGE, flags=re.MULTILINE)[1:]
-MADE_BY_THE_API = ("gapfarm.Sweep", "gapfarm.Ranking")
+MADE_BY_THE_API = ("gapfarm.Sweep", "gapfarm.Ranking", "gapfarm.Comparison")
 INTERNAL = ("farm.db",)
 PASSED_ON = ("options", "reading")
 

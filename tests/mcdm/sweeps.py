@@ -1,7 +1,8 @@
 """Sweeps with errors and costs of a test's choosing, written into a real store."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime
+from functools import lru_cache
 from itertools import product
 
 import numpy as np
@@ -38,14 +39,25 @@ class Run:
     role: str = "compact"
     note: str | None = None
     disturbed: str | None = None
+    measured: bool = True
+    hardware: str | None = None
+    """The class that it is for, if its worker is a helper."""
 
     def costs(self):
+        if not self.measured:
+            return {}
         costs = {"fit_s": self.fit_s, "impute_s": self.impute_s, "ram_mb": self.ram_mb}
         costs["rss_mb"] = self.rss_mb
         for phase in ("fit", "impute") if self.power_w else ():
             costs[f"{phase}_power_w"] = self.power_w
             costs[f"{phase}_energy_j"] = self.power_w * costs[f"{phase}_s"]
         return costs
+
+
+@lru_cache(maxsize=100)
+def scored_rows(series, mask):
+    """The rows with a scored cell, and the case's scaling: all that scoring a job needs."""
+    return np.flatnonzero(mask.scored.any(axis=1)), Scaling.of(mask.hide(series).values)
 
 
 class MadeSweep:
@@ -112,7 +124,8 @@ class MadeSweep:
                     self._result(connection, model, case, off, Run(**run))
 
     def _result(self, connection, model, case, error, run):
-        worker_id, hardware = self.workers[run.worker]
+        worker_id, own_class = self.workers[run.worker]
+        hardware = run.hardware or own_class
         kind = "trial" if run.role == "trial" else "benchmark"
         slot = f"{run.role}/{case}/{model}/{hardware}"
         columns = {"kind": kind, "model": model, "hardware": hardware, "state": run.state}
@@ -124,14 +137,15 @@ class MadeSweep:
         if run.state != "done":
             return
         series, mask = self.series[case[0]], self.cases[case]
-        scaling = Scaling.of(mask.hide(series).values)
-        fills = scaling.to_z(series.values) + error
-        pooled, by_variable = score(series, Imputation(fills), mask.scored, scaling)
+        kept, scaling = scored_rows(series, mask)
+        series, scored = replace(series, values=series.values[kept]), mask.scored[kept]
+        fills = scaling.to_z(series.values) + np.broadcast_to(error, mask.scored.shape)[kept]
+        pooled, by_variable = score(series, Imputation(fills), scored, scaling)
         attempt |= {"outcome": "done", "disturbed": run.disturbed, **asdict(pooled), **run.costs()}
         connection.execute(tables.attempts.insert(), attempt)
         rows = [{"job_id": job_id, "attempt": 1, **asdict(each)} for each in by_variable]
         connection.execute(tables.variable_scores.insert(), rows)
-        self._keep(connection, job_id, artifacts.FILLS, Imputation(fills[mask.scored]).to_bytes())
+        self._keep(connection, job_id, artifacts.FILLS, Imputation(fills[scored]).to_bytes())
 
     def _job(self, connection, case, role, slot, note=None, **columns):
         job = {"key": self.name + slot, "hardware": "", "state": "done", "attempts": 1, "seed": 0}

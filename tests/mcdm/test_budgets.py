@@ -114,7 +114,8 @@ made.add("Big", 0.4, rss_mb=900)
 made.add("Small", 0.5, rss_mb=100)
 print(gapfarm("rank", "--help").out)
 print(gapfarm("rank", "made", "--max-rss", 500, "--criteria", "mae,rss_mb", "--details").out)
-print(all_models(made.decide(max_rss=500).main).columns)
+decision = made.decide(max_rss=500)
+print(all_models(decision.main, decision.preferences).columns)
 with made.db.read() as connection:
     jobs = job_summaries(connection, made.id)["orin"]
 field = {slot.split("/")[-2]: RoundScore.of([("hill", job)], 1, 0) for slot, job in jobs.items()}

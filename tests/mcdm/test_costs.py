@@ -139,3 +139,61 @@ def test_a_stored_fit_is_corrected_for_the_board_that_ran_the_fit():
         need = {"job_id": jobs["Net"], "role": "fit", "source_id": jobs["Fit"]}
         connection.execute(tables.needs.insert(), need)
     assert row(made, "Net").time_s == pytest.approx(30 / 1.5 + 1 / 0.5)
+
+
+def first_repeat(station, scenario, repeat):
+    return repeat == 0
+
+
+def later_repeats(station, scenario, repeat):
+    return repeat > 0
+
+
+@pytest.fixture
+def helped():
+    """Each model's first repeat is measured on a board, and a workstation runs the others."""
+    made = MadeSweep()
+    made.join("one")
+    made.join("desk", "workstation")
+    made.change(hardware=["orin"])
+    for model, error in (("Net", 0.4), ("Mean", 0.8)):
+        made.add(model, error, later_repeats, measured=False, worker="desk", hardware="orin")
+    made.add("Mean", 0.8, first_repeat, power_w=5)
+    return made
+
+
+def test_accuracy_only_jobs_count_for_errors_and_never_thin_or_cloud_the_costs(helped):
+    helped.add("Net", 0.1, first_at_hill, fit_s=10, impute_s=0, power_w=6, ram_mb=900)
+    helped.add("Net", 0.1, lambda s, _, r: (s, r) == ("port", 0), fit_s=30, impute_s=0, power_w=8)
+    ranking, net = ranked(helped), row(helped, "Net")
+    assert (net.mae, net.time_s, net.power_w, net.ram_mb) == pytest.approx((0.3, 20, 7, 700))
+    assert net.mae_lower < 0.3 < net.mae_upper
+    assert ranked(helped, max_ram=800).recommended == "Mean"
+    assert not any("power" in sentence for sentence in ranking.warnings)
+    assert ranking.reasons["Measured"].startswith(
+        "4 of 12 jobs, each model's first repeat at each station, on orin. "
+        "The rest ran on workstation"
+    )
+    assert ranking.to_dict()["completeness"]["accuracy_only"] == {"workstation": 8}
+
+
+def test_a_case_is_not_ranked_before_each_of_its_models_is_measured_at_that_station(helped):
+    helped.add("Net", 0.4, first_at_hill, fit_s=10, impute_s=0, power_w=6)
+    helped.add("Net", 0.4, lambda s, _, r: (s, r) == ("port", 0), state="queued")
+    assert {case.station for case in helped.decide().main.completeness.cases} == {"hill"}
+    assert row(helped, "Net").time_s == 10
+
+
+def test_accuracy_only_jobs_are_no_clean_twins_for_a_disturbed_one(helped):
+    helped.add("Net", 0.4, first_repeat, fit_s=500, power_w=6, disturbed="throttled")
+    assert "2 disturbed jobs may be too high: Net" in ranked(helped).warnings[0]
+
+
+def test_a_board_that_joins_again_after_the_sweep_does_not_move_its_costs():
+    made = MadeSweep()
+    made.join("quick", reference_s=1)
+    made.join("slow", reference_s=3)
+    made.add("A", 0.5, worker="quick", fit_s=10, impute_s=0)
+    made.add("B", 0.5, worker="slow", fit_s=30, impute_s=0)
+    made.join("slow", reference_s=9)
+    assert ranked(made).table.time_s.tolist() == pytest.approx([20, 20])

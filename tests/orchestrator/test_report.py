@@ -1,15 +1,19 @@
 import csv
 import os
+import subprocess
 
 import numpy as np
+import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
 
 from gapfarm.settings import Settings
 from gapfarm.store.database import Database
+from gapfarm_orchestrator.report.tables.display import DisplayTable, Number
+from gapfarm_orchestrator.report.tables.latex import as_latex
 from gapfarm_orchestrator.sweeps.file import read_sweep
 from tests.commands import gapfarm
-from tests.mcdm.sweeps import MadeSweep
+from tests.mcdm.sweeps import SPREADS, MadeSweep
 from tests.servers import require
 
 HOSTILE = "=<img src=x onerror=alert(1)> 50%_$\\x{"
@@ -55,7 +59,7 @@ def page(browser, folder):
 
 
 def test_the_page_is_small_and_whole_and_fits_a_phone(page, folder):
-    assert (folder / "report.html").stat().st_size < 10_000_000
+    assert (folder / "report.html").stat().st_size < 4_000_000
     assert page.locator("h1").inner_text() == "Recommended: model0"
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
@@ -68,6 +72,14 @@ def test_the_page_is_small_and_whole_and_fits_a_phone(page, folder):
     } <= titles
     assert not any(title.startswith("Power trace") for title in titles)
     assert page.locator("h2").all_inner_texts()[-2:] == ["Failures and exclusions", "Provenance"]
+
+
+def test_the_main_table_is_on_screen_whole_and_on_a_phone_its_rank_is(page):
+    headings = page.locator("table").first.locator("th")
+    assert headings.all_inner_texts()[:5] == ["Model", "Rank", "TOPSIS", "MARCOS", "SPOTIS"]
+    for width, heading in ((375, headings.nth(2)), (800, headings.last)):
+        page.set_viewport_size({"width": width, "height": 800})
+        assert heading.evaluate("cell => cell.getBoundingClientRect().right") <= width
 
 
 def test_the_table_sorts_by_number_both_ways(page):
@@ -93,3 +105,63 @@ def test_figures_and_tables_export_with_names_as_text(folder):
     assert list(csv.reader(as_csv.read_text().splitlines()))[1][0] == f"'{HOSTILE}"
     escaped = r"=\textless{}img src=x onerror=alert(1)\textgreater{} 50\%\_\$\textbackslash{}x\{ & "
     assert escaped in as_csv.with_suffix(".tex").read_text()
+
+
+def exported(folder, title):
+    [path] = (folder / "paper").glob(f"table-??-{title}.csv")
+    return pd.read_csv(path)
+
+
+def test_the_papers_tables_hold_the_numbers_that_the_sweep_was_made_with(folder):
+    mae, fit_s = np.random.default_rng(0).uniform([0.4, 1], [1, 900], (49, 2))[7]
+    main = exported(folder, "all-models").set_index("Model")
+    assert main.Rank.tolist() == list(range(1, 50))
+    assert main["Time (s)"]["model7"] == pytest.approx(fit_s + 0.001, rel=1e-12)
+    by_station = exported(folder, "mae-by-model-and-station").set_index("Model")
+    assert by_station.shape == (49, 10)
+    assert by_station.loc["model7"].tolist() == pytest.approx([mae] * 10)
+    by_variable = exported(folder, "mae-by-model-and-variable").set_index("Model")
+    spreads = pytest.approx([mae * spread for spread in SPREADS], rel=0.03)
+    assert by_variable.loc["model7"].tolist() == spreads
+    family = exported(folder, "summary-by-family").iloc[0]
+    assert (family.Models, family.Lowest, family.Best) == (49, pytest.approx(0.3), "model0")
+
+    first = np.random.default_rng(7).normal(size=(2000, 4))[:, 0] * SPREADS[0]
+    found = exported(folder, "station-statistics").iloc[0]
+    wanted = pd.Series(first).describe()[["min", "25%", "50%", "mean", "75%", "max", "std"]]
+    assert found.iloc[2:].tolist() == pytest.approx(wanted.tolist())
+    tuning = exported(folder, "untuned-tuned").set_index("Model")
+    assert tuning["MAE tuned"]["model0"] == pytest.approx(0.3)
+
+
+def test_no_exported_cell_is_a_number_in_words(folder):
+    for path in (folder / "paper").glob("*.csv"):
+        for name, cells in pd.read_csv(path).select_dtypes(exclude="number").items():
+            dressed = cells.dropna().astype(str).str.match(r"–|'?[-+]?[\d.,]+($|%| to | →| W| ≈)")
+            assert not dressed.any(), (path.name, name)
+
+
+def test_every_exported_table_compiles_within_a_page(folder, tmp_path):
+    names = ["Nonstationary Transformer", "W" * 100, "東京 Łódź Ærø São Tomé ąþ", HOSTILE, "[*x"]
+    awkward = [
+        DisplayTable("Long\n\\end{document}", names, [[*names[1:], "error: " + "x y " * 900]] * 9),
+        DisplayTable(
+            "Wide",
+            ["Station", "Model", *names * 4],
+            [
+                [one, other, *map(Number, range(-8000, 12_000, 1000))]
+                for one in names
+                for other in names
+            ],
+            range(2, 22),
+        ),
+    ]
+    inputs = [path.read_text() for path in sorted((folder / "paper").glob("*.tex"))]
+    assert len(inputs) > 25 and inputs[0].count(r"\toprule") == 1
+    body = "\n".join([*inputs, *map(as_latex, awkward)])
+    opening = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
+    (tmp_path / "tables.tex").write_text(f"{opening}\n{body}\n\\end{{document}}")
+    command = [require("pdflatex"), "-interaction=nonstopmode", "-halt-on-error", "tables.tex"]
+    said = subprocess.run(command, cwd=tmp_path, capture_output=True, errors="replace")
+    assert said.returncode == 0, said.stdout[-2000:]
+    assert [line for line in said.stdout.splitlines() if "Overfull" in line] == []

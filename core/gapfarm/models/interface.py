@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from gapfarm.arrays import Floats, pack, unpack
+from gapfarm.arrays import Floats, pack_uncompressed, unpack
 from gapfarm.data.features import Scaling, calendar_features
 from gapfarm.data.series import Series
 
@@ -100,7 +100,7 @@ class Imputation:
 
     def to_bytes(self) -> bytes:
         bounds = {} if self.lower is None else {"lower": self.lower, "upper": self.upper}
-        return pack(z=self.values, notes=np.array(self.notes, dtype=str), **bounds)
+        return pack_uncompressed(z=self.values, notes=np.array(self.notes, dtype=str), **bounds)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Imputation":

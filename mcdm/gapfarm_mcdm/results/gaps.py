@@ -45,15 +45,13 @@ class Gaps:
 
 def split(series: Series, hidden: Bools, errors: Floats) -> Gaps:
     """Sum `errors`, a row per cell of `series.values[hidden]` and a column per model, by gap."""
-    rows, variable = np.nonzero(hidden)
+    rows, variable = np.divmod(np.flatnonzero(hidden), hidden.shape[1])
     # A gap is what the model faced: hidden cells, and the record's own holes among or beside them.
-    unseen = hidden | np.isnan(series.values)
-    run = variable * (len(series) + 1) + np.cumsum(~unseen, axis=0)[hidden]
-    _, first, gap = np.unique(run, return_index=True, return_inverse=True)
+    run, run_lengths = _runs(hidden | np.isnan(series.values), rows, variable)
+    runs, first, gap = np.unique(run, return_index=True, return_inverse=True)
     start, stop = rows[first], np.zeros(len(first), dtype=np.int64)
     np.maximum.at(stop, gap, rows + 1)
-    faced = _run_lengths(unseen)[start, variable[first]]
-    length = np.searchsorted(list(LENGTHS_S.values()), faced * series.step_s)
+    length = np.searchsorted(list(LENGTHS_S.values()), run_lengths[runs] * series.step_s)
 
     stretch = max(len(series) // _STRETCHES, 1)
     bundled = stop - start <= max(stretch // 4, 1)
@@ -80,9 +78,8 @@ def split(series: Series, hidden: Bools, errors: Floats) -> Gaps:
     )
 
 
-def _run_lengths(unseen: Bools) -> Ints:
-    """At each unseen cell, the length of the run down its column that holds it."""
-    rows = np.arange(len(unseen))[:, None]
-    before = np.maximum.accumulate(np.where(unseen, -1, rows))
-    after = np.minimum.accumulate(np.where(unseen, len(unseen), rows)[::-1])[::-1]
-    return after - before - 1
+def _runs(unseen: Bools, rows: Ints, columns: Ints) -> tuple[Ints, Ints]:
+    """Which run of unseen cells down a column holds each given cell, and each run's length."""
+    edges = np.flatnonzero(np.diff(unseen.T, prepend=False, append=False))
+    starts, stops = edges[::2], edges[1::2]
+    return np.searchsorted(starts, columns * (len(unseen) + 1) + rows, "right") - 1, stops - starts

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from gapfarm.criteria import Criterion, by_variable
 from gapfarm.data.variables import STANDARD
 from gapfarm.errors import InputError, unknown
-from gapfarm.models.plausible import SKEWED
 from gapfarm.wording import either
 from gapfarm_mcdm.matrix import plain_name
 from gapfarm_mcdm.preferences import Preferences
@@ -38,6 +37,8 @@ def how_to_score(models: Iterable[str]) -> str:
 
 
 def _require(arrays: ResultArrays, variable: str, row: Criterion) -> None:
+    from gapfarm.models.plausible import SKEWED  # it imports SciPy, which few rankings need
+
     name = row.of(variable)
     if variable not in arrays.units and variable in STANDARD:
         raise InputError(

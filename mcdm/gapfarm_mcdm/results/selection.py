@@ -37,7 +37,11 @@ class Completeness:
     never_clean: tuple[str, ...]
     """The models whose every job was disturbed, so that those costs have to be ranked."""
     unmetered: tuple[Incident, ...]
-    """The jobs that have no power reading, although others do."""
+    """The measured jobs that have no power reading, although others do."""
+    measured: dict[int, int]
+    """How many of the ranked jobs were measured, by repeat."""
+    accuracy_only: dict[str, int]
+    """How many were not, by the hardware class that ran them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,9 +58,14 @@ def select(rows: pd.DataFrame, tuned_models: Collection[str], *, planned: bool) 
     """Take the tuned results of `tuned_models`, and the untuned results of the others."""
     models, every_case = sorted(set(rows.model)), sorted(set(rows.case))
     chosen = rows[rows.tuned == rows.model.isin(tuned_models)]
-    done = chosen[chosen.state == JobState.DONE.value]
+    pending = ~chosen.state.isin(ENDED)
+    # An accuracy-only job borrows its costs, so it waits for its model's measured job there.
+    places = [chosen.model, chosen.station]
+    costless = chosen.time_s.groupby(places).transform("count") == 0
+    pending |= costless & pending.groupby(places).transform("any")
+    done = chosen[(chosen.state == JobState.DONE.value) & ~pending]
     present, succeeded = Counter(chosen.case), Counter(done.case)
-    waiting = set(chosen.case[~chosen.state.isin(ENDED)])
+    waiting = set(chosen.case[pending])
     if not planned:
         # A tuned job has no row until its trials end, and the naive four must not win meanwhile.
         waiting |= {case for case in every_case if present[case] < len(models)}
@@ -67,8 +76,10 @@ def select(rows: pd.DataFrame, tuned_models: Collection[str], *, planned: bool) 
     held = set(zip(done.model, done.case, strict=True))
     lacks = {model: tuple(case for case in cases if (model, case) not in held) for model in models}
     failed = chosen[chosen.state == JobState.FAILED.value]
-    disturbed = done[done.disturbed != ""]
-    unmetered = done[done.power_w.isna() & done.power_w.notna().any()]
+    measured = done[done.time_s.notna()]
+    disturbed = measured[measured.disturbed != ""]
+    unmetered = measured[measured.power_w.isna() & measured.power_w.notna().any()]
+    ranked = done[done.case.isin(cases)]
     completeness = Completeness(
         cases=tuple(cases),
         unfinished=tuple(sorted(waiting)),
@@ -76,8 +87,12 @@ def select(rows: pd.DataFrame, tuned_models: Collection[str], *, planned: bool) 
         lacking={model: lacked for model, lacked in lacks.items() if lacked},
         failed=_incidents(failed),
         disturbed=_incidents(disturbed.assign(cause="disturbed", error=disturbed.disturbed)),
-        never_clean=tuple(sorted(set(done.model) - set(done.model[done.disturbed == ""]))),
+        never_clean=tuple(
+            sorted(set(disturbed.model) - set(measured.model[measured.disturbed == ""]))
+        ),
         unmetered=_incidents(unmetered.assign(cause="unmetered", error="no power samples")),
+        measured=dict(sorted(Counter(ranked["repeat"][ranked.time_s.notna()].tolist()).items())),
+        accuracy_only=dict(sorted(Counter(ranked.ran_on[ranked.time_s.isna()]).items())),
     )
     return Selection(models, done, completeness)
 

@@ -177,6 +177,6 @@ def _number(keys: Iterable[Hashable]) -> Ints:
 
 
 def _sum_by(group: Ints, rows: Floats) -> Floats:
-    sums = np.zeros((group.max() + 1, rows.shape[1]))
-    np.add.at(sums, group, rows)
-    return sums
+    width = rows.shape[1]
+    places = group[:, None] * width + np.arange(width)
+    return np.bincount(places.ravel(), rows.ravel()).astype(float).reshape(-1, width)

@@ -7,6 +7,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import asdict, fields
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gapfarm.durations import parse_duration
@@ -72,6 +73,7 @@ class Farm:
     ) -> Sweep:
         """Queue a sweep file, or a dict of the same keys. Submitting it again resumes it.
 
+        An archive is run afresh, as the sweep `NAME-again`.
         A name that another file or person holds is refused, unless `replace` takes it over.
         An embedded sweep runs in a process of its own, which outlives this one. Without
         `background`, it runs only until `Sweep.wait` returns or is interrupted.
@@ -97,6 +99,12 @@ class Farm:
         from gapfarm_orchestrator.sweeps.submission import Submission
 
         return dry_run(self.db, Submission.read(self.db, sweep, smoke=smoke), replace=replace)
+
+    def import_sweep(self, path: PathLike, *, name: str | None = None) -> Sweep:
+        """Load a file from `Sweep.archive`, under its own name or `name`. Nothing is run."""
+        from gapfarm_orchestrator.sweeps.importing import import_archive
+
+        return Sweep(self.db, *import_archive(self.db, Path(path).expanduser(), name))
 
     def sweep(self, name: str) -> Sweep:
         """The sweep that was submitted under this name."""

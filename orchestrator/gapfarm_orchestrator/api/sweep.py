@@ -18,6 +18,7 @@ from gapfarm_orchestrator.sweeps.status import Progress, Status
 if TYPE_CHECKING:
     import pandas as pd
 
+    from gapfarm_orchestrator.api.comparison import Comparison
     from gapfarm_orchestrator.api.ranking import Ranking
     from gapfarm_orchestrator.sweeps.run import SweepRun
     from gapfarm_orchestrator.sweeps.submission import Receipt
@@ -143,6 +144,25 @@ class Sweep:
 
         folder = None if export is None else Path(export)
         return write_report(self.db, self.name, Path(path), export=folder, format=format, **options)
+
+    def compare(self, other: "Sweep | str", **options: Any) -> "Comparison":
+        """What changed from this sweep to `other`, on the cases that they share.
+
+        `other` is a name on this farm, or a sweep of any farm. `options` are budgets and prices.
+        """
+        from gapfarm_orchestrator.api.comparison import compare_sweeps
+
+        second = (other.db, other.name) if isinstance(other, Sweep) else (self.db, other)
+        return compare_sweeps((self.db, self.name), second, **options)
+
+    def archive(self, path: PathLike | None = None) -> Path:
+        """Write it as one zip file, by default `NAME.zip`, for `Farm.import_sweep` to load."""
+        from gapfarm_orchestrator.sweeps.archive import default_path, write_archive
+
+        path = default_path(self.name) if path is None else Path(path).expanduser()
+        with self.db.read() as connection:
+            write_archive(connection, self.name, path)
+        return path
 
     def pause(self) -> None:
         """Start no more of its jobs. Those that are running finish."""

@@ -14,6 +14,7 @@ from gapfarm.wording import ON_COMMAND_LINE
 from gapfarm_orchestrator.cli import (
     farm,
     filling,
+    handover,
     managing,
     models,
     querying,
@@ -31,7 +32,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # its tracebacks can show variables, and so passwords
     rich_markup_mode=None,
 )
-for module in (running, managing, querying, ranking, reporting, stations, filling, models, farm):
+for module in (
+    *(running, managing, querying, ranking, reporting, handover),
+    *(stations, filling, models, farm),
+):
     app.add_typer(module.commands)
 
 

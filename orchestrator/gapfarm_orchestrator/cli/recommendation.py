@@ -8,6 +8,7 @@ from rich.table import Table
 
 from gapfarm.wording import count
 from gapfarm_mcdm.outcome import Decision, HardwareRanking
+from gapfarm_orchestrator.api.comparison import Comparison
 from gapfarm_orchestrator.api.ranking import Ranking
 from gapfarm_orchestrator.cli.output import console
 from gapfarm_orchestrator.report.tables.details import detail_tables
@@ -21,8 +22,7 @@ _WIDEST = 100
 
 
 def print_ranking(ranking: Ranking, details: bool = False) -> None:
-    decision, out = ranking.decision, console()
-    out.width = min(out.width, _WIDEST) if out.is_terminal else 80
+    decision, out = ranking.decision, _console()
     if len(decision.rankings) > 1:
         out.print("Winner by hardware class", style="bold")
         _hang(
@@ -35,6 +35,22 @@ def print_ranking(ranking: Ranking, details: bool = False) -> None:
         _print_class(out, decision, each, details)
 
 
+def print_comparison(comparison: Comparison) -> None:
+    from gapfarm_orchestrator.report.tables.comparison import comparison_tables
+
+    out = _console()
+    out.print(comparison.headline, style="bold")
+    _hang(out, comparison.reasons.items())
+    _print_tables(out, comparison_tables(comparison.result))
+    _print_warnings(out, comparison.warnings)
+
+
+def _console() -> Console:
+    out = console()
+    out.width = min(out.width, _WIDEST) if out.is_terminal else 80
+    return out
+
+
 def _print_class(out: Console, decision: Decision, ranking: HardwareRanking, details: bool) -> None:
     out.print(advice.headline(decision, ranking), style="bold")
     _hang(out, advice.reasons(ranking, decision.preferences))
@@ -45,12 +61,22 @@ def _print_class(out: Console, decision: Decision, ranking: HardwareRanking, det
         out.print(legend(ranking), style="dim")
         if hidden := len(ranking.by_price.models) - len(field.rows):
             out.print(f"`gapfarm rank --details` shows {count(hidden, 'more model')}.", style="dim")
-    if found := warnings(decision, ranking):
+    _print_warnings(out, warnings(decision, ranking))
+    _print_tables(out, detail_tables(ranking) if details else ())
+
+
+def _print_warnings(out: Console, sentences: list[str]) -> None:
+    if sentences:
         out.print("\nWarnings", style="bold yellow")
-        _hang(out, (("-", sentence) for sentence in found))
-    for table in detail_tables(ranking) if details else ():
+        _hang(out, (("-", sentence) for sentence in sentences))
+
+
+def _print_tables(out: Console, tables: Iterable[DisplayTable]) -> None:
+    for table in tables:
         out.print(f"\n{table.title}", style="bold")
         out.print(_layout(table))
+        if table.note:
+            out.print(table.note, style="dim")
 
 
 def _hang(out: Console, entries: Iterable[tuple[str, str]]) -> None:

@@ -19,8 +19,10 @@ from gapfarm_orchestrator.report.figures.style import Plot, styled
 from gapfarm_orchestrator.report.provenance import Provenance
 from gapfarm_orchestrator.report.tables.aggregates import aggregate_tables
 from gapfarm_orchestrator.report.tables.details import detail_tables, incident_tables
-from gapfarm_orchestrator.report.tables.display import DisplayTable, as_csv, as_latex
-from gapfarm_orchestrator.report.tables.results import all_models, extras
+from gapfarm_orchestrator.report.tables.display import DisplayTable, as_csv
+from gapfarm_orchestrator.report.tables.latex import as_latex
+from gapfarm_orchestrator.report.tables.records import station_tables
+from gapfarm_orchestrator.report.tables.results import accuracy_tables, extras, model_tables
 from gapfarm_orchestrator.report.text import advice
 from gapfarm_orchestrator.report.text.warnings import warnings
 
@@ -59,7 +61,7 @@ class HtmlReport:
                 ReportData.of(connection, decision, each) if each.classic else None
                 for each in rankings
             ]
-            provenance = Provenance.of(connection, decision)
+            provenance = Provenance.of(connection, results, decision)
 
         def titled(title: str, ranking: HardwareRanking) -> str:
             return f"{title} on {ranking.hardware}" if len(rankings) > 1 else title
@@ -71,7 +73,8 @@ class HtmlReport:
                 for data in filter(None, datasets)
                 for title, plots, found in _findings(data, cases)
             ]
-            sections.append(Section("Data", list(records.plots(cases))))
+            counted = [table for table in station_tables(cases) if table.rows]
+            sections.append(Section("Data", list(records.plots(cases)), counted))
         for ranking in rankings:
             incidents = [table for table in incident_tables(ranking) if table.rows]
             sections.append(Section(titled("Failures and exclusions", ranking), (), incidents))
@@ -121,12 +124,12 @@ def _findings(
     aggregates = list(aggregate_tables(data.ranking))
     elsewhere = [*aggregates, *incident_tables(data.ranking)]
     details = [table for table in detail_tables(data.ranking) if table not in elsewhere]
-    yield "Models", [], [all_models(data.ranking)]
-    yield "Accuracy", list(accuracy.plots(data, cases)), []
+    yield "Models", [], list(model_tables(data))
+    yield "Accuracy", list(accuracy.plots(data, cases)), list(accuracy_tables(data))
     yield "Totals and extremes", [], aggregates
     yield "Cost", list(costs.plots(data)), []
     yield "The edge paper's ranking", list(ranks.plots(data.ranking)), []
-    yield "Details", [], [*details, *(table for table in extras(data.rows) if table.rows)]
+    yield "Details", [], [*details, *(table for table in extras(data) if table.rows)]
 
 
 def _image(plot: Plot) -> str:

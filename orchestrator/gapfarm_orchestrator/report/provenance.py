@@ -1,17 +1,19 @@
 """All that it takes to run a sweep again, and to rank it the same way."""
 
 from dataclasses import asdict, dataclass
-from importlib.metadata import version
 from typing import Any
 
-import tomli_w
 from sqlalchemy import Connection
 
 from gapfarm.durations import format_duration
-from gapfarm.store import artifacts, workers
-from gapfarm.store.sweeps import find_sweep
+from gapfarm.release import version
+from gapfarm.store.contents import sweep_workers
+from gapfarm.store.sweeps import TEST, find_sweep, station_parts
+from gapfarm.store.workers import hardware_facts
+from gapfarm.sweep.text import as_toml
+from gapfarm_mcdm.load import SweepResults
 from gapfarm_mcdm.outcome import Decision
-from gapfarm_orchestrator.report.tables.display import DisplayTable
+from gapfarm_orchestrator.report.tables.display import DisplayTable, whole
 
 
 @dataclass(frozen=True)
@@ -23,42 +25,45 @@ class Provenance:
     tables: list[DisplayTable]
 
     @classmethod
-    def of(cls, connection: Connection, decision: Decision) -> "Provenance":
+    def of(cls, connection: Connection, results: SweepResults, decision: Decision) -> "Provenance":
         sweep = find_sweep(connection, decision.source)
+        parts = station_parts(connection, sweep.id)
+        series = {case.station: each.series for case, each in results.masked.items()}
         stations = [
-            [name, str(each.start), f"{len(each):,}", format_duration(each.step_s), each.digest]
-            for name, each in artifacts.sweep_series(connection, sweep.id).items()
+            [name, str(s.start), whole(len(s)), format_duration(s.step_s), parts[name][TEST]]
+            for name, s in series.items()
         ]
-        facts = workers.hardware_facts(connection)
-        classes = [ranking.hardware for ranking in decision.rankings if ranking.hardware]
-        joined = {
-            (name, worker.name, _listed(worker.versions))
-            for name in classes
-            for worker in workers.class_workers(connection, name)
-        }
+        facts, ran = hardware_facts(connection), sweep_workers(connection, sweep.id)
+        classes = [
+            [name, _listed(asdict(facts[name]))] for name in sorted({w.hardware for w in ran})
+        ]
+        joined = {(w.hardware, w.name, _listed(dict(sorted(w.versions.items())))) for w in ran}
+        columns = ["Station", "From", "Rows", "Step", "SHA-256 of the series"]
         tables = [
-            DisplayTable(
-                "Stations", ["Station", "From", "Rows", "Step", "SHA-256 of the series"], stations
-            ),
-            DisplayTable(
-                "Hardware", ["Class", "Is"], [[n, _listed(asdict(facts[n]))] for n in classes]
-            ),
+            DisplayTable("Stations", columns, stations, [2]),
+            DisplayTable("Hardware", ["Class", "Is"], classes),
             DisplayTable("Workers", ["Class", "Worker", "Versions"], sorted(joined)),
+            _measured(results),
         ]
         return cls(
-            version=version("gapfarm"),
-            sweep_file=tomli_w.dumps(_stated(sweep.spec)),
-            ranking=tomli_w.dumps(_stated(decision.preferences.stated())),
+            version=version(),
+            sweep_file=as_toml(results.spec.model_dump(mode="json")),
+            ranking=as_toml(decision.preferences.stated()),
             tables=tables,
         )
 
 
+def _measured(results: SweepResults) -> DisplayTable:
+    done = results.table[results.table.state == "done"].drop_duplicates("job_id")
+    counts = done.groupby(["hardware", "kind", "ran_on"]).time_s.agg(["count", "size"])
+    rows = [
+        [*names, whole(measured), whole(total - measured)]
+        for names, measured, total in counts.itertuples()
+    ]
+    columns = ["For class", "Kind", "Ran on", "Measured", "Accuracy only"]
+    note = "Counts of successful jobs. Only measured ones have costs."
+    return DisplayTable("Which jobs were measured", columns, rows, range(3, 5), note)
+
+
 def _listed(facts: dict[str, Any]) -> str:
     return ", ".join(f"{name} {value}" for name, value in facts.items() if value is not None)
-
-
-def _stated(value: Any) -> Any:
-    """TOML has no null, and an empty table says nothing."""
-    if isinstance(value, dict):
-        return {key: _stated(each) for key, each in value.items() if each not in (None, {}, [], ())}
-    return list(map(_stated, value)) if isinstance(value, list) else value

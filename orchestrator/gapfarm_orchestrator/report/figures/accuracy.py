@@ -69,20 +69,30 @@ def _gains(tuning: TuningEffect) -> Plot:
 
 def fills_plot(case: MaskedCase, fills: Mapping[str, Imputation]) -> Plot:
     """`fills` holds the z-scores of the scored cells, for one model or two."""
-    series, scored = case.series, case.mask.scored
+    series, scored, scaling, stamps = (
+        case.series,
+        case.mask.scored,
+        case.scaling,
+        case.series.stamps,
+    )
 
     def in_units(z: Floats) -> Floats:
         whole = np.full(scored.shape, np.nan)
         whole[scored] = z
-        return case.scaling.to_units(whole)
+        return scaling.to_units(whole)
 
     answers = {model: each.mapped(in_units) for model, each in fills.items()}
-    columns = np.flatnonzero(scored.any(axis=0))
-    figure = style.canvas(0.5 + 1.15 * len(columns))
-    for column, axes in zip(
-        columns, figure.subplots(len(columns), squeeze=False)[:, 0], strict=True
-    ):
-        rows = _around_longest_gap(scored[:, column], np.isnan(series.values[:, column]))
+    shown = {
+        column: _around_longest_gap(scored[:, column], np.isnan(series.values[:, column]))
+        for column in np.flatnonzero(scored.any(axis=0))
+    }
+    titles = [
+        f"{style.with_unit(series.variables[column], series.units[column])}, "
+        f"from {stamps[rows][0].astype('datetime64[D]')}"
+        for column, rows in shown.items()
+    ]
+    figure, panels = style.panels(titles, 0.75, above_in=0.25, between_in=0.2)
+    for (column, rows), axes in zip(shown.items(), panels, strict=True):
         days = np.arange(len(series))[rows] * series.step_s / 86_400
         days -= days[0]
         axes.plot(days, series.values[rows, column], color=INK, lw=0.6, label="truth")
@@ -90,15 +100,16 @@ def fills_plot(case: MaskedCase, fills: Mapping[str, Imputation]) -> Plot:
         for (model, answer), colour, dash in zip(
             answers.items(), (BLUE, ORANGE), ("-", "--"), strict=False
         ):
-            look = {"color": colour, "lw": 1.1, "ms": 4, "label": style.short(model)}
-            axes.plot(days, answer.values[rows, column], dash + mark, **look)
+            label = style.short(model)
+            axes.plot(
+                days, answer.values[rows, column], dash + mark, c=colour, lw=1.1, ms=4, label=label
+            )
             if answer.lower is not None and answer.upper is not None:
                 bounds = answer.lower[rows, column], answer.upper[rows, column]
                 axes.fill_between(days, *bounds, color=colour, alpha=0.15, lw=0, rasterized=True)
-        name = style.with_unit(series.variables[column], series.units[column])
-        axes.set_title(f"{name}, from {series.stamps[rows][0].astype('datetime64[D]')}", pad=2)
+        axes.locator_params(axis="x", nbins=5)
     axes.set_xlabel("Days")
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=3)
+    figure.legend(*axes.get_legend_handles_labels(), loc="upper center", ncols=3, borderaxespad=0)
     caption = f"Each variable's longest gap ({case.scenario}, repeat {case.repeat})."
     if any(answer.lower is not None for answer in answers.values()):
         caption += " Shading is the model's 90% interval."

@@ -1,6 +1,7 @@
 """What all figures share: sizes, colours, axes and labels."""
 
 import io
+import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -26,6 +27,7 @@ COLOURS = (BLUE, ORANGE, GREEN, RED, SKY, PURPLE, INK, GREY)
 MARKERS = "osD^vP<X>h"
 
 _LONGEST_LABEL = 26
+_TITLE_IN = 0.22
 _SETTINGS: dict[Any, Any] = {
     "font.size": 8.5,
     "axes.titlesize": 9,
@@ -54,8 +56,20 @@ class Plot:
     def render(self, form: str) -> bytes:
         buffer = io.BytesIO()
         with styled():
+            if engine := self.figure.get_layout_engine():
+                engine.execute(self.figure)  # or else every rendering would draw it twice
+                self.figure.set_layout_engine(None)
             self.figure.savefig(buffer, format=form, dpi=160)
-        return buffer.getvalue()
+        return _compact(buffer.getvalue()) if form == "svg" else buffer.getvalue()
+
+
+def _compact(svg: bytes) -> bytes:
+    """With each line's points to a hundredth of a point, which halves a figure of long series."""
+
+    def shorter(path: re.Match[bytes]) -> bytes:
+        return re.sub(rb"(?<=\.\d\d)\d+|\s+(?=[A-Za-z])|(?<=[A-Z]) ", b"", path[0])
+
+    return re.sub(rb'(?<= d=")M[^"]{500,}', shorter, svg)
 
 
 @contextmanager
@@ -71,11 +85,37 @@ def canvas(height_in: float, width_in: float = WIDTH_IN) -> Figure:
 
 def stacked(figure: Figure, count: int) -> list[Axes]:
     """Panels one above another, on one time axis."""
-    panels = list(figure.subplots(count, sharex=True, squeeze=False)[:, 0])
+    found = list(figure.subplots(count, sharex=True, squeeze=False)[:, 0])
+    show_dates(found[-1])
+    return found
+
+
+def show_dates(axes: Axes) -> None:
     locator = dates.AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
-    panels[-1].xaxis.set_major_locator(locator)
-    panels[-1].xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
-    return panels
+    axes.xaxis.set_major_locator(locator)
+    axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+
+
+def panels(
+    titles: Sequence[str], each_in: float, *, above_in: float = 0, between_in: float = 0
+) -> tuple[Figure, list[Axes]]:
+    """One above another, in fixed margins: for each station, fitting them would take too long.
+
+    Each has room for its title, and `between_in` more. The last has room for an axis's label.
+    """
+    pitch_in = _TITLE_IN + each_in + between_in
+    height_in = above_in + len(titles) * pitch_in - between_in + 0.42
+    figure, found = Figure((WIDTH_IN, height_in)), []
+    for row, title in enumerate(titles):
+        bottom_in = height_in - above_in - row * pitch_in - _TITLE_IN - each_in
+        axes = figure.add_axes((0.11, bottom_in / height_in, 0.86, each_in / height_in))
+        axes.set_title(title, pad=2, y=1)
+        axes.locator_params(axis="y", nbins=3)
+        axes.ticklabel_format(axis="y", useOffset=False)
+        axes.xaxis.set_label_coords(0.5, -0.22 / each_in)
+        axes.yaxis.set_label_coords(0, 0)
+        found.append(axes)
+    return figure, found
 
 
 def short(name: str) -> str:
@@ -149,7 +189,8 @@ def heatmap(
     for (row, column), value in np.ndenumerate(values):
         colour = "white" if shades[row, column] > 0.6 else INK
         text = "–" if np.isnan(value) else form.format(value)
-        axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=colour, size=size)
+        centred: Any = {"ha": "center", "va": "center", "in_layout": False}
+        axes.text(column + 0.5, row + 0.5, text, color=colour, size=size, **centred)
     slant: dict[str, Any] = {"rotation": 50, "ha": "left", "rotation_mode": "anchor"}
     axes.xaxis.tick_top()
     axes.set_xticks(np.arange(len(columns)) + 0.5, names, **(slant if slanted else {}))
@@ -166,7 +207,7 @@ def lowest_darkest(values: Floats) -> Floats:
     return np.where(np.isnan(values), np.nan, 1 - below / max(len(values) - 1, 1))
 
 
-def thinned(stamps: Any, values: Floats, bins: int = 450) -> tuple[Any, Floats]:
+def thinned(stamps: Any, values: Floats, bins: int = 300) -> tuple[Any, Floats]:
     """A line with the look of the whole: each stretch's lowest and highest value, or a break."""
     if len(values) <= 2 * bins:
         return stamps, values

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from gapfarm.criteria import BY_VARIABLE, Criterion
 from gapfarm_mcdm.outcome import HardwareRanking
 from gapfarm_mcdm.results.requirements import how_to_score
-from gapfarm_orchestrator.report.tables.display import DisplayTable
+from gapfarm_orchestrator.report.tables.display import DisplayTable, Number
 from gapfarm_orchestrator.report.text.words import number
 
 
@@ -31,5 +31,5 @@ def _heading(row: Criterion, unit: str | None) -> str:
     return row.label if row.is_ratio or not unit else f"{row.label} ({unit})"
 
 
-def _cell(row: Criterion, value: float) -> str:
-    return f"{value:.2f}" if row.is_ratio else number(value)
+def _cell(row: Criterion, value: float) -> Number:
+    return Number(value, "{:.2f}".format if row.is_ratio else number)

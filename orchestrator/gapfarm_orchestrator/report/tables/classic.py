@@ -5,21 +5,18 @@ from collections.abc import Iterator
 from gapfarm_mcdm.classic.ranking import ClassicRanking
 from gapfarm_mcdm.classic.robustness import Robustness
 from gapfarm_mcdm.outcome import HardwareRanking
-from gapfarm_orchestrator.report.tables.display import DisplayTable
-from gapfarm_orchestrator.report.text.words import (
-    listed,
-    names_cell,
-    optional,
-    percent,
-)
+from gapfarm_orchestrator.report.tables.display import DisplayTable, Number, whole
+from gapfarm_orchestrator.report.text.words import listed, names_cell, percent
 
-_THREE_PLACES = "{:.3f}".format
+
+def _three_places(value: float | None) -> Number:
+    return Number(value, "{:.3f}".format)
 
 
 def scores(classic: ClassicRanking, robustness: Robustness) -> Iterator[DisplayTable]:
     methods = [method.upper() for method in classic.scores]
     rows = [
-        [name, *(_THREE_PLACES(found[name]) for found in classic.weights.values())]
+        [name, *(_three_places(found[name]) for found in classic.weights.values())]
         for name in classic.criteria
     ]
     yield DisplayTable(
@@ -30,8 +27,8 @@ def scores(classic: ClassicRanking, robustness: Robustness) -> Iterator[DisplayT
     rows = [
         [
             model,
-            *(f"{found[model]:.4f}" for found in classic.scores.values()),
-            str(robustness.worst_ranks[model]),
+            *(Number(found[model], "{:.4f}".format) for found in classic.scores.values()),
+            whole(robustness.worst_ranks[model]),
         ]
         for model in models
     ]
@@ -40,7 +37,7 @@ def scores(classic: ClassicRanking, robustness: Robustness) -> Iterator[DisplayT
 
     shares = robustness.first_place_shares.values()
     rows = [
-        [model, *(percent(found[model]) for found in shares)]
+        [model, *(Number(found[model], percent) for found in shares)]
         for model in models
         if max(found[model] for found in shares) >= 0.005
     ]
@@ -49,15 +46,16 @@ def scores(classic: ClassicRanking, robustness: Robustness) -> Iterator[DisplayT
 
 def sensitivity(classic: ClassicRanking, robustness: Robustness) -> Iterator[DisplayTable]:
     methods = [method.upper() for method in classic.scores]
-    rows = [[pair.upper(), optional(rho, _THREE_PLACES)] for pair, rho in classic.spearman.items()]
+    rows = [[pair.upper(), _three_places(rho)] for pair, rho in classic.spearman.items()]
     yield DisplayTable("Agreement between methods", ["Methods", "Spearman's ρ"], rows, range(1, 2))
 
     by_alpha: dict[float, list[str]] = {}
     for each in robustness.alpha_sensitivity:
-        cell = f"{names_cell(each.winners, 2)} ({optional(each.spearman, _THREE_PLACES)})"
-        by_alpha.setdefault(each.alpha, [f"{each.alpha:g}"]).append(cell)
-    title = "Winners as alpha moves from CRITIC to Entropy (ρ with the ranking above)"
-    yield DisplayTable(title, ["Alpha", *methods], list(by_alpha.values()))
+        row = by_alpha.setdefault(each.alpha, [Number(each.alpha, "{:g}".format)])
+        row += [names_cell(each.winners, 2), _three_places(each.spearman)]
+    title = "Winners as alpha moves from CRITIC to Entropy, and ρ with the ranking above"
+    columns = ["Alpha", *(name for method in methods for name in (method, f"ρ ({method[0]})"))]
+    yield DisplayTable(title, columns, list(by_alpha.values()), range(0, len(columns), 2))
 
     rows = [
         [each.method.upper(), each.removed, names_cell(each.winners)]
@@ -84,7 +82,7 @@ def by_station(ranking: HardwareRanking, robustness: Robustness) -> Iterator[Dis
     rows = [
         [
             listed(each.stations),
-            *(optional(each.spearman.get(method), _THREE_PLACES) for method in methods),
+            *(_three_places(each.spearman.get(method)) for method in methods),
         ]
         for each in robustness.station_agreement
     ]

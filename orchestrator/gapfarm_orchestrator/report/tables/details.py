@@ -6,18 +6,9 @@ from gapfarm_mcdm.breakdown import SubsetWinner
 from gapfarm_mcdm.outcome import HardwareRanking
 from gapfarm_orchestrator.report.tables import classic
 from gapfarm_orchestrator.report.tables.aggregates import aggregate_tables
-from gapfarm_orchestrator.report.tables.display import DisplayTable
+from gapfarm_orchestrator.report.tables.display import DisplayTable, Number, whole
 from gapfarm_orchestrator.report.text.advice import breach_phrase
-from gapfarm_orchestrator.report.text.words import (
-    amount,
-    case_name,
-    names_cell,
-    number,
-    optional,
-    percent,
-    signed,
-    span,
-)
+from gapfarm_orchestrator.report.text.words import case_name, names_cell, number, percent, signed
 
 
 def detail_tables(ranking: HardwareRanking) -> list[DisplayTable]:
@@ -34,42 +25,40 @@ def detail_tables(ranking: HardwareRanking) -> list[DisplayTable]:
 def _uncertainty(ranking: HardwareRanking) -> Iterator[DisplayTable]:
     if pick := ranking.recommendation:
         rows = [
-            [
-                each.variable,
-                amount(each.mae, each.unit),
-                span(each.interval) if each.interval else "unknown",
-            ]
+            [each.variable, each.unit or "", *_with_interval(each.mae, each.interval)]
             for each in pick.errors
         ]
-        yield DisplayTable(
-            f"{pick.model} by variable", ["Variable", "MAE", "95% interval"], rows, range(1, 3)
-        )
+        columns = ["Variable", "Unit", "MAE", "95% from", "95% to"]
+        yield DisplayTable(f"{pick.model} by variable", columns, rows, range(2, 5))
     rows = [
         [
             each.model,
-            number(each.metrics["mae"]),
-            span(each.mae_interval),
-            optional(each.win_share, percent),
-            optional(each.beats_pick_share, percent),
+            *_with_interval(each.metrics["mae"], each.mae_interval),
+            Number(each.win_share, percent),
+            Number(each.beats_pick_share, percent),
         ]
         for each in ranking.by_price.models
         if each.mae_interval
     ]
-    columns = ["Model", "MAE", "95% interval", "Wins", "Matches the pick"]
+    columns = ["Model", "MAE", "95% from", "95% to", "Wins", "Matches the pick"]
     yield DisplayTable(
-        "Paired bootstrap: intervals, and shares of the draws", columns, rows, range(1, 5)
+        "Paired bootstrap: intervals, and shares of the draws", columns, rows, range(1, 6)
     )
+
+
+def _with_interval(value: float, interval: tuple[float, float] | None) -> list[Number]:
+    return [Number(each, number) for each in (value, *(interval or (None, None)))]
 
 
 def _subsets(ranking: HardwareRanking) -> Iterator[DisplayTable]:
     def row(subset: SubsetWinner) -> list[str]:
-        losses = (optional(loss, signed) for loss in (subset.score_loss, subset.mae_loss))
+        losses = (Number(loss, signed) for loss in (subset.score_loss, subset.mae_loss))
         return [
             subset.name,
             subset.winner or "none",
             names_cell(subset.tied),
             subset.most_accurate or "none",
-            str(subset.gaps),
+            whole(subset.gaps),
             *losses,
         ]
 
@@ -81,8 +70,8 @@ def _subsets(ranking: HardwareRanking) -> Iterator[DisplayTable]:
         "gap length": breakdown.gap_lengths,
     }
     for kind, found in by_kind.items():
-        title = f"Winner by {kind}, and what the overall pick loses to it in score and MAE"
-        columns = [kind.capitalize(), "Winner", "Tied", "Lowest MAE", "Gaps", "Score", "MAE"]
+        title = f"Winner by {kind}, and how far the overall pick is behind it"
+        columns = [kind.capitalize(), "Winner", "Tied", "Lowest MAE", "Gaps", "In score", "In MAE"]
         yield DisplayTable(
             title, columns, [row(each) for each in found if len(found) > 1], range(4, 7)
         )
@@ -93,31 +82,30 @@ def _effects(ranking: HardwareRanking) -> Iterator[DisplayTable]:
         rows = [
             [
                 move.model,
-                " → ".join(map(number, move.mae)),
-                *(" → ".join(map(str, pair)) for pair in (move.place, move.topsis)),
+                *(Number(mae, number) for mae in move.mae),
+                *map(whole, (*move.place, *move.topsis)),
                 "; ".join(
                     f"{note} (× {move.notes.count(note)})" for note in dict.fromkeys(move.notes)
                 ),
             ]
             for move in ranking.tuning.moves
         ]
-        yield DisplayTable(
-            "Untuned → tuned", ["Model", "MAE", "Place", "TOPSIS", "Notes"], rows, range(1, 4)
-        )
+        pairs = [f"{name}{end}" for name in ("MAE", "Place", "TOPSIS") for end in ("", " tuned")]
+        yield DisplayTable("Untuned → tuned", ["Model", *pairs, "Notes"], rows, range(1, 7))
     if ranking.boards:
-        watts = "{:+.2f} W".format
+        watts = "{:+.2f}".format
         rows = [
             [
                 name,
-                optional(each.time_ratio, lambda ratio: signed(ratio - 1)),
-                optional(each.power_w, watts),
-                optional(each.idle_power_w, watts),
+                Number(each.time_ratio and each.time_ratio - 1, signed),
+                Number(each.power_w, watts),
+                Number(each.idle_power_w, watts),
             ]
             for name, each in ranking.boards.offsets.items()
         ]
         yield DisplayTable(
             "Offsets from the median board, which the ranking has removed",
-            ["Worker", "Time", "Power", "Idle"],
+            ["Worker", "Time", "Power (W)", "Idle (W)"],
             rows,
             range(1, 4),
         )
@@ -137,7 +125,7 @@ def incident_tables(ranking: HardwareRanking) -> Iterator[DisplayTable]:
         yield DisplayTable("Models that lack a case", ["Model", "Cases"], rows)
         jobs = {each.job_id: each for each in (*found.failed, *found.unmetered, *found.disturbed)}
         rows = [
-            [str(each.job_id), each.model, case_name(each.case), f"{each.cause}: {each.detail}"]
+            [whole(each.job_id), each.model, case_name(each.case), f"{each.cause}: {each.detail}"]
             for each in jobs.values()
         ]
         yield DisplayTable(

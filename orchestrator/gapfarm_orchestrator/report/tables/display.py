@@ -1,18 +1,37 @@
-"""A table as rows of text, and as CSV and LaTeX."""
+"""A table as rows of text, in which each number keeps its value."""
 
 import io
-import re
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from gapfarm.files import write_csv
 
-_LATEX = {
-    **{sign: f"\\{sign}" for sign in "&%$#_{}"},
-    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
-    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"},
-    **{"ρ": r"$\rho$", "α": r"$\alpha$", "≈": r"$\approx$", "→": r"$\rightarrow$", "−": "$-$"},
-}
+
+def plain(value: float) -> str:
+    """Four significant digits, and never an exponent for a large number."""
+    return f"{value:.0f}" if abs(value) >= 999.95 else f"{value:#.4g}" if value else "0"
+
+
+class Number(str):
+    """A cell that reads as `form` has it, and goes into CSV as its value. Unknown is a dash."""
+
+    value: float | None
+
+    def __new__(cls, value: float | None, form: Callable[[Any], str] = plain) -> "Number":
+        known = None if value is None or math.isnan(value) else value
+        cell = super().__new__(cls, "–" if known is None else form(known))
+        cell.value = known
+        return cell
+
+    def __reduce__(self) -> tuple[Any, ...]:  # a copy is made from its text, without `form`
+        return str.__new__, (Number, str(self)), vars(self)
+
+
+def whole(value: float | None) -> Number:
+    """A count or a rank."""
+    return Number(None if value is None or math.isnan(value) else round(value), str)
 
 
 @dataclass(frozen=True)
@@ -20,34 +39,16 @@ class DisplayTable:
     title: str
     columns: Sequence[str]
     rows: Sequence[Sequence[str]]
-    numeric: range = range(0)
+    numeric: Collection[int] = range(0)
     """The columns that hold numbers."""
+    note: str = ""
+    """How to read it."""
 
 
 def as_csv(table: DisplayTable) -> str:
     text = io.StringIO()
     rows = (
-        [_signed(cell) if index in table.numeric else cell for index, cell in enumerate(row)]
-        for row in table.rows
+        [cell.value if isinstance(cell, Number) else cell for cell in row] for row in table.rows
     )
     write_csv(text, table.columns, rows)
     return text.getvalue()
-
-
-def _signed(cell: str) -> str | float:
-    """A cell that starts with a sign goes as a number, or it would be quoted like a formula."""
-    if not (match := re.fullmatch(r"([-+][\d.e+-]+)(%| W)?", cell)):
-        return cell
-    return float(f"{match[1]}e-2") if match[2] == "%" else float(match[1])
-
-
-def as_latex(table: DisplayTable) -> str:
-    """A `tabular` for the booktabs package."""
-    alignment = "".join("r" if i in table.numeric else "l" for i in range(len(table.columns)))
-    head, *body = (" & ".join(map(_escaped, row)) + r" \\" for row in (table.columns, *table.rows))
-    lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", head, r"\midrule", *body]
-    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
-
-
-def _escaped(text: str) -> str:
-    return "".join(_LATEX.get(sign, sign) for sign in re.sub(r"[\s\x00-\x1f]+", " ", text))

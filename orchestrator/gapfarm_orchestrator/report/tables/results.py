@@ -1,46 +1,101 @@
 """The tables that only the report has, made from the ranked rows of the results."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
 from gapfarm.criteria import CRITERIA
 from gapfarm_mcdm.outcome import HardwareRanking
-from gapfarm_orchestrator.report.tables.display import DisplayTable
-from gapfarm_orchestrator.report.tables.standings import standing
-from gapfarm_orchestrator.report.text.words import family_of, heading
+from gapfarm_mcdm.preferences import Preferences
+from gapfarm_orchestrator.report.data import ReportData
+from gapfarm_orchestrator.report.tables.display import DisplayTable, Number, whole
+from gapfarm_orchestrator.report.tables.standings import legend, marked, standing
+from gapfarm_orchestrator.report.text.words import family_of, heading, number
 
 
-def all_models(ranking: HardwareRanking) -> DisplayTable:
+def all_models(ranking: HardwareRanking, preferences: Preferences) -> DisplayTable:
+    """The ranks come first, and few criteria follow, so that it fits a screen and a page."""
     assert ranking.classic
     ranks, field = ranking.classic.ranks, ranking.by_price.models
-    shares = ranking.rows.groupby("model")[["acceptance", "coverage"]].mean()
-    shares = shares.dropna(axis=1, how="all")
-    criteria = [name for name in CRITERIA if name in field[0].metrics]
+    wanted = [
+        "mae",
+        preferences.cost,
+        preferences.criterion("power"),
+        "ram_mb",
+        *preferences.limits,
+    ]
+    criteria = [name for name in dict.fromkeys(wanted) if name in field[0].metrics]
     rows = [
         [
             each.model,
-            family_of(each.model),
-            standing(ranking, each.model),
-            _plain(each.score),
-            *(_plain(each.metrics[name]) for name in criteria),
-            *map(_plain, shares.loc[each.model]),
-            *(str(places[each.model]) for places in ranks.values()),
+            Number(place, marked(ranking, each.model, "{}").format),
+            *(whole(places[each.model]) for places in ranks.values()),
+            Number(each.score, number),
+            *(Number(each.metrics[name], number) for name in criteria),
         ]
-        for each in field
+        for place, each in enumerate(field, start=1)
     ]
-    columns = ["Model", "Family", "Standing", "Score"]
-    columns += [*map(heading, [*criteria, *shares]), *map(str.upper, ranks)]
-    return DisplayTable("All models", columns, rows, range(3, len(columns)))
+    columns = ["Model", "Rank", *map(str.upper, ranks), "Score", *map(heading, criteria)]
+    return DisplayTable("All models", columns, rows, range(1, len(columns)), legend(ranking))
 
 
-def extras(results: pd.DataFrame) -> Iterator[DisplayTable]:
+def model_tables(data: ReportData) -> Iterator[DisplayTable]:
+    """The main table, and then every criterion of every model and family."""
+    yield all_models(data.ranking, data.preferences)
+    shares = data.rows.groupby("model")[["acceptance", "coverage"]].mean().dropna(axis=1, how="all")
+    known = [name for name in CRITERIA if name in data.means]
+    costs = [name for name in known if CRITERIA[name].kind == "cost"]
+    errors = data.means[[name for name in known if name not in costs]].join(shares)
+    named = errors.assign(
+        family=list(map(family_of, errors.index)),
+        standing=[standing(data.ranking, model) for model in errors.index],
+    )
+    named = named.set_index(["family", "standing"], append=True)
+    yield _table("Errors and sizes of all models", ["Model", "Family", "Standing"], named)
+    yield _table("Costs of all models", ["Model"], data.means[costs])
+    yield _families(data)
+
+
+def _families(data: ReportData) -> DisplayTable:
+    criteria = [name for name in data.preferences.paper_criteria if name in data.means]
+    rows = [
+        [
+            family,
+            heading(name),
+            whole(len(members)),
+            *map(Number, members[name].quantile([0.5, 0, 1]).tolist()),
+            members[name].idxmin(),
+        ]
+        for family, members in data.means.groupby(family_of, sort=False)
+        for name in criteria
+    ]
+    columns = ["Family", "Criterion", "Models", "Median", "Lowest", "Highest", "Best"]
+    note = "Over the family's models, each with its mean over all cases."
+    return DisplayTable("Summary by family", columns, rows, range(2, 6), note)
+
+
+def accuracy_tables(data: ReportData) -> Iterator[DisplayTable]:
+    best_first, note = data.means.index, "Each figure is a mean over the cases."
+    by_station = data.rows.pivot_table("mae", "model", "station").reindex(best_first)
+    title = "MAE by model and station"
+    yield _table(title, ["Model"], by_station, f"In z-units. {note}", by_station.columns)
+    units = data.ranking.units
+    for name in ("mae", "rmse"):
+        means = data.variables.pivot_table(f"{name}_units", "model", "variable")
+        means = means.reindex(best_first, columns=[each for each in units if each in means])
+        headings = [f"{each} ({units[each]})" if units[each] else each for each in means]
+        title = f"{name.upper()} by model and variable"
+        yield _table(title, ["Model"], means, note, headings)
+
+
+def extras(data: ReportData) -> Iterator[DisplayTable]:
+    results = data.rows
+    if results.station.nunique() > 1:
+        yield _at_every_station(data)
     if results.scenario.nunique() > 1:
         metrics = ["mae", "rmse", "r2", "acceptance", "impute_s"]
         means = results.groupby(["scenario", "model"])[metrics].mean()
-        columns = ["Scenario", "Model", *map(heading, metrics)]
-        rows = [[*key, *map(_plain, values)] for key, values in means.iterrows()]
-        yield DisplayTable("Scores by scenario", columns, rows, range(2, len(columns)))
+        yield _table("Scores by scenario", ["Scenario", "Model"], means)
     if (results.fitted_on != "target").any():
         rows = results[["model", "fitted_on"]].drop_duplicates().to_numpy().tolist()
         yield DisplayTable("What each model was fitted on", ["Model", "Fitted on"], rows)
@@ -49,7 +104,32 @@ def extras(results: pd.DataFrame) -> Iterator[DisplayTable]:
     yield DisplayTable("Notes from the models", ["Model", "Station", "Note"], rows)
 
 
-def _plain(value: float | None) -> str:
-    if value is None or pd.isna(value):
-        return ""
-    return f"{value:.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+def _at_every_station(data: ReportData) -> DisplayTable:
+    criteria = [name for name in data.preferences.paper_criteria if name in data.means]
+    rows = []
+    for station in data.ranking.breakdown.stations:
+        classic = data.ranking.classic_by_station.get(station.name)
+        topsis = classic.ranks["topsis"] if classic else {}
+        rows += [
+            [
+                station.name,
+                each.model,
+                whole(place),
+                whole(topsis.get(each.model)),
+                *(Number(each.metrics.get(name), number) for name in criteria),
+            ]
+            for place, each in enumerate(station.by_price.models, start=1)
+        ]
+    columns = ["Station", "Model", "Rank", "TOPSIS", *map(heading, criteria)]
+    return DisplayTable("Every model at every station", columns, rows, range(2, len(columns)))
+
+
+def _table(
+    title: str, keys: list[str], values: pd.DataFrame, note: str = "", headings: Sequence[str] = ()
+) -> DisplayTable:
+    """`keys` head the levels of the index. By default the columns are criteria."""
+    names = values.index.to_frame().to_numpy().tolist()
+    numbers = values.to_numpy(dtype=float).tolist()
+    rows = [[*key, *map(Number, row)] for key, row in zip(names, numbers, strict=True)]
+    columns = [*keys, *(list(headings) or map(heading, values.columns))]
+    return DisplayTable(title, columns, rows, range(len(keys), len(columns)), note)

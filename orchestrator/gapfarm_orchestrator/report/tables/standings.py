@@ -21,6 +21,11 @@ def standing(ranking: HardwareRanking, model: str) -> str:
     return "tied" if model in (ranking.by_price.tied or ()) else ""
 
 
+def marked(ranking: HardwareRanking, model: str, text: str) -> str:
+    """The text, with the mark that `legend` explains if the model has one."""
+    return text + _MARKS.get(standing(ranking, model), "")
+
+
 def models_frame(ranking: HardwareRanking) -> pd.DataFrame:
     """Best first. Last, and without numbers, come the models that could not be ranked."""
     ranks = ranking.classic.ranks if ranking.classic else {}
@@ -65,7 +70,7 @@ def standings(
         named.add(ranking.recommendation.gain.over)
     rows = [
         [
-            each.model + _MARKS.get(standing(ranking, each.model), ""),
+            marked(ranking, each.model, each.model),
             *([number(each.score)] if each.score is not None else []),
             *(metric(name, each.metrics[name]) for name in shown.values()),
             *(str(ranks[each.model]) for ranks in classic.ranks.values()),

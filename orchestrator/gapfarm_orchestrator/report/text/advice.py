@@ -12,6 +12,7 @@ from gapfarm_mcdm.price.ranking import RankedModel
 from gapfarm_mcdm.price.rule import PriceRange
 from gapfarm_mcdm.recommendation import Recommendation
 from gapfarm_mcdm.uncertainty.ties import MOST_REPEATS
+from gapfarm_orchestrator.report.text.measuring import measured
 from gapfarm_orchestrator.report.text.words import amount, listed, metric, number, percent, span
 
 _NEAREST_MISSES = 3
@@ -35,6 +36,7 @@ def reasons(ranking: HardwareRanking, preferences: Preferences) -> list[tuple[st
         "Error": _error(pick),
         "Gain": _gain(pick),
         "Cost": _cost(pick, preferences),
+        "Measured": measured(ranking),
         "Race": _race(ranking),
         "Ties": _ties(pick, ranking),
         "Budgets": _excluded(ranking),

@@ -1,0 +1,46 @@
+"""Loading an archived sweep into a farm: whole, or not at all."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+from gapfarm.errors import InputError
+from gapfarm.forms import from_arguments
+from gapfarm.store.database import Database
+from gapfarm.store.links import Changes
+from gapfarm.store.loading import Loading
+from gapfarm.store.progress import tallies
+from gapfarm.store.sweeps import find_sweep, get_sweep
+from gapfarm.sweep.spec import SweepSpec
+from gapfarm.wording import argument, command, storable
+from gapfarm_orchestrator.sweeps.archive import open_archive
+from gapfarm_orchestrator.sweeps.origin import Origin
+from gapfarm_orchestrator.sweeps.submission import Receipt
+
+
+def import_archive(db: Database, path: Path, name: str | None) -> tuple[str, Receipt]:
+    """The sweep's name here, and what its new owner should know."""
+    with open_archive(path) as archive:
+        spec = archive.sweep["spec"]
+        name = from_arguments(SweepSpec, spec | ({} if name is None else {"name": name})).name
+        archive.check()  # before the lock is taken
+        own = {"name": name, "spec": spec | {"name": name}, "priority": 0, "problem": None}
+        with db.planning_lock() as connection:
+            if get_sweep(connection, name):
+                raise InputError(
+                    f'this farm already has a sweep "{name}"; '
+                    f"give the imported one another name with {argument('name')}"
+                )
+            loading = Loading(connection, own | asdict(Origin.of(path)))
+            loading.load(archive.rows)
+            sweep = find_sweep(connection, name)
+            loaded = sum(each.count for each in tallies(connection, sweep.id) if each.model)
+    about = archive.about
+    notes = [f"Archived on {about.written_at:%Y-%m-%d} by gapfarm {storable(about.gapfarm)}."]
+    notes += [
+        f'"{old}" stands for other hardware on this farm, so the sweep\'s class is "{new}" here.'
+        for old, new in loading.classes.items()
+        if old != new
+    ]
+    if sweep.paused:
+        notes.append(f"It was unfinished, and is paused; {command('resume')} goes on with it.")
+    return name, Receipt(notes, Changes(new=0, reused=loaded, kept=0, dropped=0, requeued=0))
