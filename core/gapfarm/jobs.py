@@ -62,8 +62,8 @@ class ModelConfig(Form):
     def setup(self, device: str) -> Setup:
         return Setup(seed=self.seed, window_s=self.window_s, stride_s=self.stride_s, device=device)
 
-    def build(self, device: str) -> Model:
-        return self.entry.build(self.params, self.setup(device))
+    def build(self, device: str, *, to_fill: bool = False) -> Model:
+        return self.entry.build(self.params, self.setup(device), to_fill=to_fill)
 
 
 class _Spec(Form):
@@ -147,6 +147,8 @@ class FillJob(ModelSpec):
     """Fills a record's real gaps, for a laptop that cannot run the model."""
 
     kind: Literal["fill"] = "fill"
+    with_graph: Literal[True] | None = None
+    """Whether the model comes back with its ONNX graph, for a bundle."""
 
 
 class ModelJob(ModelSpec):

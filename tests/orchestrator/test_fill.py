@@ -44,12 +44,11 @@ def test_the_input_is_never_written_over_by_any_name(hill):
 
 
 def test_a_failed_write_leaves_the_earlier_output_and_no_draft(hill, tmp_path, monkeypatch):
-    def disk_full(frame, path, **_):
-        path.write_text("half")
+    def disk_full(descriptor):
         raise OSError(28, "No space left on device")
 
     (tmp_path / "out.csv").write_text("earlier")
-    monkeypatch.setattr(pd.DataFrame, "to_csv", disk_full)
+    monkeypatch.setattr("os.fsync", disk_full)
     assert "No space left" in refusal("fill", hill, "-o", "out.csv", "--model", "TimeOfDayMean")
     assert {p.name: p.read_text() for p in tmp_path.glob("*.*") if p != hill} == {
         "out.csv": "earlier"

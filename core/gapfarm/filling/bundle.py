@@ -1,5 +1,6 @@
-"""A fitted model with all that applying it takes: a zip of `bundle.json` and `model.npz`."""
+"""A fitted model with all that applying it takes, as a zip. docs/bundles.md has the format."""
 
+import hashlib
 import json
 import zipfile
 import zlib
@@ -18,15 +19,16 @@ from gapfarm.files import replacing
 from gapfarm.filling.inputs import FillInput
 from gapfarm.filling.request import FillRequest, Pick
 from gapfarm.forms import Form
+from gapfarm.models import saving
 from gapfarm.models.interface import Encoder
 from gapfarm.wording import argument
 
-FORMAT = 1
+FORMAT = 2
 MAX_BYTES = 2 * 2**30
 
-_ABOUT, _MODEL = "bundle.json", "model.npz"
+_ABOUT, _MODEL, _GRAPH = "bundle.json", "model.npz", "model.onnx"
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, TypeError, ValueError)
-_LIBRARIES = ("gapfarm", "numpy", "scipy", "scikit-learn", "torch", "pypots")
+_LIBRARIES = ("gapfarm", "numpy", "scipy", "scikit-learn", "torch", "pypots", "onnxruntime")
 
 Columns = tuple[tuple[str, str | None], ...]
 """Each column's variable and unit."""
@@ -44,6 +46,9 @@ class About(Form):
     """The means and standard deviations of each part of the `Encoder`."""
     versions: dict[str, str]
     reference: Alignment | None = None
+    why_no_graph: str | None = None
+    sha256: dict[str, str] | None = None
+    """Of the zip's other files. Format 1 has none."""
 
 
 @dataclass(frozen=True)
@@ -51,12 +56,16 @@ class Bundle:
     about: About
     saved: bytes | None = field(repr=False)
     """None for a model that has nothing to save, and so is fitted again on each record."""
+    graph: bytes | None = field(default=None, repr=False)
+    """The network in ONNX, which then fills in place of what was saved."""
     notes: tuple[str, ...] = ()
     """For whoever exported it, on how the record was read. They are not stored."""
 
     @classmethod
     def of(cls, request: FillRequest, saved: bytes | None) -> "Bundle":
+        """`saved` comes from `saving.to_bytes`."""
         pick, given = request.pick, request.input
+        saved, graph, why_no_graph = saving.split_graph(saved) if saved else (None, None, None)
         parts = vars(given.encoder()).items()
         installed = {each.name.lower(): each.version for each in metadata.distributions()}
         about = About(
@@ -69,8 +78,24 @@ class Bundle:
             scaling={name: (part.mean.tolist(), part.std.tolist()) for name, part in parts},
             versions={name: installed[name] for name in _LIBRARIES if name in installed},
             reference=given.record.reference.alignment if given.record.reference else None,
+            why_no_graph=why_no_graph,
+            sha256=_digests(_members(saved, graph)),
         )
-        return cls(about, saved, tuple(request.notes))
+        return cls(about, saved, graph, tuple(request.notes))
+
+    @property
+    def needs_torch(self) -> bool:
+        return self.graph is None and self.about.choice.entry.fills_with_torch
+
+    @property
+    def needs(self) -> str:
+        """What a machine must have to fill with it, in a sentence."""
+        if not self.needs_torch:
+            return "It fills without torch" + (", from its ONNX graph." if self.graph else ".")
+        reason = f": {self.about.why_no_graph}" if self.about.why_no_graph else ""
+        return (
+            f"It needs torch to fill, as this {self.about.choice.model} has no ONNX graph{reason}."
+        )
 
     def encoder_for(self, given: FillInput) -> Encoder:
         """The scaling that it was fitted with, if the record is of the same kind."""
@@ -96,10 +121,9 @@ class Bundle:
 
     def write(self, path: Path) -> None:
         with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
-            unused = None if self.about.reference else {"reference"}
-            archive.writestr(_ABOUT, self.about.model_dump_json(indent=2, exclude=unused))
-            if self.saved is not None:
-                archive.writestr(_MODEL, self.saved)
+            archive.writestr(_ABOUT, self.about.model_dump_json(indent=2))
+            for name, content in _members(self.saved, self.graph).items():
+                archive.writestr(name, content)
 
     @classmethod
     def read(cls, path: Path) -> "Bundle":
@@ -111,12 +135,25 @@ class Bundle:
                     about = json.loads(archive.read(_ABOUT))
                     if about["format"] > FORMAT:
                         raise InputError("was written by a later gapfarm; upgrade this one")
-                    saved = archive.read(_MODEL) if _MODEL in archive.namelist() else None
-                return cls(About.model_validate(about), saved)
+                    names = archive.namelist()
+                    saved, graph = (
+                        archive.read(n) if n in names else None for n in (_MODEL, _GRAPH)
+                    )
+                if about["format"] > 1 and about["sha256"] != _digests(_members(saved, graph)):
+                    raise ValueError("its files are not those that were exported")
+                return cls(About.model_validate(about), saved, graph)
             except OSError as error:
                 raise InputError(error.strerror) from None
             except _DAMAGE:
                 raise InputError("is damaged, or not a bundle from gapfarm's `export`") from None
+
+
+def _members(saved: bytes | None, graph: bytes | None) -> dict[str, bytes]:
+    return {name: each for name, each in ((_MODEL, saved), (_GRAPH, graph)) if each is not None}
+
+
+def _digests(members: dict[str, bytes]) -> dict[str, str]:
+    return {name: hashlib.sha256(content).hexdigest() for name, content in members.items()}
 
 
 def _columns(series: Series | None) -> Columns:

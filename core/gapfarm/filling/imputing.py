@@ -6,13 +6,14 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import replace
+from importlib.util import find_spec
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from gapfarm.arrays import Floats
 from gapfarm.data.series import Series
-from gapfarm.errors import InputError
+from gapfarm.errors import FarmError, GapfarmError, InputError
 from gapfarm.filling import stopwatch
 from gapfarm.filling.bundle import Bundle
 from gapfarm.filling.inputs import FillInput
@@ -20,6 +21,7 @@ from gapfarm.filling.request import FillRequest, FillResult
 from gapfarm.jobs import ModelConfig
 from gapfarm.models import saving
 from gapfarm.models.interface import NORMAL_90, Encoder, Imputation, Model
+from gapfarm.models.pypots.graph import Graph
 from gapfarm.models.runtimes import needs_worker_extra
 from gapfarm.wording import ON_COMMAND_LINE
 
@@ -35,31 +37,43 @@ def fit_and_impute(request: FillRequest) -> FillResult:
     return FillResult(_imputed(_fitted(replace(request, input=learnt)), given, learnt.encoder()))
 
 
-def fit_and_save(request: FillRequest) -> FillResult:
-    return FillResult(saved=saving.to_bytes(_fitted(request)))
+def fit_and_save(request: FillRequest, *, with_graph: bool) -> bytes | None:
+    model = _fitted(request)
+    with _model_at_work():
+        return saving.to_bytes(model, with_graph=with_graph)
 
 
 def apply(bundle: Bundle, request: FillRequest) -> Imputation:
+    if bundle.needs_torch and not find_spec("torch"):
+        raise FarmError(
+            f'the bundle cannot be used here. {bundle.needs} Run pip install "gapfarm[worker]", '
+            "or export a model that needs none"
+        )
     if bundle.saved is None:
-        model = _build(request.pick)
+        built = _build(request.pick)
         with stopwatch.imputing():
-            imputation = _afresh(request, model, lambda: bundle.encoder_for(request.input))
+            imputation = _afresh(request, built, lambda: bundle.encoder_for(request.input))
         note = f"{request.pick.model} has nothing to save, so it was fitted again on this record."
         return replace(imputation, notes=(note, *imputation.notes))
-    encoder, model = bundle.encoder_for(request.input), _build(request.pick)
+    encoder = bundle.encoder_for(request.input)
     damaged = InputError(
         f"the bundle is damaged: what it holds is not a {request.pick.model} with these "
         "parameters; export it again"
     )
-    try:
-        with _model_at_work():
-            saving.restore(model, bundle.saved)
-    except Exception as error:  # each library has its own errors for weights that do not fit
-        raise damaged from error
+    model: Model | Graph
+    if bundle.graph is None:
+        model = _build(request.pick)
+        try:
+            with _model_at_work():
+                saving.restore(model, bundle.saved)
+        except Exception as error:  # each library has its own errors for weights that do not fit
+            raise damaged from error
+    else:
+        model = Graph(bundle.graph)
     try:
         with stopwatch.imputing():
             return _imputed(model, request.input, encoder)
-    except InputError:
+    except GapfarmError:
         raise
     except Exception as error:
         raise damaged from error
@@ -108,7 +122,7 @@ def _fitted(request: FillRequest, built: Model | None = None) -> Model:
     return model
 
 
-def _imputed(model: Model, given: FillInput, encoder: Encoder) -> Imputation:
+def _imputed(model: Model | Graph, given: FillInput, encoder: Encoder) -> Imputation:
     with _model_at_work():
         imputation = model.impute(given.encoded(encoder))
     if not np.isfinite(imputation.values).all():
@@ -119,7 +133,7 @@ def _imputed(model: Model, given: FillInput, encoder: Encoder) -> Imputation:
 def _build(config: ModelConfig) -> Model:
     config.entry.check_extra()
     if not config.entry.uses_gpu:
-        return config.build("cpu")
+        return config.build("cpu", to_fill=True)
     with needs_worker_extra():
         import torch
     return config.build("cuda" if torch.cuda.is_available() else "cpu")

@@ -18,7 +18,7 @@ def on_all_cores(requests: Mapping[str, FillRequest]) -> Iterator[tuple[str, Fil
     import joblib
 
     # A network uses every core, or the one GPU, by itself.
-    uses_torch = any(each.pick.entry.runtime != "numpy" for each in requests.values())
+    uses_torch = any(each.pick.entry.fills_with_torch for each in requests.values())
     processes = 1 if uses_torch else min(len(requests), joblib.cpu_count())
     parallel = joblib.Parallel(
         processes, return_as="generator_unordered", batch_size=1, max_nbytes=None

@@ -35,6 +35,8 @@ class Entry:
     """The libraries that it needs, and so the fork server that runs it."""
     factory: Factory
     """A `Model` subclass, or `on_use("module:Class")` where importing that is slow."""
+    fill_factory: Factory | None = None
+    """The same model in NumPy alone, which `fill` then runs. No job does."""
     extra: str | None = None
     """An extra of gapfarm's that only it needs, named as the module that the extra brings."""
     download: Callable[[Params], object] | None = None
@@ -76,6 +78,10 @@ class Entry:
     @property
     def accepts(self) -> frozenset[str]:
         return self.optional.union(self.params, self.space, self.further_space)
+
+    @property
+    def fills_with_torch(self) -> bool:
+        return self.runtime != "numpy" and self.fill_factory is None
 
     @property
     def needs_of_gpu(self) -> tuple[Operation, ...]:
@@ -127,11 +133,12 @@ class Entry:
     def warm_up_params(self, params: Params) -> Params:
         return {**self.params, **params, **self.warm_up}
 
-    def build(self, params: Params, setup: Setup) -> Model:
+    def build(self, params: Params, setup: Setup, *, to_fill: bool = False) -> Model:
         """A new, unfitted model, with `params` laid over the compact configuration."""
         if reason := self.invalid(params):
             raise InputError(f"{self.name}: {reason}")
-        return self.factory({**self.params, **params}, setup)
+        factory = self.fill_factory if to_fill and self.fill_factory else self.factory
+        return factory({**self.params, **params}, setup)
 
 
 _KINDS: dict[type, tuple[str, tuple[type, ...]]] = {

@@ -144,9 +144,9 @@ class Filler(StationReader):
         return requests
 
     def run(
-        self, requests: Mapping[str, FillRequest], *, save: bool = False, in_parallel: bool = False
+        self, requests: Mapping[str, FillRequest], *, in_parallel: bool = False
     ) -> Iterator[tuple[str, FillResult]]:
-        """Fit each model, here or on the farm's workers, and either impute with it or `save` it."""
+        """Fit each model and impute with it, here or on the farm's workers."""
         away = {name: each for name, each in requests.items() if self._needs_a_worker(each)}
         if away:
             from gapfarm_orchestrator.api.remote import on_workers
@@ -156,14 +156,22 @@ class Filler(StationReader):
         if in_parallel and here:
             yield from on_all_cores(here)
         else:
-            run_here = imputing.fit_and_save if save else imputing.fit_and_impute
-            yield from ((name, run_here(each)) for name, each in here.items())
+            yield from ((name, imputing.fit_and_impute(each)) for name, each in here.items())
+
+    def fit_and_save(self, request: FillRequest, *, with_graph: bool) -> bytes | None:
+        if not self._needs_a_worker(request):
+            return imputing.fit_and_save(request, with_graph=with_graph)
+        from gapfarm_orchestrator.api.remote import on_workers
+
+        requests = {"the station": request}
+        [result] = on_workers(self._db, self._picks, requests, self.progress, with_graph).values()
+        return result.saved
 
     def _needs_a_worker(self, request: FillRequest) -> bool:
         if self.sweep is None or self.on_workers:
             return self.on_workers
         entry = request.pick.entry
-        lacks_torch = entry.runtime != "numpy" and not has_worker_extra()
+        lacks_torch = entry.fills_with_torch and not has_worker_extra()
         return (
             entry.lacks_extra if entry.extra else lacks_torch
         ) and not self._db.settings.embedded

@@ -183,14 +183,21 @@ def fill_network(
 
 
 def export(
-    data: StationData, path: PathLike, model: str | Pick | None = None, **options: Any
+    data: StationData,
+    path: PathLike,
+    model: str | Pick | None = None,
+    *,
+    onnx: bool = True,
+    **options: Any,
 ) -> Bundle:
-    """Fit a model and save it at `path`, for `fill` to apply without training."""
+    """Fit a model and save it at `path`, for `fill` to apply without training.
+
+    With `onnx`, a network also gets a graph that fills without torch, where one can be made.
+    """
     filler = Filler(model, **options)
     check_output(Path(path), filler.files(data))
     request = filler.request(data)
-    [(_, result)] = filler.run({_ONLY_STATION: request}, save=True)
-    bundle = Bundle.of(request, result.saved)
+    bundle = Bundle.of(request, filler.fit_and_save(request, with_graph=onnx))
     bundle.write(Path(path))
     return bundle
 

@@ -26,12 +26,17 @@ _PRIORITY = 1000
 
 
 def on_workers(
-    db: Database, picks: Picks, requests: Mapping[str, FillRequest], progress: Progress | None
+    db: Database,
+    picks: Picks,
+    requests: Mapping[str, FillRequest],
+    progress: Progress | None,
+    with_graph: bool = False,
 ) -> dict[str, FillResult]:
     """The jobs belong to a sweep of their own, which is deleted however this ends."""
     name = f"{picks.spec.name}-fill-{secrets.token_hex(3)}"
     with SweepRun(db, name) as run:
-        sweep_id = _submit(db, name, picks.spec, run.local_hardware() or picks.hardware, requests)
+        hardware = run.local_hardware() or picks.hardware
+        sweep_id = _submit(db, name, picks.spec, hardware, requests, with_graph)
         try:
             if run.follow(progress or default_progress()).state != SweepState.FINISHED:
                 raise FarmError(f'the jobs of "{name}" were stopped')
@@ -41,7 +46,12 @@ def on_workers(
 
 
 def _submit(
-    db: Database, name: str, spec: SweepSpec, hardware: str, requests: Mapping[str, FillRequest]
+    db: Database,
+    name: str,
+    spec: SweepSpec,
+    hardware: str,
+    requests: Mapping[str, FillRequest],
+    with_graph: bool,
 ) -> int:
     with db.planning_lock(name) as connection:
         document = spec.model_dump(mode="json") | {"tune": None, "race": None}
@@ -54,6 +64,7 @@ def _submit(
             given = {"series": request.input.series, "neighbours": request.input.neighbours}
             parts = {part: artifacts.save_series(connection, s) for part, s in given.items() if s}
             config = pick.model_dump(include=set(ModelConfig.model_fields))
+            config |= {"revision": entry.revision, "with_graph": with_graph or None}
             work = work_of(entry, pick.params, len(request.input.series))
             job = PlannedJob(
                 slot=station,
@@ -61,7 +72,7 @@ def _submit(
                 station=station,
                 scenario="",
                 repeat=0,
-                job=FillJob.model_validate(config | parts | {"revision": entry.revision}),
+                job=FillJob.model_validate(config | parts),
                 hardware=hardware,
                 work=work,
                 # A whole record may be many times as long as the stretch that was benchmarked.

@@ -1,6 +1,8 @@
 """Filling records, and saving fitted models."""
 
 import json
+import os
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 
+_LEAN = {"ARROW_DEFAULT_MEMORY_POOL": "system", "OPENBLAS_NUM_THREADS": "1"}
+"""Arrow's own pool holds on to memory, and threads that a fill never uses spin as they start."""
 _FLAGS = ("observed", "filled", "rejected", "suspect", "empty")
 
 
@@ -126,6 +130,8 @@ def fill(
 
 
 def _fill_one(files: list[Path], bundle: Path | None, options: dict[str, Any]) -> dict[str, Any]:
+    if "numpy" not in sys.modules:
+        os.environ.update(_LEAN | dict(os.environ))
     from gapfarm.data.reading.arrow import keep_pandas_out
     from gapfarm_orchestrator.api.filling import write_filled
 
@@ -157,15 +163,19 @@ def export(
     options: dict[str, Any],
     files: Annotated[list[Path], typer.Argument(help="The station to fit on.")],
     output: Annotated[Path, option("FILE", "The bundle to write.", "--output", "-o")],
+    no_onnx: Annotated[
+        bool, typer.Option("--no-onnx", help="Add no graph, so that torch runs the network.")
+    ] = False,
 ) -> None:
     """Fit a model and save it, for `fill --bundle` to apply without training."""
     with _progress(options) as progress:
-        bundle = gapfarm.export(files, output, progress=progress, **options)
+        bundle = gapfarm.export(files, output, onnx=not no_onnx, progress=progress, **options)
     for line in bundle.notes:
         note(line)
     say(f"Wrote {output}: {bundle.about.choice.model}, for {', '.join(bundle.about.outputs)}.")
     if bundle.saved is None:
         say("It has nothing to save but its parameters, so `fill` will fit it on each record.")
+    say(bundle.needs)
 
 
 def _progress(options: dict[str, Any]) -> "AbstractContextManager[Progress | None]":

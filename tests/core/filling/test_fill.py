@@ -122,7 +122,7 @@ def test_a_reloaded_bundle_reproduces_the_original_output(name, tmp_path):
     entry = catalogue.entry(name)
     frame = holed(weather(2)[["air_temp", "rel_humidity"]])
     around = {"neighbours": [weather(2, seed=1)]} if entry.needs_neighbours else {}
-    gapfarm.export(frame, tmp_path / "model.zip", name, params=small(entry), **around)
+    gapfarm.export(frame, tmp_path / "model.zip", name, onnx=False, params=small(entry), **around)
     reloaded = gapfarm.fill(frame, bundle=tmp_path / "model.zip", **around)
     original = gapfarm.fill(frame, name, params=small(entry), **around)
     pd.testing.assert_frame_equal(reloaded, original, rtol=0, atol=0)

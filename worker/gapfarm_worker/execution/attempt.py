@@ -167,6 +167,7 @@ class JobExecution:
             memory_limit_mb=limit_mb,
             saved=fit.saved if fit else None,
             keep=keep,
+            with_graph=isinstance(spec, FillJob) and bool(spec.with_graph),
             keep_going=self.keep_going,
         )
 

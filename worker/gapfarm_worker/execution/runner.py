@@ -129,6 +129,7 @@ class JobRunner:
         memory_limit_mb: float | None = None,
         saved: bytes | None = None,
         keep: bool = False,
+        with_graph: bool = False,
         keep_going: KeepGoing,
     ) -> ModelRun:
         """Without `memory_limit_mb`, the job may take as much as the board can spare."""
@@ -150,6 +151,7 @@ class JobRunner:
             padding_s=self._padding_s,
             saved=saved,
             keep=keep,
+            with_graph=with_graph,
         )
 
     def command(self, arguments: Sequence[str], folder: Path) -> Command:

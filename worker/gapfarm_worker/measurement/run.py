@@ -30,6 +30,7 @@ from gapfarm_worker.measurement.warm_up import warm_up
 
 WARM_UP = "warm-up"
 _MAX_WARM_UP_S = 600
+_MAX_EXPORT_S = 3600
 
 T = TypeVar("T")
 
@@ -93,6 +94,8 @@ class ModelRun:
     """A fitted model, which is loaded in place of the fit."""
     keep: bool = False
     """Whether the fitted model is wanted back."""
+    with_graph: bool = False
+    """Whether its ONNX graph is wanted with it."""
 
     def perform(self, context: JobContext, *, stat_file: Path, gpu_in_rss: bool) -> RunOutput:
         available_mb = memory.available_mb()
@@ -122,7 +125,9 @@ class ModelRun:
         imputation, n_parameters = _plain(imputes.result), fits.result.n_parameters
         if self.setup.checkpoints:
             imputation = replace(imputation, earlier=fits.result.impute_earlier(self.target))
-        saved = saving.to_bytes(fits.result) if self.keep else None
+        if self.with_graph:
+            context.begin("export to ONNX", _MAX_EXPORT_S)
+        saved = saving.to_bytes(fits.result, with_graph=self.with_graph) if self.keep else None
 
         context.begin("job's repetition for the meter", self.timeout_s + 10 * self.padding_s)
         if fit.call_s < self.padding_s and self.saved is None:

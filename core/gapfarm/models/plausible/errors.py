@@ -9,12 +9,12 @@ from collections.abc import Iterator
 from math import gcd
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
 
 from gapfarm.arrays import Floats, Ints
 from gapfarm.data.series import Series
 from gapfarm.durations import DAY_S
 from gapfarm.models.interface import Imputation
+from gapfarm.models.numerics import moving_mean
 from gapfarm.models.plausible.stretches import Stretches, Sums, clues_for, flank_means
 from gapfarm.models.stationfill.gaps import cases, daily_cycle, interpolate
 from gapfarm.models.stationfill.warp import Warp
@@ -112,7 +112,7 @@ class StandIn:
 
     def _kriging(self, slow_rows: int) -> tuple[Floats, Floats, Floats]:
         """Each cell's weights on its gap's two ends, and the standard deviation that they leave."""
-        fast = self.donors - uniform_filter1d(self.donors, slow_rows, mode="reflect")
+        fast = self.donors - moving_mean(self.donors, slow_rows)
         covariance = np.fft.irfft(np.abs(np.fft.rfft(fast, 2 * len(fast))) ** 2)[: len(fast) + 1]
         variance = covariance[0] + 1e-9
         correlation, length = covariance / variance / (1 + 1e-6), self.gaps.length[self.owner]

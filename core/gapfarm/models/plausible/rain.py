@@ -7,11 +7,11 @@ much rain was expected. Each is as likely as keeps the expected total.
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.special import ndtr, ndtri
 
 from gapfarm.arrays import Bools, Floats, Ints
 from gapfarm.data.series import Series
 from gapfarm.durations import DAY_S, HOUR_S
+from gapfarm.models.numerics import normal_cdf, normal_quantile
 from gapfarm.models.plausible.rain_expected import Parts, RainPredictors
 from gapfarm.models.plausible.stretches import Stretches, days_of
 from gapfarm.models.stationfill.gaps import cases
@@ -127,7 +127,9 @@ class Outlook:
             rng.integers(len(self._luck), size=len(gap))[gap] + places, mode="wrap"
         )
         shared = rng.normal(size=len(gap))[gap]
-        luck = ndtr(np.sqrt(1 - PERSISTENCE) * ndtri(luck) + np.sqrt(PERSISTENCE) * shared)
+        luck = normal_cdf(
+            np.sqrt(1 - PERSISTENCE) * normal_quantile(luck) + np.sqrt(PERSISTENCE) * shared
+        )
         among_wet = 1 - (1 - luck) / self.chance
         which = (among_wet.clip(0, 1 - 1e-9) * self.amounts.shape[1]).astype(np.int64)
         # The record's own rate is only known as well as its number of falls allows.

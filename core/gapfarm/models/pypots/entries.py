@@ -34,6 +34,7 @@ EDGE46: tuple[Entry, ...] = (
             groups=("edge46",),
             runtime="pypots",
             factory=on_use("gapfarm.models.pypots.naive:Naive", name),
+            fill_factory=on_use("gapfarm.models.naive:Naive", name),
             params=params,
             rules=_LOCF_RULES if params else (),
             cost=0.002,

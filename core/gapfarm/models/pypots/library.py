@@ -12,8 +12,6 @@ from typing import Any
 
 import numpy as np
 
-from gapfarm.arrays import Floats
-from gapfarm.models.interface import Imputation, Inputs
 from gapfarm.models.runtimes import needs_worker_extra
 
 
@@ -84,9 +82,3 @@ def seeded(seed: int) -> Iterator[None]:
     # ENABLE_HPO ends training after one epoch, and ENABLE_AMP halves the precision.
     with environment(ENABLE_HPO="", ENABLE_AMP=""), redirect_stdout(sys.stderr):
         yield
-
-
-def gaps_filled(target: Inputs, estimates: Floats) -> Imputation:
-    """Take estimates for the gaps only: networks round observed cells, and four rewrite them."""
-    values = target.values
-    return Imputation(np.where(np.isnan(values), estimates[:, : values.shape[1]], values))

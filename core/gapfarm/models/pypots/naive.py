@@ -3,7 +3,8 @@
 import numpy as np
 
 from gapfarm.models.interface import Imputation, Inputs, Model, Params, Setup
-from gapfarm.models.pypots.library import gaps_filled, on_cpu
+from gapfarm.models.pypots.blueprint import gaps_filled
+from gapfarm.models.pypots.library import on_cpu
 
 
 class Naive(Model):

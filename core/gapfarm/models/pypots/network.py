@@ -1,11 +1,11 @@
 """The adapter of PyPOTS's neural networks."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from gapfarm.arrays import Floats, pack, unpack
@@ -13,23 +13,12 @@ from gapfarm.durations import format_duration
 from gapfarm.errors import InputError
 from gapfarm.models import windows
 from gapfarm.models.interface import Imputation, Inputs, Model, Params, Setup
-from gapfarm.models.pypots.library import Adam, gaps_filled, imputer_class, seeded, silence, torch
+from gapfarm.models.pypots.blueprint import Blueprint, Samples, layout_of
+from gapfarm.models.pypots.library import Adam, imputer_class, seeded, silence, torch
 from gapfarm.models.pypots.recipe import MIN_WINDOW_STEPS, Recipe
 from gapfarm.models.pypots.training import fit_fully, load_by_batch, train_on_gaps
 
 _BLUEPRINT_FILE, _WEIGHTS_FILE = "network.json", "weights.npz"
-
-
-@dataclass(frozen=True)
-class _Blueprint:
-    """All that rebuilds a network, but for its weights."""
-
-    name: str
-    arguments: dict[str, Any]
-    seed: int
-    """Constructors draw more than weights from it: FEDformer's frequencies, for one."""
-    window_steps: int
-    layout: str
 
 
 class Network(Model):
@@ -39,7 +28,7 @@ class Network(Model):
     def __init__(self, recipe: Recipe, params: Params, setup: Setup) -> None:
         super().__init__(params, setup)
         self._recipe = recipe
-        self._ready: tuple[_Blueprint, Any] | None = None
+        self._ready: tuple[Blueprint, Any] | None = None
         self._earlier: dict[int, Any] = {}
 
     def fit(self, train: Inputs) -> None:
@@ -53,19 +42,13 @@ class Network(Model):
                 load_by_batch(imputer)
             if rate := self.params.get("gap_training"):
                 train_on_gaps(imputer, rate, train.variables)
-            train_set = {"X": _as_fed(samples, blueprint)}
+            train_set = {"X": blueprint.as_fed(samples)}
             self._earlier = fit_fully(imputer, train_set, self.setup.checkpoints)
         self._ready = blueprint, imputer
 
     def impute(self, target: Inputs) -> Imputation:
         blueprint, imputer = self._fitted()
-        if (layout := _layout(target)) != blueprint.layout:
-            raise InputError(f"{blueprint.name} was fitted on {blueprint.layout}, not on {layout}")
-        samples = windows.tiled(target.features, blueprint.window_steps)
-        with seeded(blueprint.seed):
-            estimates = self._predict(imputer, _as_fed(samples, blueprint))
-        rows = windows.joined(estimates, blueprint.window_steps, len(target.values))
-        return gaps_filled(target, rows)
+        return blueprint.impute(target, partial(self._seeded_predict, imputer))
 
     def impute_earlier(self, target: Inputs) -> dict[int, Floats]:
         imputer, found = self._fitted()[1], {}
@@ -87,7 +70,7 @@ class Network(Model):
         return True
 
     def load(self, folder: Path) -> None:
-        blueprint = _Blueprint(**json.loads((folder / _BLUEPRINT_FILE).read_bytes()))
+        blueprint = Blueprint(**json.loads((folder / _BLUEPRINT_FILE).read_bytes()))
         if blueprint.name != self._recipe.name:
             raise InputError(f"{folder} holds a saved {blueprint.name}, not {self._recipe.name}")
         with seeded(blueprint.seed):
@@ -95,7 +78,20 @@ class Network(Model):
         self._restore(imputer, unpack((folder / _WEIGHTS_FILE).read_bytes()))
         self._ready = blueprint, imputer
 
-    def _predict(self, imputer: Any, samples: NDArray[np.float32]) -> Floats:
+    def onnx_graph(self) -> bytes:
+        from gapfarm.models.pypots.exporting import export_graph
+
+        blueprint, imputer = self._fitted()
+        with seeded(blueprint.seed):
+            on_cpu = self._construct(blueprint, "cpu")
+        self._restore(on_cpu, self._state(imputer))
+        return export_graph(blueprint, on_cpu.model, partial(self._seeded_predict, on_cpu))
+
+    def _seeded_predict(self, imputer: Any, samples: Samples) -> Floats:
+        with seeded(self._fitted()[0].seed):
+            return self._predict(imputer, samples)
+
+    def _predict(self, imputer: Any, samples: Samples) -> Floats:
         return imputer.impute({"X": samples})
 
     def _state(self, imputer: Any) -> dict[str, NDArray[Any]]:
@@ -105,12 +101,12 @@ class Network(Model):
         # Strict, unlike PyPOTS's load(), which accepts a file with no weights in it.
         imputer.model.load_state_dict({name: torch.tensor(value) for name, value in state.items()})
 
-    def _fitted(self) -> tuple[_Blueprint, Any]:
+    def _fitted(self) -> tuple[Blueprint, Any]:
         if self._ready is None:  # PyPOTS would go on, with random weights
             raise RuntimeError(f"{self._recipe.name} has been neither fitted nor loaded")
         return self._ready
 
-    def _blueprint(self, train: Inputs) -> _Blueprint:
+    def _blueprint(self, train: Inputs) -> Blueprint:
         name, steps = self._recipe.name, windows.steps_in(self.setup.window_s, train.step_s)
         if steps < MIN_WINDOW_STEPS:
             raise InputError(
@@ -119,22 +115,13 @@ class Network(Model):
                 f"{format_duration(self.setup.window_s)}"
             )
         arguments = self._recipe.arguments(self.params, steps, train.features.shape[1])
-        return _Blueprint(name, arguments, self.setup.seed, steps, _layout(train))
+        return Blueprint(name, arguments, self.setup.seed, steps, layout_of(train))
 
-    def _construct(self, blueprint: _Blueprint) -> Any:
+    def _construct(self, blueprint: Blueprint, device: str | None = None) -> Any:
         arguments = dict(blueprint.arguments)
         arguments.pop("batch_loader", None)
         arguments.pop("gap_training", None)
         if rate := arguments.pop("learning_rate", None):
             arguments |= {name: Adam(lr=rate) for name in self.optimisers}
         with silence():
-            return imputer_class(blueprint.name)(**arguments, device=self.setup.device)
-
-
-def _as_fed(samples: Floats, blueprint: _Blueprint) -> NDArray[np.float32]:
-    return windows.lengthened(samples, blueprint.arguments["n_steps"]).astype(np.float32, order="C")
-
-
-def _layout(inputs: Inputs) -> str:
-    columns = [*inputs.variables, *(f"a neighbour's {name}" for name in inputs.neighbour_variables)]
-    return f"{', '.join(columns)} every {inputs.step_s} s"
+            return imputer_class(blueprint.name)(**arguments, device=device or self.setup.device)

@@ -6,7 +6,8 @@ import numpy as np
 
 from gapfarm.arrays import Floats
 from gapfarm.models.interface import Imputation, Inputs, Model, Params, Setup
-from gapfarm.models.pypots.library import gaps_filled, on_cpu, seeded
+from gapfarm.models.pypots.blueprint import gaps_filled
+from gapfarm.models.pypots.library import on_cpu, seeded
 from gapfarm.models.windows import steps_in
 
 _STEP_SIZE, _STABLE_ROWS = 1e-4, 7000

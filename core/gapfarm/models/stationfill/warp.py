@@ -7,9 +7,9 @@ a median, which is what absolute error rewards.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri
 
 from gapfarm.arrays import Floats
+from gapfarm.models.numerics import normal_quantile
 
 KNOTS = 2000
 UNBOUNDED = ("air_temp", "air_temp_max", "air_temp_min", "dew_point", "pressure")
@@ -31,7 +31,7 @@ class Warp:
         """`observed` has at least two different values."""
         count = min(len(observed), KNOTS)
         values = np.sort(observed)[np.linspace(0, len(observed) - 1, count).astype(int)]
-        normal = ndtri((np.arange(count) + 0.5) / count)
+        normal = normal_quantile((np.arange(count) + 0.5) / count)
         scores = normal + soften((values - values.mean()) / values.std())
         warped = cls(values, scores).forward(values)
         beyond = values.std() if variable in UNBOUNDED else 0.0
