@@ -35,7 +35,7 @@ TEST_MASK = "mask/test/"
 
 def save_series(connection: Connection, series: Series) -> str:
     """Store a series unless it is there already. Needs the planning lock."""
-    if not _is_stored(connection, series.digest):
+    if not is_stored(connection, series.digest):
         row = {"digest": series.digest, "rows": len(series), "data": series.to_bytes()}
         connection.execute(tables.series.insert(), row)
     return series.digest
@@ -44,7 +44,7 @@ def save_series(connection: Connection, series: Series) -> str:
 def save_record(connection: Connection, record: Record) -> str:
     data = record.to_bytes()
     digest = hashlib.sha256(data).hexdigest()
-    if not _is_stored(connection, digest):
+    if not is_stored(connection, digest):
         row = {"digest": digest, "rows": len(record), "data": data}
         connection.execute(tables.series.insert(), row)
     return digest
@@ -65,7 +65,7 @@ def series_rows(connection: Connection, sweep_id: int) -> dict[str, int]:
     return {row.digest: row.rows for row in rows}
 
 
-def _is_stored(connection: Connection, digest: str) -> bool:
+def is_stored(connection: Connection, digest: str) -> bool:
     """If it is, no other transaction can now delete it. If it is not, none can add it."""
     query = select(tables.series.c.digest).where(tables.series.c.digest == digest)
     query = query.with_for_update(read=True, key_share=True)

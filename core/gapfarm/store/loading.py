@@ -9,8 +9,9 @@ from sqlalchemy import Column, Connection, Table, select
 
 from gapfarm.measurement import HardwareFacts
 from gapfarm.states import UNFINISHED, AttemptOutcome, JobState
+from gapfarm.store.artifacts import is_stored
 from gapfarm.store.contents import TABLES, Row
-from gapfarm.store.database import now
+from gapfarm.store.database import lock_name, now
 from gapfarm.store.sweeps import in_sweep, refresh_demand, save_sweep
 from gapfarm.store.tables import attempts, hardware_classes, jobs, series, sweeps, workers
 from gapfarm.store.workers import hardware_facts
@@ -31,11 +32,14 @@ class Loading:
 
     def load(self, rows_of: Callable[[Table], Iterable[Row]]) -> None:
         clock = self.connection.execute(select(now())).scalar_one()
+        lock_name(self.connection, "import")  # or two might add the same class
         for row in rows_of(hardware_classes):
             self._add_class(row)
         for table in (each for each in TABLES if each is not hardware_classes):
             rows = (self._placed(table, _at_rest(table, row, clock)) for row in rows_of(table))
-            for batch in _batches(row for row in rows if self._is_new(table, row)):
+            if table is series:  # they are stored by their content, and may be here already
+                rows = (row for row in rows if not is_stored(self.connection, row["digest"]))
+            for batch in _batches(rows):
                 self._insert(table, batch)
         [sweep_id] = self._ids[sweeps.c.id].values()
         waiting = select(jobs.c.id).where(in_sweep(sweep_id), jobs.c.state.in_(UNFINISHED))
@@ -67,13 +71,6 @@ class Loading:
             self.connection.execute(hardware_classes.insert(), row | {"name": name})
         self.classes[row["name"]] = name
 
-    def _is_new(self, table: Table, row: Row) -> bool:
-        """Series are stored by their content, and may be here already."""
-        if table is not series:
-            return True
-        stored = select(series.c.digest).where(series.c.digest == row["digest"])
-        return self.connection.scalar(stored) is None
-
     def _insert(self, table: Table, rows: list[Row]) -> None:
         key = table.autoincrement_column
         if key is None:
@@ -94,7 +91,7 @@ def _at_rest(table: Table, row: Row, clock: float) -> Row:
     if table is jobs:
         state = JobState.QUEUED.value if row["state"] == JobState.RUNNING else row["state"]
         idle = dict.fromkeys(["place", "lease_until", "published_at"])
-        return row | idle | {"state": state}
+        return row | idle | {"state": state, "imported": True}
     return row
 
 

@@ -168,6 +168,8 @@ class JobRow(SQLModel, table=True):
     """Otherwise it is accuracy-only: it has no costs, and may run on a helper."""
     alone: bool = True
     """Whether it needs its machine to itself: it is measured, or it came to grief in company."""
+    imported: bool = False
+    """It came from an archive. Nothing here vouches for it, so no other sweep shares it."""
     state: str = JobState.QUEUED
     place: int | None = Field(sa_type=BigInteger)
     """With `id`, its place in the queue, lowest first. None while only paused sweeps want it."""

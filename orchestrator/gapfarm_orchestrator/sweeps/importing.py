@@ -24,7 +24,7 @@ def import_archive(db: Database, path: Path, name: str | None) -> tuple[str, Rec
         name = from_arguments(SweepSpec, spec | ({} if name is None else {"name": name})).name
         archive.check()  # before the lock is taken
         own = {"name": name, "spec": spec | {"name": name}, "priority": 0, "problem": None}
-        with db.planning_lock() as connection:
+        with db.planning_lock(name) as connection:
             if get_sweep(connection, name):
                 raise InputError(
                     f'this farm already has a sweep "{name}"; '

@@ -35,6 +35,7 @@ from gapfarm.store.tables import UNASSIGNED, SweepRow
 from gapfarm.sweep.spec import SweepSpec
 from gapfarm.wording import count
 from gapfarm_orchestrator.planning.step import step
+from gapfarm_orchestrator.sweeps.archive import SUFFIX, open_archive
 from gapfarm_orchestrator.sweeps.file import parse_sweep, read_sweep
 from gapfarm_orchestrator.sweeps.origin import Origin, holder_after
 from gapfarm_orchestrator.sweeps.protocols import StationSeries
@@ -68,19 +69,38 @@ class Submission:
     def read(
         cls, db: Database, sweep: PathLike | Mapping[str, Any], *, smoke: bool = False
     ) -> "Submission":
-        """A sweep file, or a dict of its keys, whose paths start from the working folder."""
+        """A sweep file, an archive, or a dict of keys whose paths start from the working folder."""
         naming: AbstractContextManager[None]
         if isinstance(sweep, Mapping):
             path, folder, naming = None, Path(), nullcontext()
             spec = parse_sweep(to_jsonable_python(sweep, fallback=str), folder)
         else:
             path = Path(sweep).expanduser()
+            if path.suffix.lower() == SUFFIX:
+                return cls._of_archive(db, path, smoke=smoke)
             spec, folder, naming = read_sweep(path), path.parent, at(path)
         with naming:
             records = find_records(db, spec, folder)
             spec, stations = prepare(spec, records)
             if smoke:
                 spec, stations = shrink(spec, stations)
+        return cls(spec, stations, records, Origin.of(path))
+
+    @classmethod
+    def _of_archive(cls, db: Database, path: Path, *, smoke: bool) -> "Submission":
+        """Its keys and series under a new name, on those of its classes that are live here."""
+        with open_archive(path) as archive:
+            spec, (records, stations) = archive.spec, archive.stations()
+        with db.read() as connection:
+            live = {worker.hardware for worker in workers.live_workers(connection)}
+        here = {
+            "name": f"{spec.name[:94]}-again",
+            "hardware": tuple(name for name in archive.sweep["hardware"] if name in live),
+            "helpers": tuple(name for name in spec.helpers if name in live),
+        }
+        spec = spec.model_copy(update=here)
+        if smoke:
+            spec, stations = shrink(spec, stations)
         return cls(spec, stations, records, Origin.of(path))
 
     @property

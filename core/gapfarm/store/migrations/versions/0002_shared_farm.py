@@ -43,6 +43,9 @@ def _add_columns() -> None:
     op.add_column("jobs", sa.Column("result", sa.Integer()))
     op.add_column("jobs", sa.Column("requirement", sa.String(), nullable=False, server_default=""))
     op.add_column("jobs", sa.Column("remeasures", sa.Integer(), nullable=False, server_default="0"))
+    op.add_column(
+        "jobs", sa.Column("imported", sa.Boolean(), nullable=False, server_default=sa.false())
+    )
     op.drop_index("ix_jobs_next", "jobs")
     for table, name in (("jobs", "measured"), ("jobs", "alone"), ("links", "measured")):
         op.add_column(
