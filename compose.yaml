@@ -15,7 +15,7 @@ x-gapfarm: &gapfarm
   init: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
-  environment:
+  environment: &urls
     GAPFARM_DATABASE_URL: postgresql://gapfarm:${FARM_DATABASE_PASSWORD}@postgres:5432/gapfarm
     GAPFARM_BROKER_URL: redis://:${FARM_BROKER_PASSWORD}@redis:6379/0
   depends_on:
@@ -69,6 +69,25 @@ services:
     healthcheck:
       <<: *checked
       test: find "$$GAPFARM_HOME/serve.alive" -mmin -2 | grep -q .
+
+  ui:
+    <<: *gapfarm
+    build: {context: ., dockerfile: deploy/host/Dockerfile, target: serve}
+    command: [ui, --address, 0.0.0.0, --port, "8750"]
+    environment:
+      <<: *urls
+      # With none in .env, the page draws its own, and `docker compose logs ui` shows them.
+      GAPFARM_UI_TOKEN: ${FARM_UI_TOKEN:-}
+      GAPFARM_UI_READ_TOKEN: ${FARM_UI_READ_TOKEN:-}
+    ports:
+      - host_ip: ${FARM_ADDRESS:-127.0.0.1}
+        published: ${FARM_UI_PORT:-8750}
+        target: 8750
+    depends_on:
+      serve: {condition: service_healthy}  # which has upgraded the database
+    healthcheck:
+      <<: *checked
+      test: python -c "import socket; socket.create_connection(('127.0.0.1', 8750))"
 
   worker:
     <<: *gapfarm

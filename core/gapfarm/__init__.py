@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from gapfarm_orchestrator.api.stations import read as read
     from gapfarm_orchestrator.api.sweep import Sweep as Sweep
     from gapfarm_orchestrator.sweeps.template import init as init
+    from gapfarm_orchestrator.web.server import start_ui as start_ui
 
 _NAMES = {
     "gapfarm.data.demo": ["DEMO"],
@@ -47,6 +48,7 @@ _NAMES = {
     "gapfarm_orchestrator.api.stations": ["inspect", "read"],
     "gapfarm_orchestrator.api.sweep": ["Sweep"],
     "gapfarm_orchestrator.sweeps.template": ["init"],
+    "gapfarm_orchestrator.web.server": ["start_ui"],
 }
 _MODULES = {name: module for module, names in _NAMES.items() for name in names}
 

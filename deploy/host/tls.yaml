@@ -32,3 +32,11 @@ services:
         target: 6380
     volumes:
       - *certificate
+
+  ui:  # Its user, the image's first system user, is 999 too, and so can read the key.
+    command: [
+      ui, --address, 0.0.0.0, --port, "8750",
+      --certificate, /tls/farm.crt, --key, /tls/farm.key,
+    ]
+    volumes:
+      - *certificate

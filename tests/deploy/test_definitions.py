@@ -62,17 +62,24 @@ def test_compose_has_no_default_password(compose, checkout):
 def test_ports_open_only_where_the_user_said(compose, checkout, address, tls, bound, redis_port):
     make_credentials(checkout, address, tls=tls)
     config = services(compose, checkout)
-    assert set(config) == {"postgres", "redis", "serve"}
-    assert published(config) == {(bound, 5432, 5432), (bound, 6379, redis_port)}
+    assert set(config) == {"postgres", "redis", "serve", "ui"}
+    assert published(config) == {
+        (bound, 5432, 5432),
+        (bound, 6379, redis_port),
+        (bound, 8750, 8750),
+    }
 
 
 def test_passwords_travel_only_in_the_environment(compose, checkout):
-    make_credentials(checkout, tls=True)
+    access = make_credentials(checkout, tls=True)
     config = services(compose, checkout, COMPOSE_PROFILES="cpu")
     admin, owner, reader, broker = re.findall(r"PASSWORD=(\w+)", (checkout / ".env").read_text())
     given = {name: str(service.pop("environment")) for name, service in config.items()}
     assert not [secret for secret in (admin, owner, reader, broker) if secret in str(config)]
-    for name in ("serve", "worker"):
+    for url in (access.ui_url, access.ui_read_only_url):
+        token = url.removeprefix("https://127.0.0.1:8750/?token=")
+        assert [name for name in given if token in given[name]] == ["ui"]
+    for name in ("serve", "ui", "worker"):
         assert [secret in given[name] for secret in (owner, broker, admin)] == [True, True, False]
 
 

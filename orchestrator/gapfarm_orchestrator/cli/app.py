@@ -22,6 +22,7 @@ from gapfarm_orchestrator.cli import (
     reporting,
     running,
     stations,
+    ui,
 )
 from gapfarm_orchestrator.cli.output import note
 
@@ -34,7 +35,7 @@ app = typer.Typer(
 )
 for module in (
     *(running, managing, querying, ranking, reporting, handover),
-    *(stations, filling, models, farm),
+    *(stations, filling, models, farm, ui),
 ):
     app.add_typer(module.commands)
 

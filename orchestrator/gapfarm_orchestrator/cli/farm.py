@@ -95,13 +95,14 @@ def credentials(
         bool, typer.Option("--tls", help="Require TLS; run deploy/host/certificate.sh first.")
     ] = False,
 ) -> None:
-    """Make a farm's passwords, and print what a laptop and a board need in order to join.
+    """Make a farm's passwords and tokens, and print what a laptop and a board need to join.
 
     Run it beside compose.yaml. Run again, it keeps the passwords, the address and TLS.
     """
     access = gapfarm.make_credentials(Path.cwd(), address, tls=tls)
     say(f"{_HOW_TO_JOIN}\n{access.join_settings}")
     say(f"# Read-only, for notebooks and Grafana:\n# {access.reader_url}")
+    say(f"\n# The live page:\n# {access.ui_url}\n# Read-only: {access.ui_read_only_url}")
     if access.address.is_loopback:
         note("\nOnly this machine can reach the farm. To let others in, add --address IP.")
     elif access.address.is_global and not access.broker_url.startswith("rediss:"):

@@ -1,0 +1,105 @@
+"""The live page on a sweep of 100,000 jobs, on Redis and PostgreSQL. Each must answer within 1 s.
+
+    python -m benchmarks.ui [REPEATS]
+
+Nine in ten of the jobs are given a copy of one real result. The worker then runs jobs that do
+nothing, first alone, and then with every screen open at once.
+"""
+
+import statistics
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+
+from benchmarks.toys import toy_farm
+from gapfarm.store.database import Database
+from gapfarm.store.tables import artifacts, attempts, variable_scores
+from tests.commands import QUICK_GAPS, gapfarm, sql, start, weather, write_sweep
+from tests.farm import until
+from tests.web.client import Client
+
+TARGET_S = 1
+WATCH_S = 15
+TABS = ("", "/jobs", "/failures", "/race", "/files", "/ranking", "/figures")
+PAGES = ["/", "/boards", "/query", "/launch", *(f"/sweep{tab}?name=trial" for tab in TABS)]
+PAGES += ["/sweep/jobs?name=trial&order=-mae&offset=50000"]
+
+
+def large_sweep(farm, repeats):
+    """Its stations hold the same readings, so that one mask and one fill suit every case."""
+    stations = {f"s{number}": weather(21) + number / 100 for number in range(10)}
+    keys = {"models": "naps", "gaps": QUICK_GAPS, "deployed": False}
+    first = write_sweep(farm.folder, {"s0": stations["s0"]}, **keys | {"models": "Nap0"})
+    gapfarm("run", first, "--detach")
+    [model] = until(lambda: sql("SELECT job_id FROM results WHERE state = 'done'"))
+    [mask] = sql("SELECT id FROM jobs WHERE kind = 'mask'")
+    gapfarm("run", write_sweep(farm.folder, stations, repeats=repeats, **keys), "--detach")
+    gapfarm("pause", "trial")
+    until(lambda: not sql("SELECT id FROM jobs WHERE state = 'running'"))
+    with Database.open().write() as connection:
+        early = f"id IN (SELECT job_id FROM links WHERE repeat < {repeats * 0.9})"
+        for source, kind in [(mask["id"], "mask"), (model["job_id"], "benchmark")]:
+            which = f"kind = '{kind}' AND attempts = 0 AND {early}"
+            for table in (attempts, variable_scores, artifacts):
+                columns = ", ".join(c.name for c in table.c if c.name != "job_id")
+                connection.exec_driver_sql(
+                    f"INSERT INTO {table.name} (job_id, {columns}) SELECT j.id, {columns}"
+                    f" FROM (SELECT id FROM jobs WHERE {which}) j, {table.name}"
+                    f" WHERE job_id = {source}"
+                )
+            done = "state = 'done', attempts = 1, result = 1"
+            connection.exec_driver_sql(f"UPDATE jobs SET {done} WHERE {which}")
+        connection.exec_driver_sql("ANALYZE")
+    return model["job_id"]
+
+
+def watch(client, path):
+    """As an open tab does. Returns the slowest answer, and when the page was first whole."""
+    began, slowest_s, whole_s = time.monotonic(), 0, None
+    while (asked := time.monotonic()) < began + WATCH_S:
+        reply = client.get(path)
+        assert reply.status == 200, reply.words
+        slowest_s = max(slowest_s, time.monotonic() - asked)
+        waiting = 'data-update="soon"' in reply.text
+        if not waiting and whole_s is None:
+            whole_s = time.monotonic() - began
+        time.sleep(0.4 if waiting else 2)
+    return slowest_s, whole_s
+
+
+def job_ms(since):
+    """The median time from the start of one job to the start of the next."""
+    query = f"SELECT started_at FROM attempt_results WHERE started_at > {since} ORDER BY 1"
+    starts = [row["started_at"] for row in sql(query)]
+    return 1000 * statistics.median(b - a for a, b in pairwise(starts))
+
+
+def main(repeats=250):
+    with toy_farm(60) as farm, start("ui", "--port", 0, stdout=subprocess.PIPE) as ui:
+        try:
+            client = Client(ui.stdout.readline().split()[-1])
+            farm.workers("one")
+            paths = [*PAGES, f"/jobs/{large_sweep(farm, repeats)}"]
+            keys = {"models": "Zero", "repeats": 1500, "gaps": QUICK_GAPS, "deployed": False}
+            gapfarm("run", write_sweep(farm.folder, name="idle", **keys), "--detach")
+            since = time.time()
+            time.sleep(WATCH_S)
+            alone_ms, since = job_ms(since), time.time()
+            with ThreadPoolExecutor(len(paths)) as tabs:
+                timings = list(tabs.map(lambda path: watch(client, path), paths))
+            watched_ms = job_ms(since)
+            [count] = sql("SELECT count(*) AS n FROM results WHERE sweep = 'trial'")
+        finally:
+            ui.terminate()
+    print(f"{count['n']:,} jobs, with {len(paths)} screens opened at once:")
+    for path, (slowest_s, whole_s) in zip(paths, timings, strict=True):
+        whole = f"after {whole_s:.1f} s" if whole_s else f"not within {WATCH_S} s"
+        print(f"  {path}: slowest answer {slowest_s:.2f} s; whole {whole}")
+    print(f"A job takes {alone_ms:.0f} ms alone, and {watched_ms:.0f} ms with them open")
+    sys.exit(f"slower than {TARGET_S} s" if max(s for s, _ in timings) > TARGET_S else 0)
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

@@ -1,0 +1,180 @@
+"""Asks the farm in the background, so that no page waits for it and no viewer adds to its load.
+
+All viewers share each answer. A question is asked again only after a rest twenty times as long as
+it took to answer, and only while some page still shows it.
+"""
+
+import logging
+import math
+import os
+import threading
+import time
+from collections.abc import Callable, Hashable
+from concurrent import futures
+from dataclasses import dataclass, field, replace
+from typing import Any, Generic, Literal, TypeAlias, TypeVar, get_args
+
+from joblib.externals.loky import ProcessPoolExecutor
+
+from gapfarm.errors import FarmError, GapfarmError, InputError
+from gapfarm.settings import Settings
+from gapfarm.wording import ON_COMMAND_LINE
+from gapfarm_orchestrator.api.farm import Farm
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+Lane: TypeAlias = Literal["database", "drawing", "ranking", "writing", "filling"]
+"""Work waits only for other work in its lane. All but the first have a process of their own."""
+
+_REST_FACTOR = 20
+_LEAST_REST_S = 1.5
+_ABANDONED_S = 10
+_MOST_KEPT = 100
+_IDLE_PROCESS_S = 600
+
+
+@dataclass(frozen=True)
+class Answer(Generic[T]):
+    value: T | None = None
+    error: GapfarmError | None = None
+    """A fault of the farm's leaves the last `value` standing beside it."""
+    version: Hashable = None
+    at: float = -math.inf
+    """When it was asked for, on the monotonic clock."""
+
+    @property
+    def pending(self) -> bool:
+        return self.value is None and self.error is None
+
+    @property
+    def age_s(self) -> float:
+        return time.monotonic() - self.at
+
+
+@dataclass
+class _Question:
+    answer: Answer[Any] = field(default_factory=Answer)
+    asking: futures.Future[None] | None = None
+    rests_until: float = -math.inf
+    wanted_at: float = 0.0
+
+
+class Lanes:
+    """Slow work runs in processes of low priority, which end when they have long been idle."""
+
+    def __init__(self, farm: Farm) -> None:
+        self._farm = farm
+        self._threads = {
+            lane: futures.ThreadPoolExecutor(3 if lane == "database" else 1)
+            for lane in get_args(Lane)
+        }
+        self._processes: dict[Lane, Any] = {}
+
+    def queue(self, lane: Lane, task: Callable[[], T]) -> futures.Future[T]:
+        return self._threads[lane].submit(task)
+
+    def call(self, lane: Lane, work: Callable[..., T], *arguments: Any) -> tuple[T, float]:
+        """`work(farm, *arguments)` and the seconds that it took, for a task of that lane."""
+        try:
+            if lane == "database":
+                return _timed(self._farm, work, *arguments)
+            if lane not in self._processes:
+                self._processes[lane] = ProcessPoolExecutor(
+                    1, timeout=_IDLE_PROCESS_S, initializer=_yield, env={"OMP_NUM_THREADS": "1"}
+                )
+            process = self._processes[lane]
+            return process.submit(_timed_apart, self._farm.settings, work, *arguments).result()
+        except futures.BrokenExecutor:
+            del self._processes[lane]
+            raise FarmError(
+                "the process that did this was killed, maybe for lack of memory"
+            ) from None
+        except GapfarmError:
+            raise
+        except Exception as error:
+            log.exception("%s failed", work.__name__)
+            raise FarmError(f"{type(error).__name__}; the log of `gapfarm ui` has more") from None
+
+    def close(self) -> None:
+        for threads in self._threads.values():
+            threads.shutdown(wait=False, cancel_futures=True)
+        for process in list(self._processes.values()):
+            process.shutdown(kill_workers=True)
+
+
+def _yield() -> None:
+    if hasattr(os, "nice"):
+        os.nice(5)
+
+
+def _timed_apart(settings: Settings, work: Callable[..., T], *arguments: Any) -> tuple[T, float]:
+    farm = Farm()
+    farm.settings = settings
+    return _timed(farm, work, *arguments)
+
+
+def _timed(farm: Farm, work: Callable[..., T], *arguments: Any) -> tuple[T, float]:
+    ON_COMMAND_LINE.set(True)  # Advice names commands, which a reader of the page can run.
+    started = time.monotonic()
+    return work(farm, *arguments), time.monotonic() - started
+
+
+class Answers:
+    def __init__(self, lanes: Lanes) -> None:
+        self._lanes = lanes
+        self._questions: dict[Hashable, _Question] = {}
+        self._lock = threading.Lock()
+        self._changed_at = -math.inf
+
+    def get(
+        self,
+        lane: Lane,
+        work: Callable[..., T],
+        *arguments: Hashable,
+        wait_s: float,
+        version: Hashable = None,
+        eager: bool = False,
+    ) -> Answer[T]:
+        """The latest answer to `work(farm, *arguments)`, after waiting a little for a new one.
+
+        An answer to the same `version` is never worked out again. `eager` skips the rest.
+        """
+        now = time.monotonic()
+        with self._lock:
+            question = self._questions.pop((work, arguments), None) or _Question()
+            self._questions[work, arguments] = question  # The last to be wanted stands last.
+            if len(self._questions) > _MOST_KEPT:
+                del self._questions[next(iter(self._questions))]
+            question.wanted_at, last = now, question.answer
+            holds = version is not None and version == last.version
+            eager &= not isinstance(last.error, FarmError)
+            rested = eager or now >= question.rests_until or last.at < self._changed_at
+            if rested and not holds and (question.asking is None or question.asking.done()):
+                question.asking = self._lanes.queue(
+                    lane, lambda: self._ask(question, version, lane, work, *arguments)
+                )
+        if question.asking:
+            futures.wait([question.asking], max(wait_s, 0))
+        return question.answer
+
+    def expire(self) -> None:
+        """Someone has changed the farm, and expects to see it."""
+        self._changed_at = time.monotonic()
+
+    def _ask(
+        self, question: _Question, version: Hashable, lane: Lane, work: Any, *arguments: Any
+    ) -> None:
+        began = time.monotonic()
+        if began - question.wanted_at > _ABANDONED_S:
+            return
+        try:
+            value, took_s = self._lanes.call(lane, work, *arguments)
+            question.answer = Answer(value, version=version, at=began)
+        except InputError as error:
+            took_s = min(time.monotonic() - began, 0.5)
+            question.answer = Answer(error=error, version=version, at=began)
+        except GapfarmError as error:
+            took_s = 0.1 if lane == "database" else time.monotonic() - began
+            question.answer = replace(question.answer, error=error, version=None)
+        question.rests_until = time.monotonic() + max(_LEAST_REST_S, _REST_FACTOR * took_s)

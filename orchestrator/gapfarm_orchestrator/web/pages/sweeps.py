@@ -1,0 +1,164 @@
+"""The list of sweeps, and how far one has come: its grid, jobs, failures, trials and rounds."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from fastapi import APIRouter, Form, Query, Response
+
+from gapfarm.store.overview import FailureGroup
+from gapfarm.store.queries import Rows
+from gapfarm.wording import count
+from gapfarm_orchestrator.api.farm import Farm
+from gapfarm_orchestrator.report.figures.style import lowest_darkest
+from gapfarm_orchestrator.web.pages.ranking import ask_standings
+from gapfarm_orchestrator.web.pages.sweep_head import ask_head
+from gapfarm_orchestrator.web.site import ThisPage
+
+router = APIRouter()
+
+_JOBS_A_PAGE = 100
+_STATIONS_A_PAGE = 24
+_SHADES = 5
+_FILTERS = ("model", "station", "state", "cause", "hardware")
+
+Offset = Annotated[int, Query(ge=0, lt=2**30)]
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """One hardware class's models, against its stations or its rounds."""
+
+    hardware: str
+    models: list[str]
+    columns: list[Any]
+    cells: dict[tuple[str, Any], dict[str, Any]]
+    dropped: dict[str, str]
+
+    @classmethod
+    def each_of(cls, rows: Rows, across: str, order: list[str]) -> list["Matrix"]:
+        by_class: dict[str, list[dict[str, Any]]] = defaultdict(list)
+        for row in rows.dicts():
+            by_class[row["hardware"]].append(row)
+        return [cls._of(hardware, own, across, order) for hardware, own in by_class.items()]
+
+    @classmethod
+    def _of(
+        cls, hardware: str, rows: list[dict[str, Any]], across: str, order: list[str]
+    ) -> "Matrix":
+        cells = {(row["model"], row[across]): row for row in rows}
+        present = dict.fromkeys(row["model"] for row in rows)
+        models = [model for model in dict.fromkeys([*order, *present]) if model in present]
+        columns = sorted({row[across] for row in rows})
+        for column in columns:
+            scored = [c for m in models if (c := cells.get((m, column))) and c["mae"] is not None]
+            darkness = lowest_darkest(np.array([[cell["mae"]] for cell in scored]).reshape(-1, 1))
+            for cell, share in zip(scored, darkness[:, 0], strict=True):
+                cell["shade"] = round(share * (_SHADES - 1))
+        dropped = {row["model"]: row["dropped"] for row in rows if row["dropped"]}
+        return cls(hardware, models, columns, cells, dropped)
+
+
+def _grid(farm: Farm, name: str) -> list[Matrix]:
+    sweep = farm.sweep(name)
+    return Matrix.each_of(sweep.grid(), "station", sweep.spec()["models"])
+
+
+def _rounds(farm: Farm, name: str) -> list[Matrix]:
+    """The models that lasted longest come first."""
+    rows = farm.sweep(name).rounds()
+    latest_first = sorted(rows.dicts(), key=lambda row: (-row["round"], bool(row["dropped"])))
+    return Matrix.each_of(rows, "round", [row["model"] for row in latest_first])
+
+
+def _jobs(farm: Farm, name: str, where: tuple[tuple[str, str], ...], order: str, at: int) -> Rows:
+    return farm.sweep(name).jobs(dict(where), order=order, limit=_JOBS_A_PAGE + 1, offset=at)
+
+
+def _failures(farm: Farm, name: str) -> dict[str, list[FailureGroup]]:
+    return farm.sweep(name).failures_by_cause()
+
+
+def _searches(farm: Farm, name: str, model: str, station: str) -> dict[Any, list[dict[str, Any]]]:
+    """Each case's trials and checks, and then what was chosen."""
+    sweep, cases = farm.sweep(name), defaultdict(list)
+    for best in (False, True):
+        for row in sweep.trial_rows(best=best).dicts():
+            if row["model"] == model and station in ("", row["station"]):
+                cases[row["hardware"], row["station"], row["scenario"], row["repeat"]].append(row)
+    return dict(cases)
+
+
+@router.get("/")
+def sweeps(page: ThisPage) -> Response:
+    statuses, workers = page.ask(Farm.status), page.ask(Farm.worker_statuses)
+    return page.show("sweeps", statuses=statuses, workers=workers)
+
+
+@router.get("/sweep")
+def overview(page: ThisPage, name: str, offset: Offset = 0) -> Response:
+    head, grid = ask_head(page, name), page.ask(_grid, name)
+    standings = ask_standings(page, name, head)
+    shown = {"offset": offset, "most": _STATIONS_A_PAGE}
+    return page.show("overview", name=name, head=head, grid=grid, standings=standings, **shown)
+
+
+@router.get("/sweep/jobs")
+def jobs(page: ThisPage, name: str, order: str = "job_id", offset: Offset = 0) -> Response:
+    where = tuple((key, page.query[key]) for key in _FILTERS if page.query.get(key))
+    head, rows = ask_head(page, name), page.ask(_jobs, name, where, order, offset)
+    shown = {"order": order, "offset": offset, "most": _JOBS_A_PAGE}
+    return page.show("jobs", name=name, head=head, rows=rows, grid=page.ask(_grid, name), **shown)
+
+
+@router.get("/sweep/failures")
+def failures(page: ThisPage, name: str) -> Response:
+    head = ask_head(page, name)
+    return page.show("failures", name=name, head=head, causes=page.ask(_failures, name))
+
+
+@router.get("/sweep/race")
+def race(page: ThisPage, name: str) -> Response:
+    return page.show("race", name=name, head=ask_head(page, name), rounds=page.ask(_rounds, name))
+
+
+@router.get("/sweep/trials")
+def trials(page: ThisPage, name: str, model: str = "", station: str = "") -> Response:
+    head = ask_head(page, name)
+    model = model or next(iter(head.value.tunable if head.value else ()), "")
+    searches = None
+    if model and head.value:
+        searches = page.ask(_searches, name, model, station, lane="ranking", **head.value.when)
+    grid = page.ask(_grid, name)
+    return page.show("trials", name=name, head=head, model=model, searches=searches, grid=grid)
+
+
+@router.post("/sweep/retry")
+def retry(
+    page: ThisPage,
+    name: Annotated[str, Form()],
+    model: Annotated[str, Form()] = "",
+    station: Annotated[str, Form()] = "",
+    disturbed: Annotated[bool, Form()] = False,
+) -> Response:
+    queued = page.farm.sweep(name).retry(
+        disturbed=disturbed, models=[model] if model else (), stations=[station] if station else ()
+    )
+    return page.done(f"{count(queued, 'job')} queued again.")
+
+
+@router.post("/sweep/control")
+def control(
+    page: ThisPage,
+    name: Annotated[str, Form()],
+    action: Annotated[Literal["pause", "resume", "cancel"], Form()],
+) -> Response:
+    sweep = page.farm.sweep(name)
+    act, said = {
+        "pause": (sweep.pause, "Paused. Jobs that are running will finish."),
+        "resume": (sweep.resume, "Resumed."),
+        "cancel": (sweep.cancel, "Cancelled. Its results stay."),
+    }[action]
+    act()
+    return page.done(said)

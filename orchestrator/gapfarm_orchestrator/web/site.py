@@ -1,0 +1,136 @@
+"""What all pages share, and how one request is answered."""
+
+import hashlib
+import re
+import threading
+import time
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from fastapi import Depends, Request, Response
+from fastapi.responses import HTMLResponse, JSONResponse
+
+from gapfarm.errors import FarmError, InputError
+from gapfarm_orchestrator.api.farm import Farm
+from gapfarm_orchestrator.report.figures.style import Plot
+from gapfarm_orchestrator.web.answers import Answer, Answers, Lane, Lanes
+from gapfarm_orchestrator.web.controls import controls_of
+from gapfarm_orchestrator.web.downloads import Downloads
+from gapfarm_orchestrator.web.templating import environment
+from gapfarm_orchestrator.web.tokens import Tokens
+from gapfarm_orchestrator.web.uploads import Uploads
+
+T = TypeVar("T")
+
+_PATIENCE_S = 0.5
+"""How long a page waits for the farm. What comes later is shown by its next update."""
+_MOST_PICTURES = 1000
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A plot that has been drawn."""
+
+    title: str
+    caption: str
+    form: str
+    content: bytes
+
+    @classmethod
+    def of(cls, plot: Plot) -> "Picture":
+        return cls(plot.title, plot.caption, "svg", plot.render("svg"))
+
+
+class Refusal(Exception):
+    def __init__(self, status: int, title: str, advice: str) -> None:
+        super().__init__(advice)
+        self.status, self.title = status, title
+
+
+class Site:
+    def __init__(self, farm: Farm, tokens: Tokens, scratch: Path) -> None:
+        self.farm = farm
+        self.lanes = Lanes(farm)
+        self.answers = Answers(self.lanes)
+        self.uploads = Uploads(scratch)
+        self.downloads = Downloads(self.lanes, scratch)
+        self.pictures: dict[str, Picture] = {}
+        """Those that pages have named lately."""
+        self.templates = environment(self.redact)
+        self.templates.filters["address"] = self._address_of
+        self._secrets = re.compile(f"{re.escape(tokens.full)}|{re.escape(tokens.read_only)}")
+        self._lock = threading.Lock()
+
+    def redact(self, text: str) -> str:
+        return self._secrets.sub("***", self.farm.settings.redact(text))
+
+    def _address_of(self, picture: Picture) -> str:
+        """By its content, so that an update fetches only the pictures that have changed."""
+        name = hashlib.sha256(picture.content).hexdigest()[:32]
+        with self._lock:
+            self.pictures[name] = self.pictures.pop(name, picture)
+            if len(self.pictures) > _MOST_PICTURES:
+                del self.pictures[next(iter(self.pictures))]
+        return f"/pictures/{name}"
+
+
+class Page:
+    """The answer to one request."""
+
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.site: Site = request.app.state.site
+        self.farm = self.site.farm
+        self.path: str = request.scope["path"]
+        self.given = [pair for pair in request.query_params.multi_items() if pair[0] != "token"]
+        self.query = dict(self.given)
+        self.controls = controls_of(self.query)
+        self.signed_in: bool = getattr(request.state, "signed_in", False)
+        self.may_change: bool = getattr(request.state, "may_change", False)
+        self.waiting = False
+        """Whether part of it is still being worked out."""
+        self.outage: FarmError | None = None
+        self._deadline = time.monotonic() + _PATIENCE_S
+
+    def ask(
+        self, work: Callable[..., T], *arguments: Hashable, lane: Lane = "database", **when: Any
+    ) -> Answer[T]:
+        """See `Answers.get`."""
+        wait_s = self._deadline - time.monotonic()
+        if lane != "database":  # These are seldom quick, and the rest of the page is ready.
+            wait_s = min(wait_s, 0.1)
+        answer = self.site.answers.get(lane, work, *arguments, wait_s=wait_s, **when)
+        self.waiting |= answer.pending
+        if lane == "database" and isinstance(answer.error, FarmError):
+            self.outage = answer.error
+        return answer
+
+    def find(self, what: str, work: Callable[..., T], *arguments: Hashable) -> Answer[T]:
+        """`ask`, for the sweep or the job without which there is no page."""
+        answer = self.ask(work, *arguments)
+        if isinstance(answer.error, InputError):
+            raise Refusal(404, f"No such {what}", str(answer.error))
+        return answer
+
+    def require_full_token(self) -> None:
+        if not self.may_change:
+            raise Refusal(403, "Read-only", "This token can look, but cannot change the farm.")
+
+    def show(self, template: str, status: int = 200, /, **values: Any) -> Response:
+        text = self.site.templates.get_template(f"{template}.html").render(page=self, **values)
+        return HTMLResponse(text, status)
+
+    def done(self, message: str = "", go: str | None = None) -> Response:
+        """What a button's request gets: words to show, or the address to go to."""
+        self.site.answers.expire()
+        return JSONResponse({"message": message, "go": go})
+
+    def refuse(self, refusal: Refusal) -> Response:
+        if self.request.headers.get("accept") == "application/json":
+            return JSONResponse({"message": self.site.redact(str(refusal))}, refusal.status)
+        return self.show("refusal", refusal.status, refusal=refusal)
+
+
+ThisPage = Annotated[Page, Depends(Page)]
