@@ -102,6 +102,13 @@ class _Ranked:
 def compare(first: SweepResults, second: SweepResults, preferences: Preferences) -> SweepComparison:
     """Each sweep brings the results that its own ranking is made of."""
     decisions = [_decision(results, preferences) for results in (first, second)]
+    lacking = [each for each in decisions if each.why_not_deployed]
+    if len(lacking) == 1:
+        raise InputError(
+            f'the costs as deployed are known for one sweep only; for "{lacking[0].source}", '
+            f"{lacking[0].why_not_deployed}"
+        )
+    preferences = replace(preferences, as_deployed=decisions[0].preferences.as_deployed)
     ours, theirs = _by_content(first, decisions[0]), _by_content(second, decisions[1])
     shared = [content for content in ours if content in theirs]
     if not shared:

@@ -1,6 +1,7 @@
 """From a sweep's results, or a matrix file, to a decision."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,10 +9,12 @@ import pandas as pd
 
 from gapfarm.criteria import by_variable, race_budgets
 from gapfarm.errors import InputError, at, unknown
+from gapfarm.measurement import classes_named
 from gapfarm.models import catalogue
-from gapfarm.states import ENDED
+from gapfarm.states import ENDED, JobState
 from gapfarm.wording import argument, command
 from gapfarm_mcdm.breakdown import break_down
+from gapfarm_mcdm.choice import choose
 from gapfarm_mcdm.classic.ranking import ClassicRanking, pose, rank
 from gapfarm_mcdm.classic.robustness import examine
 from gapfarm_mcdm.effects import board_effect, tuning_effect
@@ -23,7 +26,7 @@ from gapfarm_mcdm.preferences import Preferences
 from gapfarm_mcdm.price.budgets import breaches_in_matrix
 from gapfarm_mcdm.price.ranking import rank_by_price, rank_means
 from gapfarm_mcdm.recommendation import recommend
-from gapfarm_mcdm.results import costs
+from gapfarm_mcdm.results import costs, deployed
 from gapfarm_mcdm.results.arrays import ResultArrays, metrics_of
 from gapfarm_mcdm.results.requirements import require_variable_criteria
 from gapfarm_mcdm.results.selection import Selection, select
@@ -33,17 +36,33 @@ from gapfarm_mcdm.uncertainty.ties import with_intervals
 
 def decide(results: SweepResults, preferences: Preferences) -> Decision:
     classes = _classes(results, preferences)
+    why_not_deployed = None
+    if preferences.deploy == "impute":
+        rows = results.benchmarks[results.benchmarks.hardware.isin(classes)]
+        why_not_deployed = deployed.why_unknown(rows, results.deployed, asked=results.spec.deployed)
+        if why_not_deployed and "ram" in preferences.budgets:
+            raise InputError(
+                f"{argument('max_ram')} cannot be checked for a board that only imputes: "
+                f"{why_not_deployed}"
+            )
+        preferences = replace(preferences, as_deployed=not why_not_deployed)
     raced = _race_preferences(results)
     if raced:  # the accuracy leader stays in a race even when it is over budget
         price = raced.price if preferences.price is None else preferences.price
         budgets = {**raced.budgets, **preferences.budgets}
         preferences = replace(preferences, price=price, budgets=budgets)
+    rankings = []
+    for hardware in classes:
+        with at(f"on {hardware}") if len(classes) > 1 else nullcontext():
+            rankings.append(_rank_class(results, hardware, preferences))
     return Decision(
         source=results.spec.name,
         race_preferences=raced,
         preferences=preferences,
-        rankings=tuple(_rank_class(results, hardware, preferences) for hardware in classes),
+        rankings=tuple(rankings),
         state=results.state,
+        choice=choose(rankings, results.facts, preferences) if len(classes) > 1 else None,
+        why_not_deployed=why_not_deployed,
     )
 
 
@@ -53,6 +72,8 @@ def decide_file(path: Path, preferences: Preferences) -> Decision:
     if preferences.hardware or preferences.tuned is not None:
         names = f"{argument('hardware')} and {argument('tuned')}"
         raise InputError(f"{names} choose among the results of a sweep")
+    if preferences.every:
+        raise InputError(f"{argument('every')} needs a sweep that measured its models as deployed")
     file = read_matrix(path)
     ranking = replace(rank_matrix(file.matrix, preferences), unmeasured=file.empty)
     return Decision(path.name, preferences, (ranking,), ignored=file.text)
@@ -81,41 +102,47 @@ def _rank_class(results: SweepResults, hardware: str, preferences: Preferences) 
     chosen = tuned if use_tuned else untuned
     models, cases = chosen.models, chosen.completeness.cases
 
+    deployments = deployed.of_models(rows, results.deployed)
     workers = {*untuned.rows.worker, *untuned.rows.fit_worker, *tuned.rows.worker}
+    workers.update(deployments.worker)
     boards = [board for board in results.boards[hardware] if board.name in workers]
-    refitted = _refitted(models) if preferences.deploy == "impute" else ()
-    ranked = _ranked_costs(chosen, boards, refitted)
+    only_the_call = preferences.deploy == "impute" and not preferences.as_deployed
+    refitted = _refitted(models) if only_the_call else ()
+
+    def ranked_costs(selection: Selection, boards: Sequence[Board]) -> pd.DataFrame:
+        clean = costs.with_clean_costs(costs.on_median_board(selection.rows, boards))
+        if preferences.as_deployed:
+            return deployed.with_deployed_costs(clean, deployed.levelled(deployments, boards))
+        return costs.with_fit_charged(clean, refitted)
+
+    ranked = ranked_costs(chosen, boards)
     arrays = results.arrays(ranked, models, cases)
+    own = deployed.of_models(chosen.rows, deployments)
+    failed = own[(own.state == JobState.FAILED.value) & preferences.as_deployed]
     ranking = replace(
         _rank_arrays(arrays, preferences),
         hardware=hardware,
         tuned=use_tuned,
         completeness=chosen.completeness,
         refitted=refitted,
+        deployed=deployed.costs_by_model(deployed.levelled(own, boards), preferences.every_s),
+        undeployed=dict(zip(failed.model, failed.error, strict=True)),
         dropped=results.dropped(hardware),
         rows=ranked[ranked.model.isin(arrays.complete().models) & ranked.case.isin(cases)],
     )
     if has_tuned:
         both = [case for case in tuned.completeness.cases if case in untuned.completeness.cases]
         before, after = (
-            results.arrays(_ranked_costs(each, boards, refitted), models, both)
-            for each in (untuned, tuned)
+            results.arrays(ranked_costs(each, boards), models, both) for each in (untuned, tuned)
         )
         if both:
             require_variable_criteria(before, preferences)
         ranking = replace(ranking, tuning=tuning_effect(before, after, tuned.rows, preferences))
     if len(offsets := board_offsets(boards)) > 1:
-        raw_rows = _ranked_costs(chosen, (), refitted)
+        raw_rows = ranked_costs(chosen, ())
         raw = replace(arrays, metrics=metrics_of(raw_rows, models, cases))
         ranking = replace(ranking, boards=board_effect(arrays, raw, offsets, preferences))
     return ranking
-
-
-def _ranked_costs(
-    selection: Selection, boards: Sequence[Board], refitted: Collection[str]
-) -> pd.DataFrame:
-    clean = costs.with_clean_costs(costs.on_median_board(selection.rows, boards))
-    return costs.with_fit_charged(clean, refitted)
 
 
 def _refitted(models: Sequence[str]) -> tuple[str, ...]:
@@ -185,6 +212,9 @@ def _classes(results: SweepResults, preferences: Preferences) -> list[str]:
     classes = [hardware for hardware in results.boards if hardware in set(rows.hardware)]
     if preferences.hardware is None:
         return classes
-    if preferences.hardware not in classes:
-        raise InputError(unknown("hardware class", preferences.hardware, classes))
-    return [preferences.hardware]
+    chosen = []
+    for wanted in map(str.strip, preferences.hardware.split(",")):
+        if not (named := classes_named(wanted, classes)):
+            raise InputError(unknown("hardware class", wanted, classes))
+        chosen += named
+    return list(dict.fromkeys(chosen))

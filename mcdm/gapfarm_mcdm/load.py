@@ -9,6 +9,7 @@ import pandas as pd
 from sqlalchemy import Connection, text
 
 from gapfarm.arrays import unpack
+from gapfarm.measurement import HardwareFacts
 from gapfarm.states import ENDED, JobState, SweepState
 from gapfarm.store import artifacts, queries
 from gapfarm.store.contents import sweep_workers
@@ -16,6 +17,7 @@ from gapfarm.store.database import Database
 from gapfarm.store.progress import sweep_state
 from gapfarm.store.sweeps import find_sweep
 from gapfarm.store.tables import jobs
+from gapfarm.store.workers import hardware_facts
 from gapfarm.sweep.spec import SweepSpec
 from gapfarm_mcdm.offsets import Board
 from gapfarm_mcdm.results.arrays import Case, ResultArrays, fractions_of, metrics_of
@@ -36,6 +38,10 @@ class SweepResults:
     """Its rows of the `results` view, with each one's `case` and `fit_worker`. No text is NULL."""
     variables: pd.DataFrame
     """Its rows of the `variable_results` view."""
+    deployed: pd.DataFrame
+    """Its rows of the `deployed_results` view."""
+    facts: dict[str, HardwareFacts]
+    """By hardware class."""
     boards: dict[str, Sequence[Board]]
     """The workers that ran its jobs, by hardware class, in the sweep's order of classes."""
     masked: dict[Case, artifacts.MaskedCase]
@@ -92,6 +98,8 @@ def load_sweep(name: str, db: Database | None = None) -> SweepResults:
             planned=sweep.planned,
             table=table,
             variables=queries.variable_results(connection, name).frame(),
+            deployed=queries.deployed_results(connection, name).frame(),
+            facts=hardware_facts(connection),
             boards={
                 name: [each for each in workers if each.hardware == name]
                 for name in sweep.hardware or ()

@@ -10,8 +10,10 @@ from gapfarm_mcdm.classic.ranking import ClassicRanking
 from gapfarm_mcdm.classic.robustness import Robustness
 from gapfarm_mcdm.effects import BoardEffect, TuningEffect
 from gapfarm_mcdm.preferences import Preferences
+from gapfarm_mcdm.price.budgets import Breach
 from gapfarm_mcdm.price.ranking import PriceRanking
 from gapfarm_mcdm.recommendation import Recommendation
+from gapfarm_mcdm.results.deployed import DeployedCosts
 from gapfarm_mcdm.results.selection import Completeness
 
 
@@ -41,6 +43,10 @@ class HardwareRanking:
     """Models with a result that predates the criteria of each variable."""
     refitted: tuple[str, ...] = ()
     """Models whose fit is charged even to impute only, since they fit each new series afresh."""
+    deployed: dict[str, DeployedCosts] = field(default_factory=dict)
+    """By model, for those that have been measured as deployed."""
+    undeployed: dict[str, str] = field(default_factory=dict)
+    """Where those costs are ranked: the models that have none, and why."""
     tuning: TuningEffect | None = None
     boards: BoardEffect | None = None
     dropped: dict[str, str] = field(default_factory=dict)
@@ -51,6 +57,32 @@ class HardwareRanking:
     @property
     def station_picks(self) -> dict[str, str | None]:
         return {subset.name: subset.winner for subset in self.breakdown.stations}
+
+
+@dataclass(frozen=True)
+class Pair:
+    """A model on a hardware class."""
+
+    model: str
+    hardware: str
+    power_mode: str | None
+    """None unless it alone tells the classes apart."""
+    score: float
+    metrics: dict[str, float]
+    breaches: tuple[Breach, ...]
+    deployed: DeployedCosts | None
+
+
+@dataclass(frozen=True)
+class Choice:
+    pairs: tuple[Pair, ...] = ()
+    """Model by model, the best first, and each model's cheapest class within the budgets first."""
+    obstacle: str | None = None
+    """Why the classes cannot be compared."""
+
+    @property
+    def pick(self) -> Pair | None:
+        return next((pair for pair in self.pairs if not pair.breaches), None)
 
 
 @dataclass(frozen=True)
@@ -65,6 +97,10 @@ class Decision:
     """What the sweep's race, if it had one, dropped models by."""
     ignored: tuple[str, ...] = ()
     """The columns of a matrix file that hold text."""
+    choice: Choice | None = None
+    """Among the model-and-class pairs, where there are several classes."""
+    why_not_deployed: str | None = None
+    """Where a board only imputes: why the costs are not those of the whole command."""
 
     @property
     def main(self) -> HardwareRanking:

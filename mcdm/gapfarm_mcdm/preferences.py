@@ -14,12 +14,14 @@ from pydantic import (
 )
 
 from gapfarm.criteria import BY_VARIABLE, CRITERIA, DEFAULT_PRICE, MAX_PRICE, budgeted
-from gapfarm.durations import parse_duration
+from gapfarm.durations import MINUTE_S, parse_duration
 from gapfarm.errors import InputError, at, unknown
 from gapfarm.forms import Many, explain
 from gapfarm.wording import argument
 
 Deploy = Literal["train", "impute"]
+
+_USUAL_INTERVAL_S = 15 * MINUTE_S
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,10 @@ class Preferences:
     """None takes the tuned results where the sweep has them."""
     deploy: Deploy = "train"
     """What the board does: fit and impute, or impute only."""
+    as_deployed: bool = False
+    """Set by the decision: imputing only, and the costs are those of the whole `fill` command."""
+    every: float | None = None
+    """The seconds from one fill to the next, for the energy of a day."""
 
     budgets: Mapping[str, float] = field(default_factory=dict)
     """By the name of a criterion's budget, such as "ram"."""
@@ -54,6 +60,10 @@ class Preferences:
         """From the options of `gapfarm rank`, as Python keywords. None is the same as absent."""
         given = {name: _checked(name, value) for name, value in options.items()}
         given = {name: value for name, value in given.items() if value is not None}
+        if "every" in given and given.get("deploy") != "impute":
+            raise InputError(
+                f'{argument("every")} has a meaning only if {argument("deploy")} is "impute"'
+            )
         budgets = {name: given.pop(f"max_{name}") for name in budgeted() if f"max_{name}" in given}
         by_variable = {
             row.of(variable): limit
@@ -66,7 +76,8 @@ class Preferences:
     def criterion(self, budget: str) -> str:
         """The criterion that measures "time", "ram" and the like in this deployment."""
         row = budgeted()[budget]
-        return row.impute_only if row.impute_only and self.deploy == "impute" else row.name
+        only_the_call = self.deploy == "impute" and not self.as_deployed
+        return row.impute_only if row.impute_only and only_the_call else row.name
 
     @property
     def limits(self) -> dict[str, float]:
@@ -92,9 +103,14 @@ class Preferences:
     def price_share(self) -> float:
         return DEFAULT_PRICE if self.price is None else self.price
 
+    @property
+    def every_s(self) -> float:
+        return self.every or _USUAL_INTERVAL_S
+
     def stated(self) -> dict[str, Any]:
         """Every field, with the defaults of the price rule filled in."""
-        return asdict(self) | {"price": self.price_share, "floor": self.cost_floor}
+        filled = {"price": self.price_share, "floor": self.cost_floor, "every": self.every_s}
+        return asdict(self) | filled
 
 
 def _checked(name: str, value: Any) -> Any:
@@ -168,6 +184,7 @@ OPTIONS: dict[str, Any] = {
     "hardware": str,
     "tuned": bool,
     "deploy": Deploy,
+    "every": _Seconds,
     **{
         f"max_{name}": _Seconds if row.unit == "s" else _Positive
         for name, row in budgeted().items()

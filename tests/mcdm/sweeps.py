@@ -72,12 +72,15 @@ class MadeSweep:
         rows=600,
         block=48,
         name="made",
+        deployed=False,
     ):
         self.db, self.name = db or Database.open(), name
         self.generator = np.random.default_rng(7)
         self.workers, self.cases, self.hardware = {}, {}, []
         self.series = {station: self._series(rows) for station in stations}
-        spec = SweepSpec(name=self.name, stations=list(stations), repeats=repeats)
+        spec = SweepSpec(
+            name=self.name, stations=list(stations), repeats=repeats, deployed=deployed
+        )
         with self.db.write() as connection:
             self.id = sweeps.save_sweep(
                 connection, self.name, spec=spec.model_dump(mode="json"), hardware=[], planned=True
@@ -100,12 +103,12 @@ class MadeSweep:
         with self.db.write() as connection:
             sweeps.save_sweep(connection, self.name, **columns)
 
-    def join(self, worker, hardware="orin", **reference):
+    def join(self, worker, hardware="orin", facts=FACTS, **reference):
         with self.db.write() as connection:
             if hardware not in self.hardware:
                 self.hardware.append(hardware)
                 if hardware not in workers.hardware_facts(connection):
-                    row = {"name": hardware, "facts": asdict(FACTS)}
+                    row = {"name": hardware, "facts": asdict(facts)}
                     connection.execute(tables.hardware_classes.insert(), row)
                 sweeps.save_sweep(connection, self.name, hardware=self.hardware)
             row = {"name": worker, "host": worker, "hardware": hardware, **reference}
@@ -122,6 +125,25 @@ class MadeSweep:
                 if where(*case):
                     off = error(*case) if callable(error) else error
                     self._result(connection, model, case, off, Run(**run))
+
+    def deploy(self, model, *, worker="one", tuned=False, state="done", power_w=None, **costs):
+        """The job that measures it as deployed. `costs` are columns of its attempt."""
+        worker_id, hardware = self.workers[worker]
+        role = "deployed tuned" if tuned else "deployed"
+        columns = {"kind": "deploy", "model": model, "hardware": hardware, "state": state}
+        attempt = {"number": 1, "worker_id": worker_id, "started_at": 0, "outcome": state}
+        if state == "done":
+            attempt |= {"startup_ram_mb": 90, "ram_mb": 100, **costs}
+        else:
+            attempt |= {"error": "over 60 s"}
+        for phase in ("startup", "impute") if power_w else ():
+            attempt[f"{phase}_power_w"] = power_w
+            attempt[f"{phase}_energy_j"] = power_w * costs[f"{phase}_s"]
+        with self.db.write() as connection:
+            slot = f"{role}/{model}/{hardware}"
+            job_id = self._job(connection, min(self.cases), role, slot, params={}, **columns)
+            if state != "queued":
+                connection.execute(tables.attempts.insert(), {"job_id": job_id, **attempt})
 
     def _result(self, connection, model, case, error, run):
         worker_id, own_class = self.workers[run.worker]

@@ -64,7 +64,9 @@ def breaches_in_sweep(arrays: ResultArrays, preferences: Preferences) -> list[Br
     found = []
     for name, limit in preferences.limits.items():
         arrays.require(name, "a budget for it cannot be checked")
-        found += _breaches(arrays, name, limit)
+        over = _breaches(arrays, name, limit)
+        measured_once = preferences.as_deployed and CRITERIA[name].kind == "cost"
+        found += [replace(breach, station=None) for breach in over] if measured_once else over
     for variable, limit in preferences.error_budgets.items():
         if variable not in arrays.units:
             raise InputError(unknown("variable", variable, arrays.units))

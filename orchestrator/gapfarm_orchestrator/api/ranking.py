@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
     from gapfarm.store.database import Database
     from gapfarm_mcdm.load import SweepResults
-    from gapfarm_mcdm.outcome import Decision
+    from gapfarm_mcdm.outcome import Decision, Pair
     from gapfarm_mcdm.picks import Picks
     from gapfarm_mcdm.preferences import Preferences
     from gapfarm_orchestrator.report.html import HtmlReport
@@ -30,7 +30,7 @@ class Ranking:
     """Which model to deploy, and why.
 
     Hardware classes are never pooled. Of several, this describes the first with anything to rank;
-    `hardware=` chooses another.
+    `hardware=` chooses another, and `choice` is the best pair of a model and a class.
     """
 
     decision: "Decision"
@@ -46,6 +46,18 @@ class Ranking:
         from gapfarm_orchestrator.report.tables.standings import models_frame
 
         return models_frame(self.decision.main)
+
+    @property
+    def choice(self) -> "Pair | None":
+        """None with one hardware class, or if no pair fits the budgets or can be compared."""
+        return self.decision.choice.pick if self.decision.choice else None
+
+    @property
+    def pairs(self) -> "pd.DataFrame":
+        """Of several hardware classes, a row for each model and class, the choice first."""
+        from gapfarm_orchestrator.report.tables.deployed import pairs_frame
+
+        return pairs_frame(self.decision)
 
     @property
     def reasons(self) -> dict[str, str]:
@@ -67,14 +79,16 @@ class Ranking:
         return document(self.decision)
 
     def __repr__(self) -> str:
-        from gapfarm_orchestrator.report.text.advice import headline
+        from gapfarm_orchestrator.report.text import advice, choice
 
-        lines = [headline(self.decision, self.decision.main)]
+        lines = [advice.headline(self.decision, self.decision.main)]
         lines += [f"  {topic}: {sentence}" for topic, sentence in self.reasons.items()]
         lines += [f"  Warning: {sentence}" for sentence in self.warnings]
         shown = ["model", "standing", "score", "mae", self.decision.preferences.cost, "ram_mb"]
         if len(table := self.table.filter(shown)):
             lines += ["", table.to_string(index=False, na_rep="", float_format="{:.4g}".format)]
+        if self.decision.choice:
+            lines += ["", choice.headline(self.decision)]
         return "\n".join(lines)
 
 

@@ -29,7 +29,7 @@ def _variable_budget(row: Criterion) -> Any:
 _PRICEABLE = "|".join(name for name, row in budgeted().items() if row.floor)
 
 _PICK_OPTIONS = {
-    "hardware": Annotated[str | None, option("CLASS", "Rank this hardware class only.")],
+    "hardware": Annotated[str | None, option("CLASS,...", "Rank these hardware classes only.")],
     "tuned": Annotated[
         bool | None, option("", "Which results; tuned ones if there are any.", "--tuned/--untuned")
     ],
@@ -51,8 +51,14 @@ _PICK_OPTIONS = {
     ],
     "floor": Annotated[
         float | None,
-        option("S|J", "Cost below this is free: 1 s or 5 J; to impute only, 1% of that."),
+        option("S|J", "Cost below this is free: 1 s or 5 J, or 1% of that for a bare impute call."),
     ],
+}
+_EVERY_OPTION = {
+    "every": Annotated[
+        str | None,
+        option("DURATION", "With --deploy impute, how often it fills; 15min by default."),
+    ]
 }
 _PAPER_OPTIONS = {
     "criteria": Annotated[list[str] | None, option("NAME,...", "Criteria of the paper's ranking.")],
@@ -110,5 +116,5 @@ def _with_options(annotations: Mapping[str, Any]) -> Any:
 
 with_pick = _with_options(_PICK_OPTIONS)
 """Gives a command the options that decide the recommendation."""
-with_preferences = _with_options(_PICK_OPTIONS | _PAPER_OPTIONS)
-"""And those of the paper's ranking."""
+with_preferences = _with_options(_PICK_OPTIONS | _EVERY_OPTION | _PAPER_OPTIONS)
+"""And those that change only what is shown beside it."""

@@ -11,10 +11,11 @@ from gapfarm_mcdm.outcome import Decision, HardwareRanking
 from gapfarm_orchestrator.api.comparison import Comparison
 from gapfarm_orchestrator.api.ranking import Ranking
 from gapfarm_orchestrator.cli.output import console
+from gapfarm_orchestrator.report.tables.deployed import deployed_table, pairs_table
 from gapfarm_orchestrator.report.tables.details import detail_tables
 from gapfarm_orchestrator.report.tables.display import DisplayTable
 from gapfarm_orchestrator.report.tables.standings import legend, standings
-from gapfarm_orchestrator.report.text import advice
+from gapfarm_orchestrator.report.text import advice, choice
 from gapfarm_orchestrator.report.text.warnings import warnings
 
 _TOP = 12
@@ -24,7 +25,8 @@ _WIDEST = 100
 def print_ranking(ranking: Ranking, details: bool = False) -> None:
     decision, out = ranking.decision, _console()
     if len(decision.rankings) > 1:
-        out.print("Winner by hardware class", style="bold")
+        _print_choice(out, decision, details)
+        out.print("\nWinner by hardware class", style="bold")
         _hang(
             out,
             ((each.hardware or "", each.by_price.winner or "none") for each in decision.rankings),
@@ -51,6 +53,13 @@ def _console() -> Console:
     return out
 
 
+def _print_choice(out: Console, decision: Decision, details: bool) -> None:
+    out.print(choice.headline(decision), style="bold")
+    _hang(out, choice.reasons(decision))
+    pairs = pairs_table(decision, None if details else _TOP)
+    _print_tables(out, [pairs] if pairs.rows else [])
+
+
 def _print_class(out: Console, decision: Decision, ranking: HardwareRanking, details: bool) -> None:
     out.print(advice.headline(decision, ranking), style="bold")
     _hang(out, advice.reasons(ranking, decision.preferences))
@@ -61,6 +70,9 @@ def _print_class(out: Console, decision: Decision, ranking: HardwareRanking, det
         out.print(legend(ranking), style="dim")
         if hidden := len(ranking.by_price.models) - len(field.rows):
             out.print(f"`gapfarm rank --details` shows {count(hidden, 'more model')}.", style="dim")
+    costs = deployed_table(ranking, decision.preferences, None if details else _TOP)
+    if costs.rows and (details or decision.preferences.as_deployed):
+        _print_tables(out, [costs])
     _print_warnings(out, warnings(decision, ranking))
     _print_tables(out, detail_tables(ranking) if details else ())
 

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from gapfarm_mcdm.outcome import Decision, HardwareRanking
+from gapfarm_orchestrator.report.text import choice
 from gapfarm_orchestrator.report.text.advice import reasons
 from gapfarm_orchestrator.report.text.warnings import warnings
 
@@ -30,6 +31,20 @@ def document(decision: Decision) -> dict[str, Any]:
             each.hardware: each.by_price.winner for each in decision.rankings if each.hardware
         },
         "other_hardware": [_of_class(decision, each) for each in others],
+        "choice": _choice(decision),
+    }
+
+
+def _choice(decision: Decision) -> dict[str, Any] | None:
+    if decision.choice is None:
+        return None
+    pick = decision.choice.pick
+    return {
+        "model": pick and pick.model,
+        "hardware": pick and pick.hardware,
+        "headline": choice.headline(decision),
+        "reasons": dict(choice.reasons(decision)),
+        "pairs": [asdict(pair, dict_factory=_keyed) for pair in decision.choice.pairs],
     }
 
 

@@ -12,18 +12,20 @@ from gapfarm.files import replacing
 from gapfarm.store import artifacts
 from gapfarm.store.database import Database
 from gapfarm_mcdm.load import SweepResults
-from gapfarm_mcdm.outcome import Decision, HardwareRanking
+from gapfarm_mcdm.outcome import Choice, Decision, HardwareRanking
 from gapfarm_orchestrator.report.data import ReportData
 from gapfarm_orchestrator.report.figures import accuracy, costs, ranks, records
+from gapfarm_orchestrator.report.figures.choice import pairs_plot
 from gapfarm_orchestrator.report.figures.style import Plot, styled
 from gapfarm_orchestrator.report.provenance import Provenance
 from gapfarm_orchestrator.report.tables.aggregates import aggregate_tables
+from gapfarm_orchestrator.report.tables.deployed import deployed_table, pairs_table
 from gapfarm_orchestrator.report.tables.details import detail_tables, incident_tables
 from gapfarm_orchestrator.report.tables.display import DisplayTable, as_csv
 from gapfarm_orchestrator.report.tables.latex import as_latex
 from gapfarm_orchestrator.report.tables.records import station_tables
 from gapfarm_orchestrator.report.tables.results import accuracy_tables, extras, model_tables
-from gapfarm_orchestrator.report.text import advice
+from gapfarm_orchestrator.report.text import advice, choice
 from gapfarm_orchestrator.report.text.warnings import warnings
 
 
@@ -36,7 +38,7 @@ class Section:
 
 @dataclass(frozen=True)
 class Opening:
-    """One hardware class's recommendation."""
+    """One hardware class's recommendation, or the choice among several."""
 
     headline: str
     reasons: list[tuple[str, str]]
@@ -75,6 +77,10 @@ class HtmlReport:
             ]
             counted = [table for table in station_tables(cases) if table.rows]
             sections.append(Section("Data", list(records.plots(cases)), counted))
+            if decision.choice:
+                openings.insert(0, _choice_opening(decision, decision.choice))
+                pairs = [pairs_table(decision)] if decision.choice.pairs else []
+                sections.insert(0, Section("Board and power mode", (), pairs))
         for ranking in rankings:
             incidents = [table for table in incident_tables(ranking) if table.rows]
             sections.append(Section(titled("Failures and exclusions", ranking), (), incidents))
@@ -118,6 +124,16 @@ def _opening(decision: Decision, ranking: HardwareRanking, data: ReportData | No
     )
 
 
+def _choice_opening(decision: Decision, among: Choice) -> Opening:
+    return Opening(
+        choice.headline(decision),
+        choice.reasons(decision),
+        f"{decision.source} on {len(decision.rankings)} hardware classes.",
+        [],
+        pairs_plot(among, decision.preferences.cost) if among.pairs else None,
+    )
+
+
 def _findings(
     data: ReportData, cases: Sequence[artifacts.MaskedCase]
 ) -> Iterator[tuple[str, list[Plot], list[DisplayTable]]]:
@@ -127,7 +143,8 @@ def _findings(
     yield "Models", [], list(model_tables(data))
     yield "Accuracy", list(accuracy.plots(data, cases)), list(accuracy_tables(data))
     yield "Totals and extremes", [], aggregates
-    yield "Cost", list(costs.plots(data)), []
+    deployed = deployed_table(data.ranking, data.preferences)
+    yield "Cost", list(costs.plots(data)), [deployed] if deployed.rows else []
     yield "The edge paper's ranking", list(ranks.plots(data.ranking)), []
     yield "Details", [], [*details, *(table for table in extras(data) if table.rows)]
 

@@ -41,6 +41,7 @@ def models_frame(ranking: HardwareRanking) -> pd.DataFrame:
             }
         )
     unranked = dict.fromkeys(ranking.dropped, "dropped")
+    unranked |= dict.fromkeys(ranking.undeployed, "not deployed")
     if found := ranking.completeness:
         absent = found.lacking if found.cases else [each.model for each in found.failed]
         unranked |= dict.fromkeys(absent, "lacks cases")

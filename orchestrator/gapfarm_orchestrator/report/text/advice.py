@@ -1,9 +1,10 @@
 """The recommendation, in plain sentences."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from gapfarm.criteria import CRITERIA, by_variable
+from gapfarm.durations import format_duration
 from gapfarm.wording import count
 from gapfarm_mcdm.outcome import Decision, HardwareRanking
 from gapfarm_mcdm.preferences import Preferences
@@ -11,6 +12,7 @@ from gapfarm_mcdm.price.budgets import Breach
 from gapfarm_mcdm.price.ranking import RankedModel
 from gapfarm_mcdm.price.rule import PriceRange
 from gapfarm_mcdm.recommendation import Recommendation
+from gapfarm_mcdm.results.deployed import DeployedCosts
 from gapfarm_mcdm.uncertainty.ties import MOST_REPEATS
 from gapfarm_orchestrator.report.text.measuring import measured
 from gapfarm_orchestrator.report.text.words import amount, listed, metric, number, percent, span
@@ -32,11 +34,13 @@ def reasons(ranking: HardwareRanking, preferences: Preferences) -> list[tuple[st
     pick = ranking.recommendation
     if pick is None:
         return _obstacles(ranking, preferences)
+    deployed = ranking.deployed.get(pick.model) if preferences.as_deployed else None
     found = {
         "Error": _error(pick),
         "Gain": _gain(pick),
-        "Cost": _cost(pick, preferences),
-        "Measured": measured(ranking),
+        "Cost": cost(pick.metrics, preferences),
+        "A day": daily_energy(deployed, preferences),
+        "Measured": None if preferences.as_deployed else measured(ranking),
         "Race": _race(ranking),
         "Ties": _ties(pick, ranking),
         "Budgets": _excluded(ranking),
@@ -69,7 +73,9 @@ def basis(decision: Decision, ranking: HardwareRanking) -> str:
     if ranking.completeness is None:
         return f"{decision.source}: {count(len(ranking.by_price.models), 'model')}."
     cases, parts = ranking.completeness.cases, ranking.breakdown
-    models = len(ranking.by_price.models) + len(ranking.completeness.lacking)
+    models = len(ranking.by_price.models) + len(
+        {*ranking.completeness.lacking, *ranking.undeployed}
+    )
     which = "" if ranking.tuning is None else " (tuned)" if ranking.tuned else " (untuned)"
     sizes = {
         "station": len(parts.stations),
@@ -108,19 +114,29 @@ def _gain(pick: Recommendation) -> str | None:
     return f"{sentence} (95%: {percent(low)} to {percent(high)})."
 
 
-def _cost(pick: Recommendation, preferences: Preferences) -> str:
+def cost(metrics: Mapping[str, float], preferences: Preferences) -> str:
+    work = "to start and fill" if preferences.as_deployed else _WORK[preferences.deploy]
     wording = {
-        "time": f"{{}} {_WORK[preferences.deploy]}",
+        "time": f"{{}} {work}",
         "energy": "{}",
         "power": "{}",
         "ram": "{} of RAM",
     }
     known = [
-        phrase.format(metric(name, pick.metrics[name]))
+        phrase.format(metric(name, metrics[name]))
         for resource, phrase in wording.items()
-        if (name := preferences.criterion(resource)) in pick.metrics
+        if (name := preferences.criterion(resource)) in metrics
     ]
     return f"{', '.join(known)}."
+
+
+def daily_energy(costs: DeployedCosts | None, preferences: Preferences) -> str | None:
+    if costs is None or costs.daily_wh is None:
+        return None
+    fills = f"{number(costs.daily_wh)} Wh for a fill every {format_duration(preferences.every_s)}"
+    if costs.daily_with_idle_wh is None:
+        return f"{fills}."
+    return f"{fills}, or {number(costs.daily_with_idle_wh)} Wh with the board idling in between."
 
 
 def _race(ranking: HardwareRanking) -> str | None:
@@ -213,6 +229,8 @@ def _tuning(ranking: HardwareRanking) -> str | None:
 
 def _obstacles(ranking: HardwareRanking, preferences: Preferences) -> list[tuple[str, str]]:
     standings = ranking.by_price.models
+    if not standings and ranking.undeployed:
+        return [("Why", "No model both has every case and could be measured as deployed.")]
     if not standings:
         any_case = ranking.completeness and ranking.completeness.cases
         return [("Why", "No model has every case." if any_case else "No job has succeeded.")]

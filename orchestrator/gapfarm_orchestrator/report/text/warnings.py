@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from gapfarm.durations import format_duration
 from gapfarm.states import SweepState
 from gapfarm.wording import command, count, either
 from gapfarm_mcdm.outcome import Decision, HardwareRanking
@@ -20,7 +21,8 @@ def warnings(decision: Decision, ranking: HardwareRanking) -> list[str]:
         _race,
         _sampling,
         _criteria,
-        _deployment,
+        _impute_calls,
+        _deployed,
         _boards,
         _reversals,
     )
@@ -65,9 +67,9 @@ def _missing(_: Decision, ranking: HardwareRanking) -> Iterator[str]:
         yield f"{count(len(found.failed), 'job')} failed: {_tally(found.failed)}. See `{logs}`."
 
 
-def _costs(_: Decision, ranking: HardwareRanking) -> Iterator[str]:
+def _costs(decision: Decision, ranking: HardwareRanking) -> Iterator[str]:
     found = ranking.completeness
-    if found is None:
+    if found is None or decision.preferences.as_deployed:
         return
     again = f"{command('retry')} can measure them again."
     replaced = [each.model for each in found.disturbed if each.model not in found.never_clean]
@@ -101,7 +103,7 @@ def _race(decision: Decision, ranking: HardwareRanking) -> Iterator[str]:
         f"`{details}` says when and why."
     )
     deciding = ("price_share", "cost", "cost_floor", "budgets", "error_budgets", "variable_budgets")
-    if any(getattr(raced, name) != getattr(asked, name) for name in deciding):
+    if any(getattr(raced, name) != getattr(asked, name) for name in ("deploy", *deciding)):
         yield "The race used other budgets or prices than these, so a dropped model might win here."
 
 
@@ -145,17 +147,42 @@ def _criteria(decision: Decision, ranking: HardwareRanking) -> Iterator[str]:
 def _why_unmeasured(ranking: HardwareRanking) -> str:
     if ranking.completeness is None:
         return f"With no values for {listed(ranking.unmeasured)}"
-    if not ranking.completeness.unmetered:
+    if not ranking.completeness.unmetered and ranking.rows.power_w.isna().all():
         return "With no power sensor"
     models = dict.fromkeys(ranking.rows.model[ranking.rows.power_w.isna()])
     return f"With no power samples from any job of {listed(models)}"
 
 
-def _deployment(decision: Decision, ranking: HardwareRanking) -> Iterator[str]:
-    if decision.preferences.deploy == "impute" and ranking.hardware:
-        yield "RAM is the peak of fitting and imputing, so imputing alone may need less."
+def _impute_calls(decision: Decision, ranking: HardwareRanking) -> Iterator[str]:
+    if decision.why_not_deployed:
+        yield (
+            "Time and energy are those of one impute call, without the start-up that takes most of "
+            f"a real fill, and RAM is a benchmark job's: {decision.why_not_deployed}."
+        )
     if ranking.refitted:
         yield f"Charged for fitting too, which each new series repeats: {listed(ranking.refitted)}."
+
+
+def _deployed(decision: Decision, ranking: HardwareRanking) -> Iterator[str]:
+    preferences, costs = decision.preferences, ranking.deployed
+    if not preferences.as_deployed:
+        return
+    if ranking.undeployed:
+        model, error = next(iter(ranking.undeployed.items()))
+        first_line = error.partition("\n")[0].rstrip(".")
+        yield (
+            f"Cannot win, since they could not be measured as deployed: "
+            f"{listed(ranking.undeployed)}. For {model}: {first_line}."
+        )
+    if disturbed := [model for model, each in costs.items() if each.disturbed]:
+        yield (
+            f"Disturbed while measured as deployed, so their costs may be too high: "
+            f"{listed(disturbed)}. {command('retry')} can measure them again."
+        )
+    if slow := [model for model, each in costs.items() if each.time_s > preferences.every_s]:
+        yield f"Too slow to fill every {format_duration(preferences.every_s)}: {listed(slow)}."
+    if preferences.every and costs and all(each.daily_wh is None for each in costs.values()):
+        yield "With no power readings, the energy of a day is unknown."
 
 
 def _boards(_: Decision, ranking: HardwareRanking) -> Iterator[str]:
