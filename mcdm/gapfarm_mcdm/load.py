@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import Connection, text
 
-from gapfarm.arrays import unpack
 from gapfarm.measurement import HardwareFacts
 from gapfarm.states import ENDED, JobState, SweepState
 from gapfarm.store import artifacts, queries
@@ -123,7 +122,7 @@ def _table(connection: Connection, sweep: str) -> pd.DataFrame:
         " ON f.job_id = r.fit_job_id AND f.fit_s = r.fit_s WHERE r.sweep = :sweep"
     )
     fitters = {row.job_id: row.worker for row in connection.execute(query, {"sweep": sweep})}
-    table["fit_worker"] = [fitters.get(row.job_id, row.worker) for row in table.itertuples()]
+    table["fit_worker"] = list(map(fitters.get, table.job_id.tolist(), table.worker.tolist()))
     return table.fillna(dict.fromkeys(_TEXT, "")) if len(table) else table
 
 
@@ -137,7 +136,6 @@ def _errors(
         job_ids[case].append(job_id)
     errors = {}
     for case in job_ids.keys() & masked.keys():
-        stored = artifacts.outputs(connection, artifacts.FILLS, jobs.c.id.in_(job_ids[case]))
-        fills = {job_id: unpack(data, "z")["z"] for job_id, data in stored.items()}
+        fills = artifacts.outputs(connection, artifacts.FILLS, jobs.c.id.in_(job_ids[case]))
         errors[case] = CaseErrors.of(masked[case].series, masked[case].mask, fills)
     return errors

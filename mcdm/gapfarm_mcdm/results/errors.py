@@ -2,14 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
-from gapfarm.arrays import Floats
+from gapfarm.arrays import unpack_vector
 from gapfarm.data.features import Scaling
 from gapfarm.data.series import Series
 from gapfarm.gaps.mask import Mask
-from gapfarm_mcdm.results.gaps import Gaps, split
+from gapfarm_mcdm.results.gaps import Gaps, split_each
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,17 +25,14 @@ class CaseErrors:
     """Of the variables that are scored."""
 
     @classmethod
-    def of(cls, series: Series, mask: Mask, fills: Mapping[int, Floats]) -> "CaseErrors":
-        """`fills` are the z-scores of `series.values[mask.scored]`, by job id."""
-        # Sums down a column are several times as quick if the columns are contiguous.
-        scaling = Scaling.of(np.asfortranarray(mask.hide(series).values))
+    def of(cls, series: Series, mask: Mask, fills: Mapping[int, bytes]) -> "CaseErrors":
+        """`fills` are the stored ones, by job id."""
         rows, columns = np.divmod(np.flatnonzero(mask.scored), len(series.variables))
-        truth = Scaling(scaling.mean[columns], scaling.std[columns]).to_z(
-            series.values[rows, columns]
-        )
-        errors = np.stack([*fills.values(), np.full(len(truth), np.nan)]) - truth
+        scaling = _scaling(series, mask)
+        truth = (series.values[rows, columns] - scaling.mean[columns]) / scaling.std[columns]
+        errors = (np.abs(unpack_vector(data, "z") - truth) for data in fills.values())
         return cls(
-            gaps=split(series, mask.scored, np.abs(errors, out=errors).T),
+            gaps=split_each(series, mask.scored, chain(errors, [np.full(len(truth), np.nan)])),
             columns={job_id: column for column, job_id in enumerate(fills)},
             scales=dict(zip(series.variables, scaling.std.tolist(), strict=True)),
             units={series.variables[each]: series.units[each] for each in np.unique(columns)},
@@ -46,3 +44,10 @@ class CaseErrors:
         places = np.array([variables.index(n) if n in variables else -1 for n in self.scales])
         gaps = self.gaps
         return replace(gaps, variable=places[gaps.variable], errors=gaps.errors[:, columns])
+
+
+def _scaling(series: Series, mask: Mask) -> Scaling:
+    """A column at a time, which on a long record is several times as quick."""
+    columns = zip(series.values.T, mask.hidden.T, strict=True)
+    parts = [Scaling.of(values[~hidden][:, None]) for values, hidden in columns]
+    return Scaling(np.hstack([p.mean for p in parts]), np.hstack([p.std for p in parts]))

@@ -1,5 +1,6 @@
 """Each model's errors in each whole gap of one case: the smallest thing that may be resampled."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
@@ -45,6 +46,11 @@ class Gaps:
 
 def split(series: Series, hidden: Bools, errors: Floats) -> Gaps:
     """Sum `errors`, a row per cell of `series.values[hidden]` and a column per model, by gap."""
+    return split_each(series, hidden, errors.T)
+
+
+def split_each(series: Series, hidden: Bools, errors: Iterable[Floats]) -> Gaps:
+    """The same, from one model's errors at a time."""
     rows, variable = np.divmod(np.flatnonzero(hidden), hidden.shape[1])
     # A gap is what the model faced: hidden cells, and the record's own holes among or beside them.
     run, run_lengths = _runs(hidden | np.isnan(series.values), rows, variable)
@@ -63,8 +69,7 @@ def split(series: Series, hidden: Bools, errors: Floats) -> Gaps:
         keys, return_index=True, return_inverse=True, return_counts=True
     )
 
-    cells = np.bincount(row[gap])
-    in_order = errors[np.argsort(row[gap], kind="stable")]
+    row_of_cell = row[gap]
     origin_s = np.datetime64(series.start, "s").astype(np.int64) - (series.utc_offset_s or 0)
     return Gaps(
         variable=variable[first][kept],
@@ -73,8 +78,8 @@ def split(series: Series, hidden: Bools, errors: Floats) -> Gaps:
         start_s=origin_s + start[kept] * series.step_s,
         stop_s=origin_s + stop[kept] * series.step_s,
         count=count,
-        cells=cells,
-        errors=np.add.reduceat(in_order, np.cumsum(cells) - cells),
+        cells=np.bincount(row_of_cell),
+        errors=np.array([np.bincount(row_of_cell, each) for each in errors], dtype=float).T,
     )
 
 
