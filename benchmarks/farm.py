@@ -1,11 +1,15 @@
 """What the farm itself costs, on Redis and PostgreSQL, with jobs that do nothing or sleep.
 
-python -m benchmarks.farm [overhead] [scaling] [large] [start]
+python -m benchmarks.farm [overhead] [scaling] [crowd] [large] [step] [start]
 """
 
+import gc
+import multiprocessing
+import os
 import statistics
 import sys
 import time
+from contextlib import contextmanager
 from subprocess import DEVNULL
 
 import psutil
@@ -18,6 +22,8 @@ from tests.farm import finished, until
 LEASE_S = 60
 SPAN = """SELECT min(started_at) AS first, max(ended_at) AS last, sum(time_s) AS model_s
 FROM attempt_results WHERE model IS NOT NULL"""
+TIMED = {"gaps": QUICK_GAPS, "measure": "all"}
+SESSIONS = "SELECT sessions FROM pg_stat_database WHERE datname = current_database()"
 
 
 def timed(*arguments):
@@ -41,7 +47,7 @@ def overhead():
     with toy_farm(LEASE_S) as farm:
         worker = psutil.Process(farm.workers("one")["one"].pid)
         keys = {"models": ["Zero", "Sleeper", "Dial", "Steady"], "repeats": 50}
-        gapfarm("run", write_sweep(farm.folder, stations(5), gaps=QUICK_GAPS, **keys), "--detach")
+        gapfarm("run", write_sweep(farm.folder, stations(5), **TIMED, **keys), "--detach")
         sizes = []
         for count in (10, 1000):
             wait_for_jobs(count)
@@ -55,12 +61,58 @@ def overhead():
 def scaling(workers=16):
     with toy_farm(LEASE_S) as farm:
         farm.workers(*(f"worker{number}" for number in range(workers)))
-        keys = {"models": "naps", "repeats": 5, "gaps": QUICK_GAPS}
+        keys = {"models": "naps", "repeats": 5, **TIMED}
         gapfarm("run", write_sweep(farm.folder, stations(2), **keys), "--detach")
         wait_for_jobs(400)
         count, [span] = len(finished()), sql(SPAN)
     speed_up = span["model_s"] / (span["last"] - span["first"])
     print(f"{count} sleeping jobs on {workers} workers: {speed_up / workers:.0%} of the ideal")
+
+
+@contextmanager
+def forked_workers(farm, count):
+    """Real workers that share one import of their libraries, which saves them 6 GB."""
+    from gapfarm.settings import Settings
+    from gapfarm.unattended import log_to_stderr
+    from gapfarm_worker.__main__ import app
+
+    def work(name):
+        sys.stderr = (farm.folder / f"{name}.log").open("w", buffering=1)
+        log_to_stderr(Settings.from_env())
+        app(["--name", name, "--no-torch", "--slots=1", f"--parent={os.getppid()}"])
+
+    gc.freeze()
+    fork = multiprocessing.get_context("fork")
+    workers = [fork.Process(target=work, args=[f"worker{number}"]) for number in range(count)]
+    try:
+        for worker in workers:
+            worker.start()
+        until(lambda: len(sql("SELECT id FROM workers")) == count, within_s=600)
+        yield
+    finally:
+        for worker in filter(fork.Process.is_alive, workers):
+            worker.kill()
+            worker.join()
+
+
+def crowd(workers=100):
+    """Four jobs of 5 to 25 s for each worker, with PostgreSQL's default of 100 connections."""
+    naps = {f"Nap{number}": {"seconds": 5 + 20 * number / 39} for number in range(40)}
+    keys = {"models": "naps", "params": naps, "repeats": workers // 10, **TIMED}
+    with toy_farm(LEASE_S) as farm, forked_workers(farm, workers):
+        [limit] = sql("SHOW max_connections")
+        [before] = sql(SESSIONS)
+        time.sleep(10)
+        [after] = sql(SESSIONS)
+        gapfarm("run", write_sweep(farm.folder, stations(1), **keys), "--detach")
+        wait_for_jobs(4 * workers)
+        count, [span] = len(finished()), sql(SPAN)
+        refused = sum("too many" in farm.log(f"worker{number}") for number in range(workers))
+    speed_up = span["model_s"] / (span["last"] - span["first"])
+    opened = (after["sessions"] - before["sessions"]) / 10 / workers
+    print(f"{count} sleeping jobs on {workers} workers: {speed_up / workers:.0%} of the ideal")
+    print(f"Workers refused one of {limit['max_connections']} connections: {refused}")
+    print(f"An idle worker opens {opened:.2f} a second")
 
 
 def large():

@@ -72,21 +72,17 @@ def celery_app(settings: Settings) -> Celery:
     return app
 
 
-def republish_s(settings: Settings) -> float:
-    """After how long a message counts as lost."""
-    return min(settings.lease_s / 4, 5)
-
-
 def dispatch(db: Database, app: Celery, classes: Collection[str], host: str | None = None) -> None:
     """Publish one job for each idle worker of these classes, and of any other that `host` has.
 
     The queue proper stays in the database, so a more urgent job never waits behind messages.
     """
+    republish_s = min(db.settings.lease_s / 4, 4)
     with db.write() as connection:
         due = [
             (hardware, job_id)
             for hardware in {*classes, *(classes_on(connection, host) if host else ())}
-            for job_id in queue.due(connection, hardware, republish_s(db.settings))
+            for job_id in queue.due(connection, hardware, republish_s)
         ]
     if due:
         with _connection(app, db.settings) as connection:

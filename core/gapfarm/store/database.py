@@ -192,7 +192,8 @@ def _postgresql_options(url: URL, stall_s: float) -> dict[str, Any]:
         "keepalives_interval": 5,
         "keepalives_count": 3,
         "tcp_user_timeout": 30_000,
-        "options": f"-c idle_in_transaction_session_timeout={round(stall_s * 1000)}",
+        # The queue's queries look costly, and would be compiled for far longer than they run.
+        "options": f"-c idle_in_transaction_session_timeout={round(stall_s * 1000)} -c jit=off",
     }
     return {name: value for name, value in defaults.items() if name not in url.query}
 

@@ -18,9 +18,11 @@ _UPGRADE_LOCK = 0x6761_7066
 
 
 def revision(connection: Connection) -> str | None:
-    if not inspect(connection).has_table("alembic_version"):
-        return None
-    return connection.scalar(text("SELECT version_num FROM alembic_version"))
+    if connection.dialect.name == "postgresql":  # Inspecting is slow on a new connection.
+        migrated = connection.scalar(text("SELECT to_regclass('alembic_version') IS NOT NULL"))
+    else:
+        migrated = inspect(connection).has_table("alembic_version")
+    return connection.scalar(text("SELECT version_num FROM alembic_version")) if migrated else None
 
 
 def check(connection: Connection) -> None:

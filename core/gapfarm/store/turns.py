@@ -9,8 +9,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, bindparam, exists, select
 
+from gapfarm.states import JobState
 from gapfarm.store.database import now
 from gapfarm.store.eligibility import READY, TAKER, has_taker
 from gapfarm.store.tables import (
@@ -51,13 +52,23 @@ _RUNNING = select(attempts.c.worker_id, attempts.c.host, jobs.c.alone, jobs.c.me
     jobs.c.lease_until > now(),
 )
 _HELPED = select(helpers.c.hardware, sweeps.c.hardware).join_from(helpers, sweeps)
+_QUEUED = (jobs.c.state == JobState.QUEUED) & jobs.c.place.is_not(None)
+_OF_KIND = (jobs.c.hardware == bindparam("class")) & (jobs.c.alone == bindparam("alone"))
+_ANY = select(jobs.c.id).where(_QUEUED, _OF_KIND).order_by(jobs.c.place).limit(1)
 _HEAD = (
     select(*(jobs.c[name] for name in Waiting._fields))
-    .where(READY, jobs.c.hardware == bindparam("class"), jobs.c.alone == bindparam("alone"))
+    .where(READY, _OF_KIND)
     .where(has_taker(TAKER.c.id.in_(bindparam("takers", expanding=True))))
     .order_by(jobs.c.place, jobs.c.remeasures, jobs.c.id)
     .limit(bindparam("limit"))
 )
+
+
+def work_awaits_a_worker(connection: Connection) -> bool:
+    """Whether a job is queued while a worker is idle: a quick look, before `next_for_idle`."""
+    busy = select(attempts.c.worker_id).where(LATEST, jobs.c.state == JobState.RUNNING)
+    idle = _TAKERS.where(workers.c.id.not_in(busy))
+    return bool(connection.scalar(select(exists().where(_QUEUED) & idle.exists())))
 
 
 def next_for(connection: Connection, worker: WorkerRow) -> list[Waiting]:
@@ -123,10 +134,11 @@ def _head(connection: Connection, takers: Rows, *, alone: bool, limit: int) -> l
     own = {taker.hardware for taker in takers}
     helped = [classes for helper, classes in connection.execute(_HELPED) if helper in own]
     given = {"takers": [taker.id for taker in takers], "alone": alone, "limit": limit}
-    # The index serves one class at a time.
+    # The index serves one class at a time, and `_HEAD` is slow to plan even where it finds nothing.
     rows = [
         row
         for name in own.union([ANY_HARDWARE], *helped)
+        if connection.scalar(_ANY, {"class": name, "alone": alone})
         for row in connection.execute(_HEAD, given | {"class": name})
     ]
     return sorted(Waiting(*row) for row in rows)[:limit]

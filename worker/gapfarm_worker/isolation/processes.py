@@ -35,6 +35,31 @@ def descendants() -> list["psutil.Process"]:
     return psutil.Process().children(recursive=True)
 
 
+class Family:
+    """The descendants of an adopter of orphans. It asks each for its parent only once."""
+
+    def __init__(self) -> None:
+        self._seen: set[int] = set()
+        self._members = {os.getpid()}
+
+    def now(self) -> set[int]:
+        living = {int(name) for name in os.listdir("/proc") if name.isdigit()}  # noqa: PTH208
+        parents = {pid: _parent(pid) for pid in living - self._seen}
+        self._seen, self._members = living, self._members & living
+        while born := [pid for pid, parent in parents.items() if parent in self._members]:
+            self._members.update(born)
+            parents = {pid: parents[pid] for pid in parents.keys() - born}
+        return self._members - {os.getpid()}
+
+
+def _parent(pid: int) -> int | None:
+    try:
+        with open(f"/proc/{pid}/stat", "rb", buffering=0) as stat:  # noqa: PTH123
+            return int(stat.read(512).rpartition(b")")[2].split()[1])
+    except (OSError, IndexError):  # It has ended.
+        return None
+
+
 def descendants_cpu_s() -> float:
     """The CPU time of all the processes that this one has started, ended or not."""
     import psutil

@@ -1,4 +1,4 @@
-"""The fork server's watch over one job: its log, its memory and its end.
+"""A supervisor's watch over one job: its log, its memory and its end.
 
 This is not left to the worker, which may be waiting for the database while a job fills the memory.
 """
@@ -13,8 +13,10 @@ from gapfarm.wording import storable
 from gapfarm_worker.isolation import memory, processes
 from gapfarm_worker.isolation.messages import ProcessResult
 
-_MEMORY_PERIOD_S = 0.05
-_DESCENDANTS_PERIOD_S = 1.0  # Finding them means reading all of /proc.
+_SHORTEST_PERIOD_S, _LONGEST_PERIOD_S = 0.05, 0.25
+_FASTEST_MB_PER_S = 10_000
+"""A job with memory to spare cannot use it all up at once, and so is looked at less often."""
+_DESCENDANTS_PERIOD_S = 1.0  # Finding them means listing all of /proc.
 _STALL_S = 2.0
 _LOG_HEAD = 16_000
 _LOG_TAIL = 48_000
@@ -50,6 +52,7 @@ class ProcessWatch:
         self._pid = pid
         self._gpu_mb = gpu_mb
         self._ticked_at = self._searched_at = time.monotonic()
+        self._family = processes.Family()
         self._descendants_mb = 0.0
         self._least_swapped_mb = math.inf
         self.memory_mb = 0.0
@@ -75,7 +78,7 @@ class ProcessWatch:
         now = self.tick()
         if now - self._searched_at >= _DESCENDANTS_PERIOD_S:
             self._searched_at = now
-            others = {process.pid for process in processes.descendants()} - {self._pid}
+            others = self._family.now() - {self._pid}
             self._descendants_mb = sum(map(memory.private_mb, others))
             self.descendants_peak_mb = max(self.descendants_peak_mb, self._descendants_mb)
         resident_mb, swapped_mb = memory.resident_mb(self._pid), memory.swapped_mb(self._pid)
@@ -90,7 +93,8 @@ def supervise(
     """Wait until the job ends, outgrows its limit, or the worker closes the control socket."""
     log, watch, kills = JobLog(log_fd), ProcessWatch(pid, gpu_mb), memory.kernel_kills()
     while watch.memory_mb <= limit_mb and not watch.has_ended():
-        ready = wait([log_fd, control], _MEMORY_PERIOD_S)
+        safe_s = (limit_mb - watch.memory_mb) / _FASTEST_MB_PER_S
+        ready = wait([log_fd, control], min(max(safe_s, _SHORTEST_PERIOD_S), _LONGEST_PERIOD_S))
         watch.look()
         # The job keeps a spare handle on its log, so the log closes only as the job exits.
         if control in ready or (log_fd in ready and not log.read()):

@@ -8,7 +8,7 @@ from functools import partial
 from celery.worker import state
 
 from gapfarm.errors import Unreachable
-from gapfarm.store.broker import TASK, celery_app, dispatch, queue_name, republish_s
+from gapfarm.store.broker import TASK, celery_app, dispatch, queue_name
 from gapfarm.unattended import until_reachable
 from gapfarm_worker.service.heartbeat import Heartbeat
 from gapfarm_worker.service.session import WorkerSession
@@ -16,6 +16,7 @@ from gapfarm_worker.service.session import WorkerSession
 _NO_JOB = 0
 _STAND_BACK_S = 0.3
 _BETWEEN_FEEDS_S = 0.1
+_RECOVER_EVERY_S = 1.0
 
 
 def consume(session: WorkerSession) -> None:
@@ -34,17 +35,17 @@ def consume(session: WorkerSession) -> None:
 
     def keep_feeding() -> None:
         """Wakes idle workers, this one too, and so makes up for every message that gets lost."""
-        settings = session.db.settings
         feed = partial(dispatch, session.db, app, [session.worker.hardware], session.worker.host)
+        embedded = session.db.settings.embedded
+        session.moved.set()
         with suppress(Unreachable):  # The session ended during an outage.
-            while not session.stopping.is_set():
+            while not session.stopping.wait(_BETWEEN_FEEDS_S):
                 session.recover_if_idle()
-                if not session.busy or (session.moved.is_set() and not settings.embedded):
+                # Nobody else can reach an embedded worker's broker, so it must keep looking.
+                due = not session.busy if embedded else session.moved.wait(_RECOVER_EVERY_S)
+                if due:
                     session.moved.clear()
                     until_reachable(feed, session.stopping)
-                session.stopping.wait(_BETWEEN_FEEDS_S)
-                if not settings.embedded:
-                    session.moved.wait(republish_s(settings))
 
     def take(job_id: int) -> None:
         if not session.take(job_id):  # Stand back, so that another worker gets the new message.

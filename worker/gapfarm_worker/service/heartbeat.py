@@ -1,16 +1,23 @@
-"""A worker's sign of life, with which it also takes back the jobs of workers that give none."""
+"""A worker's sign of life, and all else that it regularly has to tell or ask the database.
+
+In one connection it renews its leases, takes back the jobs of workers that give no such sign, and
+looks for work. Opening a connection costs the server far more than any of that.
+"""
 
 import logging
 import math
 import time
 
 from gapfarm.errors import Unreachable
-from gapfarm.store import queue, workers
+from gapfarm.store import queue, turns, workers
 from gapfarm_worker.hardware import state
 from gapfarm_worker.hardware.ina3221 import Ina3221
 from gapfarm_worker.service.session import WorkerSession
 
 log = logging.getLogger(__name__)
+
+_PERIOD_S, _EMBEDDED_PERIOD_S = 5.0, 2.0
+"""The longest that a cancelled job runs on."""
 
 
 class Heartbeat:
@@ -21,19 +28,25 @@ class Heartbeat:
     def run(self) -> None:
         """Beat until the session ends. This needs no broker, so a silent one delays no recovery."""
         session = self._session
-        while not session.stopping.wait(min(session.lease_s / 6, 5)):
+        period_s = _EMBEDDED_PERIOD_S if session.db.settings.embedded else _PERIOD_S
+        while not session.stopping.wait(min(session.lease_s / 6, period_s)):
             readings = self._readings()
             try:
                 with session.db.write() as connection:
                     draining = workers.stay_alive(
                         connection, session.worker, session.lease_s, **readings
                     )
+                    session.renew_leases(connection)
                     if session.may_work(connection) and self._in_contact_for_a_lease():
                         for job_id in queue.reap(connection):
                             log.warning("job %d: its lease ran out", job_id)
+                    may_start = not session.busy and turns.work_awaits_a_worker(connection)
             except Unreachable:
                 self._last_contact = -math.inf
+                session.moved.set()  # The feeder reports an outage, and waits it out.
                 continue
+            if may_start:
+                session.moved.set()
             if draining and not session.busy:
                 log.info("drained")
                 session.stopping.set()

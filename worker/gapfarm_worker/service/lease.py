@@ -1,32 +1,26 @@
 """A worker's hold on one job."""
 
 import threading
-import time
 
-from gapfarm.errors import Unreachable
+from sqlalchemy import Connection
+
 from gapfarm.store import queue
-from gapfarm.store.database import Database
 from gapfarm.store.tables import JobRow
-
-_CANCEL_WITHIN_S = 2.0
 
 
 class Lease:
-    def __init__(self, db: Database, job: JobRow, stopping: threading.Event) -> None:
-        self._db, self._job, self._stopping = db, job, stopping
-        self._renewed_at = time.monotonic()
+    """The heartbeat renews it, but only while the loop that watches the job keeps asking."""
+
+    def __init__(self, job: JobRow, stopping: threading.Event) -> None:
+        self._job, self._stopping = job, stopping
+        self._asked = self._held = True
 
     def keep_going(self) -> bool:
-        """Renews it from the loop that watches the subprocess, so that both live or neither."""
-        if self._stopping.is_set():
-            return False
-        lease_s = self._db.settings.lease_s
-        if time.monotonic() - self._renewed_at < min(lease_s / 4, _CANCEL_WITHIN_S):
-            return True
-        try:
-            with self._db.write() as connection:
-                return queue.renew(connection, self._job, lease_s)
-        except Unreachable:
-            return True  # If the job is taken meanwhile, the fence will keep this result out.
-        finally:
-            self._renewed_at = time.monotonic()
+        """True during an outage: if the job is taken meanwhile, the fence keeps its result out."""
+        self._asked = True
+        return self._held and not self._stopping.is_set()
+
+    def renew(self, connection: Connection, lease_s: float) -> None:
+        if self._asked:
+            self._held = queue.renew(connection, self._job, lease_s)
+            self._asked = False

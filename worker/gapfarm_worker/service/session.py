@@ -14,7 +14,7 @@ from gapfarm.errors import FarmError, Unreachable
 from gapfarm.jobs import runtime_requirement
 from gapfarm.measurement import HardwareFacts
 from gapfarm.states import Cause
-from gapfarm.store import artifacts, links, queue, schema, workers
+from gapfarm.store import artifacts, links, queue, schema, turns, workers
 from gapfarm.store.database import Database
 from gapfarm.store.queue import AttemptResult
 from gapfarm.store.tables import JobRow, WorkerRow
@@ -45,7 +45,9 @@ class WorkerSession:
     refusal: FarmError | None = None
     """Why this worker must take no more jobs."""
     moved: threading.Event = field(default_factory=threading.Event, init=False)
-    """Set whenever it has changed the queue, so that idle workers may have something to take."""
+    """Set when idle workers may have something to take."""
+    leases: dict[tuple[int, int], Lease] = field(default_factory=dict, init=False)
+    """Of its running jobs, by id and attempt."""
     _at_work: threading.Lock = field(default_factory=threading.Lock, init=False)
 
     @classmethod
@@ -131,6 +133,11 @@ class WorkerSession:
         finally:
             self.moved.set()
 
+    def renew_leases(self, connection: Connection) -> None:
+        """In the order in which jobs are always locked."""
+        for _, lease in sorted(self.leases.copy().items()):
+            lease.renew(connection, self.lease_s)
+
     def recover_if_idle(self) -> None:
         if self.health.has_rested and self._at_work.acquire(blocking=False):
             try:
@@ -154,8 +161,7 @@ class WorkerSession:
                         self._recover()
                     if len(running) < self.worker.slots and (inputs := self._claim(bool(running))):
                         worked = True
-                        self.moved.set()
-                        running.add(slots.submit(self._attempt, inputs))
+                        running.add(slots.submit(self._hold, inputs))
                         if not inputs.job.alone:
                             continue
                         wait(running)
@@ -183,13 +189,25 @@ class WorkerSession:
             if not self.may_work(connection):
                 return None
             job = queue.claim_next(connection, self.worker, self.lease_s, in_company=in_company)
-            return _fetch_or_lose(connection, job) if job else None
+            inputs = _fetch_or_lose(connection, job) if job else None
+            others_may_start = turns.work_awaits_a_worker(connection)
+            connection.commit()
+            if others_may_start:
+                self.moved.set()
+            return inputs
         return None
 
-    def _attempt(self, inputs: JobInputs) -> None:
+    def _hold(self, inputs: JobInputs) -> None:
+        attempt = inputs.job.id, inputs.job.attempts
+        lease = self.leases[attempt] = Lease(inputs.job, self.stopping)
+        try:
+            self._attempt(inputs, lease.keep_going)
+        finally:
+            del self.leases[attempt]
+
+    def _attempt(self, inputs: JobInputs, keep_going: KeepGoing) -> None:
         job = inputs.job
         log.info("job %d: %s, attempt %d", job.id, job.model or job.kind, job.attempts)
-        keep_going = Lease(self.db, job, self.stopping).keep_going
         try:
             result = self._run(inputs, keep_going)
             # A proof of the GPU would run out of memory in this company too.
