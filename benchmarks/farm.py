@@ -16,6 +16,10 @@ import psutil
 import redis
 
 from benchmarks.toys import toy_farm
+from gapfarm.models.pypots.entries import EDGE46
+from gapfarm.store.database import Database
+from gapfarm.store.tables import attempts, jobs
+from gapfarm_orchestrator.planning.planner import Planner
 from tests.commands import QUICK_GAPS, gapfarm, sql, start, weather, write_sweep
 from tests.farm import finished, until
 
@@ -99,6 +103,7 @@ def crowd(workers=100):
     """Four jobs of 5 to 25 s for each worker, with PostgreSQL's default of 100 connections."""
     naps = {f"Nap{number}": {"seconds": 5 + 20 * number / 39} for number in range(40)}
     keys = {"models": "naps", "params": naps, "repeats": workers // 10, **TIMED}
+    keys["variables"] = ["air_temp", "rel_humidity"]  # Scoring wind would fill these few cores.
     with toy_farm(LEASE_S) as farm, forked_workers(farm, workers):
         [limit] = sql("SHOW max_connections")
         [before] = sql(SESSIONS)
@@ -129,11 +134,49 @@ def large():
     print(f"Messages waiting in the broker: {backlog}")
 
 
+def planning_step():
+    """What `serve` does once one trial of a large tuned sweep has ended, beside a whole step."""
+    models = [entry.name for entry in EDGE46 if entry.space][:40]
+    keys = {"models": models, "repeats": 8, "gaps": QUICK_GAPS, "tune": {"pool": "none"}}
+    with toy_farm(LEASE_S) as farm:
+        farm.workers("one")["one"].kill()
+        gapfarm("run", write_sweep(farm.folder, stations(13), **keys), "--detach")
+        db = Database.open()
+        with db.write() as connection:
+            trials = jobs.select().where(jobs.c.kind == "trial").order_by(jobs.c.id)
+            ids = [job.id for job in connection.execute(trials)]
+            _end(connection, ids[: len(ids) // 2])
+        planner, seconds = Planner(db), []
+        planner.advance("trial")
+        for job_id in ids[-9:]:
+            with db.write() as connection:
+                _end(connection, [job_id])
+            seconds.append(_seconds(planner.advance, "trial"))
+        whole_s = _seconds(Planner(db).advance, "trial")
+        [count] = sql("SELECT count(*) AS n FROM results")
+    short_s = statistics.median(seconds)
+    print(f"{count['n']:,} tuned jobs: a step takes {short_s:.2f} s, a whole one {whole_s:.1f} s")
+
+
+def _end(connection, ids):
+    done = {"number": 1, "outcome": "done", "started_at": 0, "ended_at": 1, "mae": 1}
+    connection.execute(attempts.insert(), [done | {"job_id": each} for each in ids])
+    ended = jobs.update().where(jobs.c.id.in_(ids))
+    connection.execute(ended.values(state="done", attempts=1, result=1))
+
+
+def _seconds(function, *arguments):
+    began = time.monotonic()
+    function(*arguments)
+    return time.monotonic() - began
+
+
 def start_up():
     print(f"gapfarm --help: {statistics.median(timed('--help') for _ in range(9)):.2f} s")
 
 
 if __name__ == "__main__":
-    parts = {"overhead": overhead, "scaling": scaling, "large": large, "start": start_up}
+    parts = {"overhead": overhead, "scaling": scaling, "crowd": crowd, "large": large}
+    parts |= {"step": planning_step, "start": start_up}
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, bindparam, case, exists, func, select
+from sqlalchemy import ColumnElement, Connection, bindparam, case, exists, func, select
 
 from gapfarm.jobs import UNCOUNTED, JobSpec, ModelSpec
 from gapfarm.measurement import readable
@@ -108,15 +108,29 @@ class Changes:
         return ", ".join([count(self.new, "new job"), *parts])
 
 
-def reconcile(connection: Connection, sweep: SweepRow, plan: Sequence[PlannedJob]) -> Changes:
-    """Link the sweep to just the planned jobs, created in order. Needs the planning lock."""
+def reconcile(
+    connection: Connection,
+    sweep: SweepRow,
+    plan: Sequence[PlannedJob],
+    part: ColumnElement[bool] | None = None,
+) -> Changes:
+    """Link the sweep to just the planned jobs, created in order. Needs the planning lock.
+
+    With `part`, the plan replaces only the links that meet this condition.
+    """
     plan = [item for wanted in plan for item in (wanted.fit, wanted) if item]
     identity = (jobs.c.hardware, jobs.c.key, jobs.c.measured.label("has_costs"))
     query = select(*_PLANNED, *identity, jobs.c.kind).join_from(links, jobs)
-    before = connection.execute(query.where(links.c.sweep_id == sweep.id)).all()
+    query = query.where(links.c.sweep_id == sweep.id)
+    before = connection.execute(query if part is None else query.where(part)).all()
+    nearby = [
+        row
+        for keys in chunks([] if part is None else list({item.job.key for item in plan}))
+        for row in connection.execute(query.where(jobs.c.key.in_(keys)))
+    ]
 
     # A sweep keeps its own jobs, failed or not: running it again is a resume, not a retry.
-    own = {Identity(row.hardware, row.key, row.has_costs): row.job_id for row in before}
+    own = {Identity(row.hardware, row.key, row.has_costs): row.job_id for row in (*before, *nearby)}
     wanted = {item.identity: item for item in plan}
     ids = _serving(own, wanted)
     missing = wanted.keys() - ids.keys()
@@ -130,14 +144,15 @@ def reconcile(connection: Connection, sweep: SweepRow, plan: Sequence[PlannedJob
 
     old = {tuple(row[: len(_PLANNED)]) for row in before}
     new = {_link(sweep, item, ids[item.identity]) for item in plan}
-    _replace_links(connection, gone=old - new, added=new - old)
-    if len(new - old) > _BULK and connection.dialect.name == "postgresql":
+    added = new.difference(old, (row[: len(_PLANNED)] for row in nearby))
+    _replace_links(connection, gone=old - new, added=added)
+    if len(added) > _BULK and connection.dialect.name == "postgresql":
         # Until autovacuum comes round, queries would be planned as if these rows were few.
         connection.exec_driver_sql("ANALYZE (SKIP_LOCKED) jobs, links, needs")
 
     dropped = {row.job_id for row in before}.difference(ids.values())
     _remember_dropped(connection, sweep, dropped)
-    relinked = {job_id for _, _, job_id, *_ in new - old}.difference(inserted.values())
+    relinked = {job_id for _, _, job_id, *_ in added}.difference(inserted.values())
     for chunk in chunks(sorted(dropped | relinked)):
         lock_jobs(connection, jobs.c.id.in_(chunk))
     requeued = sum(_apply_limits(connection, chunk) for chunk in chunks(list(relinked)))

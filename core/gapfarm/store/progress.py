@@ -1,16 +1,21 @@
 """How far sweeps have come."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
-from sqlalchemy import Connection, case, exists, func, select
+from sqlalchemy import ColumnElement, Connection, and_, case, exists, func, select, tuple_
 
 from gapfarm.states import ENDED, UNFINISHED, AttemptOutcome, JobState, SweepState
-from gapfarm.store.database import now
+from gapfarm.store.database import chunks, now
 from gapfarm.store.eligibility import READY, TAKER, has_taker
 from gapfarm.store.sweeps import in_sweep
 from gapfarm.store.tables import RESULT, SweepRow, attempts, jobs, links
+
+Place: TypeAlias = tuple[str, str, str, str, int]
+"""A hardware class, a model, and a case's station, scenario and repeat."""
+_PLACE = (jobs.c.hardware, jobs.c.model, links.c.station, links.c.scenario, links.c.repeat)
+_IS_TRIAL = links.c.role.in_(("trial", "check"))
 
 
 @dataclass(frozen=True)
@@ -84,26 +89,53 @@ def can_advance(connection: Connection, sweep_id: int) -> bool:
     return bool(connection.scalar(select(jobs.c.id).where(in_sweep(sweep_id), moving).limit(1)))
 
 
-def awaits_a_rerun(connection: Connection, sweep_id: int) -> bool:
+def awaits_a_rerun(connection: Connection, sweep_id: int, *, trials_only: bool = False) -> bool:
     """Whether a job of the sweep has ended once, and is to end again."""
     has_ended = exists().where(
         attempts.c.job_id == jobs.c.id,
         attempts.c.outcome.in_([AttemptOutcome.DONE, AttemptOutcome.FAILED]),
     )
-    query = (
-        select(jobs.c.id)
-        .join(links)
-        .where(links.c.sweep_id == sweep_id, ~links.c.satisfied)
-        .where(jobs.c.state.in_(UNFINISHED), jobs.c.attempts > 0, has_ended)
+    # There are few, so they are found first, and not by a search through the links.
+    again = select(jobs.c.id).where(jobs.c.state.in_(UNFINISHED), jobs.c.attempts > 0, has_ended)
+    awaited = select(links.c.job_id).where(links.c.sweep_id == sweep_id, ~links.c.satisfied)
+    awaited = awaited.where(_IS_TRIAL) if trials_only else awaited
+    return any(
+        connection.scalar(awaited.where(links.c.job_id.in_(ids)))
+        for ids in chunks(connection.scalars(again).all())
     )
-    return bool(connection.scalar(query.limit(1)))
 
 
-def work_done(connection: Connection, sweep_id: int) -> int:
-    """A number that changes whenever a job finishes, or a finished one gets another link."""
-    finished = case((jobs.c.state.in_(ENDED), jobs.c.attempts), else_=0)
-    query = select(func.sum(finished)).select_from(links.join(jobs))
-    return connection.scalar(query.where(links.c.sweep_id == sweep_id)) or 0
+def work_done(connection: Connection, sweep_id: int) -> dict[Place | None, int]:
+    """Numbers that change whenever a job finishes, or a finished one gets another link.
+
+    There is one for the trials of each place, and one under None for all other jobs.
+    """
+    place = [case((_IS_TRIAL, column)).label(f"its_{column.name}") for column in _PLACE]
+    query = (
+        select(*place, func.sum(jobs.c.attempts))
+        .select_from(links.join(jobs))
+        .where(links.c.sweep_id == sweep_id, jobs.c.state.in_(ENDED))
+        .group_by(*(column.name for column in place))
+    )
+    rows: Iterable[Any] = connection.execute(query)
+    return {row[:-1] if row.its_model else None: row[-1] for row in rows}
+
+
+def has_trials_left(connection: Connection, sweep_id: int, *, at_least: int) -> bool:
+    left = select(jobs.c.id).join(links).where(links.c.sweep_id == sweep_id, _IS_TRIAL)
+    newest_first = left.where(jobs.c.state.in_(UNFINISHED)).order_by(jobs.c.id.desc())
+    return connection.scalar(newest_first.offset(at_least - 1).limit(1)) is not None
+
+
+def tuning_at(places: Collection[Place]) -> ColumnElement[bool]:
+    """A condition on links and their jobs: a search planned them, in one of these places."""
+    # The first three spare the database the join for most links.
+    return and_(
+        links.c.role.in_(("trial", "check", "tuned")),
+        links.c.station.in_({place[2] for place in places}),
+        links.c.repeat.in_({place[4] for place in places}),
+        tuple_(*_PLACE).in_(list(places)),
+    )
 
 
 def failures(connection: Connection, sweep_id: int) -> list[FailedJob]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import Connection, case, func, select
+from sqlalchemy import ColumnElement, Connection, case, func, select
 
 from gapfarm.criteria import race_budgets
 from gapfarm.states import ENDED, JobState
@@ -39,8 +39,10 @@ class JobSummary:
         return self.state in ENDED
 
 
-def job_summaries(connection: Connection, sweep_id: int) -> defaultdict[str, dict[str, JobSummary]]:
-    """The sweep's model jobs, by hardware class and then by slot."""
+def job_summaries(
+    connection: Connection, sweep_id: int, *only: ColumnElement[bool]
+) -> defaultdict[str, dict[str, JobSummary]]:
+    """The sweep's model jobs that meet the conditions, by hardware class and then by slot."""
     limited = [row.name for row in race_budgets().values()]
     query = (
         select(
@@ -58,7 +60,7 @@ def job_summaries(connection: Connection, sweep_id: int) -> defaultdict[str, dic
         )
         .select_from(links.join(jobs))
         .outerjoin(attempts, RESULT)
-        .where(links.c.sweep_id == sweep_id, links.c.role != "mask")
+        .where(links.c.sweep_id == sweep_id, links.c.role != "mask", *only)
     )
     found: defaultdict[str, dict[str, JobSummary]] = defaultdict(dict)
     rows: Iterable[Sequence[Any]] = connection.execute(query)

@@ -118,6 +118,11 @@ class Tune(Form):
         return self.pool != "none"
 
     @property
+    def adaptive(self) -> bool:
+        """Whether a search's next trial depends on how its earlier ones ended."""
+        return self.sampler == "tpe" or self.budget is not None
+
+    @property
     def hidden_s(self) -> int:
         """The length of all validation blocks together."""
         return self.block * (1 + self.check) if self.trials else 0

@@ -131,7 +131,7 @@ class CasePlan:
             fit = FitJob(**self._job_fields(entry, params, "train"))
             station = spec.fit.station or self.station
             planned_fit = planned(
-                slot=f"fit/{station}/{fit.key}",
+                slot=f"fit/{station}/{fit.key}" + ("" if measured else "/accuracy"),
                 role="fit",
                 station=station,
                 scenario="",

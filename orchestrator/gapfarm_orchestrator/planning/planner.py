@@ -4,6 +4,7 @@ import logging
 import socket
 import threading
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 from gapfarm.errors import FarmError, InputError, Unreachable
@@ -12,16 +13,35 @@ from gapfarm.models import catalogue
 from gapfarm.store import schema
 from gapfarm.store.broker import celery_app, dispatch
 from gapfarm.store.database import Database
-from gapfarm.store.progress import awaits_a_rerun, work_done
+from gapfarm.store.progress import Place, awaits_a_rerun, work_done
 from gapfarm.store.sweeps import all_sweeps, get_sweep
 from gapfarm.store.tables import SweepRow, sweeps
 from gapfarm.unattended import until_reachable
 from gapfarm.wording import storable
-from gapfarm_orchestrator.planning.step import step
+from gapfarm_orchestrator.planning.step import short_step, step
 
 log = logging.getLogger(__name__)
 
 _ROUND_S = 1.0
+
+
+@dataclass(frozen=True)
+class _Seen:
+    """A sweep as it was just before it was last planned here."""
+
+    setup: tuple[Any, ...]
+    done: dict[Place | None, int]
+
+    def ended_since(self, before: "_Seen | None", *, racing: bool) -> set[Place] | None:
+        """Where trials have ended. None if more has changed that the plan rests on."""
+        if before is None or before.setup != self.setup:
+            return None
+        changed = {place for place, _ in self.done.items() ^ before.done.items()}
+        return None if racing and None in changed else set(filter(None, changed))
+
+
+def _setup(sweep: SweepRow) -> tuple[Any, ...]:
+    return sweep.spec, sweep.hardware, sweep.revisions
 
 
 class Planner:
@@ -30,7 +50,7 @@ class Planner:
     def __init__(self, db: Database) -> None:
         self._db = db
         self._app = None if db.settings.embedded else celery_app(db.settings)
-        self._seen: dict[int, Any] = {}
+        self._seen: dict[int, _Seen] = {}
         self.failed: set[str] = set()
         """The sweeps whose planning raised an error when it was last tried here."""
 
@@ -44,17 +64,20 @@ class Planner:
             sweep = get_sweep(connection, name)
             if sweep is None or sweep.planned or sweep.cancelled:
                 return
-            state = (work_done(connection, sweep.id), sweep.spec, sweep.hardware, sweep.revisions)
+            seen = _Seen(_setup(sweep), work_done(connection, sweep.id))
+            before, racing = self._seen.get(sweep.id), bool(sweep.spec["race"])
             # A search or a race would otherwise decide on a result that is about to be replaced.
-            if self._seen.get(sweep.id) == state or awaits_a_rerun(connection, sweep.id):
+            if seen == before or awaits_a_rerun(connection, sweep.id, trials_only=not racing):
                 return
-        problem = _other_catalogue(sweep) or self._step(name)
+        # A step that failed has left its part undone.
+        ended = None if sweep.problem else seen.ended_since(before, racing=racing)
+        problem = _other_catalogue(sweep) or self._step(name, seen, ended)
         if problem and problem != sweep.problem:
             log.error('cannot plan "%s": %s', name, problem)
             with self._db.write() as connection:
                 own = sweeps.update().where(sweeps.c.id == sweep.id)
                 connection.execute(own.values(problem=problem))
-        self._seen[sweep.id] = state
+        self._seen[sweep.id] = seen
         with suppress(Unreachable):  # idle workers look at the queue by themselves
             self.wake_workers(sweep)
 
@@ -65,13 +88,17 @@ class Planner:
         for name in names:
             self.advance(name)
 
-    def _step(self, name: str) -> str | None:
+    def _step(self, name: str, seen: _Seen, ended: set[Place] | None) -> str | None:
         """Returns why it failed, if it did."""
         try:
             with self._db.planning_lock(name) as connection:
                 sweep = get_sweep(connection, name)
                 if sweep and not sweep.cancelled and not _other_catalogue(sweep):
-                    step(connection, sweep)
+                    unedited = _setup(sweep) == seen.setup
+                    if not (
+                        ended is not None and unedited and short_step(connection, sweep, ended)
+                    ):
+                        step(connection, sweep)
         except FarmError:
             raise
         except (Exception, SystemExit) as error:  # a plug-in's code may raise anything

@@ -1,6 +1,7 @@
 """The planning step: all that a sweep wants, given what its jobs have found so far."""
 
 from collections import Counter
+from collections.abc import Set
 from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
@@ -11,11 +12,12 @@ from gapfarm.store import workers
 from gapfarm.store.artifacts import series_rows
 from gapfarm.store.links import Changes, PlannedJob, reconcile
 from gapfarm.store.pace import pace
+from gapfarm.store.progress import Place, has_trials_left, tuning_at
 from gapfarm.store.summaries import job_summaries
 from gapfarm.store.sweeps import save_sweep, station_parts
 from gapfarm.store.tables import SweepRow
 from gapfarm.sweep.spec import SweepSpec
-from gapfarm_orchestrator.planning.cases import cases
+from gapfarm_orchestrator.planning.cases import CasePlan, cases
 from gapfarm_orchestrator.planning.deployed import deploy_jobs
 from gapfarm_orchestrator.planning.estimates import in_order
 from gapfarm_orchestrator.planning.racing.planner import RacePlanner
@@ -23,6 +25,8 @@ from gapfarm_orchestrator.planning.tuning.pools import studies
 from gapfarm_orchestrator.planning.tuning.study import Study
 
 MAX_JOBS = 1_000_000
+_MAX_PLACES = 1000
+"""With more to plan again, a whole step is as quick."""
 
 
 @dataclass(frozen=True)
@@ -42,19 +46,63 @@ def step(connection: Connection, sweep: SweepRow) -> Changes:
     return changes
 
 
-def plan(connection: Connection, sweep: SweepRow) -> Plan:
+def short_step(connection: Connection, sweep: SweepRow, ended: Set[Place]) -> bool:
+    """Advance only the searches whose trials have `ended` in these places since the last step.
+
+    Returns whether that is enough. It takes a whole step to end the sweep, and to share the slots
+    among the last few adaptive searches.
+    """
     spec = SweepSpec.model_validate(sweep.spec)
+    if spec.tune is None or len(ended) > _MAX_PLACES:
+        return False
+    all_cases = _cases(connection, sweep, spec)
+    moved = [
+        study
+        for hardware, model in sorted({place[:2] for place in ended})
+        for study in studies(all_cases, hardware, [catalogue.entry(model)], spec.tune, {})
+        if not ended.isdisjoint(_places(study))
+    ]
+    places = [place for study in moved for place in _places(study)]
+    if len(places) > _MAX_PLACES:
+        return False
+    if places:
+        known = job_summaries(connection, sweep.id, tuning_at(places))
+        searches = [replace(study, known=known[study.hardware]).jobs(at_once=1) for study in moved]
+        masks = [job for study in moved for case in study.cases for job in case.mask_jobs()]
+        wanted = masks + [job for search in searches for job in search]
+        reconcile(connection, sweep, wanted, part=tuning_at(places))
+    slots = sum(_live_slots(connection).values()) if spec.tune.adaptive else 1
+    return has_trials_left(connection, sweep.id, at_least=max(slots, 1))
+
+
+def _places(study: Study) -> list[Place]:
+    return [
+        (study.hardware, study.entry.name, case.station, case.scenario.label, case.repeat)
+        for case in study.cases
+    ]
+
+
+def _cases(connection: Connection, sweep: SweepRow, spec: SweepSpec) -> list[CasePlan]:
     stations = station_parts(connection, sweep.id)
     _check_size(spec, len(stations) * len(sweep.hardware))
     sensors = workers.classes_with_sensor(connection)
-    all_cases = [
-        replace(case, sensors=sensors)
-        for case in cases(spec, stations, series_rows(connection, sweep.id))
-    ]
-    known = job_summaries(connection, sweep.id) if spec.tune or spec.race else {}
-    live: Counter[str] = Counter()
+    found = cases(spec, stations, series_rows(connection, sweep.id))
+    return [replace(case, sensors=sensors) for case in found]
+
+
+def _live_slots(connection: Connection) -> Counter[str]:
+    """By hardware class."""
+    slots: Counter[str] = Counter()
     for worker in workers.live_workers(connection):
-        live[worker.hardware] += worker.slots
+        slots[worker.hardware] += worker.slots
+    return slots
+
+
+def plan(connection: Connection, sweep: SweepRow) -> Plan:
+    spec = SweepSpec.model_validate(sweep.spec)
+    all_cases = _cases(connection, sweep, spec)
+    known = job_summaries(connection, sweep.id) if spec.tune or spec.race else {}
+    live = _live_slots(connection)
 
     grid, trials, complete = [], [], True
     for hardware in sweep.hardware:

@@ -104,7 +104,6 @@ class Study:
 
     def _trials(self, at_once: int) -> tuple[list[Trial], bool]:
         """The first round's trials, and whether more are to come."""
-        adaptive = self.tune.sampler == "tpe" or self.tune.budget is not None
         first = self._rounds[0]
         trials: list[Trial] = []
         running, spent_s = 0, 0.0
@@ -116,7 +115,7 @@ class Study:
                 continue
             if self.tune.budget is not None and spent_s >= self.tune.budget:
                 break
-            if adaptive and running >= at_once:
+            if self.tune.adaptive and running >= at_once:
                 return trials, True
             if (params := self._next(trials)) is None:
                 break
