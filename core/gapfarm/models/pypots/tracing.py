@@ -16,6 +16,8 @@ from gapfarm.models.pypots.library import torch
 from gapfarm.models.saving import NoGraph
 
 _OPSET = 17
+_MOST_OPERATIONS = 20_000
+"""In older versions of torch, the time of an export grows with the square of their number."""
 
 
 class Rewriting(torch.overrides.TorchFunctionMode):
@@ -27,11 +29,13 @@ class Rewriting(torch.overrides.TorchFunctionMode):
         self._replacements: dict[Any, Any] = fourier.REPLACEMENTS | {
             torch.diag: _diag,
             torch.randint: self._randint,
-            torch.nn.functional.multi_head_attention_forward: _self_attention,
             torch.Tensor.__setitem__: _assign,
             torch.Tensor.unfold: _unfold,
         }
+        if not fixed_sizes:
+            self._replacements[torch.nn.functional.multi_head_attention_forward] = _self_attention
         self.drawn = 0
+        self.operations = 0
         self.largest = 1
         """The most numbers in any tensor that was computed."""
 
@@ -44,6 +48,7 @@ class Rewriting(torch.overrides.TorchFunctionMode):
         if self._fixed_sizes and function is torch.Tensor.size:
             return int(result)
         if isinstance(result, torch.Tensor) and not torch.jit.is_tracing():
+            self.operations += 1
             self.largest = max(self.largest, result.numel())
         return result
 
@@ -102,6 +107,11 @@ class Call:
             self._module(self._inputs, **self._options)
         if not torch.equal(before, torch.get_rng_state()):
             raise NoGraph("it draws random numbers as it fills")
+        if rewriting.operations > _MOST_OPERATIONS:
+            raise NoGraph(
+                f"its window takes {rewriting.operations:,} operations, and a graph may hold "
+                f"{_MOST_OPERATIONS:,}; a shorter window takes fewer"
+            )
         return rewriting
 
     def trace(self, draws: int, *, any_batch: bool) -> bytes:
