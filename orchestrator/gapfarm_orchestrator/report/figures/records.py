@@ -66,7 +66,7 @@ def _series(case: MaskedCase) -> Plot:
     for column, axes in enumerate(panels):
         axes.plot(*style.thinned(days, seen[:, column]), color=GREY, lw=0.5)
         rows = np.flatnonzero(case.mask.scored[:, column])
-        dots: Any = {"ms": 2.2, "mew": 0, "antialiased": False, "rasterized": True}
+        dots: Any = {"ms": 2.8, "mew": 0, "antialiased": False, "rasterized": True}
         axes.plot(days[rows], series.values[rows, column], ".", color=ORANGE, **dots)
         axes.set(xlim=days[[0, -1]], xticks=[])
     style.show_dates(panels[-1])

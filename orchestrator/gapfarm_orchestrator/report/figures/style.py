@@ -30,6 +30,8 @@ _LONGEST_LABEL = 26
 _TITLE_IN = 0.22
 _SETTINGS: dict[Any, Any] = {
     "font.size": 8.5,
+    "font.sans-serif": ["DejaVu Sans", "Verdana"],  # an SVG file repeats this list for each label
+    "path.simplify_threshold": 0.3,
     "axes.titlesize": 9,
     "axes.titlelocation": "left",
     "axes.spines.top": False,
@@ -59,17 +61,17 @@ class Plot:
             if engine := self.figure.get_layout_engine():
                 engine.execute(self.figure)  # or else every rendering would draw it twice
                 self.figure.set_layout_engine(None)
-            self.figure.savefig(buffer, format=form, dpi=160)
+            self.figure.savefig(buffer, format=form, dpi=110 if form == "svg" else 160)
         return _compact(buffer.getvalue()) if form == "svg" else buffer.getvalue()
 
 
 def _compact(svg: bytes) -> bytes:
-    """With each line's points to a hundredth of a point, which halves a figure of long series."""
+    """With long lines to a tenth of a point, which halves a figure of long series."""
 
     def shorter(path: re.Match[bytes]) -> bytes:
-        return re.sub(rb"(?<=\.\d\d)\d+|\s+(?=[A-Za-z])|(?<=[A-Z]) ", b"", path[0])
+        return re.sub(rb"(\.\d)\d+", rb"\1", path[0]).replace(b" \nL ", b"L")
 
-    return re.sub(rb'(?<= d=")M[^"]{500,}', shorter, svg)
+    return re.sub(rb'<path d="[^"C]{500,}"', shorter, svg)
 
 
 @contextmanager

@@ -24,7 +24,9 @@ def station_tables(cases: Sequence[MaskedCase]) -> Iterator[DisplayTable]:
                 low, q1, median, q3, high = np.quantile(valid, [0, 0.25, 0.5, 0.75, 1]).tolist()
                 figures = [low, q1, median, valid.mean(), q3, high, valid.std(ddof=1)]
             named = [station, f"{variable} ({unit})" if unit else variable]
-            statistics.append([*named, *(Number(float(each), number) for each in figures)])
+            # A calm's wind vector is zero but for rounding.
+            rounded = (np.round(figures, 12) + 0.0).tolist()
+            statistics.append([*named, *(Number(each, number) for each in rounded)])
             missing = len(series) - len(valid)
             hidden = [np.count_nonzero(case.mask.scored[:, column]) for case in (first, *others)]
             counts.append(

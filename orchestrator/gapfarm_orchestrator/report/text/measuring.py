@@ -15,7 +15,8 @@ def measured(ranking: HardwareRanking) -> str | None:
     which = ", each model's first repeat at each station," if list(found.measured) == [0] else ""
     places = found.accuracy_only
     where = listed(name if len(places) == 1 else f"{name} ({n:,})" for name, n in places.items())
+    where = "there too," if list(places) == [ranking.hardware] else f"on {where}"
     return (
         f"{jobs:,} of {count(jobs + others, 'job')}{which} on {ranking.hardware}. "
-        f"The rest ran on {where} for their errors only, so ties leave out the luck of timing."
+        f"The rest ran {where} for their errors only, so ties leave out the luck of timing."
     )
