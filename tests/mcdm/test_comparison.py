@@ -1,5 +1,7 @@
 """Two sweeps side by side. `MadeSweep`s of one shape draw the same series and masks."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -56,6 +58,7 @@ def test_the_command_shows_the_same_and_says_which_keys_differ(pair):
     assert (document["first"]["pick"], document["second"]["pick"]) == ("Lucky", "Net")
     assert document["picks"]["share"] == pytest.approx(0.95 / 1.5 - 1)
     said = gapfarm("compare", "old", "new").out
+    assert re.search(r"Net +B +1 +9.50 +500", said)
     assert "-5.0%" in said and "epochs" in said and max(map(len, said.splitlines())) <= 80
     assert 'did you mean "new"' in refusal("compare", "old", "neww")
 

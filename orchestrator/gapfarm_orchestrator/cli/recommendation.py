@@ -1,5 +1,6 @@
 """A decision laid out for a terminal of 80 columns or more."""
 
+import textwrap
 from collections.abc import Iterable
 
 from rich import box
@@ -20,6 +21,7 @@ from gapfarm_orchestrator.report.text.warnings import warnings
 
 _TOP = 12
 _WIDEST = 100
+_HEADING = 8
 
 
 def print_ranking(ranking: Ranking, details: bool = False) -> None:
@@ -106,6 +108,12 @@ def _layout(table: DisplayTable) -> Table:
     laid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
     for index, heading in enumerate(table.columns):
         numeric = index in table.numeric
+        if (
+            numeric and len(table.numeric) > 5
+        ):  # they never wrap, so long headings would squeeze the names out
+            heading = textwrap.fill(
+                heading, _HEADING, break_long_words=False, break_on_hyphens=False
+            )
         laid.add_column(
             heading, justify="right" if numeric else "left", overflow="fold", no_wrap=numeric
         )

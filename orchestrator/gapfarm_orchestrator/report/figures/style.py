@@ -61,7 +61,10 @@ class Plot:
             if engine := self.figure.get_layout_engine():
                 engine.execute(self.figure)  # or else every rendering would draw it twice
                 self.figure.set_layout_engine(None)
-            self.figure.savefig(buffer, format=form, dpi=110 if form == "svg" else 160)
+            options: Any = (
+                {"dpi": 110, "metadata": {"Date": None}} if form == "svg" else {"dpi": 160}
+            )
+            self.figure.savefig(buffer, format=form, **options)
         return _compact(buffer.getvalue()) if form == "svg" else buffer.getvalue()
 
 

@@ -42,16 +42,14 @@ def comparison_tables(comparison: SweepComparison) -> list[DisplayTable]:
                 _VERDICTS.get(change.verdict, change.verdict) if change else "",
             ]
         )
-        costs.append([each.model, *(whole(side.rank if side else None) for side in sides)])
-        costs[-1] += [
-            Number(side.metrics.get(name) if side else None, number)
-            for name in comparison.costs
-            for side in sides
+        costs += [
+            [each.model, label, whole(side.rank)]
+            + [Number(side.metrics.get(name), number) for name in comparison.costs]
+            for label, side in zip("AB", sides, strict=True)
+            if side
         ]
     settings = [[each.key, *map(_shown, (each.first, each.second))] for each in comparison.settings]
-    paired = [
-        f"{name} {side}" for name in ["Rank", *map(heading, comparison.costs)] for side in "AB"
-    ]
+    columns = ["Model", "Sweep", "Rank", *map(heading, comparison.costs)]
     tables = [
         DisplayTable(
             "MAE in z-units on the shared cases",
@@ -60,7 +58,7 @@ def comparison_tables(comparison: SweepComparison) -> list[DisplayTable]:
             range(1, 6),
             f"{key} The intervals are paired, and each holds for its own model.",
         ),
-        DisplayTable("Ranks and costs", ["Model", *paired], costs, range(1, len(paired) + 1), key),
+        DisplayTable("Ranks and costs", columns, costs, range(2, len(columns)), key),
         DisplayTable("What differs", ["Setting", first.sweep, second.sweep], settings),
     ]
     return [table for table in tables if table.rows]
