@@ -32,7 +32,7 @@ class FilledColumn:
     """Cells left as the file has them: observed, suspect, or with nothing to report."""
     band: Floats
     """Rows × (value, lower, upper). The bounds are NaN where there are none."""
-    provisional: Bools | None = None
+    provisional: Bools | bool = False
     """In a growing file, the cells that a later run may change."""
 
     @property
@@ -44,10 +44,17 @@ class FilledColumn:
         return ~self.kept & np.isfinite(self.values)
 
     @property
-    def flags(self) -> NDArray[np.str_]:
-        states = [self.kept & self.column.suspect, self.kept, self.column.faulty, self.filled]
-        flags = np.select(states, ["suspect", "observed", "rejected", "filled"], "empty")
-        return flags if self.provisional is None else np.where(self.provisional, PROVISIONAL, flags)
+    def flags(self) -> NDArray[np.object_]:
+        states: dict[str, Bools | bool] = {
+            PROVISIONAL: self.provisional,
+            "suspect": self.kept & self.column.suspect,
+            "observed": self.kept,
+            "rejected": self.column.faulty,
+            "filled": self.filled,
+            "empty": True,
+        }
+        first = np.argmax(np.broadcast_arrays(*states.values()), axis=0)
+        return np.array(list(states), dtype=object)[first]
 
     def hold(self, low: Floats | float, high: Floats | float) -> None:
         """Keep the fills within bounds, of which NaN is none."""

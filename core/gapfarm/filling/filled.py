@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
 
+from threadpoolctl import threadpool_limits
+
 from gapfarm.arrays import Bools
 from gapfarm.data.record import Record
 from gapfarm.durations import parse_duration
@@ -52,7 +54,10 @@ class FilledRecord:
     def imputation(self) -> Imputation:
         given = self.request.input
         if self.is_plausible:
-            return plausible.course(self.closest, given.series, given.neighbours, self.daily_from)
+            with threadpool_limits(1, user_api="blas"):  # More only spin, on matrices so small.
+                return plausible.course(
+                    self.closest, given.series, given.neighbours, self.daily_from
+                )
         return self.closest
 
     @cached_property
@@ -70,7 +75,7 @@ class FilledRecord:
     @cached_property
     def columns(self) -> dict[str, FilledColumn]:
         return {
-            name: replace(column, provisional=self.provisional.get(name))
+            name: replace(column, provisional=self.provisional.get(name, False))
             for name, column in self.placement.columns(self.imputation).items()
         }
 

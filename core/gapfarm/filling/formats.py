@@ -5,12 +5,12 @@ import json
 import os
 import re
 from collections.abc import Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from gapfarm.errors import InputError
 from gapfarm.files import as_text, replacing
@@ -27,6 +27,7 @@ FORMATS = (*TABLES, NETCDF)
 SHEET_ROWS = 2**20 - 1
 """Below the header."""
 
+_BATCH_ROWS = 20_000
 _HARMLESS = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf)|[-.]+", re.IGNORECASE)
 """A number, or dashes where there is none."""
 
@@ -73,24 +74,31 @@ def write_csv(table: Table, path: Path) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator=os.linesep)
         writer.writerow(map(as_text, table))
-        writer.writerows(zip(*(csv_cells(table[name]) for name in table), strict=True))
+        for batch in zip(*(_batches(table[name]) for name in table), strict=True):
+            writer.writerows(zip(*batch, strict=True))
 
 
-def csv_cells(column: Any) -> NDArray[np.object_]:
+def csv_cells(column: Any) -> list[str]:
     """A column's texts, as pandas would write them, except that none is a formula."""
+    return list(chain.from_iterable(_batches(column)))
+
+
+def _batches(column: Any) -> Iterator[list[str]]:
+    starts = range(0, len(column), _BATCH_ROWS)
     if not isinstance(column, np.ndarray | pa.Array):
         column = pa.array(column.astype(str).to_numpy(object), mask=column.isna().to_numpy())
     elif isinstance(column, np.ndarray) and column.dtype.kind == "M":
         days = column.astype("datetime64[D]")
         stamps = pa.array(days if (days == column).all() else column)
-        return stamps.cast(pa.string()).to_numpy(zero_copy_only=False)
+        return (stamps[at : at + _BATCH_ROWS].cast(pa.string()).to_pylist() for at in starts)
     elif isinstance(column, np.ndarray):
         column = pa.array(column, from_pandas=True)
     # Readings repeat, so each distinct one is turned into text once.
     if not pa.types.is_dictionary(column.type):
         column = column.dictionary_encode()
-    texts = [*map(_csv_cell, column.dictionary.to_pylist()), ""]
-    return np.array(texts, object)[column.indices.fill_null(-1).to_numpy()]
+    texts = np.array([*map(_csv_cell, column.dictionary.to_pylist()), ""], object)
+    codes = column.indices.fill_null(-1).to_numpy().astype(np.min_scalar_type(-len(texts)))
+    return (texts[codes[at : at + _BATCH_ROWS]].tolist() for at in starts)
 
 
 def _csv_cell(value: Any) -> str:

@@ -51,7 +51,7 @@ class FilledTable:
         return pd.DataFrame(self._cells(stamps, CarriedColumn.typed), copy=False)
 
     @property
-    def texts(self) -> dict[str, NDArray[np.object_]]:
+    def texts(self) -> dict[str, list[str]]:
         """The cells of the CSV file."""
         return {name: formats.csv_cells(cells) for name, cells in self._as_written().items()}
 

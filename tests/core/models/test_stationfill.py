@@ -164,3 +164,40 @@ def test_the_gradient_is_that_of_the_marginal_likelihood():
     np.testing.assert_allclose(
         process.Kernel(weights, shapes).gradient(points, target), slopes, rtol=0.02, atol=0.03
     )
+
+
+def test_a_new_loggers_first_days_are_filled_no_worse_than_by_a_line(airports):
+    found, line = [], []
+    for first in range(0, 800, 40):
+        truth = airports[1].select(FOUR[:2]).rows(first, first + 40)
+        hidden = np.zeros(truth.values.shape, dtype=bool)
+        hidden[20:23] = True
+        found.append(errors(truth, hidden))
+        visible = np.where(hidden, np.nan, truth.values)
+        straight = np.column_stack([interpolate(column) for column in visible.T])
+        scaled = np.abs(straight - truth.values) / np.nanstd(visible, axis=0, ddof=1)
+        line.append(np.nanmean(scaled[hidden]))
+    assert np.mean([each.mae for each in found]) < 1.05 * np.mean(line)
+    assert np.mean([each.coverage for each in found]) > 0.75
+
+
+def test_among_many_neighbours_it_finds_the_one_that_tells():
+    generator = np.random.default_rng(0)
+    others = lfilter([1], [1, -0.9], generator.normal(size=(12, 600))).T
+    truth = series_of(np.tanh(others[:, [9]]), ["rel_humidity"])
+    hidden = (np.arange(600) // 100 == 3)[:, None]
+    assert errors(truth, hidden, neighbours=series_of(others, ["rel_humidity"] * 12)).mae < 0.25
+
+
+def test_held_out_scores_are_those_of_solving_without_the_fold():
+    generator = np.random.default_rng(0)
+    features, target = (generator.normal(size=size).astype("f4") for size in ((130, 3), 130))
+    points = process.Points(np.arange(130), features, np.zeros(130, "f4"))
+    weights = process.prior(np.ones(3), rhythm.PRIOR_VARIANCES)
+    kernel = process.Kernel(weights, rhythm.shapes(130, 3600, 17.0))
+    scores = process.Posterior(kernel, points, target).held_out(30).scores(np.array([0, 5, 10]))
+    for fold in (np.arange(100, 105), np.arange(105, 110), np.arange(110, 130)):
+        rest = np.delete(np.arange(130), fold)
+        without = process.Posterior(kernel, points[rest], target[rest])
+        mean, deviation = without.at(points[fold], np.arange(len(fold)))
+        np.testing.assert_allclose(scores[fold - 100], (target[fold] - mean) / deviation, atol=0.02)

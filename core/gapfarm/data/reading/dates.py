@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from datetime import date, timedelta
+from functools import lru_cache
 from typing import get_args
 
 import numpy as np
@@ -36,6 +37,7 @@ class AmbiguousDates(InputError):
     """Two date orders suit a file equally well."""
 
 
+@lru_cache(2**12)  # Each separator is tried on the first rows, and neighbours have the same.
 def is_stamp(text: str) -> bool:
     match = re.match(STAMP, text) if len(text) < 60 else None
     return bool(match and readings(match["date"]) and time_of_day(match["time"] or "0"))

@@ -186,7 +186,7 @@ class _Run:
         job, state, record = self.job, self.state, filled.record
         columns = {name: filled.columns[name] for name in filled.request.input.outputs}
         table = FilledTable(record, columns, job.intervals)
-        texts = {name: cells.tolist() for name, cells in table.texts.items()}
+        texts = table.texts
         layout = state.layout or Layout.of(table, texts, job.reader.reading.time_zone)
         keys = layout.keys(record)
         # A provisional row from before the record cannot be filled again, so it stays as it is.

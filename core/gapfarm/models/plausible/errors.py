@@ -113,7 +113,8 @@ class StandIn:
     def _kriging(self, slow_rows: int) -> tuple[Floats, Floats, Floats]:
         """Each cell's weights on its gap's two ends, and the standard deviation that they leave."""
         fast = self.donors - moving_mean(self.donors, slow_rows)
-        covariance = np.fft.irfft(np.abs(np.fft.rfft(fast, 2 * len(fast))) ** 2)[: len(fast) + 1]
+        padded = 2 ** (2 * len(fast) - 1).bit_length()  # Other lengths can take ten times as long.
+        covariance = np.fft.irfft(np.abs(np.fft.rfft(fast, padded)) ** 2)[: len(fast) + 1]
         variance = covariance[0] + 1e-9
         correlation, length = covariance / variance / (1 + 1e-6), self.gaps.length[self.owner]
         has_left, has_right = self.has_left[self.owner], self.has_right[self.owner]

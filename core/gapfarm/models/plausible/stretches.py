@@ -1,8 +1,10 @@
 """Stretches of rows, such as a column's gaps, and what is known in and beside them."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gapfarm.arrays import Bools, Floats, Ints
 from gapfarm.data.series import Series
@@ -47,7 +49,7 @@ class Sums:
 
     def __init__(self, column: Floats) -> None:
         self._sums = np.concatenate([[0], np.nancumsum(column)])
-        self._counts = np.concatenate([[0], np.cumsum(np.isfinite(column))])
+        self._counts = np.cumsum(np.concatenate([[False], np.isfinite(column)]), dtype=np.int32)
 
     def total(self, stretches: Stretches) -> Floats:
         return self._across(self._sums, stretches)
@@ -61,7 +63,7 @@ class Sums:
         return self.total(stretches) / np.where(count, count, np.nan)
 
     @staticmethod
-    def _across(running: Floats, stretches: Stretches) -> Floats:
+    def _across(running: NDArray[Any], stretches: Stretches) -> Floats:
         ends = running.take(np.stack([stretches.start, stretches.stop]), mode="clip")
         return ends[1] - ends[0]
 

@@ -1,14 +1,16 @@
 """What the other columns say about each row: their level, trend and roughness at several scales."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import solve_banded
-from scipy.ndimage import uniform_filter1d
+from scipy.linalg import blas
 
 from gapfarm.arrays import Bools, Floats, Ints
 from gapfarm.models.interface import Inputs
+from gapfarm.models.numerics import moving_mean
 from gapfarm.models.stationfill.gaps import Brackets, daily_cycle, group_rows, interpolate
 from gapfarm.models.stationfill.warp import soften
 
@@ -20,6 +22,11 @@ TWINS = 0.6
 """The correlation of hourly changes from which one variable says much of what another does."""
 FADE_HOURS = 48
 WIND = ("wind_sin", "wind_cos")
+MOST_NEIGHBOURS, BEST_NEIGHBOURS = 5, 4
+"""Of more neighbours with one variable, only the best are described, and a blend of them all."""
+RELEVANCE = (4.0,) * 4 + (1.0,) * 11
+"""Of the features that describe one signal: the present counts most."""
+CALENDAR_RELEVANCE = (8.0, 8.0, 0.5, 0.5)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +36,8 @@ class Context:
     The sources are each variable, in order, and then the neighbours as one.
     """
 
-    features: Singles
-    """Rows × features, standardised."""
+    features: NDArray[np.float16]
+    """Features × rows, standardised. They are most of a long record's memory."""
     relevance: Floats
     """Each feature's weight before any is learnt."""
     needs: Bools
@@ -43,6 +50,8 @@ class Context:
     """Rows × columns, with their gaps filled."""
     neighbour_variables: tuple[str, ...]
     neighbours_absent: Bools
+    is_cut: bool
+    """Whether only some of the neighbours are described."""
 
     @classmethod
     def of(cls, record: Inputs) -> "Context":
@@ -51,29 +60,28 @@ class Context:
         own = [stand_in(column, step_s) for column in values.T]
         signals = list(zip(own, sources, strict=False))
         neighbours = _complete(record.neighbours, step_s)
-        signals += [(column, sources[-1]) for column in neighbours.T]
+        telling = _telling(neighbours, record)
+        signals += [(column, sources[-1]) for column in telling]
         if set(WIND) <= set(names):
             east, north = (names.index(name) for name in WIND)
             signals.append((np.hypot(own[east], own[north]), sources[east] | sources[north]))
-        described = [
-            (_standardise(feature), relevance, needs)
-            for signal, needs in signals
-            for feature, relevance in _describe(signal, hour)
-        ]
-        nothing = np.zeros(len(sources), dtype=bool)
-        described += [
-            (_standardise(column), relevance, nothing)
-            for column, relevance in zip(record.calendar.T, (8.0, 8.0, 0.5, 0.5), strict=True)
-        ]
-        features, relevance, needs = (np.array(part) for part in zip(*described, strict=True))
-        away = [Brackets.of(seen).length for seen in np.isfinite(values).T]
-        away += [Brackets.of(seen).distance for seen in np.isfinite(record.neighbours).T]
-        absent = np.column_stack(away) > ABSENT_HOURS * hour
+        relevance = np.array(RELEVANCE * len(signals) + CALENDAR_RELEVANCE)
+        needs = np.zeros((len(relevance), len(sources)), dtype=bool)
+        needs[: -len(CALENDAR_RELEVANCE)] = [each for _, each in signals for _ in RELEVANCE]
+        features = np.empty((len(relevance), len(values)), dtype=np.float16)
+        described = (feature for signal, _ in signals for feature in _describe(signal, hour))
+        for row, feature in zip(features, chain(described, record.calendar.T), strict=True):
+            row[:] = _standardise(feature)
+        away = chain(
+            (Brackets.of(seen).length for seen in np.isfinite(values).T),
+            (Brackets.of(seen).distance for seen in np.isfinite(record.neighbours).T),
+        )
+        absent = np.column_stack([each > ABSENT_HOURS * hour for each in away])
         own_absent, neighbours_absent = np.split(absent, [len(names)], axis=1)
-        changes = np.diff(np.array(own)[:, :: int(hour)])
+        changes = np.diff([column[:: int(hour)] for column in own])
         changes /= np.linalg.norm(changes, axis=1, keepdims=True) + 1e-9
         return cls(
-            features=features.T,
+            features=features,
             relevance=relevance,
             needs=needs,
             own_absent=own_absent,
@@ -81,6 +89,7 @@ class Context:
             neighbours=neighbours,
             neighbour_variables=record.neighbour_variables,
             neighbours_absent=neighbours_absent,
+            is_cut=len(telling) < neighbours.shape[1],
         )
 
     def absent_for(self, name: str) -> Bools:
@@ -116,43 +125,71 @@ def _complete(neighbours: Floats, step_s: int) -> Floats:
     if not neighbours.size:
         return neighbours
     cycles = np.column_stack([daily_cycle(column, step_s) for column in neighbours.T])
-    anomalies = np.column_stack([stand_in(column, step_s) for column in neighbours.T]) - cycles
+    anomalies = np.column_stack([stand_in(column, step_s) for column in neighbours.T])
+    anomalies -= cycles
     far = np.column_stack([Brackets.of(seen).distance > 1 for seen in np.isfinite(neighbours).T])
     covariance = anomalies.T @ anomalies / len(anomalies) + 1e-3 * np.eye(far.shape[1])
+    precision = np.linalg.inv(covariance)
     for missing, rows in group_rows(far):
         if missing.any() and not missing.all():
-            slopes = np.linalg.solve(
-                covariance[~missing][:, ~missing], covariance[~missing][:, missing]
+            # In terms of the precision, the system is only as large as what is missing.
+            slopes = -np.linalg.solve(
+                precision[missing][:, missing], precision[missing][:, ~missing]
             )
-            anomalies[np.ix_(rows, missing)] = anomalies[np.ix_(rows, ~missing)] @ slopes
-    return cycles + anomalies
+            anomalies[np.ix_(rows, missing)] = anomalies[np.ix_(rows, ~missing)] @ slopes.T
+    anomalies += cycles
+    return anomalies
 
 
-def _describe(signal: Floats, hour: float) -> list[tuple[Floats, float]]:
-    """Features of one signal, each with its relevance: the present counts most."""
+def _telling(neighbours: Floats, record: Inputs) -> list[Floats]:
+    """The neighbours' columns that are worth describing. Many of one variable say much the same."""
+    names, columns = np.array(record.neighbour_variables), dict(enumerate(neighbours.T))
+    for name, own in zip(record.variables, record.values.T, strict=True):
+        alike, seen = np.flatnonzero(names == name), np.flatnonzero(np.isfinite(own))
+        if len(alike) > MOST_NEIGHBOURS and len(seen) > len(alike):
+            others = neighbours[:, alike]
+            anomalies = np.array([c - daily_cycle(c, record.step_s) for c in (own, *others.T)])
+            mine, theirs = anomalies[0, seen], anomalies[1:, seen]
+            likeness = theirs @ mine / (np.linalg.norm(theirs, axis=1) + 1e-9)
+            best = others.T[np.argsort(-likeness)[:BEST_NEIGHBOURS]]
+            for index in alike.tolist():
+                del columns[index]
+            columns |= dict(zip(alike, [regression(own, others, seen), *best], strict=False))
+    return [columns[index] for index in sorted(columns)]
+
+
+def regression(column: Floats, others: Floats, rows: Ints) -> Floats:
+    """The column as a weighted sum of the others at every row, fitted at `rows`."""
+    centred = others - others[rows].mean(axis=0)
+    gram = centred[rows].T @ centred[rows] + 0.02 * len(rows) * np.eye(others.shape[1])
+    return centred @ np.linalg.solve(gram, centred[rows].T @ column[rows])
+
+
+def _describe(signal: Floats, hour: float) -> Iterator[Floats]:
+    """Features of one signal, in the order of `RELEVANCE`: its present, course and roughness."""
 
     def around(series: Floats, hours: float) -> Floats:
-        return uniform_filter1d(series, int(hours * hour) // 2 * 2 + 1)
+        return moving_mean(series, int(hours * hour) // 2 * 2 + 1)
 
     def size(series: Floats, hours: float) -> Floats:
         return np.sqrt(np.abs(around(np.abs(series), hours)))
 
     past = {hours: _fading_mean(signal, hours * hour) for hours in (3, 12, 48)}
     future = {hours: _fading_mean(signal[::-1], hours * hour)[::-1] for hours in (3, 12)}
-    day, jitter = around(signal, 24), signal - uniform_filter1d(signal, 3)
-    present = [signal, around(signal, 3), day, signal - day]
-    course = [around(signal, 72), *past.values(), *future.values()]
-    course += [future[hours] - past[hours] for hours in future]
-    roughness = [size(jitter, 3), size(jitter, 12), size(signal - day, 24)]
-    return [(feature, 4.0) for feature in present] + [(f, 1.0) for f in course + roughness]
+    day, jitter = around(signal, 24), signal - moving_mean(signal, 3)
+    yield from (signal, around(signal, 3), day, signal - day)
+    yield from (around(signal, 72), *past.values(), *future.values())
+    yield from (future[hours] - past[hours] for hours in future)
+    yield from (size(jitter, 3), size(jitter, 12), size(signal - day, 24))
 
 
 def _fading_mean(signal: Floats, rows: float) -> Floats:
     """The exponential moving average mₜ = k·mₜ₋₁ + (1 − k)·xₜ, as a bidiagonal system."""
     keep = np.exp(-1 / rows)
-    bands = np.outer([1, -keep], np.ones(len(signal)))
-    return signal[0] + solve_banded((1, 0), bands, (1 - keep) * (signal - signal[0]))
+    bands = np.full((2, len(signal)), -keep, order="F")  # The diagonal is taken for ones.
+    return signal[0] + blas.dtbsv(1, bands, (1 - keep) * (signal - signal[0]), lower=1, diag=1)
 
 
 def _standardise(feature: Floats) -> Singles:
-    return soften((feature - feature.mean()) / max(feature.std(), 1e-3)).astype(np.float32)
+    z = (feature - feature.mean()).astype(np.float32)
+    return soften(z / max(np.sqrt(z @ z / len(z)), np.float32(1e-3)))

@@ -68,6 +68,8 @@ def daily_cycle(column: Floats, step_s: int) -> Floats:
 
 def block_means(columns: Floats, size: int) -> Floats:
     """The mean of the observed cells in each block of `size` rows; NaN where there is none."""
+    if size == 1:
+        return columns
     starts, seen = np.arange(0, len(columns), size), np.isfinite(columns)
     counts = np.add.reduceat(seen, starts, dtype=np.int64)
     return np.add.reduceat(np.where(seen, columns, 0), starts) / np.where(counts, counts, np.nan)

@@ -1,6 +1,7 @@
 """Long gaps: a Gaussian process for each variable and each set of sources that outlasts it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from gapfarm.arrays import Bools, Floats, Ints
 from gapfarm.models.interface import NORMAL_90
 from gapfarm.models.stationfill import process, rhythm
-from gapfarm.models.stationfill.context import Context, rows_per_hour
+from gapfarm.models.stationfill.context import Context, Singles, regression, rows_per_hour
 from gapfarm.models.stationfill.gaps import Brackets, cases, group_rows
 from gapfarm.models.stationfill.process import Kernel, Points
 from gapfarm.models.stationfill.warp import UNBOUNDED, Warp
@@ -21,11 +22,17 @@ KNOWN_ROWS = 1500
 """The most rows that one solve conditions on. With `SEASON_HOURS`, this keeps the cost linear."""
 FEWEST_KNOWN_ROWS = 700
 SEASON_HOURS = 90 * 24
+DISTANT_ROWS = 4000
+"""Of the rows that lie over a season from a gap, about so many are candidates to be known."""
+MANY_SEASONS = 8
+"""Beyond these, intervals are calibrated on half the known rows, and computed half-hourly."""
 MOST_CASES = 4
 FEWEST_CASE_HOURS = 6
 FOLDS = 9
 BRIEF_HOURS = 24
 """The intervals of gaps under and over this length are calibrated apart."""
+UNSEEN_HOURS = 5
+"""A day's record has seen little weather. Intervals widen by this over the hours observed."""
 SHARED_HOURS = 10 * 24
 """With this much of the record beside its neighbours, the rest is not learnt from."""
 
@@ -51,7 +58,16 @@ class LongGaps:
         self.seen = np.flatnonzero(np.isfinite(column))
         self.lengths = Brackets.of(np.isfinite(column)).length
         self.absent = context.absent_for(name)
-        self.period = rhythm.strongest_period(column, step_s)
+        self._shapes: dict[float, Singles] = {}
+
+    @cached_property
+    def period(self) -> float:
+        return rhythm.strongest_period(self.column, self.step_s)
+
+    def shapes(self, period: float) -> Singles:
+        if period not in self._shapes:
+            self._shapes = {period: rhythm.shapes(len(self.column), self.step_s, period)}
+        return self._shapes[period]
 
     def cases(self, rows: Ints) -> list[tuple["ColumnProcess", Ints]]:
         """Split `rows` by the sources present. Rare sets join the nearest common one.
@@ -79,65 +95,77 @@ class ColumnProcess:
 
     def __init__(self, gaps: LongGaps, sources: Bools) -> None:
         self.gaps, self.sources, self.hour = gaps, sources, gaps.hour
-        self.seen, self.baseline = gaps.seen, np.zeros(len(gaps.column))
+        self.seen, self.baseline = gaps.seen, np.broadcast_to(0.0, len(gaps.column))
         self.key = f"{gaps.index} from {np.flatnonzero(sources).tolist()}"
         shared = gaps.seen[~gaps.absent[gaps.seen, -1]]
         enough = len(shared) >= min(SHARED_HOURS * self.hour, len(gaps.seen) / 2)
         if sources[-1] and enough and np.ptp(gaps.column[shared]):
             self.seen = shared
             if gaps.name in UNBOUNDED and gaps.name in gaps.context.neighbour_variables:
-                self.baseline = _regression(gaps.column, gaps.context.around(gaps.name), shared)
+                self.baseline = regression(gaps.column, gaps.context.around(gaps.name), shared)
                 self.key += " beside its neighbours"
+        self.key += f" among {len(gaps.context.relevance)} features" if gaps.context.is_cut else ""
         self.warp = Warp.of((gaps.column - self.baseline)[self.seen], gaps.name)
-        self.target = self.warp.forward(gaps.column - self.baseline).astype(np.float32)
+
+    def _target(self, rows: Ints) -> Singles:
+        return self.warp.forward(self.gaps.column[rows] - self.baseline[rows]).astype(np.float32)
 
     def tune(self, rng: np.random.Generator) -> Tuning:
         rows, context, period = self._tuning_rows(rng), self.gaps.context, self.gaps.period
-        points, target = self._points(rows), self.target[rows]
-        shapes = rhythm.shapes(rows[-1] - rows[0] + 1, self.gaps.step_s, period)
+        points, target, shapes = self._points(rows), self._target(rows), self.gaps.shapes(period)
         relevance = context.relevance[context.usable(self.sources)]
         weights = process.tune(
             process.prior(relevance, rhythm.PRIOR_VARIANCES), shapes, points, target
         )
         folds = np.array_split(np.arange(len(rows)), min(FOLDS, len(rows)))
-        scores = process.Posterior(Kernel(weights, shapes), points, target).held_out(folds)
+        held_out = process.Posterior(Kernel(weights, shapes), points, target).held_out(len(rows))
+        scores = held_out.scores(np.array([fold[0] for fold in folds]))
         trust = len(rows) / (len(rows) + 50)
         reach = trust * np.quantile(np.abs(scores), 0.9) + (1 - trust) * NORMAL_90
         return Tuning(weights.tolist(), period, float(reach))
 
     def predict(self, rows: Ints, tuning: Tuning) -> Floats:
         """Rows × (lower bound, median, upper bound)."""
-        shapes = rhythm.shapes(len(self.target), self.gaps.step_s, tuning.period)
-        kernel, bands = Kernel(np.array(tuning.log_weights), shapes), []
-        for season in _seasons(rows, SEASON_HOURS * self.hour):
-            known = self._known_rows(season)
-            posterior = process.Posterior(kernel, self._points(known), self.target[known])
-            mean, deviation = posterior.at(self._points(season))
-            reach = self._reaches(posterior, season, tuning)
+        kernel, bands = Kernel(np.array(tuning.log_weights), self.gaps.shapes(tuning.period)), []
+        seasons = _seasons(rows, SEASON_HOURS * self.hour)
+        for season in seasons:
+            known = tested = self._known_rows(season)
+            exact = np.arange(len(season))
+            if len(seasons) > MANY_SEASONS:
+                early, tested, late = np.split(known, [len(known) // 4, 3 * len(known) // 4])
+                known = np.concatenate([early, late, tested])
+                exact = _ends_and_every(max(int(self.hour / 2), 1), season)
+            posterior = process.Posterior(kernel, self._points(known), self._target(known))
+            mean, deviation = posterior.at(self._points(season), exact)
+            deviation = np.interp(season, season[exact], deviation)
+            reach = self._reaches(posterior.held_out(len(tested)), tested, season, tuning)
             bands.append(mean[:, None] + np.outer(reach * deviation, [-1, 0, 1]))
         return self.baseline[rows, None] + self.warp.back(np.concatenate(bands))
 
-    def _reaches(self, posterior: process.Posterior, wanted: Ints, tuning: Tuning) -> Floats:
+    def _reaches(
+        self, held_out: process.HeldOut, known: Ints, wanted: Ints, tuning: Tuning
+    ) -> Floats:
         """For each row, how many standard deviations hold 90% of the errors in gaps like its own.
 
         Stretches as long as those gaps are held out of the known rows in turn. The fewer they are,
         the more the tuning's estimate counts, and the wider the interval has to be.
         """
-        known, reaches = posterior.known.rows, np.empty(len(wanted))
+        reaches = np.empty(len(wanted))
         lengths = self.gaps.lengths[wanted].clip(1, (known[-1] - known[0]) / FOLDS + 1)
         is_brief = lengths < BRIEF_HOURS * self.hour
         for alike in (is_brief, ~is_brief):
             if alike.any():
                 stretch = known // lengths[alike].mean()
-                folds = np.split(np.arange(len(known)), _starts(stretch))
-                found = np.quantile(np.abs(posterior.held_out(folds)), 0.9)
+                folds = np.r_[0, _starts(stretch)]
+                found = np.quantile(np.abs(held_out.scores(folds)), 0.9)
                 trust = len(folds) / (len(folds) + FOLDS)
                 reaches[alike] = (trust * found + (1 - trust) * tuning.reach) * (1 + 1 / len(folds))
-        return reaches
+        return reaches * (1 + UNSEEN_HOURS * self.hour / len(self.seen))
 
     def _points(self, rows: Ints) -> Points:
         context = self.gaps.context
-        features = context.features[np.ix_(rows, context.usable(self.sources))]
+        halves = context.features.take(rows, axis=1)[context.usable(self.sources)]
+        features = halves.T.astype(np.float32, order="C")
         doubt = self.gaps.absent[np.ix_(rows, self.sources)].any(axis=1)
         return Points(rows, features, np.asarray(doubt, dtype=np.float32))
 
@@ -150,19 +178,23 @@ class ColumnProcess:
 
     def _known_rows(self, wanted: Ints) -> Ints:
         """Observed rows to condition on: all at a gap's edge, and ever fewer away from it."""
-        is_wanted = np.zeros(len(self.target), dtype=bool)
-        is_wanted[wanted] = True
-        distance = Brackets.of(is_wanted).distance[self.seen]
+        season = int(SEASON_HOURS * self.hour)
+        first, stop = np.searchsorted(self.seen, [wanted[0] - season, wanted[-1] + season])
+        stride = (len(self.seen) - (stop - first)) // DISTANT_ROWS | 1  # Odd, to vary the hour.
+        parts = self.seen[:first:stride], self.seen[first:stop], self.seen[stop::stride]
+        rows = np.concatenate(parts)
+        after = np.searchsorted(wanted, rows)
+        distance = np.abs(wanted.take([after - 1, after], mode="clip") - rows).min(axis=0)
         hours = distance / self.hour
         density = 100 * (distance <= 1) + 3 / (1 + hours / 3) + 1 / (1 + hours / 720) ** 2
-        return self.seen[thin(density, min(KNOWN_ROWS, FEWEST_KNOWN_ROWS + 4 * len(wanted)))]
+        density *= np.repeat([stride, 1, stride], list(map(len, parts)))
+        return rows[thin(density, min(KNOWN_ROWS, FEWEST_KNOWN_ROWS + 4 * len(wanted)))]
 
 
-def _regression(column: Floats, others: Floats, rows: Ints) -> Floats:
-    """The column as a weighted sum of the others at every row, fitted at `rows`."""
-    centred = others - others[rows].mean(axis=0)
-    gram = centred[rows].T @ centred[rows] + 0.02 * len(rows) * np.eye(others.shape[1])
-    return centred @ np.linalg.solve(gram, centred[rows].T @ column[rows])
+def _ends_and_every(stride: int, rows: Ints) -> Ints:
+    """Places among sorted `rows`: the first and last of each gap, and every so many between."""
+    apart = np.diff(rows, prepend=-2, append=rows[-1] + 2) > 1
+    return np.flatnonzero(apart[:-1] | apart[1:] | (rows % stride == 0))
 
 
 def _starts(labels: NDArray[Any]) -> Ints:

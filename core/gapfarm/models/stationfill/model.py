@@ -1,6 +1,7 @@
 """StationFill as a `Model`: which method takes which cell, and what is kept between calls."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 
@@ -20,10 +21,12 @@ class StationFill(Model):
 
     _train: Inputs
     _tunings: dict[str, Tuning]
+    _prepared: Coarse | None = None
+    """What `fit` worked out of its series. The first `impute` takes it over."""
 
     def fit(self, train: Inputs) -> None:
         self._train, self._tunings = train, {}
-        coarse = Coarse(train)
+        self._prepared = coarse = Coarse(train)
         for index, column in enumerate(train.values.T):
             if gaps := coarse.long_gaps(index):
                 blocks = coarse.blocks(_long_rows(column, train.step_s))
@@ -35,21 +38,32 @@ class StationFill(Model):
     def impute(self, target: Inputs) -> Imputation:
         joined = record.join(self._train, target)
         first = len(joined.values) - len(target.values)
+        # Each method's arrays are freed before the next one's are made.
+        fills = [*self._long_fills(joined, first), *self._short_fills(joined, first)]
+        bands = np.stack([target.values] * 3)
+        for index, rows, band in fills:
+            bands[:, rows - first, index] = band.T
+        return Imputation(values=bands[1], lower=bands[0], upper=bands[2])
+
+    def _short_fills(self, joined: Inputs, first: int) -> Iterator[tuple[int, Ints, Floats]]:
         columns = short.InterpolatedRecord(joined)
-        coarse, bands = Coarse(joined), np.stack([target.values] * 3, axis=-1)
         for index in range(len(joined.variables)):
             rng = np.random.default_rng([self.setup.seed, index])
-            for rows, band in short.fill(columns, index, first, rng):
-                bands[rows - first, index] = band
-            rows = first + np.flatnonzero(np.isnan(bands[:, index, 1]))
-            if len(rows):
-                bands[rows - first, index] = self._fill_long(coarse, index, rows)
-        return Imputation(values=bands[..., 1], lower=bands[..., 0], upper=bands[..., 2])
+            yield from ((index, *each) for each in short.fill(columns, index, first, rng))
+
+    def _long_fills(self, joined: Inputs, first: int) -> Iterator[tuple[int, Ints, Floats]]:
+        coarse, self._prepared = self._prepared, None
+        if coarse is None or coarse.record is not joined:
+            coarse = Coarse(joined)
+        for index, column in enumerate(joined.values.T):
+            rows = _long_rows(column, joined.step_s)
+            if len(rows := rows[rows >= first]):
+                yield index, rows, self._fill_long(coarse, index, rows)
 
     def _fill_long(self, coarse: Coarse, index: int, rows: Ints) -> Floats:
         gaps = coarse.long_gaps(index)
         if gaps is None:
-            return _level(coarse.record.values[:, index])
+            return np.tile(_level(coarse.record.values[:, index]), (len(rows), 1))
         blocks = coarse.blocks(rows)
         band = np.empty((len(blocks), 3))
         for process, wanted in gaps.cases(blocks):

@@ -21,7 +21,9 @@ NUGGET = 2e-4
 DOUBT_SHAPE = 2
 STEPS = 10
 RATE = 0.5
-BATCH = 2000
+BATCH = 1000
+BAND = 96
+"""Covariances are computed for so many rows at a time, so that they stay in the cache."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +47,16 @@ class Kernel:
         self.by_lag = self.temporal @ shapes
 
     def __call__(self, a: Points, b: Points) -> Singles:
-        distance = self._distance(a, b)
+        """Of points with themselves, only the upper triangle is right."""
+        covariance = np.zeros((len(a.rows), len(b.rows)), dtype=np.float32)
+        squares = self._squares(b)
+        for start in range(0, len(a.rows), BAND):
+            rows, columns = slice(start, start + BAND), slice(start if a is b else 0, None)
+            covariance[rows, columns] = self._between(a[rows], b[columns], squares[columns])
+        return covariance
+
+    def _between(self, a: Points, b: Points, squares: Singles) -> Singles:
+        distance = self._distance(a, b, squares)
         covariance = np.exp(-distance)
         distance += 1
         covariance *= distance
@@ -53,8 +64,9 @@ class Kernel:
         covariance += (a.features * self.linear) @ b.features.T
         lags = _lags(a, b)
         covariance += self.by_lag.take(lags)
-        doubtful = np.ix_(a.doubt > 0, b.doubt > 0)
-        covariance[doubtful] += self.doubt * self.shapes[DOUBT_SHAPE].take(lags[doubtful])
+        if a.doubt.any():
+            doubtful = np.ix_(a.doubt > 0, b.doubt > 0)
+            covariance[doubtful] += self.doubt * self.shapes[DOUBT_SHAPE].take(lags[doubtful])
         return covariance
 
     def variance(self, points: Points) -> Singles:
@@ -78,7 +90,8 @@ class Kernel:
         precision = self.precision(points)
         alpha, x = precision @ target, points.features
         pull = np.outer(alpha, alpha) - precision
-        distance, lags = self._distance(points, points), _lags(points, points)
+        distance = self._distance(points, points, self._squares(points))
+        lags = _lags(points, points)
         decay = pull * np.exp(-distance)
         spread = decay.sum(axis=1) @ x**2 - (decay @ x * x).sum(axis=0)
         by_lag = np.bincount(lags.ravel(), pull.ravel(), self.shapes.shape[1]).astype(np.float32)
@@ -92,12 +105,14 @@ class Kernel:
         ]
         return np.concatenate(parts, dtype=np.float64) / 2
 
-    def _distance(self, a: Points, b: Points) -> Singles:
+    def _squares(self, points: Points) -> Singles:
+        return points.features**2 @ (3 * self.radial)
+
+    def _distance(self, a: Points, b: Points, squares_of_b: Singles) -> Singles:
         """√3 times the weighted distance, the argument of the Matérn 3/2 function (1 + r)·e⁻ʳ."""
-        weights = 3 * self.radial
-        squared = (a.features * (-2 * weights)) @ b.features.T
-        squared += (a.features**2 @ weights)[:, None]
-        squared += b.features**2 @ weights
+        squared = (a.features * (-6 * self.radial)) @ b.features.T
+        squared += self._squares(a)[:, None]
+        squared += squares_of_b
         return np.sqrt(np.abs(squared, out=squared), out=squared)
 
 
@@ -131,29 +146,46 @@ class Posterior:
 
     def __init__(self, kernel: Kernel, known: Points, target: Singles) -> None:
         self.kernel, self.known = kernel, known
-        self._root, _ = lapack.strtri(kernel.factor(known), lower=True, overwrite_c=True)
-        """L⁻¹, where L·Lᵀ = K, so that K⁻¹ = L⁻ᵀ·L⁻¹."""
-        self._alpha = self._root.T @ (self._root @ target)
+        self._factor = kernel.factor(known)
+        """L, where L·Lᵀ = K."""
+        self._alpha, _ = lapack.spotrs(self._factor, target, lower=True)
 
-    def at(self, wanted: Points) -> tuple[Floats, Floats]:
-        """The mean and the standard deviation."""
+    def at(self, wanted: Points, some: Ints) -> tuple[Floats, Floats]:
+        """The mean, and at `some` of the points the standard deviation, which costs far more."""
         mean, variance = np.empty(len(wanted.rows)), self.kernel.variance(wanted).astype(np.float64)
         for start in range(0, len(mean), BATCH):
             batch = slice(start, start + BATCH)
             cross = self.kernel(wanted[batch], self.known)
             mean[batch] = cross @ self._alpha
-            explained = blas.strmm(1, self._root, cross.T, lower=True, overwrite_b=True)
-            variance[batch] -= np.einsum("ij,ij->j", explained, explained)
-        return mean, np.sqrt(np.maximum(variance, NUGGET))
+            places = some[(start <= some) & (some < start + BATCH)]
+            cross = cross[places - start]
+            explained = blas.strsm(1, self._factor, cross.T, lower=True, overwrite_b=True)
+            variance[places] -= np.einsum("ij,ij->j", explained, explained)
+        return mean, np.sqrt(np.maximum(variance[some], NUGGET))
 
-    def held_out(self, folds: list[Ints]) -> Floats:
-        """Each known point's error, in predicted standard deviations, without its whole fold.
+    def held_out(self, count: int) -> "HeldOut":
+        """For the last `count` known points. The last block of L⁻¹ is the inverse of that of L."""
+        root, _ = lapack.strtri(self._factor[-count:, -count:], lower=True)
+        return HeldOut(root, self._alpha[-count:])
 
-        One inverse serves all: a sorted fold S has error covariance C = ((K⁻¹)ₛₛ)⁻¹, errors C·αₛ.
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """Cross-validation from one inverse: K⁻¹ = L⁻ᵀ·L⁻¹."""
+
+    root: Singles
+    alpha: Singles
+
+    def scores(self, starts: Ints) -> Floats:
+        """Each point's error, in predicted standard deviations, without its whole fold.
+
+        A fold S runs from one of `starts` to the next. Its errors are C·αₛ, with C = ((K⁻¹)ₛₛ)⁻¹.
         """
-        scores = []
-        for fold in folds:
-            columns = self._root[fold[0] :, fold].astype(np.float64)
-            covariance = np.linalg.inv(columns.T @ columns)
-            scores.append(covariance @ self._alpha[fold] / np.sqrt(covariance.diagonal()))
-        return np.concatenate(scores)
+        sizes, scores = np.diff(starts, append=len(self.alpha)), np.empty(len(self.alpha))
+        for size in np.unique(sizes):
+            folds = starts[sizes == size, None] + np.arange(size)
+            columns = self.root.T[folds, folds.min() :].astype(np.float64)
+            covariance = np.linalg.inv(columns @ columns.transpose(0, 2, 1))
+            errors = np.einsum("fij,fj->fi", covariance, self.alpha[folds])
+            scores[folds] = errors / np.sqrt(covariance.diagonal(axis1=1, axis2=2))
+        return scores

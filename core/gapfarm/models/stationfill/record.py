@@ -22,8 +22,9 @@ def join(train: Inputs, target: Inputs) -> Inputs:
     """
     if _layout(train) != _layout(target):
         raise InputError(f"StationFill was fitted on {_layout(train)}, but got {_layout(target)}")
-    if np.array_equal(train.features, target.features, equal_nan=True):
-        return target
+    parts = ("values", "neighbours", "calendar")
+    if all(np.array_equal(getattr(train, p), getattr(target, p), equal_nan=True) for p in parts):
+        return train
     between_s = (target.start - train.start).total_seconds() - len(train.values) * train.step_s
     if not 0 <= between_s < APART_WEEKS * WEEK_S:
         between_s = APART_WEEKS * WEEK_S + between_s % WEEK_S

@@ -23,6 +23,8 @@ LONGEST_STEPS = 8
 """A gap is short if it is within either limit."""
 REHEARSALS = 4000
 FEWEST_OBSERVATIONS = 30
+FEWEST_GAPS = 16
+"""A record with room for fewer gaps of a length cannot teach a correction for them."""
 FLANKS = (1, 3, 12)
 """Widths, in rows, of the means taken on each side of a gap."""
 ROUGHNESS_ROWS = 8
@@ -137,7 +139,8 @@ def short_gaps(column: Floats, step_s: int) -> GapCells:
     """The cells that this method fills: none, if there is too little to rehearse on."""
     seen = np.isfinite(column)
     brackets = Brackets.of(seen)
-    rows = np.flatnonzero(~seen & brackets.closed & (seen.sum() >= FEWEST_OBSERVATIONS))
+    enough = seen.sum() >= FEWEST_OBSERVATIONS and np.ptp(column[seen]) > 0
+    rows = np.flatnonzero(~seen & brackets.closed & enough)
     gaps = GapCells(rows, brackets.before[rows], brackets.after[rows])
     return gaps[np.flatnonzero(gaps.length <= max(LONGEST_STEPS, LONGEST_S // step_s))]
 
@@ -152,8 +155,6 @@ def fill(
     if not len(gaps.rows):
         return
     around = Surroundings(columns.lines, index, daily_cycle(column, step_s))
-    if not around.usual_change:
-        return
     brackets, keys = Brackets.of(np.isfinite(column)), columns.most_alike(index)
     limits = around.own.min(), around.own.max()
     if columns.record.variables[index] in UNBOUNDED:
@@ -189,7 +190,8 @@ def _rehearsals(
     after = brackets.after[np.minimum(rows + shapes.after - shapes.rows, seen[-1])]
     drawn = GapCells(rows, before, after)
     allowed, there = columns.present(shapes), columns.present(drawn)
-    misfit = drawn.length / shapes.length + (allowed & ~there)[:, keys].sum(axis=1)
+    # One that the record's end cuts short fits no better than one that is widened.
+    misfit = np.abs(drawn.length / shapes.length - 1) + (allowed & ~there)[:, keys].sum(axis=1)
     best = np.argsort(misfit, kind="stable")[: min(REHEARSALS, len(seen))]
     return drawn[best], (allowed & there)[best]
 
@@ -205,12 +207,13 @@ def _learn(
     telling = np.abs(bend @ clues) / np.where(sizes, sizes, np.inf)
     used = np.argsort(-telling)[: min(np.count_nonzero(sizes), len(bend) // 10)]
     # A column logged only every few rows cannot rehearse its own gaps, and keeps the line.
-    if np.median(cells.length) <= 2 * longest and len(used):
+    if np.median(cells.length) <= 2 * longest and len(used) and len(bend) >= FEWEST_GAPS * longest:
         learnt = median_regression(clues[:, used], bend)
         luck = 2 * len(used) / len(bend)  # the gain that fitting noise would show, with a margin
         if np.abs(bend - clues[:, used] @ learnt).sum() < (1 - luck) * np.abs(bend).sum():
             weights[used] = learnt
-    overfit = 1 + np.count_nonzero(weights) / len(bend)
+    # Rehearsals overlap, so a record that holds only a few such gaps flatters the line too.
+    overfit = 1 + (np.count_nonzero(weights) + 2 * longest) / len(bend)
     return weights, overfit * float(np.quantile(np.abs(bend - clues @ weights) / spread, 0.9))
 
 

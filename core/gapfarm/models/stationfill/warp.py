@@ -5,8 +5,10 @@ a median, which is what absolute error rewards.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gapfarm.arrays import Floats
 from gapfarm.models.numerics import normal_quantile
@@ -52,6 +54,6 @@ def _past(points: Floats, knots: Floats) -> Floats:
     return points - points.clip(knots[0], knots[-1])
 
 
-def soften(z: Floats) -> Floats:
+def soften(z: NDArray[Any]) -> NDArray[Any]:
     """Leave ordinary z-scores almost alone, and pull outliers in logarithmically."""
     return 3 * np.arcsinh(z / 3)
