@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Iterable
+from dataclasses import replace
 
 from rich import box
 from rich.console import Console
@@ -59,7 +60,7 @@ def _print_choice(out: Console, decision: Decision, details: bool) -> None:
     out.print(choice.headline(decision), style="bold")
     _hang(out, choice.reasons(decision))
     pairs = pairs_table(decision, None if details else _TOP)
-    _print_tables(out, [pairs] if pairs.rows else [])
+    _print_tables(out, [_narrowed(pairs)] if pairs.rows else [])
 
 
 def _print_class(out: Console, decision: Decision, ranking: HardwareRanking, details: bool) -> None:
@@ -74,7 +75,7 @@ def _print_class(out: Console, decision: Decision, ranking: HardwareRanking, det
             out.print(f"`gapfarm rank --details` shows {count(hidden, 'more model')}.", style="dim")
     costs = deployed_table(ranking, decision.preferences, None if details else _TOP)
     if costs.rows and (details or decision.preferences.as_deployed):
-        _print_tables(out, [costs])
+        _print_tables(out, [_narrowed(costs)])
     _print_warnings(out, warnings(decision, ranking))
     _print_tables(out, detail_tables(ranking) if details else ())
 
@@ -91,6 +92,11 @@ def _print_tables(out: Console, tables: Iterable[DisplayTable]) -> None:
         out.print(_layout(table))
         if table.note:
             out.print(table.note, style="dim")
+
+
+def _narrowed(table: DisplayTable) -> DisplayTable:
+    """With each unit beneath its heading."""
+    return replace(table, columns=[each.replace(" (", "\n(") for each in table.columns])
 
 
 def _hang(out: Console, entries: Iterable[tuple[str, str]]) -> None:

@@ -37,7 +37,7 @@ def pairs_plot(choice: Choice, cost: str) -> Plot:
         axes.plot(over.cost, over.mae, ls="", ms=5, zorder=3, mfc="white", **look)
     if choice.pick:
         axes.plot(pairs.cost[0], pairs.mae[0], "o", ms=11, mfc="none", color=INK)
-    style.scale_to(axes, axes.xaxis, pairs.cost)
+    style.scale_to(axes, axes.xaxis, pairs.cost, beyond=4)
     style.scale_to(axes, axes.yaxis, pairs.mae, beyond=4)
     axes.set(xlabel=heading(cost), ylabel=heading("mae"))
     axes.margins(0.1)

@@ -11,7 +11,7 @@ from gapfarm_orchestrator.report.tables.display import DisplayTable, Number
 from gapfarm_orchestrator.report.text.choice import place
 from gapfarm_orchestrator.report.text.words import heading, number
 
-_DAILY = {"daily_wh": "Wh a day", "daily_with_idle_wh": "With idle (Wh)"}
+_DAILY = {"daily_wh": "A day (Wh)"}
 _PHASES = {
     "startup_s": "Start-up (s)",
     "impute_s": "Impute (s)",
@@ -19,7 +19,7 @@ _PHASES = {
     "impute_energy_j": "Impute (J)",
     "startup_ram_mb": "Start-up (MB)",
     "ram_mb": "Peak (MB)",
-    "daily_wh": _DAILY["daily_wh"],
+    **_DAILY,
 }
 
 
@@ -41,8 +41,8 @@ def deployed_table(
 def pairs_table(decision: Decision, top: int | None = None) -> DisplayTable:
     preferences = decision.preferences
     pairs = decision.choice.pairs[:top] if decision.choice else ()
-    criteria = ["mae", *map(preferences.criterion, ("time", "energy", "ram"))]
-    headings = {"score": "Score", **{name: heading(name) for name in criteria}, **_DAILY}
+    costs = map(preferences.criterion, ("time", "energy", "ram"))
+    headings = {"score": "Score", "mae": "MAE", **{name: heading(name) for name in costs}, **_DAILY}
     labels = [[pair.model + (" !" if pair.breaches else ""), place(pair)] for pair in pairs]
     notes = {
         "Each model's cheapest class comes first.": True,
@@ -69,7 +69,8 @@ def pairs_frame(decision: Decision) -> pd.DataFrame:
 
 
 def _figures(pair: Pair) -> dict[str, float | None]:
-    daily = {name: getattr(pair.deployed, name) for name in _DAILY if pair.deployed}
+    names = ("daily_wh", "daily_with_idle_wh") if pair.deployed else ()
+    daily = {name: getattr(pair.deployed, name) for name in names}
     return {"score": pair.score, **pair.metrics, **daily}
 
 
