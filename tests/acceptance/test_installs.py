@@ -55,3 +55,6 @@ def test_the_base_install_submits_ranks_reports_and_fills_without_torch(install,
     run("gapfarm", "report", "trial")
     assert "Filled with DLinear" in run("gapfarm", "fill", "--sweep", "trial", "-o", "filled")
     assert "Filled with StationFill" in run("gapfarm", "fill", "hill.csv", "-o", "own.csv")
+    said = run("gapfarm", "export", "hill.csv", "--sweep", "trial", "-o", "hill.zip")
+    assert "without torch" in said
+    assert "DLinear" in run("gapfarm", "fill", "hill.csv", "--bundle", "hill.zip", "-o", "b.csv")

@@ -30,9 +30,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from gapfarm.data.record import Record
+    from gapfarm.data.stations import StationData
     from gapfarm.store.history import JobHistory
     from gapfarm.store.job_details import JobDetails
-    from gapfarm_orchestrator.api.stations import StationData
     from gapfarm_orchestrator.sweeps.forecast import Forecast
 
 MAX_PRIORITY = 1000

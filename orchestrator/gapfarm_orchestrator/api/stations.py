@@ -12,8 +12,7 @@ from gapfarm.data.quality.marks import read_marks
 from gapfarm.data.quality.periods import flag_notes
 from gapfarm.data.reading import read_records
 from gapfarm.data.record import Record
-from gapfarm.data.stations import StationData as StationData
-from gapfarm.data.stations import checked_records, name_of, paths_of, record_of
+from gapfarm.data.stations import StationData, checked_records, name_of, paths_of, record_of
 from gapfarm.data.summary import Summary
 from gapfarm.data.variables import STANDARD
 from gapfarm.errors import InputError
