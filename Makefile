@@ -64,3 +64,4 @@ bench: install
 	$(BIN)/python -m benchmarks.farm
 	$(BIN)/python -m benchmarks.ranking
 	$(BIN)/python -m benchmarks.reading
+	$(BIN)/python -m benchmarks.filling
