@@ -12,7 +12,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import gapfarm
-from tests.commands import start, weather
+from tests.commands import QUICK_GAPS, start, weather
 from tests.farm import Farm, until
 from tests.servers import require
 from tests.web.client import Client
@@ -116,9 +116,9 @@ def test_from_an_upload_to_a_filled_file(page, site, tmp_path):
 
 def test_an_update_keeps_scroll_sorting_and_half_typed_text(page):
     open_tab(page, "Ranking")
-    models = page.locator("#standings tbody td:first-child")
+    models = page.locator("#standings-1 tbody td:first-child")
     expect(models).to_have_text(["StationFill", "Dial"])
-    page.locator("#standings").get_by_role("button", name="Model").click()
+    page.locator("#standings-1").get_by_role("button", name="Model").click()
     page.get_by_label("MAE (z-units)").press_sequentially("1.0")
     expect(page.locator("#outcome")).to_contain_text("over budget")
     page.mouse.wheel(0, 150)
@@ -154,13 +154,29 @@ def test_a_job_shows_its_fills_over_the_truth(page):
     assert picture.evaluate("image => image.naturalWidth") > 0
 
 
+def test_two_sweeps_are_compared_and_the_reports_figures_are_shown(page, tmp_path):
+    ridge().to_csv(tmp_path / "ridge.csv")
+    keys = {"stations": tmp_path / "ridge.csv", "gaps": QUICK_GAPS, "repeats": 2, "deployed": False}
+    gapfarm.Farm().submit(
+        keys | {"name": "dialled", "models": "Dial", "params": {"Dial": {"x": 3}}}
+    )
+    page.get_by_role("link", name=NAME).click()
+    open_tab(page, "Compare")
+    page.get_by_role("combobox").select_option("dialled")
+    expect(page.locator("#comparison")).to_contain_text("on 2 shared cases")
+    expect(page.get_by_role("row", name="Dial").first).to_contain_text(re.compile(r"-\d+\.\d%"))
+    open_tab(page, "Figures")
+    expect(page.get_by_alt_text("Wind rose at ridge")).to_be_visible()
+
+
 def test_an_example_query_runs_and_downloads(page):
     page.get_by_role("link", name="Query").click()
     page.get_by_role("button", name="Mean error and cost").click()
-    expect(page.locator("#rows tbody td:nth-child(2)")).to_have_text(["StationFill", "Dial"])
+    expect(page.get_by_label("SQL")).to_have_value(re.compile("'dialled'"))
+    expect(page.locator("#rows tbody td:nth-child(2)")).to_have_text(["Dial"])
     with page.expect_download() as download:
         page.get_by_role("button", name="Download CSV").click()
-    assert pd.read_csv(download.value.path()).cases.tolist() == [2, 2]
+    assert pd.read_csv(download.value.path()).cases.tolist() == [2]
 
 
 def test_no_password_reaches_a_page_or_a_file(page, site):

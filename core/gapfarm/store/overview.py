@@ -7,6 +7,7 @@ from sqlalchemy import Connection, case, func, select, text
 from gapfarm.errors import InputError, unknown
 from gapfarm.jobs import fingerprint
 from gapfarm.states import ENDED, JobState
+from gapfarm.store.progress import NOT_A_REPEATED_FAILURE
 from gapfarm.store.queries import Rows
 from gapfarm.store.sweeps import find_sweep, in_sweep
 from gapfarm.store.tables import RESULT, attempts, jobs, links
@@ -24,11 +25,12 @@ _COUNTS = """count(*) AS jobs,
 
 @dataclass(frozen=True)
 class FailureGroup:
-    """The jobs of one model that failed for one cause."""
+    """The jobs of one model and kind that failed for one cause."""
 
     cause: str
     model: str | None
     """None for the jobs that draw masks."""
+    kind: str
     count: int
     job_id: int
     error: str
@@ -76,11 +78,13 @@ def failure_groups(connection: Connection, sweep: str) -> list[FailureGroup]:
         select(
             attempts.c.cause,
             jobs.c.model,
+            jobs.c.kind,
             func.count().label("number"),
             func.min(jobs.c.id).label("first"),
         )
         .where(RESULT, jobs.c.state == JobState.FAILED, in_sweep(find_sweep(connection, sweep).id))
-        .group_by(attempts.c.cause, jobs.c.model)
+        .where(NOT_A_REPEATED_FAILURE)
+        .group_by(attempts.c.cause, jobs.c.model, jobs.c.kind)
         .subquery()
     )
     query = select(failed, attempts.c.error).where(RESULT, jobs.c.id == failed.c.first)

@@ -17,6 +17,9 @@ Place: TypeAlias = tuple[str, str, str, str, int]
 _PLACE = (jobs.c.hardware, jobs.c.model, links.c.station, links.c.scenario, links.c.repeat)
 _IS_TRIAL = links.c.role.in_(("trial", "check"))
 
+NOT_A_REPEATED_FAILURE = (jobs.c.kind != "deploy") | attempts.c.worker_id.is_not(None)
+"""A measurement as deployed that never ran only repeats the failure of the job that it awaited."""
+
 
 @dataclass(frozen=True)
 class Tally:
@@ -145,8 +148,7 @@ def failures(connection: Connection, sweep_id: int) -> list[FailedJob]:
         )
         .select_from(links.join(jobs).join(attempts, RESULT))
         .where(links.c.sweep_id == sweep_id, jobs.c.state == JobState.FAILED)
-        # Such a job would only repeat the failure of the benchmark job that it waited for.
-        .where((jobs.c.kind != "deploy") | attempts.c.worker_id.is_not(None))
+        .where(NOT_A_REPEATED_FAILURE)
         .order_by(jobs.c.id)
     )
     return list({row.id: FailedJob(*row) for row in connection.execute(query)}.values())

@@ -69,7 +69,9 @@ class HtmlReport:
             return f"{title} on {ranking.hardware}" if len(rankings) > 1 else title
 
         with styled():
-            openings = [_opening(decision, *pair) for pair in zip(rankings, datasets, strict=True)]
+            openings = [
+                class_opening(decision, *pair) for pair in zip(rankings, datasets, strict=True)
+            ]
             sections = [
                 Section(titled(title, data.ranking), plots, found)
                 for data in filter(None, datasets)
@@ -78,7 +80,7 @@ class HtmlReport:
             counted = [table for table in station_tables(cases) if table.rows]
             sections.append(Section("Data", list(records.plots(cases)), counted))
             if decision.choice:
-                openings.insert(0, _choice_opening(decision, decision.choice))
+                openings.insert(0, choice_opening(decision, decision.choice))
                 pairs = [pairs_table(decision)] if decision.choice.pairs else []
                 sections.insert(0, Section("Board and power mode", (), pairs))
         for ranking in rankings:
@@ -114,7 +116,7 @@ class HtmlReport:
         return [folder / name for name in files]
 
 
-def _opening(decision: Decision, ranking: HardwareRanking, data: ReportData | None) -> Opening:
+def class_opening(decision: Decision, ranking: HardwareRanking, data: ReportData | None) -> Opening:
     return Opening(
         advice.headline(decision, ranking),
         advice.reasons(ranking, decision.preferences),
@@ -124,7 +126,7 @@ def _opening(decision: Decision, ranking: HardwareRanking, data: ReportData | No
     )
 
 
-def _choice_opening(decision: Decision, among: Choice) -> Opening:
+def choice_opening(decision: Decision, among: Choice) -> Opening:
     return Opening(
         choice.headline(decision),
         choice.reasons(decision),

@@ -15,35 +15,34 @@ from gapfarm_orchestrator.api.filling import fill_sweep
 from gapfarm_orchestrator.api.sweep import Sweep
 from gapfarm_orchestrator.web.answers import Lane, Lanes
 
-Files: TypeAlias = list[tuple[Path, str]]
-"""Each with a few words on what it holds."""
+Files: TypeAlias = list[tuple[Path, list[str]]]
+"""Each with any notes on what it holds."""
 Options: TypeAlias = Mapping[str, Any]
 
 
 def _report(sweep: Sweep, stem: Path, options: Options) -> Files:
-    return [(sweep.report(f"{stem}-report.html", **options)[0], "")]
+    return [(sweep.report(f"{stem}-report.html", **options)[0], [])]
 
 
 def _filled(sweep: Sweep, stem: Path, options: Options) -> Files:
     folder = stem.parent / "stations.d"
     frames = fill_sweep(sweep, output=folder, **options)
-    files = [(Path(shutil.make_archive(f"{stem}-filled", "zip", folder)), "all, with provenance")]
-    for attrs in (frame.attrs for frame in frames.values()):
-        files.append(
-            (Path(attrs["files"][0]), " ".join([f"by {attrs['model']}.", *attrs["notes"]]))
-        )
-    return files
+    zipped = Path(shutil.make_archive(f"{stem}-filled", "zip", folder))
+    return [(zipped, ["all of them, with their provenance"])] + [
+        (Path(attrs["files"][0]), [f"filled by {attrs['model']}", *attrs["notes"]])
+        for attrs in (frame.attrs for frame in frames.values())
+    ]
 
 
 def _results(sweep: Sweep, stem: Path, options: Options) -> Files:
     rows, path = sweep.result_rows(), Path(f"{stem}-results.csv")
     with path.open("w", encoding="utf-8", newline="") as file:
         write_csv(file, rows.columns, rows.flat())
-    return [(path, "")]
+    return [(path, [])]
 
 
 def _archive(sweep: Sweep, stem: Path, options: Options) -> Files:
-    return [(sweep.archive(f"{stem}-archive.zip"), "")]
+    return [(sweep.archive(f"{stem}-archive.zip"), [])]
 
 
 @dataclass(frozen=True)

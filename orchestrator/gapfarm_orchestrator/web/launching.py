@@ -22,14 +22,14 @@ from gapfarm_orchestrator.api.stations import named_records
 from gapfarm_orchestrator.api.sweep import Sweep
 from gapfarm_orchestrator.report.figures.flagged import draw_flagged
 from gapfarm_orchestrator.sweeps.forecast import Forecast
-from gapfarm_orchestrator.web.site import Picture
+from gapfarm_orchestrator.web.drawn import Picture
 from gapfarm_orchestrator.web.uploads import station_files
 
 Fields: TypeAlias = tuple[tuple[str, str], ...]
 
 READING = ("time_zone", "date_order", "columns", "units", "joined")
 GAPS = {
-    "": ("Scattered cells and a week's outage, or the preset's", None),
+    "": ("The preset's, or cells and a week", None),
     "faults": ("Field faults, 5% of the record", {"pattern": "faults", "rate": 0.05}),
     "outages": ("Outages of days, 10%", {"pattern": "outages", "rate": 0.1}),
     "cells": ("Single cells, 10%", {"pattern": "cells", "rate": 0.1}),

@@ -75,7 +75,7 @@ def start_ui(
             config.load()
         except (OSError, ssl.SSLError, AssertionError) as error:
             both = f"{argument('certificate')} and {argument('key')}"
-            raise InputError(f"{both} must be a pair of PEM files: {error}") from None
+            raise InputError(f"{both} must be a pair of PEM files: {error}".rstrip(": ")) from None
         server = uvicorn.Server(config)
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()

@@ -5,7 +5,6 @@ import re
 import threading
 import time
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -14,10 +13,10 @@ from fastapi.responses import HTMLResponse, JSONResponse
 
 from gapfarm.errors import FarmError, InputError
 from gapfarm_orchestrator.api.farm import Farm
-from gapfarm_orchestrator.report.figures.style import Plot
 from gapfarm_orchestrator.web.answers import Answer, Answers, Lane, Lanes
 from gapfarm_orchestrator.web.controls import controls_of
 from gapfarm_orchestrator.web.downloads import Downloads
+from gapfarm_orchestrator.web.drawn import Picture
 from gapfarm_orchestrator.web.templating import environment
 from gapfarm_orchestrator.web.tokens import Tokens
 from gapfarm_orchestrator.web.uploads import Uploads
@@ -27,20 +26,6 @@ T = TypeVar("T")
 _PATIENCE_S = 0.5
 """How long a page waits for the farm. What comes later is shown by its next update."""
 _MOST_PICTURES = 1000
-
-
-@dataclass(frozen=True)
-class Picture:
-    """A plot that has been drawn."""
-
-    title: str
-    caption: str
-    form: str
-    content: bytes
-
-    @classmethod
-    def of(cls, plot: Plot) -> "Picture":
-        return cls(plot.title, plot.caption, "svg", plot.render("svg"))
 
 
 class Refusal(Exception):

@@ -1,41 +1,31 @@
 """Two sweeps side by side."""
 
-from dataclasses import dataclass
-
 from fastapi import APIRouter, Response
 
 from gapfarm_orchestrator.api.farm import Farm
 from gapfarm_orchestrator.report.figures.changes import plot as changes_plot
 from gapfarm_orchestrator.report.figures.style import styled
+from gapfarm_orchestrator.report.html import Opening
 from gapfarm_orchestrator.report.tables.comparison import comparison_tables
-from gapfarm_orchestrator.report.tables.display import DisplayTable
 from gapfarm_orchestrator.web.controls import Controls, options_of
+from gapfarm_orchestrator.web.drawn import Finding
 from gapfarm_orchestrator.web.pages.sweep_head import ask_head
-from gapfarm_orchestrator.web.site import Picture, ThisPage
+from gapfarm_orchestrator.web.site import ThisPage
 
 router = APIRouter()
 
 
-@dataclass(frozen=True)
-class SideBySide:
-    headline: str
-    reasons: dict[str, str]
-    warnings: list[str]
-    tables: list[DisplayTable]
-    picture: Picture | None
-
-
-def _compared(farm: Farm, name: str, other: str, controls: Controls) -> SideBySide:
+def _compared(farm: Farm, name: str, other: str, controls: Controls) -> Finding:
     comparison = farm.sweep(name).compare(other, **options_of(controls))
     with styled():
-        plot = changes_plot(comparison.result)
-    return SideBySide(
-        headline=comparison.headline,
-        reasons=comparison.reasons,
-        warnings=comparison.warnings,
-        tables=comparison_tables(comparison.result),
-        picture=Picture.of(plot) if plot else None,
-    )
+        opening = Opening(
+            headline=comparison.headline,
+            reasons=list(comparison.reasons.items()),
+            basis="",
+            warnings=comparison.warnings,
+            plot=changes_plot(comparison.result),
+        )
+    return Finding.of(opening, comparison_tables(comparison.result))
 
 
 @router.get("/sweep/compare")

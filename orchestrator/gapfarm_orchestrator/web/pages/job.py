@@ -10,7 +10,8 @@ from gapfarm_orchestrator.api.farm import Farm
 from gapfarm_orchestrator.report.figures.accuracy import fills_plot
 from gapfarm_orchestrator.report.figures.costs import trace_plot
 from gapfarm_orchestrator.report.figures.style import styled
-from gapfarm_orchestrator.web.site import Picture, ThisPage
+from gapfarm_orchestrator.web.drawn import Picture
+from gapfarm_orchestrator.web.site import ThisPage
 
 router = APIRouter()
 

@@ -9,28 +9,18 @@ from gapfarm.criteria import DEFAULT_PRICE, budgeted
 from gapfarm_orchestrator.api.farm import Farm
 from gapfarm_orchestrator.api.ranking import build_report
 from gapfarm_orchestrator.report.data import ReportData
-from gapfarm_orchestrator.report.figures import costs
 from gapfarm_orchestrator.report.figures.style import styled
+from gapfarm_orchestrator.report.html import choice_opening, class_opening
+from gapfarm_orchestrator.report.tables.deployed import pairs_table
 from gapfarm_orchestrator.report.tables.display import DisplayTable
 from gapfarm_orchestrator.report.tables.results import all_models
-from gapfarm_orchestrator.report.text import advice
 from gapfarm_orchestrator.web.answers import Answer
-from gapfarm_orchestrator.web.controls import Controls, options_of
+from gapfarm_orchestrator.web.controls import Controls, naming_fields, options_of
+from gapfarm_orchestrator.web.drawn import Finding, Picture
 from gapfarm_orchestrator.web.pages.sweep_head import Head, ask_head
-from gapfarm_orchestrator.web.site import Page, Picture, ThisPage
+from gapfarm_orchestrator.web.site import Page, ThisPage
 
 router = APIRouter()
-
-
-@dataclass(frozen=True)
-class Standings:
-    headline: str
-    pick: str | None
-    basis: str
-    reasons: dict[str, str]
-    warnings: list[str]
-    table: DisplayTable | None
-    picture: Picture | None
 
 
 @dataclass(frozen=True)
@@ -40,22 +30,20 @@ class Section:
     tables: Sequence[DisplayTable]
 
 
-def _standings(farm: Farm, name: str, controls: Controls) -> Standings:
-    ranking = farm.sweep(name).rank(**options_of(controls))
-    decision, main = ranking.decision, ranking.decision.main
+def _standings(farm: Farm, name: str, controls: Controls) -> list[Finding]:
+    """Of the first hardware class, after the choice among classes if there are several."""
+    with naming_fields():
+        decision = farm.sweep(name).rank(**options_of(controls)).decision
+    main, choice = decision.main, decision.choice
     with farm.db.read() as connection:
         data = ReportData.of(connection, decision, main) if main.classic else None
+    tables = [all_models(main, decision.preferences)] if data else []
     with styled():
-        plot = costs.headline(data) if data else None
-    return Standings(
-        headline=advice.headline(decision, main),
-        pick=ranking.recommended,
-        basis=advice.basis(decision, main),
-        reasons=ranking.reasons,
-        warnings=ranking.warnings,
-        table=all_models(main, decision.preferences) if main.classic else None,
-        picture=Picture.of(plot) if plot else None,
-    )
+        found = [Finding.of(class_opening(decision, main, data), tables, decision.recommended)]
+        if choice:
+            pairs = [pairs_table(decision)] if choice.pairs else []
+            found.insert(0, Finding.of(choice_opening(decision, choice), pairs))
+    return found
 
 
 def _sections(farm: Farm, name: str, controls: Controls) -> list[Section]:
@@ -63,7 +51,7 @@ def _sections(farm: Farm, name: str, controls: Controls) -> list[Section]:
     return [Section(s.title, list(map(Picture.of, s.plots)), s.tables) for s in report.sections]
 
 
-def ask_standings(page: Page, name: str, head: Answer[Head]) -> Answer[Standings]:
+def ask_standings(page: Page, name: str, head: Answer[Head]) -> Answer[list[Finding]]:
     if not (head.value and head.value.status.ended):
         return Answer()
     return page.ask(_standings, name, page.controls, lane="ranking", **head.value.when)

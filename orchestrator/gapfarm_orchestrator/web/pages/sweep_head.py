@@ -1,7 +1,8 @@
 """What stands above every tab of a sweep."""
 
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from gapfarm.models import catalogue
 from gapfarm.sweep.spec import SweepSpec
@@ -9,6 +10,8 @@ from gapfarm_orchestrator.api.farm import Farm
 from gapfarm_orchestrator.sweeps.status import Status
 from gapfarm_orchestrator.web.answers import Answer
 from gapfarm_orchestrator.web.site import Page
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,14 @@ class Head:
 
 def ask_head(page: Page, name: str) -> Answer[Head]:
     return page.find("sweep", _head, name)
+
+
+def ask_counts(
+    page: Page, head: Answer[Head], work: Callable[..., T], *arguments: Hashable
+) -> Answer[T]:
+    """For what changes as jobs start, too. Once the sweep is at rest, it is asked one last time."""
+    at_rest = head.value.when if head.value and head.value.status.settled else {}
+    return page.ask(work, *arguments, **at_rest)
 
 
 def _head(farm: Farm, name: str) -> Head:

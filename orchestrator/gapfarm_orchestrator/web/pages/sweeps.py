@@ -13,7 +13,7 @@ from gapfarm.wording import count
 from gapfarm_orchestrator.api.farm import Farm
 from gapfarm_orchestrator.report.figures.style import lowest_darkest
 from gapfarm_orchestrator.web.pages.ranking import ask_standings
-from gapfarm_orchestrator.web.pages.sweep_head import ask_head
+from gapfarm_orchestrator.web.pages.sweep_head import ask_counts, ask_head
 from gapfarm_orchestrator.web.site import ThisPage
 
 router = APIRouter()
@@ -55,7 +55,7 @@ class Matrix:
             scored = [c for m in models if (c := cells.get((m, column))) and c["mae"] is not None]
             darkness = lowest_darkest(np.array([[cell["mae"]] for cell in scored]).reshape(-1, 1))
             for cell, share in zip(scored, darkness[:, 0], strict=True):
-                cell["shade"] = round(share * (_SHADES - 1))
+                cell["shade"] = int(share * (_SHADES - 1))
         dropped = {row["model"]: row["dropped"] for row in rows if row["dropped"]}
         return cls(hardware, models, columns, cells, dropped)
 
@@ -98,7 +98,8 @@ def sweeps(page: ThisPage) -> Response:
 
 @router.get("/sweep")
 def overview(page: ThisPage, name: str, offset: Offset = 0) -> Response:
-    head, grid = ask_head(page, name), page.ask(_grid, name)
+    head = ask_head(page, name)
+    grid = ask_counts(page, head, _grid, name)
     standings = ask_standings(page, name, head)
     shown = {"offset": offset, "most": _STATIONS_A_PAGE}
     return page.show("overview", name=name, head=head, grid=grid, standings=standings, **shown)
@@ -107,20 +108,26 @@ def overview(page: ThisPage, name: str, offset: Offset = 0) -> Response:
 @router.get("/sweep/jobs")
 def jobs(page: ThisPage, name: str, order: str = "job_id", offset: Offset = 0) -> Response:
     where = tuple((key, page.query[key]) for key in _FILTERS if page.query.get(key))
-    head, rows = ask_head(page, name), page.ask(_jobs, name, where, order, offset)
+    head = ask_head(page, name)
+    rows = ask_counts(page, head, _jobs, name, where, order, offset)
     shown = {"order": order, "offset": offset, "most": _JOBS_A_PAGE}
-    return page.show("jobs", name=name, head=head, rows=rows, grid=page.ask(_grid, name), **shown)
+    return page.show(
+        "jobs", name=name, head=head, rows=rows, grid=ask_counts(page, head, _grid, name), **shown
+    )
 
 
 @router.get("/sweep/failures")
 def failures(page: ThisPage, name: str) -> Response:
     head = ask_head(page, name)
-    return page.show("failures", name=name, head=head, causes=page.ask(_failures, name))
+    return page.show(
+        "failures", name=name, head=head, causes=ask_counts(page, head, _failures, name)
+    )
 
 
 @router.get("/sweep/race")
 def race(page: ThisPage, name: str) -> Response:
-    return page.show("race", name=name, head=ask_head(page, name), rounds=page.ask(_rounds, name))
+    head = ask_head(page, name)
+    return page.show("race", name=name, head=head, rounds=ask_counts(page, head, _rounds, name))
 
 
 @router.get("/sweep/trials")
@@ -130,7 +137,7 @@ def trials(page: ThisPage, name: str, model: str = "", station: str = "") -> Res
     searches = None
     if model and head.value:
         searches = page.ask(_searches, name, model, station, lane="ranking", **head.value.when)
-    grid = page.ask(_grid, name)
+    grid = ask_counts(page, head, _grid, name)
     return page.show("trials", name=name, head=head, model=model, searches=searches, grid=grid)
 
 

@@ -10,11 +10,12 @@ export function morph(old, fresh) {
   }
   if (old.isEqualNode(fresh)) return;
   // While a part is worked out afresh, the last one stays, dimmed, so that nothing jumps.
-  if (fresh.hasAttribute("data-pending") && old.querySelector("table, dl")) {
+  if (fresh.hasAttribute("data-pending") && old.querySelector("table, dl, input")) {
     old.setAttribute("data-pending", "dimmed");
     return;
   }
   if (fresh.matches("table[data-sortable]")) sort(fresh);
+  if (fresh.hasAttribute("data-needed") && !old.hasAttribute("data-needed")) old.open = true;
   copyAttributes(old, fresh);
 
   const wanted = [...fresh.childNodes];
