@@ -1,6 +1,7 @@
 """Runs a network's ONNX graph, with neither torch nor PyPOTS."""
 
 import json
+import os
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -105,6 +106,8 @@ class Graph:
 
 def open_session(graph: bytes, *, simplified_to: str = "") -> Any:
     """A graph is simplified once, as it is exported, and only in ways that any processor runs."""
+    # Its later releases would report each model, and an identifier of the machine, to Microsoft.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime  # type: ignore[import-untyped]
 
     options, levels = onnxruntime.SessionOptions(), onnxruntime.GraphOptimizationLevel
@@ -113,7 +116,9 @@ def open_session(graph: bytes, *, simplified_to: str = "") -> Any:
     )
     options.optimized_model_filepath = simplified_to
     options.intra_op_num_threads = 1
-    options.enable_cpu_mem_arena = options.enable_mem_pattern = False  # Both only hold memory.
+    # Each of these holds on to memory, for a speed that so small a network does not need.
+    options.enable_cpu_mem_arena = options.enable_mem_pattern = options.enable_mem_reuse = False
+    options.add_session_config_entry("session.disable_prepacking", "1")
     options.log_severity_level = 4  # What goes wrong is raised too.
     return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
 
