@@ -74,15 +74,12 @@ def test_the_page_is_small_and_whole_and_fits_a_phone(page, folder):
     assert page.locator("h2").all_inner_texts()[-2:] == ["Failures and exclusions", "Provenance"]
 
 
-def test_the_main_table_is_on_screen_whole_and_on_a_phone_its_rank_is(page):
+def test_the_main_table_has_its_ranks_on_screen_and_sorts_by_number_both_ways(page):
     headings = page.locator("table").first.locator("th")
     assert headings.all_inner_texts()[:5] == ["Model", "Rank", "TOPSIS", "MARCOS", "SPOTIS"]
     for width, heading in ((375, headings.nth(2)), (800, headings.last)):
         page.set_viewport_size({"width": width, "height": 800})
         assert heading.evaluate("cell => cell.getBoundingClientRect().right") <= width
-
-
-def test_the_table_sorts_by_number_both_ways(page):
     table = page.locator("table").first
     index = table.locator("th").all_inner_texts().index("Time (s)")
     for falling in (False, True):

@@ -9,12 +9,13 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import groupby
 
 from gapfarm_orchestrator.report.tables.display import DisplayTable
 
-_WIDTH_PT, _HEIGHT_PT, _BETWEEN_PT = 345, 520, 5
-_WRAPPED_PT = (240, 180, 140, 110, 90, 72)
+_WIDTH_PT, _HEIGHT_PT = 345, 520
+_WRAPPED_PT = (240, 180, 140, 110, 90, 75, 65, 55)
 """The widths to which text is wrapped, each tried in turn."""
 _LONGEST_CELL = 400
 
@@ -41,6 +42,7 @@ _EMS = {
     **dict.fromkeys("bdhknpquvxyJS°²", 0.57),
     **dict.fromkeys("BCEFLPRTZw_", 0.74),
     **dict.fromkeys("ADGHKNOQUVXY+=<>&≈×−", 0.79),
+    **{"m": 0.84, "M": 0.92},
 }
 """No less than each sign's width in Computer Modern. Any other is taken to be as wide as a W."""
 
@@ -50,12 +52,18 @@ class _Font:
     command: str
     em_pt: float
     line_pt: float
+    between_pt: float
+    """The space between columns."""
 
     def width(self, text: str) -> float:
-        return self.em_pt * sum(map(_ems, text))
+        return self.em_pt * _ems(text)
 
 
-_FONTS = (_Font(r"\footnotesize", 8.5, 9.5), _Font(r"\scriptsize", 8.0, 8.0))
+_FONTS = (
+    _Font(r"\footnotesize", 8.5, 9.5, 5),
+    _Font(r"\scriptsize", 8.0, 8.0, 5),
+    _Font(r"\scriptsize", 8.0, 8.0, 3),
+)
 
 
 @dataclass(frozen=True)
@@ -70,45 +78,50 @@ class _Column:
 
 def as_latex(table: DisplayTable) -> str:
     """One `tabular` or more, for the booktabs package."""
-    keys = min(table.numeric, default=1) or 1
+    keys = min(min(table.numeric, default=1) or 1, 2)
+    aligns = ["r" if index in table.numeric else "l" for index in range(len(table.columns))]
+    columns = [
+        (_tidied(heading), [_tidied(row[index]) for row in table.rows], align)
+        for index, (heading, align) in enumerate(zip(table.columns, aligns, strict=True))
+    ]
     layouts = [
-        (font, _pieces(_columns(table, font, most_pt), min(keys, 2)))
+        (font, _pieces([_column(*each, font, most_pt) for each in columns], keys, font))
         for most_pt in _WRAPPED_PT
         for font in _FONTS
     ]
     font, pieces = min(layouts, key=lambda layout: _badness(*layout))
     tabulars = [each for piece in pieces for each in _tabulars(piece, font)]
     about = [f"% {_tidied(line)}" for line in (table.title, table.note) if line]
-    opening = rf"{{{font.command}\setlength{{\tabcolsep}}{{{_BETWEEN_PT / 2}pt}}%"
+    opening = rf"{{{font.command}\setlength{{\tabcolsep}}{{{font.between_pt / 2}pt}}%"
     return "\n".join([*about, opening, "\n\\par\\medskip\n".join(tabulars) + "}", ""])
 
 
-def _badness(font: _Font, pieces: list[list[_Column]]) -> tuple[bool, int, int]:
+def _badness(font: _Font, pieces: list[list[_Column]]) -> tuple[int, ...]:
     """To fit comes first, then to stay in one piece, and then to be easy to read."""
-    return max(map(_width, pieces)) > _WIDTH_PT, len(pieces), _FONTS.index(font)
+    too_wide = any(_width(piece, font) > _WIDTH_PT for piece in pieces)
+    wrapped = [column for piece in pieces for column in piece if column.align == "p"]
+    broken = sum(
+        any(font.width(word) > column.width_pt for cell in column.cells for word in cell.split())
+        for column in wrapped
+    )
+    return too_wide, len(pieces) > 1, broken, len(wrapped), _FONTS.index(font)
 
 
-def _columns(table: DisplayTable, font: _Font, most_pt: float) -> list[_Column]:
-    columns = []
-    for index, heading in enumerate(table.columns):
-        cells = [_tidied(row[index]) for row in table.rows]
-        words = _tidied(heading).split()
-        needed_pt = max(map(font.width, {*cells, *words, ""}))
-        width_pt = min(needed_pt, most_pt)
-        wraps = any(font.width(cell) > most_pt for cell in set(cells))
-        align = "p" if wraps else "r" if index in table.numeric else "l"
-        columns.append(_Column(_lines(" ".join(words), font, width_pt), cells, width_pt, align))
-    return columns
+def _column(heading: str, cells: list[str], align: str, font: _Font, most_pt: float) -> _Column:
+    longest_pt = font.width(max(cells, key=_ems, default=""))
+    width_pt = min(max([longest_pt, *map(font.width, heading.split())]), most_pt)
+    lines = _lines(heading, font, width_pt)
+    return _Column(lines, cells, width_pt, "p" if longest_pt > most_pt else align)
 
 
-def _width(columns: Sequence[_Column]) -> float:
-    return sum(column.width_pt + _BETWEEN_PT for column in columns) - _BETWEEN_PT
+def _width(columns: Sequence[_Column], font: _Font) -> float:
+    return sum(column.width_pt + font.between_pt for column in columns) - font.between_pt
 
 
-def _pieces(columns: list[_Column], keys: int) -> list[list[_Column]]:
+def _pieces(columns: list[_Column], keys: int, font: _Font) -> list[list[_Column]]:
     pieces = [columns[: keys + 1]]
     for column in columns[keys + 1 :]:
-        if _width([*pieces[-1], column]) > _WIDTH_PT:
+        if _width([*pieces[-1], column], font) > _WIDTH_PT:
             pieces.append(columns[:keys])
         pieces[-1].append(column)
     return pieces
@@ -185,8 +198,9 @@ def _tidied(text: str) -> str:
     return text if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}…"
 
 
-def _ems(sign: str) -> float:
-    return _EMS.get(sign) or (1.05 if _spelt(sign) else 6)
+@lru_cache(maxsize=2**14)
+def _ems(text: str) -> float:
+    return sum(_EMS.get(sign) or (1.05 if _spelt(sign) else 6) for sign in text)
 
 
 def _escaped(text: str) -> str:
