@@ -25,7 +25,7 @@ KEYS = {
 
 
 class Chaos:
-    """Three sound workers and the servers, and what can happen to them."""
+    """Three sound workers of two slots each and the servers, and what can happen to them."""
 
     def __init__(self, farm, relay, sweep, generator):
         self.farm, self.relay, self.sweep, self.generator = farm, relay, sweep, generator
@@ -121,6 +121,17 @@ toy_models.Sleeper.fit = lambda *_: __import__("a_library_that_this_board_lacks"
 """
 
 
+_OVERLAPS = """
+WITH done AS (
+    SELECT job_id, started_at, ended_at, measured FROM attempts JOIN jobs ON id = job_id
+    WHERE outcome = 'done' AND disturbed IS NULL
+)
+SELECT a.measured AS mixed FROM done a JOIN done b ON a.job_id <> b.job_id AND NOT b.measured
+WHERE a.started_at < b.ended_at AND b.started_at < a.ended_at
+    AND (a.measured OR a.job_id < b.job_id)
+"""
+
+
 def main(seed=0, jobs=5000):
     generator, met = random.Random(seed), Counter()
     repeats = jobs // len(STATIONS) // len(KEYS["models"])
@@ -145,12 +156,17 @@ def main(seed=0, jobs=5000):
             " GROUP BY job_id HAVING count(*) > 1"
         )
         outcomes = sql("SELECT outcome, count(*) AS n FROM attempt_results GROUP BY outcome")
+        overlaps = Counter(bool(pair["mixed"]) for pair in sql(_OVERLAPS))
         [faulted] = sql(
             "SELECT count(*) AS n FROM attempt_results WHERE outcome = 'stopped' AND error <> ''"
         )
     retried = {row["job_id"] for row in rows if row["station"] == "s0"}
     assert {row["job_id"] for row in twice} <= retried, "a job that nobody retried ended twice"
+    assert overlaps[False] and not overlaps[True], f"by whether one was measured: {overlaps}"
     print(f"{met.total()} faults in {time.monotonic() - started:.0f} s: {dict(met)}")
+    print(
+        f"{overlaps[False]} pairs of accuracy-only jobs overlapped, and none a clean measurement."
+    )
     print("Attempts, masks included:", {row["outcome"]: row["n"] for row in outcomes})
     print(f"{faulted['n']} were handed back by a broken worker; {len(twice)} jobs were retried.")
     succeeded = sum(row["state"] == "done" for row in rows)

@@ -41,6 +41,7 @@ class Farm(ExitStack):
             "GAPFARM_BROKER_URL": self.redis.url,
             "GAPFARM_LEASE_S": str(self.lease_s),
             "GAPFARM_HOME": str(self.folder / "home"),
+            "GAPFARM_SLOTS": "2",
             "GAPFARM_SYSFS_ROOT": str(quiet_machine(self.folder / "no-board")),
         }
         self.enter_context(patch.dict(os.environ, self.settings))

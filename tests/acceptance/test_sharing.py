@@ -31,7 +31,7 @@ def test_a_sweep_without_workers_says_so_and_a_joining_worker_takes_it(farm, tmp
 def test_a_priority_sweep_overtakes_and_pause_resume_and_drain_work(farm, tmp_path):
     workers = farm.workers("one")
     assert [each["name"] for each in gapfarm("workers", "--json").json] == ["one"]
-    submit(tmp_path, seconds=1.0, repeats=6)
+    submit(tmp_path, seconds=1.0, repeats=6, measure="all")
     running()
     assert "Sleeper" in gapfarm("status").out
     submit(tmp_path, "--priority", 5, name="quick")
@@ -69,7 +69,7 @@ def test_cancel_stops_a_running_job_within_seconds_unless_another_sweep_wants_it
 
 def test_overlapping_jobs_are_marked_and_retry_measures_them_again(farm, tmp_path):
     workers = farm.workers("one", "two")
-    submit(tmp_path, seconds=2.0, repeats=2)
+    submit(tmp_path, seconds=2.0, repeats=2, measure="all")
     assert {row["disturbed"] for row in finished()} == {"another job ran on the same host"}
     assert "disturbed" in gapfarm("rank", "trial").out
     workers["two"].terminate()

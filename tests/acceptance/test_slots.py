@@ -41,7 +41,7 @@ def test_a_helper_runs_the_later_repeats_and_never_beside_a_measurement(farm, tm
     keys = {"models": ["Dial", "Keeper"], "repeats": 4, "gaps": QUICK_GAPS, "helpers": "desk"}
     keys |= {"params": {"Dial": {"seconds": 0.3}}, "fit": {"on": "past"}}
     path = write_sweep(tmp_path, {"hill": weather(100)}, **keys)
-    farm.worker("helper", "--hardware=desk", "--slots=2")
+    farm.worker("helper", "--hardware=desk-0a1b2c")
     farm.wait_for("helper")
     assert 'hardware = ["CLASS"]' in refusal("run", path)
     farm.worker("board", "--hardware=orin")
@@ -52,12 +52,12 @@ def test_a_helper_runs_the_later_repeats_and_never_beside_a_measurement(farm, tm
 
     gapfarm("run", path, "--detach")
     placed = {(r["repeat"] == 0, r["hardware"], r["ran_on"], bool(r["time_s"])) for r in finished()}
-    assert placed == {(True, "orin", "orin", True), (False, "orin", "desk", False)}
+    assert placed == {(True, "orin", "orin", True), (False, "orin", "desk-0a1b2c", False)}
     assert_only_accuracy_only_jobs_overlapped()
 
 
 def test_a_job_that_runs_out_of_memory_in_company_succeeds_alone(farm, tmp_path):
-    farm.worker("one", "--slots=2")
+    farm.worker("one")
     params = {"Loner": {"folder": str(tmp_path)}}
     path = write_sweep(tmp_path, models="Loner", repeats=3, gaps=QUICK_GAPS, params=params)
     gapfarm("run", path, "--detach")

@@ -71,6 +71,26 @@ def test_sigterm_hands_the_job_back_at_once_and_does_not_count_against_it(farm, 
     assert outcomes(finished()[0]) == ["stopped", "done"]
 
 
+def test_the_jobs_of_all_slots_are_handed_back_or_lost_together_and_leave_no_orphan(farm, tmp_path):
+    def two_are_running(worker):
+        rows = [row for row in running() if row["worker"] == worker]
+        return len(rows) == 2 and rows
+
+    first = farm.workers("first")["first"]
+    keys = {"models": "Sleeper", "params": {"Sleeper": {"seconds": 2.0}}, "repeats": 3}
+    gapfarm("run", write_sweep(tmp_path, gaps=QUICK_GAPS, **keys), "--detach")
+    rows = until(lambda: two_are_running("first"))
+    first.terminate()
+    second = farm.worker("second")
+    until(lambda: two_are_running("second"))
+    family = [child.pid for child in psutil.Process(second.pid).children(recursive=True)]
+    second.kill()
+    until(lambda: not any(map(alive, family)), within_s=5)
+    farm.worker("third")
+    finished()
+    assert [outcomes(row) for row in rows] == [["stopped", "lost", "done"]] * 2
+
+
 def test_a_job_many_leases_long_runs_once(farm, submit):
     farm.workers("one", "two")
     submit(4.0 * LEASE_S)

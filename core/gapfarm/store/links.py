@@ -19,6 +19,7 @@ from gapfarm.store.sweeps import (
     place_of,
     refresh_demand,
     save_sweep,
+    set_helpers,
 )
 from gapfarm.store.tables import (
     ANY_HARDWARE,
@@ -28,6 +29,7 @@ from gapfarm.store.tables import (
     SweepRow,
     attempts,
     dropped_links,
+    helpers,
     jobs,
     links,
     needs,
@@ -223,7 +225,7 @@ def _rename_class(connection: Connection, name: str, hardware: str) -> None:
     orphans = {
         row.id: Identity(hardware, row.key, row.measured) for row in connection.execute(unassigned)
     }
-    twins = _reusable(connection, orphans.values(), helpers=())
+    twins = _reusable(connection, orphans.values(), helping=())
     linked = select(links.c.job_id).where(links.c.sweep_id.in_([sweep.id for sweep in waiting]))
     twins = _self_contained(connection, twins, own=connection.scalars(linked).all())
     for job_id, identity in orphans.items():
@@ -234,6 +236,8 @@ def _rename_class(connection: Connection, name: str, hardware: str) -> None:
             connection.execute(jobs.delete().where(jobs.c.id == job_id))
             _apply_limits(connection, [twin])
     connection.execute(jobs.update().where(jobs.c.hardware == name).values(hardware=hardware))
+    for sweep_id in connection.scalars(select(helpers.c.sweep_id).filter_by(hardware=name)).all():
+        set_helpers(connection, sweep_id, {*helpers_of(connection, sweep_id), hardware} - {name})
     for sweep in waiting:
         classes = [hardware if each == name else each for each in sweep.hardware]
         save_sweep(connection, sweep.name, hardware=classes)
@@ -259,10 +263,10 @@ def _measure_every_repeat(connection: Connection, classes: Sequence[str]) -> Non
 
 
 def _reusable(
-    connection: Connection, wanted: Collection[Identity], helpers: Collection[str]
+    connection: Connection, wanted: Collection[Identity], helping: Collection[str]
 ) -> dict[Identity, int]:
     """Jobs that are under way, or that succeeded undisturbed, and not on another sweep's helper."""
-    foreign = (workers.c.hardware != jobs.c.hardware) & workers.c.hardware.not_in(helpers)
+    foreign = (workers.c.hardware != jobs.c.hardware) & workers.c.hardware.not_in(helping)
     helped = exists().where(
         attempts.c.job_id == jobs.c.id, attempts.c.worker_id == workers.c.id, foreign
     )

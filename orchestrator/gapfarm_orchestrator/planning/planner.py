@@ -14,7 +14,7 @@ from gapfarm.store import schema
 from gapfarm.store.broker import celery_app, dispatch
 from gapfarm.store.database import Database
 from gapfarm.store.progress import Place, awaits_a_rerun, work_done
-from gapfarm.store.sweeps import all_sweeps, get_sweep
+from gapfarm.store.sweeps import all_sweeps, get_sweep, helpers_of
 from gapfarm.store.tables import SweepRow, sweeps
 from gapfarm.unattended import until_reachable
 from gapfarm.wording import storable
@@ -111,7 +111,9 @@ class Planner:
     def wake_workers(self, sweep: SweepRow) -> None:
         """Save idle workers the wait for their next look at the queue."""
         if self._app:
-            dispatch(self._db, self._app, [*sweep.hardware, *sweep.spec.get("helpers", ())])
+            with self._db.read() as connection:
+                classes = [*sweep.hardware, *helpers_of(connection, sweep.id)]
+            dispatch(self._db, self._app, classes)
 
 
 def _other_catalogue(sweep: SweepRow) -> str | None:

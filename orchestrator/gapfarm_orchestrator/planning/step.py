@@ -14,7 +14,7 @@ from gapfarm.store.links import Changes, PlannedJob, reconcile
 from gapfarm.store.pace import pace
 from gapfarm.store.progress import Place, has_trials_left, tuning_at
 from gapfarm.store.summaries import job_summaries
-from gapfarm.store.sweeps import save_sweep, station_parts
+from gapfarm.store.sweeps import helpers_of, save_sweep, station_parts
 from gapfarm.store.tables import SweepRow
 from gapfarm.sweep.spec import SweepSpec
 from gapfarm_orchestrator.planning.cases import CasePlan, cases
@@ -102,7 +102,7 @@ def plan(connection: Connection, sweep: SweepRow) -> Plan:
     spec = SweepSpec.model_validate(sweep.spec)
     all_cases = _cases(connection, sweep, spec)
     known = job_summaries(connection, sweep.id) if spec.tune or spec.race else {}
-    live = _live_slots(connection)
+    live, helpers = _live_slots(connection), helpers_of(connection, sweep.id)
 
     grid, trials, complete = [], [], True
     for hardware in sweep.hardware:
@@ -119,7 +119,7 @@ def plan(connection: Connection, sweep: SweepRow) -> Plan:
         if spec.tune:
             tunable = [entry for entry in entries if spec.search_space(entry)]
             pooled = list(studies(all_cases, hardware, tunable, spec.tune, found))
-            searches = _searches(pooled, sum(live[name] for name in {hardware, *spec.helpers}))
+            searches = _searches(pooled, sum(live[name] for name in {hardware, *helpers}))
             trials += [job for search in searches for job in search]
             complete &= all(search[-1].role == "tuned" for search in searches)
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from gapfarm.durations import format_duration
+from gapfarm.jobs import UNCOUNTED
 from gapfarm.measurement import PADDING_S
 from gapfarm.store import progress, workers
 from gapfarm.store.database import Database
@@ -22,8 +23,8 @@ class Forecast(Receipt):
     measured: int
     accuracy_only: int
     """With `measured`, how many of the sweep's model jobs are of each kind."""
-    measuring: str
-    """Which jobs are measured and where the others run, in words."""
+    measuring: list[str]
+    """Which jobs are measured and where the others run, a sentence each."""
 
     def __repr__(self) -> str:
         bound = "at least" if self.more_to_plan else "about"
@@ -33,7 +34,7 @@ class Forecast(Receipt):
     @property
     def lines(self) -> list[str]:
         more = ["Tuning and racing add more jobs as these finish."] if self.more_to_plan else []
-        return [self.measuring, *map(str, self.estimates), *more]
+        return [*self.measuring, *map(str, self.estimates), *more]
 
 
 def dry_run(db: Database, submission: Submission, *, replace: bool) -> Forecast:
@@ -46,16 +47,15 @@ def dry_run(db: Database, submission: Submission, *, replace: bool) -> Forecast:
         notes = [*helper_notes(connection, spec), *Status.of(connection, sweep).problems]
         facts = workers.hardware_facts(connection)
         connection.rollback()
-    measured = sum(tally.count for tally in tallies if tally.measured)
-    others = sum(tally.count for tally in tallies) - measured
+    counted = [tally for tally in tallies if tally.kind not in UNCOUNTED]
+    measured = sum(tally.count for tally in counted if tally.measured)
+    others = sum(tally.count for tally in counted) - measured
     sensor = any(facts[name].meter for name in sweep.hardware if name in facts)
     measuring = _measuring(spec, measured, others, sensor=sensor)
     if not facts.keys() >= set(sweep.hardware):
         every = "every repeat is measured, and " if spec.follows_sensor and spec.repeats > 1 else ""
-        measuring += (
-            f" If the worker turns out to have a power sensor, {every}"
-            f"padding for the meter adds up to {2 * PADDING_S:g} s to each measured job."
-        )
+        padding = f"padding adds up to {2 * PADDING_S:g} s a job"
+        measuring.append(f"If the worker has a power sensor, {every}{padding}.")
     return Forecast(
         notes=[*submission.notes, *notes],
         changes=changes,
@@ -68,13 +68,15 @@ def dry_run(db: Database, submission: Submission, *, replace: bool) -> Forecast:
     )
 
 
-def _measuring(spec: SweepSpec, measured: int, others: int, *, sensor: bool) -> str:
+def _measuring(spec: SweepSpec, measured: int, others: int, *, sensor: bool) -> list[str]:
     if not others:
-        return "Every job is measured, with its machine to itself."
+        return [f"Measured: every job{' so far' if spec.race else ''}, with its machine to itself."]
     later_too = spec.measures("compact", repeat=1, sensor=sensor)
     which = "every repeat" if later_too else "each model's first repeat at each station"
-    where = f"on {', '.join(spec.helpers)}" if spec.helpers else "in the same workers' slots"
-    return (
-        f"Measured: {count(measured, 'job')}, for {which}. "
-        f"Accuracy-only, without costs: {count(others, 'job')}, {where}."
-    )
+    if spec.race or spec.measures("trial", repeat=1, sensor=sensor):
+        which += ", and wherever a race or a search weighs costs"
+    where = f"on {', '.join(spec.helpers)}" if spec.helpers else "sharing the workers' cores"
+    return [
+        f"Measured: {count(measured, 'job')}, for {which}.",
+        f"Accuracy-only, without costs: {count(others, 'job')}, {where}.",
+    ]

@@ -15,6 +15,7 @@ from gapfarm.data.series import Series
 from gapfarm.durations import format_duration
 from gapfarm.errors import InputError, at
 from gapfarm.files import PathLike
+from gapfarm.measurement import classes_named
 from gapfarm.models import catalogue
 from gapfarm.store import classes, workers
 from gapfarm.store.artifacts import save_record, save_series
@@ -141,6 +142,8 @@ class Submission:
         holder = self.origin
         if before and not replace:
             holder = holder_after(connection, before, self.origin, spec, parts)
+        known = workers.hardware_facts(connection)
+        helpers = {each for name in spec.helpers for each in classes_named(name, known) or [name]}
         sweep = save_sweep(
             connection,
             spec.name,
@@ -150,13 +153,13 @@ class Submission:
             source=holder.source,
             hardware=list(hardware)
             or classes.resolve(connection, spec.hardware, before.hardware if before else ())
-            or _default_hardware(connection, before, spec.helpers),
+            or _default_hardware(connection, before, helpers),
             paused=False,
             cancelled=False,
             **({} if priority is None else {"priority": priority}),
         )
         set_stations(connection, sweep.id, parts)
-        set_helpers(connection, sweep.id, spec.helpers)
+        set_helpers(connection, sweep.id, helpers)
         changes = step(connection, sweep)
         refresh_demand(connection, in_sweep(sweep.id))
         return find_sweep(connection, spec.name), changes
@@ -170,7 +173,7 @@ def helper_notes(connection: Connection, spec: SweepSpec) -> list[str]:
     return [
         f'helpers: no worker of class "{name}" is live, so its jobs run elsewhere meanwhile.'
         for name in spec.helpers
-        if name not in live
+        if not classes_named(name, live)
     ]
 
 
@@ -179,12 +182,12 @@ def _stretch(series: Series) -> str:
 
 
 def _default_hardware(
-    connection: Connection, before: SweepRow | None, helpers: Sequence[str]
+    connection: Connection, before: SweepRow | None, helpers: set[str]
 ) -> list[str]:
     """The class that the sweep already runs on, or else that of the live workers, helpers aside."""
     if before and before.hardware != [UNASSIGNED]:
         return before.hardware
-    live = sorted({worker.hardware for worker in workers.live_workers(connection)} - {*helpers})
+    live = sorted({worker.hardware for worker in workers.live_workers(connection)} - helpers)
     if helpers and not live:
         raise InputError(
             "helpers: no worker of another class is live, so name the class that is to be "

@@ -40,6 +40,8 @@ stations = {stations}
 # epochs = 50
 # timeout = "4h"    # for one job; a [timeouts] table sets it by model
 # hardware = ["orin-nano-15w", "orin-nano-25w"]  # the whole sweep runs on each class named
+# helpers = ["workstation"]  # classes that run the jobs whose costs are not needed
+# measure = "all"   # take the costs of every job; "first" takes those of the first repeat
 # deployed = false  # skip measuring each model as `fill --bundle` would run it
 
 # [[gaps]]          # write one such table for each scenario

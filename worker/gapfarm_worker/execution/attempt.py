@@ -120,8 +120,10 @@ class JobExecution:
             metrics |= _with_fit(measurement.costs, fit.costs)
             if fit.disturbed:
                 disturbances.append(f"in its fit, {fit.disturbed}")
-        kept = aggregates(truth, _default_fill(spec, closest, visible, neighbours), mask)
-        variables = [asdict(errors) | asdict(kept[errors.variable]) for errors in by_variable]
+        variables = [asdict(errors) for errors in by_variable]
+        if spec.kind != "trial":  # No search uses these, and they can take as long as a trial.
+            kept = aggregates(truth, _default_fill(spec, closest, visible, neighbours), mask)
+            variables = [row | asdict(kept[row["variable"]]) for row in variables]
         return replace(result, metrics=metrics, disturbances=disturbances, variables=variables)
 
     def _deploy(self, spec: DeployJob) -> AttemptResult:
