@@ -273,6 +273,7 @@ def _reusable(
     query = (
         select(jobs.c.hardware, jobs.c.key, jobs.c.measured, jobs.c.id)
         .where(jobs.c.state.in_(UNFINISHED) | CLEAN, (jobs.c.hardware == ANY_HARDWARE) | ~helped)
+        .where(~jobs.c.imported)
         .order_by(jobs.c.id)
         .with_for_update(read=True, key_share=True)  # No other sweep may delete them now.
     )
