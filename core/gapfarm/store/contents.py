@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
-from sqlalchemy import Column, ColumnElement, Connection, Table, or_, select
+from sqlalchemy import Column, ColumnElement, Connection, Table, false, or_, select
 
 from gapfarm.store import tables
 from gapfarm.store.tables import WorkerRow, jobs, links, needs, sweeps, workers
@@ -42,4 +42,4 @@ def _belonging(table: Table, sweep_id: int) -> ColumnElement[bool]:
     if owner := next((key for key in keys if key.ondelete == "CASCADE"), None):
         return among(owner.parent, owner.column)
     referring = [key for each in TABLES for key in each.foreign_keys if key.column.table is table]
-    return or_(*(among(key.column, key.parent) for key in referring))
+    return or_(false(), *(among(key.column, key.parent) for key in referring))
