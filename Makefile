@@ -63,6 +63,7 @@ bench: install
 	$(BIN)/python -m benchmarks.deployed
 	$(BIN)/python -m benchmarks.slots
 	$(BIN)/python -m benchmarks.farm
+	$(BIN)/python -m benchmarks.ui
 	$(BIN)/python -m benchmarks.ranking
 	$(BIN)/python -m benchmarks.reading
 	$(BIN)/python -m benchmarks.filling

@@ -3,15 +3,13 @@
     python -m benchmarks.ui [REPEATS]
 
 Nine in ten of the jobs are given a copy of one real result. The worker then runs jobs that do
-nothing, first alone, and then with every screen open at once.
+nothing, alone, as every screen is opened at once, and once they have been open for a while.
 """
 
-import statistics
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise
 
 from benchmarks.toys import toy_farm
 from gapfarm.store.database import Database
@@ -70,10 +68,15 @@ def watch(client, path):
 
 
 def job_ms(since):
-    """The median time from the start of one job to the start of the next."""
-    query = f"SELECT started_at FROM attempt_results WHERE started_at > {since} ORDER BY 1"
-    starts = [row["started_at"] for row in sql(query)]
-    return 1000 * statistics.median(b - a for a, b in pairwise(starts))
+    """The worker's time for each job since then."""
+    [ended] = sql(f"SELECT count(*) AS n FROM attempt_results WHERE ended_at > {since}")
+    return 1000 * (time.time() - since) / ended["n"]
+
+
+def all_open(client, paths):
+    since = time.time()
+    with ThreadPoolExecutor(len(paths)) as tabs:
+        return list(tabs.map(lambda path: watch(client, path), paths)), job_ms(since)
 
 
 def main(repeats=250):
@@ -82,23 +85,25 @@ def main(repeats=250):
             client = Client(ui.stdout.readline().split()[-1])
             farm.workers("one")
             paths = [*PAGES, f"/jobs/{large_sweep(farm, repeats)}"]
-            keys = {"models": "Zero", "repeats": 1500, "gaps": QUICK_GAPS, "deployed": False}
-            gapfarm("run", write_sweep(farm.folder, name="idle", **keys), "--detach")
+            keys = {"models": "Zero", "repeats": 2500, "gaps": QUICK_GAPS, "measure": "all"}
+            idle = write_sweep(farm.folder, name="idle", **keys)
+            gapfarm("run", idle, "--detach", "--priority", 1)
+            gapfarm("resume", "trial")
             since = time.time()
             time.sleep(WATCH_S)
-            alone_ms, since = job_ms(since), time.time()
-            with ThreadPoolExecutor(len(paths)) as tabs:
-                timings = list(tabs.map(lambda path: watch(client, path), paths))
-            watched_ms = job_ms(since)
+            alone_ms = job_ms(since)
+            (first, opening_ms), (later, open_ms) = (all_open(client, paths) for _ in range(2))
             [count] = sql("SELECT count(*) AS n FROM results WHERE sweep = 'trial'")
         finally:
             ui.terminate()
     print(f"{count['n']:,} jobs, with {len(paths)} screens opened at once:")
-    for path, (slowest_s, whole_s) in zip(paths, timings, strict=True):
-        whole = f"after {whole_s:.1f} s" if whole_s else f"not within {WATCH_S} s"
-        print(f"  {path}: slowest answer {slowest_s:.2f} s; whole {whole}")
-    print(f"A job takes {alone_ms:.0f} ms alone, and {watched_ms:.0f} ms with them open")
-    sys.exit(f"slower than {TARGET_S} s" if max(s for s, _ in timings) > TARGET_S else 0)
+    for path, (slowest_s, whole_s), (later_s, then_s) in zip(paths, first, later, strict=True):
+        whole_s = whole_s or (then_s and WATCH_S + then_s)
+        whole = f"after {whole_s:.1f} s" if whole_s else f"not within {2 * WATCH_S} s"
+        print(f"  {path}: slowest answer {max(slowest_s, later_s):.2f} s; whole {whole}")
+    print(f"A job: {alone_ms:.0f} ms alone, {opening_ms:.0f} as they open, {open_ms:.0f} later")
+    slowest_s = max(seconds for seconds, _ in (*first, *later))
+    sys.exit(f"slower than {TARGET_S} s" if slowest_s > TARGET_S else 0)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Generic, Literal, TypeAlias, TypeVar, get_args
 
 from joblib.externals.loky import ProcessPoolExecutor
+from joblib.externals.loky.process_executor import ShutdownExecutorError
 
 from gapfarm.errors import FarmError, GapfarmError, InputError
 from gapfarm.settings import Settings
@@ -85,6 +86,8 @@ class Lanes:
                 )
             process = self._processes[lane]
             return process.submit(_timed_apart, self._farm.settings, work, *arguments).result()
+        except ShutdownExecutorError:
+            raise FarmError("the page is closing") from None
         except futures.BrokenExecutor:
             del self._processes[lane]
             raise FarmError(

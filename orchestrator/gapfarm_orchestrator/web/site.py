@@ -45,6 +45,8 @@ class Site:
         """Those that pages have named lately."""
         self.templates = environment(self.redact)
         self.templates.filters["address"] = self._address_of
+        for name in self.templates.list_templates():  # Or the first viewer would wait for this.
+            self.templates.get_template(name)
         self._secrets = re.compile(f"{re.escape(tokens.full)}|{re.escape(tokens.read_only)}")
         self._lock = threading.Lock()
 

@@ -25,7 +25,7 @@ from gapfarm_worker.isolation.job_process import (
 )
 from gapfarm_worker.isolation.messages import ProcessResult
 
-_SECRET = re.compile(r"GAPFARM_\w*URL|CELERY_\w+|PG[A-Z]+|(POSTGRES|REDIS)\w+")
+_SECRET = re.compile(r"GAPFARM_\w*(URL|TOKEN)|CELERY_\w+|PG[A-Z]+|(POSTGRES|REDIS)\w+")
 _THREAD_COUNTS = (
     "OMP_NUM_THREADS",
     "OPENBLAS_NUM_THREADS",
