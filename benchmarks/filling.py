@@ -79,7 +79,7 @@ def whole(title, folder, apart, beside, *, days, step, neighbours):
 
 
 def appending(folder, apart):
-    """One run that brings three rows with a gap, as a whole process."""
+    """One run that brings a row with a gap, as a whole process."""
     logger, bundle = folder / "logger.csv", folder / "bundle.zip"
     apart.submit(write, logger, 60, "10min").result()
     cost(COMMAND, "export", logger, "--model", "TimeOfDayMean", "-o", bundle)

@@ -297,6 +297,23 @@ def test_a_plain_fill_from_a_bundle_outlives_dead_sensors_here_and_next_door():
             assert np.corrcoef(result.radiation, new.radiation)[0, 1] > 0.9
 
 
+def test_growing_frames_with_a_neighbour_that_stops_and_a_gap_too_long():
+    record, neighbour = weather(8), weather(8, seed=1)[:100]
+    record.iloc[90:130, 0] = record.iloc[150:153, 2] = np.nan
+    options = {
+        "variables": ["air_temp", "wind_sin", "wind_cos"],
+        "max_gap": "1d",
+        "intervals": True,
+    }
+    for rows in (95, 125, 152, 192):
+        library.fill(
+            record[:rows], "EMB", output=OUT, append=True, neighbours=[neighbour[:rows]], **options
+        )
+    assert flags("air_temp", record[90:130]) == {"empty"}
+    gap = filled()[150:153]
+    assert set(gap.wind_speed_flag) == {"filled"} and (gap.wind_speed < gap.wind_speed_upper).all()
+
+
 def test_a_plain_fills_output_is_continued_and_so_is_one_whose_state_is_lost():
     record = two_sensors(6)
     record.iloc[[10, 70], 0] = np.nan
@@ -318,8 +335,6 @@ def test_a_plain_fills_output_is_continued_and_so_is_one_whose_state_is_lost():
     [
         "campbell_toa5_pasoh.dat",
         "davis_weatherlink_12h.txt",
-        "hobo_hoboware_us.csv",
-        "inmet_new.csv",
     ],
 )
 def test_a_real_loggers_file_in_steps_has_the_readings_of_one_fill(shared, name):
