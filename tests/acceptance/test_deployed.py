@@ -17,7 +17,7 @@ def test_the_memory_is_the_real_commands_with_its_neighbour_and_reference(tmp_pa
     stations = {"hill": weather(), "port": weather(seed=1)}
     stations = {name: frame.tz_localize("UTC") for name, frame in stations.items()}
     true_weather().tz_localize("UTC").to_csv("model.csv")
-    keys = {"models": "StationFill", "neighbours": True, "reference": "model.csv"}
+    keys = {"models": "NeighbourRegression", "neighbours": True, "reference": "model.csv"}
     gapfarm("run", write_sweep(tmp_path, stations, deployed=True, gaps=QUICK_GAPS, **keys))
     [row] = sql("SELECT * FROM deployed_results")
     log = gapfarm("logs", row["job_id"]).out
@@ -32,7 +32,7 @@ def test_the_memory_is_the_real_commands_with_its_neighbour_and_reference(tmp_pa
     peak_mb = int(Path("peak").read_text()) / 1024
     assert row["startup_ram_mb"] <= row["ram_mb"] == pytest.approx(peak_mb, rel=0.15)
     assert row["energy_j"] is None
-    for share, pick in ((0.8, None), (1.2, "StationFill")):
+    for share, pick in ((0.8, None), (1.2, "NeighbourRegression")):
         budget = ("--deploy", "impute", "--max-ram", share * peak_mb)
         assert gapfarm("rank", "trial", *budget, "--json").json["recommended"] == pick
 
@@ -42,7 +42,9 @@ def test_a_tuned_model_is_measured_as_export_would_set_it_up_and_failures_cost_n
 ):
     tune = {"trials": 2, "check": False, "space": {"Dial": {"x": [1, 3], "y": [1]}}}
     keys = {"models": ["Dial", "Unsaved", "Raiser"], "gaps": QUICK_GAPS, "tune": tune}
-    said = gapfarm("run", write_sweep(tmp_path, deployed=True, **keys), expect=1).out
+    stations = {"hill": weather().eval("Tsoil = air_temp / 2")}
+    keys |= {"variables": ["air_temp", "soil temp"], "columns": {"soil temp": "Tsoil"}}
+    said = gapfarm("run", write_sweep(tmp_path, stations, deployed=True, **keys), expect=1).out
     assert "Unsaved deployed at hill" in said and "Raiser deployed" not in said
     rows = sql("SELECT * FROM deployed_results ORDER BY model, tuned")
     assert [(row["model"], row["state"], bool(row["worker"])) for row in rows] == [

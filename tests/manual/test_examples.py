@@ -172,7 +172,7 @@ def test_filling_from_python():
 def test_ranking_a_sweep():
     assert run("gapfarm rank coast").out.startswith("Recommended: Lerp")
     assert "CRITIC" in run("gapfarm rank coast --details").out.upper()
-    line = "gapfarm rank coast --max-ram 800 --max-error air_temp=1.5 --deploy impute"
+    line = "gapfarm rank coast --max-ram 800 --max-error air_temp=1.5"
     assert run(line).out.startswith("Recommended: Lerp")
     found = run(f"{line} --json").json
     assert {each["model"] for each in found["standings"] if each["breaches"]} == {"Mean", "DLinear"}

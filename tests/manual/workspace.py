@@ -19,6 +19,7 @@ models = ["Mean", "Lerp", "DLinear"]
 span = "8d"
 repeats = 1
 epochs = 1
+deployed = false
 gaps = [{ scatter = 0.05, block = "3h" }]
 tune = { trials = 2, check = false, block = "1d", space = { DLinear = { epochs = [1, 2] } } }
 """

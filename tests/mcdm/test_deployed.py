@@ -23,7 +23,7 @@ def rank(made, **options):
 @pytest.fixture
 def made():
     """By their benchmark jobs, Torchy and Lean cost the same."""
-    made = MadeSweep(deployed=True)
+    made = MadeSweep(deployed=True, stations=["hill"], repeats=1)
     made.add("Torchy", 0.50, ram_mb=111, impute_s=0.038)
     made.add("Lean", 0.52, ram_mb=111, impute_s=0.038)
     made.deploy("Lean", startup_s=0.6, impute_s=0.2, ram_mb=140, power_w=9, idle_power_w=5)
@@ -95,7 +95,7 @@ def test_tuned_results_take_the_tuned_bundles_costs_on_the_median_board():
 
 def two_modes(other=AT_25_W, where=lambda *case: True):
     """At 25 W DLinear is quicker and takes more energy, and by luck it errs a little less."""
-    made = MadeSweep(deployed=True)
+    made = MadeSweep(deployed=True, repeats=1, rows=200)
     made.join("low", LOW, facts=replace(NANO, power_mode="15W"))
     made.join("high", HIGH, facts=other)
     for worker, error, seconds, watts in (("low", 0.5, 1.0, 6), ("high", 0.49, 0.8, 9)):

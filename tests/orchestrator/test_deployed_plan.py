@@ -5,12 +5,16 @@ import json
 import pytest
 
 from gapfarm.errors import InputError
+from gapfarm.states import Cause
 from gapfarm.store import links, sweeps
 from gapfarm.store.database import Database
+from gapfarm.store.queue import AttemptResult
+from gapfarm_orchestrator.planning.planner import Planner
 from gapfarm_orchestrator.planning.step import step
 from gapfarm_orchestrator.sweeps.file import parse_sweep
 from gapfarm_orchestrator.sweeps.submission import Submission
 from tests.commands import sql, weather, write_sweep
+from tests.core.store.plans import drain
 from tests.core.store.rows import add_worker
 
 LOW, HIGH = "orin-nano-15w-3fa2c1", "orin-nano-25w-77b0e4"
@@ -54,6 +58,25 @@ def test_neither_a_smoke_run_nor_a_race_without_finalists_measures_any(tmp_path)
     submit(tmp_path, deployed=True, smoke=True)
     submit(tmp_path, deployed=True, race={})
     assert sql("SELECT * FROM deployed_results") == []
+
+
+def test_a_race_measures_its_finalists_only(tmp_path):
+    sweep, _ = submit(tmp_path, models=["DLinear", "TCN"], deployed=True, race={})
+    db, abilities = Database.open(), ["the pypots runtime"]
+    abilities += [f"{model} revision {number}" for model, number in sweep.revisions.items()]
+    with db.planning_lock() as connection:
+        worker = add_worker(connection, abilities=abilities)
+        links.adopt(connection, "orin")
+
+    def result(job):
+        if job.model == "TCN":
+            return AttemptResult(Cause.ERROR, "it diverged")
+        return AttemptResult(metrics={"mae": 1, "fit_s": 1, "impute_s": 1, "ram_mb": 1})
+
+    for _round in range(7):
+        drain(db, worker, result)
+        Planner(db).advance("trial")
+    assert sql("SELECT model FROM deployed_results") == [{"model": "DLinear"}]
 
 
 def test_a_sweep_that_was_stored_without_the_key_gains_the_jobs_only_when_run_again(tmp_path):

@@ -9,7 +9,7 @@ import numpy as np
 
 from gapfarm.data import wind
 from gapfarm.data.series import Series
-from gapfarm.data.variables import WIND
+from gapfarm.data.variables import STANDARD, WIND
 from gapfarm.jobs import DeployJob, ModelSpec
 from gapfarm_worker.execution.inputs import JobInputs
 
@@ -56,6 +56,7 @@ def _files(
         return f"{folder.name}/{name}"
 
     arguments = [write("station.csv", _as_logged(series))]
+    arguments += [f"--column={name}={name}" for name in series.variables if name not in STANDARD]
     if around is not None:
         for first in range(0, lent, width):
             neighbour = _as_logged(_columns(around, slice(first, first + width)))
