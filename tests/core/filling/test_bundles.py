@@ -67,7 +67,9 @@ def board(folder):
     fills = [["--bundle", f"{name}.zip", "-o", f"{name}.csv"] for name in bundles]
     fills.append(["--model", "Lerp", "--time-zone", "Europe/Berlin", "-o", "Lerp.csv"])
     command = [sys.executable, "-c", ON_A_BOARD, json.dumps(fills)]
-    done = subprocess.run(command, cwd=folder, text=True, capture_output=True, check=True)
+    (home := folder / "home").mkdir()
+    env = {"HOME": str(home)}
+    done = subprocess.run(command, cwd=folder, env=env, text=True, capture_output=True, check=True)
     codes, modules = json.loads(done.stdout.splitlines()[-1])
     return dict(zip([*bundles, "Lerp"], codes, strict=True)), set(modules), done.stderr
 
@@ -95,6 +97,10 @@ def test_without_torch_the_others_fill_or_say_that_they_need_it(folder, board):
 def test_a_fill_from_csv_to_csv_imports_no_library_that_it_has_no_use_for(board):
     unused = {"pandas", "sklearn", "sqlalchemy", "redis", "celery", "matplotlib", "joblib"}
     assert board[1] & unused == set() and "onnxruntime" in board[1]
+
+
+def test_onnx_runtime_makes_no_identifier_of_the_machine_to_report(folder, board):
+    assert list((folder / "home").iterdir()) == []
 
 
 def test_a_network_that_has_no_graph_keeps_its_weights_and_says_why(tmp_path):

@@ -24,7 +24,7 @@ with needs_worker_extra():
 
 TOLERANCE = 1e-4
 """In z-units, and as a share of any estimate larger than one."""
-_LARGEST_TENSOR = 2**18
+_LARGEST_TENSOR = 2**16
 """A graph takes as many windows at once as keep each of its tensors within so many numbers."""
 
 
