@@ -16,7 +16,7 @@ from gapfarm.models.pypots.library import torch
 from gapfarm.models.saving import NoGraph
 
 _OPSET = 17
-_MOST_OPERATIONS = 20_000
+_MOST_OPERATIONS = 30_000
 """In older versions of torch, the time of an export grows with the square of their number."""
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from gapfarm.arrays import Floats, Ints
+from gapfarm.data.variables import WIND
 from gapfarm.models.interface import NORMAL_90, Imputation, Inputs, Model
 from gapfarm.models.stationfill import record, short
 from gapfarm.models.stationfill.coarse import Coarse
@@ -74,7 +75,19 @@ class StationFill(Model):
     def _tuning(self, process: ColumnProcess) -> Tuning:
         return process.tune(np.random.default_rng([self.setup.seed, process.gaps.index]))
 
+    def _tune_for_outages(self) -> None:
+        """For the sources that are left when the vane, the anemometer or the logger is down."""
+        names, coarse = self._train.variables, Coarse(self._train)
+        for index, name in enumerate(names):
+            if gaps := coarse.long_gaps(index):
+                usual = gaps.cases(gaps.seen)[0][0].sources
+                for lost in (WIND, (*WIND, "wind_speed"), names):
+                    process = ColumnProcess(gaps, usual & np.append(~np.isin(names, lost), True))
+                    if name in lost and process.key not in self._tunings:
+                        self._tunings[process.key] = self._tuning(process)
+
     def save(self, folder: Path) -> bool:
+        self._tune_for_outages()  # Once here, and not in each later fill.
         tunings = {key: asdict(tuning) for key, tuning in self._tunings.items()}
         (folder / TUNINGS_FILE).write_text(json.dumps(tunings))
         (folder / SERIES_FILE).write_bytes(record.to_bytes(self._train))
