@@ -19,8 +19,8 @@ from gapfarm.store.sweeps import find_sweep
 from tests.commands import sql, weather, write_sweep
 
 GAPFARM = Path(sys.executable).with_name("gapfarm")
-MODELS = ["Lerp", "StationFill", "DLinear", "FITS"]
-"""FITS has no ONNX graph, so its bundle needs torch."""
+MODELS = ["Lerp", "StationFill", "DLinear", "Koopa"]
+"""Koopa has no ONNX graph, so its bundle needs torch."""
 STATION = weather(21, "15min")
 RUNS, TOLERANCE = 5, 0.15
 

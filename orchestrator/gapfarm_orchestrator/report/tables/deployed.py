@@ -32,7 +32,7 @@ def deployed_table(
         return DisplayTable("", (), ())
     note = (
         f"One whole run of `gapfarm fill --bundle` on {costs[0].series_rows:,} rows of "
-        f"{costs[0].station}.{_daily_note(preferences) if costs[0].daily_wh else ''}"
+        f"{costs[0].station}, with the sweep's gaps.{_daily_note(preferences) if costs[0].daily_wh else ''}"
     )
     labels = [[model] for model in models[:top]]
     return _table("As deployed", ["Model"], labels, _PHASES, list(map(vars, costs)), note)
