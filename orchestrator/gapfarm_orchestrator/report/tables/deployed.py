@@ -30,9 +30,10 @@ def deployed_table(
     costs = [ranking.deployed[model] for model in models[:top]]
     if not costs:
         return DisplayTable("", (), ())
+    daily = _daily_note(preferences) if costs[0].daily_wh else ""
     note = (
         f"One whole run of `gapfarm fill --bundle` on {costs[0].series_rows:,} rows of "
-        f"{costs[0].station}, with the sweep's gaps.{_daily_note(preferences) if costs[0].daily_wh else ''}"
+        f"{costs[0].station}, with the sweep's gaps.{daily}"
     )
     labels = [[model] for model in models[:top]]
     return _table("As deployed", ["Model"], labels, _PHASES, list(map(vars, costs)), note)
