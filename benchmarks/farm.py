@@ -100,8 +100,8 @@ def forked_workers(farm, count):
 
 
 def crowd(workers=100):
-    """Four jobs of 5 to 25 s for each worker, with PostgreSQL's default of 100 connections."""
-    naps = {f"Nap{number}": {"seconds": 5 + 20 * number / 39} for number in range(40)}
+    """Four jobs of 10 to 40 s for each worker, with PostgreSQL's default of 100 connections."""
+    naps = {f"Nap{number}": {"seconds": 10 + 30 * number / 39} for number in range(40)}
     keys = {"models": "naps", "params": naps, "repeats": workers // 10, **TIMED}
     keys["variables"] = ["air_temp", "rel_humidity"]  # Scoring wind would fill these few cores.
     with toy_farm(LEASE_S) as farm, forked_workers(farm, workers):

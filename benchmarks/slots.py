@@ -1,4 +1,4 @@
-"""An untuned sweep of two demo stations with its defaults, beside `measure = "all"`.
+"""An untuned sweep of two stations with its defaults, beside `measure = "all"`.
 
 python -m benchmarks.slots [ROUNDS [EPOCHS]]
 """
@@ -11,24 +11,23 @@ from statistics import median
 
 import gapfarm
 from benchmarks.scripts import timed
-from tests.commands import COMMAND, results, write_sweep
+from tests.commands import COMMAND, results, weather, write_sweep
 
-KEYS = {"models": ["FITS", "DLinear", "TiDE", "iTransformer"], "span": "42d", "repeats": 3}
+STATIONS = {"hill": weather(42, "15min"), "port": weather(42, "15min", seed=1)}
+KEYS = {"models": ["FITS", "DLinear", "TiDE", "iTransformer"], "repeats": 3}
 
 
 def run(folder, **keys):
     """Its seconds in all, those from its first model job to its last, and each job's error."""
     os.environ["GAPFARM_HOME"] = tempfile.mkdtemp(dir=folder)
-    sweep = write_sweep(folder, **KEYS, **keys)
-    stations = Path(gapfarm.DEMO).with_name("[ej]*.csv")
-    sweep.write_text(sweep.read_text().replace('"hill.csv"', f"'{stations}'"))
+    sweep = write_sweep(folder, STATIONS, **KEYS, **keys)
     seconds = timed([*COMMAND, "run", sweep])
     span = "SELECT max(ended_at) - min(started_at) FROM attempt_results WHERE model IS NOT NULL"
     [[jobs_s]] = gapfarm.Farm().sql_rows(span).rows
     return seconds, jobs_s, [row["mae"] for row in results("trial")]
 
 
-def main(folder, rounds=3, epochs=50):
+def main(folder, rounds=1, epochs=50):
     os.environ.update(GAPFARM_DATABASE_URL="", GAPFARM_BROKER_URL="")
     whole, jobs = [], []
     for _ in range(rounds):  # in turns, in case the machine's speed drifts

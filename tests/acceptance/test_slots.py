@@ -2,6 +2,7 @@
 
 import pytest
 
+import gapfarm as library
 from tests.commands import QUICK_GAPS, gapfarm, refusal, results, sql, weather, write_sweep
 from tests.farm import attempts, finished
 
@@ -18,16 +19,18 @@ def assert_only_accuracy_only_jobs_overlapped():
     assert {bool(pair["measured"]) for pair in sql(OVERLAPS)} == {False}
 
 
-def test_errors_are_identical_whatever_the_slots_and_what_is_measured(tmp_path, monkeypatch):
+def test_errors_are_identical_whatever_the_slots_and_what_is_measured(tmp_path, request):
     keys = {"models": ["DLinear", "Careless"], "epochs": 2, "repeats": 3, "gaps": QUICK_GAPS}
 
-    def run(home, slots, **more):
-        monkeypatch.setenv("GAPFARM_HOME", str(tmp_path / home))
-        monkeypatch.setenv("GAPFARM_SLOTS", str(slots))
+    worker = library.Farm().start_worker(slots=3)
+    request.addfinalizer(worker.wait)
+    request.addfinalizer(worker.terminate)
+
+    def run(**more):
         gapfarm("run", write_sweep(tmp_path, **keys, **more))
         return results("trial")
 
-    alone, shared = run("alone", 1, measure="all"), run("shared", 3)
+    shared, alone = run(), run(measure="all")
     assert_only_accuracy_only_jobs_overlapped()
     for before, after in zip(alone, shared, strict=True):
         for same in ("model", "repeat", "mae", "rmse", "r2", "n_parameters"):

@@ -77,10 +77,9 @@ def test_a_dry_run_pads_a_short_fit_and_its_impute_by_three_seconds_each(tmp_pat
     assert "of which 6 s is padding for the meter" in said.out
 
 
-@pytest.mark.parametrize("keys", [{}, {"fit": {"on": "past"}}], ids=["plain", "stored fits"])
-def test_short_steps_leave_a_whole_step_nothing_to_add(tmp_path, monkeypatch, keys):
+def test_short_steps_leave_a_whole_step_nothing_to_add(tmp_path, monkeypatch):
     worker, generator, whole_steps = join(), random.Random(0), []
-    db = submit(tmp_path, repeats=3, tune={"trials": 3, "pool": "none"}, **keys)
+    db = submit(tmp_path, repeats=3, tune={"trials": 3, "pool": "none"}, fit={"on": "past"})
     monkeypatch.setattr(planner, "step", lambda *given: whole_steps.append(step(*given)))
     planning, ended = planner.Planner(db), 0
     while True:

@@ -99,11 +99,12 @@ def awaits_a_rerun(connection: Connection, sweep_id: int, *, trials_only: bool =
         attempts.c.outcome.in_([AttemptOutcome.DONE, AttemptOutcome.FAILED]),
     )
     # There are few, so they are found first, and not by a search through the links.
-    again = select(jobs.c.id).where(jobs.c.state.in_(UNFINISHED), jobs.c.attempts > 0, has_ended)
-    awaited = select(links.c.job_id).where(links.c.sweep_id == sweep_id, ~links.c.satisfied)
+    again = select(jobs.c.id).where(jobs.c.state.in_(UNFINISHED), jobs.c.attempts > 0)
+    awaited = select(jobs.c.id).join(links).where(has_ended)
+    awaited = awaited.where(links.c.sweep_id == sweep_id, ~links.c.satisfied)
     awaited = awaited.where(_IS_TRIAL) if trials_only else awaited
     return any(
-        connection.scalar(awaited.where(links.c.job_id.in_(ids)))
+        connection.scalar(awaited.where(jobs.c.id.in_(ids)))
         for ids in chunks(connection.scalars(again).all())
     )
 
