@@ -24,4 +24,5 @@ def environment(python):
 
 if __name__ == "__main__":
     pytest = environment(sys.argv[1]) / "bin/pytest"
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # uv compiles nothing as it installs.
     os.execv(pytest, [pytest, *sys.argv[2:]])
