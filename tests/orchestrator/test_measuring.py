@@ -49,7 +49,7 @@ TRIALS = {("trial", 0), ("trial", 1)}
         (None, {}, FIRST),
         (None, {"measure": "all"}, EVERY | TRIALS),
         (None, {"tune": {"trials": 1, "pool": "none", "objective": "price"}}, FIRST | TRIALS),
-        ("INA3221", {}, EVERY),
+        ("INA3221", {}, EVERY | TRIALS),
         ("INA3221", {"measure": "first"}, FIRST),
         ("INA3221", {"helpers": "desk", "hardware": "orin"}, FIRST),
     ],

@@ -214,7 +214,7 @@ def adopt(connection: Connection, hardware: str) -> None:
         {UNASSIGNED, readable(hardware)} - hardware_facts(connection).keys() - {hardware}
     )
     if hardware in classes_with_sensor(connection):
-        _measure_every_repeat(connection, (hardware, *names))
+        _measure_every_job(connection, (hardware, *names))
     for name in names:
         _rename_class(connection, name, hardware)
 
@@ -244,7 +244,7 @@ def _rename_class(connection: Connection, name: str, hardware: str) -> None:
         refresh_demand(connection, in_sweep(sweep.id))
 
 
-def _measure_every_repeat(connection: Connection, classes: Sequence[str]) -> None:
+def _measure_every_job(connection: Connection, classes: Sequence[str]) -> None:
     """For the sweeps that were planned before anyone knew that their class has a power sensor."""
     following = [
         sweep.id
@@ -253,10 +253,7 @@ def _measure_every_repeat(connection: Connection, classes: Sequence[str]) -> Non
     ]
     untried = jobs.c.hardware.in_(classes) & (jobs.c.attempts == 0) & ~jobs.c.measured
     theirs = links.c.sweep_id.in_(following) & links.c.job_id.in_(select(jobs.c.id).where(untried))
-    repeats = select(links.c.job_id).where(theirs, links.c.role.in_(("compact", "tuned")))
-    repeats = repeats.correlate(None)
-    fits = select(needs.c.source_id).where(needs.c.role == "fit", needs.c.job_id.in_(repeats))
-    raised = links.c.job_id.in_(repeats) | links.c.job_id.in_(fits)
+    raised = links.c.role.in_(("screen", "compact", "trial", "check", "tuned", "fit"))
     connection.execute(links.update().where(theirs, raised).values(measured=True))
     needed = exists().where(links.c.job_id == jobs.c.id, links.c.measured)
     connection.execute(jobs.update().where(untried, needed).values(measured=True, alone=True))

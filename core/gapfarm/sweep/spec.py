@@ -234,15 +234,15 @@ class SweepSpec(QualityOptions, ReadOptions):
 
     def measures(self, role: str, repeat: int, *, sensor: bool) -> bool:
         """Whether a job is measured, on a class with or without a power sensor."""
-        if self.measure == "all":
+        if self.measure == "all" or (sensor and self.follows_sensor):
             return True
         if role in ("trial", "check"):
             return self.tune is not None and self.tune.objective == "price"
-        return repeat == 0 or (sensor and self.follows_sensor)
+        return repeat == 0
 
     @property
     def follows_sensor(self) -> bool:
-        """Whether a class with a power sensor measures every repeat, and others only the first."""
+        """Whether a class with a power sensor measures every job, and others the first repeat."""
         return self.measure is None and not self.helpers
 
     def timeout_of(self, model: str) -> int:

@@ -53,7 +53,7 @@ def dry_run(db: Database, submission: Submission, *, replace: bool) -> Forecast:
     sensor = any(facts[name].meter for name in sweep.hardware if name in facts)
     measuring = _measuring(spec, measured, others, sensor=sensor)
     if not facts.keys() >= set(sweep.hardware):
-        every = "every repeat is measured, and " if spec.follows_sensor and spec.repeats > 1 else ""
+        every = "every job is measured, and " if spec.follows_sensor and others else ""
         padding = f"padding adds up to {2 * PADDING_S:g} s a job"
         measuring.append(f"If the worker has a power sensor, {every}{padding}.")
     return Forecast(
@@ -71,10 +71,11 @@ def dry_run(db: Database, submission: Submission, *, replace: bool) -> Forecast:
 def _measuring(spec: SweepSpec, measured: int, others: int, *, sensor: bool) -> list[str]:
     if not others:
         return [f"Measured: every job{' so far' if spec.race else ''}, with its machine to itself."]
-    later_too = spec.measures("compact", repeat=1, sensor=sensor)
-    which = "every repeat" if later_too else "each model's first repeat at each station"
-    if spec.race or spec.measures("trial", repeat=1, sensor=sensor):
+    which = "each model's first repeat at each station"
+    if spec.race or spec.measures("trial", repeat=1, sensor=False):
         which += ", and wherever a race or a search weighs costs"
+    if sensor and spec.follows_sensor:
+        which += ", and for all that runs on a class with a power sensor"
     where = f"on {', '.join(spec.helpers)}" if spec.helpers else "sharing the workers' cores"
     return [
         f"Measured: {count(measured, 'job')}, for {which}.",
