@@ -129,7 +129,7 @@ def test_a_notebook_gets_a_bar_in_which_names_stay_text(ridge, monkeypatch):
 
 def test_read_gives_standard_units_by_time_and_marks_a_unit_that_it_cannot_know(ridge):
     frame = gapfarm.read(ridge)
-    assert frame.index.equals(weather().index)
+    assert frame.index.tolist() == weather().index.tolist()
     assert frame.air_temp.iloc[:100].tolist() == pytest.approx(weather().air_temp[:100], abs=0.01)
     assert frame.air_temp.isna().sum() == gapfarm.inspect(ridge).rows - 456 == 24
 

@@ -2,6 +2,7 @@
 
 import math
 import pkgutil
+import reprlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from importlib.util import find_spec
@@ -155,7 +156,7 @@ def wrong_kind(name: str, value: Any, typical: Any) -> str | None:
     wanted, kinds = _KINDS.get(type(typical), (None, (type(value),)))
     if isinstance(value, float) and not math.isfinite(value):
         return f"{name} must be finite, not {value!r}"
-    return None if type(value) in kinds else f"{name} must be {wanted}, not {value!r}"
+    return None if type(value) in kinds else f"{name} must be {wanted}, not {reprlib.repr(value)}"
 
 
 def on_use(path: str, *leading: Any) -> Factory:
