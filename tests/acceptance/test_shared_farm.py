@@ -154,7 +154,9 @@ TPE = {"trials": 3, "sampler": "tpe", "check": False}
 
 
 def test_a_sweep_whose_planning_raises_is_set_aside_and_serve_goes_on(farm, tmp_path):
-    farm.workers("one", torch=True)
+    # With one slot the second trial, for which the rule raises, is drawn after submission.
+    farm.worker("one", torch=True, GAPFARM_SLOTS="1")
+    farm.wait_for("one")
     submit(tmp_path, name="faulty", models="Divider", tune=TPE)
     serve = farm.serve()
     until(lambda: status("faulty").problems)

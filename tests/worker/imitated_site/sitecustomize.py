@@ -12,7 +12,8 @@ _for_life = ExitStack()
 
 
 def _plug_in():
-    if "torch" in sys.modules:
+    """A job's process is two forks from its server, and gets the GPU at the first."""
+    if "torch" in sys.modules and "tests.imitated_cuda" not in sys.modules:
         from tests.imitated_cuda import imitated_cuda
 
         faults = Path(os.environ.get("IMITATED_CUDA_FAULTS", ""))
