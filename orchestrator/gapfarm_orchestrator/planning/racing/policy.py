@@ -1,140 +1,151 @@
-"""Who runs in each round of a race. No input or output, so that recorded runs can be replayed.
-
-Every round judges the whole field afresh. So a model that was left out comes back if those ahead of
-it fall behind, fail or break a budget, and the error rate holds for the race, not for a round.
-"""
+"""Who stays in a race. No input or output, so that recorded runs can be replayed through it."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import count
+from statistics import fmean
 
-import numpy as np
-
-from gapfarm.states import JobState
+from gapfarm.criteria import CRITERIA, race_budgets
+from gapfarm.durations import format_duration
 from gapfarm.store.summaries import JobSummary
 from gapfarm.sweep.spec import Race
-from gapfarm_orchestrator.planning.racing.confidence import TOLERANCE, compare, confidence_set
-from gapfarm_orchestrator.planning.racing.entrants import Entrant, Progress, Run
+from gapfarm_mcdm.price.budgets import Breach, find_breach
+from gapfarm_mcdm.price.rule import score
 
 
-@dataclass
-class Course:
-    """How far a race gets on the results so far."""
+@dataclass(frozen=True)
+class Round:
+    epochs: float
+    """The share of a model's epochs, and at least one."""
+    ninths: int
+    margin: float
+    """How far a model of average cost may trail and stay in. Infinite judges budgets only."""
 
-    rounds: dict[Run, int] = field(default_factory=dict)
-    """Every job, with the round that first asked for it."""
-    dropped: dict[str, str] = field(default_factory=dict)
-    """When and why each model that is not in the running left it."""
-    finished: bool = False
+    def cases(self, total: int) -> int:
+        """So many ninths of the sweep's cases, and no fewer than a sweep of nine would get."""
+        return min(max(self.ninths, math.ceil(total * self.ninths / 9), 1), total)
 
 
-def run_race(
-    entrants: Sequence[Entrant],
-    stations: Sequence[str],
-    race: Race,
-    result: Callable[[Run], JobSummary | None],
-) -> Course:
-    """`stations` has each case's, in the race's order. `result` is None until a job has ended."""
-    steps = {entrant.name: entrant.steps(len(stations)) for entrant in entrants}
-    course, ended = Course(), dict[Run, JobSummary]()
-    last_round: dict[str, int] = {}
-    for number in count(1):
-        asked = {name: next(steps[name], []) for name in steps if name not in course.dropped}
-        runs = [run for own in asked.values() for run in own]
-        if not runs:
-            break
-        last_round |= {run.model: number for run in runs}
-        course.rounds |= {run: number for run in runs if run not in course.rounds}
-        ended |= {run: found for run in runs if (found := result(run))}
-        if not ended.keys() >= set(runs):
-            return course
-        reasons = _judge(entrants, ended, stations, race, by_score=number > 1)
-        course.dropped = {
-            name: f"dropped after round {last_round[name]} {reason}"
-            for name, reason in reasons.items()
+ROUNDS = (
+    Round(epochs=0.0, ninths=0, margin=math.inf),
+    Round(epochs=0.2, ninths=1, margin=0.30),
+    Round(epochs=0.2, ninths=3, margin=0.08),
+    Round(epochs=1.0, ninths=1, margin=0.15),
+    Round(epochs=1.0, ninths=3, margin=0.02),
+    Round(epochs=1.0, ninths=6, margin=0.005),
+)
+FINAL = Round(epochs=1.0, ninths=9, margin=math.inf)
+"""The full protocol, in which a favourite can still fail or break a budget."""
+
+_PROJECTION_SLACK = 2.0
+"""A cost projected from a short fit counts its fixed part many times, so may be this far high."""
+
+
+@dataclass(frozen=True)
+class RoundScore:
+    """One model in one round. Costs are projected to the full protocol."""
+
+    mae: float
+    time_s: float
+    costs: Mapping[str, Sequence[tuple[str, float]]] = field(default_factory=dict)
+    """By criterion: the station and value of each job that measured it."""
+    brief: bool = False
+    """Whether it had fewer epochs than it would in full."""
+    gain: float = 0.0
+    """The share of its error that it has shed since its first epoch. Zero once fully trained."""
+
+    @classmethod
+    def of(
+        cls, runs: Sequence[tuple[str, JobSummary]], trained: float, gain: float
+    ) -> "RoundScore":
+        """Each run is a station and a success there, with the share `trained` of the epochs."""
+        costs = {
+            row.name: [
+                (station, run.costs[row.name] / (trained if row.accumulates else 1))
+                for station, run in runs
+                if row.name in run.costs
+            ]
+            for row in race_budgets().values()
         }
-    course.finished = True
-    return course
+        return cls(
+            mae=fmean(run.mae or 0 for _, run in runs),
+            time_s=fmean(run.time_s or 0 for _, run in runs) / trained,
+            costs=costs,
+            brief=trained < 1,
+            gain=max(gain, 0) if trained < 1 else 0,
+        )
 
 
-def _judge(
-    entrants: Sequence[Entrant],
-    ended: Mapping[Run, JobSummary],
-    stations: Sequence[str],
+@dataclass(frozen=True)
+class RoundResult:
+    dropped: dict[str, str]
+    """Why each model that leaves the race does."""
+    pace_setter: str | None
+    """The model that the others had to keep up with."""
+    fitting: set[str]
+    """The models that are within the budgets so far."""
+
+
+def judge_round(
+    models: Mapping[str, RoundScore],
+    stage: Round,
     race: Race,
-    *,
-    by_score: bool,
-) -> dict[str, str]:
-    """Why each model that is to sit out the next round does."""
-    # A case that no model could run, as when its gaps could not be drawn, counts against none.
-    void = {run.case for run in ended} - {run.case for run, job in ended.items() if job.ran}
-    results: dict[str, dict[Run, JobSummary]] = {entrant.name: {} for entrant in entrants}
-    for run, job in ended.items():
-        if run.case not in void:
-            results[run.model][run] = job
-    everyone = {each.name: Progress(each, results[each.name]) for each in entrants}
-    failed = {
-        name: "a job failed"
-        for name, own in results.items()
-        if any(job.state != JobState.DONE for job in own.values())
-    }
-    running = {name: own for name, own in everyone.items() if own.results and name not in failed}
-    reasons = {
-        name: spending
-        for name, own in running.items()
-        if (spending := own.over_budget(race.budgets, stations))
-    }
-    if by_score:
-        fitting = [own for name, own in running.items() if name not in reasons]
-        reasons |= _outscored(fitting, len(stations) - len(void), race)
-    reasons.pop(_clearly_most_accurate(running, reasons), None)
-    # The naive models cost nothing, and gains are measured from them.
-    return {
-        name: f"({everyone[name]}): {reason}"
-        for name, reason in (reasons | failed).items()
-        if not everyone[name].entrant.naive
-    }
+    average_s: float,
+    barred: Collection[str] = (),
+) -> RoundResult:
+    """No model of `barred` may set the pace.
 
-
-def _outscored(models: Sequence[Progress], total_cases: int, race: Race) -> dict[str, str]:
-    """Those outside the confidence set. Leaving out one that has run every case saves nothing."""
-    if not models:
-        return {}
-    pairs = compare([own.projection(race.price) for own in models], total_cases, race.caution)
-    saving = [
-        0 if own.entrant.naive else own.time_s * (total_cases - len(own.errors(own.entrant.epochs)))
-        for own in models
-    ]
-    kept = confidence_set(pairs.chance, np.array(saving), race.error_rate)
-    reasons = {}
-    for row in set(range(len(models))) - set(kept):
-        rival = min(
-            kept, key=lambda column: (pairs.chance[row, column], -pairs.behind[row, column])
-        )
-        behind = math.expm1(pairs.behind[row, rival])
-        reasons[models[row].entrant.name] = (
-            f"its score was heading for {abs(behind):.0%} {'above' if behind > 0 else 'below'} "
-            f"{models[rival].entrant.name}'s, with a chance of {pairs.chance[row, rival]:.1%} "
-            f"that it would end over {TOLERANCE:.0%} below"
-        )
-    return reasons
-
-
-def _clearly_most_accurate(running: Mapping[str, Progress], dropped: Mapping[str, str]) -> str:
-    """The one of `dropped`, if any, whose error is below that of all who stay by the tolerance.
-
-    It stays too, so that the ranking can say what the price and the budgets cost in accuracy.
+    Keeping a cheap model costs little, so the margin is in inverse proportion to a model's time.
     """
-    errors = {name: own.projection(price=0).errors for name, own in running.items()}
-
-    def ratio(name: str, rival: str) -> float:
-        shared = min(len(errors[name]), len(errors[rival]))
-        return errors[name][:shared].sum() / errors[rival][:shared].sum()
-
-    staying = running.keys() - dropped.keys()
-    ratios = {
-        name: max((ratio(name, rival) for rival in staying), default=0) for name in sorted(dropped)
+    reasons = {}
+    for name, each in models.items():
+        if breach := _breach(name, each, race, _PROJECTION_SLACK if each.brief else 1):
+            reasons[name] = _over_budget(breach, brief=each.brief)
+    scores = {
+        name: score(each.mae, each.time_s, race.price)
+        for name, each in models.items()
+        if not _breach(name, each, race, slack=1)
     }
-    best = min(ratios, key=lambda name: (ratios[name], errors[name][0]), default="")
-    return best if best and ratios[best] < 1 - TOLERANCE else ""
+    best = min(
+        (name for name in scores if name not in barred), key=scores.__getitem__, default=None
+    )
+    if best:
+        for name, each in models.items():
+            # A model that is improving faster than the pace-setter may catch up by as much again.
+            credit = max(each.gain - models[best].gain, 0)
+            hoped = score(each.mae * (1 - credit), each.time_s, race.price)
+            margin = stage.margin * race.caution * max(average_s, 1) / max(each.time_s, 1)
+            if name not in reasons and hoped > scores[best] * (1 + margin):
+                reasons[name] = _trailing(best, hoped, scores[best], margin, credit)
+    if models:
+        reasons.pop(min(models, key=lambda name: models[name].mae), None)
+    return RoundResult(reasons, best, set(scores))
+
+
+def _trailing(best: str, hoped: float, pace: float, margin: float, credit: float) -> str:
+    credited = f", even with {credit:.0%} off for further training" if credit >= 0.01 else ""
+    return (
+        f"it scored {hoped:.3f}{credited}, and had to be within {margin:.1%} of {best}'s {pace:.3f}"
+    )
+
+
+def _breach(model: str, shown: RoundScore, race: Race, slack: float) -> Breach | None:
+    """The first, allowing `slack` for the costs that were projected."""
+    for budget, limit in race.budgets.items():
+        row = race_budgets()[budget]
+        allowed = limit * slack if row.accumulates else limit
+        if breach := find_breach(model, row.name, allowed, shown.costs.get(row.name, ())):
+            return breach
+    return None
+
+
+def _over_budget(breach: Breach, *, brief: bool) -> str:
+    row = CRITERIA[breach.what]
+    if row.unit == "W":
+        spent = f"drew {breach.value:.1f} W"
+    else:
+        amount = (
+            format_duration(breach.value) if row.unit == "s" else f"{breach.value:.0f} {row.unit}"
+        )
+        spent = f"would take about {amount}" if brief and row.accumulates else f"took {amount}"
+    return f"it {spent}, over the budget for {row.noun}"
