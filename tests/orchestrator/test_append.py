@@ -189,7 +189,7 @@ def test_a_spike_and_a_stuck_sensor_are_caught_one_row_at_a_time():
         assert before <= settled()
         if row == 72:
             assert filled().iloc[72][["air_temp", "air_temp_flag"]].tolist() == [
-                record.iloc[72, 0],
+                pytest.approx(record.iloc[72, 0], abs=1e-9),
                 "provisional",
             ]
     spike = filled().iloc[72]

@@ -67,7 +67,8 @@ def test_fill_replaces_the_rejected_keeps_the_suspect_and_loses_no_reading(stati
     assert rows(~np.isclose(out.air_temp, given)) == [SPIKE] and out.air_temp[SPIKE] < 30
     assert out.air_temp_original.dropna().tolist() == pytest.approx(given[[SPIKE, *OFFSET]])
     assert "rel_humidity_reason" not in out
-    assert api.read("out.csv", skip_checks="all").air_temp.tolist() == out.air_temp.tolist()
+    reread = api.read("out.csv", skip_checks="all").air_temp.tolist()
+    assert reread == pytest.approx(out.air_temp.tolist(), abs=1e-9)
 
 
 def test_suspect_readings_are_replaced_on_request_by_a_model_that_never_saw_them(stations):

@@ -71,6 +71,7 @@ def open_tab(page, label):
 def test_from_an_upload_to_a_filled_file(page, site, tmp_path):
     assert "token" not in page.url
     page.get_by_role("link", name="Upload station files").click()
+    page.wait_for_url(re.compile("/launch"))  # It waits for the script that sends the files, too.
     ridge().to_csv(tmp_path / "ridge.csv")
     page.locator("input[type=file]").set_input_files(tmp_path / "ridge.csv")
     expect(page.get_by_role("row", name="air_temp")).to_contain_text("1 impossible")

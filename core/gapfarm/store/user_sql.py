@@ -43,6 +43,8 @@ def read_only(
 
     An `untrusted` one must be a query, and can reach neither the server's files nor its sessions.
     """
+    if "\0" in query:
+        raise InputError("SQL: the query contains a null character")
     started = time.monotonic()
     with db.read() as connection:
         driver: Any = connection.connection.driver_connection

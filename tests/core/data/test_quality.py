@@ -387,7 +387,7 @@ def test_ragged_records_never_fail_and_only_readings_are_flagged(seed):
     random = np.random.default_rng(seed)
     records = {}
     for name in range(3):
-        step = random.choice(["10min", "1h", "1h", "6h", "1D", "7D"])
+        step = str(random.choice(["10min", "1h", "1h", "6h", "1D", "7D"]))
         frame = station(int(random.choice([21, 40])), step, name).iloc[random.integers(2) :]
         frame = frame.iloc[: random.choice([2, 3, 5, 30, 10_000, 10_000, 10_000])]
         for column in frame:

@@ -21,8 +21,9 @@ def filled_and_truth(**columns):
     truth = pd.DataFrame(columns, index=pd.date_range("2024-01-01", periods=ROWS, freq="h"))
     visible = truth.copy()
     visible[HIDDEN] = np.nan
-    filled = gapfarm.fill(visible, intervals=True).set_index("timestamp")
-    return filled[HIDDEN], truth[HIDDEN]
+    filled = gapfarm.fill(visible, intervals=True)
+    assert filled.timestamp.tolist() == truth.index.tolist()
+    return filled[HIDDEN], truth.reset_index(drop=True)[HIDDEN]
 
 
 def test_the_bounds_of_a_maximum_are_not_cut_at_the_filled_temperature():

@@ -115,7 +115,7 @@ def test_a_worker_downloads_once_and_outside_the_jobs_time_and_timeout(tiny, tmp
         threading.Thread(target=hub.serve_forever, daemon=True).start()
         monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{hub.server_port}")
         monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "cache"))
-        keys = {"gaps": QUICK_GAPS, "repeats": 2, "timeout": f"{slow_s}s"}
+        keys = {"gaps": QUICK_GAPS, "repeats": 2, "measure": "all", "timeout": f"{slow_s}s"}
         keys |= {"models": "Chronos-2", "params": {"Chronos-2": {"weights": "ours/tiny"}}}
         gapfarm("run", write_sweep(tmp_path, {"hill": weather(8)}, **keys))
         hub.shutdown()
