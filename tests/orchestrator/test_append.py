@@ -32,7 +32,7 @@ def log(frame, path=LOG):
 
 
 def filled():
-    return pd.read_csv(OUT, index_col="timestamp", parse_dates=True)
+    return pd.read_csv(OUT, index_col="timestamp", parse_dates=True, float_precision="round_trip")
 
 
 def settled():
@@ -189,7 +189,7 @@ def test_a_spike_and_a_stuck_sensor_are_caught_one_row_at_a_time():
         assert before <= settled()
         if row == 72:
             assert filled().iloc[72][["air_temp", "air_temp_flag"]].tolist() == [
-                pytest.approx(record.iloc[72, 0], abs=1e-9),
+                record.iloc[72, 0],
                 "provisional",
             ]
     spike = filled().iloc[72]
