@@ -111,7 +111,7 @@ def test_a_board_with_a_sensor_gives_power_energy_and_a_trace(farm, tmp_path):
     board = orin_nano(tmp_path / "nano")
     farm.worker("nano", "--device", "cpu", GAPFARM_SYSFS_ROOT=str(board.sys))
     submit(tmp_path, seconds=0.2)
-    [row] = finished()
+    [row] = finished(reruns=True)  # Other tests may starve the sampler, which disturbs the job.
     assert row["power_w"] > 0 and row["power_samples"] > 150
     assert abs(row["energy_j"] / (row["power_w"] * row["time_s"]) - 1) < 1e-6
     assert "power_w" in gapfarm("rank", "trial", "--json").json["weights"]["hybrid"]

@@ -21,6 +21,14 @@ from tests.worker.boards import orin_nano
 NAME = "<img src=x onerror=alert(1)> a/b?c=d#'"
 GAP = slice(100, 106)
 
+# Playwright is quicker than any person, and would use a control before the script listens to it.
+HIDDEN_UNTIL_READY = """{
+    const hiding = new CSSStyleSheet();
+    hiding.replaceSync("body { visibility: hidden }");
+    document.adoptedStyleSheets = [hiding];
+    addEventListener("DOMContentLoaded", () => (document.adoptedStyleSheets = []));
+}"""
+
 expect.set_options(timeout=90_000)
 
 
@@ -42,6 +50,7 @@ def site(toys, tmp_path_factory):
                 browser = driver.chromium.launch(executable_path=require("chromium"))
                 page, events = browser.new_page(viewport={"width": 375, "height": 600}), []
                 page.set_default_timeout(90_000)
+                page.add_init_script(HIDDEN_UNTIL_READY)
                 for event in ("console", "pageerror"):
                     page.on(event, lambda each: events.append(str(each)))
                 root = url.partition("?")[0]
