@@ -7,6 +7,7 @@ import sys
 import time
 from collections import Counter
 from contextlib import ExitStack
+from pathlib import Path
 from unittest.mock import patch
 
 import gapfarm as library
@@ -16,6 +17,7 @@ from tests.worker.boards import quiet_machine
 
 LEASE_S = 3
 PATIENCE_S = 90
+WORKER = [sys.executable, Path(__file__).with_name("short_reference.py"), "gapfarm_worker"]
 
 
 def until(condition, within_s=PATIENCE_S):
@@ -53,9 +55,7 @@ class Farm(ExitStack):
         options = (*options, "--torch" if torch else "--no-torch")
         if before_path:
             settings["PYTHONPATH"] = f"{before_path}{os.pathsep}{os.environ['PYTHONPATH']}"
-        return self._start(
-            name, [sys.executable, "-m", "gapfarm_worker", "--name", name, *options], settings
-        )
+        return self._start(name, [*WORKER, "--name", name, *options], settings)
 
     def workers(self, *names, torch=False):
         """By name, once all have joined."""

@@ -9,6 +9,7 @@ from gapfarm.models.interface import Imputation, Inputs, Model, Setup
 from gapfarm_worker.hardware.machine import Machine
 from gapfarm_worker.measurement.run import ModelRun
 
+ROUNDS = 1000
 _SIZES = {"cpu": 256, "cuda": 768}
 _IMPUTE_SHARE = 10
 
@@ -42,7 +43,7 @@ def reference_run(machine: Machine, padding_s: float) -> ModelRun:
     )
     return ModelRun(
         factory=ReferenceModel,
-        params={"rounds": 1000},
+        params={"rounds": ROUNDS},
         warm_up_params={"rounds": 10},
         setup=Setup(seed=0, window_s=1, stride_s=1, device="cuda" if machine.gpu else "cpu"),
         train=unused,

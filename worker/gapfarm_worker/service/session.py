@@ -64,10 +64,11 @@ class WorkerSession:
     ) -> "WorkerSession":
         machine = runner.machine
         facts = machine.facts()
-        reference = runner.measure_reference(lambda: not stopping.is_set())
+        # Embedded, there is no other board to compare with, or to take a job instead.
+        on_farm = not db.settings.embedded
+        reference = runner.measure_reference(lambda: not stopping.is_set()) if on_farm else None
         health = Health(runner, torch=torch)
-        # Embedded, no other worker could take a job instead, so its first job is proof enough.
-        health.review(lambda: not stopping.is_set(), prove=not db.settings.embedded)
+        health.review(lambda: not stopping.is_set(), prove=on_farm)
         if health.fault:
             log.warning("unhealthy: %s", health.fault)
         applicant = WorkerRow(
