@@ -89,7 +89,8 @@ def test_the_truth_of_no_repeats_test_cells_changes_a_trial_of_their_shared_sear
 def test_three_workers_and_a_killed_planner_give_one_workers_trials(tune, tmp_path):
     alone = tune(preset="edge46", repeats=2, params={"Dial": {"seconds": 0.3}})
     with Farm(tmp_path, lease_s=20) as farm:
-        farm.workers("a", "b", "c", torch=True)
+        farm.worker("a", torch=True)  # for the masks
+        farm.workers("b", "c")
         planner = farm.serve()
         gapfarm("run", tune.path, "--detach")
         until(lambda: any(row["state"] == "done" for row in results(tune.name)))
