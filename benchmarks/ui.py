@@ -55,7 +55,7 @@ def large_sweep(farm, repeats):
 
 def watch(client, path):
     """As an open tab does. Returns the slowest answer, and when the page was first whole."""
-    began, slowest_s, whole_s = time.monotonic(), 0, None
+    began, slowest_s, whole_s, soon = time.monotonic(), 0, None, 0
     while (asked := time.monotonic()) < began + WATCH_S:
         reply = client.get(path)
         assert reply.status == 200, reply.words
@@ -63,7 +63,8 @@ def watch(client, path):
         waiting = 'data-update="soon"' in reply.text
         if not waiting and whole_s is None:
             whole_s = time.monotonic() - began
-        time.sleep(0.4 if waiting else 2)
+        soon = soon + 1 if waiting else 0
+        time.sleep(0.4 if 0 < soon <= 8 else 2)
     return slowest_s, whole_s
 
 

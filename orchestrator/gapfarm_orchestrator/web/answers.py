@@ -108,7 +108,7 @@ class Lanes:
 
 def _yield() -> None:
     if hasattr(os, "nice"):
-        os.nice(5)
+        os.nice(19)
 
 
 def _timed_apart(settings: Settings, work: Callable[..., T], *arguments: Any) -> tuple[T, float]:

@@ -23,7 +23,7 @@ from gapfarm_orchestrator.web.uploads import Uploads
 
 T = TypeVar("T")
 
-_PATIENCE_S = 0.5
+_PATIENCE_S = 0.25
 """How long a page waits for the farm. What comes later is shown by its next update."""
 _MOST_PICTURES = 1000
 

@@ -3,6 +3,7 @@
 import { morph, sortBy } from "./morph.js";
 
 const PAUSES_MS = { soon: 400, live: 2000 };
+const MOST_SOON = 8; // What takes longer than these updates, such as a large ranking, takes far longer.
 const TYPING_MS = 350;
 const main = document.querySelector("main");
 const toast = document.querySelector("#toast");
@@ -33,8 +34,11 @@ async function update(address = location.href, request = {}) {
   schedule(Boolean(content));
 }
 
+let soonInARow = 0;
+
 function schedule(connected) {
-  const pause = PAUSES_MS[main.dataset.update];
+  soonInARow = main.dataset.update === "soon" ? soonInARow + 1 : 0;
+  const pause = PAUSES_MS[soonInARow > MOST_SOON ? "live" : main.dataset.update];
   const link = document.querySelector("#link");
   link.className = connected ? "" : "lost";
   const text = connected ? (pause ? "Live" : "") : "Not connected";
