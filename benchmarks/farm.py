@@ -79,6 +79,9 @@ def forked_workers(farm, count):
     from gapfarm.settings import Settings
     from gapfarm.unattended import log_to_stderr
     from gapfarm_worker.__main__ import app
+    from gapfarm_worker.measurement import reference
+
+    reference.ROUNDS = 10  # A hundred whole reference jobs would take these cores for minutes.
 
     def work(name):
         sys.stderr = (farm.folder / f"{name}.log").open("w", buffering=1)
