@@ -1,123 +1,84 @@
-"""A race beside the full grid of the same sweep.
+"""Races replayed from a sweep's full grid, with its cases in 200 random orders.
 
-python -m benchmarks.racing live SWEEP.toml     runs the race, in a home of its own
-python -m benchmarks.racing replay SWEEP.toml   replays it, with the cases in 200 random orders
-
-The full grid, and a replay's short runs, are kept in GAPFARM_HOME and run only once.
+python -m benchmarks.racing SWEEP.toml
 """
 
-import os
 import random
 import sys
-import tempfile
-from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
-from unittest.mock import patch
 
-import pandas as pd
-
+from benchmarks.curves import recorded
 from gapfarm.models import catalogue
-from gapfarm.store.artifacts import series_rows
-from gapfarm.store.database import Database
-from gapfarm.store.summaries import job_summaries
-from gapfarm.store.sweeps import find_sweep, station_parts
-from gapfarm.sweep.spec import Race, SweepSpec
+from gapfarm.states import JobState
+from gapfarm.store.summaries import JobSummary
+from gapfarm.sweep.spec import Race
 from gapfarm_mcdm.price.rule import score
-from gapfarm_orchestrator.planning.cases import cases
-from gapfarm_orchestrator.planning.racing.planner import RacePlanner
-from gapfarm_orchestrator.planning.racing.policy import ROUNDS
-from gapfarm_orchestrator.planning.step import plan
-from gapfarm_orchestrator.sweeps.run import SweepRun
-from gapfarm_orchestrator.sweeps.submission import Submission
-from tests.commands import gapfarm, results
+from gapfarm_orchestrator.planning.racing.confidence import TOLERANCE
+from gapfarm_orchestrator.planning.racing.entrants import Entrant
+from gapfarm_orchestrator.planning.racing.planner import diagonals
+from gapfarm_orchestrator.planning.racing.policy import run_race
 
 ORDERS = 200
+OVERHEAD_S = 0.1
+"""The farm's, for each job."""
 
 
-def run(path, suffix="", **changes):
-    """The sweep's name, and the outcome of each of its model jobs by key."""
-    db = Database.open()
-    made = Submission.read(db, path)
-    spec = made.spec.model_copy(update={"name": made.spec.name + suffix, **changes})
-    with SweepRun(db, spec.name) as sweep_run:
-        sweep_run.submit(replace(made, spec=spec))
-        sweep_run.follow(lambda status: None)
-    with db.read() as connection:
-        sweep = find_sweep(connection, spec.name)
-        [by_slot] = job_summaries(connection, sweep.id).values()
-        jobs = plan(connection, sweep).jobs
-    return spec.name, {job.job.key: by_slot[job.slot] for job in jobs if job.model}
-
-
-def standings(name):
-    means = pd.DataFrame(results(name)).groupby("model")[["mae", "time_s"]].mean()
-    return means.assign(score=[score(*row) for row in means.to_numpy()])
-
-
-def spent_s(jobs):
-    return sum(outcome.spent_s for outcome in jobs.values())
-
-
-def live(path):
-    name, grid = run(path)
-    full = standings(name)
-    with tempfile.TemporaryDirectory() as home, patch.dict(os.environ, GAPFARM_HOME=home):
-        _, raced = run(path, race=Race())
-        print(gapfarm("rank", name, "--details").out)
-        pick = gapfarm("rank", name, "--json").json["recommended"]
-    print(
-        f"The race picks {pick}, {full.score[pick] / full.score.min() - 1:.1%} behind the grid's "
-        f"{full.score.idxmin()}, in {spent_s(raced):.0f} s of {spent_s(grid):.0f} "
-        f"({spent_s(raced) / spent_s(grid):.1%})."
+def shuffled_cases(curves, seed):
+    draw = random.Random(seed)
+    stations, repeats = sorted(set(curves.station)), sorted(set(curves.repeat))
+    return diagonals(
+        [
+            [(station, repeat) for repeat in draw.sample(repeats, len(repeats))]
+            for station in draw.sample(stations, len(stations))
+        ]
     )
-    print(f"Corrected for drift: {at_pace_of(grid, raced) / spent_s(grid):.1%}.")
 
 
-def at_pace_of(grid, raced):
-    """The race's seconds, had the machine been as fast as it was on the same jobs in the grid."""
-    both = grid.keys() & raced.keys()
-    ratio = sum(grid[key].spent_s for key in both) / sum(raced[key].spent_s for key in both)
-    return ratio * spent_s(raced)
+def raced(entrants, jobs, cases, race):
+    """The finalists, and the seconds that it took to find them and to run them in full."""
+
+    def result(run, number=None):
+        return jobs[(run.model, run.epochs, *cases[run.case])]
+
+    course = run_race(entrants, [station for station, _ in cases], race, result)
+    finalists = [each.name for each in entrants if each.name not in course.dropped]
+    runs = {run for own in course.rounds.values() for runs in own for run in runs}
+    return finalists, sum(result(run).spent_s for run in runs)
 
 
-def replay(path):
-    name, grid = run(path)
-    with Database.open().read() as connection:
-        sweep = find_sweep(connection, name)
-        spec = SweepSpec.model_validate(sweep.spec)
-        order = cases(spec, station_parts(connection, sweep.id), series_rows(connection, sweep.id))
-    recorded = dict(grid)
-    for epochs in {max(1, round(spec.epochs * stage.epochs)) for stage in ROUNDS} - {spec.epochs}:
-        recorded |= run(path, f"-{epochs}", epochs=epochs)[1]
-
-    full = standings(name)
-    for caution in (1, 2):
-        behind, shares, less_accurate = [], [], []
-        for seed in range(ORDERS):
-            shuffled = random.Random(seed).sample(order, len(order))
-            planner = RacePlanner(shuffled, sweep.hardware[0], Race(caution=caution), {})
-            finalists, keys = replayed(planner, recorded)
-            behind.append(full.score[finalists].min() / full.score.min() - 1)
-            less_accurate.append(full.mae[finalists].min() / full.mae.min() - 1)
-            shares.append(sum(recorded[key].spent_s for key in keys) / spent_s(grid))
-        print(
-            f"Caution {caution}: within 2% of {full.score.idxmin()} in "
-            f"{fmean(each <= 0.02 for each in behind):.1%} of orders, at worst {max(behind):.1%}.\n"
-            f"  Compute: {fmean(shares):.1%}, from {min(shares):.0%} to {max(shares):.0%}.\n"
-            f"  The finalists' best MAE is {fmean(less_accurate):.1%} above the grid's, "
-            f"at worst {max(less_accurate):.1%}."
+def replay(curves, race):
+    epochs = curves.groupby("model").epochs.max()
+    entrants = [
+        Entrant(name, count, naive=catalogue.entry(name).family == "naive")
+        for name, count in epochs.items()
+    ]
+    jobs = {
+        (row.model, row.epochs, row.station, row.repeat): JobSummary(
+            JobState.DONE, {}, row.mae, row.time_s, row.time_s + OVERHEAD_S
         )
-
-
-def replayed(planner, recorded):
-    """The finalists' names, and the keys of all the jobs that the race would have run."""
-    spec, finalists = planner.cases[0].spec, None
-    while finalists is None:
-        screens, finalists = planner.run([catalogue.entry(name) for name in spec.models])
-        planner.known.update({job.slot: recorded[job.job.key] for job in screens})
-    return [entry.name for entry in finalists], {job.job.key for job in screens}
+        for row in curves.itertuples()
+    }
+    full = curves[curves.epochs == curves.model.map(epochs)]
+    grid = full.groupby("model")[["mae", "time_s"]].mean()
+    scores = grid.apply(lambda row: score(row.mae, row.time_s, race.price), axis=1)
+    behind, shares = [], []
+    for seed in range(ORDERS):
+        finalists, spent_s = raced(entrants, jobs, shuffled_cases(curves, seed), race)
+        behind.append(scores[finalists].min() / scores.min() - 1)
+        shares.append(spent_s / (full.time_s + OVERHEAD_S).sum())
+    winner = scores.idxmin()
+    print(
+        f"At a price of {race.price:.0%} the grid picks {winner}, number "
+        f"{grid.time_s.rank(ascending=False)[winner]:.0f} of {len(grid)} from the slowest.\n"
+        f"  With an error rate of {race.error_rate:.0%}, the race is within 2% of it in "
+        f"{fmean(each <= TOLERANCE for each in behind):.1%} of orders, "
+        f"at worst {max(behind):.1%}.\n"
+        f"  Compute: {fmean(shares):.1%}, from {min(shares):.0%} to {max(shares):.0%}."
+    )
 
 
 if __name__ == "__main__":
-    {"live": live, "replay": replay}[sys.argv[1]](Path(sys.argv[2]))
+    curves = recorded(Path(sys.argv[1]))
+    for race in (Race(), Race(price=0), Race(error_rate=0.2)):
+        replay(curves, race)

@@ -21,8 +21,8 @@ def test_a_race_drops_the_hopeless_keeps_a_slow_starter_and_ranks_full_runs_only
     assert "round 1 (1 case, 1 of 20 epochs)" in dropped["Glutton"]
     assert "over the budget for time" in dropped["Glutton"]
     assert "a job failed" in dropped["Raiser"]
-    assert "round 2" in dropped["Hopeless"] and "of Steady's" in dropped["Hopeless"]
-    assert "round 4" in dropped["Steady"]
+    assert "round 2" in dropped["Hopeless"] and "a chance of 0.0%" in dropped["Hopeless"]
+    assert "above LateBloomer's" in dropped["Steady"]
     assert ranking["preferences"]["budgets"] == {"time": 2}
     assert "might win here" in " ".join(gapfarm("rank", "trial", "--price", "50%").out.split())
     assert ranking["preferences"]["price"] == 0.2

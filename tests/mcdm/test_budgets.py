@@ -103,7 +103,8 @@ CRITERIA["rss_mb"] = Criterion("rss_mb", "Resident memory", "MB", budget="rss", 
 
 from gapfarm.store.summaries import job_summaries
 from gapfarm.sweep.spec import Race
-from gapfarm_orchestrator.planning.racing.policy import FINAL, RoundScore, judge_round
+from gapfarm_orchestrator.planning.racing.entrants import Entrant
+from gapfarm_orchestrator.planning.racing.policy import run_race
 from gapfarm_orchestrator.report.tables.results import all_models
 from tests.commands import gapfarm
 from tests.mcdm.sweeps import MadeSweep
@@ -118,8 +119,9 @@ decision = made.decide(max_rss=500)
 print(all_models(decision.main, decision.preferences).columns)
 with made.db.read() as connection:
     jobs = job_summaries(connection, made.id)["orin"]
-field = {slot.split("/")[-2]: RoundScore.of([("hill", job)], 1, 0) for slot, job in jobs.items()}
-print(judge_round(field, FINAL, Race(max_rss=500), 1).dropped)
+field = {slot.split("/")[-2]: job for slot, job in jobs.items()}
+entrants = [Entrant(name) for name in field]
+print(run_race(entrants, ["hill"], Race(max_rss=500), lambda run, _: field[run.model]).dropped)
 """
 
 
@@ -133,6 +135,6 @@ def test_one_row_gives_a_criterion_its_options_its_checks_its_labels_and_a_races
         "Big rss_mb is 900 MB at port (limit 500 MB)",
         "on mae and rss_mb",
         "'Resident memory (MB)'",
-        "{'Big': 'it took 900 MB, over the budget for resident memory'}",
+        "{'Big': 'dropped after round 3 (1 case): it took 900 MB, over the budget for resident",
     ):
         assert expected in " ".join(said.split())

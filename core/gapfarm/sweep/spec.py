@@ -139,8 +139,10 @@ class Race(_RaceBudgets):
     """What a model must be good for to stay in a race: a price, and `max_time` and the like."""
 
     price: Price = DEFAULT_PRICE
+    error_rate: Annotated[float, Field(gt=0, lt=0.5)] = 0.05
+    """The chance, at most, that the race's pick scores over 2% worse than the full grid's."""
     caution: Positive = 1.0
-    """Scales the margin by which a model must trail to be dropped."""
+    """Scales every standard error."""
 
     @property
     def budgets(self) -> dict[str, float]:
@@ -232,7 +234,7 @@ class SweepSpec(QualityOptions, ReadOptions):
 
     def measures(self, role: str, repeat: int, *, sensor: bool) -> bool:
         """Whether a job is measured, on a class with or without a power sensor."""
-        if self.measure == "all" or role == "screen" or (sensor and self.follows_sensor):
+        if self.measure == "all" or (sensor and self.follows_sensor):
             return True
         if role in ("trial", "check"):
             return self.tune is not None and self.tune.objective == "price"

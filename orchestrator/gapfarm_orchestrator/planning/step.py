@@ -20,7 +20,7 @@ from gapfarm.sweep.spec import SweepSpec
 from gapfarm_orchestrator.planning.cases import CasePlan, cases
 from gapfarm_orchestrator.planning.deployed import deploy_jobs
 from gapfarm_orchestrator.planning.estimates import in_order
-from gapfarm_orchestrator.planning.racing.planner import RacePlanner
+from gapfarm_orchestrator.planning.racing.planner import race_jobs
 from gapfarm_orchestrator.planning.tuning.pools import studies
 from gapfarm_orchestrator.planning.tuning.study import Study
 
@@ -109,7 +109,7 @@ def plan(connection: Connection, sweep: SweepRow) -> Plan:
         entries = [catalogue.entry(name) for name in spec.models]
         found = known.get(hardware, {})
         if spec.race:
-            screens, finalists = RacePlanner(all_cases, hardware, spec.race, found).run(entries)
+            screens, finalists = race_jobs(all_cases, hardware, entries, spec.race, found)
             grid += screens
             entries = finalists or []
             complete &= finalists is not None

@@ -1,151 +1,162 @@
-"""Who stays in a race. No input or output, so that recorded runs can be replayed through it."""
+"""Who runs next in a race. No input or output, so that recorded runs can be replayed.
+
+Each model goes through the same rounds, at a pace of its own. The whole field is judged afresh each
+time, so a model that was left out comes back if those ahead of it fall behind, fail or break a
+budget, and the error rate holds for the race and not for a round.
+"""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
-from statistics import fmean
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 
-from gapfarm.criteria import CRITERIA, race_budgets
-from gapfarm.durations import format_duration
+import numpy as np
+
+from gapfarm.states import JobState
 from gapfarm.store.summaries import JobSummary
 from gapfarm.sweep.spec import Race
-from gapfarm_mcdm.price.budgets import Breach, find_breach
-from gapfarm_mcdm.price.rule import score
+from gapfarm_orchestrator.planning.racing import confidence
+from gapfarm_orchestrator.planning.racing.confidence import TOLERANCE
+from gapfarm_orchestrator.planning.racing.entrants import Entrant, Progress, Run
 
 
 @dataclass(frozen=True)
-class Round:
-    epochs: float
-    """The share of a model's epochs, and at least one."""
-    ninths: int
-    margin: float
-    """How far a model of average cost may trail and stay in. Infinite judges budgets only."""
+class Course:
+    """How far a race gets on the results so far."""
 
-    def cases(self, total: int) -> int:
-        """So many ninths of the sweep's cases, and no fewer than a sweep of nine would get."""
-        return min(max(self.ninths, math.ceil(total * self.ninths / 9), 1), total)
-
-
-ROUNDS = (
-    Round(epochs=0.0, ninths=0, margin=math.inf),
-    Round(epochs=0.2, ninths=1, margin=0.30),
-    Round(epochs=0.2, ninths=3, margin=0.08),
-    Round(epochs=1.0, ninths=1, margin=0.15),
-    Round(epochs=1.0, ninths=3, margin=0.02),
-    Round(epochs=1.0, ninths=6, margin=0.005),
-)
-FINAL = Round(epochs=1.0, ninths=9, margin=math.inf)
-"""The full protocol, in which a favourite can still fail or break a budget."""
-
-_PROJECTION_SLACK = 2.0
-"""A cost projected from a short fit counts its fixed part many times, so may be this far high."""
-
-
-@dataclass(frozen=True)
-class RoundScore:
-    """One model in one round. Costs are projected to the full protocol."""
-
-    mae: float
-    time_s: float
-    costs: Mapping[str, Sequence[tuple[str, float]]] = field(default_factory=dict)
-    """By criterion: the station and value of each job that measured it."""
-    brief: bool = False
-    """Whether it had fewer epochs than it would in full."""
-    gain: float = 0.0
-    """The share of its error that it has shed since its first epoch. Zero once fully trained."""
-
-    @classmethod
-    def of(
-        cls, runs: Sequence[tuple[str, JobSummary]], trained: float, gain: float
-    ) -> "RoundScore":
-        """Each run is a station and a success there, with the share `trained` of the epochs."""
-        costs = {
-            row.name: [
-                (station, run.costs[row.name] / (trained if row.accumulates else 1))
-                for station, run in runs
-                if row.name in run.costs
-            ]
-            for row in race_budgets().values()
-        }
-        return cls(
-            mae=fmean(run.mae or 0 for _, run in runs),
-            time_s=fmean(run.time_s or 0 for _, run in runs) / trained,
-            costs=costs,
-            brief=trained < 1,
-            gain=max(gain, 0) if trained < 1 else 0,
-        )
-
-
-@dataclass(frozen=True)
-class RoundResult:
+    rounds: dict[str, list[list[Run]]]
+    """By model: the jobs of each round that it has entered."""
     dropped: dict[str, str]
-    """Why each model that leaves the race does."""
-    pace_setter: str | None
-    """The model that the others had to keep up with."""
-    fitting: set[str]
-    """The models that are within the budgets so far."""
+    """When and why each model that is not in the running left it."""
+    finished: bool
 
 
-def judge_round(
-    models: Mapping[str, RoundScore],
-    stage: Round,
+class _Rounds:
+    """One model's way through them."""
+
+    def __init__(self, entrant: Entrant, total_cases: int) -> None:
+        self._naive, self._ahead = entrant.naive, entrant.rounds(total_cases)
+        self.entered: list[list[Run]] = []
+        self.jobs: dict[Run, int] = {}
+        """Each with the first round that has it."""
+
+    @property
+    def coming(self) -> set[Run]:
+        """The new jobs of the next round."""
+        return set(self._ahead[0]) - self.jobs.keys() if self._ahead else set()
+
+    def enter_next(self) -> None:
+        """And any after it that need no new job. A naive model costs nothing, so it enters all."""
+        self._enter()
+        while self._ahead and (self._naive or not self.coming):
+            self._enter()
+
+    def _enter(self) -> None:
+        self.entered.append(self._ahead.pop(0))
+        self.jobs = dict.fromkeys(self.entered[-1], len(self.entered)) | self.jobs
+
+
+def run_race(
+    entrants: Sequence[Entrant],
+    stations: Sequence[str],
     race: Race,
-    average_s: float,
-    barred: Collection[str] = (),
-) -> RoundResult:
-    """No model of `barred` may set the pace.
+    result: Callable[[Run, int], JobSummary | None],
+) -> Course:
+    """`stations` has each case's, in the race's order.
 
-    Keeping a cheap model costs little, so the margin is in inverse proportion to a model's time.
+    `result` takes a job and the first round that has it, and gives None until that job has ended.
     """
-    reasons = {}
-    for name, each in models.items():
-        if breach := _breach(name, each, race, _PROJECTION_SLACK if each.brief else 1):
-            reasons[name] = _over_budget(breach, brief=each.brief)
-    scores = {
-        name: score(each.mae, each.time_s, race.price)
-        for name, each in models.items()
-        if not _breach(name, each, race, slack=1)
-    }
-    best = min(
-        (name for name in scores if name not in barred), key=scores.__getitem__, default=None
-    )
-    if best:
-        for name, each in models.items():
-            # A model that is improving faster than the pace-setter may catch up by as much again.
-            credit = max(each.gain - models[best].gain, 0)
-            hoped = score(each.mae * (1 - credit), each.time_s, race.price)
-            margin = stage.margin * race.caution * max(average_s, 1) / max(each.time_s, 1)
-            if name not in reasons and hoped > scores[best] * (1 + margin):
-                reasons[name] = _trailing(best, hoped, scores[best], margin, credit)
-    if models:
-        reasons.pop(min(models, key=lambda name: models[name].mae), None)
-    return RoundResult(reasons, best, set(scores))
+    rounds = {entrant.name: _Rounds(entrant, len(stations)) for entrant in entrants}
+    entered = {name: own.entered for name, own in rounds.items()}
+    ended: dict[Run, JobSummary] = {}
+    dropped: dict[str, str] = {}
+    going_on, has_scores = set(rounds), False  # One epoch shows only failures and costs.
+    while going_on:
+        for name in going_on:
+            rounds[name].enter_next()
+        for run, number in (job for own in rounds.values() for job in own.jobs.items()):
+            if (found := result(run, number)) is None:
+                return Course(entered, dropped, finished=False)
+            ended[run] = found
+
+        everyone, cases = _progress(entrants, ended, len(stations))
+        coming = {name: own.coming for name, own in rounds.items() if own.coming}
+        running, reasons = _failures_and_budgets(everyone, stations, race)
+        going_on = coming.keys() - reasons.keys()
+        if running and (has_scores or not going_on):
+            going_on, reasons = _judge_scores(running, cases, coming, reasons, race)
+        has_scores = True
+        dropped = {
+            name: f"dropped after round {len(entered[name])} ({everyone[name]}): {reason}"
+            for name, reason in reasons.items()
+            if not everyone[name].entrant.naive  # Gains are measured from them.
+        }
+    return Course(entered, dropped, finished=True)
 
 
-def _trailing(best: str, hoped: float, pace: float, margin: float, credit: float) -> str:
-    credited = f", even with {credit:.0%} off for further training" if credit >= 0.01 else ""
+def _progress(
+    entrants: Sequence[Entrant], ended: Mapping[Run, JobSummary], total_cases: int
+) -> tuple[dict[str, Progress], list[int]]:
+    """With the cases that count: one that no model could run, for want of gaps, does not."""
+    void = {run.case for run in ended} - {run.case for run, job in ended.items() if job.ran}
+    results: dict[str, dict[Run, JobSummary]] = {entrant.name: {} for entrant in entrants}
+    for run, job in ended.items():
+        if run.case not in void:
+            results[run.model][run] = job
+    everyone = {each.name: Progress(each, results[each.name]) for each in entrants}
+    return everyone, [case for case in range(total_cases) if case not in void]
+
+
+def _failures_and_budgets(
+    everyone: Mapping[str, Progress], stations: Sequence[str], race: Race
+) -> tuple[dict[str, Progress], dict[str, str]]:
+    """The models that have results and no failure, and why any model is out."""
+    running, reasons = {}, {}
+    for name, own in everyone.items():
+        if any(job.state != JobState.DONE for job in own.results.values()):
+            reasons[name] = "a job failed"
+        elif own.results:
+            running[name] = own
+            if spending := own.over_budget(race.budgets, stations):
+                reasons[name] = spending
+    return running, reasons
+
+
+def _judge_scores(
+    running: Mapping[str, Progress],
+    cases: Sequence[int],
+    coming: Mapping[str, set[Run]],
+    out: Mapping[str, str],
+    race: Race,
+) -> tuple[set[str], dict[str, str]]:
+    """Who goes on, and why each model that is out is. Any other has finished, or waits its turn."""
+    forecast = confidence.forecast([own.projection(cases, race.price) for own in running.values()])
+    names, reasons = list(running), dict(out)
+    going_on = coming.keys() - running.keys() - out.keys()  # None of their cases has counted yet.
+    if fitting := [row for row, name in enumerate(names) if name not in out]:
+        leader = min(fitting, key=forecast.score.__getitem__)
+        # A model that has finished is ranked, so it cannot be lost.
+        rivals = [row for row in fitting if names[row] in coming and row != leader]
+        chances = forecast.chances(leader, race.caution)[rivals]
+        next_s = [running[names[row]].seconds(coming[names[row]]) for row in rivals]
+        kept = confidence.confidence_set(chances, np.array(next_s), race.error_rate)
+        pressing = [rivals[place] for place in confidence.most_pressing(kept, chances)]
+        going_on |= {names[row] for row in (leader, *pressing)} & coming.keys()
+        for place, row in enumerate(rivals):
+            if place not in kept:
+                behind = forecast.score[row] - forecast.score[leader]
+                reasons[names[row]] = _outscored(names[leader], behind, chances[place])
+
+    # Last of all, so that the ranking can say what the price and the budgets cost in accuracy.
+    closest = int(forecast.error.argmin())
+    finalists = [row for row, name in enumerate(names) if name not in reasons]
+    if not going_on and all(forecast.error[finalists] > forecast.error[closest] + TOLERANCE):
+        del reasons[names[closest]]
+        going_on = {names[closest]} & coming.keys()
+    return going_on, reasons
+
+
+def _outscored(leader: str, behind: float, chance: float) -> str:
     return (
-        f"it scored {hoped:.3f}{credited}, and had to be within {margin:.1%} of {best}'s {pace:.3f}"
+        f"its score was heading for {math.expm1(behind):.0%} above {leader}'s, "
+        f"with a chance of {chance:.1%} that it would end over {TOLERANCE:.0%} below"
     )
-
-
-def _breach(model: str, shown: RoundScore, race: Race, slack: float) -> Breach | None:
-    """The first, allowing `slack` for the costs that were projected."""
-    for budget, limit in race.budgets.items():
-        row = race_budgets()[budget]
-        allowed = limit * slack if row.accumulates else limit
-        if breach := find_breach(model, row.name, allowed, shown.costs.get(row.name, ())):
-            return breach
-    return None
-
-
-def _over_budget(breach: Breach, *, brief: bool) -> str:
-    row = CRITERIA[breach.what]
-    if row.unit == "W":
-        spent = f"drew {breach.value:.1f} W"
-    else:
-        amount = (
-            format_duration(breach.value) if row.unit == "s" else f"{breach.value:.0f} {row.unit}"
-        )
-        spent = f"would take about {amount}" if brief and row.accumulates else f"took {amount}"
-    return f"it {spent}, over the budget for {row.noun}"
