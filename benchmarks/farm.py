@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from subprocess import DEVNULL
 
 import psutil
+import psycopg
 import redis
 
 from benchmarks.toys import toy_farm
@@ -27,6 +28,8 @@ LEASE_S = 60
 SPAN = """SELECT min(started_at) AS first, max(ended_at) AS last, sum(time_s) AS model_s
 FROM attempt_results WHERE model IS NOT NULL"""
 TIMED = {"gaps": QUICK_GAPS, "measure": "all"}
+DONE = "SELECT count(*) AS n FROM jobs WHERE state = 'done' AND model IS NOT NULL"
+IN_USE = "SELECT sum(numbackends) FROM pg_stat_database"
 SESSIONS = "SELECT sessions FROM pg_stat_database WHERE datname = current_database()"
 
 
@@ -41,8 +44,7 @@ def stations(count):
 
 
 def wait_for_jobs(count):
-    done = "SELECT count(*) AS n FROM jobs WHERE state = 'done' AND model IS NOT NULL"
-    while sql(done)[0]["n"] < count:
+    while sql(DONE)[0]["n"] < count:
         time.sleep(1)
 
 
@@ -79,6 +81,7 @@ def forked_workers(farm, count):
     from gapfarm.settings import Settings
     from gapfarm.unattended import log_to_stderr
     from gapfarm_worker.__main__ import app
+    from gapfarm_worker.hardware import identity
     from gapfarm_worker.measurement import reference
 
     reference.ROUNDS = 10  # A hundred whole reference jobs would take these cores for minutes.
@@ -86,6 +89,7 @@ def forked_workers(farm, count):
     def work(name):
         sys.stderr = (farm.folder / f"{name}.log").open("w", buffering=1)
         log_to_stderr(Settings.from_env())
+        identity.host = lambda: name  # Each stands for a board of its own.
         app(["--name", name, "--no-torch", "--slots=1", f"--parent={os.getppid()}"])
 
     gc.freeze()
@@ -103,8 +107,8 @@ def forked_workers(farm, count):
 
 
 def crowd(workers=100):
-    """Four jobs of 10 to 40 s for each worker, with PostgreSQL's default of 100 connections."""
-    naps = {f"Nap{number}": {"seconds": 10 + 30 * number / 39} for number in range(40)}
+    """Four jobs of 30 to 120 s for each worker, with PostgreSQL's default of 100 connections."""
+    naps = {f"Nap{number}": {"seconds": 30 + 90 * number / 39} for number in range(40)}
     keys = {"models": "naps", "params": naps, "repeats": workers // 10, **TIMED}
     keys["variables"] = ["air_temp", "rel_humidity"]  # Scoring wind would fill these few cores.
     with toy_farm(LEASE_S) as farm, forked_workers(farm, workers):
@@ -113,13 +117,20 @@ def crowd(workers=100):
         time.sleep(10)
         [after] = sql(SESSIONS)
         gapfarm("run", write_sweep(farm.folder, stations(1), **keys), "--detach")
-        wait_for_jobs(4 * workers)
+        in_use = []
+        with psycopg.connect(farm.settings["GAPFARM_DATABASE_URL"], autocommit=True) as watcher:
+            while watcher.execute(DONE).fetchone()[0] < 4 * workers:
+                in_use += watcher.execute(IN_USE).fetchone()
+                time.sleep(0.2)
         count, [span] = len(finished()), sql(SPAN)
-        refused = sum("too many" in farm.log(f"worker{number}") for number in range(workers))
+        refused = farm.postgres.log.read_text().count("too many clients")
     speed_up = span["model_s"] / (span["last"] - span["first"])
     opened = (after["sessions"] - before["sessions"]) / 10 / workers
     print(f"{count} sleeping jobs on {workers} workers: {speed_up / workers:.0%} of the ideal")
-    print(f"Workers refused one of {limit['max_connections']} connections: {refused}")
+    print(
+        f"Of {limit['max_connections']} connections, {statistics.median(in_use):.0f} are usually "
+        f"in use, and {max(in_use)} at most. {refused} had to wait."
+    )
     print(f"An idle worker opens {opened:.2f} a second")
 
 

@@ -1,5 +1,8 @@
 """Connections to SQLite or PostgreSQL, which the rest of the store treats alike."""
 
+import random
+import re
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -24,6 +27,10 @@ from gapfarm.settings import Settings
 from gapfarm.store import schema, tables
 
 T = TypeVar("T")
+
+_FULL = re.compile("too many (clients|connections)|remaining connection slots")
+"""How PostgreSQL refuses a connection for want of room. libpq passes on no code with it."""
+_WAIT_FOR_ROOM_S = 15
 
 
 class now(FunctionElement[float]):
@@ -136,10 +143,21 @@ class Database:
     @contextmanager
     def _connect(self) -> Iterator[Connection]:
         try:
-            with self.engine.connect() as connection:
+            with self._connect_when_free() as connection:
                 yield connection
         except exc.DBAPIError as error:
             raise self._explained(error) from None
+
+    def _connect_when_free(self) -> Connection:
+        """Each use is brief, so a server that a crowd of workers has filled soon has room again."""
+        deadline = time.monotonic() + _WAIT_FOR_ROOM_S
+        while True:
+            try:
+                return self.engine.connect()
+            except exc.OperationalError as error:
+                if not _FULL.search(str(error.orig)) or time.monotonic() > deadline:
+                    raise
+            time.sleep(random.SystemRandom().uniform(0.05, 0.5))
 
     def _explained(self, error: exc.DBAPIError) -> Exception:
         reason = self.settings.redact(str(error.orig).strip().splitlines()[0])

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, exists, or_, select, true
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, exists, or_, select, true
 
 from gapfarm.states import AttemptOutcome, Cause, JobState
 from gapfarm.store import turns
@@ -45,6 +45,34 @@ class AttemptResult:
     artifacts: Mapping[str, bytes] = field(default_factory=dict)
 
 
+def _unlocked(which: ColumnElement[bool]) -> ColumnElement[bool]:
+    """Locks the matching jobs, passing over any that another transaction is changing."""
+    free = select(jobs.c.id).where(which).with_for_update(skip_locked=True, key_share=True)
+    return jobs.c.id.in_(free.correlate(None))
+
+
+# Built once, since that takes longer than running them.
+_FIRST_UNCLAIMED = (
+    select(jobs.c.id)
+    .where(jobs.c.id.in_(bindparam("ids", expanding=True)), jobs.c.state == JobState.QUEUED)
+    .order_by(jobs.c.remeasures, jobs.c.id)
+    .limit(1)
+    .with_for_update(skip_locked=True, key_share=True)
+)
+_CLAIM = (
+    jobs.update()
+    .where(jobs.c.id == bindparam("job"), _unlocked(jobs.c.id == bindparam("job")))
+    .where(READY, has_taker(TAKER.c.id == bindparam("taker")))
+    .values(
+        state=JobState.RUNNING,
+        attempts=jobs.c.attempts + 1,
+        lease_until=now() + bindparam("lease_s"),
+        published_at=None,
+    )
+    .returning(jobs)
+)
+
+
 def due(connection: Connection, hardware: str, republish_s: float) -> list[int]:
     """The ids to publish now, so that each idle worker of a class has a message to take."""
     ids = [job.id for job in turns.next_for_idle(connection, hardware)]
@@ -61,29 +89,16 @@ def claim_next(
 ) -> JobRow | None:
     """Take the job whose turn it is. A worker that is running others is `in_company`."""
     lock_name(connection, f"host {worker.host}")
-    for waiting in turns.next_for(connection, worker):
-        # Its rows may not show all that it runs, as when their sweep has just been deleted.
-        if in_company and waiting.alone:
-            break
-        if job := claim(connection, waiting.id, worker, lease_s):
-            return job
-    return None
+    # Its rows may not show all that it runs, as when their sweep has just been deleted.
+    ids = [job.id for job in turns.next_for(connection, worker) if not (in_company and job.alone)]
+    job_id = connection.scalar(_FIRST_UNCLAIMED, {"ids": ids}) if ids else None
+    return None if job_id is None else claim(connection, job_id, worker, lease_s)
 
 
 def claim(connection: Connection, job_id: int, worker: WorkerRow, lease_s: float) -> JobRow | None:
     """Take a queued job, unless another worker was quicker. `attempts` is then the fence."""
-    take = (
-        jobs.update()
-        .where(jobs.c.id == job_id, _unlocked(jobs.c.id == job_id))
-        .where(READY, has_taker(TAKER.c.id == worker.id))
-        .values(
-            state=JobState.RUNNING,
-            attempts=jobs.c.attempts + 1,
-            lease_until=now() + lease_s,
-            published_at=None,
-        )
-    )
-    row = connection.execute(take.returning(jobs)).mappings().first()
+    given = {"job": job_id, "taker": worker.id, "lease_s": lease_s}
+    row = connection.execute(_CLAIM, given).mappings().first()
     if row is None:
         return None
     job = JobRow(**row)
@@ -230,12 +245,6 @@ def reap(connection: Connection, *, alone: bool = False) -> list[int]:
         error = f"its worker vanished (loss {job.losses + 1})"
         finish(connection, job, AttemptResult(Cause.LOST, error))
     return [job.id for job in lost]
-
-
-def _unlocked(which: ColumnElement[bool]) -> ColumnElement[bool]:
-    """Locks the matching jobs, passing over any that another transaction is changing."""
-    free = select(jobs.c.id).where(which).with_for_update(skip_locked=True, key_share=True)
-    return jobs.c.id.in_(free.correlate(None))
 
 
 def _owned(job: JobRow) -> ColumnElement[bool]:

@@ -25,7 +25,7 @@ from gapfarm.store.tables import (
     workers,
 )
 
-_CHOICES = 4
+_CHOICES = 32
 """Workers on other machines may be claiming the first few jobs at this very moment."""
 
 Rows: TypeAlias = Sequence[Any]

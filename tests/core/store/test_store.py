@@ -1,17 +1,20 @@
 """One suite that both databases pass."""
 
+import threading
+
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlmodel import SQLModel
 
-from gapfarm.errors import FarmError
-from gapfarm.store import actions, links, queue, tables
+from gapfarm.errors import FarmError, Unreachable
+from gapfarm.store import actions, database, links, queue, tables
 from gapfarm.store.database import Database
 from gapfarm.store.queue import AttemptResult
 from gapfarm_orchestrator.sweeps.submission import Submission
 from tests.commands import gapfarm, refusal, results, sql, weather, write_sweep
 from tests.core.store.rows import add_worker
+from tests.servers import Postgres
 
 RESULT_COLUMNS = """sweep job_id kind state model station scenario repeat tuned params hardware
 worker attempts hidden_cells mae rmse r2 n_parameters fit_s impute_s time_s power_w energy_j
@@ -46,6 +49,19 @@ def test_a_database_of_a_later_release_is_refused(db):
         connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
     with pytest.raises(FarmError, match="upgrade gapfarm here"):
         Database.open()
+
+
+def test_a_full_server_is_waited_for_but_not_for_ever(monkeypatch):
+    with Postgres("max_connections=1", "superuser_reserved_connections=0") as server:
+        monkeypatch.setenv("GAPFARM_DATABASE_URL", server.url)
+        db = Database.open()
+        with db.read() as holder, pytest.MonkeyPatch.context() as patch:
+            patch.setattr(database, "_WAIT_FOR_ROOM_S", 0.1)
+            with pytest.raises(Unreachable, match="too many clients"):
+                Database.open()
+            threading.Timer(1, holder.close).start()
+            patch.undo()
+            assert sql("SELECT count(*) AS n FROM jobs") == [{"n": 0}]
 
 
 def test_a_job_waits_for_its_mask_is_claimed_once_and_a_stale_attempt_cannot_write(
