@@ -7,6 +7,7 @@ scenarios are fixed. `benchmarks/coverage.py` measures how often the intervals h
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -35,6 +36,7 @@ class Noise:
     by_repeat: Floats
     cost_by_repeat: Floats
     by_gap: Floats
+    """Condensed to no more rows than there are models."""
     log_mae: Floats
     """Not a residual: each model's own error, with a row per case."""
     repeats: int
@@ -44,9 +46,8 @@ class Noise:
     def draws(self, contrasts: Floats, elasticity: Floats | float = 0.0) -> Floats:
         """Draws of the sampling error in `log(MAE * cost**elasticity) @ contrasts`."""
         by_gap, by_repeat = self._residuals(contrasts, elasticity)
-        generator = np.random.default_rng(0)
-        draws = _multiply(by_gap, self.gap_freedom, generator)
-        return draws + _multiply(by_repeat, self.repeats - 1, generator)
+        draws = _multiply(by_gap, self.gap_freedom, seed=0)
+        return draws + _multiply(_condensed(by_repeat), self.repeats - 1, seed=1)
 
     def standard_errors(self, contrasts: Floats, elasticity: Floats | float) -> Floats:
         return np.linalg.norm(np.vstack(self._residuals(contrasts, elasticity)), axis=0)
@@ -87,12 +88,22 @@ class Noise:
         return np.where(proven, lead, -np.inf)
 
 
-def _multiply(residuals: Floats, freedom: float, generator: np.random.Generator) -> Floats:
+def _condensed(residuals: Floats) -> Floats:
+    """Normal multipliers on the triangular factor give the same law, from far fewer rows."""
+    return np.asarray(np.linalg.qr(residuals, mode="r"))
+
+
+def _multiply(residuals: Floats, freedom: float, seed: int) -> Floats:
     """Student's multipliers, not normal ones: a spread seen in a few samples may be too small."""
-    # Normal multipliers on the triangular factor give the same law, from far fewer numbers.
-    residuals, freedom = np.asarray(np.linalg.qr(residuals, mode="r")), max(freedom, 1)
-    widening = np.sqrt(freedom / generator.chisquare(freedom, (DRAWS, 1)))
-    return widening * (generator.standard_normal((DRAWS, len(residuals))) @ residuals)
+    freedom = max(freedom, 1)
+    widening = np.sqrt(freedom / np.random.default_rng(seed).chisquare(freedom, (DRAWS, 1)))
+    return widening * (_normal(len(residuals), seed) @ residuals)
+
+
+@lru_cache(maxsize=8)
+def _normal(width: int, seed: int) -> Floats:
+    """Every station and variable of a ranking asks for these again."""
+    return np.random.default_rng([seed, 1]).standard_normal((DRAWS, width))
 
 
 def count_repeats(arrays: ResultArrays) -> int:
@@ -112,7 +123,7 @@ def noise_of(arrays: ResultArrays, cost: str) -> Noise | None:
     return Noise(
         by_repeat=_repeat_residuals(arrays, mae) / mean_mae,
         cost_by_repeat=_repeat_residuals(arrays, costs) / mean_cost,
-        by_gap=by_gap / mean_mae,
+        by_gap=_condensed(by_gap / mean_mae),
         log_mae=np.log(np.maximum(mae.T, TINY)),
         repeats=repeats,
         gap_freedom=freedom,
