@@ -92,6 +92,12 @@ def can_advance(connection: Connection, sweep_id: int) -> bool:
     return bool(connection.scalar(select(jobs.c.id).where(in_sweep(sweep_id), moving).limit(1)))
 
 
+def has_unfinished_jobs(connection: Connection, sweep_id: int) -> bool:
+    left = select(jobs.c.id).join(links).where(links.c.sweep_id == sweep_id)
+    newest = left.where(jobs.c.state.in_(UNFINISHED)).order_by(links.c.job_id.desc()).limit(1)
+    return connection.scalar(newest) is not None
+
+
 def awaits_a_rerun(connection: Connection, sweep_id: int, *, trials_only: bool = False) -> bool:
     """Whether a job of the sweep has ended once, and is to end again."""
     has_ended = exists().where(

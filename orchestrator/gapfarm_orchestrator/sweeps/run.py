@@ -12,6 +12,7 @@ from gapfarm.errors import FarmError, GapfarmError, InputError, Unreachable
 from gapfarm.measurement import readable
 from gapfarm.states import SweepState
 from gapfarm.store.database import Database
+from gapfarm.store.progress import has_unfinished_jobs
 from gapfarm.store.sweeps import find_sweep
 from gapfarm.store.tables import UNASSIGNED
 from gapfarm.unattended import until_reachable
@@ -98,8 +99,20 @@ class SweepRun:
                 if status.state == SweepState.WAITING:
                     self._refuse_other_classes(status.unserved, own=self._local.hardware())
             # Looking takes the CPU from a local worker's jobs, so keep it to a small share.
-            rest_s = _LOCAL_LOOK_S if self._local else _REMOTE_LOOK_S
-            time.sleep(max(rest_s, min(20 * (time.monotonic() - started), 5)))
+            self._rest(min(20 * (time.monotonic() - started), 5))
+
+    def _rest(self, seconds: float) -> None:
+        """But only while the sweep has jobs left, or its workers would wait for the next ones."""
+        glance_s = _LOCAL_LOOK_S if self._local else _REMOTE_LOOK_S
+        deadline = time.monotonic() + seconds
+        time.sleep(glance_s)
+        while time.monotonic() < deadline and not self._has_run_out():
+            time.sleep(glance_s)
+
+    def _has_run_out(self) -> bool:
+        with suppress(Unreachable), self.db.read() as connection:
+            return not has_unfinished_jobs(connection, find_sweep(connection, self.name).id)
+        return True
 
     def _is_stuck(self, status: Status) -> bool:
         """On a farm, another worker or planner may yet join that can do what these cannot."""
