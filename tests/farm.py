@@ -17,7 +17,7 @@ from tests.worker.boards import quiet_machine
 
 LEASE_S = 3
 PATIENCE_S = 90
-WORKER = [sys.executable, Path(__file__).with_name("short_reference.py"), "gapfarm_worker"]
+WORKER = [sys.executable, Path(__file__).with_name("quick_worker.py"), "gapfarm_worker"]
 
 
 def until(condition, within_s=PATIENCE_S):
