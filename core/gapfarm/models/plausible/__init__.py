@@ -74,8 +74,9 @@ def draws(
     closest: Imputation, visible: Series, neighbours: Series | None = None, count: int = DRAWS
 ) -> Iterator[Floats]:
     """Ways that the record may have gone, each as rows × variables."""
+    # A column at a time, since its draws take less memory than what makes them.
     columns = [
-        _column_draws(index, closest, visible, neighbours, count)
+        list(_column_draws(index, closest, visible, neighbours, count))
         for index in range(len(visible.variables))
     ]
     missing = np.isnan(visible.values)

@@ -5,12 +5,13 @@ and the stand-in's errors there are one draw. They keep the record's own roughne
 rhythm. Where the model has bounds, the errors are scaled to them, and added to the model's values.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 from math import gcd
 
 import numpy as np
 
-from gapfarm.arrays import Floats, Ints
+from gapfarm.arrays import Bools, Floats, Ints
 from gapfarm.data.series import Series
 from gapfarm.durations import DAY_S
 from gapfarm.models.interface import Imputation
@@ -37,8 +38,9 @@ def draw_column(
     clues, target = clues_for(name, visible, neighbours), warp.forward(column)
     taught = np.isfinite(clues[~missing]).mean(axis=0) > 0.25
     present = np.column_stack([Sums(clue).count(gaps) > gaps.length / 2 for clue in clues.T])
+    explained = _explainer(target, clues, visible.step_s)
     stand_ins = [
-        StandIn(target, clues[:, sources], gaps[which], visible.step_s)
+        StandIn(target, explained(sources), clues[:, sources], gaps[which], visible.step_s)
         for sources, which in cases(present & taught, MOST_CASES)
     ]
     rows = np.concatenate([each.gaps.rows for each in stand_ins])
@@ -59,10 +61,11 @@ def draw_column(
 class StandIn:
     """Fills `gaps` by the daily cycle, a regression on `clues`, the flanks' level and the ends."""
 
-    def __init__(self, column: Floats, clues: Floats, gaps: Stretches, step_s: int) -> None:
-        self.gaps, self.step_s = gaps, step_s
+    def __init__(
+        self, column: Floats, explained: Floats, clues: Floats, gaps: Stretches, step_s: int
+    ) -> None:
+        self.gaps, self.explained = gaps, explained
         self.day = DAY_S // gcd(DAY_S, step_s) if step_s < DAY_S else 1
-        self.explained = _explained(column, clues, step_s)
         self.residuals = column - self.explained
         lent = np.where(np.isfinite(clues).all(axis=1), self.residuals, np.nan)
         enough = np.isfinite(lent).sum() >= np.isfinite(column).sum() / 10
@@ -127,16 +130,24 @@ class StandIn:
         return left, right, np.sqrt(unexplained * variance / len(fast))
 
 
-def _explained(column: Floats, clues: Floats, step_s: int) -> Floats:
-    """The daily cycle, and what a ridge regression on the clues' anomalies adds to it."""
+def _explainer(column: Floats, clues: Floats, step_s: int) -> Callable[[Bools], Floats]:
+    """From some of the clues to the daily cycle, plus a ridge regression on their anomalies."""
     cycle, seen = daily_cycle(column, step_s), np.flatnonzero(np.isfinite(column))
-    if not clues.size:
-        return cycle
-    anomalies = np.column_stack([interpolate(c - daily_cycle(c, step_s)) for c in clues.T])
-    rows = seen[np.isfinite(clues[seen]).all(axis=1)]
-    rows = rows[:: len(rows) // FITTED_ROWS + 1]
-    gram = anomalies[rows].T @ anomalies[rows] + (1 + len(rows) / 1000) * np.eye(clues.shape[1])
-    return cycle + anomalies @ np.linalg.solve(gram, anomalies[rows].T @ (column - cycle)[rows])
+
+    @cache
+    def anomaly(source: int) -> Floats:
+        return interpolate(clues[:, source] - daily_cycle(clues[:, source], step_s))
+
+    def explained(sources: Bools) -> Floats:
+        if not sources.any():
+            return cycle
+        anomalies = np.column_stack([anomaly(source) for source in np.flatnonzero(sources)])
+        rows = seen[np.isfinite(clues[:, sources][seen]).all(axis=1)]
+        rows = rows[:: len(rows) // FITTED_ROWS + 1]
+        gram = anomalies[rows].T @ anomalies[rows] + (1 + len(rows) / 1000) * np.eye(sources.sum())
+        return cycle + anomalies @ np.linalg.solve(gram, anomalies[rows].T @ (column - cycle)[rows])
+
+    return explained
 
 
 def _whole_days(column: Floats, day: int) -> tuple[Ints, Floats]:
