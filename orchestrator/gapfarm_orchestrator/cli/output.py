@@ -15,6 +15,8 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON documen
 CsvOption = Annotated[bool, typer.Option("--csv", help="Print CSV.")]
 
 _PIPED_WIDTH = 160
+_MOST_FITTED_ROWS = 300
+"""Fitting a table to the screen takes 2 ms a row."""
 
 
 def console(*, stderr: bool = False) -> "Console":
@@ -46,11 +48,28 @@ def table(
         title=title, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False
     )
     for index, name in enumerate(columns):
-        numeric = any(isinstance(row[index], int | float) for row in rows)
+        numeric = _has_numbers(row[index] for row in rows)
         result.add_column(name, justify="right" if numeric else "left", overflow="fold")
     for row in rows:
         result.add_row(*map(_cell, row))
     return result
+
+
+def print_table(columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+    """A long one has a line for each row, however narrow the screen."""
+    if len(rows) <= _MOST_FITTED_ROWS:
+        console().print(table(columns, rows))
+        return
+    padded = []
+    for name, values in zip(columns, zip(*rows, strict=True), strict=True):
+        cells = [name, *(" ".join(_cell(value).split()) for value in values)]
+        pad, width = str.rjust if _has_numbers(values) else str.ljust, max(map(len, cells))
+        padded.append([pad(cell, width) for cell in cells])
+    print("\n".join("   ".join(line).rstrip() for line in zip(*padded, strict=True)))
+
+
+def _has_numbers(values: Iterable[Any]) -> bool:
+    return any(isinstance(value, int | float) for value in values)
 
 
 def _cell(value: Any) -> str:

@@ -12,10 +12,9 @@ from gapfarm.files import write_csv
 from gapfarm_orchestrator.cli.output import (
     CsvOption,
     JsonOption,
-    console,
     print_json,
+    print_table,
     say,
-    table,
 )
 
 if TYPE_CHECKING:
@@ -78,4 +77,4 @@ def _print(rows: "Rows", as_json: bool, as_csv: bool, shown: Sequence[str] | Non
         write_csv(sys.stdout, rows.columns, rows.flat())
     else:
         rows = rows if shown is None else rows.select(shown)
-        console().print(table(rows.columns, rows.flat()))
+        print_table(rows.columns, rows.flat())

@@ -157,3 +157,11 @@ def test_a_class_learns_its_pace_which_orders_jobs_and_gives_the_time_left(db, w
     left_s = gapfarm("status", "longer", "--json").json["left_s"]
     assert left_s == pytest.approx(3 * 2 * (10 + 100), rel=0.1)
     assert f"About {left_s / 3600:.2g} worker-hours" in forecast
+
+
+def test_a_long_table_has_a_line_for_each_row_with_its_numbers_aligned():
+    query = """WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 400)
+    SELECT i, '[b]a' || char(10) || 'b' AS text, nullif(i, 1) / 8.0 AS share FROM n"""
+    lines = gapfarm("sql", query).out.splitlines()
+    assert lines[:3] == ["  i   text     share", "  1   [b]a b       –", "  2   [b]a b    0.25"]
+    assert len(lines) == 401

@@ -7,9 +7,9 @@ size that is the model's own. So every comparison is paired by case, and a diffe
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
-from scipy.special import ndtr
 
 from gapfarm.arrays import Bools, Floats
 
@@ -51,7 +51,7 @@ class Forecast:
         """That each will score better than the leader, by more than the tolerance."""
         needed = self.score - self.score[leader] + math.log1p(TOLERANCE)
         spread = caution * np.sqrt(self.variance + self.variance[leader])
-        chances: Floats = ndtr(-needed / np.maximum(spread, 1e-12))
+        chances = np.array([NormalDist().cdf(z) for z in -needed / np.maximum(spread, 1e-12)])
         chances[leader] = 0
         return chances
 
