@@ -67,3 +67,4 @@ bench: install
 	$(BIN)/python -m benchmarks.ranking
 	$(BIN)/python -m benchmarks.reading
 	$(BIN)/python -m benchmarks.filling
+	$(BIN)/python -m benchmarks.commands
