@@ -26,8 +26,9 @@ demo: install
 	$(BIN)/gapfarm demo
 
 # Three processes keep two cores busy, since the tests of a farm spend much of their time waiting.
+# In the files' own order those long tests come first, and not as a tail on one core.
 test: install
-	$(BIN)/pytest --numprocesses 3 --dist loadfile
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 lint: install
 	$(BIN)/ruff check .

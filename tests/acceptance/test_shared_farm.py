@@ -171,20 +171,16 @@ def test_a_sweep_whose_planning_raises_is_set_aside_and_serve_goes_on(farm, tmp_
         library.Farm().sweep("faulty").wait()
 
 
-@pytest.mark.parametrize(
-    ("settings", "reason"),
-    [({"MOVING_REVISION": "2"}, "has revision 2"), ({"PYTHONPATH": ""}, "lacks it")],
-)
-def test_serve_leaves_alone_a_sweep_whose_plug_in_it_does_not_have(
-    farm, tmp_path, settings, reason
-):
+def test_serve_leaves_alone_a_sweep_whose_plug_in_it_does_not_have(farm, tmp_path):
     farm.workers("one", torch=True)
     submit(tmp_path, models="Moving", tune=TPE)
     until(lambda: status().state == "planning")
     jobs = sql("SELECT id, key FROM jobs ORDER BY id")
-    farm.serve(**settings)
-    [problem] = until(lambda: status().problems)
-    assert "revision 1 of Moving" in problem and reason in problem
+    wrong = {"has revision 2": {"MOVING_REVISION": "2"}, "lacks it": {"PYTHONPATH": ""}}
+    for reason, settings in wrong.items():
+        farm.serve(**settings)
+        [problem] = until(lambda reason=reason: [p for p in status().problems if reason in p])
+        assert "revision 1 of Moving" in problem
     time.sleep(1.5)
     assert sql("SELECT id, key FROM jobs ORDER BY id") == jobs
 
