@@ -45,9 +45,11 @@ class _Rounds:
         return set(self._ahead[0]) - self.jobs.keys() if self._ahead else set()
 
     def enter_next(self) -> None:
-        """And any after it that need no new job. A naive model costs nothing, so it enters all."""
+        """And any after it that need no new job."""
+        # A naive model costs nothing, and shows how hard each case is.
+        to_the_end = self._naive and bool(self.entered)
         self._enter()
-        while self._ahead and (self._naive or not self.coming):
+        while self._ahead and (to_the_end or not self.coming):
             self._enter()
 
     def _enter(self) -> None:
