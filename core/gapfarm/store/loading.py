@@ -8,10 +8,11 @@ from typing import Any
 from sqlalchemy import Column, Connection, Table, select
 
 from gapfarm.measurement import HardwareFacts
-from gapfarm.states import UNFINISHED, AttemptOutcome, JobState
+from gapfarm.states import AttemptOutcome, JobState
 from gapfarm.store.artifacts import is_stored
 from gapfarm.store.contents import TABLES, Row
 from gapfarm.store.database import lock_name, now
+from gapfarm.store.progress import has_unfinished_jobs
 from gapfarm.store.sweeps import in_sweep, refresh_demand, save_sweep
 from gapfarm.store.tables import attempts, hardware_classes, jobs, series, sweeps, workers
 from gapfarm.store.workers import hardware_facts
@@ -42,9 +43,8 @@ class Loading:
             for batch in _batches(rows):
                 self._insert(table, batch)
         [sweep_id] = self._ids[sweeps.c.id].values()
-        waiting = select(jobs.c.id).where(in_sweep(sweep_id), jobs.c.state.in_(UNFINISHED))
         planned = self.connection.scalar(select(sweeps.c.planned).where(sweeps.c.id == sweep_id))
-        unfinished = not planned or bool(self.connection.scalar(waiting.limit(1)))
+        unfinished = not planned or has_unfinished_jobs(self.connection, sweep_id)
         save_sweep(self.connection, self.own["name"], paused=unfinished)
         refresh_demand(self.connection, in_sweep(sweep_id))
 
