@@ -2,6 +2,7 @@
 
 import re
 from datetime import timedelta, timezone, tzinfo
+from functools import lru_cache
 from typing import ClassVar, Literal
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -28,11 +29,15 @@ class ReadOptions(BaseModel):
     station: str | None = None
     """Picks one station of a table that holds several."""
 
-    zone_overrules_file: ClassVar[bool] = True
+    overrules_file: ClassVar[bool] = True
+
+    def as_defaults(self) -> "ReadOptions":
+        """For one of several files: each option holds only where the file leaves it open."""
+        return _Defaults(**dict(self))
 
     def shared(self) -> "ReadOptions":
         """What also holds for a neighbour's file. Its columns and units are its own."""
-        return _NeighbourOptions(time_zone=self.time_zone, date_order=self.date_order)
+        return _Defaults(time_zone=self.time_zone, date_order=self.date_order)
 
     @field_validator("time_zone")
     @classmethod
@@ -47,12 +52,13 @@ class ReadOptions(BaseModel):
         return order.lower() if isinstance(order, str) else order
 
 
-class _NeighbourOptions(ReadOptions):
-    """The zone was given for another station, so it holds only if this file states none."""
+class _Defaults(ReadOptions):
+    """They may have been given with another file in mind."""
 
-    zone_overrules_file = False
+    overrules_file = False
 
 
+@lru_cache
 def find_zone(name: str) -> tzinfo:
     """The zone for a name such as "America/Bogota", "UTC" or "UTC-05:00"."""
     if name.strip() and (match := _OFFSET.fullmatch(name.strip())):

@@ -14,7 +14,8 @@ from gapfarm.data.options import find_zone
 from gapfarm.data.original import Original
 from gapfarm.data.reference.aligned import AlignedReference
 from gapfarm.data.units import UNITS, Unit
-from gapfarm.data.variables import WIND
+from gapfarm.data.variables import STANDARD, WIND
+from gapfarm.durations import DAY_S, HOUR_S
 from gapfarm.errors import unknown
 
 
@@ -66,6 +67,11 @@ class Column:
     flags: NDArray[np.uint8]
     increments: Floats | None = None
     """Where `raw` is a running total of rain: what each row added to it, in the file's unit."""
+    ends_at_stamp: bool = False
+    """Whether the file says that each value covers the step before its stamp, as a logger's
+    average does. See `Record.is_dated` and `Record.covers_step`."""
+    inherited: Bools | None = None
+    """The cells whose flags are those of an earlier fill, and so outlast the next checks."""
 
     @classmethod
     def empty(cls, source: str, unit: str | None, conversion: Unit | None, length: int) -> "Column":
@@ -128,8 +134,13 @@ class Column:
 
     def at(self, rows: Ints) -> "Column":
         """A shorter column, of these cells."""
-        increments = None if self.increments is None else self.increments[rows]
-        return replace(self, raw=self.raw[rows], flags=self.flags[rows], increments=increments)
+        return replace(
+            self,
+            raw=self.raw[rows],
+            flags=self.flags[rows],
+            increments=None if self.increments is None else self.increments[rows],
+            inherited=None if self.inherited is None else self.inherited[rows],
+        )
 
     def spread(self, rows: Ints, length: int) -> "Column":
         """A longer column with these cells at `rows`, and missing cells between them."""
@@ -144,6 +155,7 @@ class Column:
             raw=placed(self.raw, np.nan),
             flags=placed(self.flags, Flag.MISSING),
             increments=None if self.increments is None else placed(self.increments, np.nan),
+            inherited=None if self.inherited is None else placed(self.inherited, False),
         )
 
 
@@ -152,7 +164,7 @@ class Record:
     """One station: two or more rows in ascending order, and a column for each variable."""
 
     times: Ints
-    """Seconds since 1970 on the file's clock, without its summer time."""
+    """Seconds since 1970 on the station's clock, without its summer time."""
     summer_s: Ints
     """What the file's clock adds to each of `times`."""
     step_s: int
@@ -160,6 +172,7 @@ class Record:
     utc_offset_s: int | None = None
     """How far the clock of `times` is ahead of UTC, where known."""
     time_zone: str | None = None
+    """The station's, which its file need not keep: many are in UTC."""
     notes: tuple[str, ...] = ()
     """What the user should know about how the file was read."""
     originals: tuple[Original, ...] = ()
@@ -184,6 +197,34 @@ class Record:
         return (self.times + self.summer_s).astype("datetime64[s]")
 
     @property
+    def station_summer_s(self) -> Ints:
+        """What the station's own clock, by which its days run, adds to each of `times`."""
+        if self.time_zone and self.utc_offset_s is not None:
+            return self._zones_summer_s(self.times)
+        # With no zone, the file's clock is the station's if it is off by no more than summer time.
+        least, most = self.summer_s.min(), self.summer_s.max()
+        is_summer = least < most and (self.utc_offset_s is None or 0 <= least < most <= HOUR_S)
+        return self.summer_s if is_summer else np.zeros_like(self.summer_s)
+
+    @property
+    def station_stamps(self) -> NDArray[np.datetime64]:
+        """On the station's own clock, as every output has them."""
+        return (self.times + self.station_summer_s).astype("datetime64[s]")
+
+    @property
+    def is_dated(self) -> bool:
+        """Whether each row stands for the day, or the month, of its date, and does not end it."""
+        ends = any(column.ends_at_stamp for column in self.columns.values())
+        return self.step_s >= DAY_S and not ends
+
+    def covers_step(self, name: str) -> bool:
+        """Whether a column's values tell of the time since the row before, and not of a moment."""
+        if self.step_s >= DAY_S:
+            return not self.is_dated
+        is_mean = name not in STANDARD or STANDARD[name].combine == "mean"
+        return self.columns[name].ends_at_stamp or not is_mean
+
+    @property
     def covered_s(self) -> Ints:
         """The time since the row before."""
         return np.diff(self.times, prepend=2 * self.times[0] - self.times[1])
@@ -201,6 +242,11 @@ class Record:
             return blank & (speed == 0)
         return blank & _only_in_strong_wind(~blank[np.isfinite(speed)], speed[np.isfinite(speed)])
 
+    def at(self, rows: Ints) -> "Record":
+        """A shorter record, of these rows."""
+        columns = {name: column.at(rows) for name, column in self.columns.items()}
+        return replace(self, times=self.times[rows], summer_s=self.summer_s[rows], columns=columns)
+
     def completed(self) -> "Record":
         """With a row of missing cells wherever a reading was due, but the file has no row."""
         times = np.sort(np.r_[self.times, timing.absent(self.times)])
@@ -211,8 +257,12 @@ class Record:
         return replace(self, times=times, summer_s=summer_s, columns=columns)
 
     def _summer_s_at(self, times: Ints) -> Ints:
-        if self.time_zone is None or self.utc_offset_s is None:
-            return self.summer_s[np.searchsorted(self.times, times, side="right") - 1]
+        if self.time_zone and (self.station_summer_s == self.summer_s).all():
+            return self._zones_summer_s(times)
+        return self.summer_s[np.searchsorted(self.times, times, side="right") - 1]
+
+    def _zones_summer_s(self, times: Ints) -> Ints:
+        assert self.time_zone is not None and self.utc_offset_s is not None
         offsets_s = zones.offsets_at(times - self.utc_offset_s, find_zone(self.time_zone))
         return offsets_s - self.utc_offset_s
 
@@ -238,6 +288,10 @@ class Record:
             arrays |= {f"raw{index}": column.raw, f"flags{index}": column.flags}
             if column.increments is not None:
                 arrays[f"increments{index}"] = column.increments
+            if column.inherited is not None:
+                arrays[f"inherited{index}"] = column.inherited
+            if column.ends_at_stamp:
+                arrays[f"ends_at_stamp{index}"] = np.array(True)
         for index, original in enumerate(self.originals):
             arrays[f"original_times{index}"] = original.times
             arrays[f"original_cells{index}"] = np.frombuffer(original.cells_to_bytes(), np.uint8)
@@ -258,6 +312,8 @@ class Record:
                 arrays[f"raw{index}"],
                 arrays[f"flags{index}"],
                 arrays.get(f"increments{index}"),
+                f"ends_at_stamp{index}" in arrays,
+                arrays.get(f"inherited{index}"),
             )
             for index, (name, source, unit, converted) in enumerate(described)
         }

@@ -39,6 +39,7 @@ CHECKS = {
 """Each sees only what those before it have left. Contradictions are last, to know whom to blame."""
 
 _ALL = "all"
+_OBSERVED = np.uint8(Flag.OBSERVED)
 
 
 class QualityOptions(Form):
@@ -93,7 +94,7 @@ class _Progress:
         self._record = record
         self._times = record.times - (record.utc_offset_s or 0)
         self._readings: dict[str, Readings] = {}
-        self._columns = {name: _unchecked(column) for name, column in record.columns.items()}
+        self._columns = {n: _unchecked(column, options) for n, column in record.columns.items()}
         self._good = {name: np.zeros(len(record), dtype=bool) for name in record.columns}
         self.notes = list(record.notes)
         self._apply([mark for mark in options.marks if mark.station in (None, name)])
@@ -105,7 +106,11 @@ class _Progress:
             for name in bad.keys() & [mark.variable] if mark.variable else bad:
                 bad[name][rows], self._good[name][rows] = mark.mark == "bad", mark.mark == "good"
         for name, cells in bad.items():
-            self._columns[name] = self._columns[name].flagged(cells, Flag.MARKED_BAD)
+            column = self._columns[name]
+            if column.inherited is not None:
+                flags = np.where(column.inherited & self._good[name], _OBSERVED, column.flags)
+                column = replace(column, flags=flags)
+            self._columns[name] = column.flagged(cells, Flag.MARKED_BAD)
 
     def readings(self) -> Station:
         for name, column in self._columns.items():
@@ -127,10 +132,14 @@ class _Progress:
         return replace(self._record, columns=self._columns, notes=tuple(dict.fromkeys(self.notes)))
 
 
-def _unchecked(column: Column) -> Column:
+def _unchecked(column: Column, options: QualityOptions) -> Column:
+    """The flags that a file inherited from an earlier fill stay, unless their check is skipped."""
     given = [Flag.MARKED_BAD, *(check.flag for check in CHECKS.values())]
     lifted: Bools = np.isin(np.arange(max(Flag) + 1), given)[column.flags]
-    return replace(column, flags=np.where(lifted, np.uint8(Flag.OBSERVED), column.flags))
+    if column.inherited is not None:
+        stand = [Flag.MARKED_BAD, *(check.flag for check in options.checks)]
+        lifted &= ~(column.inherited & np.isin(column.flags, stand))
+    return replace(column, flags=np.where(lifted, _OBSERVED, column.flags))
 
 
 def _check_marked_variables(marks: Sequence[Mark], records: Mapping[str, Record]) -> None:

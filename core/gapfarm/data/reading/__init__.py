@@ -81,17 +81,41 @@ def only_station(stations: dict[str, list[FileReadings]]) -> list[FileReadings]:
 
 def _stations(paths: Sequence[Path], options: ReadOptions) -> dict[str, list[FileReadings]]:
     stations: dict[str | None, list[FileReadings]] = defaultdict(list)
-    for path, parts in _files(paths, options).items():
+    for path, parts in _files_as_meant(paths, options).items():
         for name, part in parts.items():
-            notes = (
-                tuple(f"{path.name}: {note}" for note in part.notes) if paths[1:] else part.notes
-            )
-            stations[name].append(replace(part, notes=notes))
-    stem = Path(paths[0].name.removesuffix(".gz")).stem
+            notes = list(part.notes)
+            if part.unheeded:
+                notes.append(f"the file has {' and '.join(part.unheeded)}, whatever others have")
+            notes = [f"{path.name}: {note}" for note in notes] if paths[1:] else notes
+            stations[name].append(replace(part, notes=tuple(notes)))
+    stem = stem_of(paths[0])
     if len(stations.keys() - {None}) <= 1:
         name = next(filter(None, stations), None) if options.station else None
         return {name or stem: [part for parts in stations.values() for part in parts]}
     return {name or stem: parts for name, parts in stations.items()}
+
+
+def stem_of(path: Path) -> str:
+    """The name of the station in a file: "ridge" for ridge.csv and for ridge.csv.gz."""
+    return Path(path.name.removesuffix(".gz")).stem
+
+
+def _files_as_meant(
+    paths: Sequence[Path], options: ReadOptions
+) -> dict[Path, dict[str | None, FileReadings]]:
+    """A unit or a zone for several files is meant for those of them that state none.
+
+    If they all state the same other one, it can only be meant to overrule that.
+    """
+    if len(paths) < 2 or not options.overrules_file:
+        return _files(paths, options)
+    files = _files(paths, options.as_defaults())
+    parts = [part for found in files.values() for part in found.values()]
+    stated = {part.unheeded for part in parts if not part.was_filled}
+    if len(stated) == 1 and stated.pop():
+        raw = [p for p, found in files.items() if not any(f.was_filled for f in found.values())]
+        files |= _files(raw, options)
+    return files
 
 
 def _files(

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone, tzinfo
-from zoneinfo import ZoneInfo
+from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
 
@@ -39,25 +39,31 @@ class WallTimes:
     """Each stamp's UTC offset, where known."""
     standard_offset_s: int | None = None
     zone: str | None = None
-    """The time zone whose summer time the stamps follow, if they do not carry their own offsets."""
+    """The station's time zone, where it has a name."""
     notes: tuple[str, ...] = ()
+    unheeded: tuple[str, ...] = ()
+    """What the file states that stood against the options."""
 
 
 def read_clock(stamps: Stamps, table: TextTable, vendor: Vendor, options: ReadOptions) -> WallTimes:
     """Offsets in the stamps always stand, and a given zone then chooses the record's clock."""
     wall_s = stamps.wall_s.astype(np.int64)
     given = find_zone(options.time_zone) if options.time_zone else None
+    typed = _zone_of_type(stamps)
     if (stated := np.isfinite(stamps.offset_s)).any():
         # A stamp with no offset takes that of the one before, or else the first.
         offset_s = stamps.offset_s[stated][(np.cumsum(stated) - 1).clip(0)].astype(np.int64)
-        standard_s = _standard_offset(given, wall_s) if given else int(offset_s.min())
-        return WallTimes(wall_s, offset_s, standard_s)
+        name = (
+            (options.time_zone or typed) if options.overrules_file else typed or options.time_zone
+        )
+        standard_s = _standard_offset(find_zone(name), wall_s) if name else int(offset_s.min())
+        return WallTimes(wall_s, offset_s, standard_s, name)
     headings = " ".join(f"{field.name} {field.unit}".strip() for field in stamps.fields)
     own = _zone_in(headings, _UTC_IN_HEADING) or stated_zone(table.preamble)
     # An abbreviation such as CST means several zones, and often includes their summer time.
     abbreviated = _zone_in(headings, _NAME_IN_HEADING)
     own = own or (timezone.utc if vendor.utc and not abbreviated else None)
-    preferred = (given or own) if options.zone_overrules_file else (own or given)
+    preferred = (given or own) if options.overrules_file else (own or given)
     if (zone := preferred or abbreviated) is None:
         return WallTimes(wall_s)
     offset_s, notes = _offsets(wall_s, zone), []
@@ -70,9 +76,17 @@ def read_clock(stamps: Stamps, table: TextTable, vendor: Vendor, options: ReadOp
         wall_s=wall_s,
         offset_s=offset_s,
         standard_offset_s=_standard_offset(given or zone, wall_s),
-        zone=options.time_zone if zone == given else getattr(zone, "key", None),
+        zone=options.time_zone or getattr(zone, "key", None),
         notes=tuple(notes),
+        unheeded=(f"times in {own}",) if given and zone != given else (),
     )
+
+
+def _zone_of_type(stamps: Stamps) -> str | None:
+    """That of a DataFrame's or a Parquet file's times, if it is a place's."""
+    kinds = [field.typed.type for field in stamps.fields if field.typed is not None]
+    names = [name for kind in kinds if "/" in (name := getattr(kind, "tz", None) or "")]
+    return next((name for name in names if name in available_timezones()), None)
 
 
 def _zone_in(headings: str, pattern: re.Pattern[str]) -> tzinfo | None:

@@ -1,6 +1,7 @@
 """Makes a table's numeric columns into a record's: named, with units, and without sentinels."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,7 +10,13 @@ from gapfarm.arrays import Bools, Floats, Ints
 from gapfarm.data import timing
 from gapfarm.data.options import ReadOptions
 from gapfarm.data.reading.matching import Match, match_variables
-from gapfarm.data.reading.names import is_bookkeeping, own_name, written_unit
+from gapfarm.data.reading.names import (
+    is_bookkeeping,
+    meaning,
+    own_name,
+    unit_in_name,
+    written_unit,
+)
 from gapfarm.data.reading.numbers import Numbers, decimal_mark, read_numbers
 from gapfarm.data.reading.overlooked import overlooked
 from gapfarm.data.reading.rain import kind_of_total
@@ -27,10 +34,13 @@ from gapfarm.wording import count
 class Columns:
     by_name: dict[str, Column]
     """The standard variables, and then the other columns."""
-    rain: RainTotal
+    kind_of_rain: Callable[[Column, Ints], RainTotal]
+    """Judges values that lie under this file's heading for rain, at these times."""
     notes: list[str]
     if_absent: dict[str, str]
     """A note for each variable that was not found here, unless another file has it."""
+    unheeded: tuple[str, ...] = ()
+    """What the file states that stood against the options."""
 
 
 def read_columns(table: TextTable, vendor: Vendor, options: ReadOptions, times: Ints) -> Columns:
@@ -38,6 +48,14 @@ def read_columns(table: TextTable, vendor: Vendor, options: ReadOptions, times: 
     mark = decimal_mark(table)
     numbers = {field: read_numbers(field, mark) for field in table.fields}
     matches, doubts = match_variables(table, numbers, vendor, options, times)
+    own = {} if options.overrules_file else _own_units(table, matches, numbers, vendor)
+    unheeded = tuple(
+        f"{name} in {own[name].name}"
+        for name, text in options.units.items()
+        if name in own and find_unit(text) != own[name]
+    )
+    units = {name: text for name, text in options.units.items() if name not in own}
+    options = options.model_copy(update={"units": units})
     columns, fields = {}, {}
     for name in [name for name in STANDARD if name in matches]:
         match = matches[name]
@@ -50,7 +68,10 @@ def read_columns(table: TextTable, vendor: Vendor, options: ReadOptions, times: 
     for name, field in _other_fields(numbers, matches).items():
         if vendor.rejected and name.startswith("F_"):
             continue
-        columns[name] = _other(field, numbers[field], vendor, options.units.get(name))
+        unit = field.unit or numbers[field].unit or written_unit(field.name)
+        if name in options.units and (options.overrules_file or not unit):
+            unit = options.units[name]
+        columns[name] = _other(field, numbers[field], vendor, unit)
         fields[name] = field
     notes = [if_absent.pop(name) for name in doubts if name in matches]
     for name, field in fields.items():
@@ -63,10 +84,26 @@ def read_columns(table: TextTable, vendor: Vendor, options: ReadOptions, times: 
                 f'column "{field.name.strip()}": {count(len(rows), "cell")} with no number, such '
                 f'as "{field.cells[rows[0]][:40]}" on line {table.lines[rows[0]]}, read as missing'
             )
-    rain: RainTotal = "step"
-    if "rain" in matches:
-        rain = kind_of_total(columns["rain"], times, matches["rain"].meaning, vendor)
-    return Columns(columns, rain, notes, if_absent)
+
+    def kind_of_rain(column: Column, times: Ints) -> RainTotal:
+        return kind_of_total(column, times, matches["rain"].meaning, vendor)
+
+    return Columns(columns, kind_of_rain, notes, if_absent, unheeded)
+
+
+def _own_units(
+    table: TextTable, matches: dict[str, Match], numbers: dict[Field, Numbers], vendor: Vendor
+) -> dict[str, Unit]:
+    """The units that the file states, or its vendor. A standard name only suggests one."""
+    own = {}
+    for name, match in matches.items():
+        field, words = match.field, meaning(match.field.name)
+        written = field.unit or numbers[field].unit or (words and words.unit)
+        is_known = vendor.decode(field.name) or name in vendor.units
+        is_ours = table.find(f"{field.name}_flag") is not None
+        if match.meaning.unit and (written or unit_in_name(field.name) or is_known or is_ours):
+            own[name] = match.meaning.unit
+    return own
 
 
 def _with_zeros(name: str, field: Field, values: Floats) -> Floats:
@@ -124,8 +161,7 @@ def _column(field: Field, raw: Floats, unit: str | None, conversion: Unit | None
     return Column(field.name, unit, conversion, raw, flags)
 
 
-def _other(field: Field, numbers: Numbers, vendor: Vendor, stated_unit: str | None) -> Column:
-    unit = stated_unit or field.unit or numbers.unit or written_unit(field.name)
+def _other(field: Field, numbers: Numbers, vendor: Vendor, unit: str | None) -> Column:
     is_angle = find_unit(unit or "") is UNITS["deg"]
     sentinels = [*SENTINELS, *(s for s in vendor.sentinels if s > 360 or not is_angle)]
     raw = _with_zeros(field.name, field, numbers.values)

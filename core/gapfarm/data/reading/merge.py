@@ -1,7 +1,9 @@
 """Joins the parts of one station into a record: in order, each instant once, and checked."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TypeAlias
 
 import numpy as np
 
@@ -13,12 +15,18 @@ from gapfarm.data.quality.limits import within_limits
 from gapfarm.data.reading import rain
 from gapfarm.data.reading.clock import skipped_hour_notes
 from gapfarm.data.reading.parts import FileReadings
+from gapfarm.data.reading.vendors import RainTotal
 from gapfarm.data.record import Column, Flag, Record
 from gapfarm.data.units import units_of
 from gapfarm.data.variables import STANDARD
 from gapfarm.durations import DAY_S, format_duration
 from gapfarm.errors import InputError, unknown
 from gapfarm.wording import count
+
+_FEW_CORRECTIONS = 5
+
+_Piece: TypeAlias = tuple[Column, Ints]
+"""One file's column, and the record's row for each of its cells."""
 
 
 def merge(parts: Sequence[FileReadings], options: ReadOptions) -> Record:
@@ -33,21 +41,27 @@ def merge(parts: Sequence[FileReadings], options: ReadOptions) -> Record:
     notes = [note for part in parts for note in part.notes] + _stray_notes(times, kept)
     step_s = _checked_step(times[kept])
     by_part = np.split(rows, np.cumsum([len(part.clock.wall_s) for part in parts])[:-1])
-    columns = {}
-    for name in dict.fromkeys(name for part in parts for name in part.columns):
-        pieces = [
-            (p.columns[name], at) for p, at in zip(parts, by_part, strict=True) if name in p.columns
-        ]
-        column = _joined(name, pieces, len(times))
-        columns[name] = replace(column, raw=column.raw[kept], flags=column.flags[kept])
-    times = times[kept]
-    totals = {part.rain for part in parts if "rain" in part.columns} - {"step"}
-    if totals:
-        kind = max(totals)
-        columns["rain"] = rain.with_increments(columns["rain"], times, kind)
+    pieces: dict[str, list[_Piece]] = defaultdict(list)
+    for part, at in zip(parts, by_part, strict=True):
+        for name, column in part.columns.items():
+            pieces[name].append((column, at))
+    counted, kind = _counters([p for p in parts if "rain" in p.columns], pieces.get("rain"), times)
+    if counted:
+        pieces["rain"] = [piece for n, piece in enumerate(pieces["rain"]) if n not in counted]
+        counter = _joined("rain", list(counted.values()), len(times))
+        counter = rain.with_increments(counter, times, kind)
+        amounts = replace(counter, raw=counter.amounts, increments=None)
+        pieces["rain"].insert(0, (amounts, np.arange(len(times))))
         restarts = "" if kind == "running" else " that restarts after each routine report"
-        source = columns["rain"].source
+        source = counter.source
         notes.append(f'rain: "{source}" is a running total{restarts}; its increases are used')
+    _check_one_station(pieces, times)
+    columns = {name: _joined(name, each, len(times)) for name, each in pieces.items()}
+    if counted and len(pieces["rain"]) == 1:
+        columns["rain"] = counter
+    if len(times[kept]) < len(times):
+        columns = {name: column.at(np.arange(len(times))[kept]) for name, column in columns.items()}
+    times = times[kept]
     columns = {name: within_limits(name, column, step_s) for name, column in columns.items()}
     _check_variables(columns, options)
     notes += _conflict_notes(columns, times)
@@ -56,7 +70,7 @@ def merge(parts: Sequence[FileReadings], options: ReadOptions) -> Record:
     notes += skipped_hour_notes(times) if offset_s is None else []
     notes += _unit_notes(columns)
     summer_s = summer_s[firsts][kept]
-    zones = {part.clock.zone for part in parts}
+    zones = {part.clock.zone for part in parts} - {None}
     zone = zones.pop() if len(zones) == 1 else None
     return Record(
         times=times,
@@ -107,11 +121,11 @@ def _checked_step(times: Ints) -> int:
     return step_s
 
 
-def _joined(name: str, pieces: list[tuple[Column, Ints]], length: int) -> Column:
+def _joined(name: str, pieces: list[_Piece], length: int) -> Column:
     """One cell for each instant. Where readings disagree, none of them can be trusted."""
     first = next((column for column, _ in pieces if column.observed.any()), pieces[0][0])
     raw, flags = np.full(length, np.nan), np.full(length, Flag.MISSING, dtype=np.uint8)
-    conflicting: Bools = np.zeros(length, dtype=bool)
+    conflicting, inherited = np.zeros((2, length), dtype=bool)
     for column, rows in pieces:
         present = np.isfinite(column.raw)
         if not present.any():
@@ -119,8 +133,94 @@ def _joined(name: str, pieces: list[tuple[Column, Ints]], length: int) -> Column
         values, rows = _in_unit_of(first, column, name)[present], rows[present]
         new = np.isnan(raw[rows])
         raw[rows[new]], flags[rows[new]] = values[new], column.flags[present][new]
-        conflicting[rows[~np.isclose(raw[rows], values, rtol=1e-6)]] = True
-    return replace(first, raw=raw, flags=flags).flagged(conflicting, Flag.CONFLICTING)
+        conflicting[rows[new][~np.isclose(raw[rows[new]], values[new], rtol=1e-6)]] = True
+        conflicting[rows[~new][_disagree(raw[rows[~new]], values[~new], first, column)]] = True
+        if column.inherited is not None:
+            earlier = rows[column.inherited[present]]
+            flags[earlier], inherited[earlier] = column.flags[present & column.inherited], True
+    joined = replace(
+        first,
+        raw=raw,
+        flags=flags,
+        ends_at_stamp=any(column.ends_at_stamp for column, _ in pieces),
+        inherited=inherited if inherited.any() else None,
+    )
+    return joined.flagged(conflicting, Flag.CONFLICTING)
+
+
+def _disagree(values: Floats, others: Floats, first: Column, column: Column) -> Bools:
+    """Whether two files' readings, both in the first one's unit, differ by more than rounding."""
+    if not len(values):
+        return np.zeros(0, dtype=bool)
+    digits = _last_digit(first.raw), _last_digit(column.raw)
+    slack = max(digits) / 2
+    if first.conversion and column.conversion and first.conversion != column.conversion:
+        slack = (digits[0] + digits[1] * column.conversion.scale / first.conversion.scale) / 2
+    return ~np.isclose(values, others, rtol=1e-6, atol=max(0.999 * slack, 1e-8))
+
+
+def _last_digit(values: Floats) -> float:
+    """0.1 for a column with one decimal; 0 where there are too few distinct values to tell."""
+    values = np.unique(values[np.isfinite(values)])
+    for decimals in range(7) if len(values) > 5 else ():
+        if np.allclose(values, values.round(decimals), rtol=0, atol=1e-9):
+            return 10.0**-decimals
+    return 0.0
+
+
+def _check_one_station(by_name: dict[str, list[_Piece]], times: Ints) -> None:
+    """Files of one station agree where they overlap, but for a few readings that were corrected."""
+    compared, differs = np.zeros((2, len(times)), dtype=bool)
+    for name in by_name.keys() & STANDARD.keys() or by_name:
+        pieces = [(column, rows) for column, rows in by_name[name] if column.observed.any()]
+        seen = np.full(len(times), np.nan)
+        for column, rows in pieces if pieces[1:] else ():
+            first = pieces[0][0]
+            values = np.where(column.observed, _in_unit_of(first, column, name), np.nan)
+            both = np.isfinite(values + seen[rows])
+            if name == "rain":  # Any two stations agree on a dry hour.
+                both &= (values > 0) | (seen[rows] > 0)
+            compared[rows[both]] = True
+            differs[rows[both][_disagree(seen[rows[both]], values[both], first, column)]] = True
+            seen[rows] = np.where(np.isnan(seen[rows]), values, seen[rows])
+    if differs.sum() > max(_FEW_CORRECTIONS, compared.sum() / 3):
+        raise InputError(
+            f"the files disagree at {differs.sum():,} of the {compared.sum():,} times that they "
+            f"share, first {_stamp(times[differs][0])}, so they are two stations, or two different "
+            "tables of one; give one station's files, and any other station as a neighbour"
+        )
+
+
+def _counters(
+    parts: Sequence[FileReadings], pieces: list[_Piece] | None, times: Ints
+) -> tuple[dict[int, _Piece], RainTotal]:
+    """Those of the files' columns of rain that are a running total, by their place, and its kind.
+
+    A file may be too short or too dry to show that it holds one, so it goes with the others that
+    have its heading, unless it has showers of its own.
+    """
+    by_heading: dict[str, dict[int, _Piece]] = defaultdict(dict)
+    for place, (part, piece) in enumerate(zip(parts, pieces or (), strict=True)):
+        if part.rain != "step" or not (part.was_filled or _has_showers(*piece)):
+            by_heading[piece[0].source][place] = piece
+    counted: dict[int, _Piece] = {}
+    kinds: set[RainTotal] = set()
+    for group in by_heading.values():
+        found = {parts[place].rain for place in group} - {"step"}
+        if not found and len(group) > 1:
+            whole = _joined("rain", list(group.values()), len(times))
+            found = {parts[min(group)].kind_of_rain(whole, times)} - {"step"}
+        if found:
+            counted, kinds = counted | group, kinds | found
+    return counted, max(kinds, default="step")
+
+
+def _has_showers(column: Column, rows: Ints) -> bool:
+    """Whether rain soon falls back, as each step's amounts do and a running total seldom does."""
+    values = column.raw[np.argsort(rows, kind="stable")]
+    values = values[np.isfinite(values)]
+    falls = (values[1:] < values[:-1] / 2)[values[:-1] > 0]
+    return bool(len(falls) and falls.mean() > 0.2)
 
 
 def _in_unit_of(first: Column, column: Column, name: str) -> Floats:
@@ -138,7 +238,8 @@ def _in_unit_of(first: Column, column: Column, name: str) -> Floats:
 def _check_variables(columns: dict[str, Column], options: ReadOptions) -> None:
     if not columns:
         raise InputError("no column holds numbers")
-    for name in options.units.keys() - columns.keys():
+    # A unit for several stations may be for a variable that only the others have.
+    for name in options.units.keys() - {*columns, *(() if options.overrules_file else STANDARD)}:
         raise InputError(f"a unit is stated, but there is {unknown('variable', name, columns)}")
 
 

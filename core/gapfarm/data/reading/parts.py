@@ -1,6 +1,7 @@
 """Reads one table into a `FileReadings` for each station in it."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -8,9 +9,10 @@ import pyarrow as pa
 from gapfarm.arrays import Ints
 from gapfarm.data import timing
 from gapfarm.data.options import DateOrder, ReadOptions
-from gapfarm.data.reading import long, reports
+from gapfarm.data.reading import earlier_fills, long, reports
 from gapfarm.data.reading.clock import WallTimes, read_clock, refuse_repeated_hour
 from gapfarm.data.reading.columns import read_columns
+from gapfarm.data.reading.intervals import ending_at_stamp
 from gapfarm.data.reading.originals import original_cells
 from gapfarm.data.reading.preamble import with_stated_units
 from gapfarm.data.reading.stamps import Stamps, read_stamps
@@ -28,12 +30,18 @@ class FileReadings:
     clock: WallTimes
     columns: dict[str, Column]
     rain: RainTotal
+    kind_of_rain: Callable[[Column, Ints], RainTotal]
+    """As for `Columns`. Several short files may show together what none shows alone."""
     date_order: DateOrder | None
     notes: tuple[str, ...]
     if_absent: dict[str, str]
     """A note for each variable that was not found here, unless another file has it."""
     cells: pa.Table
     """As for `Original.cells`."""
+    unheeded: tuple[str, ...] = ()
+    """What the file states that stood against the options, such as "air_temp in degC"."""
+    was_filled: bool = False
+    """Whether it is an output of `fill`."""
 
 
 def read_parts(
@@ -45,8 +53,12 @@ def read_parts(
 ) -> dict[str | None, FileReadings]:
     vendor = vendor or recognise(table)
     table = reports.unpacked(table, vendor)
-    stamps = read_stamps(table, vendor, options)
+    given = options
+    options, stamps = _read_stamps(table, vendor, given)
+    lacking = [f'no column "{n}"' for v, n in given.columns.items() if v not in options.columns]
     notes = (*table.notes, *stamps.notes, *_unstamped_notes(table, stamps))
+    stamps = earlier_fills.with_own_clock(table, stamps, options)
+    ending = ending_at_stamp(table, stamps, vendor)
     table = table.without(stamps.fields)
     if np.isnan(stamps.wall_s).any():
         rows = np.flatnonzero(np.isfinite(stamps.wall_s))
@@ -57,10 +69,30 @@ def read_parts(
         if (name := names.get(options.station.casefold())) is None:
             raise InputError(unknown("station", options.station, names.values()))
         stations = {name: stations[name]}
-    return {
-        name: _part(table, stamps, vendor, options, notes, refuses_repeated_hour)
+    parts = {
+        name: _part(table, stamps, vendor, options, notes, ending, refuses_repeated_hour)
         for name, (table, stamps) in stations.items()
     }
+    return {name: replace(p, unheeded=(*lacking, *p.unheeded)) for name, p in parts.items()}
+
+
+def _read_stamps(
+    table: TextTable, vendor: Vendor, options: ReadOptions
+) -> tuple[ReadOptions, Stamps]:
+    """With the options, less any that were only defaults and cannot be meant for this file."""
+    if options.overrules_file:
+        return options, read_stamps(table, vendor, options)
+    columns = {
+        variable: name
+        for variable, name in options.columns.items()
+        if not name or table.find(name) or all(map(table.find, name.split("+")))
+    }
+    options = options.model_copy(update={"columns": columns})
+    try:
+        return options, read_stamps(table, vendor, options)
+    except InputError:  # such as 03/25/2024 where the day is said to come first
+        options = options.model_copy(update={"date_order": None})
+        return options, read_stamps(table, vendor, options)
 
 
 def _unstamped_notes(table: TextTable, stamps: Stamps) -> list[str]:
@@ -88,22 +120,33 @@ def _part(
     vendor: Vendor,
     options: ReadOptions,
     notes: tuple[str, ...],
+    ending: set[str],
     refuses_repeated_hour: bool,
 ) -> FileReadings:
     table, stamps = reports.observations(table, stamps)
     clock = read_clock(stamps, table, vendor, options)
-    columns = read_columns(with_stated_units(table), vendor, options, clock.wall_s)
+    readings = earlier_fills.readings_only(table)
+    columns = read_columns(with_stated_units(readings), vendor, options, clock.wall_s)
+    by_name = {
+        name: replace(column, ends_at_stamp=column.source in ending)
+        for name, column in earlier_fills.with_earlier_flags(columns.by_name, table).items()
+    }
+    filled = {field.name for field in earlier_fills.written_by_fill(table)}
+    may_count = "rain" in by_name and "rain" not in filled
     if clock.offset_s is None and refuses_repeated_hour and (np.diff(clock.wall_s) <= 0).any():
         conflicts_s = _conflicts(clock.wall_s, columns.by_name)
         refuse_repeated_hour(conflicts_s, timing.median_step(clock.wall_s))
     return FileReadings(
         clock=clock,
-        columns=columns.by_name,
-        rain=columns.rain,
+        columns=by_name,
+        rain=columns.kind_of_rain(by_name["rain"], clock.wall_s) if may_count else "step",
+        kind_of_rain=columns.kind_of_rain,
         date_order=stamps.order,
-        notes=(*notes, *clock.notes, *columns.notes),
+        notes=(*notes, *clock.notes, *columns.notes, *earlier_fills.notes(table)),
         if_absent=columns.if_absent,
-        cells=original_cells(table, columns.by_name),
+        cells=original_cells(readings.without(earlier_fills.own_columns(table)), by_name),
+        unheeded=(*clock.unheeded, *columns.unheeded),
+        was_filled=bool(filled),
     )
 
 

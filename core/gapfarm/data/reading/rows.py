@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice, zip_longest
+from itertools import chain, islice, takewhile, zip_longest
+from operator import eq
 
 import numpy as np
 import pyarrow as pa
@@ -79,9 +80,18 @@ def _another_header(chunk: Sequence[Row], layout: Layout) -> int | None:
     """Where the header comes again with other names, as after a change of a logger's program."""
     column, name = layout.stamp_column, layout.header[layout.stamp_column]
     for index in [i for i, row in enumerate(chunk) if name and name in row[column : column + 1]]:
-        if _filled(chunk[index]) != _filled(layout.header):
+        # A header that was cut off while it was written is only a damaged line.
+        again, header = ("\n".join(_filled(row)) for row in (chunk[index], layout.header))
+        goes_on = all(len(row) == len(layout.names) for row in chunk[index + 1 :][:1])
+        if again != header and not (goes_on and is_cut_from(again, header)):
             return index
     return None
+
+
+def is_cut_from(line: str, header: str) -> bool:
+    """Whether a line is the start of the header, with nothing or a reading after it."""
+    alike = len(list(takewhile(bool, map(eq, line, header))))
+    return re.match(r'$|"?\d{2}', line[alike:]) is not None
 
 
 def _filled(row: Row) -> list[str]:

@@ -32,14 +32,30 @@ from gapfarm.errors import InputError
 _SEPARATORS = ("\t", ";", ",", "|", SPACES)
 _WORD = re.compile(r"\S+(?: [AaPp][Mm]\b(?<=:\d\d ..))?")  # Keeps "1:30 PM" in one piece.
 _TAIL_BYTES = 2**16
+_ACCENTED_LINE = re.compile(rb"[\x80-\xff][^\n]*\n?")
 
 
-def read_text(content: bytes, timed: bool) -> TextTable:
+def encoding_of(content: bytes) -> str:
+    """Told from the top of a file, so that a damaged byte below the header costs only its cell."""
+    accent = _ACCENTED_LINE.search(content)
+    top = content[: accent.end() + accent.end() % 2] if accent else content[:_TAIL_BYTES]
     encodings = ["utf_8", "cp1252", "utf_16"]
-    match = charset_normalizer.from_bytes(content, cp_isolation=encodings, threshold=10).best()
+    match = charset_normalizer.from_bytes(top, cp_isolation=encodings, threshold=10).best()
+    if match is None and accent and b"\n" in content[: accent.start()]:
+        return "utf_8"
     if match is None:
         raise InputError("the file is not text in UTF-8, UTF-16 or Windows-1252")
-    encoding, match = match.encoding, None  # The match holds a copy of the whole file.
+    return match.encoding
+
+
+def read_header(content: bytes, encoding: str) -> tuple[str, Layout]:
+    """The separator and the layout of a table of readings, whatever is wrong with its rows."""
+    separator, rows = _split(_lines(content, encoding), timed=True)
+    return separator, find_layout([[cell.strip() for cell in row] for row in rows], timed=True)
+
+
+def read_text(content: bytes, timed: bool, encoding: str | None = None) -> TextTable:
+    encoding = encoding or encoding_of(content)
     line_ends = content.count(b"\n") or content.count(b"\r")
     limits.check(line_ends, limits.MAX_ROWS, "rows")
     separator, rows = _split(_lines(content, encoding), timed)

@@ -39,6 +39,8 @@ class Vendor:
     utc: bool = False
     stamp: str | None = None
     """A pattern for the name of the time column, where there are several."""
+    averages: str | None = None
+    """A pattern for the columns whose values cover the step that ends at their stamp."""
     date_orders: Sequence[DateOrder] = ("dmy", "mdy", "ymd")
     sentinels: Sequence[float] = ()
     """Numbers that mean "missing" in the columns that are not standard variables."""
@@ -65,6 +67,7 @@ class Vendor:
 
 
 UNKNOWN_VENDOR = Vendor("", "")
+_OUR_FLAGS = "^(observed|filled|provisional)$"
 
 
 @lru_cache(maxsize=4096)
@@ -104,4 +107,4 @@ def _is_filled(table: TextTable) -> bool:
     if len(table.fields) < 3:
         return False
     first, flag = table.fields[1:3]
-    return flag.name == f"{first.name}_flag" and bool(flag.cells.matches("^observed$").any())
+    return flag.name == f"{first.name}_flag" and bool(flag.cells.matches(_OUR_FLAGS).any())
