@@ -12,6 +12,11 @@ class GapfarmError(Exception):
 class InputError(GapfarmError):
     """A file, name or option cannot be used as given."""
 
+    def __init__(self, message: object, *, setting: str | None = None) -> None:
+        super().__init__(message)
+        self.setting = setting
+        """The argument that would put it right, if one would: "max_ram", or "columns.air_temp"."""
+
 
 class FarmError(GapfarmError):
     """The database, the broker or the board is not fit for use."""
@@ -22,12 +27,12 @@ class Unreachable(FarmError):
 
 
 @contextmanager
-def at(place: object) -> Iterator[None]:
-    """Put `place` before the message of any mistake found within."""
+def at(place: object, *, setting: str | None = None) -> Iterator[None]:
+    """Put `place` before the message of any mistake found within, which concerns any `setting`."""
     try:
         yield
     except InputError as error:
-        raise InputError(f"{place}: {error}") from None
+        raise InputError(f"{place}: {error}", setting=setting or error.setting) from None
 
 
 def unknown(what: str, name: str, known: Iterable[str]) -> str:

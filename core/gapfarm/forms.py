@@ -71,7 +71,7 @@ def from_arguments(kind: type[M], given: Mapping[str, Any]) -> M:
         return kind.model_validate(given)
     except ValidationError as error:
         name, _, problem = explain(error).partition(": ")
-        raise InputError(f"{argument(name).rstrip('=')}: {problem}") from None
+        raise InputError(f"{argument(name).rstrip('=')}: {problem}", setting=name) from None
 
 
 def explain(error: ValidationError) -> str:

@@ -1,9 +1,12 @@
-"""Words that messages share. They name Python's arguments, or flags on the command line."""
+"""Words that messages share. They name Python's arguments, flags, or the page's controls."""
 
 import re
+from collections.abc import Mapping
 from contextvars import ContextVar
 
 ON_COMMAND_LINE: ContextVar[bool] = ContextVar("on_command_line", default=False)
+PAGE_LABELS: ContextVar[Mapping[str, str]] = ContextVar("page_labels")
+"""Set only on the live page: what it calls each setting and command for which it has a control."""
 _TERMINAL_CODES = re.compile(
     r"(\x1b\[|\x9b)[0-?]*[ -/]*[@-~]"  # These colour text, move the cursor or clear the screen.
     r"|\x1b[]PX^_][^\x07\x1b\n]*"  # These carry a string: a title, a link or the clipboard.
@@ -16,19 +19,23 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def either(*, python: str, command_line: str) -> str:
-    """The advice that this user can follow."""
+def either(*, python: str, command_line: str, page: str | None = None) -> str:
+    """The advice that this user can follow. What the page cannot do is left to a command."""
+    if PAGE_LABELS.get(None) is not None:
+        return command_line if page is None else page
     return command_line if ON_COMMAND_LINE.get() else python
 
 
 def argument(name: str) -> str:
-    """`max_ram=` in Python, and `--max-ram` on the command line."""
-    return either(python=f"{name}=", command_line=f"--{name.replace('_', '-')}")
+    """`max_ram=` in Python, `--max-ram` on the command line, and “RAM (MB)” on the page."""
+    label = PAGE_LABELS.get({}).get(name, name.replace("_", " ").capitalize())
+    return either(python=f"{name}=", command_line=f"--{name.replace('_', '-')}", page=f"“{label}”")
 
 
 def command(name: str, on: str = "sweep") -> str:
-    """`sweep.status()` in Python, and `gapfarm status` on the command line."""
-    return either(python=f"`{on}.{name}()`", command_line=f"`gapfarm {name}`")
+    """`sweep.rank()` in Python, `gapfarm rank` on the command line, and “Ranking” on the page."""
+    page = argument(name) if name in PAGE_LABELS.get({}) else None
+    return either(python=f"`{on}.{name}()`", command_line=f"`gapfarm {name}`", page=page)
 
 
 def storable(text: str) -> str:

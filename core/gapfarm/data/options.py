@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from pydantic import BaseModel, ConfigDict, field_validator
 
 from gapfarm.errors import unknown
-from gapfarm.wording import either
+from gapfarm.wording import argument, either
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 
@@ -79,5 +79,9 @@ def how_to_state(field: str, value: str, variable: str | None = None) -> str:
         pair = f"{variable}={value}" if value.isalnum() else f'"{variable}={value}"'
         python, flag = f'{{"{variable}": "{value}"}}', f"--{field[:-1]} {pair}"
         toml = f'{{ {variable} = "{value}" }}'
-    stated = either(python=f"{field}={python}", command_line=flag)
-    return f"{stated} (in a sweep file, {field} = {toml})"
+    in_file = f"(in a sweep file, {field} = {toml})"
+    return either(
+        python=f"{field}={python} {in_file}",
+        command_line=f"{flag} {in_file}",
+        page=argument(field) + (f" for {variable}" if variable else ""),
+    )

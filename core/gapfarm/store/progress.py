@@ -17,9 +17,6 @@ Place: TypeAlias = tuple[str, str, str, str, int]
 _PLACE = (jobs.c.hardware, jobs.c.model, links.c.station, links.c.scenario, links.c.repeat)
 _IS_TRIAL = links.c.role.in_(("trial", "check"))
 
-NOT_A_REPEATED_FAILURE = (jobs.c.kind != "deploy") | attempts.c.worker_id.is_not(None)
-"""A measurement as deployed that never ran only repeats the failure of the job that it awaited."""
-
 
 @dataclass(frozen=True)
 class Tally:
@@ -37,16 +34,6 @@ class Tally:
     """The time that those which are running for the first time have taken so far."""
     disturbed: int
     work: float
-
-
-@dataclass(frozen=True)
-class FailedJob:
-    job_id: int
-    model: str | None
-    station: str
-    repeat: int
-    role: str
-    error: str
 
 
 def tallies(connection: Connection, sweep_id: int) -> list[Tally]:
@@ -146,16 +133,3 @@ def tuning_at(places: Collection[Place]) -> ColumnElement[bool]:
         links.c.repeat.in_({place[4] for place in places}),
         tuple_(*_PLACE).in_(list(places)),
     )
-
-
-def failures(connection: Connection, sweep_id: int) -> list[FailedJob]:
-    query = (
-        select(
-            jobs.c.id, jobs.c.model, links.c.station, links.c.repeat, links.c.role, attempts.c.error
-        )
-        .select_from(links.join(jobs).join(attempts, RESULT))
-        .where(links.c.sweep_id == sweep_id, jobs.c.state == JobState.FAILED)
-        .where(NOT_A_REPEATED_FAILURE)
-        .order_by(jobs.c.id)
-    )
-    return list({row.id: FailedJob(*row) for row in connection.execute(query)}.values())

@@ -14,11 +14,10 @@ from gapfarm.durations import parse_duration
 from gapfarm.errors import FarmError, InputError
 from gapfarm.files import PathLike
 from gapfarm.settings import Settings
-from gapfarm.store import workers
+from gapfarm.store import queries, workers
 from gapfarm.store.database import Database
-from gapfarm.store.queries import Rows
+from gapfarm.store.queries import JobDetails, JobHistory, Rows, Timeline
 from gapfarm.store.sweeps import all_sweeps, find_sweep
-from gapfarm.store.timeline import Timeline, timeline
 from gapfarm.store.user_sql import read_only
 from gapfarm.wording import argument
 from gapfarm_orchestrator.api.sweep import Sweep
@@ -31,8 +30,6 @@ if TYPE_CHECKING:
 
     from gapfarm.data.record import Record
     from gapfarm.data.stations import StationData
-    from gapfarm.store.history import JobHistory
-    from gapfarm.store.job_details import JobDetails
     from gapfarm_orchestrator.sweeps.forecast import Forecast
 
 MAX_PRIORITY = 1000
@@ -121,19 +118,15 @@ class Farm:
         with self.db.read() as connection:
             return [Status.of(connection, sweep) for sweep in all_sweeps(connection)]
 
-    def logs(self, job_id: int) -> "JobHistory":
+    def logs(self, job_id: int) -> JobHistory:
         """How each attempt at a job ended, and what it printed."""
-        from gapfarm.store.history import job_history
-
         with self.db.read() as connection:
-            return job_history(connection, job_id)
+            return queries.job_history(connection, job_id)
 
-    def job(self, job_id: int) -> "JobDetails":
+    def job(self, job_id: int) -> JobDetails:
         """All that is kept of a job: its cases, attempts, errors, power trace and fills."""
-        from gapfarm.store.job_details import job_details
-
         with self.db.read() as connection:
-            return job_details(connection, job_id)
+            return queries.job_details(connection, job_id)
 
     def sql(self, query: str, *, timeout: str | None = None) -> "pd.DataFrame":
         """The answer to one read-only statement, which is stopped after any `timeout`."""
@@ -166,7 +159,7 @@ class Farm:
     def timeline(self, last: str = "24h", *, resolution: str = "0s") -> Timeline:
         """What ran on which worker lately. Attempts shorter than `resolution` are merged."""
         with self.db.read() as connection:
-            return timeline(connection, parse_duration(last), parse_duration(resolution))
+            return queries.timeline(connection, parse_duration(last), parse_duration(resolution))
 
     def drain(self, worker: str) -> None:
         """Have a worker finish its job and leave."""

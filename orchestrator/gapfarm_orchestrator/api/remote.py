@@ -11,7 +11,7 @@ from gapfarm.states import SweepState
 from gapfarm.store import actions, artifacts
 from gapfarm.store.database import Database
 from gapfarm.store.links import PlannedJob, reconcile
-from gapfarm.store.progress import failures
+from gapfarm.store.queries import failures
 from gapfarm.store.sweeps import in_sweep, save_sweep, set_stations
 from gapfarm.store.tables import links
 from gapfarm.sweep.spec import SweepSpec

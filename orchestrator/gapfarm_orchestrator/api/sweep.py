@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 from gapfarm.files import PathLike
 from gapfarm.forms import listed
-from gapfarm.store import actions, overview, queries
+from gapfarm.store import actions, queries
 from gapfarm.store.database import Database
-from gapfarm.store.progress import FailedJob, failures
-from gapfarm.store.queries import Rows
+from gapfarm.store.queries import FailedJob, Rows
 from gapfarm.store.sweeps import find_sweep
 from gapfarm_orchestrator.api.notebook import default_progress
 from gapfarm_orchestrator.sweeps.processes import follow_in_background
@@ -56,7 +55,7 @@ class Sweep:
     def fingerprint(self) -> str:
         """A value that changes whenever the sweep or its results do, and is quick to get."""
         with self.db.read() as connection:
-            return overview.results_fingerprint(connection, self.name)
+            return queries.results_fingerprint(connection, self.name)
 
     def wait(self, progress: Progress | None = None) -> Status:
         """Follow the sweep until it is finished, paused or cancelled, and plan its later jobs.
@@ -72,25 +71,25 @@ class Sweep:
     def failures(self) -> list[FailedJob]:
         """The jobs that have failed, each with its error."""
         with self.db.read() as connection:
-            return failures(connection, find_sweep(connection, self.name).id)
+            return queries.failures(connection, find_sweep(connection, self.name).id)
 
-    def failures_by_cause(self) -> dict[str, list[overview.FailureGroup]]:
+    def failures_by_cause(self) -> dict[str, list[queries.FailureGroup]]:
         """For each cause, the models that failed by it. The largest groups come first."""
-        causes: dict[str, list[overview.FailureGroup]] = {}
+        causes: dict[str, list[queries.FailureGroup]] = {}
         with self.db.read() as connection:
-            for group in overview.failure_groups(connection, self.name):
+            for group in queries.failure_groups(connection, self.name):
                 causes.setdefault(group.cause, []).append(group)
         return causes
 
     def grid(self) -> Rows:
         """How far each model has come at each station, and its error once it has every case."""
         with self.db.read() as connection:
-            return overview.grid(connection, self.name)
+            return queries.grid(connection, self.name)
 
     def rounds(self) -> Rows:
         """How each model did in each round of a race, and why any was dropped."""
         with self.db.read() as connection:
-            return overview.rounds(connection, self.name)
+            return queries.rounds(connection, self.name)
 
     def jobs(
         self,
@@ -102,7 +101,7 @@ class Sweep:
     ) -> Rows:
         """A page of its results, in their main columns. `order="-mae"` has the highest first."""
         with self.db.read() as connection:
-            return overview.job_rows(connection, self.name, dict(where or {}), order, limit, offset)
+            return queries.job_rows(connection, self.name, dict(where or {}), order, limit, offset)
 
     def results(self) -> "pd.DataFrame":
         """Its rows of the `results` view."""

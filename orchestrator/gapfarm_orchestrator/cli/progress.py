@@ -13,7 +13,7 @@ from rich.text import Text
 
 from gapfarm.durations import format_duration
 from gapfarm.errors import Unreachable
-from gapfarm.store.progress import FailedJob
+from gapfarm.store.queries import FailedJob
 from gapfarm_orchestrator.api.farm import Farm
 from gapfarm_orchestrator.api.workers import WorkerStatus
 from gapfarm_orchestrator.cli.output import console, note, table

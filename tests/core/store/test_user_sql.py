@@ -3,7 +3,7 @@
 import pytest
 
 from gapfarm.errors import InputError
-from gapfarm.store import overview, timeline
+from gapfarm.store import queries
 from gapfarm.store.user_sql import read_only
 from tests.core.store.test_sql import fill_farm
 from tests.manual.pages import ROOT, blocks
@@ -55,10 +55,10 @@ def test_an_untrusted_query_reaches_the_tables_and_nothing_else(db, tmp_path):
 def test_the_overviews_are_alike_on_both_databases(db):
     with db.write() as connection:
         fill_farm(connection)
-        grid = overview.grid(connection, "coast").select(["model", "station", "mae"]).rows
-        [failed] = overview.failure_groups(connection, "coast")
-        [screened] = overview.rounds(connection, "coast").dicts()
-        spells = timeline.timeline(connection, 1e10, 0).spells
+        grid = queries.grid(connection, "coast").select(["model", "station", "mae"]).rows
+        [failed] = queries.failure_groups(connection, "coast")
+        [screened] = queries.rounds(connection, "coast").dicts()
+        spells = queries.timeline(connection, 1e10, 0).spells
     assert grid[3:] == [("SAITS", "hill", pytest.approx(0.3)), ("SAITS", "port", None)]
     assert (failed.cause, failed.job_id, screened["mae"]) == ("timeout", 6, 4)
     assert sum(spell.attempts for spell in spells) == 17

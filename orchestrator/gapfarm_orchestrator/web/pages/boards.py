@@ -9,7 +9,7 @@ from fastapi import APIRouter, Form, Response
 
 from gapfarm.durations import parse_duration
 from gapfarm.states import AttemptOutcome
-from gapfarm.store.timeline import Spell, Timeline
+from gapfarm.store.queries import Spell, Timeline
 from gapfarm_orchestrator.api.farm import Farm
 from gapfarm_orchestrator.api.workers import WorkerStatus
 from gapfarm_orchestrator.web.site import ThisPage

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path, Response
 
-from gapfarm.store.job_details import JobDetails
+from gapfarm.store.queries import JobDetails
 from gapfarm_orchestrator.api.farm import Farm
 from gapfarm_orchestrator.report.figures.accuracy import fills_plot
 from gapfarm_orchestrator.report.figures.costs import trace_plot

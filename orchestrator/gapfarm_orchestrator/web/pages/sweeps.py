@@ -7,8 +7,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from fastapi import APIRouter, Form, Query, Response
 
-from gapfarm.store.overview import FailureGroup
-from gapfarm.store.queries import Rows
+from gapfarm.store.queries import FailureGroup, Rows
 from gapfarm.wording import count
 from gapfarm_orchestrator.api.farm import Farm
 from gapfarm_orchestrator.report.figures.style import lowest_darkest
