@@ -48,13 +48,15 @@ def tuning_effect(
     after, topsis_after = _orders(tuned, preferences)
     places = [each.model for each in before.models]
     noted = tuned_rows[tuned_rows.tuned & tuned_rows.case.isin(tuned.cases)]
+    # A note ends in its own search's figures, in brackets. Without them, like notes can be counted.
+    verdicts = noted.note.str.replace(r" \(.*\)$", "", regex=True)
     moves = tuple(
         Move(
             model=now.model,
             mae=(before.of(now.model).metrics["mae"], now.metrics["mae"]),
             place=(places.index(now.model) + 1, place),
             topsis=(topsis_before[now.model], topsis_after[now.model]),
-            notes=tuple(filter(None, noted.note[noted.model == now.model])),
+            notes=tuple(filter(None, verdicts[noted.model == now.model])),
         )
         for place, now in enumerate(after.models, start=1)
         if now.model in places

@@ -1,7 +1,9 @@
 """What the user asks of a ranking. The defaults give the price rule and the paper's ranking."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from pydantic import (
@@ -17,11 +19,19 @@ from gapfarm.criteria import BY_VARIABLE, CRITERIA, DEFAULT_PRICE, MAX_PRICE, bu
 from gapfarm.durations import MINUTE_S, parse_duration
 from gapfarm.errors import InputError, at, unknown
 from gapfarm.forms import Many, explain
-from gapfarm.wording import argument
+from gapfarm.wording import argument, either
 
 Deploy = Literal["train", "impute"]
 
 _USUAL_INTERVAL_S = 15 * MINUTE_S
+_NUMBER_AND_UNIT = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*([a-z]*)")
+_MULTIPLES: dict[str, dict[str, float]] = {
+    "s": {"ms": 0.001},
+    "MB": {"MiB": 1, "GB": 1024, "GiB": 1024},
+    "W": {"mW": 0.001},
+    "J": {"mJ": 0.001, "kJ": 1000, "mWh": 3.6, "Wh": 3600},
+}
+"""The other units in which a budget may be written. Memory is counted in powers of two."""
 
 
 @dataclass(frozen=True)
@@ -117,27 +127,35 @@ def _checked(name: str, value: Any) -> Any:
     if name not in OPTIONS:
         raise InputError(unknown("ranking option", name, OPTIONS))
     adapter = TypeAdapter(OPTIONS[name] | None, config=ConfigDict(allow_inf_nan=False))
-    with at(argument(name)):
+    with at(argument(name), setting=name):
         try:
             return adapter.validate_python(value)
         except ValidationError as error:
             raise InputError(explain(error)) from None
 
 
-def _not_a_flag(given: Any) -> Any:
+def _quantity(unit: str, given: Any) -> Any:
+    """A number above zero, in `unit` unless it states another: "512MB", "1.5 GB" or "100ms"."""
     if isinstance(given, bool):
         raise ValueError("needs a number")
+    if isinstance(given, str):
+        sizes = {unit: 1, **_MULTIPLES.get(unit, {})}
+        folded = {"": 1} | {name.lower(): size for name, size in sizes.items()}
+        match = _NUMBER_AND_UNIT.fullmatch(given.strip().lower())
+        if match and match[2] in folded:
+            given = float(match[1]) * folded[match[2]]
+        elif unit == "s":
+            given = parse_duration(given)
+        else:
+            units = f" and any of {', '.join(sizes)}" if unit in _MULTIPLES else ""
+            raise ValueError(f'cannot read "{given}"; write a number such as 1.5{units}')
+    if isinstance(given, int | float) and given <= 0:
+        raise ValueError("must be greater than 0")
     return given
 
 
-def _seconds(given: Any) -> Any:
-    """`parse_duration` counts whole seconds, and an impute call may take a fraction of one."""
-    if not isinstance(given, str):
-        return given
-    try:
-        return float(given.removesuffix("s"))
-    except ValueError:
-        return parse_duration(given)
+def _positive(unit: str = "") -> Any:
+    return Annotated[float, Field(gt=0), BeforeValidator(partial(_quantity, unit))]
 
 
 def _share(given: Any) -> float:
@@ -146,7 +164,9 @@ def _share(given: Any) -> float:
     try:
         value = float(text.removesuffix("%"))
     except ValueError:
-        raise ValueError(f'cannot read "{text}"; write it like "10%" or 0.1') from None
+        both = '"10%" or 0.1'
+        like = either(python=both, command_line=both, page="10 or 2.5, in per cent")
+        raise ValueError(f'cannot read "{text}"; write it like {like}') from None
     if text.endswith("%"):
         value /= 100
     elif value >= 1:
@@ -175,8 +195,7 @@ def _rising(bounds: tuple[float, float]) -> tuple[float, float]:
     return bounds
 
 
-_Positive = Annotated[float, Field(gt=0), BeforeValidator(_not_a_flag)]
-_Seconds = Annotated[_Positive, BeforeValidator(_seconds)]
+_Positive = Annotated[float, Field(gt=0), BeforeValidator(partial(_quantity, ""))]
 _Share = Annotated[float, Field(gt=0), BeforeValidator(_share)]
 _Weight = Annotated[float, Field(ge=0, le=1e100)]
 
@@ -184,11 +203,8 @@ OPTIONS: dict[str, Any] = {
     "hardware": str,
     "tuned": bool,
     "deploy": Deploy,
-    "every": _Seconds,
-    **{
-        f"max_{name}": _Seconds if row.unit == "s" else _Positive
-        for name, row in budgeted().items()
-    },
+    "every": _positive("s"),
+    **{f"max_{name}": _positive(row.unit) for name, row in budgeted().items()},
     "max_error": dict[str, _Positive],
     **{
         f"max_{row.budget}": dict[str, _Share] if row.is_ratio else dict[str, _Positive]

@@ -79,6 +79,11 @@ def test_options_are_read_as_people_write_them_and_the_command_line_names_its_fl
     given = Preferences.of(max_time="0.5s", price="150%", criteria="mae", max_ram=None)
     assert (given.budgets, given.price, given.criteria) == ({"time": 0.5}, 1.5, ("mae",))
     assert Preferences.of(max_time="5min", price=0) == Preferences(budgets={"time": 300}, price=0)
+    stated = Preferences.of(max_ram="1.5 GB", max_time="100ms", max_energy="2Wh", max_power="7W")
+    assert stated.budgets == {"ram": 1536, "time": 0.1, "energy": 7200, "power": 7}
+    with pytest.raises(InputError, match="any of MB, MiB, GB") as raised:
+        Preferences.of(max_ram="512 W")
+    assert raised.value.setting == "max_ram"
     assert "--max-ram: " in refusal("rank", "made", "--max-ram", 0)
 
 

@@ -119,6 +119,19 @@ def test_a_station_where_all_trials_fail_spoils_no_search_and_one_failure_spoils
     assert choices(Search(tmp_path, tune=WIDTHS, params=ONLY_WIDTH).run(error)) == {(64, 35)}
 
 
+def test_the_note_on_a_choice_has_the_means_that_decided_it(tmp_path):
+    def error(job, params):
+        return (0.3 if params["d_model"] == 16 else 0.5) + 0.1 * (job.station == "port")
+
+    fixed = {"DLinear": ONLY_WIDTH["DLinear"] | {"epochs": 10}}
+    tuned = Search(tmp_path, tune=WIDTHS, params=fixed).run(error)[-1]
+    assert tuned.job.params["d_model"] == 16
+    assert tuned.note == (
+        f"trial {tuned.trial} was best (mean MAE 0.3500 in validation, "
+        "against 0.5500 for the compact configuration)"
+    )
+
+
 def test_the_check_can_overrule_a_pool(tmp_path):
     def error(job, params):
         return bowl(job, params) * (-1 if job.role == "check" else 1)

@@ -19,6 +19,9 @@ _Answer: TypeAlias = tuple[list[str], Iterable[tuple[Any, ...]]]
 _MOST_CHARACTERS = 50_000_000
 """Of the answer to an untrusted query."""
 _CANCELLED = "57014"
+_MUST_READ = "the query must be read-only"
+_NOT_CODE = re.compile(r"""'[^']*'|"[^"]*"|--[^\n\r]*|/\*.*?\*/|\$""", re.DOTALL)
+"""Text, quoted names and comments, and the sign with which other quoted text begins."""
 
 # PostgreSQL calls these impure only for reading the clock, the locale or the time zone, or for
 # taking any type. The first few are also the names of types and of common columns.
@@ -61,7 +64,7 @@ def read_only(
             if stopped and timeout_s and time.monotonic() - started >= timeout_s:
                 limit = format_duration(timeout_s)
                 raise InputError(f"SQL: stopped after {limit}; ask for less, with WHERE") from None
-            reason = str(error).replace("not authorized", "the query must be read-only")
+            reason = str(error).replace("not authorized", _MUST_READ)
             raise InputError(f"SQL: {reason}") from None
 
 
@@ -104,23 +107,46 @@ def _on_postgresql(
         yield _columns(cursor), cursor
         return
     _refuse_the_servers_own(driver, query)
-    # Only a query can stand behind a cursor, which rules out COPY, LOCK, SET and DO.
-    driver.execute(f"DECLARE answer NO SCROLL CURSOR FOR\n{query}", prepare=True)
+    _declare_cursor(driver, query)
     columns = _columns(driver.execute("FETCH 0 FROM answer"))
     # Fetching would make the server finish the whole answer first, however few rows are wanted.
     with closing(driver.cursor().stream(query)) as rows:
         yield columns, rows
 
 
+def _declare_cursor(driver: Any, query: str) -> None:
+    """Only a query can stand behind a cursor, which rules out DELETE, COPY, LOCK, SET and DO."""
+    from psycopg import errors
+
+    # It is first parsed alone, and not run, so that a mistake is shown in the user's own lines.
+    parsed = driver.pgconn.prepare(b"", query.encode(driver.info.encoding, errors="replace"))
+    if parsed.error_message:
+        raise errors.error_from_result(parsed, encoding=driver.info.encoding)
+    try:
+        driver.execute(f"DECLARE answer NO SCROLL CURSOR FOR\n{query}", prepare=True)
+    except (errors.SyntaxError, errors.FeatureNotSupported):
+        raise InputError(f"SQL: {_MUST_READ}: one SELECT") from None
+
+
+def _code_of(query: str) -> str:
+    """The query without its comments and quoted text, or all of it if their ends are in doubt.
+
+    They are in doubt with a backslash in text, with dollar quotes, and with nested comments.
+    """
+    for token in _NOT_CODE.findall(query):
+        escapes = token.startswith("'") and "\\" in token
+        nests = token.startswith("/*") and "/*" in token[2:]
+        if token == "$" or escapes or nests:
+            return query
+    return _NOT_CODE.sub(lambda token: token[0] if token[0].startswith('"') else " ", query)
+
+
 def _refuse_the_servers_own(driver: Any, query: str) -> None:
     """A read-only transaction can still read files, end sessions and take locks, by functions.
 
-    Every word counts as a call, since `(path).function` is one. Quoted text is passed over only
-    where nothing else could change which characters are within quotes.
+    Every word of the code counts as a call, since `(path).function` is one.
     """
-    code = query.lower()
-    if not re.search(r'[\\$"]|--|/\*', code):
-        code = re.sub(r"'[^']*'", " ", code)
+    code = _code_of(query).lower()
     words = set(re.findall(r"[a-z_][a-z0-9_]*", code)) - set(_HARMLESS.split())
     impure = driver.execute(
         "SELECT proname FROM pg_proc WHERE provolatile <> 'i' AND proname = ANY(%s)", [list(words)]

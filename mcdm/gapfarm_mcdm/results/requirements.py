@@ -28,7 +28,9 @@ def require_variable_criteria(arrays: ResultArrays, preferences: Preferences) ->
 
 def how_to_score(models: Iterable[str]) -> str:
     retry = either(
-        python="`sweep.retry(finished=True)`", command_line="`gapfarm retry SWEEP --finished`"
+        python="`sweep.retry(finished=True)`",
+        command_line="`gapfarm retry SWEEP --finished`",
+        page="`gapfarm retry`, told to run finished jobs,",
     )
     return (
         f"results of {', '.join(models)} were stored before gapfarm scored bias, totals, spreads "

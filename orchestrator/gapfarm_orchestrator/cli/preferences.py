@@ -15,7 +15,7 @@ def _budget(row: Criterion) -> Any:
     about = f"Budget for {'peak' if row.peak else 'mean'} {row.noun}"
     if row.unit == "s":
         return Annotated[str | None, option("SECONDS", f"{about}, such as 30 or 5min.")]
-    return Annotated[float | None, option(row.unit.upper() or "NUMBER", f"{about}.")]
+    return Annotated[str | None, option(row.unit.upper() or "NUMBER", f"{about}.")]
 
 
 def _variable_budget(row: Criterion) -> Any:

@@ -28,6 +28,11 @@ def test_an_untrusted_query_reaches_the_tables_and_nothing_else(db, tmp_path):
         "SELECT U&\"\\0070g_read_file\"('PG_VERSION')",
         "SELECT E'\\'', pg_read_file('PG_VERSION'), ''",
         "SELECT $$'$$, pg_read_file('PG_VERSION') --'",
+        "SELECT 1 -- it's\n, pg_read_file('PG_VERSION') -- '",
+        "SELECT --\r pg_read_file('PG_VERSION')",
+        "SELECT '--', pg_read_file('PG_VERSION')",
+        "SELECT 1 AS \"/*\", pg_read_file('PG_VERSION') /**/",
+        "SELECT /* /* */ ' */ pg_read_file('PG_VERSION') --'",
         "SELECT query_to_xml('SELECT pg_read_file(''PG_VERSION'')', true, true, '')",
         "SELECT table_to_xml('pg_authid', true, true, '')",
         "SELECT rolname FROM pg_authid",
@@ -50,6 +55,16 @@ def test_an_untrusted_query_reaches_the_tables_and_nothing_else(db, tmp_path):
     for query in [harmless, *(block.code for block in blocks(ROOT / "docs/sql.md", "sql"))]:
         trusted, untrusted = (read_only(db, query, untrusted=each) for each in (False, True))
         assert sorted(untrusted.rows, key=str) == sorted(trusted.rows, key=str)
+
+
+def test_an_untrusted_query_is_judged_by_its_code_and_in_its_own_lines(db):
+    commented = "SELECT 120 / 60 -- convert to minutes, it's /* not */ pg_sleep\n/* $1, convert */"
+    assert read_only(db, commented, untrusted=True).rows == [(2,)]
+    for write in ("DELETE FROM links", "WITH n AS (SELECT 1) UPDATE jobs SET seed = 1"):
+        with pytest.raises(InputError, match="must be read-only"):
+            read_only(db, write, untrusted=True)
+    with pytest.raises(InputError, match="missing" if db.is_sqlite else "LINE 2: missing FROM"):
+        read_only(db, "SELECT 1,\nmissing FROM jobs", untrusted=True)
 
 
 def test_the_overviews_are_alike_on_both_databases(db):

@@ -89,8 +89,9 @@ class Study:
         least, best = min(scored, key=lambda each: (each.score, each.trial.params != self._compact))
         if math.isinf(least):
             return self._compact_stays("no trial succeeded")
+        means = self._means(least, scored)
         if best.params == self._compact:
-            return self._compact_stays("no trial beat it")
+            return self._compact_stays(f"no trial beat it ({means})")
         checks = []
         if self.tune.check:
             pair, cases = [Trial(0, self._compact), best], self._rounds[-1].cases
@@ -99,8 +100,20 @@ class Study:
                 return checks
             compact, challenger = self._scored("check", pair, cases)
             if challenger.score >= compact.score:
-                return checks + self._compact_stays(f"trial {best.number} lost on the second mask")
-        return checks + self._tuned(best.params, trial=best.number)
+                lost = f"{challenger.score:#.4g} against {compact.score:#.4g}"
+                reason = f"trial {best.number} lost on the second mask ({lost})"
+                return checks + self._compact_stays(reason)
+        note = f"trial {best.number} was best ({means})"
+        return checks + self._tuned(best.params, trial=best.number, note=note)
+
+    def _means(self, least: float, scored: Sequence[Scored]) -> str:
+        """The figures that decided the search, for the note on its choice."""
+        measure = "MAE" if self.tune.objective == "error" else "score by the price rule"
+        words = f"mean {measure} {least:#.4g} in validation"
+        for value, trial in scored:
+            if trial.params == self._compact and least < value < math.inf:
+                return f"{words}, against {value:#.4g} for the compact configuration"
+        return words
 
     def _trials(self, at_once: int) -> tuple[list[Trial], bool]:
         """The first round's trials, and whether more are to come."""

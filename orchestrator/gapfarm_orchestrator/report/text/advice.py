@@ -239,8 +239,9 @@ def _obstacles(ranking: HardwareRanking, preferences: Preferences) -> list[tuple
         lack = f"no column is headed {' or '.join(absent)}"
         return [("Why", f"The price rule weighs error against cost, and {lack}.")]
     nearest = sorted(standings, key=_overshoot)[:_NEAREST_MISSES]
+    names = listed(each.model for each in nearest)
     return [
-        ("Why", "No model fits the budgets. The nearest misses:"),
+        ("Why", f"No model fits the budgets. Nearest to them: {names}."),
         *((each.model, f"{'; '.join(map(breach_phrase, each.breaches))}.") for each in nearest),
     ]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from gapfarm.durations import format_duration
 from gapfarm.states import SweepState
-from gapfarm.wording import command, count, either
+from gapfarm.wording import count, either
 from gapfarm_mcdm.outcome import Decision, HardwareRanking
 from gapfarm_mcdm.results.selection import Incident
 from gapfarm_orchestrator.report.text.words import listed
@@ -63,15 +63,19 @@ def _missing(_: Decision, ranking: HardwareRanking) -> Iterator[str]:
         yield f"Left out, since no model succeeded: {void}."
     if found.failed:
         job_id = found.failed[0].job_id
-        logs = either(python=f"farm.logs({job_id})", command_line=f"gapfarm logs {job_id}")
-        yield f"{count(len(found.failed), 'job')} failed: {_tally(found.failed)}. See `{logs}`."
+        logs = either(
+            python=f"`farm.logs({job_id})`",
+            command_line=f"`gapfarm logs {job_id}`",
+            page="“Failures”",
+        )
+        yield f"{count(len(found.failed), 'job')} failed: {_tally(found.failed)}. See {logs}."
 
 
 def _costs(decision: Decision, ranking: HardwareRanking) -> Iterator[str]:
     found = ranking.completeness
     if found is None or decision.preferences.as_deployed:
         return
-    again = f"{command('retry')} can measure them again."
+    again = _how_to_measure_again()
     replaced = [each.model for each in found.disturbed if each.model not in found.never_clean]
     if replaced:
         yield (
@@ -96,11 +100,15 @@ def _race(decision: Decision, ranking: HardwareRanking) -> Iterator[str]:
     raced, asked = decision.race_preferences, decision.preferences
     if raced is None or not ranking.dropped:
         return
-    details = either(python='ranking.to_dict()["dropped"]', command_line="gapfarm rank --details")
+    details = either(
+        python='`ranking.to_dict()["dropped"]`',
+        command_line="`gapfarm rank --details`",
+        page="“Race”",
+    )
     yield (
         f"The race dropped {count(len(ranking.dropped), 'model')} "
         f"({listed(ranking.dropped)}), and the full grid might have picked one of them. "
-        f"`{details}` says when and why."
+        f"{details} says when and why."
     )
     deciding = ("price_share", "cost", "cost_floor", "budgets", "error_budgets", "variable_budgets")
     if any(getattr(raced, name) != getattr(asked, name) for name in ("deploy", *deciding)):
@@ -177,7 +185,7 @@ def _deployed(decision: Decision, ranking: HardwareRanking) -> Iterator[str]:
     if disturbed := [model for model, each in costs.items() if each.disturbed]:
         yield (
             f"Disturbed while measured as deployed, so their costs may be too high: "
-            f"{listed(disturbed)}. {command('retry')} can measure them again."
+            f"{listed(disturbed)}. {_how_to_measure_again()}"
         )
     if slow := [model for model, each in costs.items() if each.time_s > preferences.every_s]:
         yield f"Too slow to fill every {format_duration(preferences.every_s)}: {listed(slow)}."
@@ -211,3 +219,11 @@ def _reversals(_: Decision, ranking: HardwareRanking) -> Iterator[str]:
     ]
     if changes:
         yield f"Removing one loser changes the paper's winner: {'; '.join(changes)}."
+
+
+def _how_to_measure_again() -> str:
+    return either(
+        python="`sweep.retry(disturbed=True)` can measure them again.",
+        command_line="`gapfarm retry SWEEP --disturbed` can measure them again.",
+        page="They can be measured again under “Failures”.",
+    )
