@@ -20,7 +20,7 @@ from gapfarm.errors import unknown
 
 
 class Flag(IntEnum):
-    """What is known of a cell. Every flag after MISSING faults a value that the file holds.
+    """What is known of a cell. Every flag between MISSING and SHARED faults a value of the file.
 
     The numbers are stored. Those below 64 reject the value, and the others make it suspect.
     """
@@ -36,10 +36,13 @@ class Flag(IntEnum):
     SPIKE = 6
     CONTRADICTION = 7
     MARKED_BAD = 8
+    DROPOUT = 9
     OFFSET = 64
     STEP = 65
     DEAD_ANEMOMETER = 66
     BLOCKED_GAUGE = 67
+    SHARED = 127
+    """An even share of the rain of several steps, of which only the total was measured."""
 
     @property
     def reason(self) -> str:
@@ -90,7 +93,12 @@ class Column:
     @property
     def faulty(self) -> Bools:
         """Rejected or suspect."""
-        return self.flags > Flag.MISSING
+        return (self.flags > Flag.MISSING) & ~self.shared
+
+    @property
+    def shared(self) -> Bools:
+        """They count in a total, but are no readings to check, learn from or score."""
+        return self.flags == Flag.SHARED
 
     @property
     def rejected(self) -> Bools:
@@ -100,7 +108,7 @@ class Column:
     @property
     def suspect(self) -> Bools:
         """Likely wrong."""
-        return self.flags >= _FIRST_SUSPECT
+        return (self.flags >= _FIRST_SUSPECT) & ~self.shared
 
     @property
     def flag_counts(self) -> dict[Flag, int]:
@@ -150,11 +158,19 @@ class Column:
             result[rows] = cells
             return result
 
+        flags, increments = placed(self.flags, Flag.MISSING), None
+        if self.increments is not None:
+            increments = placed(self.increments, np.nan)
+            # A counter's share covers the time since the row before, so new rows take part in it.
+            lengths = np.diff(rows, prepend=-1)[self.shared]
+            covered = np.repeat(rows[self.shared], lengths) - timing.ranks(lengths)
+            increments[covered] = np.repeat(self.increments[self.shared] / lengths, lengths)
+            flags[covered] = Flag.SHARED
         return replace(
             self,
             raw=placed(self.raw, np.nan),
-            flags=placed(self.flags, Flag.MISSING),
-            increments=None if self.increments is None else placed(self.increments, np.nan),
+            flags=flags,
+            increments=increments,
             inherited=None if self.inherited is None else placed(self.inherited, False),
         )
 

@@ -36,7 +36,7 @@ class VariableSummary:
     skewness: float | None = None
     kurtosis: float | None = None
     total: float | None = None
-    """Of rain alone: the sum of the valid readings, so what fell during gaps is not in it."""
+    """Of rain alone: the valid readings and the shared totals, without what fell during gaps."""
 
 
 @dataclass(frozen=True)
@@ -70,11 +70,14 @@ class Summary:
 
 def _summary(name: str, record: Record, paces: Ints) -> VariableSummary:
     column = record.columns[name]
-    known: Bools = column.observed | record.nothing_to_report(name)
+    known: Bools = column.observed | column.shared | record.nothing_to_report(name)
     gaps_s = np.bincount(np.cumsum(known), record.covered_s * ~known)
     gaps_s = gaps_s[gaps_s > 0]
     by_length = np.bincount(np.searchsorted(list(GAP_LENGTHS_S.values()), gaps_s), minlength=4)
     values = column.values[column.observed]
+    statistics = _statistics(name, values, paces[column.observed]) if len(values) else {}
+    if name == "rain" and known.any():
+        statistics["total"] = float(np.nansum(column.values_at(known)).round(6))
     return VariableSummary(
         column=column.source,
         unit=column.source_unit,
@@ -84,7 +87,7 @@ def _summary(name: str, record: Record, paces: Ints) -> VariableSummary:
         flagged={flag.reason: number for flag, number in column.flag_counts.items()},
         gaps=dict(zip(GAP_LENGTHS_S, by_length.tolist(), strict=True)),
         longest_gap_s=int(gaps_s.max(initial=0)),
-        **(_statistics(name, values, paces[column.observed]) if len(values) else {}),
+        **statistics,
     )
 
 
@@ -98,7 +101,5 @@ def _statistics(name: str, values: Floats, paces: Ints) -> dict[str, float]:
     mean = np.average(values, weights=weights)
     std = np.sqrt(np.average((values - mean) ** 2, weights=weights))
     found = {"mean": mean, "std": std, "min": low, "median": median, "max": high}
-    if accumulates:
-        found["total"] = values.sum().round(6)
     shape = Shape.of(values)
     return {key: float(value) for key, value in found.items()} | (vars(shape) if shape else {})

@@ -29,7 +29,7 @@ class FilledColumn:
 
     column: Column
     kept: Bools
-    """Cells left as the file has them: observed, suspect, or with nothing to report."""
+    """Cells left as the file has them: observed, suspect, shared, or with nothing to report."""
     band: Floats
     """Rows × (value, lower, upper). The bounds are NaN where there are none."""
     provisional: Bools | bool = False
@@ -48,6 +48,7 @@ class FilledColumn:
         states: dict[str, Bools | bool] = {
             PROVISIONAL: self.provisional,
             "suspect": self.kept & self.column.suspect,
+            "shared": self.column.shared,
             "observed": self.kept,
             "rejected": self.column.faulty,
             "filled": self.filled,
@@ -100,7 +101,7 @@ class Placement:
         record, series, outputs = given.record, given.series, {}
         for name in (*given.outputs, *given.unfillable):
             column = record.columns[name]
-            sound = column.observed | record.nothing_to_report(name)
+            sound = column.observed | column.shared | record.nothing_to_report(name)
             kept = sound if replace_suspect else sound | column.suspect
             if name not in given.outputs:
                 outputs[name] = _Output(kept, np.full(len(record), np.nan))

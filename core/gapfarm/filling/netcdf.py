@@ -41,7 +41,7 @@ _UDUNITS = {
     "in": "inch",
 }
 """The units whose own names UDUNITS would not read as we mean them."""
-_FLAGS = ("observed", "filled", "rejected", "empty", "suspect")
+_FLAGS = ("observed", "filled", "rejected", "empty", "suspect", "shared")
 """A flag's number is its place here."""
 
 

@@ -141,7 +141,8 @@ def summarise(filled: FilledRecord, periods: Periods) -> tuple[pd.DataFrame, lis
             band = _arc(values, draws) if name == "wind_dir" else _band(values, draws)
             for suffix, part in zip(("", "_lower", "_upper"), band, strict=True):
                 table[f"{name}_{statistic}{suffix}"] = np.where(known, _rounded(part), np.nan)
-        table[f"{name}_filled_share"] = periods.share(name, column.filled).round(6)
+        estimated = column.filled | column.column.shared
+        table[f"{name}_filled_share"] = periods.share(name, estimated).round(6)
         if name != "wind_dir" and (unit := stated_unit(name, column.column)):
             table[f"{name}_unit"] = unit
     return pd.DataFrame(table), list(_notes(periods, lacking))

@@ -25,7 +25,7 @@ if TYPE_CHECKING:  # writing CSV does not import it
 
 _SUFFIXES = ("", "_flag", "_lower", "_upper", "_reason", "_original", "_unit")
 _REASONS = np.full(max(Flag) + 1, None)
-_REASONS[list(Flag)] = [flag.reason if flag > Flag.MISSING else None for flag in Flag]
+_REASONS[list(Flag)] = [flag.reason if Flag.MISSING < flag < Flag.SHARED else None for flag in Flag]
 
 
 @dataclass(frozen=True, eq=False)

@@ -32,9 +32,9 @@ def read(
 ) -> "pd.DataFrame":
     """A station's standard variables in standard units, indexed by time.
 
-    Missing and rejected readings are NaN. A variable with suspect readings keeps them, and gets a
-    column `VARIABLE_flag`. Remarks are in `attrs["notes"]`. `options` takes `columns`, `units`,
-    `time_zone`, `date_order`, `station`, `marks` and `skip_checks`.
+    Missing and rejected readings are NaN. Suspect readings and shared rain are kept, with a
+    column `VARIABLE_flag`. Remarks are in `attrs["notes"]`. `options` takes `columns`,
+    `units`, `time_zone`, `date_order`, `station`, `marks` and `skip_checks`.
     """
     import pandas as pd
 
@@ -42,11 +42,11 @@ def read(
     table: dict[str, Any] = {}
     for name, column in record.columns.items():
         if name in STANDARD:
-            table[name] = column.values_at(column.observed | column.suspect)
-            if column.suspect.any():
-                states = [column.observed, column.suspect, column.rejected]
+            table[name] = column.values_at(column.observed | column.suspect | column.shared)
+            if column.suspect.any() or column.shared.any():
+                states = [column.observed, column.suspect, column.shared, column.rejected]
                 table[f"{name}_flag"] = np.select(
-                    states, ["observed", "suspect", "rejected"], "empty"
+                    states, ["observed", "suspect", "shared", "rejected"], "empty"
                 )
             if column.conversion is None:  # or its numbers would pass for the standard unit's
                 table[f"{name}_unit"] = column.source_unit or "unknown"

@@ -215,6 +215,8 @@ def _print_filled(station: str, attrs: dict[str, Any], flags: tuple[str, ...] = 
     if not attrs["files"]:
         say("There is no new line, so nothing was written.")
         return
+    if any(found["shared"] for found in attrs["counts"].values()):
+        flags = (*flags, "shared")
     rows = [(name, *(found[flag] for flag in flags)) for name, found in attrs["counts"].items()]
     console().print(table(("variable", *flags), rows, title=station or None))
     say(_outcome(attrs))

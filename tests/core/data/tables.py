@@ -1,7 +1,11 @@
 """Small station files to read, and plain views of what was read."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
+
+HARD_FILES = Path(__file__).with_name("hard-files")
 
 
 def table(step, start="2024-01-01", **columns):

@@ -410,3 +410,38 @@ def test_the_real_stations_are_all_but_untouched(shared):
         for name, record in check_stations(records).items():
             flags = np.concatenate([column.flags for column in record.columns.values()])
             assert (flags > Flag.MISSING).sum() < 0.003 * (flags == Flag.OBSERVED).sum(), name
+
+
+@pytest.mark.parametrize(("step", "length", "rows"), [("10min", 10, 200), ("1h", 90, 30)])
+def test_one_amount_of_rain_for_over_a_day_is_stuck_but_not_for_hours(step, length, rows):
+    frame = put(plain(days=length, step=step), slice(100, 100 + rows), rain=0.2)
+    assert flagged(put(frame, slice(500, 500 + rows // 3), rain=0.2)) == {
+        ("rain", "stuck"): list(range(100, 100 + rows))
+    }
+
+
+def test_a_daily_amount_is_stuck_after_five_days_unless_it_is_dew():
+    frame = put(plain(days=400, step="1D"), slice(100, 106), rain=2.4)
+    frame = put(put(frame, slice(200, 204), rain=2.4), slice(300, 310), rain=0.2)
+    assert flagged(frame) == {("rain", "stuck"): list(range(100, 106))}
+
+
+def test_a_dead_probes_zeros_are_rejected_and_the_wind_and_rain_only_if_all_is_zero():
+    frame = plain()[["air_temp", "rel_humidity", "wind_speed", "rain", "pressure"]]
+    frame["air_temp"] -= 15
+    probe, logger = list(range(100, 108)), list(range(300, 306))
+    put(frame, probe + logger, air_temp=0, rel_humidity=0, wind_speed=0, rain=0)
+    assert flagged(put(frame, logger, pressure=0)) == {
+        ("air_temp", "dropout"): probe + logger,
+        ("rel_humidity", "dropout"): probe + logger,
+        ("wind_speed", "dropout"): logger,
+        ("rain", "dropout"): logger,
+        ("pressure", "impossible"): logger,
+    }
+
+
+def test_a_zero_that_the_weather_reaches_by_degrees_is_a_reading():
+    frame = plain()[["air_temp", "rel_humidity"]]
+    frame["rel_humidity"] = (frame.rel_humidity / 5 - 10).round().clip(0)
+    frame["air_temp"] = (frame.air_temp - 15).round()
+    assert (frame == 0).any().all() and not any("dropout" in key for key in flagged(frame))

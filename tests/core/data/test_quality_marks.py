@@ -72,6 +72,15 @@ def test_a_quotation_mark_left_open_in_a_note_loses_no_mark(marks):
     assert len(marks(CLEAN.replace("caída", '"fell') + ",,rain,bad,\n")) == 2
 
 
+def test_other_columns_are_ignored_and_a_note_may_have_several_lines(marks):
+    text = CLEAN.replace("note", "note,Remarks,Entered on").replace(
+        "caída", '"a\n\nb",c,2024-05-01'
+    )
+    first, second = marks(text + ",,rain,bad,,,\n")
+    assert first == marks(CLEAN)[0].model_copy(update={"note": "a\n\nb"})
+    assert second.variable == "rain"
+
+
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
@@ -79,6 +88,8 @@ def test_a_quotation_mark_left_open_in_a_note_loses_no_mark(marks):
         ("2024-03-02", "2024-03-04", "line 2: start must not come after end"),
         (",bad", ",wrong", "line 2: mark: Input should be 'bad' or 'good'"),
         ("variable", "variabel", 'no key "variabel"; did you mean "variable"'),
+        ("start,end", "from,until", 'no key "from"; did you mean "start"'),
+        ("variable", "what", 'no key "what"; did you mean "variable"'),
         ("start,end,variable,mark,note\n", "", "the first row must be a header"),
         ("caída", "wet, cold", "more cells than the header"),
         ("air_temp", "air_tmp", 'no variable "air_tmp"; did you mean "air_temp"'),

@@ -6,7 +6,11 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from tests.core.data.tables import hourly, table, values
+import gapfarm
+from gapfarm.data.reading import read_frame
+from gapfarm.data.summary import Summary
+from tests.core.data import gauges
+from tests.core.data.tables import HARD_FILES, hourly, table, values
 
 same_folder = settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
 
@@ -22,7 +26,7 @@ def showers(seed, step):
 
 
 def total(record):
-    return np.nansum(record.columns["rain"].values)
+    return Summary.of(record).variables["rain"].total
 
 
 @same_folder
@@ -38,7 +42,7 @@ def test_amounts_and_their_daily_running_total_give_the_same_rain(
     rain = showers(seed, step)
     running = rain.groupby((rain.index - pd.Timedelta(hours=reset_hour)).date).cumsum().round(1)
     assert total(read(table(step, **{name: rain.to_numpy()}))) == pytest.approx(rain.sum())
-    # A reset goes unseen only if the first step of the new day has as much as the whole day before.
+    # With too few resets to show their hour, one is missed if the new day starts as wet as the old.
     read_total = total(read(table(step, **{name: running.to_numpy()})))
     assert read_total == pytest.approx(rain.sum(), abs=0.81)
 
@@ -102,3 +106,97 @@ def test_the_rain_of_the_last_24_hours_is_not_summed_by_the_hour(read):
 def test_a_rate_that_is_named_as_rain_becomes_amounts(read):
     text = table("10min", **{"Rain Rate (mm/h)": [0, 6, -999, 12]})
     assert values(read(text, columns={"rain": "Rain Rate (mm/h)"}), "rain") == [0, 1, None, 2]
+
+
+@pytest.mark.parametrize("step", ["10min", "1h"])
+@pytest.mark.parametrize("mishap", gauges.MISHAPS)
+@pytest.mark.parametrize("kind", gauges.KINDS)
+def test_any_counter_gives_its_total_to_three_per_cent_even_when_named_rain(kind, mishap, step):
+    for seed in range(2):
+        rain, generator = gauges.showers(seed, step), np.random.default_rng(seed)
+        level = gauges.with_mishap(gauges.shown(rain, kind, generator), mishap, generator)
+        record = read_frame(level.round(2).to_frame("rain"))
+        assert total(record) == pytest.approx(rain.sum(), rel=0.03)
+
+
+@pytest.mark.parametrize("kind", gauges.KINDS)
+def test_the_last_weeks_of_a_counter_give_the_same_amounts_as_the_whole(kind):
+    rain, generator = gauges.showers(0, "1h", days=90), np.random.default_rng(1)
+    level = gauges.with_mishap(gauges.shown(rain, kind, generator), "reads zero", generator)
+    frame = level.round(2).to_frame("Accumulated rain (mm)")
+    whole, recent = (read_frame(f).columns["rain"].amounts for f in (frame, frame[-28 * 24 :]))
+    np.testing.assert_allclose(recent[-14 * 24 :], whole[-14 * 24 :], atol=1e-6)
+
+
+def test_a_weighing_gauges_noise_makes_no_dry_hour_wet():
+    rain = gauges.showers(3, "1h")
+    level = gauges.shown(rain, "weighing", np.random.default_rng(3))
+    found = read_frame(level.round(2).to_frame("rain")).columns["rain"].values
+    far_from_rain = rain.rolling(7, center=True).sum().to_numpy() == 0
+    assert np.nansum(found[far_from_rain]) < 0.15
+
+
+@pytest.mark.parametrize(
+    ("levels", "amounts"),
+    [
+        ([996, 997, 999.5, 1.5, 2], [None, 1, 2.5, 2, 0.5]),
+        ([400, 400, 400, 60, 61], [None, 0, 0, None, 1]),
+        ([40, 41, 41, 0, 1], [None, 1, 0, 0, 1]),
+    ],
+    ids=["wraps", "is set to another level", "is reset"],
+)
+def test_the_rain_of_the_step_in_which_a_counter_falls(read, levels, amounts):
+    text = table("h", "2024-01-10 05:00", **{"Accumulated rain (mm)": [levels[0]] * 5 + levels})
+    assert values(read(text), "rain")[6:] == amounts[1:]
+
+
+def test_what_a_counter_gains_in_an_outage_is_shared_among_its_rows_and_the_absent_ones(read):
+    lines = hourly(**{"Yearly Rain (mm)": [50] * 14 + [0, 0, 56, 56, 56, 56, 57]}).splitlines()
+    rain = read("|".join(lines[:17] + lines[20:])).completed().columns["rain"]
+    assert rain.amounts[13:].tolist() == [0, 1, 1, 1, 1, 1, 1, 1]
+    assert np.flatnonzero(rain.shared).tolist() == list(range(14, 20))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Date,Rain (mm),Days of accumulation of rain|2024-01-04,1,1|2024-01-05,,|2024-01-06,,|"
+        "2024-01-07,6,3|2024-01-08,0,|2024-01-09,,|2024-01-10,4,1",
+        "Date,Rain (mm),Days of accumulation of rain|2024-01-04,1,1|2024-01-07,6,3|2024-01-08,0,|"
+        "2024-01-10,4,1",
+        "Date,PRCP (mm),DAPR,MDPR|2024-01-04,1,,|2024-01-07,,3,6|2024-01-08,0,,|2024-01-10,4,,",
+        "Fecha;Lluvia (mm)|2024-01-04;1|2024-01-05;Acum|2024-01-06;Acum|2024-01-07;6|"
+        "2024-01-08;Ip|2024-01-09;|2024-01-10;4",
+    ],
+    ids=["a column of days", "absent days", "GHCN", "Acum"],
+)
+def test_a_total_of_several_days_is_shared_among_them_and_no_others(read, text):
+    rain = read(text).completed().columns["rain"]
+    np.testing.assert_array_equal(rain.amounts, [1, 2, 2, 2, 0, np.nan, 4])
+    assert np.flatnonzero(rain.shared).tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".parquet", ".nc"])
+def test_a_fill_adds_nothing_to_a_shared_total_and_reads_back_the_same(tmp_path, suffix):
+    source, output = HARD_FILES / "multi_day_total.csv", tmp_path / f"filled{suffix}"
+    filled = gapfarm.fill(source, "Mean", output=output, replace_suspect=True)
+    assert filled.rain.sum() == pytest.approx(171.5)
+    assert filled.rain_flag[10:14].tolist() == ["shared"] * 3 + ["observed"]
+    again = gapfarm.fill(output, "Mean")
+    np.testing.assert_allclose(again.rain, filled.rain)
+    assert again.rain_flag.tolist() == filled.rain_flag.tolist()
+    month = gapfarm.summarise(output, "Mean", by="month").iloc[0]
+    assert month.rain_total == month.rain_total_lower == month.rain_total_upper == 171.5
+
+
+@pytest.mark.parametrize("trace", ["-0.1", "Tr.", "<0.1"])
+def test_a_trace_code_is_no_gap(read, trace):
+    assert values(read(hourly(**{"Precip (mm)": [1, trace, 0]})), "rain") == [1, 0, 0]
+
+
+def test_a_routine_reports_amount_stands_over_a_special_ones(read):
+    reports = ["00:53,FM-15,0.00", "01:10,FM-16,0.30", "01:30,FM-16,0.05", "01:53,FM-15,0.10"]
+    reports += ["02:53,FM-16,0.50", "02:53,FM-15,0.20", "03:53,FM-15,0.00"]
+    header = "STATION,DATE,REPORT_TYPE,HourlyPrecipitation"
+    record = read("|".join([header, *(f"99999012345,2024-01-13T{row}" for row in reports)]))
+    assert total(record) == pytest.approx(0.30 * 25.4)

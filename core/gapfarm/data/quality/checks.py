@@ -29,6 +29,7 @@ CHECKS = {
         Check(Flag.IMPOSSIBLE, limits.impossible),
         Check(Flag.STUCK, flat.stuck),
         Check(Flag.SPIKE, jumps.spikes),
+        Check(Flag.DROPOUT, flat.dropouts),
         Check(Flag.DEAD_ANEMOMETER, flat.dead_anemometer),
         Check(Flag.BLOCKED_GAUGE, gauges.blocked_gauge),
         Check(Flag.OFFSET, offsets.offsets),

@@ -1,12 +1,13 @@
-"""Sensors that have stopped moving: one stuck at a value, and an anemometer that reads calm."""
+"""Sensors that have stopped moving: stuck at a value, writing zeros, or reading a calm."""
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from gapfarm.arrays import Floats, Ints
+from gapfarm.arrays import Bools, Floats, Ints
 from gapfarm.data import timing
-from gapfarm.data.quality.readings import Finding, Readings, Station, runs
+from gapfarm.data.quality import jumps
+from gapfarm.data.quality.readings import TEMPERATURES, Finding, Readings, Station, runs
 from gapfarm.data.variables import STANDARD
 from gapfarm.durations import DAY_S
 
@@ -16,6 +17,10 @@ _USUAL_RESTS = 8
 """A stuck run is so many times the sensor's usual one, which at sea can be hours."""
 _COARSE = 0.45
 """A sensor that moves in such steps (whole °F, say) really does rest, and gets twice as long."""
+_DEW = 0.5
+"""mm a day. Dew can tip a bucket once or twice every morning."""
+_DRIEST = 5
+"""%. Only air that is drier than this can go on to read 0."""
 
 _STILL = 0.1
 """m/s. Changes below this speed are an idle sensor's noise."""
@@ -33,6 +38,8 @@ def stuck(station: Station, neighbours: Sequence[Station]) -> Iterator[Finding]:
     """One value for hours on end, unless it is one at which the weather can rest."""
     for name, readings in station.items():
         variable = STANDARD[name]
+        if variable.accumulates:
+            yield name, _repeated_rain(readings)
         # Pressure in steps of 10 hPa has so few levels that it rests on one for months.
         if variable.stuck_after_s is None or 4 * readings.resolution > max(readings.extent, 8):
             continue
@@ -50,6 +57,57 @@ def stuck(station: Station, neighbours: Sequence[Station]) -> Iterator[Finding]:
         lengths = timing.run_lengths(readings.values)
         usual = np.quantile(np.r_[1, lengths[moving & ~doubted]], 0.75)
         yield name, readings.rows[doubted & (lengths >= _USUAL_RESTS * usual)]
+
+
+def _repeated_rain(rain: Readings) -> Ints:
+    """The rows of one amount that comes in every step for a day, and for five days if daily.
+
+    A counter is left alone: one that is stuck repeats its level, and so adds no rain.
+    """
+    if rain.column.increments is not None or rain.step_s > DAY_S:
+        return rain.rows[:0]
+    least = 5 if rain.step_s == DAY_S else _STUCK_READINGS
+    firsts, stops, held_s = _held(rain, rain.values, least)
+    long = (held_s >= DAY_S) & (rain.values[firsts] * DAY_S / rain.step_s > _DEW)
+    lengths = (stops - firsts)[long]
+    return rain.rows[np.repeat(firsts[long], lengths) + timing.ranks(lengths)]
+
+
+def dropouts(station: Station, neighbours: Sequence[Station]) -> Iterator[Finding]:
+    """Rows in which a dead sensor wrote zeros.
+
+    A zero that the weather cannot have reached shows which rows those are. In them, a temperature
+    of 0 is the same probe's. A calm and no rain are believed, unless the whole row is zeros.
+    """
+    zeros = {name: each.column.raw == 0 for name, each in station.items()}
+    probes = [name for name in (*TEMPERATURES, "dew_point", "rel_humidity") if name in zeros]
+    proofs = [_sudden_zeros(station[name]) for name in probes if zeros[name].any()]
+    dead = np.any(proofs, axis=0)
+    if not dead.any():
+        return
+    blanks = [zeros[name] | np.isnan(each.column.raw) for name, each in station.items()]
+    whole_row = dead & np.all(blanks, axis=0)
+    for name, readings in station.items():
+        rows = dead if name in probes else whole_row
+        yield name, np.flatnonzero(rows & zeros[name] & readings.column.observed)
+
+
+def _sudden_zeros(readings: Readings) -> Bools:
+    """The rows of each run of zeros that the readings on both sides of it lie far from."""
+    column = readings.column
+    rows = np.flatnonzero(np.isfinite(column.raw))
+    firsts, stops = runs(column.raw[rows] == 0)
+    values = column.in_standard_unit(column.raw[rows])
+    sides = np.r_[np.nan, values, np.nan][[firsts, stops + 1]]
+    nearest = np.fmin.reduce(np.abs(sides - values[firsts]))
+    if readings.name == "rel_humidity":
+        sudden = nearest > _DRIEST
+    else:  # One reading of 0 °C is for the check of spikes to judge.
+        sudden = (nearest > jumps.limit(readings, readings.step_s)) & (stops - firsts > 2)
+    lengths = (stops - firsts)[sudden]
+    found = np.zeros(len(column.raw), dtype=bool)
+    found[rows[np.repeat(firsts[sudden], lengths) + timing.ranks(lengths)]] = True
+    return found
 
 
 def dead_anemometer(station: Station, neighbours: Sequence[Station]) -> Iterator[Finding]:

@@ -30,6 +30,10 @@ def _beyond(name: str, column: Column, values: Floats, step_s: int) -> Bools:
         return values < (0 if variable.low >= 0 else -np.inf)
     high = variable.high + variable.slack
     if variable.accumulates:
-        # Above the world records: 38 mm in a minute, 305 mm in 42 minutes, 1,825 mm in a day.
-        high = 450 * (step_s / HOUR_S) ** 0.475
+        high = most_rain(step_s)
     return (values < variable.low) | (values > high)
+
+
+def most_rain(duration_s: float) -> float:
+    """mm. Above the world records: 38 in a minute, 305 in 42 minutes, and 1,825 in a day."""
+    return 450 * (duration_s / HOUR_S) ** 0.475

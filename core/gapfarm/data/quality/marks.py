@@ -1,7 +1,10 @@
 """Periods that a user knows to be bad or good, and the small CSV file that lists them."""
 
 import csv
+import re
 from datetime import datetime
+from difflib import get_close_matches
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,10 +15,14 @@ from pydantic import ValidationError, ValidationInfo, field_validator, model_val
 from gapfarm.arrays import Bools
 from gapfarm.data import limits
 from gapfarm.data.record import Record
+from gapfarm.data.variables import STANDARD
 from gapfarm.errors import InputError, at
 from gapfarm.forms import Form, explain
 
 _MAX_BYTES = 1_000_000
+_NOTE_LINES = 200
+_OPENS_QUOTE = re.compile(r'(^|[,;\t]) *"[^"]*(""[^"]*)*$')
+_HAS_MARK = re.compile(r"(^|[,;\t])(bad|good)([,;\t]|$)", re.IGNORECASE)
 _TIME_FORMATS = ("%Y-%m-%d %H:%M", "%Y-%m-%d %H:%M:%S")
 
 
@@ -66,19 +73,37 @@ class Mark(Form):
 
 
 def read_marks(path: Path) -> tuple[Mark, ...]:
-    """A row for each mark, under a header of the fields of `Mark`."""
+    """A row for each mark, under a header of the fields of `Mark`. Other columns are ignored."""
     with at(path):
-        lines = {n: line for n, line in enumerate(_lines(path), 1) if line.strip(' ,;\t"')}
-        delimiter = max(",;\t", key=next(iter(lines.values()), "").count)
-        rows = {number: _split(line, delimiter) for number, line in lines.items()}
+        rows = _rows(_lines(path))
         header = [cell.lower() for cell in rows.pop(min(rows, default=0), [])]
         if "mark" not in header:
             raise InputError("the first row must be a header such as start,end,variable,mark")
+        for name, *cells in zip_longest(header, *rows.values(), fillvalue=""):
+            if name and name not in Mark.model_fields:
+                _refuse_misnamed(name, cells, Mark.model_fields.keys() - header)
         marks = []
         for number, row in rows.items():
             with at(f"line {number}"):
                 marks.append(_mark(header, row))
         return tuple(marks)
+
+
+def _refuse_misnamed(name: str, cells: list[str], absent: set[str]) -> None:
+    """To ignore a column that was meant as a limit would widen its marks to the whole record."""
+    signs = {
+        "start": any(re.match(r"\d{1,4}[-/.]\d\d?[-/.]\d", cell) for cell in cells),
+        "variable": any(cell.lower() in STANDARD for cell in cells)
+        or re.search("var|sensor|param|column", name),
+        "station": re.search("station|site|logger|location", name),
+    }
+    signs["end"] = signs["start"]
+    meant = get_close_matches(name, sorted(absent - {"note"}), cutoff=0.75)
+    meant += [key for key in Mark.model_fields if key in absent and signs.get(key)]
+    if meant:
+        raise InputError(
+            f'no key "{name}"; did you mean "{meant[0]}"? If not, add an empty column of that name'
+        )
 
 
 def _lines(path: Path) -> list[str]:
@@ -93,16 +118,38 @@ def _lines(path: Path) -> list[str]:
     return [line[: csv.field_size_limit()] for line in str(match).lstrip("\ufeff").splitlines()]
 
 
-def _split(line: str, delimiter: str) -> list[str]:
-    """Line by line, so that a quotation mark left open cannot swallow the marks below it."""
-    row = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-    return [cell.strip() for cell in row]
+def _rows(lines: list[str]) -> dict[int, list[str]]:
+    """The cells of each row that has any, by the line on which it begins."""
+    first = next((line for line in lines if line.strip(' ,;\t"')), "")
+    delimiter, rows, start = max(",;\t", key=first.count), {}, 0
+    while start < len(lines):
+        stop = _row_end(lines, start)
+        text = "\n".join(lines[start:stop])[: csv.field_size_limit()]
+        row = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), [])
+        if any(map(str.strip, row)):
+            rows[start + 1] = [cell.strip() for cell in row]
+        start = stop
+    return rows
+
+
+def _row_end(lines: list[str], start: int) -> int:
+    """A note in quotes may have several lines, but a quote left open swallows no mark below it."""
+    if lines[start].count('"') % 2 and _OPENS_QUOTE.search(lines[start]):
+        for index in range(start + 1, min(start + _NOTE_LINES, len(lines))):
+            if _HAS_MARK.search(lines[index].partition('"')[0]):
+                break
+            if lines[index].count('"') % 2:
+                return index + 1
+    return start + 1
 
 
 def _mark(header: list[str], row: list[str]) -> Mark:
     if any(row[len(header) :]):
         raise InputError("there are more cells than the header has; put a note in quotes")
     try:
-        return Mark.model_validate({k: cell for k, cell in zip(header, row, strict=False) if cell})
+        cells = zip(header, row, strict=False)
+        return Mark.model_validate(
+            {k: cell for k, cell in cells if cell and k in Mark.model_fields}
+        )
     except ValidationError as error:
         raise InputError(explain(error)) from None

@@ -24,12 +24,12 @@ def flagged_periods(record: Record) -> list[FlaggedPeriod]:
     """Runs of readings with one flag, in order of time: at most a variable's thousand longest."""
     periods, stamps = [], record.file_stamps
     for name, column in record.columns.items():
-        if column.flags.max() <= Flag.MISSING:
+        if not column.faulty.any():
             continue
         rows = np.flatnonzero(column.flags != Flag.MISSING)
         flags = column.flags[rows]
         firsts = np.flatnonzero(np.r_[True, flags[1:] != flags[:-1]])
-        lengths = np.diff(np.r_[firsts, len(rows)]) * (flags[firsts] != Flag.OBSERVED)
+        lengths = np.diff(np.r_[firsts, len(rows)]) * column.faulty[rows[firsts]]
         for run in np.argsort(-lengths, kind="stable")[: min(_MOST, np.count_nonzero(lengths))]:
             first, length = firsts[run], int(lengths[run])
             flag, (start, end) = Flag(flags[first]), stamps[rows[[first, first + length - 1]]]

@@ -114,7 +114,7 @@ def _with_zeros(name: str, field: Field, values: Floats) -> Floats:
         words = TRACE
     else:
         return values
-    return np.where(field.cells.matches(f"^({'|'.join(words)})$"), 0.0, values)
+    return np.where(field.cells.matches(f"^({'|'.join(words)})\\.?$"), 0.0, values)
 
 
 def _from_rate(match: Match, raw: Floats, times: Ints) -> tuple[Match, Floats]:
@@ -181,8 +181,8 @@ def _isolated(raw: Floats) -> Bools:
 
 def _standard(name: str, match: Match, raw: Floats, vendor: Vendor, options: ReadOptions) -> Column:
     raw = np.where(np.isin(raw, SENTINELS), np.nan, raw)
-    if name == "rain" and vendor.trace is not None:
-        raw = np.where(raw == vendor.trace, 0.0, raw)
+    if name == "rain":
+        raw = np.where(_traces(raw, vendor), 0.0, raw)
     unit = match.meaning.unit
     if name in options.units:
         unit = _stated_unit(name, options.units[name])
@@ -197,6 +197,13 @@ def _standard(name: str, match: Match, raw: Floats, vendor: Vendor, options: Rea
         unit = FRACTION if fraction else unit or UNITS["%"]
     raw = np.where(_sentinels(name, raw, unit), np.nan, raw)
     return _column(match.field, raw, unit.name if unit else None, unit)
+
+
+def _traces(rain: Floats, vendor: Vendor) -> Bools:
+    """Many services write a trace as the negative of the least amount that they measure."""
+    codes = np.unique(rain[(rain < 0) & (rain > -1)])
+    is_code = len(codes) == 1 and codes[0] in (-0.1, -0.01)  # Noise has several negative values.
+    return np.isin(rain, [*(codes if is_code else []), vendor.trace or np.nan])
 
 
 def _stated_unit(variable: str, text: str) -> Unit:
@@ -220,5 +227,9 @@ def _sentinels(name: str, raw: Floats, unit: Unit | None) -> Bools:
     values = unit.to_standard(raw)
     high = 900 if variable.accumulates else variable.high + variable.slack
     gale = far_out & (values > 20) & (variable.unit == "m/s")
+    if variable.accumulates:  # A running total passes through any number.
+        others = values[~suspect & (values > 0.9 * high)]
+        for number in np.unique(values[suspect & (values > high)]):
+            suspect &= (values != number) | ~(np.abs(others - number) < 0.05 * number).any()
     polar = _isolated(raw) & (values < -50)  # -99 °F is possible, but not out of a mild night.
     return suspect & ((values < variable.low) | (values > high) | gale | polar)

@@ -27,7 +27,7 @@ SUFFIXES = ("_flag", "_lower", "_upper", "_reason", "_original", "_unit")
 """Of the columns about a variable."""
 NOTE = "This file was filled before. Its fills are taken as gaps."
 
-_FLAGS = "^(observed|suspect|filled|rejected|empty|provisional|)$"
+_FLAGS = "^(observed|suspect|shared|filled|rejected|empty|provisional|)$"
 
 
 def written_by_fill(table: TextTable) -> dict[Field, dict[str, Field]]:
@@ -122,4 +122,5 @@ def _earlier_flags(about: Mapping[str, Field]) -> np.ndarray:
     # A suspect reading that the user had replaced is not given back to them.
     not_rejected = [flag for flag in Flag if flag == Flag.OBSERVED or flag.verdict == "suspect"]
     replaced = about["_flag"].cells.matches("^rejected$") & np.isin(flags, not_rejected)
+    flags = np.where(about["_flag"].cells.matches("^shared$"), Flag.SHARED, flags)
     return np.where(replaced, Flag.FAILED_QC, flags)

@@ -49,12 +49,10 @@ def merge(parts: Sequence[FileReadings], options: ReadOptions) -> Record:
     if counted:
         pieces["rain"] = [piece for n, piece in enumerate(pieces["rain"]) if n not in counted]
         counter = _joined("rain", list(counted.values()), len(times))
-        counter = rain.with_increments(counter, times, kind)
+        counter, about_counter = rain.with_increments(counter, times, kind)
         amounts = replace(counter, raw=counter.amounts, increments=None)
         pieces["rain"].insert(0, (amounts, np.arange(len(times))))
-        restarts = "" if kind == "running" else " that restarts after each routine report"
-        source = counter.source
-        notes.append(f'rain: "{source}" is a running total{restarts}; its increases are used')
+        notes += about_counter
     _check_one_station(pieces, times)
     columns = {name: _joined(name, each, len(times)) for name, each in pieces.items()}
     if counted and len(pieces["rain"]) == 1:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from gapfarm.arrays import Ints
 from gapfarm.data import timing
 from gapfarm.data.options import DateOrder, ReadOptions
-from gapfarm.data.reading import earlier_fills, long, reports
+from gapfarm.data.reading import earlier_fills, long, multiday, reports
 from gapfarm.data.reading.clock import WallTimes, read_clock, refuse_repeated_hour
 from gapfarm.data.reading.columns import read_columns
 from gapfarm.data.reading.intervals import ending_at_stamp
@@ -123,7 +123,7 @@ def _part(
     ending: set[str],
     refuses_repeated_hour: bool,
 ) -> FileReadings:
-    table, stamps = reports.observations(table, stamps)
+    table, stamps = multiday.with_covered_days(*reports.observations(table, stamps))
     clock = read_clock(stamps, table, vendor, options)
     readings = earlier_fills.readings_only(table)
     columns = read_columns(with_stated_units(readings), vendor, options, clock.wall_s)
@@ -133,6 +133,9 @@ def _part(
     }
     filled = {field.name for field in earlier_fills.written_by_fill(table)}
     may_count = "rain" in by_name and "rain" not in filled
+    if may_count:
+        by_name["rain"], about_totals = multiday.shared_out(by_name["rain"], table, clock.wall_s)
+        notes = (*notes, *about_totals)
     if clock.offset_s is None and refuses_repeated_hour and (np.diff(clock.wall_s) <= 0).any():
         conflicts_s = _conflicts(clock.wall_s, columns.by_name)
         refuse_repeated_hour(conflicts_s, timing.median_step(clock.wall_s))

@@ -1,86 +1,153 @@
-"""Recognises running totals of rain, and turns them into the amount that fell before each row."""
+"""Tells how a column counts rain, and gives each row the amount that fell in its own step."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from gapfarm.arrays import Floats, Ints
+from gapfarm.arrays import Bools, Floats, Ints
 from gapfarm.data import timing
+from gapfarm.data.quality.limits import most_rain
+from gapfarm.data.reading import counters
 from gapfarm.data.reading.names import Meaning
 from gapfarm.data.reading.vendors import RainTotal, Vendor
 from gapfarm.data.record import Column, Flag
 from gapfarm.durations import DAY_S, HOUR_S
+from gapfarm.wording import count
 
 
 def kind_of_total(column: Column, times: Ints, meaning: Meaning, vendor: Vendor) -> RainTotal:
     """Whether a column holds each step's rain or a running total, which its name may not tell."""
     times, firsts = np.unique(times[column.observed], return_index=True)
-    amounts, step_s = column.raw[column.observed][firsts], timing.median_step(times)
-    if vendor.rain != "step" or vendor.decode(column.source):
-        return vendor.rain if step_s < DAY_S else "step"
-    after_rain = np.diff(amounts)[amounts[:-1] > 0]
-    if not len(after_rain) or 0 < meaning.period_s < 1.1 * step_s:
-        return "step"
-    falls, holds, rises = (after_rain < 0).mean(), (after_rain == 0).mean(), (after_rain > 0).sum()
-    if "running" in meaning.tags and (step_s < DAY_S or meaning.period_s) and falls < 0.2:
-        return "running"
-    if step_s <= 3 * HOUR_S and holds >= 0.3 and _resets_daily(amounts, times):
-        return "running"
-    if column.source == "rain":  # Our own output may hold one amount all through a filled gap.
-        return "step"
-    hardly_falls = len(after_rain) >= 100 and falls < 0.01 and rises > 2
-    # A total of a storm, or of a gauge's whole life, rests for hours and never falls but to zero.
-    rests = len(after_rain) >= 12 and holds >= 0.5 and falls * 6 * HOUR_S <= step_s < DAY_S
-    only_resets = not amounts[1:][np.diff(amounts) < 0].any()
-    grows = rises > 1 or ("total" in meaning.tags and amounts.all())
-    return (
-        "running" if hardly_falls or (rests and falls < 0.2 and only_resets and grows) else "step"
-    )
+    if vendor.rain != "step":
+        return vendor.rain if timing.median_step(times) < DAY_S else "step"
+    return "running" if is_running(column.raw[column.observed][firsts], times, meaning) else "step"
 
 
-def _resets_daily(amounts: Floats, times: Ints) -> bool:
-    """Whether the column falls at one time of day, and stays up for hours until then.
+def is_running(values: Floats, times: Ints, meaning: Meaning) -> bool:
+    """A shower is over in a few steps, while a running total stays up until it is reset.
 
-    Real showers end at any hour. Summer time may move the reset by an hour.
+    The values are in order of time, and all there.
     """
+    after_rain, step_s = values[:-1] > 0, timing.median_step(times)
+    if not after_rain.any():
+        return False
+    changes = np.diff(values)[after_rain]
+    drops = changes < -0.2 * values[:-1][after_rain]  # Noise and evaporation take far less.
+    is_named = "running" in meaning.tags and not 0 < meaning.period_s < 1.1 * step_s
+    if is_named and (step_s < DAY_S or meaning.period_s) and drops.mean() < 0.2:
+        return True
+    if (changes == 0).mean() >= 0.3 and _stays_up_until_reset(values, times):
+        return True
+    if step_s > DAY_S:
+        return False
+    rests = (changes <= 0).mean() >= 0.2 or len(changes) >= 100
+    return rests and (_stays_up(values, step_s, meaning) or _is_one_storms_total(values))
+
+
+def _stays_up(values: Floats, step_s: float, meaning: Meaning) -> bool:
+    """Whether the column is mostly in long climbs, each of which ends only when it drops."""
+    starts = np.flatnonzero(np.r_[True, (values[1:] < 0.8 * values[:-1]) | (values[:-1] <= 0)])
+    lengths, peaks = np.diff(np.r_[starts, len(values)]), np.maximum.reduceat(values, starts)
+    slight = 0.02 * np.quantile(values[values > 0], 0.9)
+    wet = peaks > slight  # An empty gauge flickers about zero.
+    long = wet & (lengths >= max(12, 6 * HOUR_S / step_s))
+    if lengths[long].sum() < 0.6 * lengths[wet].sum():
+        return False
+    if (np.diff(values) < -slight).mean() > 0.1:  # Steady rain eases off as often as it grows.
+        return False
+    # A stuck gauge stays up too, but it does not rise again, and has short showers around it.
+    rises = np.diff(values, prepend=values[0]) > 0
+    if (rises & np.repeat(long, lengths) & (timing.ranks(lengths) > 4)).any():
+        return True
+    if np.count_nonzero(wet & ~long) > np.count_nonzero(long):
+        return False
+    if rises.sum() > 1 or (rises.any() and lengths[long].max() * step_s < 1.5 * DAY_S):
+        return True
+    too_much = values.sum() > most_rain(len(values) * step_s)
+    return bool((values > 0).mean() > 0.9 and (too_much or rises.any() or "total" in meaning.tags))
+
+
+def _is_one_storms_total(values: Floats) -> bool:
+    """Whether it climbs in several steps, holds a height of many tips, and falls only to zero."""
+    changes = np.diff(values)
+    rises, falls = changes[changes > 0], changes < 0
+    if len(rises) < 3 * max(1, falls.sum()) or values[1:][falls].any():
+        return False
+    holds = (changes == 0) & (values[1:] >= 3 * rises.min())
+    return bool(holds.sum() >= 4 * max(1, falls.sum()))
+
+
+def _stays_up_until_reset(values: Floats, times: Ints) -> bool:
+    """Whether the column falls at one time of day, and is up for hours before that."""
+    if (reset_s := counters.daily_reset(values, times)) is None:
+        return False
     spacing = np.diff(times)
     seen = spacing <= 3 * HOUR_S
-    falls = (np.diff(amounts) < 0) & seen
-    if not falls.any():
-        return False
-    fall_times = times[1:][falls]
-    usual_s = timing.most_common(fall_times % DAY_S // 600 * 600)[0]
-    on_time = np.abs((fall_times - usual_s + DAY_S // 2) % DAY_S - DAY_S // 2) <= 1.25 * HOUR_S
-    up_s = spacing[(amounts[:-1] > 0) & seen].sum() / falls.sum()
-    at_midnight = min(usual_s, DAY_S - usual_s) <= HOUR_S
-    enough = up_s >= 3 * HOUR_S if at_midnight else up_s >= 6 * HOUR_S and falls.sum() > 1
-    return bool(enough and on_time.mean() >= 0.8)
+    falls = (np.diff(values) < 0) & seen
+    up_s = spacing[(values[:-1] > 0) & seen].sum() / falls.sum()
+    at_midnight = min(reset_s, DAY_S - reset_s) <= HOUR_S
+    on_time = counters.is_at(times[1:][falls], reset_s).mean()
+    return bool(on_time >= 0.6 and up_s >= (3 if at_midnight else 6) * HOUR_S)
 
 
-def with_increments(column: Column, times: Ints, kind: RainTotal) -> Column:
-    rows = np.flatnonzero(column.observed)
-    increments = np.full(len(times), np.nan)
-    if len(rows) and kind == "running":
-        increments[rows] = _since_last_row(column.raw[rows], times[rows], timing.paces(times)[rows])
-    elif len(rows):
+def with_increments(column: Column, times: Ints, kind: RainTotal) -> tuple[Column, list[str]]:
+    """A running total with what each row added to it, and what the user should know of that."""
+    rows, increments = np.flatnonzero(column.observed), np.full(len(times), np.nan)
+    shared = np.zeros(len(times), dtype=bool)
+    restarts = "" if kind == "running" else " that restarts after each routine report"
+    notes = [f'rain: "{column.source}" is a running total{restarts}; its increases are used']
+    if len(rows) > 1 and kind == "running":
+        found = counters.increases(column.values[rows], times[rows])
+        increments[rows] = column.to_source_unit(found.amounts)
+        sound = rows[~found.strays]
+        increments, shared = _shared_over_outages(increments, times, sound)
+        # A total of zero has had nothing added in its last step, whatever came before that.
+        increments[sound[(column.raw[sound] == 0) & np.isnan(increments[sound])]] = 0
+        if len(strays := rows[found.strays]):
+            notes.append(
+                f"rain: skipped {count(len(strays), 'reading')} that left the total's level and "
+                f"came back, such as {column.raw[strays[0]]:g} at {_stamp(times[strays[0]])}"
+            )
+    elif len(rows) and kind != "running":
         increments[rows] = _within_each_hour(column.raw[rows], times[rows])
-    column = replace(column, increments=increments.round(9))
-    return column.flagged(np.isnan(increments), Flag.MISSING)
+    flags = np.where(shared, np.uint8(Flag.SHARED), column.flags)
+    column = replace(column, increments=increments.round(9), flags=flags)
+    return column.flagged(np.isnan(increments), Flag.MISSING), notes
 
 
-def _since_last_row(totals: Floats, times: Ints, pace: Ints) -> Floats:
-    """A total that falls has been reset. Rain during a gap belongs to no step in particular."""
-    rise = np.diff(totals, prepend=np.nan)
-    # A small fall is a gauge's jitter, not a reset followed by a cloudburst.
-    amounts = np.where(rise < 0, np.where(totals < -rise, totals, 0.0), rise)
-    known = np.diff(times, prepend=np.nan) <= timing.LATE * pace
-    return np.where(known, amounts, np.where(totals == 0, 0.0, np.where(rise == 0, 0.0, np.nan)))
+def _shared_over_outages(amounts: Floats, times: Ints, sound: Ints) -> tuple[Floats, Bools]:
+    """What a counter gained while it gave no sound reading fell at some time in between.
+
+    Each row of such an outage takes a share of it, by its length.
+    """
+    late = np.diff(times[sound]) > timing.LATE * timing.paces(times)[sound[1:]]
+    late &= np.isfinite(amounts[sound[1:]])
+    before, after = sound[:-1][late], sound[1:][late]
+    lengths = after - before
+    rows = np.repeat(before + 1, lengths) + timing.ranks(lengths)
+    rates = amounts[after] / (times[after] - times[before])
+    amounts, shared = amounts.copy(), np.zeros(len(times), dtype=bool)
+    amounts[rows] = np.repeat(rates, lengths) * (times[rows] - times[rows - 1])
+    shared[rows] = True
+    return amounts, shared
 
 
 def _within_each_hour(totals: Floats, times: Ints) -> Floats:
-    """Airports restart their total after each routine report; special reports come in between."""
+    """Airports restart their total after each routine report; special reports come in between.
+
+    The routine report has the hour's amount, so a special one that claims more is cut to it.
+    """
     # Where several minutes are equally common, the routine report is the last of the hour.
     routine_s = -timing.most_common(-(times % HOUR_S))[0]
     hour = (times - routine_s - 1) // HOUR_S
-    same_hour = np.r_[False, np.diff(hour) == 0]
-    return np.where(same_hour, np.maximum(np.diff(totals, prepend=0), 0), totals)
+    new_hour = np.r_[True, np.diff(hour) > 0]
+    last = np.searchsorted(hour, hour, side="right") - 1
+    totals = np.where(times[last] % HOUR_S == routine_s, np.minimum(totals, totals[last]), totals)
+    # Each hour is lifted above all earlier ones, so that one running maximum serves them all.
+    lift = np.cumsum(new_hour) * (np.ptp(totals) + 1)
+    highest = (np.maximum.accumulate(totals + lift) - lift).round(6)
+    return np.where(new_hour, totals, np.diff(highest, prepend=0))
+
+
+def _stamp(time: int) -> str:
+    return str(np.datetime64(int(time), "s")).replace("T", " ")

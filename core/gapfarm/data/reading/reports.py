@@ -11,6 +11,9 @@ from gapfarm.data.reading.stamps import Stamps
 from gapfarm.data.reading.table import Field, TextColumn, TextTable
 from gapfarm.data.reading.vendors import Vendor, is_named
 
+_SPECIAL = "^(FM-?16|SAOSP|SPECI)$"
+"""The kinds of report that are made between the routine ones."""
+
 
 def unpacked(table: TextTable, vendor: Vendor) -> TextTable:
     """A column for each thing that the vendor packs into one cell."""
@@ -34,7 +37,7 @@ def _parts(field: Field, vendor: Vendor) -> Iterator[Field]:
 def observations(table: TextTable, stamps: Stamps) -> tuple[TextTable, Stamps]:
     """Leaves out the summaries of days and months that NOAA lists among one station's reports.
 
-    Where reports of two kinds share a stamp they differ in rounding, so the first stands.
+    Where reports of two kinds share a stamp the routine one stands, or else the first.
     """
     kind = next((f for f in table.fields if is_named(f.name, "report_type.*")), None)
     if kind is None:
@@ -43,9 +46,10 @@ def observations(table: TextTable, stamps: Stamps) -> tuple[TextTable, Stamps]:
     if not keep.any():  # A download of summaries alone is a daily record.
         keep = kind.cells.matches("^SOD$") if kind.cells.matches("^SOD$").any() else ~keep
     rows = np.flatnonzero(keep)
+    rows = rows[np.argsort(kind.cells.matches(_SPECIAL)[rows], kind="stable")]
     kinds = kind.cells.codes[rows]
     _, firsts, stamp = np.unique(stamps.wall_s[rows], return_index=True, return_inverse=True)
-    rows = rows[kinds == kinds[firsts][stamp]]
+    rows = np.sort(rows[kinds == kinds[firsts][stamp]])
     table = table.take(rows)
     unused = [f for f in table.fields if not f.cells.matches(".").any()]
     return table.without([f for f in unused if re.match("(?i)daily|monthly", f.name)]), stamps.take(

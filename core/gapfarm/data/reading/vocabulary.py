@@ -178,9 +178,11 @@ UNIT_NAMES = _words("unit units unidad unidade unidadmedida einheit")
 COUNTER_NAMES = _words("record recnbr no index line unnamed0 indexlevel0") | {""}
 
 CALM = _words("calm clm calma calmo calmaria windstill windstille")
-TRACE = _words("t tr trace traza trazas traço ip spur")
+TRACE = _words("t tr trace traza trazas traço ip spur <0.1 <0,1 <0.01 <0.2")
 MARKERS = (
-    _words("nan na n/a #n/a null none nil m mm missing nd s/d inf -inf +inf vrb var") | CALM | TRACE
+    _words("nan na n/a #n/a null none nil m mm mq missing nd s/d inf -inf +inf vrb var acum accum")
+    | CALM
+    | TRACE
 )
 """Texts that are no reading, besides those made of punctuation alone, such as "---".
 
