@@ -102,7 +102,7 @@ class Truth:
         """The mean, or the total of rain, of each inner day whose readings are all there."""
         stamps, step = self.weather.index, pd.Timedelta(self.step)
         closes = self.averaged or (name == "rain" and not self.is_daily)
-        days = (stamps - closes * step / 2).strftime("%Y-%m-%d")
+        days = (stamps - int(closes) * step / 2).strftime("%Y-%m-%d")
         groups = self.sound[name].groupby(days)
         found = groups.sum() if name == "rain" else groups.mean()
         return found[groups.count() == groups.size()].drop(days[[0, -1]], errors="ignore")
