@@ -10,7 +10,7 @@ the hidden cells.
 
 import argparse
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import product
 from pathlib import Path
@@ -24,7 +24,7 @@ from gapfarm.data.reading import read_frame
 from gapfarm.filling import imputing
 from gapfarm.filling.columns import Placement
 from gapfarm.filling.inputs import FillInput
-from gapfarm.filling.request import FillRequest, Pick
+from gapfarm.filling.pick import Pick
 from gapfarm.models import plausible
 
 DATA = Path(__file__).parent / "data"
@@ -98,11 +98,11 @@ class Trial:
         visible = self.truth.mask(self.gap_hours > 0)
         around = network_of(self.station) if self.with_neighbours else []
         neighbours = {name: read_frame(truth_of(name), ReadOptions()) for name in around}
-        return FillInput.of(read_frame(visible, ReadOptions()), neighbours=neighbours)
+        return FillInput.of(read_frame(visible, ReadOptions()), Pick(), neighbours=neighbours)
 
 
 def closest_values(trial, given, model):
-    return imputing.fit_and_impute(FillRequest(Pick(model=model).settled(), given)).imputation
+    return imputing.fit_and_impute(replace(given, pick=Pick(model=model).settled()))
 
 
 def measure(trial, model):

@@ -1,7 +1,7 @@
 """Durations as people type them ("15min", "7d") and as we print them."""
 
 import re
-from datetime import timedelta
+from datetime import time, timedelta
 
 from gapfarm.errors import InputError
 
@@ -23,7 +23,7 @@ _UNIT_S = {
 
 def parse_duration(text: str | timedelta) -> int:
     """Whole seconds in a duration such as "90s", "15min", "1.5h", "7d" or "3 weeks"."""
-    if isinstance(text, timedelta) and text > timedelta(0):
+    if isinstance(text, timedelta) and text >= timedelta(0):
         return round(text.total_seconds())
     match = re.fullmatch(r"(\d{1,9}(?:\.\d+)?)\s*([a-z]+)", str(text).strip().lower())
     if not match or match[2] not in _UNIT_S:
@@ -32,6 +32,14 @@ def parse_duration(text: str | timedelta) -> int:
     if seconds > _MOST_YEARS * 366 * DAY_S:
         raise InputError(f'"{text}" is too long: a duration may be {_MOST_YEARS} years at most')
     return seconds
+
+
+def parse_time_of_day(text: str | time) -> int:
+    """Seconds after midnight of a time such as "09:00"."""
+    match = re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d)(:00)?", str(text).strip())
+    if not match:
+        raise InputError(f'"{text}" is not a time of day; write it like "09:00"')
+    return int(match[1]) * HOUR_S + int(match[2]) * MINUTE_S
 
 
 def format_duration(seconds: float) -> str:

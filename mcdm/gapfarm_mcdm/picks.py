@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from gapfarm.errors import InputError, unknown
-from gapfarm.filling.request import Pick
+from gapfarm.filling.pick import Pick
 from gapfarm.jobs import most_chosen
 from gapfarm.models import catalogue
 from gapfarm.states import JobState

@@ -53,9 +53,9 @@ class Spelling:
 
     @property
     def unknown(self):
-        """The cells that these files do not tell: a counter's first, and those after its gaps."""
-        after_gap = self.truth.readings.rain.shift().isna().to_numpy()
-        return {"rain": after_gap & self.counter}
+        """The cells that these files do not tell: a counter's first, and those of its gaps."""
+        rain = self.truth.readings.rain
+        return {"rain": (rain + rain.shift()).isna().to_numpy() & self.counter}
 
     def unit(self, name, file=0):
         return str(np.random.default_rng([self.seed, file]).choice(UNITS[name]))

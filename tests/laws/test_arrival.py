@@ -17,7 +17,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition,
 import gapfarm
 from tests.laws.spelling import spellings
 from tests.laws.test_records import CHECKS, MODEL, assert_true_days
-from tests.laws.truth import TIMES, assert_same, instants, readings_in, truths
+from tests.laws.truth import TIMES, assert_same, assert_true_total, instants, readings_in, truths
 
 RECORDS = st.one_of(truths(step="1h", days=10), truths(step="3h", days=150))
 """The longer outlasts the weeks that a run keeps."""
@@ -147,7 +147,7 @@ class Logger(RuleBasedStateMachine):
         if (path := self.folder / "filled.revisions.csv").exists():
             revisions = pd.read_csv(path)
             listed = set(zip(revisions.timestamp, revisions.variable, strict=True))
-            assert len(listed) == len(revisions)
+            assert not revisions.duplicated().any()
         cells = {
             (stamp, name): (value, flag)
             for name in self.truth.variables
@@ -155,7 +155,7 @@ class Logger(RuleBasedStateMachine):
         }
         for cell, (value, flag) in self.settled.items():
             if cells[cell] != (value, flag):
-                assert flag == "filled" and cells[cell][1] in ("observed", "rejected"), cell
+                assert flag in ("filled", "shared") and cells[cell][1] != "filled", cell
                 assert cell in listed
         self.settled = {cell: each for cell, each in cells.items() if each[1] != "provisional"}
 
@@ -174,6 +174,8 @@ class Logger(RuleBasedStateMachine):
         truth, unknown = self.truth, self.spelling.unknown
         found = readings_in(pd.read_csv(self.output), truth.variables)
         assert_same(found, truth.readings, unknown=unknown)
+        if self.spelling.counter:
+            assert_true_total(pd.read_csv(self.output), truth)
         # Laws 2 and 5 hold for an appended file too.
         again = gapfarm.read(self.output, **CHECKS)
         assert_same(again, truth.sound, unknown=unknown)

@@ -20,7 +20,7 @@ from gapfarm_orchestrator.web import launching
 from tests.commands import QUICK_GAPS
 from tests.commands import gapfarm as command
 from tests.laws.spelling import HEADINGS, Spelling, spellings
-from tests.laws.truth import TIMES, assert_same, instants, readings_in, truths
+from tests.laws.truth import TIMES, assert_same, assert_true_total, instants, readings_in, truths
 
 MODEL = "Lerp"
 FORMATS = st.sampled_from([".csv", ".xlsx", ".parquet", ".nc", "frame", "csv in pandas"])
@@ -87,6 +87,8 @@ def test_law_1_and_4_no_reading_is_lost_however_it_is_spelt(spelling):
         filled = gapfarm.fill(spelling.write(folder), MODEL, **spelling.options)
     assert_same(readings_in(filled, truth.variables), truth.readings, unknown=spelling.unknown)
     assert filled[list(truth.variables)].notna().all().all()
+    if spelling.counter:
+        assert_true_total(filled, truth)
 
 
 @cases(25)
@@ -180,7 +182,11 @@ ROUTES = st.sampled_from([by_python, by_command_line, by_stored_station, by_netw
 
 
 @cases(20)
-@given(spelling=spellings(truths(step="1h"), files=1, clock="offsets"), route=ROUTES, row=st.data())
+@given(
+    spelling=spellings(truths(step="1h", days=12), files=1, clock="offsets"),
+    route=ROUTES,
+    row=st.data(),
+)
 def test_law_3_the_route_does_not_matter(lab, one_process, spelling, route, row):
     """One reading is marked as bad, by the station's name."""
     truth, expected = spelling.truth, spelling.truth.sound
@@ -223,7 +229,7 @@ def test_law_3_the_page_and_inspect_count_the_true_readings(lab, spelling, was_f
 
 @cases(15)
 @given(
-    truth=truths(step="1h", zone="UTC", averaged=False, faulty=False),
+    truth=truths(step="1h", days=12, zone="UTC", averaged=False, faulty=False),
     seed=st.integers(0, 2**32),
     together=st.sampled_from(["sweep", "network", "stored", "one station"]),
 )

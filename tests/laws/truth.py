@@ -157,6 +157,13 @@ def readings_in(filled, variables):
     return pd.DataFrame(found, instants(filled["timestamp"]))
 
 
+def assert_true_total(filled, truth):
+    """A counter knows all the rain since its first reading, that of its gaps too."""
+    unit = filled["rain_unit"].iloc[0] if "rain_unit" in filled else "mm"
+    total = TO_STANDARD[unit](filled.rain[1:].sum())
+    np.testing.assert_allclose(total, truth.weather.rain[1:].sum(), atol=0.01)
+
+
 def instants(stamps):
     """In UTC where they have a zone, and else as they are."""
     texts = pd.Series(stamps).astype(str)
@@ -165,10 +172,10 @@ def instants(stamps):
 
 
 def assert_same(found, expected, *, unknown=None):
-    """The same instants and numbers. Cells that are `unknown` may also be missing."""
+    """The same instants and numbers. Cells that are `unknown` may hold anything."""
     assert instants(found.index).tolist() == instants(expected.index).tolist()
     for name in expected:
         values, wanted = found[name].to_numpy(float), expected[name].to_numpy(float)
         if unknown is not None and name in unknown:
-            wanted = np.where(unknown[name] & np.isnan(values), np.nan, wanted)
+            wanted = np.where(unknown[name], values, wanted)
         np.testing.assert_allclose(values, wanted, atol=2e-3, err_msg=name)

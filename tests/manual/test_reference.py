@@ -10,7 +10,7 @@ import gapfarm
 from gapfarm import errors
 from gapfarm.data.options import ReadOptions
 from gapfarm_mcdm import picks, preferences
-from gapfarm_orchestrator.api.filler import Filler
+from gapfarm_orchestrator.api.fill_options import FillOptions
 
 PAGE = (Path(__file__).parents[2] / "docs" / "python.md").read_text(encoding="utf-8")
 CHAPTERS = re.split(r"^## ", PAGE, flags=re.MULTILINE)[1:]
@@ -58,7 +58,7 @@ def test_the_page_shows_no_name_that_does_not_exist():
     ("heading", "names"),
     [
         ("Reading options", set(ReadOptions.model_fields)),
-        ("Filling options", set(inspect.signature(Filler).parameters) - {"model", "others"}),
+        ("Filling options", set(inspect.signature(FillOptions).parameters) - {"model", "others"}),
         ("Ranking options", set(preferences.OPTIONS)),
         ("Errors", {name for name, _ in inspect.getmembers(errors, inspect.isclass)
                     if issubclass(getattr(errors, name), errors.GapfarmError)}),

@@ -205,14 +205,19 @@ def test_backfilled_and_repeated_rows_and_a_rewritten_file():
     gapfarm(*LERP)
     before = settled()
     log(pd.concat([record[115:121], recent, old]))
-    assert "4 rows for times that are settled" in gapfarm(*LERP).err
-    assert (flags("air_temp", old), flags("air_temp", recent)) == ({"filled"}, {"observed"})
+    fills = filled().air_temp[old.index].tolist()
+    assert "replaced 8 settled fills" in gapfarm(*LERP).err
+    assert flags("air_temp", old) == flags("air_temp", recent) == {"observed"}
+    revisions = pd.read_csv("filled.revisions.csv").query("variable == 'air_temp'")
+    assert revisions.timestamp.tolist() == old.index.astype(str).tolist()
+    assert (revisions.fill.tolist(), revisions.reading.tolist()) == (fills, old.air_temp.tolist())
+    before = {line for line in before if "filled" not in line}
     LOG.unlink()
     log(record[50:150])
     assert "Left out" not in gapfarm(*LERP).err
     LOG.write_text(record[150:].to_csv(header=False))
     gapfarm(*LERP)
-    assert before <= settled() and filled().air_temp[24:].equals(record.air_temp[24:])
+    assert before <= settled() and filled().air_temp.equals(record.air_temp)
 
 
 def test_a_new_program_with_another_unit_and_damaged_lines():
@@ -238,8 +243,8 @@ def test_the_hour_that_comes_twice(zone):
     result = pd.read_csv(OUT)
     if zone:
         assert pd.to_datetime(result.timestamp, utc=True).tolist() == record.index.tolist()
-    kept = local if zone else local[~local.index.duplicated()]
-    assert result.air_temp.tolist() == kept.air_temp.tolist()
+    assert result.air_temp.tolist() == local.air_temp.tolist()
+    assert result.timestamp.str[:19].tolist() == local.index.astype(str).tolist()
 
 
 def test_a_stamp_far_ahead_or_behind_settles_nothing():

@@ -91,8 +91,9 @@ def test_every_format_reads_back_as_the_station(logger, suffix):
     again = gapfarm.read(f"out{suffix}")
     assert list(again) == ["air_temp", "rain"]
     assert again.index.tolist() == filled.timestamp.tolist()
-    np.testing.assert_allclose(again.air_temp, (filled.air_temp - 32) / 1.8)
-    np.testing.assert_allclose(again.rain, filled.rain * 25.4)
+    air_temp, rain = (filled[name].where(filled[f"{name}_flag"] == "observed") for name in again)
+    np.testing.assert_allclose(again.air_temp, (air_temp - 32) / 1.8)
+    np.testing.assert_allclose(again.rain, rain * 25.4)
 
 
 @pytest.mark.parametrize("suffix", formats.FORMATS)
@@ -122,7 +123,8 @@ def test_netcdf_text_comes_through_and_does_not_displace_the_times(tmp_path):
             variable = dataset.createVariable(name, kind, "time")
             variable[:], variable.units = values, unit
     filled = gapfarm.fill(tmp_path / "in.nc", QUICK)
-    assert filled.timestamp.tolist() == pd.date_range("2024-03-01", periods=48, freq="h").tolist()
+    expected = pd.date_range("2024-03-01", periods=48, freq="h", tz="UTC")
+    assert filled.timestamp.tolist() == expected.tolist()
     assert filled.remark.tolist() == ["fog", "007"] * 24
 
 

@@ -11,7 +11,7 @@ from gapfarm.filling.filled import FilledRecord, FillRules
 from gapfarm.filling.imputing import fit_and_impute
 from gapfarm.filling.inputs import FillInput
 from gapfarm.filling.periods import Periods, summarise
-from gapfarm.filling.request import FillRequest, Pick
+from gapfarm.filling.pick import Pick
 from tests.commands import gapfarm as command
 from tests.commands import refusal, weather
 
@@ -100,8 +100,8 @@ def test_the_bounds_allow_for_a_suspect_gauge_being_wrong():
     rain[241:337] = 0
     record = read_frame(hours("2024-01-01", 480, rain=rain))
     blocked = record.columns["rain"].flagged((np.arange(480) - 241) // 96 == 0, Flag.BLOCKED_GAUGE)
-    request = FillRequest(Pick(), FillInput.of(replace(record, columns={"rain": blocked})))
-    filled = FilledRecord(request, fit_and_impute(request).imputation, FillRules())
+    given = FillInput.of(replace(record, columns={"rain": blocked}), Pick())
+    filled = FilledRecord(given, fit_and_impute(given), FillRules())
     day = summarise(filled, Periods.of(record, "day"))[0].iloc[11]
     assert day.rain_total == day.rain_total_lower == 0 and day.rain_total_upper > 10
 

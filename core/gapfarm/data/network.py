@@ -10,11 +10,18 @@ import numpy as np
 from gapfarm.data.options import how_to_state
 from gapfarm.data.record import Record
 from gapfarm.data.series import Series
+from gapfarm.durations import DAY_S
 from gapfarm.errors import InputError
 
 
 def on_one_clock(records: Mapping[str, Record]) -> dict[str, Record]:
-    """Each on the first one's clock. Where no zone is known, they are taken to share one."""
+    """Each on the first one's clock. Where no zone is known, they are taken to share one.
+
+    An office stamps a day with its start, and a logger with its end. Each gets the first one's way.
+    """
+    lags_s = {name: _lag_s(record) for name, record in records.items()}
+    own_lag_s = next(iter(lags_s.values()))
+    records = {name: _later(each, lags_s[name] - own_lag_s) for name, each in records.items()}
     known = {name: r.utc_offset_s for name, r in records.items() if r.utc_offset_s is not None}
     if not known:
         return dict(records)
@@ -28,6 +35,20 @@ def on_one_clock(records: Mapping[str, Record]) -> dict[str, Record]:
         name: replace(record, times=record.times + offset_s - known[name], utc_offset_s=offset_s)
         for name, record in records.items()
     }
+
+
+def _lag_s(record: Record) -> int:
+    """How long after its stamp a daily row ends."""
+    is_daily = record.step_s == DAY_S
+    return int(np.median(record.intervals[1] - record.times)) if is_daily else 0
+
+
+def _later(record: Record, by_s: int) -> Record:
+    reference = record.reference
+    if reference:
+        start = reference.series.start + timedelta(seconds=by_s)
+        reference = replace(reference, series=replace(reference.series, start=start))
+    return replace(record, times=record.times + by_s, reference=reference)
 
 
 def over(series: Series, like: Series) -> Series:

@@ -3,10 +3,10 @@
 import re
 from datetime import timedelta, timezone, tzinfo
 from functools import lru_cache
-from typing import ClassVar, Literal
+from typing import Any, Literal
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import BaseModel, ConfigDict, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from gapfarm.errors import unknown
 from gapfarm.wording import argument, either
@@ -29,11 +29,19 @@ class ReadOptions(BaseModel):
     station: str | None = None
     """Picks one station of a table that holds several."""
 
-    overrules_file: ClassVar[bool] = True
+    def overrules(self, option: str, variable: str | None = None) -> bool:
+        """Whether an option holds even against what the file itself states."""
+        return True
 
-    def as_defaults(self) -> "ReadOptions":
-        """For one of several files: each option holds only where the file leaves it open."""
-        return _Defaults(**dict(self))
+    def as_defaults(self, own: "ReadOptions | None" = None, *, firm: bool = True) -> "ReadOptions":
+        """For one of several files: each option holds only where the file leaves it open.
+
+        The file's `own` options take their place, and overrule the file if they are `firm`.
+        """
+        stated = own.model_dump(exclude_defaults=True) if own else {}
+        merged = self.model_dump() | stated
+        merged |= {key: getattr(self, key) | stated.get(key, {}) for key in ("columns", "units")}
+        return _Defaults(**merged, firm=stated if firm else {})
 
     def shared(self) -> "ReadOptions":
         """What also holds for a neighbour's file. Its columns and units are its own."""
@@ -55,7 +63,11 @@ class ReadOptions(BaseModel):
 class _Defaults(ReadOptions):
     """They may have been given with another file in mind."""
 
-    overrules_file = False
+    firm: dict[str, Any] = Field(default={}, exclude=True)
+    """Those that were given for this very file."""
+
+    def overrules(self, option: str, variable: str | None = None) -> bool:
+        return option in self.firm and (variable is None or variable in self.firm[option])
 
 
 @lru_cache

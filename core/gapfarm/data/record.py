@@ -245,6 +245,17 @@ class Record:
         """The time since the row before."""
         return np.diff(self.times, prepend=2 * self.times[0] - self.times[1])
 
+    @property
+    def intervals(self) -> tuple[Ints, Ints]:
+        """When the time that each row covers begins and ends, on the clock of `times`."""
+        if not self.is_dated:
+            return self.times - self.covered_s, self.times
+        is_month = self.step_s == timing.MONTH_S
+        own = self.station_stamps.astype("datetime64[M]" if is_month else "datetime64[D]")
+        stop = own + (1 if is_month else round(self.step_s / DAY_S))
+        begins, ends = (each.astype("datetime64[s]").astype(np.int64) for each in (own, stop))
+        return begins - self.station_summer_s, ends - self.station_summer_s
+
     def nothing_to_report(self, name: str) -> Bools:
         """The cells of a column that are empty, yet no gap.
 

@@ -13,13 +13,13 @@ import numpy as np
 from gapfarm.data.features import Scaling
 from gapfarm.data.reference.aligned import Alignment
 from gapfarm.data.series import Series
-from gapfarm.durations import format_duration
+from gapfarm.durations import DAY_S, format_duration
 from gapfarm.errors import InputError, at
 from gapfarm.files import replacing
-from gapfarm.filling.inputs import FillInput
-from gapfarm.filling.request import FillRequest, Pick
+from gapfarm.filling.inputs import FillInput, Fitted, Training
+from gapfarm.filling.pick import Pick
 from gapfarm.forms import Form
-from gapfarm.models import saving
+from gapfarm.models import plausible, saving
 from gapfarm.models.interface import Encoder
 from gapfarm.wording import argument
 
@@ -27,6 +27,8 @@ FORMAT = 2
 MAX_BYTES = 2 * 2**30
 
 _ABOUT, _MODEL, _GRAPH = "bundle.json", "model.npz", "model.onnx"
+_RAIN = ("rain.npz", "rain-neighbours.npz")
+_MOST_RAIN_S, _MOST_RAIN_ROWS = 3 * 365 * DAY_S, 110_000
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, TypeError, ValueError)
 _LIBRARIES = ("gapfarm", "numpy", "scipy", "scikit-learn", "torch", "pypots", "onnxruntime")
 
@@ -60,11 +62,15 @@ class Bundle:
     """The network in ONNX, which then fills in place of what was saved."""
     notes: tuple[str, ...] = ()
     """For whoever exported it, on how the record was read. They are not stored."""
+    rainy: dict[str, bytes] = field(default_factory=dict, repr=False)
+    """The files of `earlier`, which are unpacked only for a gauge that is long down."""
+    path: Path | None = None
+    """Where it was read from."""
 
     @classmethod
-    def of(cls, request: FillRequest, saved: bytes | None) -> "Bundle":
+    def of(cls, given: FillInput, saved: bytes | None) -> "Bundle":
         """`saved` comes from `saving.to_bytes`."""
-        pick, given = request.pick, request.input
+        pick = given.pick
         saved, graph, why_no_graph = saving.split_graph(saved) if saved else (None, None, None)
         parts = vars(given.encoder()).items()
         installed = {each.name.lower(): each.version for each in metadata.distributions()}
@@ -81,7 +87,30 @@ class Bundle:
             why_no_graph=why_no_graph,
             sha256=_digests(_members(saved, graph)),
         )
-        return cls(about, saved, graph, tuple(request.notes))
+        rainy = {}
+        if "rain" in given.outputs and plausible.applies_to(pick.entry):
+            rows = min(given.series.steps(_MOST_RAIN_S), _MOST_RAIN_ROWS)
+            record = Training(given.series, given.neighbours).last(rows)
+            series = zip(_RAIN, (record.series, record.neighbours), strict=True)
+            rainy = {name: each.to_bytes() for name, each in series if each}
+        return cls(about, saved, graph, tuple(given.notes), rainy)
+
+    @property
+    def fitted(self) -> Fitted:
+        return Fitted(self.about.columns, self.about.neighbours)
+
+    def earlier(self) -> Training | None:
+        """The record that it was fitted on, if that is kept for the sake of its rain."""
+        try:
+            series, neighbours = (
+                Series.from_bytes(self.rainy[name]) if name in self.rainy else None
+                for name in _RAIN
+            )
+            if series and Training(series, neighbours).fitted != self.fitted:
+                raise ValueError
+        except _DAMAGE:
+            raise InputError("the bundle's record of rain is damaged; export it again") from None
+        return Training(series, neighbours) if series else None
 
     @property
     def needs_torch(self) -> bool:
@@ -122,7 +151,7 @@ class Bundle:
     def write(self, path: Path) -> None:
         with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
             archive.writestr(_ABOUT, self.about.model_dump_json(indent=2))
-            for name, content in _members(self.saved, self.graph).items():
+            for name, content in (_members(self.saved, self.graph) | self.rainy).items():
                 archive.writestr(name, content)
 
     @classmethod
@@ -139,9 +168,10 @@ class Bundle:
                     saved, graph = (
                         archive.read(n) if n in names else None for n in (_MODEL, _GRAPH)
                     )
+                    rainy = {name: archive.read(name) for name in _RAIN if name in names}
                 if about["format"] > 1 and about["sha256"] != _digests(_members(saved, graph)):
                     raise ValueError("its files are not those that were exported")
-                return cls(About.model_validate(about), saved, graph)
+                return cls(About.model_validate(about), saved, graph, rainy=rainy, path=path)
             except OSError as error:
                 raise InputError(error.strerror) from None
             except _DAMAGE:

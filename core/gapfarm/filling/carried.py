@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,13 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapfarm.arrays import Ints
-from gapfarm.data.record import Flag, Record
+from gapfarm.data.record import Record
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_MISSING = np.uint8(Flag.MISSING)
-_NO_READING = ["filled", "rejected", "provisional"]
 _INTEGER = r"^-?(0|[1-9]\d{0,14})$"
 _NUMBER = r"^[-+]?((0|[1-9]\d{0,14})(\.\d*)?|\.\d+)(e[-+]?\d+)?$|^[-+]?inf$"
 """Neither 007 nor a serial of twenty digits: they are names, which a number would spoil."""
@@ -32,6 +30,11 @@ class CarriedColumn:
     """One for each row of the record; null where the input has none."""
     is_text: bool
     """Whether the input states no types, as CSV does not. `cells` is then a dictionary array."""
+
+    @classmethod
+    def of_texts(cls, texts: Sequence[str]) -> "CarriedColumn":
+        cells = pa.array([text or None for text in texts], pa.string()).dictionary_encode()
+        return cls("", "", cells, is_text=True)
 
     def as_written(self) -> "pa.Array | pd.Series":
         """For CSV, where 1.50 and NAN stay just that."""
@@ -74,21 +77,6 @@ def carried_columns(
             used.add(name.casefold())
             columns[name] = column
     return columns
-
-
-def without_earlier_fills(record: Record) -> Record:
-    """What an output of `fill` flags as no reading is a gap again."""
-    others, columns = carried_columns(record, record.columns, ()), dict(record.columns)
-    for name, column in record.columns.items():
-        if flags := others.get(f"{name}_flag"):
-            fills = pc.is_in(flags.cells.cast(pa.string()), pa.array(_NO_READING))
-            fills = fills.to_numpy(zero_copy_only=False)
-            if fills.any():
-                columns[name] = replace(column, flags=np.where(fills, _MISSING, column.flags))
-    if all(columns[name] is column for name, column in record.columns.items()):
-        return record
-    note = "This file was filled before. Its fills are taken as gaps."
-    return replace(record, columns=columns, notes=(*record.notes, note))
 
 
 def _joined(source: str, pieces: Sequence[tuple[Any, Any, Ints]], length: int) -> CarriedColumn:

@@ -115,6 +115,8 @@ class Placement:
         enough = np.isfinite(series.values).sum(axis=0) >= _FEWEST_EQUAL * given.is_learnt
         ranges = zip(series.variables, lows, highs, enough, strict=True)
         constants = {name: low for name, low, high, sure in ranges if sure and low == high}
+        if given.for_rain:
+            constants.pop("rain", None)
         return cls(given, record.columns, steps, outputs, constants)
 
     @property

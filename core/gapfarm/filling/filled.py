@@ -1,19 +1,24 @@
 """A record with its gaps filled, and the other ways that those gaps may have gone."""
 
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 
 from gapfarm.arrays import Bools
+from gapfarm.data.reading.earlier_fills import ENDS_COLUMN, OFFSET_COLUMN, SUFFIXES
 from gapfarm.data.record import Record
-from gapfarm.durations import parse_duration
+from gapfarm.filling.carried import CarriedColumn, carried_columns
 from gapfarm.filling.columns import FilledColumn, Placement
-from gapfarm.filling.request import FillRequest
+from gapfarm.filling.inputs import FillInput
+from gapfarm.jobs import ModelConfig
 from gapfarm.models import plausible
 from gapfarm.models.interface import Imputation
+from gapfarm.release import version
 from gapfarm.wording import argument
 
 
@@ -21,42 +26,45 @@ from gapfarm.wording import argument
 class FillRules:
     """What the user decides about the fills, whichever model makes them."""
 
+    variables: tuple[str, ...] = ()
+    """By default those that the model was chosen for, or else the standard ones."""
     max_gap_s: int | None = None
     replace_suspect: bool = False
     closest: bool = False
-
-    @classmethod
-    def of(cls, max_gap: str | None, *, replace_suspect: bool, closest: bool) -> "FillRules":
-        return cls(parse_duration(max_gap) if max_gap else None, replace_suspect, closest)
+    network: bool = False
+    """Each station has all the others as its neighbours."""
 
 
 @dataclass(frozen=True, eq=False)
 class FilledRecord:
-    request: FillRequest
+    given: FillInput
     closest: Imputation
     """What the model gave: each cell's likeliest value, in the series' units."""
     rules: FillRules
-    provisional: Mapping[str, Bools] = field(default_factory=dict)
+    sources: Sequence[Mapping[str, str]] = ()
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """With `sources`, for the provenance: see `gapfarm.filling.provenance`."""
+    provisional: Mapping[str, Bools] | None = None
     """In a growing file, the cells of each variable that a later run may change."""
     daily_from: int | None = None
     """The row of the series from which days settle one by one, as for `plausible.course`."""
 
     @property
     def record(self) -> Record:
-        return self.request.input.record
+        return self.given.record
 
     @property
     def is_plausible(self) -> bool:
         """Whether rain and wind follow a plausible course."""
-        return not self.rules.closest and plausible.applies_to(self.request.pick.entry)
+        return not self.rules.closest and plausible.applies_to(self.given.pick.entry)
 
     @cached_property
     def imputation(self) -> Imputation:
-        given = self.request.input
+        given = self.given
         if self.is_plausible:
             with threadpool_limits(1, user_api="blas"):  # More only spin, on matrices so small.
                 return plausible.course(
-                    self.closest, given.series, given.neighbours, self.daily_from
+                    self.closest, given.series, given.neighbours, self.daily_from, given.for_rain
                 )
         return self.closest
 
@@ -64,20 +72,31 @@ class FilledRecord:
     def coursed(self) -> list[str]:
         """The variables whose fills are a plausible course, and no estimate of each cell."""
         changed = (self.imputation.values != self.closest.values).any(axis=0)
-        return list(compress(self.request.input.series.variables, changed))
+        return list(compress(self.given.series.variables, changed & self.is_plausible))
 
     @cached_property
     def placement(self) -> Placement:
-        return Placement.of(
-            self.request.input, self.rules.max_gap_s, replace_suspect=self.rules.replace_suspect
-        )
+        rules = self.rules
+        return Placement.of(self.given, rules.max_gap_s, replace_suspect=rules.replace_suspect)
 
     @cached_property
     def columns(self) -> dict[str, FilledColumn]:
-        return {
-            name: replace(column, provisional=self.provisional.get(name, False))
-            for name, column in self.placement.columns(self.imputation).items()
-        }
+        columns = self.placement.columns(self.imputation)
+        if self.provisional is None:
+            return columns
+        return {n: replace(columns[n], provisional=cells) for n, cells in self.provisional.items()}
+
+    @cached_property
+    def carried(self) -> dict[str, CarriedColumn]:
+        """The input's other columns. None takes a name that is ours under any option."""
+        ours = [name + suffix for name in self.columns for suffix in ("", *SUFFIXES)]
+        ours += ["timestamp", OFFSET_COLUMN, ENDS_COLUMN]
+        return carried_columns(self.record, self.columns, ours)
+
+    @property
+    def counts(self) -> dict[str, Counter[str]]:
+        """How many cells of each variable have each flag."""
+        return {name: Counter(each.flags.tolist()) for name, each in self.columns.items()}
 
     @property
     def keeps_suspects(self) -> bool:
@@ -86,13 +105,34 @@ class FilledRecord:
     @property
     def notes(self) -> list[str]:
         kept = f"Suspect readings are kept, unless replaced with {argument('replace_suspect')}"
-        return [
-            *self.request.notes,
-            *([kept] if self.keeps_suspects else []),
-            *self.imputation.notes,
-        ]
+        return [*self.given.notes, *([kept] if self.keeps_suspects else []), *self.imputation.notes]
+
+    @cached_property
+    def about(self) -> dict[str, Any]:
+        """The provenance, as JSON values. It has no date, so one input gives one output."""
+        record, pick, rules = self.record, self.given.pick, vars(self.rules)
+        offset_s = record.utc_offset_s
+        first_offset_s = None if offset_s is None else offset_s + int(record.station_summer_s[0])
+        decided = {key: rules[key] for key in ("max_gap_s", "replace_suspect", "closest")}
+        return {
+            "gapfarm": version(),
+            **pick.model_dump(mode="json", include=set(ModelConfig.model_fields)),
+            "revision": pick.entry.revision,
+            "options": {**self.options, **pick.origin, **decided},
+            "plausible_course": [name for name in self.coursed if name in self.columns],
+            "sources": list(self.sources),
+            "step_s": record.step_s,
+            "time_zone": record.time_zone,
+            "first_utc_offset_s": first_offset_s,
+            "variables": {
+                name: {"column": each.column.source, "unit": each.column.source_unit}
+                for name, each in self.columns.items()
+            },
+            "notes": self.notes,
+        }
 
     def draws(self, count: int = plausible.DRAWS) -> Iterator[Imputation]:
         """They are joint, so a total may be taken of each."""
-        given = self.request.input
-        return map(Imputation, plausible.draws(self.closest, given.series, given.neighbours, count))
+        given = self.given
+        drawn = plausible.draws(self.closest, given.series, given.neighbours, count, given.for_rain)
+        return map(Imputation, drawn)

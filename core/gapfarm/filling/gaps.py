@@ -53,13 +53,13 @@ def _three_digits(values: Floats) -> Floats:
 
 
 def _method(filled: FilledRecord, name: str) -> str:
-    model = filled.request.pick.model
+    model = filled.given.pick.model
     return f"{model}, plausible course" if name in filled.coursed else model
 
 
 def _sources(filled: FilledRecord, name: str, gaps: tuple[Ints, Ints]) -> list[str]:
     """The neighbours, and the reference, that have this variable for most of each gap."""
-    given, found = filled.request.input, [""] * len(gaps[0])
+    given, found = filled.given, [""] * len(gaps[0])
     if given.neighbours is None:
         return found
     rows = series_rows(given.record, given.series.step_s).clip(0, len(given.series) - 1)

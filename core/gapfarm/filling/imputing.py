@@ -1,9 +1,10 @@
-"""Runs a fill's model in this process. Imputations come back in the series' units."""
+"""Runs a fill's model on this machine. Imputations come back in the series' units."""
 
 import io
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import replace
 from importlib.util import find_spec
@@ -13,11 +14,10 @@ from threadpoolctl import threadpool_limits
 
 from gapfarm.arrays import Floats
 from gapfarm.data.series import Series
-from gapfarm.errors import FarmError, GapfarmError, InputError
+from gapfarm.errors import FarmError, GapfarmError, InputError, at
 from gapfarm.filling import stopwatch
 from gapfarm.filling.bundle import Bundle
 from gapfarm.filling.inputs import FillInput
-from gapfarm.filling.request import FillRequest, FillResult
 from gapfarm.jobs import ModelConfig
 from gapfarm.models import saving
 from gapfarm.models.interface import NORMAL_90, Encoder, Imputation, Model
@@ -26,43 +26,79 @@ from gapfarm.models.runtimes import needs_worker_extra
 from gapfarm.wording import ON_COMMAND_LINE
 
 
-def fit_and_impute(request: FillRequest) -> FillResult:
-    given = learnt = request.input
+def fit_and_impute(given: FillInput) -> Imputation:
+    learnt = given
     if given.training:
         learnt = replace(given, series=given.training.series, neighbours=given.training.neighbours)
-        if not request.pick.entry.transfers:
-            return FillResult(_afresh(request, _build(request.pick), learnt.encoder))
+        if not given.pick.entry.transfers:
+            return _afresh(given, _build(given.pick), learnt.encoder)
     elif given.dead:
         raise InputError(given.record.why_unusable(given.dead[0]))
-    return FillResult(_imputed(_fitted(replace(request, input=learnt)), given, learnt.encoder()))
+    return _imputed(_fitted(learnt), given, learnt.encoder())
 
 
-def fit_and_save(request: FillRequest, *, with_graph: bool) -> bytes | None:
-    model = _fitted(request)
+def in_turn(inputs: Mapping[str, FillInput]) -> Iterator[tuple[str, Imputation]]:
+    return ((name, fit_and_impute(given)) for name, given in inputs.items())
+
+
+def on_all_cores(inputs: Mapping[str, FillInput]) -> Iterator[tuple[str, Imputation]]:
+    """Several stations at once, in a process for each core, and each as soon as it is ready.
+
+    Unlike those of `multiprocessing`, joblib's processes neither fork nor run the caller's script
+    again, so they work on every system, in a notebook, and without a `__main__` guard.
+    """
+    import joblib
+
+    # A network uses every core, or the one GPU, by itself.
+    uses_torch = any(each.pick.entry.fills_with_torch for each in inputs.values())
+    processes = 1 if uses_torch else min(len(inputs), joblib.cpu_count())
+    parallel = joblib.Parallel(
+        processes, return_as="generator_unordered", batch_size=1, max_nbytes=None
+    )
+    fill = joblib.delayed(_in_another_process)
+    try:
+        yield from parallel(fill(*each, ON_COMMAND_LINE.get()) for each in inputs.items())
+    except BrokenExecutor:
+        raise FarmError(
+            f"one of {processes} processes was killed, most likely for lack of memory; "
+            "use fewer by setting LOKY_MAX_CPU_COUNT"
+        ) from None
+
+
+def _in_another_process(
+    name: str, given: FillInput, on_command_line: bool
+) -> tuple[str, Imputation]:
+    ON_COMMAND_LINE.set(on_command_line)
+    with at(f'station "{name}"'):
+        return name, fit_and_impute(given)
+
+
+def fit_and_save(given: FillInput, *, with_graph: bool) -> bytes | None:
+    model = _fitted(given)
     with _model_at_work():
         return saving.to_bytes(model, with_graph=with_graph)
 
 
-def apply(bundle: Bundle, request: FillRequest) -> Imputation:
+def apply(bundle: Bundle, given: FillInput) -> Imputation:
     if bundle.needs_torch and not find_spec("torch"):
         raise FarmError(
             f'the bundle cannot be used here. {bundle.needs} Run pip install "gapfarm[worker]", '
             "or export a model that needs none"
         )
     if bundle.saved is None:
-        built = _build(request.pick)
+        built = _build(given.pick)
         with stopwatch.imputing():
-            imputation = _afresh(request, built, lambda: bundle.encoder_for(request.input))
-        note = f"{request.pick.model} has nothing to save, so it was fitted again on this record."
+            imputation = _afresh(given, built, lambda: bundle.encoder_for(given))
+        note = f"{given.pick.model} has nothing to save, so it was fitted again on this record."
         return replace(imputation, notes=(note, *imputation.notes))
-    encoder = bundle.encoder_for(request.input)
+    encoder = bundle.encoder_for(given)
     damaged = InputError(
-        f"the bundle is damaged: what it holds is not a {request.pick.model} with these "
+        f"the bundle is damaged: what it holds is not a {given.pick.model} with these "
         "parameters; export it again"
     )
     model: Model | Graph
     if bundle.graph is None:
-        model = _build(request.pick)
+        model = _build(given.pick)
         try:
             with _model_at_work():
                 saving.restore(model, bundle.saved)
@@ -72,20 +108,19 @@ def apply(bundle: Bundle, request: FillRequest) -> Imputation:
         model = Graph(bundle.graph)
     try:
         with stopwatch.imputing():
-            return _imputed(model, request.input, encoder)
+            return _imputed(model, given, encoder)
     except GapfarmError:
         raise
     except Exception as error:
         raise damaged from error
 
 
-def _afresh(request: FillRequest, model: Model, earlier: Callable[[], Encoder]) -> Imputation:
+def _afresh(given: FillInput, model: Model, earlier: Callable[[], Encoder]) -> Imputation:
     """For a model that keeps nothing. A dead sensor gets the mean of its `earlier` readings."""
-    given = request.input
     alive = replace(given, series=_alive(given.series), neighbours=None)
     if given.neighbours and np.isfinite(given.neighbours.values).any():
         alive = replace(alive, neighbours=_alive(given.neighbours))
-    found = _imputed(_fitted(replace(request, input=alive), model), alive, alive.encoder())
+    found = _imputed(_fitted(alive, model), alive, alive.encoder())
     if not given.dead:
         return found
     usual, is_alive = earlier().values, ~np.isin(given.series.variables, given.dead)
@@ -96,7 +131,7 @@ def _afresh(request: FillRequest, model: Model, earlier: Callable[[], Encoder]) 
         return whole
 
     note = (
-        f"{request.pick.model} keeps nothing that it has learnt, so {', '.join(given.dead)} "
+        f"{given.pick.model} keeps nothing that it has learnt, so {', '.join(given.dead)} "
         "got the mean of the record that it was first fitted on."
     )
     return Imputation(
@@ -111,14 +146,14 @@ def _alive(series: Series) -> Series:
     return series.at_columns(np.flatnonzero(np.isfinite(series.values).any(axis=0)).tolist())
 
 
-def _fitted(request: FillRequest, built: Model | None = None) -> Model:
-    request.pick.entry.check_window(request.pick.window_s, request.input.series.step_s)
-    model = built or _build(request.pick)
+def _fitted(given: FillInput, built: Model | None = None) -> Model:
+    given.pick.entry.check_window(given.pick.window_s, given.series.step_s)
+    model = built or _build(given.pick)
     try:
         with _model_at_work():
-            model.fit(request.input.encoded(request.input.encoder()))
+            model.fit(given.encoded(given.encoder()))
     except (RuntimeError, MemoryError) as error:
-        raise InputError(f"{request.pick.model} failed on this record: {error}") from None
+        raise InputError(f"{given.pick.model} failed on this record: {error}") from None
     return model
 
 

@@ -1,22 +1,32 @@
 """A record to be filled, and the series that a model gets of it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import timedelta
+from math import ceil
 
 import numpy as np
 
 from gapfarm.arrays import Ints
 from gapfarm.data import network
 from gapfarm.data.grid import to_series
+from gapfarm.data.quality.periods import flag_notes
 from gapfarm.data.reading.names import own_name
 from gapfarm.data.record import Column, Flag, Record
 from gapfarm.data.reference.aligning import reference_over
 from gapfarm.data.series import Series
 from gapfarm.data.variables import STANDARD, WIND
+from gapfarm.durations import DAY_S
 from gapfarm.errors import InputError
+from gapfarm.filling.pick import Pick
+from gapfarm.models import plausible
 from gapfarm.models.interface import Encoder, Inputs
+from gapfarm.wording import argument, either
 
 _ANEMOMETER = ("wind_speed", "wind_dir")
+_LONG_OUTAGE = 1 / 3
+"""A gauge that lacks this share of a record has too few readings left to tell its usual rain."""
+_YEAR_S = 365.25 * DAY_S
 
 
 @dataclass(frozen=True)
@@ -38,6 +48,11 @@ class Training:
     def fitted(self) -> Fitted:
         return Fitted(_columns(self.series), _columns(self.neighbours))
 
+    def last(self, rows: int) -> "Training":
+        stop, first = len(self.series), max(len(self.series) - rows, 0)
+        neighbours = self.neighbours and self.neighbours.rows(first, stop)
+        return Training(self.series.rows(first, stop), neighbours)
+
     @property
     def readings(self) -> Ints:
         """How many each column has, the neighbours' last."""
@@ -47,6 +62,9 @@ class Training:
 
 @dataclass(frozen=True, eq=False)
 class FillInput:
+    """One station, ready for its model."""
+
+    pick: Pick
     record: Record
     """With a row wherever a reading was due."""
     outputs: tuple[str, ...]
@@ -60,11 +78,21 @@ class FillInput:
     """Whether the model knows these variables from other readings."""
     training: Training | None = None
     """Earlier weeks to learn from in place of these, in which a sensor has died."""
+    for_rain: tuple[Series, Series | None] | None = None
+    """`series` and `neighbours` with an earlier record before them, if the gauge is long down."""
+
+    def __post_init__(self) -> None:
+        if self.pick.entry.needs_neighbours and self.neighbours is None:
+            raise InputError(
+                f"{self.pick.model} needs a neighbouring station or a reference; "
+                f"name one with {_neighbours()} or {argument('reference')}"
+            )
 
     @classmethod
     def of(
         cls,
         record: Record,
+        pick: Pick,
         variables: Sequence[str] | None = None,
         neighbours: Mapping[str, Record] | None = None,
         *,
@@ -99,7 +127,57 @@ class FillInput:
             around.append(("reference", reference_over(record.reference, series)))
         lenders = tuple(name for name, each in around for _ in each.variables)
         joined = network.side_by_side([each for _, each in around]) if around else None
-        return cls(record, outputs, series, joined, lenders, is_learnt=fitted is not None)
+        return cls(pick, record, outputs, series, joined, lenders, is_learnt=fitted is not None)
+
+    def with_earlier(self, earlier: Callable[[], Training | None]) -> "FillInput":
+        """Where a gauge is down for much of the record, an `earlier` one tells how much rain falls.
+
+        It is put whole years back, so that it lies before the record and keeps its seasons.
+        """
+        series = self.series
+        if "rain" not in series.variables or not plausible.applies_to(self.pick.entry):
+            return self
+        is_down = np.isnan(series.select(["rain"]).values)
+        if is_down.mean() < _LONG_OUTAGE or not (known := earlier()):
+            return self
+        if np.isfinite(known.series.select(["rain"]).values).sum() <= (~is_down).sum():
+            return self
+        lead_s = (series.start - known.series.start).total_seconds()
+        years = ceil((known.series.duration_s - lead_s) / _YEAR_S)
+        rows = series.steps(lead_s + round(years * _YEAR_S / DAY_S) * DAY_S)
+
+        def joined(own: Series, before: Series | None) -> Series:
+            values = np.full((rows, len(own.variables)), np.nan)
+            if before and before.variables == own.variables:
+                values[: len(before)] = before.values[:rows]
+            start = own.start - timedelta(seconds=rows * own.step_s)
+            return replace(own, start=start, values=np.vstack([values, own.values]))
+
+        neighbours = self.neighbours and joined(self.neighbours, known.neighbours)
+        return replace(self, for_rain=(joined(series, known.series), neighbours))
+
+    @property
+    def notes(self) -> list[str]:
+        """What the user should know about how the record was read, and how it is filled."""
+        notes, pick = [*self.record.notes, *flag_notes(self.record)], self.pick
+        if pick.with_neighbours and set(self.lenders) <= {"reference"}:
+            notes.append(
+                f"In the sweep, {pick.model} had neighbours. "
+                f"Without {_neighbours()} it may do worse."
+            )
+        if pick.with_reference and not self.record.reference:
+            notes.append(
+                f"The sweep had a reference. Without {argument('reference')} fills may be worse."
+            )
+        if dead := [
+            name for name in self.outputs if name in (*self.dead, *output_names(self.dead))
+        ]:
+            notes.append(f"With no valid reading here, and filled throughout: {', '.join(dead)}")
+        if "rain" in dead and not self.for_rain and plausible.applies_to(pick.entry):
+            notes.append("With no rain to go by, its fills add up to too little.")
+        if others := ", ".join(self.not_filled):
+            notes.append(f"Not filled, unless named with {argument('variables')}: {others}")
+        return notes
 
     @property
     def not_filled(self) -> list[str]:
@@ -129,6 +207,10 @@ def output_names(variables: Sequence[str]) -> tuple[str, ...]:
     """The wind's components are written as its speed and direction."""
     parts = (_ANEMOMETER if name in WIND else [name] for name in variables)
     return tuple(dict.fromkeys(name for part in parts for name in part))
+
+
+def _neighbours() -> str:
+    return either(python="neighbours=", command_line="--neighbour")
 
 
 def _columns(series: Series | None) -> tuple[tuple[str, str | None], ...]:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gapfarm.data.reading.earlier_fills import OFFSET_COLUMN
 from gapfarm.data.record import Flag, Record
 from gapfarm.data.units import units_of
 from gapfarm.data.variables import STANDARD
@@ -28,7 +29,12 @@ _STANDARD_NAMES = {
     "rain": "lwe_thickness_of_precipitation_amount",
     "pressure": "air_pressure",
 }
-_CELL_METHODS = {"sum": "time: sum", "max": "time: maximum", "min": "time: minimum"}
+_CELL_METHODS = {
+    "mean": "time: mean",
+    "sum": "time: sum",
+    "max": "time: maximum",
+    "min": "time: minimum",
+}
 _UDUNITS = {
     "m/s": "m s-1",
     "km/h": "km h-1",
@@ -71,7 +77,7 @@ def write_netcdf(
         dataset.createDimension("time", len(record))
         _add_time(dataset, record)
         for name, column in columns.items():
-            _add_filled(dataset, name, column, intervals)
+            _add_filled(dataset, name, column, intervals, _cell_method(record, name))
         for name, other in carried.items():
             _add_carried(dataset, name, other)
 
@@ -106,10 +112,26 @@ def _add_time(dataset: Any, record: Record) -> None:
         axis="T",
         time_zone="unknown" if unknown else "",
         comment="On the station's own clock, which may not be UTC." if unknown else "",
+        bounds="time_bnds",
     )
+    dataset.createDimension("nv", 2)
+    bounds = dataset.createVariable("time_bnds", "f8", ("time", "nv"), zlib=True, fill_value=False)
+    bounds[:] = np.column_stack(record.intervals) - (record.utc_offset_s or 0)
+    if not unknown:
+        offsets_s = ((record.utc_offset_s or 0) + record.station_summer_s).astype(np.int32)
+        text = "how far the station's clock, by which its days run, is ahead of UTC"
+        _add(dataset, OFFSET_COLUMN, offsets_s, long_name=text, units="s")
 
 
-def _add_filled(dataset: Any, name: str, filled: FilledColumn, intervals: bool) -> None:
+def _cell_method(record: Record, name: str) -> str:
+    """A sample has none, as it tells of its instant and not of the time between the bounds."""
+    combine = STANDARD[name].combine if name in STANDARD else "mean"
+    return _CELL_METHODS[combine] if combine != "mean" or record.covers_step(name) else ""
+
+
+def _add_filled(
+    dataset: Any, name: str, filled: FilledColumn, intervals: bool, method: str
+) -> None:
     column = filled.column
     unit, band = column.source_unit or "", filled.band
     readings = np.where(column.faulty, column.amounts, np.nan)
@@ -124,7 +146,7 @@ def _add_filled(dataset: Any, name: str, filled: FilledColumn, intervals: bool) 
         standard_name=_STANDARD_NAMES.get(name, "") if column.conversion else "",
         long_name=name,
         units=unit or ("unknown" if name in STANDARD else ""),
-        cell_methods=_CELL_METHODS.get(STANDARD[name].combine, "") if name in STANDARD else "",
+        cell_methods=method,
     )
 
     def ancillary(suffix: str, values: Any, text: str, **attributes: Any) -> str:

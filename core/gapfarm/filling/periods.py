@@ -46,28 +46,36 @@ class Periods:
     """When each row's interval begins."""
     ends: Ints
     step_s: int
+    closing: frozenset[str]
+    """The columns whose values tell of the row's interval. The others are of its instant."""
 
     @classmethod
-    def of(cls, record: Record, by: str) -> "Periods":
+    def of(cls, record: Record, by: str, day_start_s: int = 0) -> "Periods":
+        """Days run from `day_start_s` after midnight, and are named for the date of their start."""
         if by not in _NUMPY_UNITS:
             raise InputError(f"{argument('by')}: {unknown('period', by, _NUMPY_UNITS)}")
         if record.step_s > DAY_S and (by, record.step_s) != ("month", MONTH_S):
             raise InputError(f"a step of {format_duration(record.step_s)} makes no whole {by}s")
-        summer_s = _summer_s(record)
-        wall = (record.times + summer_s).astype("datetime64[s]")
+        summer_s, closing = record.station_summer_s, filter(record.covers_step, record.columns)
+        wall = record.station_stamps - np.timedelta64(day_start_s, "s")
+        if record.step_s >= DAY_S:  # a row stands for one whole day, or month
+            if day_start_s and (record.is_dated or np.median(_seconds(wall) % DAY_S)):
+                raise InputError(f"{argument('day_start')} cannot move the days of a daily record")
+            wall = wall if record.is_dated else wall - np.timedelta64(record.step_s // 2, "s")
         first, last = wall[[0, -1]].astype(_NUMPY_UNITS[by])
         starts = np.arange(first, last + 2)
-        if record.step_s >= DAY_S:  # a row stands for the day, or the month, of its date
+        if record.step_s >= DAY_S:
             own = wall.astype(_NUMPY_UNITS["day" if record.step_s == DAY_S else "month"])
             edges, instants, bounds = map(_seconds, (starts, own, np.r_[own, own[-1:] + 1]))
         else:
             rows = np.searchsorted(np.maximum.accumulate(wall), starts) - 1
-            edges, instants = _seconds(starts) - summer_s[rows.clip(0)], record.times
+            edges, instants = _seconds(starts) + day_start_s - summer_s[rows.clip(0)], record.times
             bounds = np.r_[instants[0] - record.covered_s[0], instants]
             if instants[-1] == edges[-2]:  # a last reading at midnight closes the period before
                 starts, edges = starts[:-1], edges[:-1]
+        labels = starts[:-1].astype(str)
         return cls(
-            by, starts[:-1].astype(str), edges, instants, bounds[:-1], bounds[1:], record.step_s
+            by, labels, edges, instants, bounds[:-1], bounds[1:], record.step_s, frozenset(closing)
         )
 
     def at(self, rows: Ints) -> "Periods":
@@ -76,10 +84,14 @@ class Periods:
             self, instants=self.instants[rows], begins=self.begins[rows], ends=self.ends[rows]
         )
 
+    @property
+    def have_one_row(self) -> bool:
+        return self.step_s >= (DAY_S if self.by == "day" else MONTH_S)
+
     def whole(self, name: str) -> Bools:
         """The periods that the record spans, from their first reading to their last."""
         slack_s = 0 if self.step_s >= DAY_S else self.step_s
-        if _combine(name) != "mean":
+        if name in self.closing:
             slack_s = min(slack_s, _MAY_LACK_S)
         return (self.begins[0] <= self.edges[:-1]) & (self.edges[1:] <= self.ends[-1] + slack_s)
 
@@ -92,9 +104,8 @@ class Periods:
         return np.diff(np.interp(self.edges, moments, running))
 
     def reduce(self, name: str, how: np.ufunc, values: Floats, empty: float = np.nan) -> Floats:
-        """A reading at midnight opens a day, but a highest or lowest value since the row before
-        closes one."""
-        firsts = self._firsts_by_instant if _combine(name) == "mean" else self._firsts_by_interval
+        """A sample at midnight opens a day, but an average or an extreme up to it closes one."""
+        firsts = self._firsts_by_interval if name in self.closing else self._firsts_by_instant
         found = how.reduceat(np.append(values, np.nan), firsts)[:-1]
         return np.where(firsts[1:] > firsts[:-1], found, empty)
 
@@ -116,7 +127,7 @@ class Periods:
 
     @cached_property
     def _firsts_by_interval(self) -> Ints:
-        return np.searchsorted(self.ends - 1, self.edges)
+        return np.searchsorted((self.begins + self.ends) // 2, self.edges)
 
 
 def summarise(filled: FilledRecord, periods: Periods) -> tuple[pd.DataFrame, list[str]]:
@@ -136,8 +147,10 @@ def summarise(filled: FilledRecord, periods: Periods) -> tuple[pd.DataFrame, lis
             values = own[name, statistic]
             draws = np.array([each[name, statistic] for ways in drawn for each in ways])
             if statistic in ("min", "max") and filled.is_plausible:
-                # The likeliest course is smoother than any real one.
-                values = np.mean([ways[0][name, statistic] for ways in drawn], axis=0)
+                # The likeliest course is smoother than any real one. One row has no course.
+                usual = np.mean([ways[0][name, statistic] for ways in drawn], axis=0)
+                beyond_mean = _MERGES[statistic](usual, own[name, "mean"])
+                values = values if periods.have_one_row else beyond_mean
             band = _arc(values, draws) if name == "wind_dir" else _band(values, draws)
             for suffix, part in zip(("", "_lower", "_upper"), band, strict=True):
                 table[f"{name}_{statistic}{suffix}"] = np.where(known, _rounded(part), np.nan)
@@ -240,10 +253,3 @@ def _combine(name: str) -> str:
 
 def _seconds(stamps: NDArray[np.datetime64]) -> Ints:
     return stamps.astype("datetime64[s]").astype(np.int64)
-
-
-def _summer_s(record: Record) -> Ints:
-    """The station's summer time. A file may keep another clock, as UTC, than the zone stated."""
-    least, most = record.summer_s.min(), record.summer_s.max()
-    is_summer = 0 <= least <= most <= HOUR_S and (record.time_zone or least < most)
-    return record.summer_s if is_summer else np.zeros_like(record.summer_s)

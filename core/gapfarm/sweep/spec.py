@@ -227,10 +227,13 @@ class SweepSpec(QualityOptions, ReadOptions):
     def has_reference(self) -> bool:
         return all(source.reference or self.reference for source in self.stations)
 
-    def read_options(self, source: Source) -> ReadOptions:
+    def read_options(self, source: Source, *, is_one_station: bool) -> ReadOptions:
+        """What is said of one station overrules its file. What is said of several never does."""
         keys = set(ReadOptions.model_fields)
-        own = source.model_dump(include=keys, exclude_defaults=True)
-        return ReadOptions(**self.model_dump(include=keys) | own)
+        shared, own = (
+            each.model_dump(include=keys, exclude_defaults=True) for each in (self, source)
+        )
+        return ReadOptions(**shared).as_defaults(ReadOptions(**own), firm=is_one_station)
 
     def measures(self, role: str, repeat: int, *, sensor: bool) -> bool:
         """Whether a job is measured, on a class with or without a power sensor."""

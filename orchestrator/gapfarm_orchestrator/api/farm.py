@@ -28,8 +28,8 @@ from gapfarm_orchestrator.sweeps.status import Status
 if TYPE_CHECKING:
     import pandas as pd
 
+    from gapfarm.data.loading import StationData
     from gapfarm.data.record import Record
-    from gapfarm.data.stations import StationData
     from gapfarm_orchestrator.sweeps.forecast import Forecast
 
 MAX_PRIORITY = 1000
@@ -202,9 +202,9 @@ class Farm:
     ) -> dict[str, "Record"]:
         """Store stations that sweeps can then name. With `name`, the files are one station."""
         from gapfarm.store.stations import add_stations
-        from gapfarm_orchestrator.api.stations import named_records
+        from gapfarm_orchestrator.api.stations import loader_for_each
 
-        records = named_records(data, name, reading)
+        records = loader_for_each(data, name, reading).read()
         add_stations(self.db, records, replace=replace)
         return records
 

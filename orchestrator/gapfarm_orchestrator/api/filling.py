@@ -1,23 +1,24 @@
 """Filling records, summarising them, and saving fitted models."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-from gapfarm.data.stations import StationData, paths_of
+from gapfarm.data.loading import Loader, Station, StationData, paths_of
+from gapfarm.durations import parse_time_of_day
 from gapfarm.errors import InputError
 from gapfarm.files import PathLike, check_output
-from gapfarm.filling import formats
+from gapfarm.filling import fill as core
+from gapfarm.filling import formats, provenance, table
 from gapfarm.filling.bundle import Bundle
-from gapfarm.filling.bundled import fill_from_bundle
 from gapfarm.filling.filled import FilledRecord, FillRules
-from gapfarm.filling.provenance import Source, describe, source
-from gapfarm.filling.request import FillRequest, FillResult, Pick
+from gapfarm.filling.output import FillOutput, attributes, station_paths
+from gapfarm.filling.pick import Pick
 from gapfarm.forms import listed
 from gapfarm.wording import argument
-from gapfarm_orchestrator.api.fill_output import FillOutput, Written, attributes, station_paths
-from gapfarm_orchestrator.api.filler import Filler
+from gapfarm_orchestrator.api.fill_options import FillOptions
 from gapfarm_orchestrator.api.notebook import default_progress
 
 if TYPE_CHECKING:
@@ -25,7 +26,8 @@ if TYPE_CHECKING:
 
     from gapfarm_orchestrator.api.sweep import Sweep
 
-_ONLY_STATION = "the station"
+Attrs: TypeAlias = dict[str, Any]
+"""Those of a filled frame."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,10 @@ def fill(
     """
     options |= {"max_gap": max_gap, "replace_suspect": replace_suspect, "closest": closest}
     options |= {"output": output, "intervals": intervals, "gaps": gaps, "plot": plot}
-    return write_filled(data, model, bundle=bundle, append=append, **options).frame
+    make_frame, attrs = write_filled(data, model, bundle=bundle, append=append, **options)
+    frame = make_frame()
+    frame.attrs = attrs
+    return frame
 
 
 def write_filled(
@@ -77,15 +82,26 @@ def write_filled(
     plot: bool,
     append: bool,
     **options: Any,
-) -> Written:
+) -> tuple[Callable[[], "pd.DataFrame"], Attrs]:
     """`fill`, short of making a DataFrame, for which a board should not have to import pandas."""
-    rules = FillRules.of(max_gap, replace_suspect=replace_suspect, closest=closest)
-    station = _OneStation(Filler(model, **options), data, _path(bundle))
-    fill_output = FillOutput(_path(output), intervals=intervals, gaps=gaps, plot=plot)
-    fill_output.check_files(station.files)
+    given = FillOptions(model, **options)
+    rules = given.rules(max_gap, replace_suspect=replace_suspect, closest=closest)
+    loader, fill_output = (
+        given.loader(Station(data)),
+        FillOutput(_path(output), intervals, gaps, plot),
+    )
+    fill_output.check_files(loader.files)  # before a long file is read
     if append:
-        return station.append(rules, fill_output)
-    return fill_output.write(*station.filled(rules, fill_output.check_request))
+        from gapfarm.filling.growing.appending import append_to
+
+        if given.on_workers:
+            raise InputError(f"{argument('on_workers')} cannot be used with {argument('append')}")
+        return append_to(fill_output, loader, given.model(bundle), rules)
+    [(_, filled, attrs)] = core.fill(
+        loader, given.model(bundle), rules, lambda names: {names[0]: fill_output}, run=given.run
+    )
+    _draw(filled, fill_output)
+    return partial(table.as_frame, filled, intervals=intervals), attrs
 
 
 def summarise(
@@ -93,6 +109,7 @@ def summarise(
     model: str | Pick | None = None,
     *,
     by: str = "day",
+    day_start: str = "00:00",
     output: PathLike | None = None,
     bundle: PathLike | None = None,
     max_gap: str | None = None,
@@ -103,16 +120,25 @@ def summarise(
     """Each day's or month's means, extremes and totals of the filled record, with 90% bounds."""
     from gapfarm.filling import periods
 
-    rules = FillRules.of(max_gap, replace_suspect=replace_suspect, closest=closest)
-    station, path = _OneStation(Filler(model, **options), data, _path(bundle)), _path(output)
+    given, path = FillOptions(model, **options), _path(output)
+    rules = given.rules(max_gap, replace_suspect=replace_suspect, closest=closest)
+    loader, method = given.loader(Station(data)), given.model(bundle)
+    periods_of = partial(periods.Periods.of, by=by, day_start_s=parse_time_of_day(day_start))
     files = formats.files_of(path) if path else []
     for each in files:
-        check_output(each, station.files)
+        check_output(each, [*loader.files, *provenance.files_of(method)])
     if path:
         formats.format_of(path, formats.TABLES)
-    filled, about = station.filled(rules, lambda each: periods.Periods.of(each.input.record, by))
-    frame, notes = periods.summarise(filled, periods.Periods.of(filled.record, by))
-    about |= {"by": by, "notes": [*about["notes"], *notes]}
+    [(_, filled, _)] = core.fill(
+        loader,
+        method,
+        rules,
+        lambda names: {names[0]: FillOutput()},
+        run=given.run,
+        check=lambda each: periods_of(each.record),
+    )
+    frame, notes = periods.summarise(filled, periods_of(filled.record))
+    about = filled.about | {"by": by, "day_start": str(day_start), "notes": filled.notes + notes}
     if path:
         formats.write_table(frame, about, path)
     frame.attrs = attributes(about, files)
@@ -133,21 +159,10 @@ def fill_sweep(
     **options: Any,
 ) -> dict[str, "pd.DataFrame"]:
     """`fill` for each of a sweep's stations, with its own pick. `output` is a folder."""
-    rules = FillRules.of(max_gap, replace_suspect=replace_suspect, closest=closest)
-    filler = Filler(model, sweep=sweep, **options)
-    requests = filler.sweep_requests()
-    paths = {} if output is None else station_paths(Path(output).expanduser(), requests)
-    outputs = {name: FillOutput(paths.get(name), intervals, gaps, plot) for name in requests}
-    _check_all(outputs, requests, filler.files())
-    stored = {name: source("station", each.input.record) for name, each in requests.items()}
-    frames = {}
-    for name, result in filler.run(requests):
-        lenders = [other for other in stored if other in requests[name].input.lenders]
-        sources = [stored[name] | {"name": name}]
-        sources += [stored[other] | {"role": "neighbour", "name": other} for other in lenders]
-        filled = _filled(filler, requests[name], result, rules, sources)
-        frames[name] = outputs[name].write(*filled).frame
-    return {name: frames[name] for name in requests}
+    given = FillOptions(model, sweep=sweep, **options)
+    rules = given.rules(max_gap, replace_suspect=replace_suspect, closest=closest)
+    loader, folder = given.sweeps_loader(), FillOutput(_path(output), intervals, gaps, plot)
+    return _frames(loader, partial(given.pick, own=True), rules, folder, given.run)
 
 
 def fill_network(
@@ -165,21 +180,16 @@ def fill_network(
     **options: Any,
 ) -> dict[str, "pd.DataFrame"]:
     """`fill` for each station, with the others as its neighbours. `output` is a folder."""
-    rules = FillRules.of(max_gap, replace_suspect=replace_suspect, closest=closest)
     show = progress or default_progress()
-    filler, named = Filler(model, progress=show, **options), _named(stations)
-    show(NetworkProgress(0, len(named)))
-    requests = filler.network_requests(named)
-    paths = {} if output is None else station_paths(Path(output).expanduser(), named, stems=True)
-    outputs = {name: FillOutput(paths.get(name), intervals, gaps, plot) for name in named}
-    _check_all(outputs, requests, filler.files(*named.values()))
-    frames = {}
-    for name, result in filler.run(requests, in_parallel=True):
-        sources = filler.sources(named[name], [each for n, each in named.items() if n != name])
-        filled = _filled(filler, requests[name], result, rules, sources)
-        frames[name] = outputs[name].write(*filled).frame
-        show(NetworkProgress(len(frames), len(named)))
-    return {name: frames[name] for name in named}
+    given, members = FillOptions(model, progress=show, **options), _members(stations)
+    rules = given.rules(max_gap, replace_suspect=replace_suspect, closest=closest, network=True)
+    loader, folder = given.loader(*members), FillOutput(_path(output), intervals, gaps, plot)
+
+    def tell(ended: int) -> None:
+        show(NetworkProgress(ended, len(members)))
+
+    tell(0)
+    return _frames(loader, given.pick, rules, folder, partial(given.run, in_parallel=True), tell)
 
 
 def export(
@@ -194,96 +204,60 @@ def export(
 
     With `onnx`, a network also gets a graph that fills without torch, where one can be made.
     """
-    filler = Filler(model, **options)
-    check_output(Path(path), filler.files(data))
-    request = filler.request(data)
-    bundle = Bundle.of(request, filler.fit_and_save(request, with_graph=onnx))
-    bundle.write(Path(path))
+    given, path = FillOptions(model, **options), Path(path).expanduser()
+    loader = given.loader(Station(data))
+    check_output(path, loader.files)
+    [station] = core.prepare(loader, given.pick, given.rules()).values()
+    bundle = Bundle.of(station, given.fit_and_save(station, with_graph=onnx))
+    bundle.write(path)
     return bundle
 
 
-class _OneStation:
-    """What `fill` and `summarise` share: a model fitted on the station, or else a bundle's."""
-
-    def __init__(self, filler: Filler, data: StationData, bundle: Path | None) -> None:
-        if bundle and filler.chooses_a_model:
-            raise InputError("a bundle brings its own model, parameters and variables")
-        self._filler, self._data, self._bundle = filler, data, bundle
-        self.files = [*filler.files(data), *([bundle] if bundle else [])]
-
-    def filled(
-        self, rules: FillRules, check: Callable[[FillRequest], object]
-    ) -> tuple[FilledRecord, dict[str, Any]]:
-        """`check` may refuse the request, before any training."""
-        if self._bundle:
-            filled, about = fill_from_bundle(self._data, self._bundle, self._filler, rules)
-            check(filled.request)
-            return filled, about
-        request = self._filler.request(self._data)
-        check(request)
-        # Hashed before the training, during which a logger may add to its file.
-        sources = self._filler.sources(self._data)
-        [(_, result)] = self._filler.run({_ONLY_STATION: request})
-        return _filled(self._filler, request, result, rules, sources)
-
-    def append(self, rules: FillRules, output: FillOutput) -> Written:
-        from gapfarm.filling.growing.appending import AppendJob
-
-        filler, path = self._filler, output.path
-        if path is None or path.suffix.lower() != formats.CSV:
-            raise InputError(f"{argument('append')} adds to a CSV file, so give one as the output")
-        others = {"gaps": output.gaps, "plot": output.plot, "on_workers": filler.on_workers}
-        for name in filter(others.get, others):
-            raise InputError(f"{argument(name)} cannot be used with {argument('append')}")
-        appended = AppendJob(
-            data=self._data,
-            output=path,
-            reader=filler,
-            model=self._bundle or filler.pick_for(self._data),
-            variables=filler.variables,
-            rules=rules,
-            intervals=output.intervals,
-            check=output.check_request,
-        ).run()
-        attrs = attributes(appended.about, output.files if appended.table else [])
-        return Written(appended, attrs | {"counts": appended.counts})
-
-
-def _filled(
-    filler: Filler,
-    request: FillRequest,
-    result: FillResult,
+def _frames(
+    loader: Loader,
+    model: core.Model,
     rules: FillRules,
-    sources: Sequence[Source],
-) -> tuple[FilledRecord, dict[str, Any]]:
-    """The filled record, and its provenance."""
-    assert result.imputation is not None
-    filled = FilledRecord(request, result.imputation, rules)
-    return filled, describe(filled, sources, filler.stated)
+    folder: FillOutput,
+    run: core.Runner,
+    on_each: Callable[[int], None] = lambda ended: None,
+) -> dict[str, "pd.DataFrame"]:
+    """Fill several stations, into the folder that is the output's path if it has one."""
+    outputs: dict[str, FillOutput] = {}
+
+    def place(names: Sequence[str]) -> dict[str, FillOutput]:
+        paths = station_paths(folder.path, names, stems=rules.network) if folder.path else {}
+        outputs.update({name: replace(folder, path=paths.get(name)) for name in names})
+        return outputs
+
+    frames = {}
+    for name, filled, attrs in core.fill(loader, model, rules, place, run=run):
+        _draw(filled, outputs[name])
+        frames[name] = table.as_frame(filled, intervals=folder.intervals)
+        frames[name].attrs = attrs
+        on_each(len(frames))
+    return {name: frames[name] for name in outputs}
 
 
-def _check_all(
-    outputs: Mapping[str, FillOutput], requests: Mapping[str, FillRequest], inputs: Sequence[Path]
-) -> None:
-    for name, fill_output in outputs.items():
-        fill_output.check_files(inputs)
-        fill_output.check_request(requests[name])
+def _draw(filled: FilledRecord, output: FillOutput) -> None:
+    if output.path and output.plot:
+        from gapfarm_orchestrator.report.figures.filled import draw_filled
+
+        model = filled.given.pick.model
+        draw_filled(filled.record, filled.columns, model, output.path.with_suffix(".png"))
 
 
-def _named(stations: Iterable[PathLike] | Mapping[str, StationData]) -> dict[str, StationData]:
-    named: dict[str, StationData] = {}
+def _members(stations: Iterable[PathLike] | Mapping[str, StationData]) -> list[Station]:
     if isinstance(stations, Mapping):
-        named = {str(name): data for name, data in stations.items()}
+        members = [Station(data, str(name)) for name, data in stations.items()]
     else:
-        for each in listed(stations) if isinstance(stations, str | Path) else stations:
-            if len(paths := paths_of(each)) != 1:
-                raise InputError("name each station that is not one file: pass a dict of them")
-            if (name := Path(paths[0].name.removesuffix(".gz")).stem) in named:
-                raise InputError(f'two files are called "{name}"; rename one, or leave it out')
-            named[name] = paths[0]
-    if len(named) < 2:
+        members = list(
+            map(Station, listed(stations) if isinstance(stations, str | Path) else stations)
+        )
+        if any(len(paths_of(each.data)) != 1 for each in members):
+            raise InputError("name each station that is not one file: pass a dict of them")
+    if len(members) < 2:
         raise InputError("a network needs two stations or more, each in a file of its own")
-    return named
+    return members
 
 
 def _path(given: PathLike | None) -> Path | None:

@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Mapping
 
 from gapfarm.errors import FarmError
-from gapfarm.filling.request import FillRequest, FillResult
+from gapfarm.filling.inputs import FillInput
 from gapfarm.jobs import FillJob, ModelConfig
 from gapfarm.models.interface import Imputation
 from gapfarm.states import SweepState
@@ -28,19 +28,22 @@ _PRIORITY = 1000
 def on_workers(
     db: Database,
     picks: Picks,
-    requests: Mapping[str, FillRequest],
+    inputs: Mapping[str, FillInput],
     progress: Progress | None,
     with_graph: bool = False,
-) -> dict[str, FillResult]:
-    """The jobs belong to a sweep of their own, which is deleted however this ends."""
+) -> dict[str, tuple[Imputation, bytes | None]]:
+    """Each station's imputation, and its fitted model if that has anything to save.
+
+    The jobs belong to a sweep of their own, which is deleted however this ends.
+    """
     name = f"{picks.spec.name}-fill-{secrets.token_hex(3)}"
     with SweepRun(db, name) as run:
         hardware = run.local_hardware() or picks.hardware
-        sweep_id = _submit(db, name, picks.spec, hardware, requests, with_graph)
+        sweep_id = _submit(db, name, picks.spec, hardware, inputs, with_graph)
         try:
             if run.follow(progress or default_progress()).state != SweepState.FINISHED:
                 raise FarmError(f'the jobs of "{name}" were stopped')
-            return _collect(db, sweep_id, requests)
+            return _collect(db, sweep_id, inputs)
         finally:
             actions.delete(db, name)
 
@@ -50,7 +53,7 @@ def _submit(
     name: str,
     spec: SweepSpec,
     hardware: str,
-    requests: Mapping[str, FillRequest],
+    inputs: Mapping[str, FillInput],
     with_graph: bool,
 ) -> int:
     with db.planning_lock(name) as connection:
@@ -59,13 +62,13 @@ def _submit(
             connection, name, spec=document, hardware=[hardware], priority=_PRIORITY, planned=True
         )
         stations, plan = {}, []
-        for station, request in requests.items():
-            pick, entry = request.pick, request.pick.entry
-            given = {"series": request.input.series, "neighbours": request.input.neighbours}
+        for station, each in inputs.items():
+            pick, entry = each.pick, each.pick.entry
+            given = {"series": each.series, "neighbours": each.neighbours}
             parts = {part: artifacts.save_series(connection, s) for part, s in given.items() if s}
             config = pick.model_dump(include=set(ModelConfig.model_fields))
             config |= {"revision": entry.revision, "with_graph": with_graph or None}
-            work = work_of(entry, pick.params, len(request.input.series))
+            work = work_of(entry, pick.params, len(each.series))
             job = PlannedJob(
                 slot=station,
                 role="fill",
@@ -87,8 +90,8 @@ def _submit(
 
 
 def _collect(
-    db: Database, sweep_id: int, requests: Mapping[str, FillRequest]
-) -> dict[str, FillResult]:
+    db: Database, sweep_id: int, inputs: Mapping[str, FillInput]
+) -> dict[str, tuple[Imputation, bytes | None]]:
     with db.read() as connection:
         for failure in failures(connection, sweep_id):
             raise FarmError(f"{failure.model} failed at {failure.station}: {failure.error}")
@@ -97,7 +100,7 @@ def _collect(
         models = artifacts.outputs(connection, artifacts.MODEL, in_sweep(sweep_id))
     results = {}
     for row in rows:
-        to_units = requests[row.station].input.encoder().values.to_units
+        to_units = inputs[row.station].encoder().values.to_units
         imputation = Imputation.from_bytes(fills[row.job_id]).mapped(to_units)
-        results[row.station] = FillResult(imputation, models.get(row.job_id))
+        results[row.station] = imputation, models.get(row.job_id)
     return results

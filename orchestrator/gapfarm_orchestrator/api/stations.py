@@ -1,24 +1,23 @@
 """Reading stations from files and DataFrames, and checking their quality."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from gapfarm.data.loading import Loader, Station, StationData, paths_of
 from gapfarm.data.options import ReadOptions
-from gapfarm.data.quality.checks import QualityOptions
-from gapfarm.data.quality.marks import read_marks
 from gapfarm.data.quality.periods import flag_notes
-from gapfarm.data.reading import read_records
+from gapfarm.data.reading.earlier_fills import ENDS_COLUMN
 from gapfarm.data.record import Record
-from gapfarm.data.stations import StationData, checked_records, name_of, paths_of, record_of
 from gapfarm.data.summary import Summary
 from gapfarm.data.variables import STANDARD
 from gapfarm.errors import InputError
 from gapfarm.files import PathLike, check_output
-from gapfarm.filling.table import zoned_stamps
-from gapfarm.forms import from_arguments, listed
+from gapfarm.filling.table import must_say_it_ends, zoned_stamps
+from gapfarm.forms import from_arguments
 from gapfarm.wording import argument
 
 if TYPE_CHECKING:  # reading a file imports neither pandas nor the database's libraries
@@ -38,7 +37,7 @@ def read(
     """
     import pandas as pd
 
-    record = _checked(data, neighbours, options)
+    _, record = _loaded(data, neighbours, options)
     table: dict[str, Any] = {}
     for name, column in record.columns.items():
         if name in STANDARD:
@@ -52,6 +51,8 @@ def read(
                 table[f"{name}_unit"] = column.source_unit or "unknown"
     frame = pd.DataFrame(table, index=zoned_stamps(record).rename("timestamp"))
     frame.attrs["notes"] = [*record.notes, *flag_notes(record)]
+    if ending := [n for n in record.columns if n in table and must_say_it_ends(record, n)]:
+        frame.attrs[ENDS_COLUMN] = ending
     return frame
 
 
@@ -71,61 +72,39 @@ def inspect(
         if plot.suffix.lower() != ".png":
             raise InputError(f"the plot is a PNG, so call it {plot.stem}.png")
         check_output(plot, paths_of(data))
-    record = _checked(data, neighbours, options)
+    name, record = _loaded(data, neighbours, options)
     if plot is not None:
         from gapfarm_orchestrator.report.figures.flagged import draw_flagged
 
-        draw_flagged(record, name_of(data, options.get("station")), Path(plot))
+        draw_flagged(record, name, Path(plot))
     return Summary.of(record)
 
 
-def _checked(
+def _loaded(
     data: StationData, neighbours: Sequence[StationData], options: Mapping[str, Any]
-) -> Record:
-    others = dict(options)
-    quality = pop_quality_options(others)
-    reading = from_arguments(ReadOptions, others)
-
-    def load(station: StationData, options: ReadOptions) -> Record:
-        return stored_record(station) or record_of(station, options)
-
-    return checked_records(data, listed(neighbours), reading, quality, load)[0]
+) -> tuple[str, Record]:
+    loader = Loader.of(Station(data), neighbours=neighbours, **options)
+    return next(iter(replace(loader, stored=stored_record).load().items()))
 
 
-def pop_quality_options(options: dict[str, Any]) -> QualityOptions:
-    """Take `marks` and `skip_checks` out of a function's keyword arguments."""
-    given = {key: options.pop(key, None) for key in QualityOptions.model_fields}
-    if isinstance(given["marks"], str | Path):
-        given["marks"] = read_marks(Path(given["marks"]).expanduser())
-    return from_arguments(QualityOptions, {k: v for k, v in given.items() if v is not None})
-
-
-def stored_record(data: StationData, db: "Database | None" = None) -> Record | None:
-    """A name that is no file may be a stored station's, by default on the environment's farm."""
-    paths = paths_of(data)
-    if len(paths) != 1 or paths[0].exists():
-        return None
+def stored_record(name: str, db: "Database | None" = None) -> Record | None:
+    """The station of this name, if there is one, by default on the environment's farm."""
     from gapfarm.store.database import Database
     from gapfarm.store.stations import load_station, station_names
 
-    db, name = db or Database.open(), str(paths[0])
+    db = db or Database.open()
     return load_station(db, name) if name in station_names(db) else None
 
 
-def named_records(
-    data: StationData, name: str | None, reading: Mapping[str, Any]
-) -> dict[str, Record]:
-    """One station called `name`, or else each station of each file under its own name."""
-    options = from_arguments(ReadOptions, reading)
+def loader_for_each(data: StationData, name: str | None, reading: Mapping[str, Any]) -> Loader:
+    """Of one station called `name`, or else of each station of each file under its own name."""
     if name is not None:
         if not (name.strip() and name.isprintable()):
             raise InputError(f"{argument('name')} takes printable characters, and at least one")
-        return {name.strip(): record_of(data, options)}
-    found = [pair for path in paths_of(data) for pair in read_records([path], options).items()]
-    if not found:
+        stations = [Station(data, name.strip())]
+    else:
+        stations = [Station(path, may_be_several=True) for path in paths_of(data)]
+    if not stations:
         raise InputError(f"a station that is not a file needs {argument('name')}")
-    if len(dict(found)) < len(found):
-        raise InputError(
-            f"two files give one name; add them one by one, or join them with {argument('name')}"
-        )
-    return dict(found)
+    from_arguments(ReadOptions, reading)  # Marks and neighbours are not kept with a station.
+    return Loader.of(*stations, **reading)

@@ -138,7 +138,7 @@ def _fill_one(files: list[Path], bundle: Path | None, options: dict[str, Any]) -
     if options["output"].suffix.lower() == ".csv":
         keep_pandas_out()
     with _progress(options) as progress:
-        return write_filled(files, bundle=bundle, progress=progress, **options).attrs
+        return write_filled(files, bundle=bundle, progress=progress, **options)[1]
 
 
 @commands.command()
@@ -148,10 +148,13 @@ def summarise(
     files: Annotated[list[Path], typer.Argument(help="One station's, with its gaps.")],
     output: Annotated[Path, option("FILE", "A .csv, .xlsx or .parquet file.", "--output", "-o")],
     by: Annotated[str, option("day|month", "The period; a day by default.")] = "day",
+    day_start: Annotated[str, option("HH:MM", "When a day begins, such as 09:00.")] = "00:00",
 ) -> None:
     """Daily or monthly means, extremes and totals of the filled record, with 90% bounds."""
     with _progress(options) as progress:
-        frame = gapfarm.summarise(files, by=by, output=output, progress=progress, **options)
+        frame = gapfarm.summarise(
+            files, by=by, day_start=day_start, output=output, progress=progress, **options
+        )
     for line in frame.attrs["notes"]:
         note(line)
     say(f"Summarised {count(len(frame), by)}. {_outcome(frame.attrs)}")

@@ -1,17 +1,13 @@
-"""Finds a sweep's stations, among files and stored records, and reads them."""
+"""Finds a sweep's stations, among files and stored records, and has them loaded."""
 
 import glob
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
-from gapfarm.data.options import ReadOptions
-from gapfarm.data.quality.checks import check_stations
-from gapfarm.data.reading import read_record, read_records
+from gapfarm.data.loading import Loader, Station
 from gapfarm.data.record import Record
-from gapfarm.data.reference.aligning import with_reference
-from gapfarm.data.reference.products import Reference, read_reference
 from gapfarm.errors import InputError, at, unknown
-from gapfarm.filling.carried import without_earlier_fills
 from gapfarm.store.database import Database
 from gapfarm.store.stations import load_station, station_names
 from gapfarm.sweep.spec import Source, SweepSpec
@@ -19,49 +15,31 @@ from gapfarm.sweep.spec import Source, SweepSpec
 
 def find_records(db: Database, spec: SweepSpec, folder: Path) -> dict[str, Record]:
     """Each station's record by name, checked against the others. Paths are relative to `folder`."""
-    records: dict[str, Record] = {}
-    patterns: dict[str, tuple[str, ...]] = {}
+    stations: list[Station] = []
     for index, source in enumerate(spec.stations):
+        patterns = source.reference or spec.reference
+        reference = [p for each in patterns for p in _matching(each, folder) or [folder / each]]
         with at(f"stations[{index}]"):
-            for name, record in _read(db, source, spec.read_options(source), folder):
-                if name in records:
-                    raise InputError(
-                        f'two stations are called "{name}"; '
-                        'name one with { files = "...", name = "..." }'
-                    )
-                records[name] = without_earlier_fills(record)  # or they would be scored as truth
-                patterns[name] = source.reference or spec.reference
-    records = check_stations(records, spec)
-    with at("reference"):
-        references = {each: _reference(each, folder) for each in set(patterns.values()) if each}
-    for name, record in records.items() if references else ():
-        with at(f'station "{name}": reference'):
-            records[name] = with_reference(record, references[patterns[name]])
-    return records
+            found = list(_stations(db, source, folder))
+        reading = spec.read_options(source, is_one_station=len(found) == 1)
+        stations += [replace(each, reading=reading, reference=reference) for each in found]
+    return Loader(stations, spec).load()
 
 
-def _reference(patterns: tuple[str, ...], folder: Path) -> Reference:
-    found = (_matching(pattern, folder) or [folder / pattern] for pattern in patterns)
-    return read_reference([path for paths in found for path in paths])
-
-
-def _read(
-    db: Database, source: Source, options: ReadOptions, folder: Path
-) -> Iterator[tuple[str, Record]]:
+def _stations(db: Database, source: Source, folder: Path) -> Iterator[Station]:
     paths: list[Path] = []
     for pattern in source.files:
         if found := _matching(pattern, folder):
             paths += found
         elif source.files == (pattern,) and pattern in station_names(db):
-            yield source.name or pattern, load_station(db, pattern)
+            yield Station(load_station(db, pattern), source.name or pattern)
         else:
             beside = [str(Path(pattern).with_name(p.name)) for p in _beside(pattern, folder)]
             raise InputError(unknown("file or stored station", pattern, beside + station_names(db)))
     if paths and source.name:
-        yield source.name, read_record(paths, options)
+        yield Station(paths, source.name)
     else:
-        for path in paths:
-            yield from read_records([path], options).items()
+        yield from (Station(path, may_be_several=True) for path in paths)
 
 
 def _matching(pattern: str, folder: Path) -> list[Path]:

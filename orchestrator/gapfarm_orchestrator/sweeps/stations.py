@@ -30,7 +30,8 @@ def prepare(
     together = spec.neighbours or (spec.fit is not None and spec.fit.on != "past")
     if together and len(records) < 2:
         raise InputError(f"{'neighbours' if spec.neighbours else 'fit'} needs two stations or more")
-    whole = _gridded(spec, network.on_one_clock(records) if together else records, together)
+    records = network.on_one_clock(records) if together else records
+    whole = _gridded(spec, records, together)
     spec = spec.model_copy(update={"variables": next(iter(whole.values())).variables})
     _check_names(spec, whole)
     spec, stations = arrange(spec, _in_period(spec, whole, together))

@@ -13,12 +13,11 @@ from typing import Any, TypeAlias
 
 import tomli_w
 
-from gapfarm.data.quality.checks import QualityOptions, check_stations
 from gapfarm.data.summary import Summary
 from gapfarm.errors import InputError
 from gapfarm.wording import storable
 from gapfarm_orchestrator.api.farm import Farm
-from gapfarm_orchestrator.api.stations import named_records
+from gapfarm_orchestrator.api.stations import loader_for_each
 from gapfarm_orchestrator.api.sweep import Sweep
 from gapfarm_orchestrator.report.figures.flagged import draw_flagged
 from gapfarm_orchestrator.sweeps.forecast import Forecast
@@ -55,8 +54,8 @@ def inspect_all(_: Farm, folder: Path, fields: Fields) -> dict[str, Inspection]:
     given = dict(fields)
     found: dict[str, Inspection] = {}
     with _hiding(folder):
-        records = named_records(station_files(folder), given.get("joined"), _reading(given))
-        for name, record in check_stations(records, QualityOptions()).items():
+        loader = loader_for_each(station_files(folder), given.get("joined"), _reading(given))
+        for name, record in loader.load().items():
             picture = None
             if len(found) < _MOST_DRAWN:
                 draw_flagged(record, name, plot := folder / ".plot.png")

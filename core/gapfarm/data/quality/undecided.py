@@ -2,23 +2,28 @@
 
 import numpy as np
 
-from gapfarm.arrays import Bools
+from gapfarm.arrays import Bools, Ints
+from gapfarm.data import timing
 from gapfarm.data.quality import jumps
 from gapfarm.data.quality.readings import Readings
-from gapfarm.data.record import Record
+from gapfarm.data.record import Column, Record
 from gapfarm.data.variables import STANDARD
+from gapfarm.durations import DAY_S, HOUR_S
 
 _SHARE_OF_STUCK = 0.25
 """A sensor is doubted once it has rested for this share of the time that proves it stuck."""
+_REST_S = 3 * HOUR_S
 
 
 def undecided(record: Record) -> dict[str, Bools]:
     """For each standard variable, those among its rows. The record has been checked."""
     found = {}
     for name, column in record.columns.items():
-        if name in STANDARD and column.observed.sum() > 1:
+        if column.increments is not None:
+            found[name] = _latest_counts(column, record.times)
+        elif name in STANDARD and column.observed.sum() > 1:
             readings = Readings(name, column, record.times, record.step_s)
-            first = _unlike_showers(readings) if name == "rain" else _jumped_or_resting(readings)
+            first = _jumped_or_resting(readings)
             found[name] = np.isin(np.arange(len(record)), readings.rows[first:])
     return found
 
@@ -40,8 +45,35 @@ def _jumped_or_resting(readings: Readings) -> int:
     return min(firsts, default=len(values))
 
 
-def _unlike_showers(rain: Readings) -> int:
-    """The first rain of a column that has never fallen, and so may yet prove a running total."""
-    if rain.column.increments is not None or (np.diff(rain.values) < 0).any():
-        return len(rain.values)
-    return int(np.searchsorted(rain.values, 0, side="right"))
+def _latest_counts(column: Column, times: Ints) -> Bools:
+    """From the last day's first move of a running total on, which may yet prove a glitch."""
+    rows = np.flatnonzero(np.isfinite(column.raw))
+    moves = rows[1:][np.diff(column.raw[rows]) != 0]
+    recent = moves[times[moves] > times[-1] - DAY_S]
+    return np.arange(len(times)) >= recent.min(initial=len(times))
+
+
+def has_showers(record: Record) -> bool:
+    """Whether rain has fallen back twice as no running total does.
+
+    A total falls only when it is reset: after it has rested, or at one time of day.
+    """
+    raw = record.columns["rain"].raw
+    values, times = raw[np.isfinite(raw)], record.file_stamps[np.isfinite(raw)].astype(np.int64)
+    rested_s = (timing.run_lengths(values)[:-1] - 1) * record.step_s if len(values) else 0
+    falls = times[1:][(values[1:] < values[:-1] / 2) & (rested_s < _REST_S)]
+    if record.step_s >= DAY_S:
+        return len(falls) > 1
+    # Summer time may move a daily reset by an hour.
+    apart_s = np.abs((np.diff(falls) + DAY_S // 2) % DAY_S - DAY_S // 2)
+    return bool(((apart_s > HOUR_S) | (np.diff(falls) < DAY_S // 2)).any())
+
+
+def if_counted(record: Record) -> Bools:
+    """The cells of rain that would hold other amounts, were the column a running total.
+
+    Those are the values that do not follow a zero, and the gaps after them, whose fills they shape.
+    """
+    raw = record.columns["rain"].raw
+    differs = (raw > 0) & (np.r_[np.nan, raw[:-1]] != 0)
+    return differs | (np.maximum.accumulate(differs) & np.isnan(raw))

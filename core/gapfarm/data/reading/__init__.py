@@ -9,13 +9,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import pyarrow as pa
 
 from gapfarm.data.options import ReadOptions, how_to_state
 from gapfarm.data.reading.arrow import from_arrow
 from gapfarm.data.reading.dates import AmbiguousDates
+from gapfarm.data.reading.earlier_fills import ENDS_COLUMN
 from gapfarm.data.reading.files import read_table
 from gapfarm.data.reading.merge import merge
 from gapfarm.data.reading.parts import FileReadings, read_parts
@@ -25,6 +26,8 @@ from gapfarm.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
+
+T = TypeVar("T")
 
 _NOTHING_STATED = ReadOptions()
 
@@ -61,6 +64,8 @@ def frame_table(frame: "pd.DataFrame") -> TextTable:
         frame = frame.reset_index(names=frame.index.name or "timestamp", allow_duplicates=True)
     elif named := [name for name in frame.index.names if name and name not in frame]:
         frame = frame.reset_index(named)
+    if ending := frame.attrs.get(ENDS_COLUMN):  # `gapfarm.read` keeps it out of the columns.
+        frame = frame.assign(**{ENDS_COLUMN: "; ".join(ending)})
     # Arrow takes no column that mixes numbers with markers such as "---".
     columns = [
         cells.astype("string") if cells.dtype == object else cells for _, cells in frame.items()
@@ -68,7 +73,7 @@ def frame_table(frame: "pd.DataFrame") -> TextTable:
     return from_arrow(pa.table(list(map(pa.array, columns)), names=list(map(str, frame.columns))))
 
 
-def only_station(stations: dict[str, list[FileReadings]]) -> list[FileReadings]:
+def only_station(stations: dict[str, T]) -> T:
     names = list(stations)
     if len(names) > 1:
         listed = ", ".join(names[:10]) + (", ..." if names[10:] else "")
@@ -107,7 +112,7 @@ def _files_as_meant(
 
     If they all state the same other one, it can only be meant to overrule that.
     """
-    if len(paths) < 2 or not options.overrules_file:
+    if len(paths) < 2:
         return _files(paths, options)
     files = _files(paths, options.as_defaults())
     parts = [part for found in files.values() for part in found.values()]

@@ -1,7 +1,7 @@
 """Takes a file's stamps off summer time, onto a clock that runs steadily."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -10,12 +10,14 @@ import numpy as np
 from gapfarm.arrays import Bools, Ints
 from gapfarm.data import timing
 from gapfarm.data.options import ReadOptions, find_zone, how_to_state
+from gapfarm.data.original import Original
 from gapfarm.data.reading.dates import utc_offset
 from gapfarm.data.reading.preamble import stated_zone
 from gapfarm.data.reading.stamps import Stamps
 from gapfarm.data.reading.table import TextTable
 from gapfarm.data.reading.vendors import Vendor
 from gapfarm.data.reading.vocabulary import ZONE_HOURS
+from gapfarm.data.record import Record
 from gapfarm.data.zones import as_datetime, offsets_at, offsets_of_stamps
 from gapfarm.durations import DAY_S, HOUR_S
 from gapfarm.errors import InputError
@@ -49,13 +51,11 @@ def read_clock(stamps: Stamps, table: TextTable, vendor: Vendor, options: ReadOp
     """Offsets in the stamps always stand, and a given zone then chooses the record's clock."""
     wall_s = stamps.wall_s.astype(np.int64)
     given = find_zone(options.time_zone) if options.time_zone else None
-    typed = _zone_of_type(stamps)
+    typed, overrules = _zone_of_type(stamps), options.overrules("time_zone")
     if (stated := np.isfinite(stamps.offset_s)).any():
         # A stamp with no offset takes that of the one before, or else the first.
         offset_s = stamps.offset_s[stated][(np.cumsum(stated) - 1).clip(0)].astype(np.int64)
-        name = (
-            (options.time_zone or typed) if options.overrules_file else typed or options.time_zone
-        )
+        name = (options.time_zone if overrules else None) or typed or options.time_zone
         standard_s = _standard_offset(find_zone(name), wall_s) if name else int(offset_s.min())
         return WallTimes(wall_s, offset_s, standard_s, name)
     headings = " ".join(f"{field.name} {field.unit}".strip() for field in stamps.fields)
@@ -63,7 +63,7 @@ def read_clock(stamps: Stamps, table: TextTable, vendor: Vendor, options: ReadOp
     # An abbreviation such as CST means several zones, and often includes their summer time.
     abbreviated = _zone_in(headings, _NAME_IN_HEADING)
     own = own or (timezone.utc if vendor.utc and not abbreviated else None)
-    preferred = (given or own) if options.overrules_file else (own or given)
+    preferred = (given or own) if overrules else (own or given)
     if (zone := preferred or abbreviated) is None:
         return WallTimes(wall_s)
     offset_s, notes = _offsets(wall_s, zone), []
@@ -79,6 +79,30 @@ def read_clock(stamps: Stamps, table: TextTable, vendor: Vendor, options: ReadOp
         zone=options.time_zone or getattr(zone, "key", None),
         notes=tuple(notes),
         unheeded=(f"times in {own}",) if given and zone != given else (),
+    )
+
+
+def in_zone(record: Record, name: str) -> Record:
+    """A record whose station turns out to be in this zone. Instants that were known stand."""
+    zone, wall_s = find_zone(name), record.times + record.summer_s
+    if record.utc_offset_s is None:
+        utc_s = wall_s - _offsets(wall_s, zone)
+    else:
+        utc_s = record.times - record.utc_offset_s
+    standard_s = _standard_offset(zone, wall_s)
+    times = utc_s + standard_s
+
+    def moved(original: Original) -> Original:
+        rows = np.searchsorted(record.times, original.times).clip(max=len(record) - 1)
+        return replace(original, times=original.times + (times - record.times)[rows])
+
+    return replace(
+        record,
+        times=times,
+        summer_s=wall_s - times,
+        utc_offset_s=standard_s,
+        time_zone=name,
+        originals=tuple(map(moved, record.originals)),
     )
 
 
@@ -137,6 +161,23 @@ def refuse_repeated_hour(conflicts_s: Ints, step_s: float) -> None:
                 "clocks go back; state the time zone, or a fixed offset such as UTC-05:00, with "
                 f"{how_to_state('time_zone', 'America/New_York')}"
             )
+
+
+def summer_until_repeats(wall_s: Ints, conflicts_s: Ints) -> Ints:
+    """Each stamp's summer time, for a clock of unknown zone that went back when some zone's did.
+
+    Both passes of that hour then have a time of their own.
+    """
+    summer_s, nights = np.zeros_like(wall_s), set[int]()
+    for zone in map(ZoneInfo, _SUMMER_TIME_ZONES):
+        before, after = offsets_of_stamps(conflicts_s, zone)
+        for night in set((conflicts_s[before > after] // DAY_S).tolist()) - nights:
+            nights.add(night)
+            repeated = np.greater(*offsets_of_stamps(wall_s, zone)) & (wall_s // DAY_S == night)
+            in_summer = wall_s < wall_s[repeated].min()
+            in_summer[repeated] = _first_time_round(wall_s[repeated], np.diff(wall_s))
+            summer_s += HOUR_S * in_summer
+    return summer_s
 
 
 def skipped_hour_notes(times: Ints) -> list[str]:

@@ -48,7 +48,8 @@ def read_columns(table: TextTable, vendor: Vendor, options: ReadOptions, times: 
     mark = decimal_mark(table)
     numbers = {field: read_numbers(field, mark) for field in table.fields}
     matches, doubts = match_variables(table, numbers, vendor, options, times)
-    own = {} if options.overrules_file else _own_units(table, matches, numbers, vendor)
+    own = _own_units(table, matches, numbers, vendor)
+    own = {name: unit for name, unit in own.items() if not options.overrules("units", name)}
     unheeded = tuple(
         f"{name} in {own[name].name}"
         for name, text in options.units.items()
@@ -69,7 +70,7 @@ def read_columns(table: TextTable, vendor: Vendor, options: ReadOptions, times: 
         if vendor.rejected and name.startswith("F_"):
             continue
         unit = field.unit or numbers[field].unit or written_unit(field.name)
-        if name in options.units and (options.overrules_file or not unit):
+        if name in options.units and (options.overrules("units", name) or not unit):
             unit = options.units[name]
         columns[name] = _other(field, numbers[field], vendor, unit)
         fields[name] = field
@@ -185,7 +186,7 @@ def _standard(name: str, match: Match, raw: Floats, vendor: Vendor, options: Rea
         raw = np.where(_traces(raw, vendor), 0.0, raw)
     unit = match.meaning.unit
     if name in options.units:
-        unit = _stated_unit(name, options.units[name])
+        unit = stated_unit(name, options.units[name])
     elif name == "wind_dir":
         unit = unit or UNITS["deg"]
     elif name == "rel_humidity":
@@ -206,7 +207,7 @@ def _traces(rain: Floats, vendor: Vendor) -> Bools:
     return np.isin(rain, [*(codes if is_code else []), vendor.trace or np.nan])
 
 
-def _stated_unit(variable: str, text: str) -> Unit:
+def stated_unit(variable: str, text: str) -> Unit:
     if (unit := find_unit(text)) and unit in units_of(variable):
         return unit
     choices = ", ".join(unit.name for unit in units_of(variable))

@@ -49,7 +49,9 @@ def with_own_clock(table: TextTable, stamps: Stamps, options: ReadOptions) -> St
     """
     if offsets := table.find(OFFSET_COLUMN):
         offsets_s = np.array(list(map(utc_offset, offsets.cells.texts.to_pylist())), float)
-        stamps = replace(stamps, offset_s=offsets_s[offsets.cells.codes])
+        offset_s = offsets_s[offsets.cells.codes]
+        wall_s = stamps.wall_s + np.nan_to_num(offset_s - stamps.offset_s)  # They may be in UTC.
+        stamps = replace(stamps, wall_s=wall_s, offset_s=offset_s)
     filled = written_by_fill(table)
     if not (filled and options.time_zone) or np.isfinite(stamps.offset_s).any():
         return stamps

@@ -21,9 +21,9 @@ _PROCESSING = {"avg", "tot", "max", "min", "std", "wvc"}
 def ending_at_stamp(table: TextTable, stamps: Stamps, vendor: Vendor) -> set[str]:
     """The names of those columns. `table` still has all the file's, the stamps' too."""
     names = [field.name for field in table.fields]
-    if listed := table.find(ENDS_COLUMN):
-        return {name for text in listed.cells.texts.to_pylist() for name in text.split("; ")}
     found = {name for name in names if vendor.averages and is_named(name, vendor.averages)}
+    if listed := table.find(ENDS_COLUMN):
+        found |= {name for text in listed.cells.texts.to_pylist() for name in text.split("; ")}
     for row in table.preamble[-1:]:
         if len(row) == len(names):
             found |= {n for n, cell in zip(names, row, strict=True) if cell.lower() in _PROCESSING}

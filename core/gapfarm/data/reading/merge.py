@@ -13,7 +13,11 @@ from gapfarm.data.options import ReadOptions, how_to_state
 from gapfarm.data.original import Original
 from gapfarm.data.quality.limits import within_limits
 from gapfarm.data.reading import rain
-from gapfarm.data.reading.clock import skipped_hour_notes
+from gapfarm.data.reading.clock import (
+    refuse_repeated_hour,
+    skipped_hour_notes,
+    summer_until_repeats,
+)
 from gapfarm.data.reading.parts import FileReadings
 from gapfarm.data.reading.vendors import RainTotal
 from gapfarm.data.record import Column, Flag, Record
@@ -29,18 +33,32 @@ _Piece: TypeAlias = tuple[Column, Ints]
 """One file's column, and the record's row for each of its cells."""
 
 
-def merge(parts: Sequence[FileReadings], options: ReadOptions) -> Record:
+class TwoStations(InputError):
+    """Files that were given as one station's disagree where they overlap."""
+
+
+def merge(
+    parts: Sequence[FileReadings], options: ReadOptions, *, keeps_repeats: bool = False
+) -> Record:
+    """With no time zone, an hour that comes twice is refused, unless this `keeps_repeats`."""
     offset_s = next(
         (p.clock.standard_offset_s for p in parts if p.clock.offset_s is not None), None
     )
     wall_s = np.concatenate([part.clock.wall_s for part in parts])
     summer_s = np.concatenate([_summer_s(part, offset_s) for part in parts])
     limits.check(len(wall_s), limits.MAX_ROWS, "rows")
+    for part in parts:
+        if part.clock.offset_s is None and len(conflicts_s := _conflicts(part)):
+            if not keeps_repeats:
+                refuse_repeated_hour(conflicts_s, timing.median_step(part.clock.wall_s))
+            elif offset_s is None:
+                summer_s = np.maximum(summer_s, summer_until_repeats(wall_s, conflicts_s))
     times, firsts, rows = np.unique(wall_s - summer_s, return_index=True, return_inverse=True)
     kept = _main_stretch(times)
     notes = [note for part in parts for note in part.notes] + _stray_notes(times, kept)
     step_s = _checked_step(times[kept])
     by_part = np.split(rows, np.cumsum([len(part.clock.wall_s) for part in parts])[:-1])
+    originals = tuple(Original(times[at], p.cells) for p, at in zip(parts, by_part, strict=True))
     pieces: dict[str, list[_Piece]] = defaultdict(list)
     for part, at in zip(parts, by_part, strict=True):
         for name, column in part.columns.items():
@@ -78,7 +96,7 @@ def merge(parts: Sequence[FileReadings], options: ReadOptions) -> Record:
         utc_offset_s=offset_s,
         time_zone=zone,
         notes=tuple(dict.fromkeys(notes)),
-        originals=tuple(Original(p.clock.wall_s - _summer_s(p, offset_s), p.cells) for p in parts),
+        originals=originals,
     )
 
 
@@ -86,6 +104,18 @@ def _summer_s(part: FileReadings, standard_offset_s: int | None) -> Ints:
     if part.clock.offset_s is None or standard_offset_s is None:
         return np.zeros_like(part.clock.wall_s)
     return part.clock.offset_s - standard_offset_s
+
+
+def _conflicts(part: FileReadings) -> Ints:
+    """The stamps that come again in one file, with other values."""
+    wall_s = part.clock.wall_s
+    if (np.diff(wall_s) > 0).all():
+        return wall_s[:0]
+    order = np.argsort(wall_s, kind="stable")
+    differs = np.zeros(len(order) - 1, dtype=bool)
+    for column in part.columns.values():
+        differs |= np.abs(np.diff(column.raw[order])) > 0
+    return np.unique(wall_s[order][1:][differs & (np.diff(wall_s[order]) == 0)])
 
 
 def _main_stretch(times: Ints) -> slice:
@@ -158,9 +188,9 @@ def _disagree(values: Floats, others: Floats, first: Column, column: Column) -> 
 
 
 def _last_digit(values: Floats) -> float:
-    """0.1 for a column with one decimal; 0 where there are too few distinct values to tell."""
+    """0.1 for a column with one decimal; a few whole numbers do not show that it has none."""
     values = np.unique(values[np.isfinite(values)])
-    for decimals in range(7) if len(values) > 5 else ():
+    for decimals in range(0 if len(values) > 5 else 1, 7):
         if np.allclose(values, values.round(decimals), rtol=0, atol=1e-9):
             return 10.0**-decimals
     return 0.0
@@ -182,7 +212,7 @@ def _check_one_station(by_name: dict[str, list[_Piece]], times: Ints) -> None:
             differs[rows[both][_disagree(seen[rows[both]], values[both], first, column)]] = True
             seen[rows] = np.where(np.isnan(seen[rows]), values, seen[rows])
     if differs.sum() > max(_FEW_CORRECTIONS, compared.sum() / 3):
-        raise InputError(
+        raise TwoStations(
             f"the files disagree at {differs.sum():,} of the {compared.sum():,} times that they "
             f"share, first {_stamp(times[differs][0])}, so they are two stations, or two different "
             "tables of one; give one station's files, and any other station as a neighbour"
@@ -237,7 +267,9 @@ def _check_variables(columns: dict[str, Column], options: ReadOptions) -> None:
     if not columns:
         raise InputError("no column holds numbers")
     # A unit for several stations may be for a variable that only the others have.
-    for name in options.units.keys() - {*columns, *(() if options.overrules_file else STANDARD)}:
+    for name in options.units.keys() - columns.keys():
+        if name in STANDARD and not options.overrules("units", name):
+            continue
         raise InputError(f"a unit is stated, but there is {unknown('variable', name, columns)}")
 
 

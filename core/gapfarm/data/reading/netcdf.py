@@ -5,6 +5,7 @@ There may be one station, several along a dimension, or several in a ragged arra
 
 import re
 from dataclasses import replace
+from datetime import timedelta, timezone
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ import pyarrow.compute as pc
 from gapfarm.arrays import Ints
 from gapfarm.data import limits
 from gapfarm.data.reading.arrow import from_arrow
+from gapfarm.data.reading.earlier_fills import ENDS_COLUMN, OFFSET_COLUMN
 from gapfarm.data.reading.table import Field, TextTable
 from gapfarm.errors import InputError
 
@@ -37,7 +39,24 @@ def read_netcdf(content: bytes, room: int) -> TextTable:
                 _station_of_rows(dataset, time, rows)
             )
         words = _words(dataset, time) if rows == time.size else {}
+        if rows == time.size and _attribute(dataset, "gapfarm"):
+            columns, words = _own_clock(dataset, time, columns, words)
         return _table(columns, series, time, words)
+
+
+def _own_clock(
+    dataset: Any, time: Any, columns: dict[str, pa.Array], words: dict[str, pa.Array]
+) -> tuple[dict[str, pa.Array], dict[str, pa.Array]]:
+    """A filled file's clock and intervals, as its other formats have them."""
+    if OFFSET_COLUMN in dataset.variables:
+        offsets_s, which = np.unique(np.asarray(dataset[OFFSET_COLUMN][:]), return_inverse=True)
+        zones = [str(timezone(timedelta(seconds=each))) for each in offsets_s.tolist()]
+        words = words | {OFFSET_COLUMN: pa.array(zones).take(which)}
+        columns = {"time": pa.array(_stamps(time).to_numpy() + offsets_s[which].astype("m8[s]"))}
+    if "time_bnds" in dataset.variables and (dataset["time_bnds"][:, 1] == time[:]).all():
+        ending = [name for name, v in dataset.variables.items() if _attribute(v, "cell_methods")]
+        words = words | {ENDS_COLUMN: pa.repeat("; ".join(ending), time.size)}
+    return columns, words
 
 
 def read_netcdf_grid(content: bytes, room: int) -> TextTable:

@@ -7,10 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from gapfarm.arrays import Ints
-from gapfarm.data import timing
 from gapfarm.data.options import DateOrder, ReadOptions
 from gapfarm.data.reading import earlier_fills, long, multiday, reports
-from gapfarm.data.reading.clock import WallTimes, read_clock, refuse_repeated_hour
+from gapfarm.data.reading.clock import WallTimes, read_clock
 from gapfarm.data.reading.columns import read_columns
 from gapfarm.data.reading.intervals import ending_at_stamp
 from gapfarm.data.reading.originals import original_cells
@@ -45,11 +44,7 @@ class FileReadings:
 
 
 def read_parts(
-    table: TextTable,
-    options: ReadOptions,
-    vendor: Vendor | None = None,
-    *,
-    refuses_repeated_hour: bool = True,
+    table: TextTable, options: ReadOptions, vendor: Vendor | None = None
 ) -> dict[str | None, FileReadings]:
     vendor = vendor or recognise(table)
     table = reports.unpacked(table, vendor)
@@ -70,7 +65,7 @@ def read_parts(
             raise InputError(unknown("station", options.station, names.values()))
         stations = {name: stations[name]}
     parts = {
-        name: _part(table, stamps, vendor, options, notes, ending, refuses_repeated_hour)
+        name: _part(table, stamps, vendor, options, notes, ending)
         for name, (table, stamps) in stations.items()
     }
     return {name: replace(p, unheeded=(*lacking, *p.unheeded)) for name, p in parts.items()}
@@ -80,17 +75,20 @@ def _read_stamps(
     table: TextTable, vendor: Vendor, options: ReadOptions
 ) -> tuple[ReadOptions, Stamps]:
     """With the options, less any that were only defaults and cannot be meant for this file."""
-    if options.overrules_file:
-        return options, read_stamps(table, vendor, options)
     columns = {
         variable: name
         for variable, name in options.columns.items()
-        if not name or table.find(name) or all(map(table.find, name.split("+")))
+        if options.overrules("columns", variable)
+        or not name
+        or table.find(name)
+        or all(map(table.find, name.split("+")))
     }
     options = options.model_copy(update={"columns": columns})
     try:
         return options, read_stamps(table, vendor, options)
     except InputError:  # such as 03/25/2024 where the day is said to come first
+        if options.overrules("date_order"):
+            raise
         options = options.model_copy(update={"date_order": None})
         return options, read_stamps(table, vendor, options)
 
@@ -121,7 +119,6 @@ def _part(
     options: ReadOptions,
     notes: tuple[str, ...],
     ending: set[str],
-    refuses_repeated_hour: bool,
 ) -> FileReadings:
     table, stamps = multiday.with_covered_days(*reports.observations(table, stamps))
     clock = read_clock(stamps, table, vendor, options)
@@ -136,9 +133,6 @@ def _part(
     if may_count:
         by_name["rain"], about_totals = multiday.shared_out(by_name["rain"], table, clock.wall_s)
         notes = (*notes, *about_totals)
-    if clock.offset_s is None and refuses_repeated_hour and (np.diff(clock.wall_s) <= 0).any():
-        conflicts_s = _conflicts(clock.wall_s, columns.by_name)
-        refuse_repeated_hour(conflicts_s, timing.median_step(clock.wall_s))
     return FileReadings(
         clock=clock,
         columns=by_name,
@@ -151,12 +145,3 @@ def _part(
         unheeded=(*clock.unheeded, *columns.unheeded),
         was_filled=bool(filled),
     )
-
-
-def _conflicts(wall_s: Ints, columns: dict[str, Column]) -> Ints:
-    """The stamps that come again with other values."""
-    order = np.argsort(wall_s, kind="stable")
-    differs = np.zeros(len(order) - 1, dtype=bool)
-    for column in columns.values():
-        differs |= np.abs(np.diff(column.raw[order])) > 0
-    return np.unique(wall_s[order][1:][differs & (np.diff(wall_s[order]) == 0)])

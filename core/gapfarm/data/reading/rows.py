@@ -91,7 +91,7 @@ def _another_header(chunk: Sequence[Row], layout: Layout) -> int | None:
 def is_cut_from(line: str, header: str) -> bool:
     """Whether a line is the start of the header, with nothing or a reading after it."""
     alike = len(list(takewhile(bool, map(eq, line, header))))
-    return re.match(r'$|"?\d{2}', line[alike:]) is not None
+    return re.match(r'$|"?(\d{4}|\d\d?[-/.]\d)', line[alike:]) is not None
 
 
 def _filled(row: Row) -> list[str]:

@@ -147,10 +147,10 @@ def _from_dates(field: Field, vendor: Vendor, options: ReadOptions, has_time: bo
     day_texts, time_texts = (
         TextColumn.of(pc.struct_field(parts, part)) for part in ("date", "time")
     )
-    heading = _order_in_heading(field)
+    stated = options.date_order if options.overrules("date_order") else None
     days, order, notes = dates.read_days(
         day_texts.texts.to_pylist(),
-        options.date_order or heading if options.overrules_file else heading or options.date_order,
+        stated or _order_in_heading(field) or options.date_order,
         vendor.date_orders,
         daily=not has_time and len(time_texts.texts) == 1,
     )

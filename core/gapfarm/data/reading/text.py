@@ -126,7 +126,7 @@ def _split(lines: Iterator[str], timed: bool) -> tuple[str, Iterator[Row]]:
     bodies = {
         separator: body
         for separator in _SEPARATORS
-        if (body := find_body([_cells(line, separator) for line in head], timed))
+        if (body := find_body([cells_of(line, separator) for line in head], timed))
     }
     if not bodies:
         raise InputError(NO_READINGS)
@@ -138,7 +138,7 @@ def _split(lines: Iterator[str], timed: bool) -> tuple[str, Iterator[Row]]:
     return separator, _delimited(chain(head, lines), separator)
 
 
-def _cells(line: str, separator: str) -> Row:
+def cells_of(line: str, separator: str) -> Row:
     if separator == SPACES:
         return _WORD.findall(line)
     cells = csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True)

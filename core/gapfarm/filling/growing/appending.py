@@ -2,33 +2,39 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
+from functools import partial
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gapfarm.arrays import Ints
+from gapfarm.data import network
+from gapfarm.data.grid import to_series
+from gapfarm.data.loading import Loader, Station, paths_of
 from gapfarm.data.options import ReadOptions
+from gapfarm.data.quality.undecided import has_showers
+from gapfarm.data.reading.merge import merge
+from gapfarm.data.reading.parts import read_parts
+from gapfarm.data.reading.text import read_text
 from gapfarm.data.record import Record
-from gapfarm.data.stations import StationData, paths_of
 from gapfarm.durations import DAY_S
 from gapfarm.errors import InputError, at
 from gapfarm.files import as_text
-from gapfarm.filling import formats, imputing
+from gapfarm.filling import formats, imputing, provenance, table
 from gapfarm.filling.bundle import Bundle
-from gapfarm.filling.carried import without_earlier_fills
+from gapfarm.filling.carried import CarriedColumn
 from gapfarm.filling.columns import Placement
+from gapfarm.filling.fill import Model, prepare
 from gapfarm.filling.filled import FilledRecord, FillRules
-from gapfarm.filling.growing.journal import Journal
-from gapfarm.filling.growing.recent import FEWEST_ROWS, RecentLines, as_stamp
-from gapfarm.filling.growing.rows import Layout, Rows, as_csv, from_csv
+from gapfarm.filling.growing.journal import FORMAT, Journal
+from gapfarm.filling.growing.merging import Merger
+from gapfarm.filling.growing.recent import FEWEST_ROWS, RecentLines
+from gapfarm.filling.growing.rows import Layout, Rows, as_csv, first_stamp_s, rows_from
 from gapfarm.filling.growing.settling import provisional
-from gapfarm.filling.inputs import FillInput, Fitted, Training, output_names
-from gapfarm.filling.provenance import Source, describe, source
-from gapfarm.filling.reader import StationReader
-from gapfarm.filling.request import FillRequest, Pick
-from gapfarm.filling.table import FilledTable
+from gapfarm.filling.inputs import FillInput, Training
+from gapfarm.filling.output import FillOutput, attributes, with_other_columns
 from gapfarm.imports import is_frame
 from gapfarm.models.interface import Imputation
 from gapfarm.wording import argument, count
@@ -38,121 +44,181 @@ if TYPE_CHECKING:
 
 CONTEXT_S = 28 * DAY_S
 """How much the model and the checks see before the first row that may still change."""
+_RAIN_CONTEXT_S = 2 * 365 * DAY_S
+"""How much of the output tells the usual rain, once the gauge has been down for long."""
 
 
-@dataclass(frozen=True)
-class Appended:
-    header: list[str]
-    table: FilledTable | None
-    """The recent weeks. None if there was no new line."""
-    rows: Ints
-    """Those of the table that this run added or revised."""
-    counts: dict[str, Counter[str]]
-    """Of the flags in those rows."""
-    about: dict[str, Any]
-
-    @property
-    def frame(self) -> "pd.DataFrame":
-        import pandas as pd
-
-        if self.table is None:
-            return pd.DataFrame(columns=self.header)
-        return self.table.frame.iloc[self.rows].reset_index(drop=True)
-
-
-@dataclass(frozen=True, kw_only=True)
-class AppendJob:
-    data: StationData
-    output: Path
-    reader: StationReader
-    model: Pick | Path
-    """One to fit in each run, or a bundle."""
-    variables: Sequence[str]
-    rules: FillRules
-    intervals: bool
-    check: Callable[[FillRequest], object]
-    """It may refuse the request, before any training."""
-
-    def run(self) -> Appended:
-        journal = Journal(self.output)
-        with journal.locked():
-            return _Run(self, journal).perform()
+def append_to(
+    output: FillOutput, loader: Loader, model: Model, rules: FillRules
+) -> tuple[Callable[[], "pd.DataFrame"], dict[str, Any]]:
+    """Bring the output up to date. Gives what makes a frame of the changed rows, and its attrs."""
+    if output.path is None or output.path.suffix.lower() != formats.CSV:
+        raise InputError(f"{argument('append')} adds to a CSV file, so give one as the output")
+    for name in ("gaps", "plot"):
+        if getattr(output, name):
+            raise InputError(f"{argument(name)} cannot be used with {argument('append')}")
+    journal = Journal(output.path)
+    output.check_files(provenance.files_of(model))
+    with journal.locked():
+        return _Run(output, journal, loader, model, rules).perform()
 
 
 class _Run:
-    def __init__(self, job: AppendJob, journal: Journal) -> None:
-        self.job, self.journal = job, journal
+    def __init__(
+        self, output: FillOutput, journal: Journal, loader: Loader, model: Model, rules: FillRules
+    ) -> None:
+        self.output, self.journal, self.path = output, journal, journal.output
+        self.loader, self.model, self.rules = loader, model, rules
+        name = loader.name_of(loader.stations[0])
+        self.pick = model.about.choice if isinstance(model, Bundle) else model(name)
         self.state, self.training = journal.recover()
-        self.bundle = Bundle.read(job.model) if isinstance(job.model, Path) else None
-        self.pick = self.bundle.about.choice if self.bundle else job.model
-        self.former: Rows = from_csv(self.state.end.open) if self.state.end else {}
-        """The output's rows that this run may replace."""
-        if not self.state.end and job.output.exists() and job.output.stat().st_size:
-            self.state.layout, self.former = Layout.adopt(job.output)
-        self._lines: dict[int, RecentLines] = {}
-        self._records: list[tuple[RecentLines, Record]] = []
+        self.former: Rows = {}
+        """The output's last rows, or all of them where it has no state and is written anew."""
+        self.offsets: dict[float, int] = {}
+        exists = self.path.exists() and self.path.stat().st_size
+        if exists and not self.state.end:
+            self.state.layout, self.former = Layout.adopt(self.path)
+        if self.state.layout:
+            self._check_options(self.state.layout)
+        self.begun_s = first_stamp_s(self.path) if exists else None
+        self.fresh: Rows = {}
+        """The rows as this run would write them, were there no earlier ones."""
+        self.logged: set[float] = set()
+        """The keys of those that the input has."""
 
-    def perform(self) -> Appended:
-        job, state = self.job, self.state
-        assert isinstance(self.pick, Pick)
-        variables = self.bundle.about.outputs if self.bundle else job.variables
-        variables = variables or self.pick.variables or ()
-        if state.layout:
-            with at(job.output):
-                zone = job.reader.reading.time_zone
-                state.layout.check(output_names(variables), zone, intervals=job.intervals)
-            variables = tuple(state.layout.variables)
-        self._read_new_lines()
-        if state.end and state.layout and not any(each.has_news for each in state.lines.values()):
-            notes = [note for each in state.lines.values() for note in each.notes]
-            about = {"model": self.pick.model, "notes": notes}
-            return Appended(state.layout.header, None, np.empty(0, np.int64), {}, about)
-        request = self._request(self.pick, variables)
-        job.check(request)
-        return self._write(*self._filled(request))
+    def perform(self) -> tuple[Callable[[], "pd.DataFrame"], dict[str, Any]]:
+        state, logs = self.state, self._read_new_lines()
+        if state.end and state.layout and state.format == FORMAT and not any(e.new for e in logs):
+            notes = [note for each in logs for note in each.notes]
+            attrs = attributes({"model": self.pick.model, "notes": notes}, [])
+            return partial(_as_frame, state.layout, {}), attrs | {"counts": {}}
+        records = list(map(self._record, logs, self.loader.stations))
+        until = state.end.settled_until if state.end else None
 
-    def _read_new_lines(self) -> None:
+        # The rows that are open or new are filled from the last weeks.
+        filled = self._fill(records, after=until)
+
+        # Lines for settled times are read among those around them, as one fill would read them.
+        if until is not None and len(late_s := self._late(filled.record, logs[0], until)):
+            longer = logs[0].with_the_forgotten(int(late_s.min()) - CONTEXT_S)
+            record = self._record(longer, self.loader.stations[0])
+            self._fill([record, *records[1:]], after=int(late_s.min()) - DAY_S, until=until)
+        return self._write(filled, logs, records)
+
+    def _late(self, record: Record, lines: RecentLines, until: float) -> Ints:
+        """The settled times of which there is news, on the file's clock."""
+        assert self.state.layout is not None
+        stamps_s, is_open = record.file_stamps.astype(np.int64), self.state.layout.keys(record) > until
+        news_s = lines.arrived_s
+        if (rain := record.columns.get("rain")) and rain.increments is not None:
+            # A counter that is back tells how much fell since its last count, however long ago.
+            counts = np.isfinite(rain.raw)
+            if counts[is_open].any() and not counts[~is_open][-1:].all():
+                news_s = np.r_[news_s, stamps_s[counts & ~is_open].max(initial=stamps_s[0] - _RAIN_CONTEXT_S)]
+        return news_s[news_s <= stamps_s[~is_open].max(initial=lines.since_s or 0)]
+
+    def _check_options(self, layout: Layout) -> None:
+        station = self.loader.stations[0]
+        if isinstance(self.model, Bundle):
+            asked = self.model.about.outputs
+        else:
+            asked = self.rules.variables or self.pick.variables or ()
+        with at(self.path):
+            layout.check(asked, station.reading.time_zone, intervals=self.output.intervals)
+
+    def _read_new_lines(self) -> list[RecentLines]:
         known, self.state.lines = self.state.lines, {}
-        for number, data in enumerate([self.job.data, *self.job.reader.neighbours]):
-            paths = [path.absolute() for path in paths_of(data)]
+        foreign = {path.absolute() for path in (*self.journal.files, *self.loader.files)}
+        for number, station in enumerate(self.loader.stations):
+            paths = [path.absolute() for path in paths_of(station.data)]
             name = str(paths[0] if paths else number) if number else ""
-            lines = known.get(name) or RecentLines()
-            if is_frame(data):
-                lines.read_csv(_frame_as_csv(data))
+            lines = self.state.lines[name] = known.get(name) or RecentLines()
+            if is_frame(station.data):
+                lines.read_csv(_frame_as_csv(station.data))
             elif paths:
-                lines.read_files(paths)
+                lines.read_files(paths, foreign - set(paths), station.reading)
             else:
                 raise InputError(f"{argument('append')} follows files and DataFrames")
-            self.state.lines[name] = self._lines[id(data)] = lines
+        return list(self.state.lines.values())
 
-    def _load(self, data: StationData, reading: ReadOptions) -> Record:
-        lines, layout = self._lines[id(data)], self.state.layout
-        with at(next(iter(paths_of(data)), "the DataFrame")):
-            record = without_earlier_fills(lines.record(reading))
-            self._records.append((lines, record))
-            return layout.conformed(record) if layout and data is self.job.data else record
+    def _record(self, lines: RecentLines, station: Station) -> Record:
+        layout = None if station.is_neighbour else self.state.layout
+        with at(next(iter(paths_of(station.data)), "the DataFrame")):
+            record = lines.record(station.reading, self.begun_s)
+            return layout.conformed(record) if layout else record
 
-    def _request(self, pick: Pick, variables: Sequence[str]) -> FillRequest:
-        about, fitted = self.bundle.about if self.bundle else None, None
-        if about:
-            fitted = Fitted(about.columns, about.neighbours)
-        elif self.training:
-            fitted = self.training.fitted
-        alignment = about.reference if about else None
-        request = self.job.reader.request_with(
-            pick, self.job.data, variables, alignment, fitted=fitted, load=self._load
+    def _fill(
+        self, records: Sequence[Record], *, after: float | None, until: float = np.inf
+    ) -> FilledRecord:
+        """Add to `fresh` the rows whose keys lie in between."""
+        state, given, rules = self.state, self._input(records), self.rules
+        record, lines = given.record, state.lines[""]
+        placement = Placement.of(given, rules.max_gap_s, replace_suspect=rules.replace_suspect)
+        is_amounts = "rain" in given.outputs and record.columns["rain"].increments is None
+        lines.has_showers |= is_amounts and has_showers(record)
+        may_be_counted = is_amounts and not lines.has_showers
+        doubts = provisional(
+            placement, records[0].times, rules.max_gap_s, may_be_counted=may_be_counted
         )
-        return request if about else replace(request, input=self._with_training(request.input))
+        options = provenance.stated(self.loader) | {"append": True}
+        [sources] = provenance.sources(self.loader, {"": given}, self.model, growing=True).values()
+        unfilled = Imputation(np.full_like(given.series.values, np.nan))
+        filled = FilledRecord(
+            given, unfilled, replace(rules, closest=True), sources, options, doubts
+        )
+        if not state.layout:
+            names = table.for_text(filled, intervals=self.output.intervals)
+            state.layout = Layout.of(filled, names, self.loader.stations[0].reading.time_zone)
+
+        keys, is_logged = state.layout.keys(record), np.isin(record.times, records[0].times)
+        after = -np.inf if after is None else after
+        if state.end:
+            self.former, self.offsets = rows_from(self.path, max(after, keys[0] - DAY_S))
+        merger = Merger(state.layout)
+        settled = [key for key, row in self.former.items() if not merger.is_provisional(row)]
+        is_settled, is_wanted = np.isin(keys, settled), (after < keys) & (keys <= until)
+        # Among settled rows nothing is due that is not there: their stamps may have drifted.
+        among = (min(settled, default=np.inf) < keys) & (keys < max(settled, default=-np.inf))
+        is_wanted &= ~among | is_logged | np.isin(keys, list(self.former))
+
+        # Most runs bring no gap, and need no model.
+        if not state.end or (placement.takes_a_fill & is_wanted & ~is_settled).any():
+            is_open = np.any([*doubts.values()], axis=0) | (keys == keys[-1])
+            settling = placement.steps[(keys > after if state.end else is_open).argmax()]
+            given = (
+                given.with_earlier(partial(self._earlier, given)) if not given.for_rain else given
+            )
+            if isinstance(self.model, Bundle):
+                closest = imputing.apply(self.model, given)
+            else:
+                closest = imputing.fit_and_impute(given)
+            filled = replace(
+                filled, given=given, closest=closest, rules=rules, daily_from=int(settling)
+            )
+        cells = table.for_text(filled, intervals=self.output.intervals)
+        texts = {name: formats.csv_cells(column) for name, column in cells.items()}
+        self.fresh |= state.layout.rows(record, texts, np.flatnonzero(is_wanted))
+        self.logged |= set(keys[is_logged].tolist())
+        return filled
+
+    def _input(self, records: Sequence[Record]) -> FillInput:
+        layout, model, rules = self.state.layout, self.model, self.rules
+        stations = [
+            replace(station, data=record, name=self.loader.name_of(station), reading=ReadOptions())
+            for station, record in zip(self.loader.stations, records, strict=True)
+        ]
+        if layout:
+            rules = replace(rules, variables=tuple(layout.variables))
+        fitted = self.training.fitted if self.training else None
+        [given] = prepare(replace(self.loader, stations=stations), model, rules, fitted).values()
+        self.output.check_input(given)
+        return given if isinstance(model, Bundle) else self._with_training(given)
 
     def _with_training(self, given: FillInput) -> FillInput:
         """The model learns from the latest weeks in which no sensor had lost half its readings."""
-        series, neighbours = given.series, given.neighbours
-        first = max(len(series) - max(series.steps(CONTEXT_S), FEWEST_ROWS), 0)
-        recent = Training(
-            series.rows(first, len(series)), neighbours and neighbours.rows(first, len(series))
-        )
+        series, former = given.series, self.training
+        recent = Training(series, given.neighbours).last(max(series.steps(CONTEXT_S), FEWEST_ROWS))
         readings, most = recent.readings, np.array(self.state.most_readings)
-        former = self.training
         if not former or (former.fitted, former.series.step_s) != (recent.fitted, series.step_s):
             most = readings
         elif (2 * readings < most).any():
@@ -160,103 +226,107 @@ class _Run:
         self.training, self.state.most_readings = recent, np.maximum(readings, most).tolist()
         return given
 
-    def _filled(self, request: FillRequest) -> tuple[FilledRecord, int]:
-        """The record, and its first row that is not settled in the output."""
-        record, state, rules = request.input.record, self.state, self.job.rules
-        first = 0
-        if state.layout and state.end and state.end.settled_until is not None:
-            first = int(np.searchsorted(state.layout.keys(record), state.end.settled_until + 1))
-        given = request.input
-        placement = Placement.of(given, rules.max_gap_s, replace_suspect=rules.replace_suspect)
-        doubts = provisional(placement, rules.max_gap_s)
-        if state.end and not placement.takes_a_fill[first:].any():
-            # Most runs bring no gap, and need no model.
-            unfilled = Imputation(given.series.values)
-            return FilledRecord(request, unfilled, replace(rules, closest=True), doubts), first
-        if self.bundle:
-            closest: Imputation | None = imputing.apply(self.bundle, request)
-        else:
-            closest = imputing.fit_and_impute(request).imputation
-        assert closest is not None
-        is_open = np.any([*doubts.values()], axis=0) | (np.arange(len(record)) == len(record) - 1)
-        settling = placement.steps[min(first, len(record) - 1) if state.end else is_open.argmax()]
-        return FilledRecord(request, closest, rules, doubts, int(settling)), first
-
-    def _write(self, filled: FilledRecord, first: int) -> Appended:
-        job, state, record = self.job, self.state, filled.record
-        columns = {name: filled.columns[name] for name in filled.request.input.outputs}
-        table = FilledTable(record, columns, job.intervals)
-        texts = table.texts
-        layout = state.layout or Layout.of(table, texts, job.reader.reading.time_zone)
-        keys = layout.keys(record)
-        # A provisional row from before the record cannot be filled again, so it stays as it is.
-        settled = {
-            key: row
-            for key, row in self.former.items()
-            if key < keys[0] or not layout.is_provisional(row)
-        }
-        fresh = {k: row for k, row in layout.rows(record, texts, first).items() if k not in settled}
-        rows = sorted((settled | fresh).items())
-        opens = (i for i, (k, row) in enumerate(rows) if k in fresh and layout.is_provisional(row))
-        split = next(opens, len(rows))
-
-        about = table.about(describe(filled, self._sources(), job.reader.stated | {"append": True}))
-        about["notes"] += self._left_out(table, layout, np.isin(keys, list(fresh)))
-        done, still_open = (as_csv(row for _, row in part) for part in (rows[:split], rows[split:]))
-        until = rows[split - 1][0] if split else state.end.settled_until if state.end else None
-        if state.end:
-            state.end = self.journal.end_after(state.end, done, still_open, until)
-        else:
-            formats.write_about(about, job.output)
-            self.journal.begin(as_csv([layout.header]) + done + still_open)
-            state.end = self.journal.first_end(still_open, until)
-        state.layout = layout
-        next_row = min(
-            int(np.searchsorted(keys, keys[0] if until is None else until)), len(keys) - 1
+    def _earlier(self, given: FillInput) -> Training | None:
+        """What tells the usual rain: a neighbour's gauge beside ours, or else the output's past."""
+        training, layout, series = given.training, self.state.layout, given.series
+        if training and training.neighbours and "rain" in training.neighbours.variables:
+            return training
+        if not (self.state.end and layout):
+            return None
+        first = layout.keys(given.record)[0]
+        rows = rows_from(self.path, first - _RAIN_CONTEXT_S)[0]
+        rows = {key: row for key, row in rows.items() if first - _RAIN_CONTEXT_S <= key < first}
+        if len(rows) < 2:
+            return None
+        parts = read_parts(
+            read_text(as_csv([layout.header, *rows.values()]).encode(), True), ReadOptions()
         )
-        for lines, read in self._records:
+        past = merge(list(parts.values()), ReadOptions(), keeps_repeats=True)
+        if past.utc_offset_s is not None:
+            past = network.on_one_clock({"now": given.record, "past": past})["past"]
+        found = to_series(past, series.step_s)
+        columns = dict(zip(found.variables, found.values.T, strict=True))
+        values = [columns.get(name, np.full(len(found), np.nan)) for name in series.variables]
+        return Training(replace(series, start=found.start, values=np.column_stack(values)), None)
+
+    def _write(
+        self, filled: FilledRecord, logs: Sequence[RecentLines], records: Sequence[Record]
+    ) -> tuple[Callable[[], "pd.DataFrame"], dict[str, Any]]:
+        state, layout, record = self.state, self.state.layout, filled.record
+        assert layout is not None
+        merger, until = Merger(layout), state.end.settled_until if state.end else None
+        start = min([*self.fresh, np.nextafter(-np.inf if until is None else until, np.inf)])
+        former = {key: row for key, row in self.former.items() if key >= start}
+        rows = merger.merged(former, self.fresh, self.logged, record.step_s)
+        changed = {key: row for key, row in rows.items() if row != former.get(key)}
+        before = [key for key in self.former if key < start][-1:]
+        settled = [*before, *takewhile(lambda key: not merger.is_provisional(rows[key]), rows)]
+        until = max(settled, default=None)
+
+        about = with_other_columns(filled)
+        about["notes"] = [*about["notes"], *_left_out(filled, merger)]
+        if merger.revisions:
+            merger.write_revisions(self.journal.revisions)
+            about["notes"].append(
+                f"Late readings have replaced {count(len(merger.revisions), 'settled fill')}: "
+                f"see {self.journal.revisions.name}"
+            )
+        if state.end:
+            first = min([*changed, *(former.keys() - rows.keys())], default=np.inf)
+            size = self.path.stat().st_size
+            offset = min((at for key, at in self.offsets.items() if key >= first), default=size)
+            text = as_csv(row for key, row in rows.items() if key >= first)
+            state.end = self.journal.end(offset, text, until)
+        else:
+            formats.write_about(about, self.path)
+            self.journal.begin(as_csv([layout.header, *rows.values()]))
+            state.end = self.journal.end(self.path.stat().st_size, "", until)
+        keys = layout.keys(record)
+        next_row = min(int(np.searchsorted(keys, until or -np.inf)), len(keys) - 1)
+        for lines, read in zip(logs, records, strict=True):
             lines.forget_before(int(record.times[next_row]) - CONTEXT_S, read)
         self.journal.commit(state, self.training)
         if filled.daily_from is not None:  # The provenance is that of the latest fills.
-            formats.write_about(about, job.output)
+            formats.write_about(about, self.path)
 
-        changed = [key for key, row in fresh.items() if row != self.former.get(key)]
-        places = np.searchsorted(keys, changed)
-        counts = {name: Counter(each.flags[places].tolist()) for name, each in columns.items()}
-        return Appended(layout.header, table, places, counts, about)
+        files = [*self.output.files, *[self.journal.revisions] * bool(merger.revisions)]
+        counts = {
+            name: Counter(row[cells.flag] for row in changed.values())
+            for name, cells in zip(layout.variables, merger.variables, strict=True)
+        }
+        attrs = attributes(about, files if changed else []) | {"counts": counts}
+        return partial(_as_frame, layout, changed, record), attrs
 
-    def _left_out(self, table: FilledTable, layout: Layout, is_written: Any) -> list[str]:
-        notes, lines = [], self.state.lines[""]
-        late = np.setdiff1d(lines.arrived_s, table.record.file_stamps[is_written].astype(np.int64))
-        if self.state.end and len(late):
-            notes.append(
-                f"Left out: {count(len(late), 'row')} for times that are settled, from "
-                f"{as_stamp(late[0])}. Is the logger's clock right? A plain fill would have them."
-            )
-        sources = {column for column, _ in layout.variables.values()}
-        if new := [
-            name
-            for name, column in table.carried.items()
-            if as_text(name) not in layout.header and column.source not in sources
-        ]:
-            notes.append(f"Left out, since the file was begun without them: {', '.join(new)}")
-        return notes
 
-    def _sources(self) -> list[Source]:
-        """A growing file has no hash, which would take reading all of it."""
-        job, reader = self.job, self.job.reader
-        growing = [("station", job.data), *(("neighbour", each) for each in reader.neighbours)]
-        fixed = [("reference", each) for each in reader.reference]
-        fixed += [("marks", each) for each in reader.marks_files]
-        fixed += [("bundle", job.model)] if isinstance(job.model, Path) else []
-        return [
-            *(
-                {"role": role, "name": path.name}
-                for role, each in growing
-                for path in paths_of(each)
-            ),
-            *(source(role, next(iter(paths_of(each)), each)) for role, each in fixed),
-        ]
+def _left_out(filled: FilledRecord, merger: Merger) -> list[str]:
+    layout, notes = merger.layout, []
+    if merger.overruled:
+        notes.append(
+            f"Left out: {count(merger.overruled, 'reading')} for times that have other, settled "
+            "ones. Is the logger's clock right?"
+        )
+    sources = {column for column, _ in layout.variables.values()}
+    if new := [
+        name
+        for name, column in filled.carried.items()
+        if as_text(name) not in layout.header and column.source not in sources
+    ]:
+        notes.append(f"Left out, since the file was begun without them: {', '.join(new)}")
+    return notes
+
+
+def _as_frame(layout: Layout, rows: Rows, record: Record | None = None) -> "pd.DataFrame":
+    """The rows as they stand in the output, with the types of a plain fill's frame."""
+    import pandas as pd
+
+    if not rows or record is None:
+        return pd.DataFrame(columns=layout.header)
+    stamps, *columns = zip(*rows.values(), strict=True)
+    index = pd.to_datetime(list(stamps), utc=layout.with_offsets).as_unit("s")
+    frame = {"timestamp": index.tz_convert(table.zoned_stamps(record).tz) if index.tz else index}
+    for name, cells in zip(layout.header[1:], columns, strict=True):
+        frame[name] = CarriedColumn.of_texts(cells).typed()
+    return pd.DataFrame(frame)
 
 
 def _frame_as_csv(frame: "pd.DataFrame") -> str:

@@ -5,6 +5,7 @@ is replaced whole, and only then does it touch the output. So an end that was to
 the next run, and the bookmarks never get ahead of the rows.
 """
 
+import json
 import os
 import zipfile
 import zlib
@@ -13,6 +14,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from glob import escape
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
@@ -20,16 +22,16 @@ from pydantic import TypeAdapter
 from gapfarm.data.series import Series
 from gapfarm.errors import InputError
 from gapfarm.files import replacing
-from gapfarm.filling.growing.bookmarks import Bookmark
 from gapfarm.filling.growing.recent import RecentLines
+from gapfarm.filling.growing.rotation import Bookmark
 from gapfarm.filling.growing.rows import Layout
 from gapfarm.filling.inputs import Training
 
-FORMAT = 1
+FORMAT = 2
 LOCK_WAIT_S = 600
 
 _STATE, _SERIES, _NEIGHBOURS = "state.json", "series.npz", "neighbours.npz"
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError)
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError)
 
 
 @dataclass(frozen=True)
@@ -37,17 +39,15 @@ class End:
     """The output's last rows, as the latest run wrote them."""
 
     start: Bookmark
-    settled: str
-    open: str
-    """From the first provisional row on. The next run replaces these."""
-    settled_until: int | None
-    """The key of the last row before them."""
+    text: str
+    settled_until: float | None
+    """The key of the last row before the first that is provisional."""
     former_size: int
     """The output's, before that run."""
 
     @property
     def content(self) -> bytes:
-        return (self.settled + self.open).encode()
+        return self.text.encode()
 
     def belongs_to(self, output: Path) -> bool:
         with output.open("rb") as file:
@@ -84,13 +84,15 @@ class Journal:
         self.output = output
         self.path = output.with_name(f"{output.name}.state")
         self._lock = output.with_name(f".{output.name}.lock")
+        self.revisions = output.with_suffix(".revisions.csv")
+        self.files = [output, self.path, output.with_name(f"{output.name}.json"), self.revisions]
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         """A second run waits its turn. The system frees the lock of a run that dies."""
         try:
             with FileLock(self._lock, timeout=LOCK_WAIT_S):
-                for name in (self.output.name, self.path.name, f"{self.output.name}.json"):
+                for name in (path.name for path in self.files):
                     for draft in self.output.parent.glob(f".[0-9]*.{escape(name)}"):
                         if draft.name.removesuffix(name).strip(".").isdigit():
                             draft.unlink()
@@ -105,13 +107,14 @@ class Journal:
         """Finish the latest run's writing. With no state that fits the output, start afresh."""
         try:
             with zipfile.ZipFile(self.path) as archive:
-                state = _STATE_JSON.validate_json(archive.read(_STATE))
+                stored = json.loads(archive.read(_STATE))
                 series, neighbours = (
                     Series.from_bytes(archive.read(name)) if name in archive.namelist() else None
                     for name in (_SERIES, _NEIGHBOURS)
                 )
-            if state.format > FORMAT:
+            if stored["format"] > FORMAT:
                 raise InputError(f"{self.path} was written by a later gapfarm; upgrade this one")
+            state = _STATE_JSON.validate_python(_upgraded(stored))
             if state.end and state.end.belongs_to(self.output):
                 state.end.write_to(self.output)
                 return state, Training(series, neighbours) if series else None
@@ -127,6 +130,7 @@ class Journal:
 
     def commit(self, state: State, training: Training | None) -> None:
         assert state.end is not None
+        state.format = FORMAT
         with (
             replacing(self.path) as draft,
             zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
@@ -138,15 +142,18 @@ class Journal:
                 archive.writestr(_NEIGHBOURS, training.neighbours.to_bytes())
         state.end.write_to(self.output)
 
-    def end_after(self, former: End, settled: str, still_open: str, until: int | None) -> End:
-        """The end that takes the place of the former one's open rows."""
+    def end(self, offset: int, text: str, settled_until: float | None) -> End:
+        """One that takes the place of all that the output has from `offset` on."""
         with self.output.open("rb") as file:
-            start = Bookmark.at(file, former.start.offset + len(former.settled.encode()))
-            return End(start, settled, still_open, until, file.seek(0, os.SEEK_END))
+            return End(Bookmark.at(file, offset), text, settled_until, file.seek(0, os.SEEK_END))
 
-    def first_end(self, still_open: str, until: int | None) -> End:
-        """That of an output which `begin` has just written."""
-        with self.output.open("rb") as file:
-            size = file.seek(0, os.SEEK_END)
-            start = Bookmark.at(file, size - len(still_open.encode()))
-            return End(start, "", still_open, until, size)
+
+def _upgraded(state: dict[str, Any]) -> dict[str, Any]:
+    """From format 1. It keeps its number, so that the next run writes its open rows anew."""
+    if state["format"] == 1:
+        state["end"]["text"] = state["end"]["settled"] + state["end"]["open"]
+        for lines in state["lines"].values():
+            lines["files"] = {"bookmarks": lines["bookmarks"]}
+            for table in lines["tables"].values():
+                table["rain"] = lines["rain"]
+    return state

@@ -4,53 +4,48 @@ They are the context of each fill, and outlast a rotation. The ordinary reader m
 them, so a rain counter or a repeated hour is read across runs as it is within one file.
 """
 
-import io
-import json
-import re
 import time
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain, compress
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 
-from gapfarm.arrays import Floats
-from gapfarm.data import limits, timing
+from gapfarm.arrays import Floats, Ints
+from gapfarm.data import timing
 from gapfarm.data.options import DateOrder, ReadOptions
 from gapfarm.data.reading import only_station
-from gapfarm.data.reading.layout import HEAD_ROWS
-from gapfarm.data.reading.merge import merge
+from gapfarm.data.reading.merge import TwoStations, merge
 from gapfarm.data.reading.parts import FileReadings, read_parts
-from gapfarm.data.reading.preamble import stated_zone
 from gapfarm.data.reading.stamps import read_stamps
-from gapfarm.data.reading.text import read_text
-from gapfarm.data.reading.vendors import RainTotal, recognise
+from gapfarm.data.reading.vendors import recognise
 from gapfarm.data.record import Record
 from gapfarm.durations import DAY_S
-from gapfarm.errors import InputError, at
-from gapfarm.filling.growing.bookmarks import Bookmark
-from gapfarm.wording import argument, count
+from gapfarm.errors import InputError
+from gapfarm.filling.growing.following import Followed
+from gapfarm.filling.growing.lines import Batch, Line, Lines
+from gapfarm.wording import count
 
-BYTES = "latin-1"
-"""Lines are held as text with a character for each byte, whatever their own encoding."""
 FEWEST_ROWS = 500
 """So many are kept however old they are, for a daily record or a neighbour that has stopped."""
 
 _LEAP_S = 7 * DAY_S
-_ROWS_AFTER_A_LEAP = 3
-_NOT_LINES = (b"\x1f\x8b", b"PK\x03\x04", b"PAR1", b"CDF", b"\x89HDF", b"\xff\xfe", b"\xfe\xff")
-_FIRST_CELL = re.compile(r"[^,;\t|]*")
+_RESET_S = 365 * DAY_S
+"""Rows this long before all the others are those of a clock that was reset."""
+_ROWS_BEYOND_A_LEAP = 3
+_MOST_REFUSED = 12
+"""More lines than this in a row that the reader refuses are no damage: the file has changed."""
 
 
-@dataclass
-class Lines:
-    """Those under one header."""
-
-    header: list[str]
-    header_starts: list[str]
-    """The first cells by which the header's lines are told from readings."""
-    readings: list[str] = field(default_factory=list)
+@dataclass(frozen=True)
+class _Parsed:
+    parts: dict[str, FileReadings]
+    """By table, its recent rows."""
+    wall_s: Floats
+    """Each line's stamp; NaN for one that will never be a row."""
+    notes: list[str]
 
 
 @dataclass
@@ -59,208 +54,215 @@ class RecentLines:
 
     tables: dict[str, Lines] = field(default_factory=dict)
     """By their columns, since a logger's program can change."""
-    bookmarks: dict[str, tuple[Bookmark, str]] = field(default_factory=dict)
-    """By path, each with the table that the file continues."""
+    files: Followed = field(default_factory=Followed)
+    refused: list[Line] = field(default_factory=list)
+    """The last lines, if the reader refused them. They are given up once a sound one follows."""
     since_s: int | None = None
     """Earlier rows are forgotten. This is on the files' clock."""
     date_order: DateOrder | None = None
-    rain: RainTotal = "step"
-    """With the order, what a few weeks may not show: a dry month hides a running total."""
+    """A few weeks of dates may not show it."""
+    has_showers: bool = False
+    """Whether the rain has proved to be no running total."""
 
     def __post_init__(self) -> None:
         self.notes: list[str] = []
-        self.arrived_s: Floats = np.empty(0)
-        """The stamps of this run's new lines, once `record` has read them."""
-        self._known = {line for table in self.tables.values() for line in table.readings}
-        self._new: set[str] = set()
-        self._read_again = False
-        self._stamps: dict[str, Floats] = {}
+        self.new: list[Line] = []
+        """This run's lines."""
+        self.arrived_s: Ints = np.empty(0, np.int64)
+        """The stamps of those that say something new, once `record` has read them."""
+        self._wall_s: dict[Line, float] = {}
 
     @property
-    def has_news(self) -> bool:
-        return bool(self._new)
+    def lines(self) -> list[Line]:
+        return [(key, line) for key, table in self.tables.items() for line in table.readings]
 
-    def read_files(self, paths: Sequence[Path]) -> None:
-        """A file that is no longer named, such as yesterday's, is first read to its end."""
-        for name in sorted(self.bookmarks.keys() - set(map(str, paths))):
-            mark, table = self.bookmarks.pop(name)
-            self._take(mark.rest_of_rotated(Path(name)), table)
-        for path in paths:
-            with at(path):
-                try:
-                    with path.open("rb") as file:
-                        self._read(file, path)
-                except OSError as error:
-                    raise InputError(error.strerror or str(error)) from None
+    def read_files(
+        self, named: Sequence[Path], foreign: Collection[Path], options: ReadOptions
+    ) -> None:
+        tables, was_read = len(self.tables), set(self.files.bookmarks)
+        batches = self.files.news(named, self.tables, foreign)
+        unproven = [p for p, batch in batches.items() if batch.from_start and p not in named]
+        sure = [*self.lines, *chain(*(b.readings for p, b in batches.items() if p not in unproven))]
+        for path, batch in list(batches.items()):
+            if path in unproven and (reason := self._why_not_ours(batch, sure, options)):
+                self.notes.append(f"{path.name} is not read: {reason}")
+                del batches[path], self.files.bookmarks[str(path)]
+            elif batch.from_start and not batch.readings:
+                self.notes += [f"{path.name} has no readings yet"] * (path in named)
+            elif path in unproven:
+                self.notes.append(f"{path.name} is taken for a rotated file, and is read too")
+            elif batch.from_start and str(path) in was_read:
+                self.notes.append(
+                    f"{path.name} was rotated or rewritten, and is read from its start"
+                )
+        self.has_showers &= len(self.tables) == tables  # A new program may count in another way.
+        self._take(list(batches.values()))
 
     def read_csv(self, text: str) -> None:
-        self._read_again = True
-        self._take(text.encode(), None)
+        batch = Batch(self.tables, None)
+        batch.take(text.encode())
+        self._take([batch])
 
-    def _read(self, file: BinaryIO, path: Path) -> None:
-        mark, table = self.bookmarks.get(str(path), (None, None))
-        start = mark.offset if mark and mark.fits(file) else 0
-        if mark and not start:
-            self.notes.append(f"{path.name} was rotated or rewritten, so it is read from its start")
-            self._take(mark.rest_of_rotated(path), table)
-        self._read_again |= not start
-        limits.check(file.seek(0, io.SEEK_END) - start, limits.MAX_FILE_BYTES, "bytes")
-        file.seek(start)
-        content = file.read()
-        if not start and content.startswith(_NOT_LINES):
-            raise InputError(
-                f"{argument('append')} follows lines of plain text, in UTF-8 or Windows-1252, "
-                "and this is another kind of file"
-            )
-        size, table = self._take(content, table, is_whole=not start)
-        if size and table:
-            self.bookmarks[str(path)] = Bookmark.at(file, start + size), table
-        elif not start:
-            self.notes.append(f"{path.name} has no readings yet")
+    def with_the_forgotten(self, since_s: int) -> "RecentLines":
+        """A copy that reaches further back, for the sake of late rows, as far as the files do."""
+        tables = {key: replace(table, readings=[]) for key, table in self.tables.items()}
+        longer = replace(self, tables=tables, refused=[], since_s=since_s)
+        kept = Batch(tables, None, readings=self.lines)
+        longer._take([*self.files.all_again(tables), kept])
+        return longer
 
-    def _take(
-        self, content: bytes, table: str | None, *, is_whole: bool = False
-    ) -> tuple[int, str | None]:
-        """How many bytes were taken, and the table that they end in.
+    def _take(self, batches: Sequence[Batch]) -> None:
+        """A file that is read from its start may repeat lines. Within one, none is a repeat:
+        when the clocks go back, two rows can be the same in every letter."""
+        known = Counter(self.lines)
+        seen = [line for batch in batches for _, line in batch.readings]
+        seen += [batch.unfinished for batch in batches if batch.is_live]
+        for batch in batches:
+            repeats = known.copy() if batch.from_start else Counter()
+            lines = batch.readings
+            # A copy that was made in the middle of a line ends in a part of it.
+            if (last := batch.last_line) and not any(each.startswith(last[1]) for each in seen):
+                lines = [*lines, last]
+            for line in lines:
+                repeats[line] -= 1
+                if repeats[line] < 0:
+                    self.new.append(line)
+                    known[line] += 1
+        self.notes += _skipped([line for batch in batches for line in batch.damaged])
 
-        A line that has no end yet is left for the next run, and so is a header with no readings.
-        """
-        lines = [line.decode(BYTES) for line in content.splitlines(keepends=True)]
-        if lines and not lines[-1].endswith(("\n", "\r")):
-            lines.pop()
-        first = 0
-        while first < len(lines):
-            head = lines[first : first + HEAD_ROWS]
-            if table is None or (is_whole and not first) or self._heads(table, head[0]):
-                if (found := self._table_of(head, table)) is not None:
-                    table, first = found[0], first + found[1]
-                elif table is None or (is_whole and not first) or len(head) < HEAD_ROWS:
-                    break
-            later = range(first + 1, len(lines))
-            stop = next((i for i in later if self._heads(table, lines[i])), len(lines))
-            self._add(self.tables[table], lines[first:stop])
-            first = stop
-        return sum(map(len, lines[:first])), table
-
-    def _heads(self, table: str, line: str) -> bool:
-        return line.lstrip("\0").startswith(tuple(self.tables[table].header_starts))
-
-    def _table_of(self, lines: list[str], former: str | None) -> tuple[str, int] | None:
-        """The table that begins here, and how many lines its header takes."""
+    def _why_not_ours(self, batch: Batch, sure: Sequence[Line], options: ReadOptions) -> str:
+        """A file that only has the name of a rotated one must agree with the others."""
+        if not (sure and batch.readings):
+            return ""
         try:
-            columns, length = _header_of(lines)
-        except InputError:
-            if former is None and not self.tables:
-                raise
-            header = self.tables[former].header if former else []
-            try:  # Some loggers write no header into the file that they start after a rotation.
-                goes_on = _header_of(header + lines) == (former, len(header))
-            except InputError:
-                return None
-            return (former, 0) if former and goes_on else None
-        starts = {_FIRST_CELL.findall(line)[0].rstrip() for line in lines[:length]}
-        telling = [each for each in sorted(starts) if re.search("[A-Za-z]{2}", each)]
-        telling = [each for each in telling if not lines[length].startswith(each)]
-        self.tables.setdefault(columns, Lines(lines[:length], telling))
-        return columns, length
+            parts = [self._parse(lines, options, None).parts for lines in (sure, batch.readings)]
+        except InputError:  # It is too short to be read alone, or has a damaged line.
+            return ""
+        try:
+            merge(list(chain(*(each.values() for each in parts))), options, keeps_repeats=True)
+        except TwoStations:
+            return "where they overlap, it disagrees with the other files"
+        return ""
 
-    def _add(self, table: Lines, lines: list[str]) -> None:
-        for line in lines:
-            line = line.replace("\0", "").rstrip("\r\n")
-            if line.strip() and line not in self._known:
-                table.readings.append(line)
-                self._known.add(line)
-                self._new.add(line)
+    def record(self, options: ReadOptions, begun_s: int | None) -> Record:
+        """Take in the new lines. `begun_s` is the first stamp of the output, once there is one.
 
-    def record(self, options: ReadOptions) -> Record:
-        if not self._known:
-            raise InputError("there are no readings yet")
+        From then on nobody is there to see an error, so a line that causes one is left out.
+        """
         options = options.model_copy(update={"date_order": options.date_order or self.date_order})
-        stations: dict[str, list[FileReadings]] = {}
-        for name, part in self._parts(options):
-            if "rain" in part.columns and self.rain == "step":
-                self.rain = part.rain
-            stations.setdefault(name or "", []).append(part)
-        parts = only_station(stations) if len(stations.keys() - {""}) > 1 else _joined(stations)
-        record = merge([replace(part, rain=self.rain) for part in parts], options)
-        return replace(record, notes=(*self.notes, *record.notes))
+        old, new, self.refused = self.lines, [*self.refused, *self.new], []
 
-    def _parts(self, options: ReadOptions) -> Iterator[tuple[str | None, FileReadings]]:
-        read, arrived = {}, []
-        for columns, lines in self.tables.items():
-            # Power that failed within a quoted cell would join all later lines to it.
-            whole = ["" if line.count('"') % 2 else line for line in lines.readings]
-            if any(whole):
-                table = read_text(_as_bytes(lines.header, "\n".join([*whole, ""])), timed=True)
-                stamps = read_stamps(table, recognise(table), options)
-                self.date_order = self.date_order or stamps.order
-                self._stamps[columns] = np.full(len(whole), np.nan)
-                self._stamps[columns][table.lines - len(lines.header) - 1] = stamps.wall_s
-                arrived.append(self._stamps[columns][[line in self._new for line in whole]])
-                self.notes += _damage_notes(lines.readings, self._stamps[columns])
-                read[columns] = table, stamps.wall_s
-        if not read:
-            raise InputError("every line has a quotation mark that is never closed")
-        since_s = -np.inf if self.since_s is None else self.since_s
-        until_s = self._believed_until(np.concatenate([*self._stamps.values()]), since_s)
-        arrived_s = np.concatenate(arrived)
-        # What a file that is read again has of forgotten weeks is no news.
-        earliest_s = since_s if self._read_again else -np.inf
-        self.arrived_s = arrived_s[(earliest_s <= arrived_s) & (arrived_s <= until_s)]
-        for table, wall_s in read.values():
-            if len(rows := np.flatnonzero((since_s <= wall_s) & (wall_s <= until_s))):
-                recent = replace(table.take(rows), notes=())
-                # A timer cannot ask for the time zone. The hour's first pass is settled by now.
-                yield from read_parts(recent, options, refuses_repeated_hour=False).items()
+        def read(lines: Sequence[Line]) -> tuple[_Parsed, Record]:
+            parsed = self._parse(lines, options, begun_s)
+            return parsed, merge(list(parsed.parts.values()), options, keeps_repeats=True)
 
-    def _believed_until(self, wall_s: Floats, since_s: float) -> float:
-        """A wrong stamp far ahead would settle every row up to it, so it waits for others."""
-        times = np.unique(wall_s[wall_s >= since_s]).astype(np.int64)
-        if not len(times):
-            raise InputError("no line has a time that can be read; write it like 2024-01-31 13:00")
-        leaps = np.flatnonzero(np.diff(times) > max(_LEAP_S, 3 * timing.median_step(times))) + 1
-        for first in leaps[::-1]:
-            after = times[first:]
-            is_to_come = after[0] > time.time() + DAY_S and np.ptp(after) < DAY_S
-            if len(after) >= _ROWS_AFTER_A_LEAP and not is_to_come:
-                break
-            self.notes.append(
-                f"the clock leaps to {as_stamp(after[0])}; such rows wait until more bear it out"
-            )
-            times = times[:first]
-        return float(times[-1])
+        try:
+            parsed, record = read([*old, *new])
+        except InputError as error:
+            if begun_s is None:
+                raise
+            new = self._sound(new, lambda lines: read([*old, *lines]), error)
+            parsed, record = read([*old, *new])
+        self.new, self._wall_s = [], dict(zip([*old, *new], parsed.wall_s.tolist(), strict=True))
+        arrived_s = np.array([self._wall_s[line] for line in set(new) - set(old)], float)
+        self.arrived_s = arrived_s[np.isfinite(arrived_s)].astype(np.int64)
+        for key, line in new:
+            self.tables[key].readings.append(line)
+        for key, part in parsed.parts.items():
+            self.tables[key].rain = part.rain
+            self.date_order = self.date_order or part.date_order
+        return replace(record, notes=(*self.notes, *parsed.notes, *record.notes))
+
+    def _sound(
+        self, lines: Sequence[Line], read: Callable[[list[Line]], object], error: InputError
+    ) -> list[Line]:
+        """Those of the lines that can be `read`, found by halving."""
+        sound: list[Line] = []
+        untried = [lines]
+        while untried:
+            some = untried.pop()
+            try:
+                read([*sound, *some])
+            except InputError as cause:
+                if len(some) > 1:
+                    untried += [some[len(some) // 2 :], some[: len(some) // 2]]
+                    continue
+                self.refused += some
+                if not some or len(self.refused) > _MOST_REFUSED:
+                    raise error from None
+                self.notes.append(f"skipped the line {_shown(some[0][1])}: {cause}")
+            else:
+                sound, self.refused = [*sound, *some], []
+        return sound
+
+    def _parse(self, lines: Sequence[Line], options: ReadOptions, begun_s: int | None) -> _Parsed:
+        if not lines:
+            raise InputError("there are no readings yet")
+        wall_s, tables = np.full(len(lines), np.nan), {}
+        for key in dict.fromkeys(key for key, _ in lines):
+            places = np.array([place for place, line in enumerate(lines) if line[0] == key])
+            table, rows = self.tables[key].table([lines[place][1] for place in places])
+            stamps = read_stamps(table, recognise(table), options)
+            wall_s[places] = np.where(rows < 0, np.nan, stamps.wall_s[rows])
+            tables[key] = table, stamps.wall_s
+        notes = _skipped([line for _, line in compress(lines, np.isnan(wall_s))])
+        first_s, last_s = _believed(wall_s, begun_s, notes)
+        wall_s[wall_s < first_s] = np.nan
+        first_s, parts = max(first_s, -np.inf if self.since_s is None else self.since_s), {}
+        for key, (table, stamps_s) in tables.items():
+            if len(rows := np.flatnonzero((first_s <= stamps_s) & (stamps_s <= last_s))):
+                found = read_parts(replace(table.take(rows), notes=()), options)
+                part = only_station({str(name): each for name, each in found.items()})
+                known = self.tables[key].rain
+                parts[key] = part if known == "step" else replace(part, rain=known)
+        if not parts:
+            raise InputError("there are no readings yet")
+        return _Parsed(parts, wall_s, notes)
 
     def forget_before(self, wall_s: int, record: Record) -> None:
         """`record` is what these lines were just read as."""
         stamps = record.file_stamps.astype(np.int64)
         self.since_s = int(max(stamps[0], min(wall_s, stamps[-FEWEST_ROWS:][0])))
-        for columns, lines in self.tables.items():
-            kept = np.flatnonzero(self._stamps.get(columns, np.empty(0)) >= self.since_s)
-            lines.readings = [lines.readings[row] for row in kept]
+        for key, table in self.tables.items():
+            table.readings = [
+                line for line in table.readings if self._wall_s[key, line] >= self.since_s
+            ]
+
+
+def _believed(wall_s: Floats, begun_s: int | None, notes: list[str]) -> tuple[float, float]:
+    """The first and the last stamp to go by. A wrong one far off would have weeks filled for it."""
+    times = np.unique(wall_s[np.isfinite(wall_s)]).astype(np.int64)
+    if not len(times):
+        raise InputError("no line has a time that can be read; write it like 2024-01-31 13:00")
+    leap_s = max(_LEAP_S, 3 * timing.median_step(times))
+    for first in np.flatnonzero(np.diff(times) > leap_s)[::-1] + 1:
+        after = times[first:]
+        is_to_come = after[0] > time.time() + DAY_S and np.ptp(after) < DAY_S
+        is_known = begun_s is not None and times[first - 1] < begun_s
+        if is_known or (len(after) >= _ROWS_BEYOND_A_LEAP and not is_to_come):
+            break
+        notes.append(f"the clock leaps to {as_stamp(after[0])}; such rows wait for more to follow")
+        times = times[:first]
+    earlier = times[:0] if begun_s is None else np.r_[times[times < begun_s], begun_s]
+    for first in np.flatnonzero(np.diff(earlier) > leap_s)[::-1] + 1:
+        if first < _ROWS_BEYOND_A_LEAP or earlier[first] - earlier[first - 1] > _RESET_S:
+            notes.append(
+                f"Left out: {count(first, 'row')} from long before the rest, such as "
+                f"{as_stamp(earlier[0])}. Is the logger's clock right?"
+            )
+            return float(earlier[first]), float(times[-1])
+    return float(times[0]), float(times[-1])
 
 
 def as_stamp(wall_s: float) -> str:
     return str(np.datetime64(int(wall_s), "s")).replace("T", " ")
 
 
-def _joined(stations: dict[str, list[FileReadings]]) -> list[FileReadings]:
-    return [part for parts in stations.values() for part in parts]
-
-
-def _header_of(lines: list[str]) -> tuple[str, int]:
-    """What tells the table at the start of `lines` from others, and its header's lines."""
-    table = read_text(_as_bytes(lines), timed=True)
-    columns = [(each.name, each.unit) for each in table.fields]
-    about = [columns, table.separator, str(stated_zone(table.preamble))]
-    return json.dumps(about), int(table.lines[0]) - 1
-
-
-def _as_bytes(lines: list[str], more: str = "") -> bytes:
-    return "".join([*(line.rstrip("\r\n") + "\n" for line in lines), more]).encode(BYTES)
-
-
-def _damage_notes(lines: list[str], wall_s: Floats) -> list[str]:
-    if not len(rows := np.flatnonzero(np.isnan(wall_s))):
+def _skipped(lines: Sequence[str]) -> list[str]:
+    if not lines:
         return []
-    example = "".join(filter(str.isprintable, lines[rows[0]][:60]))
-    return [f"skipped {count(len(rows), 'line')} that cannot be read, such as: {example}"]
+    return [f"skipped {count(len(lines), 'line')} that cannot be read, such as: {_shown(lines[0])}"]
+
+
+def _shown(line: str) -> str:
+    return "".join(filter(str.isprintable, line[:60]))

@@ -4,30 +4,37 @@ import csv
 import io
 import json
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta, timezone
-from functools import cached_property
 from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
 
-from gapfarm.arrays import Ints
+from gapfarm.arrays import Floats, Ints
 from gapfarm.data.options import find_zone, how_to_state
 from gapfarm.data.record import Column, Record
 from gapfarm.data.units import UNITS
 from gapfarm.data.variables import STANDARD
 from gapfarm.data.zones import as_datetime
+from gapfarm.durations import DAY_S
 from gapfarm.errors import InputError
 from gapfarm.files import as_text
 from gapfarm.filling import formats
-from gapfarm.filling.columns import PROVISIONAL
-from gapfarm.filling.table import FilledTable
+from gapfarm.filling.filled import FilledRecord
+from gapfarm.filling.inputs import output_names
 from gapfarm.wording import argument
 
-Rows: TypeAlias = dict[int, Sequence[str]]
-"""By key, which is a row's stamp in seconds: in UTC if stamps have offsets, and else as written."""
+Rows: TypeAlias = dict[float, Sequence[str]]
+"""By key, which is a row's stamp in seconds: in UTC if stamps have offsets, and else as written.
+
+The second pass of an hour that comes twice with no offsets has fractions after the first's end.
+"""
+
+
+_ROW_START = re.compile(rb"\n(?=\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(?:[+-]\d\d:\d\d)?,)")
 
 
 @dataclass(frozen=True)
@@ -42,17 +49,10 @@ class Layout:
     """That of stamps which have none written, where it is known."""
 
     @classmethod
-    def of(cls, table: FilledTable, names: Iterable[str], time_zone: str | None) -> "Layout":
-        record = table.record
-        variables = {n: (c.column.source, c.column.source_unit) for n, c in table.columns.items()}
-        offset_s = record.utc_offset_s
-        return cls(
-            header=_with_reasons(list(map(as_text, names)), variables),
-            variables=variables,
-            time_zone=time_zone,
-            with_offsets=_may_change(record),
-            utc_offset_s=None if offset_s is None else offset_s + int(record.summer_s[0]),
-        )
+    def of(cls, filled: FilledRecord, names: Iterable[str], time_zone: str | None) -> "Layout":
+        variables = {n: (c.column.source, c.column.source_unit) for n, c in filled.columns.items()}
+        has_offsets = filled.record.utc_offset_s is not None
+        return cls(list(map(as_text, names)), variables, time_zone, has_offsets, None)
 
     @classmethod
     def adopt(cls, output: Path) -> tuple["Layout", Rows]:
@@ -80,12 +80,13 @@ class Layout:
         if layout.with_offsets:
             own = timezone(timedelta(seconds=offset_s or 0))
             stamps = [each.replace(tzinfo=each.tzinfo or own) for each in stamps]
-        return layout, layout._rows(stamps, columns)
+        return layout, layout._rows(stamps, _keys(stamps), columns)
 
     def check(self, variables: Sequence[str], time_zone: str | None, *, intervals: bool) -> None:
         has_intervals = f"{as_text(next(iter(self.variables)))}_lower" in self.header
+        ways = set(variables), set(output_names(variables))
         for differs, what in (
-            (variables and set(variables) != set(self.variables), ", ".join(self.variables)),
+            (variables and set(self.variables) not in ways, ", ".join(self.variables)),
             (time_zone != self.time_zone, f"{self.time_zone or 'no'} time zone stated"),
             (intervals and not has_intervals, f"no {argument('intervals')}"),
             (has_intervals and not intervals, argument("intervals")),
@@ -105,34 +106,33 @@ class Layout:
             columns[name] = wanted if found is None else _in_unit_of(wanted, found, name)
         return replace(record, columns=columns)
 
-    def keys(self, record: Record) -> Ints:
+    def keys(self, record: Record) -> Floats:
+        return _rising(self._seconds(record))
+
+    def rows(self, record: Record, texts: Mapping[str, Sequence[str]], which: Ints) -> Rows:
+        """These of the record's rows. `texts` are the cells of all of them."""
+        stamps = list(map(as_datetime, self._seconds(record)[which].tolist()))
+        if self.with_offsets:
+            offsets_s = ((record.utc_offset_s or 0) + record.station_summer_s[which]).tolist()
+            stamps = [
+                stamp.replace(tzinfo=timezone.utc).astimezone(timezone(timedelta(seconds=offset_s)))
+                for stamp, offset_s in zip(stamps, offsets_s, strict=True)
+            ]
+        columns = {as_text(name): [cells[row] for row in which] for name, cells in texts.items()}
+        return self._rows(stamps, self.keys(record)[which].tolist(), columns)
+
+    def _seconds(self, record: Record) -> Ints:
         if record.utc_offset_s is None or (self.utc_offset_s is None and not self.with_offsets):
             return record.times + record.summer_s
         utc_s = record.times - record.utc_offset_s
         return utc_s if self.with_offsets else utc_s + (self.utc_offset_s or 0)
 
-    def rows(self, record: Record, texts: Mapping[str, Sequence[str]], first: int) -> Rows:
-        """From row `first` of the record on. `texts` are the cells of all its rows."""
-        stamps = list(map(as_datetime, self.keys(record)[first:].tolist()))
-        if self.with_offsets:
-            offsets_s = ((record.utc_offset_s or 0) + record.summer_s[first:]).tolist()
-            stamps = [
-                stamp.replace(tzinfo=timezone.utc).astimezone(timezone(timedelta(seconds=offset_s)))
-                for stamp, offset_s in zip(stamps, offsets_s, strict=True)
-            ]
-        return self._rows(stamps, {as_text(name): cells[first:] for name, cells in texts.items()})
-
-    def _rows(self, stamps: Sequence[datetime], columns: Mapping[str, Sequence[str]]) -> Rows:
+    def _rows(
+        self, stamps: Sequence[datetime], keys: list[float], columns: Mapping[str, Sequence[str]]
+    ) -> Rows:
         cells = [columns.get(name, [""] * len(stamps)) for name in self.header[1:]]
         rows = zip((stamp.isoformat(" ") for stamp in stamps), *cells, strict=True)
-        return dict(zip(map(_key, stamps), rows, strict=True))
-
-    def is_provisional(self, row: Sequence[str]) -> bool:
-        return any(row[index] == PROVISIONAL for index in self._flags)
-
-    @cached_property
-    def _flags(self) -> list[int]:
-        return [self.header.index(f"{as_text(name)}_flag") for name in self.variables]
+        return dict(zip(keys, rows, strict=True))
 
 
 def as_csv(rows: Iterable[Sequence[str]]) -> str:
@@ -141,8 +141,36 @@ def as_csv(rows: Iterable[Sequence[str]]) -> str:
     return text.getvalue()
 
 
-def from_csv(text: str) -> Rows:
-    return {_key(_stamp(row[0])): tuple(row) for row in _parsed(text)}
+def rows_from(output: Path, key: float) -> tuple[Rows, dict[float, int]]:
+    """The output's rows from about this key on, and the offset at which each begins.
+
+    It is read from its end, so that its age costs nothing.
+    """
+    with output.open("rb") as file:
+        size, length = file.seek(0, os.SEEK_END), 2**16
+        while True:
+            offset = file.seek(max(size - length, 0))
+            content = file.read()
+            starts = [match.end() for match in _ROW_START.finditer(content)]
+            first = _parsed(content[starts[0] :][:25].decode(errors="replace")) if starts else None
+            # It begins well before the key, so as to have both passes of a repeated hour.
+            if not offset or (first and _keys([_stamp(first[0][0])])[0] < key - DAY_S):
+                break
+            length *= 4
+    rows = _parsed(content[starts[0] :].decode()) if starts else []
+    try:
+        keys = _keys([_stamp(row[0]) for row in rows])
+        offsets = {key: offset + start for key, start in zip(keys, starts, strict=True)}
+    except ValueError:
+        raise InputError(f"{output} has been edited; put it back, or begin another") from None
+    return dict(zip(keys, map(tuple, rows), strict=True)), offsets
+
+
+def first_stamp_s(output: Path) -> int:
+    """On the clock that it is written in."""
+    with output.open("rb") as file:
+        found = _ROW_START.search(content := file.readline() + file.read(2**12))
+    return int(np.datetime64(content[found.end() :][:10].decode(), "s").astype(int)) if found else 0
 
 
 def _parsed(text: str) -> list[list[str]]:
@@ -152,8 +180,14 @@ def _parsed(text: str) -> list[list[str]]:
 _stamp = datetime.fromisoformat
 
 
-def _key(stamp: datetime) -> int:
-    return int(stamp.replace(tzinfo=stamp.tzinfo or timezone.utc).timestamp())
+def _keys(stamps: Sequence[datetime]) -> list[float]:
+    seconds = [stamp.replace(tzinfo=stamp.tzinfo or timezone.utc).timestamp() for stamp in stamps]
+    return _rising(np.array(seconds, np.int64)).tolist()
+
+
+def _rising(seconds: Ints) -> Floats:
+    latest = np.r_[seconds[:1] - 1, np.maximum.accumulate(seconds)[:-1]]
+    return np.where(seconds > latest, seconds, latest + 1 - (1 + latest - seconds) / DAY_S)
 
 
 def _with_reasons(header: list[str], variables: Iterable[str]) -> list[str]:
@@ -164,13 +198,6 @@ def _with_reasons(header: list[str], variables: Iterable[str]) -> list[str]:
             last = header.index(f"{name}_upper" if f"{name}_upper" in header else f"{name}_flag")
             header[last + 1 : last + 1] = [f"{name}_reason", f"{name}_original"]
     return header
-
-
-def _may_change(record: Record) -> bool:
-    """Whether the clock may go over to summer time, or back from it."""
-    if record.time_zone:
-        return _has_summer_time(record.time_zone)
-    return bool(record.utc_offset_s or record.summer_s.any())
 
 
 def _has_summer_time(name: str | None) -> bool:

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from gapfarm.arrays import Bools
-from gapfarm.data.quality.undecided import undecided
-from gapfarm.data.record import Record
+from gapfarm.arrays import Bools, Ints
+from gapfarm.data.quality.undecided import if_counted, undecided
 from gapfarm.durations import DAY_S
 from gapfarm.filling.columns import Placement
 
@@ -15,23 +14,35 @@ LONGEST_WAIT_S = 7 * DAY_S
 """A dead sensor's gap never ends, so its older days settle all the same."""
 
 
-def provisional(placement: Placement, max_gap_s: int | None) -> dict[str, Bools]:
-    """For each variable, the cells of recent gaps, and the readings that checks may yet reject."""
+def provisional(
+    placement: Placement, logged_s: Ints, max_gap_s: int | None, *, may_be_counted: bool
+) -> dict[str, Bools]:
+    """For each variable, the cells of recent gaps, and the readings that checks may yet reject.
+
+    `logged_s` are the times of the rows that the logger wrote. While the rain `may_be_counted`,
+    whatever that would change waits for as long as it takes to find out.
+    """
     record, doubts = placement.given.record, undecided(placement.given.record)
     wait_s = max(WAIT_S, WAIT_STEPS * record.step_s)
-    just_now = record.times > record.times[-1] - wait_s
-    # Whether a gap is too long to fill is known only once it has become so.
-    may_wait = _in_last_days(record, max(LONGEST_WAIT_S, (max_gap_s or 0) + wait_s))
+    now_s = _now(logged_s, wait_s, record.step_s)
+    just_now = record.times > now_s - wait_s
+    # Whether a gap is too long to fill is known only once it has become so. Whole days settle
+    # together, since a day's rain is drawn as one.
+    longest_s = max(LONGEST_WAIT_S, (max_gap_s or 0) + wait_s)
+    may_wait = (record.times - 1) // DAY_S >= (now_s - longest_s - 1) // DAY_S
     found = {}
     for name in placement.given.outputs:
         kept = placement.outputs[name].kept
         gap = np.cumsum(kept)
         in_recent_gap = ~kept & np.isin(gap, gap[just_now & ~kept])
         found[name] = may_wait & (in_recent_gap | doubts.get(name, False))
+    if may_be_counted:
+        found["rain"] |= if_counted(record)
     return found
 
 
-def _in_last_days(record: Record, duration_s: int) -> Bools:
-    """Whole days settle together, since a day's rain is drawn as one."""
-    days = (record.times - 1) // DAY_S
-    return days >= (record.times[-1] - duration_s - 1) // DAY_S
+def _now(logged_s: Ints, wait_s: int, step_s: int) -> int:
+    """The logger's latest time. A few rows after a long silence may only have a wrong stamp."""
+    recent_s = logged_s[-(wait_s // step_s) :]
+    silences = np.flatnonzero(np.diff(recent_s) > wait_s)
+    return int(recent_s[silences[0] if len(silences) else -1])

@@ -7,6 +7,7 @@ in docs/stationfill.md.
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import repeat
+from typing import TypeAlias
 
 import numpy as np
 
@@ -24,6 +25,9 @@ DRAWS = 100
 SKEWED = ("rain", "wind_speed", "wind_gust")
 """The variables whose closest values add up to too little."""
 
+Longer: TypeAlias = tuple[Series, Series | None]
+"""A series and its neighbours' with earlier rows before their own, from which to learn rain."""
+
 
 def applies_to(entry: Entry) -> bool:
     """Whoever asks for a mean or a straight line gets just that."""
@@ -35,6 +39,7 @@ def course(
     visible: Series,
     neighbours: Series | None = None,
     daily_from: int | None = None,
+    longer: Longer | None = None,
 ) -> Imputation:
     """The default fill, in which rain and wind keep their totals and distributions.
 
@@ -45,11 +50,10 @@ def course(
     for index, name in enumerate(visible.variables):
         column = visible.values[:, index]
         missing = np.isnan(column)
-        if name not in SKEWED or not missing.any() or not _varies(column):
-            continue
-        if name == "rain":
-            rain = Rain(column, values[:, index], visible, neighbours)
+        if name == "rain" and (rain := _rain(index, closest, visible, neighbours, longer)):
             values[missing, index] = rain.course(daily_from)
+        elif name not in SKEWED or not missing.any() or not _varies(column):
+            continue
         else:
             drawn = np.array(list(draw_column(index, closest, visible, neighbours, wind.DRAWS)))
             values[missing, index] = wind.speeds(values[missing, index], drawn, missing, visible)
@@ -71,19 +75,40 @@ def course(
 
 
 def draws(
-    closest: Imputation, visible: Series, neighbours: Series | None = None, count: int = DRAWS
+    closest: Imputation,
+    visible: Series,
+    neighbours: Series | None = None,
+    count: int = DRAWS,
+    longer: Longer | None = None,
 ) -> Iterator[Floats]:
     """Ways that the record may have gone, each as rows × variables."""
     # A column at a time, since its draws take less memory than what makes them.
     columns = [
-        list(_column_draws(index, closest, visible, neighbours, count))
-        for index in range(len(visible.variables))
+        list(rain.draws(count))
+        if name == "rain" and (rain := _rain(index, closest, visible, neighbours, longer))
+        else list(_column_draws(index, closest, visible, neighbours, count))
+        for index, name in enumerate(visible.variables)
     ]
     missing = np.isnan(visible.values)
     for cells in zip(*columns, strict=True):
         drawn = visible.values.copy()
         drawn.T[missing.T] = np.concatenate(cells)
         yield drawn
+
+
+def _rain(
+    index: int,
+    closest: Imputation,
+    visible: Series,
+    neighbours: Series | None,
+    longer: Longer | None,
+) -> Rain | None:
+    """None if no rain is missing, or none ever fell."""
+    record, around = longer or (visible, neighbours)
+    column = record.values[:, index]
+    if not np.isnan(visible.values[:, index]).any() or not _varies(column):
+        return None
+    return Rain(column, closest.values[:, index], record, around)
 
 
 def _column_draws(
@@ -93,8 +118,6 @@ def _column_draws(
     missing = np.isnan(column)
     if not missing.any() or not _varies(column):
         return repeat(values[missing], count)
-    if visible.variables[index] == "rain":
-        return Rain(column, values, visible, neighbours).draws(count)
     return draw_column(index, closest, visible, neighbours, count)
 
 

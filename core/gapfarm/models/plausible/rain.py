@@ -30,13 +30,18 @@ does not tell how far it was from raining, which hides some of the persistence o
 
 
 class Rain:
-    """The gaps of a rain column that has some rain in it. Results are for its missing cells."""
+    """The gaps of a rain column that has some rain in it. Results are for its missing cells.
+
+    `closest` may be for the last rows alone. Those before them are then only learnt from.
+    """
 
     def __init__(
         self, rain: Floats, closest: Floats, visible: Series, neighbours: Series | None
     ) -> None:
         self.rain, self.missing = rain, np.isnan(rain)
-        self.closest = np.where(self.missing, closest.clip(0), 0)
+        self._first = len(rain) - len(closest)
+        self.missing[: self._first] = False
+        self.closest = np.where(self.missing, np.r_[np.zeros(self._first), closest.clip(0)], 0)
         self.predictors = predictors = RainPredictors(rain, visible, neighbours)
         self._wet_rows = np.flatnonzero(rain > 0)
         self.outlooks: list[Outlook] = []
@@ -55,7 +60,7 @@ class Rain:
                 self.outlooks.append(Outlook(predictors, rehearsed[alike], parts[which], sources))
 
     def course(self, daily_from: int | None = None) -> Floats:
-        daily_from = len(self.rain) if daily_from is None else daily_from
+        daily_from = len(self.rain) if daily_from is None else self._first + daily_from
         # Seeded by where the gaps begin, so that the luck of rounding differs between records.
         rng = np.random.default_rng([self.missing.argmax(), self._wet_rows[0]])
         hints = np.concatenate([[0], np.cumsum(self.closest)])

@@ -1,46 +1,34 @@
-"""What a fill hands over: its table, and the files that are written."""
+"""The one way out for a filled station: the files that are written, in any format."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from gapfarm.errors import InputError
 from gapfarm.files import check_output, make_folder, replacing
-from gapfarm.filling import formats
+from gapfarm.filling import formats, table
 from gapfarm.filling.filled import FilledRecord
-from gapfarm.filling.request import DEFAULT_MODEL, FillRequest
-from gapfarm.filling.table import FilledTable
+from gapfarm.filling.inputs import FillInput
+from gapfarm.filling.pick import DEFAULT_MODEL, Pick
 from gapfarm.wording import argument
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from gapfarm.filling.growing.appending import Appended
-
-
-@dataclass(frozen=True)
-class Written:
-    """A fill that is done. Only its `frame` needs pandas."""
-
-    table: "FilledTable | Appended"
-    attrs: dict[str, Any]
-
-    @property
-    def frame(self) -> "pd.DataFrame":
-        frame = self.table.frame
-        frame.attrs = self.attrs
-        return frame
+_TABLES: dict[str, Callable[..., formats.Table]] = {
+    formats.CSV: table.for_text,
+    formats.XLSX: table.for_sheet,
+    formats.PARQUET: table.as_frame,
+}
 
 
 @dataclass(frozen=True)
 class FillOutput:
-    path: Path | None
-    intervals: bool
-    gaps: bool
-    plot: bool
+    path: Path | None = None
+    """None where the caller wants only the table."""
+    intervals: bool = False
+    gaps: bool = False
+    plot: bool = False
+    """The orchestrator draws it, in the style of its other figures."""
 
     @property
     def files(self) -> list[Path]:
@@ -59,42 +47,51 @@ class FillOutput:
         for each in self.files:
             check_output(each, inputs)
 
-    def check_request(self, request: FillRequest) -> None:
+    def check_input(self, given: FillInput) -> None:
         """What would otherwise be found only after the training."""
         if self.path:
-            formats.check_fits(self.path, len(request.input.record))
-        self._check_intervals(request, request.pick.entry.gives_intervals)
+            formats.check_fits(self.path, len(given.record))
+        self._check_intervals(given.pick, given.pick.entry.gives_intervals)
 
-    def write(self, filled: FilledRecord, about: Mapping[str, Any]) -> Written:
-        """Write the files, if there is a path, and give the table."""
+    def write(self, filled: FilledRecord) -> dict[str, Any]:
+        """Write the files, if there is a path, and give the `attrs` of the station's frame."""
         # A plug-in need not say beforehand whether it gives intervals.
-        self._check_intervals(filled.request, filled.closest.lower is not None)
-        table = FilledTable(filled.record, filled.columns, self.intervals)
-        counts = {name: Counter(each.flags.tolist()) for name, each in filled.columns.items()}
-        attrs = attributes(about, self.files) | {"counts": counts}
+        self._check_intervals(filled.given.pick, filled.closest.lower is not None)
+        attrs = attributes(filled.about, self.files) | {"counts": filled.counts}
         if self.path:
-            table.write(self.path, about)
+            self._write_table(filled, self.path)
         if self.gaps:
-            from gapfarm.filling.gaps import list_gaps
+            from gapfarm.filling.gaps import list_gaps  # it imports pandas
 
             gaps = list_gaps(filled)
             attrs["gaps"] = gaps.to_dict("records")
             if self.path:
                 with replacing(self.path.with_suffix(".gaps.csv")) as draft:
                     formats.write_csv(gaps, draft)
-        if self.path and self.plot:
-            from gapfarm_orchestrator.report.figures.filled import draw_filled
+        return attrs
 
-            model = filled.request.pick.model
-            draw_filled(filled.record, filled.columns, model, self.path.with_suffix(".png"))
-        return Written(table, attrs)
+    def _write_table(self, filled: FilledRecord, path: Path) -> None:
+        about, kind = with_other_columns(filled), formats.format_of(path)
+        if kind == formats.NETCDF:
+            from gapfarm.filling.netcdf import write_netcdf
 
-    def _check_intervals(self, request: FillRequest, gives_them: bool | None) -> None:
+            record, columns = filled.record, filled.columns
+            write_netcdf(record, columns, filled.carried, about, path, intervals=self.intervals)
+        else:
+            formats.write_table(_TABLES[kind](filled, intervals=self.intervals), about, path)
+
+    def _check_intervals(self, pick: Pick, gives_them: bool | None) -> None:
         if self.intervals and gives_them is False:
             raise InputError(
-                f"{argument('intervals')} cannot be used: {request.pick.model} gives none; "
+                f"{argument('intervals')} cannot be used: {pick.model} gives none; "
                 f"{DEFAULT_MODEL} and EMB do"
             )
+
+
+def with_other_columns(filled: FilledRecord) -> dict[str, Any]:
+    """The provenance of a file, which also has the columns that were carried along."""
+    others = {n: {"column": c.source, "unit": c.unit or None} for n, c in filled.carried.items()}
+    return {**filled.about, "other_columns": others}
 
 
 def attributes(about: Mapping[str, Any], files: Sequence[Path]) -> dict[str, Any]:
