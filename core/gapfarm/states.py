@@ -12,7 +12,7 @@ class _Word(str, Enum):
 class SweepState(_Word):
     RUNNING = "running"
     WAITING = "waiting"
-    """It has jobs to run, and no live worker for any of them."""
+    """It has jobs to run, and no worker within reach for any of them."""
     PLANNING = "planning"
     """Its jobs have ended, and nobody has planned the next ones yet."""
     PAUSED = "paused"
@@ -40,6 +40,16 @@ class AttemptOutcome(_Word):
     """Its worker vanished, and the job runs again."""
     STOPPED = "stopped"
     """It was called off, which does not count against the job."""
+
+
+class Departure(_Word):
+    """How a worker went."""
+
+    LEFT = "left"
+    """It was stopped, and said goodbye."""
+    DRAINED = "drained"
+    VANISHED = "vanished"
+    """It fell silent, as when it crashes or loses its power or its network."""
 
 
 class Cause(_Word):

@@ -41,6 +41,20 @@ def test_redis_down_as_a_job_ends(farm, tmp_path):
     assert_each_ran_once(3)
 
 
+def test_redis_down_while_workers_are_idle_is_shown_until_it_is_back(farm, tmp_path):
+    farm.workers("one")
+    farm.redis.stop()
+    submit(tmp_path, seconds=0, repeats=1)
+    status = until(lambda: (s := gapfarm("status", "trial", "--json").json)["problems"] and s)
+    assert (status["state"], status["left_s"]) == ("waiting", None)
+    assert status["problems"][0].startswith("one cannot use the broker at 127.0.0.1")
+    shown = gapfarm("status").out
+    assert "unhealthy: cannot use the broker" in shown and farm.redis.password not in shown
+    farm.redis.start()
+    assert_each_ran_once(1)
+    until(lambda: gapfarm("workers", "--json").json[0]["fault"] is None)
+
+
 def test_redis_silently_cut_off(farm, tmp_path):
     with Relay(farm.redis) as relay:
         farm.worker("one", GAPFARM_BROKER_URL=relay.url)

@@ -6,6 +6,7 @@ import time
 import psutil
 import pytest
 
+import gapfarm as library
 from tests.commands import QUICK_GAPS, gapfarm, write_sweep
 from tests.farm import LEASE_S, attempts, finished, running, until
 from tests.worker.boards import Board
@@ -43,6 +44,37 @@ def test_a_killed_worker_leaves_no_orphan_and_its_job_restarts_within_two_leases
     [row] = finished()
     assert outcomes(row) == ["lost", "done"]
     assert attempts(row["job_id"])[1]["started_at"] - killed_at < 2 * LEASE_S
+
+
+def test_a_board_that_is_killed_goes_silent_and_takes_its_own_place_when_it_is_back(farm, submit):
+    """Its lease outlasts the test, and its silence is made longer than the test would wait."""
+    board, handle = farm.worker("one", GAPFARM_LEASE_S="3600"), library.Farm()
+    submit(seconds=600)
+    [job] = running()
+    board.kill()
+    board.wait()
+    with handle.db.write() as connection:
+        connection.exec_driver_sql("UPDATE workers SET heard_at = heard_at - 20")
+    [card], status = handle.worker_statuses(), handle.sweep("trial").status()
+    assert card.silent and card.heard_s > 20 and "silent for" in gapfarm("workers").out
+    assert status.left_s is None and status.problems[0].startswith("one has not been heard for")
+
+    board = farm.worker("one")
+    until(lambda: outcomes(job) == ["lost", "running"])
+    assert [(card.name, card.silent) for card in handle.worker_statuses()] == [("one", False)]
+    assert handle.absent_workers() == []
+
+    twin = farm.worker("one")  # A namesake of a live worker replaces nobody.
+    until(lambda: len(handle.worker_statuses()) == 2)
+    assert outcomes(job) == ["lost", "running"]
+    twin.terminate()
+    twin.wait()
+    board.kill()
+    gapfarm("cancel", "trial")
+    assert outcomes(job) == ["lost", "stopped"]
+    assert "one: left, last heard" in until(
+        lambda: handle.absent_workers() and gapfarm("workers").out
+    )
 
 
 def test_a_worker_frozen_past_its_lease_writes_nothing_when_it_wakes_and_works_on(farm, submit):

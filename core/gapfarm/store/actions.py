@@ -10,6 +10,7 @@ from gapfarm.errors import InputError, unknown
 from gapfarm.jobs import UNCOUNTED
 from gapfarm.states import JobState
 from gapfarm.store import tables
+from gapfarm.store.classes import forget_imported_workers
 from gapfarm.store.database import Database, chunks
 from gapfarm.store.requeueing import lock_jobs, requeue, requeue_sources, revive_dependents
 from gapfarm.store.sweeps import find_sweep, in_sweep, refresh_demand, save_sweep
@@ -53,8 +54,9 @@ def cancel(db: Database, name: str) -> None:
 
 
 def retry(db: Database, name: str, which: RetryFilter) -> int:
-    """Queue the selected jobs again and resume the sweep. Returns how many model jobs run.
+    """Queue the selected jobs again. Returns how many model jobs run.
 
+    They run even if the sweep is paused or cancelled, and its other jobs stay as they are.
     The measurements as deployed are counted only where no other job runs.
     """
     with db.planning_lock(name) as connection:
@@ -63,14 +65,18 @@ def retry(db: Database, name: str, which: RetryFilter) -> int:
         chosen = in_sweep(sweep.id) & _selected(connection, sweep, which)
         kinds = connection.scalars(select(jobs.c.kind).where(chosen)).all()
         count = sum(kind not in UNCOUNTED for kind in kinds) or kinds.count("deploy")
+        asked = set(connection.scalars(select(jobs.c.id).where(chosen)))
+        failed_before = _failed(connection, sweep)
         _ask_again(connection, sweep, chosen)
         requeue(connection, chosen)
         requeue_sources(connection, in_sweep(sweep.id))
         count += revive_dependents(connection, in_sweep(sweep.id))
+        if sweep.paused or sweep.cancelled:
+            _let_run(connection, sweep, asked | (failed_before - _failed(connection, sweep)))
         # A job that succeeds at last can change what a search or a race chooses.
         adaptive = sweep.spec["tune"] or sweep.spec["race"]
         planned = sweep.planned and not (count and adaptive)
-        save_sweep(connection, name, paused=False, cancelled=False, planned=planned)
+        save_sweep(connection, name, planned=planned)
         refresh_demand(connection, in_sweep(sweep.id))
     return count
 
@@ -78,8 +84,7 @@ def retry(db: Database, name: str, which: RetryFilter) -> int:
 def delete(db: Database, name: str) -> None:
     """Remove a sweep, with the jobs, results and series that nothing else uses."""
     with db.planning_lock(name) as connection:
-        sweep = save_sweep(connection, find_sweep(connection, name).name, cancelled=True)
-        refresh_demand(connection, in_sweep(sweep.id))
+        sweep = _save_wish(connection, name, cancelled=True)
         connection.execute(tables.sweeps.delete().where(tables.sweeps.c.id == sweep.id))
         unused = (
             ~exists().where(links.c.job_id == jobs.c.id)
@@ -90,6 +95,7 @@ def delete(db: Database, name: str) -> None:
             pass  # each round frees the jobs that the last one needed
         used = select(jobs.c.series).union(select(sweep_stations.c.series))
         _delete_unused(connection, tables.series, tables.series.c.digest.not_in(used))
+        forget_imported_workers(connection)
 
 
 def _delete_unused(connection: Connection, table: Table, unused: ColumnElement[bool]) -> int:
@@ -111,10 +117,37 @@ def _ask_again(connection: Connection, sweep: SweepRow, chosen: ColumnElement[bo
     connection.execute(own.values(satisfied=False))
 
 
+def _failed(connection: Connection, sweep: SweepRow) -> set[int]:
+    query = select(jobs.c.id).where(in_sweep(sweep.id), jobs.c.state == JobState.FAILED)
+    return set(connection.scalars(query))
+
+
+def _let_run(connection: Connection, sweep: SweepRow, job_ids: set[int]) -> None:
+    """Exempt these jobs from the sweep's pause or cancellation, and any that they wait for."""
+    own = links.update().where(links.c.sweep_id == sweep.id).values(retried=True)
+    awaited = select(needs.c.source_id).where(
+        needs.c.source_id == jobs.c.id, jobs.c.result.is_(None)
+    )
+    while job_ids:  # each round reaches the next link of a chain
+        sources: set[int] = set()
+        for chunk in chunks(list(job_ids)):
+            connection.execute(own.where(links.c.job_id.in_(chunk)))
+            sources.update(connection.scalars(awaited.where(needs.c.job_id.in_(chunk))))
+        job_ids = sources
+
+
 def _change(db: Database, name: str, **values: Any) -> None:
     with db.planning_lock(name) as connection:
-        sweep = save_sweep(connection, find_sweep(connection, name).name, **values)
-        refresh_demand(connection, in_sweep(sweep.id))
+        _save_wish(connection, name, **values)
+
+
+def _save_wish(connection: Connection, name: str, **values: Any) -> SweepRow:
+    """Pause, resume or cancel the whole sweep, with any jobs that `retry` had exempted."""
+    sweep = save_sweep(connection, find_sweep(connection, name).name, **values)
+    exempt = (links.c.sweep_id == sweep.id) & links.c.retried
+    connection.execute(links.update().where(exempt).values(retried=False))
+    refresh_demand(connection, in_sweep(sweep.id))
+    return sweep
 
 
 def _selected(connection: Connection, sweep: SweepRow, which: RetryFilter) -> ColumnElement[bool]:

@@ -90,8 +90,8 @@ def dispatch(db: Database, app: Celery, classes: Collection[str], host: str | No
                 app.send_task(TASK, [job_id], queue=queue_name(hardware), connection=connection)
 
 
-def check_broker(settings: Settings) -> None:
-    with _connection(celery_app(settings), settings):
+def check_broker(settings: Settings, app: Celery | None = None) -> None:
+    with _connection(app or celery_app(settings), settings):
         pass
 
 

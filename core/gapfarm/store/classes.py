@@ -3,20 +3,33 @@
 A class from schema 0001 does not say its module, L4T release or memory formula. It keeps its name,
 and so its sweeps. The first worker to join it that is like one of its earlier workers supplies the
 missing facts, and from then on it stands for that hardware alone.
+
+A class that only an archive has brought holds its name until a worker of this farm needs it.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
+from itertools import count
 from typing import Any
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, exists, func, select
 
 from gapfarm.errors import FarmError, InputError
 from gapfarm.measurement import HardwareFacts, classes_named, readable
 from gapfarm.states import AttemptOutcome
-from gapfarm.store.tables import ANY_HARDWARE, attempts, hardware_classes, jobs, workers
-from gapfarm.store.workers import live_workers
+from gapfarm.store.database import lock_name
+from gapfarm.store.sweeps import all_sweeps, save_sweep
+from gapfarm.store.tables import (
+    ANY_HARDWARE,
+    attempts,
+    hardware_classes,
+    helpers,
+    jobs,
+    links,
+    workers,
+)
+from gapfarm.store.workers import class_workers, hardware_facts, live_workers, own_classes
 
 _OTHER_HARDWARE = "measured on other hardware"
 _SAME_MEMORY = 0.25  # The sizes of a module differ by a factor of two.
@@ -28,7 +41,7 @@ def resolve(connection: Connection, names: Sequence[str], before: Sequence[str])
     A readable part stays as it is until a worker is live in such a class: see `links.adopt`.
     A class that is known but has no worker may be one that an upgrade has left behind.
     """
-    known = set(connection.scalars(select(hardware_classes.c.name)))
+    known = set(own_classes(connection))
     live = {worker.hardware for worker in live_workers(connection)}
     resolved = []
     for name in names:
@@ -82,15 +95,65 @@ def complete(connection: Connection, name: str, facts: HardwareFacts, memory_mb:
     )
 
 
+def numbered(name: str) -> Iterator[str]:
+    """Names for a class whose own stands for other hardware: "orin-2", "orin-3" and so on."""
+    return (f"{name}-{number}" for number in count(2))
+
+
+def make_room(connection: Connection, name: str, facts: HardwareFacts) -> None:
+    """Rename any class of imported sweeps whose name a worker with these facts would take over.
+
+    Joining takes its own name, and the readable part of that. Needs the planning lock.
+    """
+    known, own = hardware_facts(connection), own_classes(connection)
+    for taken in {name, readable(name)} & (known.keys() - own.keys()):
+        if (taken, known[taken]) != (name, facts):
+            free = next(each for each in numbered(taken) if each not in known)
+            _rename_imported(connection, taken, free)
+
+
+def _rename_imported(connection: Connection, old: str, new: str) -> None:
+    """Sweeps of this farm that are waiting for a class of the old name go on waiting."""
+    row = hardware_classes.c.name == old
+    facts = connection.scalar(select(hardware_classes.c.facts).where(row))
+    connection.execute(hardware_classes.insert().values(name=new, facts=facts))
+    connection.execute(workers.update().where(workers.c.hardware == old).values(hardware=new))
+    connection.execute(hardware_classes.delete().where(row))
+
+    imported = set(connection.scalars(select(links.c.sweep_id).join(jobs).where(jobs.c.imported)))
+    has_it = links.c.job_id == jobs.c.id
+    of_others = exists().where(has_it, links.c.sweep_id.not_in(imported))
+    planned_since = exists().where(has_it, links.c.sweep_id.in_(imported)) & ~of_others
+    theirs = (jobs.c.hardware == old) & (jobs.c.imported | planned_since)
+    connection.execute(jobs.update().where(theirs).values(hardware=new))
+    helping = helpers.update().where(helpers.c.hardware == old, helpers.c.sweep_id.in_(imported))
+    connection.execute(helping.values(hardware=new))
+    for sweep in all_sweeps(connection):
+        if sweep.id in imported:
+            classes = [new if each == old else each for each in sweep.hardware]
+            save_sweep(connection, sweep.name, hardware=classes)
+
+
+def forget_imported_workers(connection: Connection) -> None:
+    """Remove those whose sweeps have been deleted, and the classes that only they had."""
+    unused = workers.c.imported & ~exists().where(attempts.c.worker_id == workers.c.id)
+    if theirs := set(connection.scalars(select(workers.c.hardware).where(unused))):
+        lock_name(connection, "import")  # or one might be counting on such a class
+        connection.execute(workers.delete().where(unused))
+        empty = ~exists().where(workers.c.hardware == hardware_classes.c.name)
+        connection.execute(
+            hardware_classes.delete().where(hardware_classes.c.name.in_(theirs), empty)
+        )
+
+
 def _stored(connection: Connection, name: str) -> dict[str, Any] | None:
     query = select(hardware_classes.c.facts).where(hardware_classes.c.name == name)
-    return connection.scalar(query)
+    return connection.scalar(query) if name in own_classes(connection) else None
 
 
 def _boards(connection: Connection, name: str) -> dict[int, dict[str, Any]]:
     """What each of the class's workers recorded of itself, by its id."""
-    query = select(workers.c.id, workers.c.board).where(workers.c.hardware == name)
-    return {row.id: row.board for row in connection.execute(query)}
+    return {worker.id: worker.board for worker in class_workers(connection, name)}
 
 
 def _awaits(stored: dict[str, Any], facts: HardwareFacts) -> bool:

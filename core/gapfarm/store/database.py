@@ -28,8 +28,16 @@ from gapfarm.store import schema, tables
 
 T = TypeVar("T")
 
-_FULL = re.compile("too many (clients|connections)|remaining connection slots")
-"""How PostgreSQL refuses a connection for want of room. libpq passes on no code with it."""
+_FULL = re.compile(
+    "too many connections|remaining connection slots"
+    r"""|:  [^"«»\n]+$""",
+    re.MULTILINE,
+)
+"""How PostgreSQL refuses a connection for want of room. libpq passes on no code with it.
+
+The server's own words follow two spaces, and may be in any language. Those that refuse for good
+quote a role, a database or a setting, and those of a server that is full or starting quote nothing.
+"""
 _WAIT_FOR_ROOM_S = 15
 
 

@@ -35,11 +35,11 @@ from gapfarm.store.tables import (
     needs,
     workers,
 )
-from gapfarm.store.workers import classes_with_sensor, hardware_facts
+from gapfarm.store.workers import classes_with_sensor, own_classes
 from gapfarm.wording import count
 
 _BULK = 5000
-_PLANNED = [column for column in links.c if column.name != "satisfied"]
+_PLANNED = [column for column in links.c if column.name not in ("satisfied", "retried")]
 """The columns of a link that the plan decides."""
 
 
@@ -210,9 +210,7 @@ def adopt(connection: Connection, hardware: str) -> None:
 
     Needs the planning lock.
     """
-    names = sorted(
-        {UNASSIGNED, readable(hardware)} - hardware_facts(connection).keys() - {hardware}
-    )
+    names = sorted({UNASSIGNED, readable(hardware)} - own_classes(connection).keys() - {hardware})
     if hardware in classes_with_sensor(connection):
         _measure_every_job(connection, (hardware, *names))
     for name in names:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain, count
+from itertools import chain
 from typing import Any
 
 from sqlalchemy import Column, Connection, Table, select
@@ -10,11 +10,12 @@ from sqlalchemy import Column, Connection, Table, select
 from gapfarm.measurement import HardwareFacts
 from gapfarm.states import AttemptOutcome, JobState
 from gapfarm.store.artifacts import is_stored
+from gapfarm.store.classes import numbered
 from gapfarm.store.contents import TABLES, Row
 from gapfarm.store.database import lock_name, now
 from gapfarm.store.progress import has_unfinished_jobs
 from gapfarm.store.sweeps import in_sweep, refresh_demand, save_sweep
-from gapfarm.store.tables import attempts, hardware_classes, jobs, series, sweeps, workers
+from gapfarm.store.tables import attempts, hardware_classes, jobs, links, series, sweeps, workers
 from gapfarm.store.workers import hardware_facts
 
 _BATCH_ROWS, _BATCH_BYTES = 1000, 32 * 2**20
@@ -64,7 +65,7 @@ class Loading:
     def _add_class(self, row: Row) -> None:
         """Under its own name, unless that stands for other hardware here."""
         known, facts = hardware_facts(self.connection), HardwareFacts(**row["facts"])
-        names = chain([row["name"]], (f"{row['name']}-{number}" for number in count(2)))
+        names = chain([row["name"]], numbered(row["name"]))
         fitting = (name for name in names if known.get(name, facts) == facts)
         name = next(name for name in fitting if name not in self.classes.values())
         if name not in known:
@@ -85,9 +86,11 @@ class Loading:
 def _at_rest(table: Table, row: Row, clock: float) -> Row:
     """Whatever was under way on the other farm is not under way here."""
     if table is workers:
-        return row | {"alive_until": min(row["alive_until"], clock)}
+        return row | {"alive_until": min(row["alive_until"], clock), "imported": True}
     if table is attempts and row["outcome"] == AttemptOutcome.RUNNING:
         return row | {"outcome": AttemptOutcome.STOPPED.value, "ended_at": row["started_at"]}
+    if table is links:
+        return row | {"retried": False}
     if table is jobs:
         state = JobState.QUEUED.value if row["state"] == JobState.RUNNING else row["state"]
         idle = dict.fromkeys(["place", "lease_until", "published_at"])

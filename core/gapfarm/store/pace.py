@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, case, exists, func, select
 
-from gapfarm.states import JobState
 from gapfarm.store.tables import RESULT, attempts, jobs, needs, workers
 
 _RECENT_JOBS = 5000
@@ -30,11 +29,11 @@ class Pace:
 
 
 def pace(connection: Connection, hardware: str) -> Pace:
-    """From the jobs that the class's workers ran, for itself or as helpers."""
+    """From the jobs that the class's workers ran here, for itself or as helpers."""
     seconds = attempts.c.ended_at - attempts.c.started_at - _PADDING_S
     recent = (
         select(jobs.c.model, jobs.c.work, seconds.label("s"))
-        .where(RESULT, jobs.c.state == JobState.DONE, jobs.c.model.is_not(None))
+        .where(RESULT, jobs.c.result.is_not(None), jobs.c.model.is_not(None), ~jobs.c.imported)
         .where(attempts.c.worker_id.in_(select(workers.c.id).where(workers.c.hardware == hardware)))
         .order_by(jobs.c.id.desc())
         .limit(_RECENT_JOBS)

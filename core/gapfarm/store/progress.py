@@ -9,8 +9,8 @@ from sqlalchemy import ColumnElement, Connection, and_, case, exists, func, sele
 from gapfarm.states import ENDED, UNFINISHED, AttemptOutcome, JobState, SweepState
 from gapfarm.store.database import chunks, now
 from gapfarm.store.eligibility import READY, TAKER, has_taker
-from gapfarm.store.sweeps import in_sweep
-from gapfarm.store.tables import RESULT, SweepRow, attempts, jobs, links
+from gapfarm.store.sweeps import in_sweep, place_of
+from gapfarm.store.tables import RESULT, SweepRow, attempts, jobs, links, sweeps
 
 Place: TypeAlias = tuple[str, str, str, str, int]
 """A hardware class, a model, and a case's station, scenario and repeat."""
@@ -29,6 +29,8 @@ class Tally:
     kind: str
     measured: bool
     state: str
+    retried: bool
+    """Whether they run although the sweep is paused or cancelled."""
     count: int
     spent_s: float
     """The time that those which are running for the first time have taken so far."""
@@ -38,10 +40,12 @@ class Tally:
 
 def tallies(connection: Connection, sweep_id: int) -> list[Tally]:
     """A job that runs again at another sweep's wish counts as done for this one."""
-    satisfied = select(links.c.job_id).where(links.c.sweep_id == sweep_id, links.c.satisfied)
-    state = case((jobs.c.id.in_(satisfied), JobState.DONE.value), else_=jobs.c.state)
+    linked = select(links.c.job_id).where(links.c.sweep_id == sweep_id)
+    satisfied = jobs.c.id.in_(linked.where(links.c.satisfied))
+    state = case((satisfied, JobState.DONE.value), else_=jobs.c.state)
     alike = ("hardware", "model", "requirement", "kind", "measured")
     group: list[Any] = [*(jobs.c[name] for name in alike), state.label("seen_as")]
+    group.append(jobs.c.id.in_(linked.where(links.c.retried)).label("retried"))
     spent_s = case((attempts.c.ended_at.is_(None), now() - attempts.c.started_at))
     query = (
         select(
@@ -77,6 +81,20 @@ def can_advance(connection: Connection, sweep_id: int) -> bool:
     served = has_taker(TAKER.c.alive_until > now())
     moving = (jobs.c.state == JobState.RUNNING) | (READY & served)
     return bool(connection.scalar(select(jobs.c.id).where(in_sweep(sweep_id), moving).limit(1)))
+
+
+def sweeps_ahead(connection: Connection, sweep: SweepRow) -> list[str]:
+    """Those that come before it in the queue, and whose jobs are running on its classes."""
+    own_place = place_of(sweep.priority, sweep.id)
+    running = select(jobs.c.place).where(
+        jobs.c.state == JobState.RUNNING,
+        jobs.c.hardware.in_(sweep.hardware),
+        jobs.c.place < own_place,
+    )
+    places = set(connection.scalars(running))
+    rows = connection.execute(select(sweeps.c.priority, sweeps.c.id, sweeps.c.name))
+    names = {place_of(row.priority, row.id): row.name for row in rows}
+    return [names[place] for place in sorted(places & names.keys())]
 
 
 def has_unfinished_jobs(connection: Connection, sweep_id: int) -> bool:

@@ -16,11 +16,12 @@ from gapfarm.errors import InputError, unknown
 from gapfarm.gaps.mask import Mask
 from gapfarm.jobs import fingerprint
 from gapfarm.models.interface import Imputation
-from gapfarm.states import ENDED, JobState
+from gapfarm.states import ENDED, AttemptOutcome, JobState
 from gapfarm.store import artifacts, tables
 from gapfarm.store.database import now
 from gapfarm.store.sweeps import find_sweep, in_sweep
 from gapfarm.store.tables import RESULT, attempts, jobs, links, needs, sweeps, workers
+from gapfarm.store.workers import absent_workers
 from gapfarm.wording import command
 
 if TYPE_CHECKING:
@@ -98,8 +99,10 @@ class Rows:
         import pandas as pd
 
         frame = pd.DataFrame(self.rows, columns=self.columns)
-        unknown = [name for name in frame if name not in _TEXT_OR_JSON and frame[name].isna().all()]
-        return frame.astype(dict.fromkeys(unknown, float)) if self.rows else frame
+        for position, (name, column) in enumerate(frame.items()):  # Two may have one name.
+            if self.rows and name not in _TEXT_OR_JSON and column.isna().all():
+                frame.isetitem(position, column.astype(float))
+        return frame
 
 
 # The views
@@ -429,13 +432,19 @@ class Timeline:
     end: float
     spells: list[Spell]
     gone: dict[str, float]
-    """The workers that left or fell silent in this time, with the seconds since they did."""
+    """The workers that left or fell silent in this time, with the seconds since each was heard."""
 
 
 def timeline(connection: Connection, last_s: float, resolution_s: float) -> Timeline:
     """Attempts shorter than `resolution_s` are merged with those that began close to them."""
     end: float = connection.execute(select(now())).scalar_one()
-    ended_at = func.coalesce(attempts.c.ended_at, end)
+    is_running = attempts.c.outcome == AttemptOutcome.RUNNING
+    ended_at = case(
+        (is_running & (workers.c.alive_until > end), end),
+        (attempts.c.ended_at.is_not(None), attempts.c.ended_at),
+        (workers.c.heard_at > attempts.c.started_at, workers.c.heard_at),  # It has vanished.
+        else_=attempts.c.started_at,
+    )
     is_long = attempts.c.ended_at.is_(None) | (ended_at - attempts.c.started_at >= resolution_s)
     each = (
         select(
@@ -449,7 +458,7 @@ def timeline(connection: Connection, last_s: float, resolution_s: float) -> Time
             func.round(attempts.c.started_at / max(resolution_s, 1e-3)).label("moment"),
         )
         .select_from(attempts.join(workers).join(jobs, jobs.c.id == attempts.c.job_id))
-        .where(ended_at > end - last_s)
+        .where(ended_at > end - last_s, ~workers.c.imported)
         .subquery()
     )
     query = select(
@@ -463,8 +472,5 @@ def timeline(connection: Connection, last_s: float, resolution_s: float) -> Time
     ).group_by(each.c.name, each.c.outcome, each.c.alone, each.c.moment)
     spells = [Spell(*row) for row in connection.execute(query)]
     spells.sort(key=lambda spell: (spell.worker, spell.started_at))
-
-    until = func.max(workers.c.alive_until)
-    left = select(workers.c.name, until).group_by(workers.c.name).order_by(workers.c.name)
-    rows = connection.execute(left.having(until.between(end - last_s, end)))
-    return Timeline(end - last_s, end, spells, {name: end - at for name, at in rows})
+    gone = {each.name: each.heard_s for each in absent_workers(connection, last_s)}
+    return Timeline(end - last_s, end, spells, gone)

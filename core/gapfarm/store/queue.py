@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, bindparam, exists, or_, select, true
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, exists, or_, select
 
 from gapfarm.states import AttemptOutcome, Cause, JobState
 from gapfarm.store import turns
@@ -14,6 +14,7 @@ from gapfarm.store.requeueing import fail_dependents
 from gapfarm.store.tables import (
     ANY_HARDWARE,
     CLEAN,
+    LATEST,
     JobRow,
     WorkerRow,
     artifacts,
@@ -232,13 +233,15 @@ def _lost_for_good(connection: Connection, job: JobRow) -> bool:
     return connection.scalar(select(jobs.c.id).where(_owned(job), HAS_UNTRIED_WORKER)) is None
 
 
-def reap(connection: Connection, *, alone: bool = False) -> list[int]:
-    """Take back the jobs whose lease ran out, or all running ones for a worker that is `alone`.
+def reap(connection: Connection, dead: ColumnElement[bool] | None = None) -> list[int]:
+    """Take back the jobs of the workers known to be `dead`, or else those whose lease ran out.
 
-    After an outage every lease has run out, so the caller must have seen the database
-    answer for a whole lease: that gives healthy workers the time to renew.
+    After an outage every lease has run out, so for the latter the caller must have seen the
+    database answer for a whole lease: that gives healthy workers the time to renew.
     """
-    abandoned = true() if alone else jobs.c.lease_until < now()
+    abandoned = jobs.c.lease_until < now()
+    if dead is not None:
+        abandoned = exists().where(LATEST, attempts.c.worker_id == workers.c.id, dead)
     query = jobs.select().where(_unlocked((jobs.c.state == JobState.RUNNING) & abandoned))
     lost = [JobRow(**row) for row in connection.execute(query).mappings()]
     for job in lost:
@@ -262,9 +265,7 @@ def _this_attempt(job: JobRow) -> ColumnElement[bool]:
 
 
 def _close(connection: Connection, job: JobRow, **values: Any) -> None:
-    close = attempts.update().where(
-        _this_attempt(job), attempts.c.outcome == AttemptOutcome.RUNNING
-    )
+    close = attempts.update().where(_this_attempt(job), attempts.c.ended_at.is_(None))
     connection.execute(close.values(ended_at=now(), **values))
 
 
@@ -277,5 +278,6 @@ def _overlapped(connection: Connection, job: JobRow, *, own_too: bool = False) -
         or_(attempts.c.ended_at.is_(None), attempts.c.ended_at > mine.started_at),
         workers.c.id == attempts.c.worker_id,
         workers.c.alive_until > mine.started_at,
+        ~workers.c.imported,
     )
     return bool(connection.scalar(select(other)))

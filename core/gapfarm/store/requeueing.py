@@ -5,7 +5,7 @@ from sqlalchemy import ColumnElement, Connection, exists, func, literal, select
 from gapfarm.states import ENDED, AttemptOutcome, Cause, JobState
 from gapfarm.store.database import now
 from gapfarm.store.eligibility import NEEDS_SOURCE, SOURCE
-from gapfarm.store.tables import LATEST, attempts, jobs, needs
+from gapfarm.store.tables import LATEST, attempts, jobs, links, needs
 
 
 def lock_jobs(connection: Connection, which: ColumnElement[bool]) -> None:
@@ -20,7 +20,11 @@ def lock_jobs(connection: Connection, which: ColumnElement[bool]) -> None:
 
 def requeue(connection: Connection, which: ColumnElement[bool]) -> int:
     """Queue finished jobs for another attempt. The caller then refreshes their demand."""
-    again = jobs.update().where(which, jobs.c.state.in_(ENDED))
+    ended = which & jobs.c.state.in_(ENDED)
+    # An earlier `retry` of these jobs has had its answer, and is no reason to run them once more.
+    answered = links.c.retried & links.c.job_id.in_(select(jobs.c.id).where(ended).correlate(None))
+    connection.execute(links.update().where(answered).values(retried=False))
+    again = jobs.update().where(ended)
     return connection.execute(again.values(state=JobState.QUEUED, losses=0, remeasures=0)).rowcount
 
 

@@ -10,7 +10,7 @@ from gapfarm.store import views
 from gapfarm.store.tables import farm
 from gapfarm.wording import command
 
-REVISION = "0002"
+REVISION = "0003"
 """The newest migration. Stated here so that opening a database need not import Alembic."""
 
 MIGRATIONS = Path(__file__).with_name("migrations")

@@ -6,10 +6,10 @@ from typing import Any, TypeAlias
 from sqlalchemy import BigInteger, ColumnElement, Connection, case, cast, exists, func, select
 
 from gapfarm.errors import InputError, unknown
-from gapfarm.states import ENDED, UNFINISHED, JobState
+from gapfarm.states import ENDED, UNFINISHED, AttemptOutcome, JobState
 from gapfarm.store.database import now
 from gapfarm.store.requeueing import fail_dependents, lock_jobs
-from gapfarm.store.tables import SweepRow, helpers, jobs, links, sweep_stations, sweeps
+from gapfarm.store.tables import SweepRow, attempts, helpers, jobs, links, sweep_stations, sweeps
 
 Parts: TypeAlias = Mapping[str, str]
 """The digests of what a sweep keeps of one station.
@@ -101,14 +101,19 @@ def refresh_demand(connection: Connection, which: ColumnElement[bool]) -> None:
     # This also waits for a sweep that is changing the same jobs, so that its wishes count.
     lock_jobs(connection, which & jobs.c.state.not_in(ENDED))
     wanting = (links.c.job_id == jobs.c.id) & (links.c.sweep_id == sweeps.c.id)
-    wanting &= ~sweeps.c.cancelled & ~links.c.satisfied
+    wanting &= ~links.c.satisfied & (~sweeps.c.cancelled | links.c.retried)
     wanted = exists().where(wanting)
     best = func.min(place_of(cast(sweeps.c.priority, BigInteger), sweeps.c.id))
-    place = select(best).where(wanting, ~sweeps.c.paused).scalar_subquery()
+    place = select(best).where(wanting, ~sweeps.c.paused | links.c.retried).scalar_subquery()
 
     update = jobs.update().where(which)
     unfinished = jobs.c.state.in_(UNFINISHED)
     at_rest = case((jobs.c.result.is_(None), JobState.CANCELLED.value), else_=JobState.DONE.value)
+    # Its worker may be dead, and would then never say that the attempt has stopped.
+    called_off = select(jobs.c.id).where(which, jobs.c.state == JobState.RUNNING, ~wanted)
+    stop = attempts.update().where(attempts.c.outcome == AttemptOutcome.RUNNING)
+    stop = stop.where(attempts.c.job_id.in_(called_off))
+    connection.execute(stop.values(outcome=AttemptOutcome.STOPPED))
     connection.execute(update.where(unfinished, ~wanted).values(state=at_rest))
     resumed = update.where(jobs.c.state == JobState.CANCELLED, wanted).values(state=JobState.QUEUED)
     if connection.execute(resumed).rowcount:

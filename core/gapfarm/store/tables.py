@@ -83,11 +83,19 @@ class WorkerRow(SQLModel, table=True):
     draining: bool = False
     fault: str | None = Field(default=None, sa_type=Text)
     """Why it is unhealthy, if it is. It then lacks some abilities, or all."""
+    broker_fault: str | None = Field(default=None, sa_type=Text)
+    """Why it cannot use the broker, if it cannot. Nothing then sets it going once it is idle."""
     power_w: float | None = None
     temperature_c: float | None = None
     """With `power_w`, as of its last heartbeat. The temperature is that of the hottest zone."""
     started_at: float = _time()
+    heard_at: float | None = _time(default=None)
+    """Its last heartbeat, or its goodbye. Workers from before schema 0003 have none."""
     alive_until: float = _time(index=True)
+    has_left: bool = False
+    """It said goodbye. One that is dead and did not has vanished."""
+    imported: bool = False
+    """It came from an archive, and has never been a worker of this farm."""
 
 
 class Ability(SQLModel, table=True):
@@ -218,6 +226,8 @@ class Link(SQLModel, table=True):
     """Whether the sweep needs the job's costs. A measured job also serves one that does not."""
     satisfied: bool = False
     """The job is running again only because another sweep asked. This one keeps the result."""
+    retried: bool = False
+    """`retry` asked for the job, which therefore runs although the sweep is paused or cancelled."""
 
 
 class DroppedLink(SQLModel, table=True):
@@ -240,6 +250,7 @@ class Attempt(SQLModel, table=True):
     outcome: str = AttemptOutcome.RUNNING
     started_at: float = _time()
     ended_at: float | None = _time(default=None)
+    """For one that is stopped, this is unknown until its worker has obeyed."""
     cause: str | None = None
     error: str | None = Field(default=None, sa_type=Text)
     disturbed: str | None = None

@@ -19,7 +19,7 @@ _PHASES = """
 
 _STATE = """
     CASE WHEN j.result IS NOT NULL THEN 'done'
-        WHEN s.cancelled AND j.state IN ('queued', 'running') THEN 'cancelled'
+        WHEN s.cancelled AND NOT l.retried AND j.state IN ('queued', 'running') THEN 'cancelled'
         ELSE j.state END AS state"""
 
 _LINKED_JOBS = """links l

@@ -1,13 +1,13 @@
-"""Workers' rows: joining, staying alive, draining and leaving."""
+"""Workers' rows: joining, staying alive, draining, and leaving or vanishing."""
 
 from collections.abc import Collection
 from dataclasses import asdict, dataclass
 
-from sqlalchemy import Connection, select
+from sqlalchemy import ColumnElement, Connection, func, select
 
 from gapfarm.errors import FarmError, InputError, unknown
 from gapfarm.measurement import HardwareFacts
-from gapfarm.states import JobState
+from gapfarm.states import Departure, JobState
 from gapfarm.store.database import now
 from gapfarm.store.tables import (
     LATEST,
@@ -19,7 +19,14 @@ from gapfarm.store.tables import (
     workers,
 )
 
+BEAT_S = 5.0
+"""The longest time between two heartbeats of a worker."""
+SILENT_S = 3 * BEAT_S
+"""After so long without one it is probably dead, though it keeps its jobs for a whole lease."""
+
 _live = workers.c.alive_until > now()
+_own = ~workers.c.imported
+_unheard_s = now() - func.coalesce(workers.c.heard_at, workers.c.started_at)
 _at_work = LATEST & (jobs.c.state == JobState.RUNNING)
 
 
@@ -30,6 +37,17 @@ class Activity:
     job_id: int
     model: str | None
     elapsed_s: float
+
+
+@dataclass(frozen=True)
+class AbsentWorker:
+    """A worker that has gone, and that no live one of its name has replaced."""
+
+    name: str
+    hardware: str
+    departure: Departure
+    heard_s: float
+    """The seconds since it was last heard."""
 
 
 def join(
@@ -50,7 +68,8 @@ def join(
             f'hardware class "{worker.hardware}" stands for other hardware ({differences}); '
             "make them match, or choose another name"
         )
-    row = worker.model_dump(exclude={"id"}) | {"started_at": now(), "alive_until": now() + lease_s}
+    times = {"started_at": now(), "heard_at": now(), "alive_until": now() + lease_s}
+    row = worker.model_dump(exclude={"id"}) | times
     added = connection.execute(workers.insert().values(row).returning(workers))
     return WorkerRow(**added.mappings().one())
 
@@ -77,13 +96,35 @@ def stay_alive(
     connection: Connection, worker: WorkerRow, for_s: float, **readings: float | None
 ) -> bool:
     """Vouch for the worker a while longer. Returns whether it has been asked to drain."""
-    beat = workers.update().where(workers.c.id == worker.id).values(alive_until=now() + for_s)
-    return bool(connection.scalar(beat.values(**readings).returning(workers.c.draining)))
+    beat = workers.update().where(workers.c.id == worker.id).returning(workers.c.draining)
+    beat = beat.values(heard_at=now(), alive_until=now() + for_s, **readings)
+    return bool(connection.scalar(beat))
 
 
-def mark_all_dead(connection: Connection) -> None:
-    """Mark every worker as gone, for a caller who knows that they are."""
-    connection.execute(workers.update().where(_live).values(alive_until=now()))
+def report_broker(connection: Connection, worker: WorkerRow, fault: str | None) -> None:
+    connection.execute(workers.update().where(workers.c.id == worker.id).values(broker_fault=fault))
+
+
+def leave(connection: Connection, worker: WorkerRow) -> None:
+    goodbye = workers.update().where(workers.c.id == worker.id)
+    connection.execute(goodbye.values(heard_at=now(), alive_until=now(), has_left=True))
+
+
+def has_doubtful_namesake(connection: Connection, name: str, since: float) -> bool:
+    """Whether a worker of this name has neither been heard `since` then, nor yet fallen silent."""
+    doubtful = _live & (workers.c.heard_at < since) & (_unheard_s <= SILENT_S)
+    query = select(workers.c.id).where(workers.c.name == name, doubtful)
+    return connection.scalar(query) is not None
+
+
+def dead_namesakes(name: str) -> ColumnElement[bool]:
+    """A condition on `workers`: a board that now joins under this name was once that worker."""
+    return (workers.c.name == name) & (~_live | (_unheard_s > SILENT_S))
+
+
+def mark_dead(connection: Connection, which: ColumnElement[bool]) -> None:
+    """Mark workers as gone before their time is up, for a caller who knows that they are."""
+    connection.execute(workers.update().where(_live, which).values(alive_until=now()))
 
 
 def drain(connection: Connection, name: str) -> None:
@@ -99,14 +140,37 @@ def live_workers(connection: Connection) -> list[WorkerRow]:
     return [WorkerRow(**row) for row in connection.execute(query).mappings()]
 
 
+def seconds_unheard(connection: Connection) -> dict[int, float]:
+    """The time since each live worker's last heartbeat, by its id."""
+    rows = connection.execute(select(workers.c.id, _unheard_s).where(_live))
+    return {worker_id: max(seconds, 0.0) for worker_id, seconds in rows}
+
+
+def absent_workers(connection: Connection, within_s: float) -> list[AbsentWorker]:
+    """By name, those that were last heard within so many seconds."""
+    latest = select(func.max(workers.c.id)).where(_own).group_by(workers.c.name)
+    present = select(workers.c.name).where(_live)
+    query = select(workers, _unheard_s.label("heard_s")).where(
+        workers.c.id.in_(latest),
+        workers.c.name.not_in(present),
+        workers.c.heard_at > now() - within_s,
+    )
+    absent = []
+    for row in connection.execute(query.order_by(workers.c.name)):
+        on_purpose = Departure.DRAINED if row.draining else Departure.LEFT
+        departure = on_purpose if row.has_left else Departure.VANISHED
+        absent.append(AbsentWorker(row.name, row.hardware, departure, row.heard_s))
+    return absent
+
+
 def classes_on(connection: Connection, host: str) -> set[str]:
     """Those of a machine's live workers."""
     return set(connection.scalars(select(workers.c.hardware).where(_live, workers.c.host == host)))
 
 
 def class_workers(connection: Connection, hardware: str) -> list[WorkerRow]:
-    """Every worker that ever joined a class, oldest first. Each restart is one."""
-    query = workers.select().where(workers.c.hardware == hardware).order_by(workers.c.id)
+    """Every worker that ever joined a class here, oldest first. Each restart is one."""
+    query = workers.select().where(_own, workers.c.hardware == hardware).order_by(workers.c.id)
     return [WorkerRow(**row) for row in connection.execute(query).mappings()]
 
 
@@ -121,9 +185,16 @@ def activities(connection: Connection) -> dict[int, list[Activity]]:
 
 
 def hardware_facts(connection: Connection) -> dict[str, HardwareFacts]:
+    """Of every class, those of imported sweeps too."""
     rows = connection.execute(hardware_classes.select())
     return {row.name: HardwareFacts(**row.facts) for row in rows}
 
 
+def own_classes(connection: Connection) -> dict[str, HardwareFacts]:
+    """Those that a worker has joined here. No other has a bearing on this farm's sweeps."""
+    joined = set(connection.scalars(select(workers.c.hardware).where(_own).distinct()))
+    return {name: facts for name, facts in hardware_facts(connection).items() if name in joined}
+
+
 def classes_with_sensor(connection: Connection) -> set[str]:
-    return {name for name, facts in hardware_facts(connection).items() if facts.meter}
+    return {name for name, facts in own_classes(connection).items() if facts.meter}

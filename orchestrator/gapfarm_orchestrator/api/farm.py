@@ -19,6 +19,7 @@ from gapfarm.store.database import Database
 from gapfarm.store.queries import JobDetails, JobHistory, Rows, Timeline
 from gapfarm.store.sweeps import all_sweeps, find_sweep
 from gapfarm.store.user_sql import read_only
+from gapfarm.store.workers import AbsentWorker
 from gapfarm.wording import argument
 from gapfarm_orchestrator.api.sweep import Sweep
 from gapfarm_orchestrator.api.workers import WorkerStatus, worker_statuses
@@ -155,6 +156,11 @@ class Farm:
         """`workers` as plain Python values."""
         with self.db.read() as connection:
             return worker_statuses(connection)
+
+    def absent_workers(self, last: str = "30d") -> list[AbsentWorker]:
+        """Those that have left or vanished lately, and have not come back."""
+        with self.db.read() as connection:
+            return workers.absent_workers(connection, parse_duration(last))
 
     def timeline(self, last: str = "24h", *, resolution: str = "0s") -> Timeline:
         """What ran on which worker lately. Attempts shorter than `resolution` are merged."""

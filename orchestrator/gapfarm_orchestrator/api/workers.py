@@ -17,7 +17,7 @@ class WorkerStatus:
     versions: dict[str, str]
     draining: bool
     fault: str | None
-    """Why it is unhealthy, if it is. It then declines some jobs, or all."""
+    """Why it is unhealthy, if it is. It then declines some jobs, or cannot be sent any."""
     slots: int
     running: int
     """How many jobs it is running. The next three fields are of the oldest."""
@@ -31,10 +31,15 @@ class WorkerStatus:
     power_w: float | None
     temperature_c: float | None
     """With `power_w`, as read a few seconds ago. The temperature is that of the hottest zone."""
+    heard_s: float
+    """The seconds since its last heartbeat."""
+    silent: bool
+    """It has missed three heartbeats, and is probably dead. The other fields are out of date."""
 
 
 def worker_statuses(connection: Connection) -> list[WorkerStatus]:
     live = workers.live_workers(connection)
+    unheard_s = workers.seconds_unheard(connection)
     doing = workers.activities(connection)
     facts = workers.hardware_facts(connection)
     offsets = {
@@ -44,7 +49,7 @@ def worker_statuses(connection: Connection) -> list[WorkerStatus]:
     statuses = []
     for worker in live:
         running, offset = doing.get(worker.id, []), offsets[worker.hardware].get(worker.name)
-        job = running[0] if running else None
+        job, heard_s = running[0] if running else None, unheard_s.get(worker.id, workers.SILENT_S)
         statuses.append(
             WorkerStatus(
                 name=worker.name,
@@ -52,7 +57,7 @@ def worker_statuses(connection: Connection) -> list[WorkerStatus]:
                 facts=facts[worker.hardware],
                 versions=worker.versions,
                 draining=worker.draining,
-                fault=worker.fault,
+                fault="; ".join(filter(None, (worker.fault, worker.broker_fault))) or None,
                 slots=worker.slots,
                 running=len(running),
                 job_id=job.job_id if job else None,
@@ -63,6 +68,8 @@ def worker_statuses(connection: Connection) -> list[WorkerStatus]:
                 power_offset_w=offset.power_w if offset else None,
                 power_w=worker.power_w,
                 temperature_c=worker.temperature_c,
+                heard_s=heard_s,
+                silent=heard_s > workers.SILENT_S,
             )
         )
     return statuses

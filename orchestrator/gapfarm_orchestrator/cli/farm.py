@@ -43,15 +43,21 @@ def doctor(context: typer.Context) -> None:
 @commands.command()
 def workers(as_json: JsonOption = False) -> None:
     """List the live workers, with their offsets from the median board of their class."""
-    from gapfarm_orchestrator.cli.progress import workers_table
+    from gapfarm_orchestrator.cli.progress import absence, workers_table
 
-    live = gapfarm.Farm().worker_statuses()
+    farm = gapfarm.Farm()
+    live = farm.worker_statuses()
     if as_json:
         print_json(list(map(asdict, live)))
-    elif live:
+        return
+    if live:
         console().print(workers_table(live, offsets=True))
     else:
         say("No live worker.")
+    if not farm.settings.broker_url:  # The embedded worker comes and goes with its sweeps.
+        return
+    for absent in farm.absent_workers():
+        say(absence(absent))
 
 
 @commands.command()

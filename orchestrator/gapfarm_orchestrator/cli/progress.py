@@ -14,6 +14,7 @@ from rich.text import Text
 from gapfarm.durations import format_duration
 from gapfarm.errors import Unreachable
 from gapfarm.store.queries import FailedJob
+from gapfarm.store.workers import AbsentWorker
 from gapfarm_orchestrator.api.farm import Farm
 from gapfarm_orchestrator.api.workers import WorkerStatus
 from gapfarm_orchestrator.cli.output import console, note, table
@@ -123,7 +124,14 @@ def failure_lines(failures: Sequence[FailedJob]) -> Iterator[str]:
         yield "`gapfarm logs JOB` shows a job's log, and `gapfarm retry` runs failed jobs again."
 
 
+def absence(worker: AbsentWorker) -> str:
+    ago = format_duration(max(round(worker.heard_s), 1))
+    return f"{worker.name}: {worker.departure}, last heard {ago} ago"
+
+
 def _doing(worker: WorkerStatus) -> str:
+    if worker.silent:
+        return f"silent for {format_duration(round(worker.heard_s))}"
     doing = "idle"
     if worker.job_id is not None:
         elapsed = format_duration(max(round(worker.elapsed_s or 0), 1))

@@ -45,7 +45,7 @@ def dry_run(db: Database, submission: Submission, *, replace: bool) -> Forecast:
         tallies = [tally for tally in progress.tallies(connection, sweep.id) if tally.model]
         times = estimates(connection, sweep, tallies)
         notes = [*helper_notes(connection, spec), *Status.of(connection, sweep).problems]
-        facts = workers.hardware_facts(connection)
+        facts = workers.own_classes(connection)
         connection.rollback()
     counted = [tally for tally in tallies if tally.kind not in UNCOUNTED]
     measured = sum(tally.count for tally in counted if tally.measured)

@@ -5,6 +5,7 @@ import subprocess
 import time
 
 from filelock import FileLock, Timeout
+from sqlalchemy import true
 
 from gapfarm.errors import FarmError
 from gapfarm.jobs import fingerprint
@@ -40,7 +41,7 @@ class LocalWorker:
         self._process = None
         try:
             with self._lock, self._db.write() as connection:
-                workers.mark_all_dead(connection)
+                workers.mark_dead(connection, true())
         except Timeout:
             return
         self._process = processes.start(self._db.settings, self._command)

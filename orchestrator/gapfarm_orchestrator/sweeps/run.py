@@ -96,7 +96,7 @@ class SweepRun:
                 raise FarmError(f"{self.name}: {'; '.join(status.problems)}")
             if self._local:
                 self._local.keep_running()
-                if status.state == SweepState.WAITING:
+                if status.state != SweepState.RUNNING:
                     self._refuse_other_classes(status.unserved, own=self._local.hardware())
             # Looking takes the CPU from a local worker's jobs, so keep it to a small share.
             self._rest(min(20 * (time.monotonic() - started), 5))
@@ -116,10 +116,9 @@ class SweepRun:
 
     def _is_stuck(self, status: Status) -> bool:
         """On a farm, another worker or planner may yet join that can do what these cannot."""
-        if status.state == SweepState.PLANNING and self.name in self._planner.failed:
-            return True
-        idle = status.state in (SweepState.WAITING, SweepState.PLANNING)
-        return bool(self._local and idle and status.problems)
+        if status.state == SweepState.PLANNING:
+            return self.name in self._planner.failed or bool(self._local and status.problems)
+        return bool(self._local and status.unrunnable)
 
     def _refuse_other_classes(self, unserved: list[str], own: str) -> None:
         if others := set(unserved) - {own, UNASSIGNED}:

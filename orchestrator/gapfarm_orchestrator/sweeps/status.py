@@ -36,6 +36,8 @@ class Status:
     disturbed: int
     deployed_left: int
     """The measurements as deployed that have yet to end. The other counts leave them out."""
+    retried_left: int
+    """In a paused or cancelled sweep, the jobs that `retry` has queued and that have yet to end."""
     priority: int
     submitter: str | None
     source: str | None
@@ -43,6 +45,10 @@ class Status:
     hardware: list[str]
     unserved: list[str]
     """The classes that have jobs to run and no live worker."""
+    behind: list[str]
+    """The sweeps whose jobs the workers are running first. `left_s` does not count the wait."""
+    unrunnable: bool
+    """Whether its live workers lack what every job that is left requires."""
     left_s: float | None
     more_to_plan: bool
     problems: list[str]
@@ -50,43 +56,43 @@ class Status:
 
     @classmethod
     def of(cls, connection: Connection, sweep: SweepRow) -> "Status":
-        with_masks = progress.tallies(connection, sweep.id)
-        tallies = [tally for tally in with_masks if tally.model]
-        counts: Counter[str] = Counter()
-        for tally in tallies:
-            counts[tally.state] += 0 if tally.kind in UNCOUNTED else tally.count
-        available = [each for each in workers.live_workers(connection) if not each.draining]
-        live = Counter(worker.hardware for worker in available)
-        helping = [name for name in helpers_of(connection, sweep.id) if live[name]]
-        left = [tally for tally in tallies if tally.state in UNFINISHED]
-        busy = sorted({tally.hardware for tally in left})
-        unhelped = sorted({tally.hardware for tally in left if tally.measured or not helping})
-        unserved = [hardware for hardware in unhelped if not live[hardware]]
-        served = [hardware for hardware in busy if live[hardware]]
-        unmet = _unmet(connection, with_masks, [] if sweep.cancelled else served, helping)
-        moving = progress.can_advance(connection, sweep.id) if unmet or helping else bool(served)
-        state = progress.sweep_state(sweep, busy=bool(busy), served=moving)
-        timed = state == SweepState.RUNNING and not unserved and not unmet
+        stopped = sweep.paused or sweep.cancelled
+        tallies = progress.tallies(connection, sweep.id)
+        unfinished = [tally for tally in tallies if tally.state in UNFINISHED]
+        retried = [tally for tally in unfinished if stopped and tally.retried]
+        left = retried if sweep.cancelled else unfinished
+        crew = _Crew.of(connection, sweep, retried or left)
+        busy = any(tally.model for tally in unfinished)
+        state = progress.sweep_state(sweep, busy=busy, served=crew.can_run and crew.within_reach)
+        under_way = bool(retried) or state in (SweepState.RUNNING, SweepState.WAITING)
+        timed = state == SweepState.RUNNING and not crew.unserved and not crew.unmet
+        in_line = timed and not any(tally.state == JobState.RUNNING for tally in left)
+        counted = [tally for tally in tallies if tally.kind not in UNCOUNTED]
+
+        def jobs_in(state: JobState, among: Sequence[Tally]) -> int:
+            return sum(t.count for t in among if t.state == state and t.kind not in UNCOUNTED)
+
         return cls(
             sweep=sweep.name,
             state=state,
-            total=counts.total(),
-            done=counts[JobState.DONE],
-            failed=counts[JobState.FAILED],
-            running=0 if sweep.cancelled else counts[JobState.RUNNING],
-            queued=0 if sweep.cancelled else counts[JobState.QUEUED],
-            disturbed=sum(tally.disturbed for tally in tallies if tally.kind not in UNCOUNTED),
-            deployed_left=0
-            if sweep.cancelled
-            else sum(t.count for t in left if t.kind == "deploy"),
+            total=sum(tally.count for tally in counted),
+            done=jobs_in(JobState.DONE, tallies),
+            failed=jobs_in(JobState.FAILED, tallies),
+            running=jobs_in(JobState.RUNNING, left),
+            queued=jobs_in(JobState.QUEUED, left),
+            disturbed=sum(tally.disturbed for tally in counted),
+            deployed_left=sum(tally.count for tally in left if tally.kind == "deploy"),
+            retried_left=sum(tally.count for tally in retried if tally.model),
             priority=sweep.priority,
             submitter=sweep.submitter,
             source=sweep.source,
             hardware=sweep.hardware,
-            unserved=unserved if state in (SweepState.RUNNING, SweepState.WAITING) else [],
-            left_s=_left_s(connection, sweep, tallies) if timed else None,
+            unserved=crew.unserved if under_way else [],
+            behind=progress.sweeps_ahead(connection, sweep) if in_line else [],
+            unrunnable=under_way and bool(crew.unmet) and not crew.can_run,
+            left_s=_left_s(connection, sweep, [t for t in tallies if t.model]) if timed else None,
             more_to_plan=not sweep.planned,
-            problems=_problems(sweep, unmet, available),
+            problems=[*_problems(sweep, crew), *(crew.out_of_reach if under_way else ())],
         )
 
     def __repr__(self) -> str:
@@ -111,7 +117,7 @@ class Status:
     @property
     def settled(self) -> bool:
         """Whether nothing more will happen unless someone acts."""
-        return self.state in _AT_REST and not self.running
+        return self.state in _AT_REST and not self.running and not self.retried_left
 
     @property
     def outlook(self) -> str:
@@ -123,14 +129,66 @@ class Status:
         if self.state == SweepState.PLANNING and not self.problems:
             follower = either(python="`sweep.wait()`", command_line="`gapfarm run`")
             return f"waiting for {follower} or `gapfarm serve` to plan the next jobs"
-        if self.left_s is None:
-            return ""
-        bound = "at least" if self.more_to_plan else "about"
-        return f"{bound} {format_duration(max(round(self.left_s), 1))} left"
+        if self.retried_left:
+            return f"{count(self.retried_left, 'retried job')} to run; the rest stay {self.state}"
+        parts = [f"queued behind {', '.join(self.behind)}"] if self.behind else []
+        if self.left_s is not None:
+            bound = "at least" if self.more_to_plan else "about"
+            parts.append(f"{bound} {format_duration(max(round(self.left_s), 1))} left")
+        return ", then ".join(parts)
 
 
 Progress: TypeAlias = Callable[[Status], None]
 """A callback that is told, about once a second, where a sweep stands."""
+
+
+@dataclass(frozen=True)
+class _Crew:
+    """What the live workers can do for a sweep's unfinished jobs."""
+
+    available: list[WorkerRow]
+    unserved: list[str]
+    unmet: Counter[str]
+    out_of_reach: list[str]
+    """Why some of them would not be told of a job, a sentence each."""
+    can_run: bool
+    """Whether any of the jobs is running, or ready for one of them."""
+    within_reach: bool
+    """Whether any of them would be told."""
+
+    @classmethod
+    def of(cls, connection: Connection, sweep: SweepRow, left: Sequence[Tally]) -> "_Crew":
+        available = [each for each in workers.live_workers(connection) if not each.draining]
+        live = {worker.hardware for worker in available}
+        helping = [name for name in helpers_of(connection, sweep.id) if name in live]
+        needed = {tally.hardware for tally in left if tally.model}
+        unhelped = {t.hardware for t in left if t.model and (t.measured or not helping)}
+        served = sorted(needed & live)
+        unmet = _unmet(connection, left, served, helping)
+        can_run = progress.can_advance(connection, sweep.id) if unmet or helping else bool(served)
+
+        unheard_s = workers.seconds_unheard(connection) if left else {}
+        own = [each for each in available if each.hardware in (*served, *helping)]
+        silent = [each for each in own if unheard_s.get(each.id, 0) > workers.SILENT_S]
+        heard = [each for each in own if each not in silent]
+        out_of_reach = [
+            f"{each.name} has not been heard for {format_duration(round(unheard_s[each.id]))}"
+            for each in silent
+        ]
+        cut_off: dict[str, list[str]] = {}
+        for each in heard:
+            if each.broker_fault:
+                cut_off.setdefault(each.broker_fault, []).append(each.name)
+        out_of_reach += [f"{_some(names)} {fault}" for fault, names in cut_off.items()]
+        # A worker that is at work takes its next job from the database, and needs no broker.
+        at_work = workers.activities(connection) if cut_off else {}
+        within_reach = any(not each.broker_fault or each.id in at_work for each in heard)
+        return cls(available, sorted(unhelped - live), unmet, out_of_reach, can_run, within_reach)
+
+
+def _some(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
+    return ", ".join(names[:_NAMED]) + more
 
 
 def _unmet(
@@ -148,17 +206,14 @@ def _unmet(
     return unmet
 
 
-def _problems(sweep: SweepRow, unmet: Counter[str], available: list[WorkerRow]) -> list[str]:
+def _problems(sweep: SweepRow, crew: _Crew) -> list[str]:
     problems = []
     if sweep.problem and not (sweep.planned or sweep.cancelled):
         problems.append(f"its next jobs cannot be planned: {sweep.problem}")
-    if unmet:
-        lacking = ", ".join(list(unmet)[:_NAMED])
-        if len(unmet) > _NAMED:
-            lacking += f" and {len(unmet) - _NAMED} more"
+    if unmet := crew.unmet:
         faults = [
             f"; {worker.name} is unhealthy: {worker.fault}"
-            for worker in available
+            for worker in crew.available
             if worker.fault and worker.hardware in sweep.hardware
         ]
         advice = "; install the same plug-ins and release on a worker, or submit the sweep again"
@@ -168,7 +223,7 @@ def _problems(sweep: SweepRow, unmet: Counter[str], available: list[WorkerRow]) 
             if entry.extra and model_requirement(entry.name, entry.revision) in unmet
         ]
         problems.append(
-            f"no live worker can run {lacking} ({count(unmet.total(), 'job')})"
+            f"no live worker can run {_some(list(unmet))} ({count(unmet.total(), 'job')})"
             + ("".join(faults or extras) or advice)
         )
     return problems

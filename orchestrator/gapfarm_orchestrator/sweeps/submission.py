@@ -142,7 +142,7 @@ class Submission:
         holder = self.origin
         if before and not replace:
             holder = holder_after(connection, before, self.origin, spec, parts)
-        known = workers.hardware_facts(connection)
+        known = workers.own_classes(connection)
         helpers = {each for name in spec.helpers for each in classes_named(name, known) or [name]}
         sweep = save_sweep(
             connection,

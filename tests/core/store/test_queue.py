@@ -3,9 +3,9 @@
 import time
 
 import pytest
-from sqlalchemy import select, text
+from sqlalchemy import select, text, true
 
-from gapfarm.states import Cause
+from gapfarm.states import Cause, Departure
 from gapfarm.store import queue, requeueing, tables, workers
 from gapfarm.store.queue import AttemptResult
 from gapfarm.store.tables import ANY_HARDWARE, attempts, jobs
@@ -230,7 +230,7 @@ def test_only_running_jobs_whose_lease_ran_out_are_taken_back(store, worker):
     at_rest = [add_job(store, state=state, lease_until=0) for state in states_at_rest]
     assert queue.reap(store) == [abandoned.id]
     assert states(store, healthy.id, abandoned.id) == ["running", "queued"]
-    assert queue.reap(store, alone=True) == [healthy.id]
+    assert queue.reap(store, dead=true()) == [healthy.id]
     assert states(store, *at_rest) == states_at_rest
 
 
@@ -407,3 +407,20 @@ def test_a_job_waits_for_a_fit_that_is_measured_again_unless_that_is_paused(stor
     assert offered(store, 9, EXPIRED) == [fit]
     change(store, fit, place=None)
     assert offered(store, 9, EXPIRED) == [dependent]
+
+
+def test_an_absent_worker_has_left_been_drained_or_vanished(store):
+    gone = {name: add_worker(store, name) for name in ("back", "drained", "killed", "stopped")}
+    workers.drain(store, "drained")
+    for name in ("back", "drained", "stopped"):
+        workers.leave(store, gone[name])
+    add_worker(store, "back")
+    store.execute(tables.workers.update().values(heard_at=tables.workers.c.heard_at - 100))
+    workers.mark_dead(store, tables.workers.c.name == "killed")
+    absent = workers.absent_workers(store, within_s=3600)
+    assert [(each.name, each.departure) for each in absent] == [
+        ("drained", Departure.DRAINED),
+        ("killed", Departure.VANISHED),
+        ("stopped", Departure.LEFT),
+    ]
+    assert 100 <= absent[1].heard_s < 160 and workers.absent_workers(store, within_s=50) == []

@@ -1,5 +1,6 @@
 """One suite that both databases pass."""
 
+import math
 import threading
 
 import pytest
@@ -51,13 +52,20 @@ def test_a_database_of_a_later_release_is_refused(db):
         Database.open()
 
 
-def test_a_full_server_is_waited_for_but_not_for_ever(monkeypatch):
-    with Postgres("max_connections=1", "superuser_reserved_connections=0") as server:
+def test_a_full_server_is_waited_for_but_not_for_ever_in_any_language(monkeypatch):
+    monkeypatch.setenv("LANGUAGE", "es")  # It needs no Spanish locale, only one that is not "C".
+    only_one = ("max_connections=1", "superuser_reserved_connections=0", "lc_messages=C.UTF-8")
+    with Postgres(*only_one) as server:
+        monkeypatch.delenv("LANGUAGE")
+        monkeypatch.setenv("GAPFARM_DATABASE_URL", server.url.replace(server.password, "wrong"))
+        with pytest.MonkeyPatch.context() as patch, pytest.raises(Unreachable, match="«postgres»"):
+            patch.setattr(database, "_WAIT_FOR_ROOM_S", math.inf)
+            Database.open()
         monkeypatch.setenv("GAPFARM_DATABASE_URL", server.url)
         db = Database.open()
         with db.read() as holder, pytest.MonkeyPatch.context() as patch:
             patch.setattr(database, "_WAIT_FOR_ROOM_S", 0.1)
-            with pytest.raises(Unreachable, match="too many clients"):
+            with pytest.raises(Unreachable, match="demasiados clientes"):
                 Database.open()
             threading.Timer(1, holder.close).start()
             patch.undo()

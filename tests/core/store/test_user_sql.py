@@ -67,6 +67,12 @@ def test_an_untrusted_query_is_judged_by_its_code_and_in_its_own_lines(db):
         read_only(db, "SELECT 1,\nmissing FROM jobs", untrusted=True)
 
 
+def test_two_columns_of_one_name_are_both_in_the_frame(db):
+    frame = read_only(db, "SELECT 1 AS id, CAST(NULL AS real) AS id").frame()
+    assert list(frame.columns) == ["id", "id"]
+    assert frame.iloc[0, 0] == 1 and frame.dtypes.iloc[1] == "float64"
+
+
 def test_the_overviews_are_alike_on_both_databases(db):
     with db.write() as connection:
         fill_farm(connection)

@@ -8,8 +8,10 @@ from functools import partial
 from celery.worker import state
 
 from gapfarm.errors import Unreachable
-from gapfarm.store.broker import TASK, celery_app, dispatch, queue_name
+from gapfarm.store import workers
+from gapfarm.store.broker import TASK, celery_app, check_broker, dispatch, queue_name
 from gapfarm.unattended import until_reachable
+from gapfarm.wording import storable
 from gapfarm_worker.service.heartbeat import Heartbeat
 from gapfarm_worker.service.session import WorkerSession
 
@@ -47,6 +49,21 @@ def consume(session: WorkerSession) -> None:
                     session.moved.clear()
                     until_reachable(feed, session.stopping)
 
+    def watch_broker() -> None:
+        """Celery waits for a lost broker in silence, so tell the farm why nothing starts here."""
+        told = None
+        while not session.stopping.wait(session.beat_s):
+            fault = None
+            try:
+                check_broker(session.db.settings, app)
+            except Unreachable as error:
+                fault = storable(str(error))
+            if fault != told:
+                with suppress(Unreachable):
+                    with session.db.write() as connection:
+                        workers.report_broker(connection, session.worker, fault)
+                    told = fault
+
     def take(job_id: int) -> None:
         if not session.take(job_id):  # Stand back, so that another worker gets the new message.
             session.stopping.wait(_STAND_BACK_S)
@@ -71,6 +88,8 @@ def consume(session: WorkerSession) -> None:
     heartbeat = in_background(Heartbeat(session).run)
     in_background(keep_feeding)
     in_background(pass_on_stop)
+    if not session.db.settings.embedded:
+        in_background(watch_broker)
     # The controller, unlike `celery worker`, leaves signals and logging to us. The solo pool takes
     # no message while the session works; prefork's processes could not have children of their own.
     app.WorkController(

@@ -16,9 +16,6 @@ from gapfarm_worker.service.session import WorkerSession
 
 log = logging.getLogger(__name__)
 
-_PERIOD_S, _EMBEDDED_PERIOD_S = 5.0, 2.0
-"""The longest that a cancelled job runs on."""
-
 
 class Heartbeat:
     def __init__(self, session: WorkerSession) -> None:
@@ -28,8 +25,7 @@ class Heartbeat:
     def run(self) -> None:
         """Beat until the session ends. This needs no broker, so a silent one delays no recovery."""
         session = self._session
-        period_s = _EMBEDDED_PERIOD_S if session.db.settings.embedded else _PERIOD_S
-        while not session.stopping.wait(min(session.lease_s / 6, period_s)):
+        while not session.stopping.wait(session.beat_s):
             readings = self._readings()
             try:
                 with session.db.write() as connection:

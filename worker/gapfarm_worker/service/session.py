@@ -6,16 +6,17 @@ import traceback
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select, true
 from sqlalchemy.exc import DBAPIError
 
 from gapfarm.errors import FarmError, Unreachable
 from gapfarm.jobs import runtime_requirement
 from gapfarm.measurement import HardwareFacts
 from gapfarm.states import Cause
-from gapfarm.store import artifacts, links, queue, schema, turns, workers
-from gapfarm.store.database import Database
+from gapfarm.store import artifacts, classes, links, queue, schema, turns, workers
+from gapfarm.store.database import Database, now
 from gapfarm.store.queue import AttemptResult
 from gapfarm.store.tables import JobRow, WorkerRow
 from gapfarm.unattended import until_reachable
@@ -31,6 +32,7 @@ log = logging.getLogger(__name__)
 
 _FREE_SLOT_S, _EMBEDDED_FREE_SLOT_S = 1.0, 0.25
 """How often a busy worker looks for a job for a free slot."""
+_EMBEDDED_BEAT_S = 2.0
 
 
 @dataclass
@@ -62,6 +64,7 @@ class WorkerSession:
         torch: bool,
         stopping: threading.Event,
     ) -> "WorkerSession":
+        began_at = until_reachable(partial(_clock, db), stopping)
         machine = runner.machine
         facts = machine.facts()
         # Embedded, there is no other board to compare with, or to take a job instead.
@@ -83,11 +86,18 @@ class WorkerSession:
             reference_power_w=reference.fit_power_w if reference else None,
         )
 
+        # A board that has crashed comes back under its name, but two live workers may share one.
+        while on_farm and until_reachable(partial(_in_doubt, db, name, began_at), stopping):
+            if stopping.wait(0.5):
+                raise JobStopped
+
         def join() -> WorkerRow:
+            # An embedded worker holds the home's lock, so any other is dead.
+            dead = workers.dead_namesakes(name) if on_farm else true()
             with db.planning_lock() as connection:
-                if db.settings.embedded:  # It holds the lock, so any other worker is dead.
-                    workers.mark_all_dead(connection)
-                    queue.reap(connection, alone=True)
+                workers.mark_dead(connection, dead)
+                queue.reap(connection, dead)
+                classes.make_room(connection, hardware, facts)
                 worker = workers.join(connection, applicant, facts, db.settings.lease_s)
                 workers.declare(connection, worker, health.abilities, health.fault)
                 links.adopt(connection, hardware)
@@ -101,6 +111,12 @@ class WorkerSession:
     @property
     def lease_s(self) -> float:
         return self.db.settings.lease_s
+
+    @property
+    def beat_s(self) -> float:
+        """The time between two heartbeats, and so the longest that a cancelled job runs on."""
+        longest_s = _EMBEDDED_BEAT_S if self.db.settings.embedded else workers.BEAT_S
+        return min(self.lease_s / 6, longest_s)
 
     @property
     def busy(self) -> bool:
@@ -148,7 +164,7 @@ class WorkerSession:
 
     def end(self) -> None:
         with suppress(Unreachable), self.db.write() as connection:
-            workers.stay_alive(connection, self.worker, for_s=0)
+            workers.leave(connection, self.worker)
 
     def _work(self) -> bool:
         """Keep the slots filled. Returns whether there was anything to do."""
@@ -256,6 +272,16 @@ class WorkerSession:
                 return "done" if result.cause is None else f"{result.cause}: {result.error}"
 
         log.info("job %d: %s", job.id, until_reachable(write, self.stopping))
+
+
+def _clock(db: Database) -> float:
+    with db.read() as connection:
+        return connection.execute(select(now())).scalar_one()
+
+
+def _in_doubt(db: Database, name: str, since: float) -> bool:
+    with db.read() as connection:
+        return workers.has_doubtful_namesake(connection, name, since)
 
 
 def _fetch_or_lose(connection: Connection, job: JobRow) -> JobInputs | None:
