@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import gapfarm as api
 from tests.commands import gapfarm, refusal, results, weather, write_sweep
 
 
@@ -97,3 +98,13 @@ def test_a_sweeps_pick_fills_with_the_parameters_that_it_tuned(hill, tmp_path):
     picked = filled("--sweep", "trial")
     assert picked == filled("--model", "DLinear", *stated)
     assert picked != filled("--model", "DLinear", "--param=epochs=1")
+
+
+def test_a_home_folder_is_expanded_and_a_gap_of_no_length_fills_nothing(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    station = weather(3)
+    station.iloc[30] = np.nan
+    api.export(station, "~/m.zip", "Mean")
+    filled = api.fill(station, bundle="~/m.zip", max_gap=pd.Timedelta(0), output="~/out.csv")
+    assert filled.air_temp_flag[30] == "empty" and (tmp_path / "out.csv").exists()
+    assert api.init("~/out.csv", "~/sweep.toml") == tmp_path / "sweep.toml"

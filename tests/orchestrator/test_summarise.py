@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -7,6 +8,7 @@ import pytest
 import gapfarm
 from gapfarm.data.reading import read_frame
 from gapfarm.data.record import Flag
+from gapfarm.errors import InputError
 from gapfarm.filling.filled import FilledRecord, FillRules
 from gapfarm.filling.imputing import fit_and_impute
 from gapfarm.filling.inputs import FillInput
@@ -15,6 +17,7 @@ from gapfarm.filling.pick import Pick
 from tests.commands import gapfarm as command
 from tests.commands import refusal, weather
 
+HARD = Path(__file__).parents[1] / "core" / "data" / "hard-files"
 QUICK = {"model": "TimeOfDayMean", "skip_checks": "all"}
 
 
@@ -122,3 +125,37 @@ def test_a_mistake_is_named(tmp_path):
         (["-o", tmp_path / "weeks.csv"], "never written over"),
     ]:
         assert message in refusal("summarise", tmp_path / "weeks.csv", *options)
+
+
+@pytest.mark.parametrize("suffix", [None, ".csv", ".nc"])
+def test_a_loggers_averages_and_daily_table_count_for_the_day_that_they_cover(suffix, tmp_path):
+    def station(name):
+        if suffix:
+            gapfarm.fill(HARD / name, output=tmp_path / f"out{suffix}", **QUICK)
+        return tmp_path / f"out{suffix}" if suffix else HARD / name
+
+    months = summary(station("daily_table_at_midnight.dat"), by="month")
+    assert months.rain_total.to_dict() == {"2024-04": 45, "2024-05": 3}
+    days = summary(gapfarm.read(station("mean_ending_at_midnight.dat")))
+    assert days.air_temp_mean.tolist() == pytest.approx([10, 20, 10, 20])
+
+
+def test_a_day_may_start_at_nine(tmp_path):
+    command(
+        "summarise", HARD / "rain_day_0900.csv", "--day-start", "9:00", "-o", tmp_path / "d.csv"
+    )
+    rain = pd.read_csv(tmp_path / "d.csv", index_col="period").rain_total
+    assert rain[rain > 0].to_dict() == {"2024-04-02": 4, "2024-04-03": 6, "2024-04-05": 2}
+    with pytest.raises(InputError, match="cannot move the days"):
+        summary(hours("2024-01-01", 60, "D", rain=1.0), day_start="09:00")
+
+
+def test_a_daily_neighbour_that_is_stamped_at_its_end_lends_the_same_day(tmp_path):
+    days = hours("2024-01-01", 200, "D", air_temp=np.random.default_rng(0).normal(10, 4, 200))
+    logger = days.shift(freq="D").assign(RECORD=1)
+    logger.set_axis(["AirTC_Avg", "RECORD"], axis=1).rename_axis("TIMESTAMP").to_csv(
+        tmp_path / "logger.dat"
+    )
+    gappy = days.drop(days.index[90:100])
+    filled = gapfarm.fill(gappy, "NeighbourRegression", neighbours=[tmp_path / "logger.dat"])
+    np.testing.assert_allclose(filled.air_temp[90:100], days.air_temp[90:100], atol=0.2)

@@ -79,7 +79,7 @@ def _cells(
         # No column can be added to a growing file later, so it has these from the start.
         if column.faulty.any() or filled.provisional is not None:
             is_shown = column.faulty | (cells.kept & cells.provisional)
-            table[f"{name}_reason"] = np.where(is_shown, _REASONS[column.flags], None)
+            table[f"{name}_reason"] = _REASONS[column.flags * is_shown]
             table[f"{name}_original"] = np.where(is_shown, column.amounts, np.nan)
         if unit := stated_unit(name, column):
             table[f"{name}_unit"] = throughout(unit)

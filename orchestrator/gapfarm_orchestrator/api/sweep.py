@@ -141,8 +141,10 @@ class Sweep:
         """
         from gapfarm_orchestrator.api.ranking import write_report
 
-        folder = None if export is None else Path(export)
-        return write_report(self.db, self.name, Path(path), export=folder, format=format, **options)
+        folder = None if export is None else Path(export).expanduser()
+        return write_report(
+            self.db, self.name, Path(path).expanduser(), export=folder, format=format, **options
+        )
 
     def compare(self, other: "Sweep | str", **options: Any) -> "Comparison":
         """What changed from this sweep to `other`, on the cases that they share.

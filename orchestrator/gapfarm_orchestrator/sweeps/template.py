@@ -88,7 +88,7 @@ def init(
     preset: str | None = None,
 ) -> Path:
     """Write a commented sweep file that names these station files, and return its path."""
-    path, files = Path(output), [Path(each) for each in listed(stations)]
+    path, *files = (Path(each).expanduser() for each in (output, *listed(stations)))
     if misplaced := [file for file in files if file.suffix == ".toml"]:
         raise InputError(
             f"{misplaced[0]} is not a station file; name the sweep file with {argument('output')}"

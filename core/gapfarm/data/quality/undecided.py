@@ -6,6 +6,7 @@ from gapfarm.arrays import Bools, Ints
 from gapfarm.data import timing
 from gapfarm.data.quality import jumps
 from gapfarm.data.quality.readings import Readings
+from gapfarm.data.reading.counters import daily_reset
 from gapfarm.data.record import Column, Record
 from gapfarm.data.variables import STANDARD
 from gapfarm.durations import DAY_S, HOUR_S
@@ -46,11 +47,14 @@ def _jumped_or_resting(readings: Readings) -> int:
 
 
 def _latest_counts(column: Column, times: Ints) -> Bools:
-    """From the last day's first move of a running total on, which may yet prove a glitch."""
+    """A running total's moves of the last day may yet prove a glitch, and its zeros an outage."""
     rows = np.flatnonzero(np.isfinite(column.raw))
-    moves = rows[1:][np.diff(column.raw[rows]) != 0]
-    recent = moves[times[moves] > times[-1] - DAY_S]
-    return np.arange(len(times)) >= recent.min(initial=len(times))
+    levels, times_s = column.raw[rows], times[rows]
+    moves = rows[1:][np.diff(levels) != 0]
+    first = moves[times[moves] > times[-1] - DAY_S].min(initial=len(times))
+    if len(moves) and levels[-1] == 0 and daily_reset(levels, times_s) is None:
+        first = min(first, moves[-1])
+    return np.arange(len(times)) >= first
 
 
 def has_showers(record: Record) -> bool:

@@ -106,21 +106,10 @@ class _Run:
         return self._write(filled, logs, records)
 
     def _late(self, record: Record, lines: RecentLines, until: float) -> Ints:
-        """The settled times of which there is news, on the file's clock."""
+        """The stamps of the new lines that are for settled times."""
         assert self.state.layout is not None
-        stamps_s, is_open = (
-            record.file_stamps.astype(np.int64),
-            self.state.layout.keys(record) > until,
-        )
-        news_s = lines.arrived_s
-        if (rain := record.columns.get("rain")) and rain.increments is not None:
-            # A counter that is back tells how much fell since its last count, however long ago.
-            counts = np.isfinite(rain.raw)
-            if counts[is_open].any() and not counts[~is_open][-1:].all():
-                news_s = np.r_[
-                    news_s, stamps_s[counts & ~is_open].max(initial=stamps_s[0] - _RAIN_CONTEXT_S)
-                ]
-        return news_s[news_s <= stamps_s[~is_open].max(initial=lines.since_s or 0)]
+        settled_s = record.file_stamps[self.state.layout.keys(record) <= until].astype(np.int64)
+        return lines.arrived_s[lines.arrived_s <= settled_s.max(initial=lines.since_s or 0)]
 
     def _check_options(self, layout: Layout) -> None:
         station = self.loader.stations[0]
