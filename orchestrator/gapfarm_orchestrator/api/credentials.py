@@ -68,6 +68,7 @@ def make_credentials(
     folder: PathLike = ".", address: str | None = None, *, tls: bool = False
 ) -> Access:
     """Write the host's file and the join file. Passwords are drawn once, and then never change."""
+    folder = Path(folder).expanduser()
     path = Path(folder, HOST_FILE)
     try:
         text = path.read_text(encoding="utf-8-sig") if path.exists() else _first_text()
