@@ -1,4 +1,5 @@
 import zipfile
+from pathlib import Path
 
 import netCDF4
 import numpy as np
@@ -229,3 +230,71 @@ def test_the_shared_sample_is_read_as_it_is(shared):
     table = pd.read_csv(folder / "era5.csv", index_col="time", parse_dates=True)
     rain = aligned.series.select(["rain"]).values
     assert np.nansum(rain) == pytest.approx(1000 * table.tp.at_time("00:00")[1:].sum(), rel=0.01)
+
+
+DOWNLOADS = Path(__file__).with_name("downloads")
+
+
+def downloaded(*paths):
+    """The reference on the station's rows, and the weather from which both were made."""
+    station = pd.read_csv(DOWNLOADS / "station.csv", index_col=0, parse_dates=True)
+    return on_station(list(paths), station.assign(sun=0))[0], true_weather(20)
+
+
+@pytest.mark.parametrize(
+    ("name", "others"),
+    [
+        ("era5-plain", ["ssrd"]),
+        ("era5-with-avg", ["avg_sdswrf", "ssrd"]),
+        ("era5-accum-without-tp", ["e", "ssr"]),
+        ("land-series-plain", []),
+        ("land-series-with-soil", ["swvl1"]),
+    ],
+)
+def test_the_members_of_a_download_are_one_product_zipped_or_not(name, others, tmp_path):
+    zipfile.ZipFile(DOWNLOADS / f"{name}.zip").extractall(tmp_path)
+    for paths in ([DOWNLOADS / f"{name}.zip"], sorted(tmp_path.iterdir())):
+        found, truth = downloaded(*paths)
+        assert [each for each in found if each not in truth] == others
+        assert found[others].notna().all(axis=None)
+        np.testing.assert_allclose(found.air_temp, truth.air_temp, atol=0.01)
+
+
+def test_a_mean_rate_belongs_to_the_hour_before_its_stamp():
+    station = WEATHER.resample("30min").interpolate()
+    found, _ = on_station([era5(WEATHER).assign(avg_sdswrf=np.arange(len(WEATHER)))], station)
+    assert found.avg_sdswrf.iloc[2:4].tolist() == [1.25, 1.75]
+
+
+@pytest.mark.parametrize("place", [{}, {"latitude": 50, "longitude": 8}])
+def test_a_table_of_another_place_or_source_is_no_part_of_era5(place):
+    other = WEATHER[["sun"]].assign(**place)
+    with pytest.raises(InputError, match="a reference is one product"):
+        read_reference([era5(WEATHER).assign(**dict.fromkeys(place, 7)), other])
+
+
+def by_day(rain):
+    """The total of each day, under the midnight that ends it."""
+    return rain.groupby(rain.index.ceil("D")).sum()
+
+
+def test_era5_lands_midnight_holds_the_rain_of_the_day_before():
+    found, truth = downloaded(DOWNLOADS / "land-00utc.csv")
+    assert by_day(found.rain)["2024-03-02"] == pytest.approx(3.68)
+    np.testing.assert_allclose(by_day(found.rain), by_day(truth.rain), atol=1e-6)
+    midnights = truth.index.hour == 0
+    np.testing.assert_allclose(found.air_temp[midnights], truth.air_temp[midnights], atol=1e-6)
+
+
+@pytest.mark.parametrize("step", ["h", "D"])
+@pytest.mark.parametrize(("kind", "days"), [("midnights", 6), ("midnights", 30), ("dates", 30)])
+@pytest.mark.parametrize("seed", [0, 1, 2])
+def test_the_weather_tells_midnights_from_daily_statistics(step, kind, days, seed):
+    weather = true_weather(days, seed)
+    dated = weather.resample("D", closed="right", label="left")
+    dated = dated.mean().assign(rain=dated.rain.sum())
+    table = era5(weather, land=True).at_time("00:00") if kind == "midnights" else era5(dated)
+    found, notes = on_station([table], weather if step == "h" else dated)
+    rain = by_day(found.rain) if step == "h" else found.rain
+    np.testing.assert_allclose(rain, dated.rain, atol=1e-3)
+    assert ("one hour of each day" in notes) == (kind == "midnights")

@@ -18,7 +18,7 @@ from gapfarm.durations import DAY_S, HOUR_S, format_duration
 from gapfarm.errors import InputError
 
 if TYPE_CHECKING:
-    from gapfarm.data.reference.products import Reference
+    from gapfarm.data.reference.products import Reference, Sampled
 
 _ZONES_H = range(-14, 15)
 _CHANGE_S = 3 * HOUR_S
@@ -30,6 +30,8 @@ _WRONG_CLOCK_S = 3 * HOUR_S
 """A model's weather may be an hour or two early. More than that is a clock."""
 _ENOUGH_TO_OVERRULE_S = 14 * DAY_S
 """Over a few days, one misplaced storm can look like a wrong clock."""
+_CLEARLY_BETTER = 1.5
+"""How many times better the weather must match, to overrule what a file states or suggests."""
 
 
 def with_reference(
@@ -44,7 +46,10 @@ def with_reference(
         raise InputError(f"it lacks the point that the model was fitted with ({alignment.point})")
     start = series.start + timedelta(seconds=alignment.shift_s)
     series = replace(series, start=start, utc_offset_s=station.utc_offset_s)
-    aligned = AlignedReference(series, reference.averaged, alignment)
+    averaged = reference.averaged
+    if reference.sampled and alignment.shift_s == _dated_shift_s(station) - DAY_S:
+        averaged = reference.sampled.averaged
+    aligned = AlignedReference(series, averaged, alignment)
     return replace(station, reference=aligned, notes=(*station.notes, *notes))
 
 
@@ -62,6 +67,8 @@ def _settled(reference: "Reference", record: Record) -> tuple[Alignment, list[st
     middle = list(points.values())[len(points) // 2]
     station = to_series(record, max(record.step_s, DAY_S if middle.step_s >= DAY_S else HOUR_S))
     shift_s, notes = _shift(middle, reference.averaged, station, record)
+    if reference.sampled and shift_s == _dated_shift_s(record):
+        shift_s, notes = _day_meant(middle, reference.sampled, station, shift_s)
     if len(points) == 1:
         return Alignment(next(iter(points)), shift_s), notes
     fits = {name: _match(s, reference.averaged, station, shift_s) for name, s in points.items()}
@@ -70,6 +77,26 @@ def _settled(reference: "Reference", record: Record) -> tuple[Alignment, list[st
     point = max(fits, key=fits.__getitem__)
     notes.append(f"reference: of its {len(fits)} points, the station follows {point} best")
     return Alignment(point, shift_s), notes
+
+
+def _dated_shift_s(record: Record) -> int:
+    """The shift of a daily reference in UTC, each of whose rows covers the day of its date."""
+    return -record.step_s if record.step_s >= DAY_S else record.utc_offset_s or 0
+
+
+def _day_meant(
+    series: Series, sampled: "Sampled", station: Series, dated_s: int
+) -> tuple[int, list[str]]:
+    """Whether ERA5's daily rows cover the day of their date, or end the day before it."""
+    fewest = station.steps(_ENOUGH_TO_OVERRULE_S)
+    dated = _match(series, frozenset(series.variables), station, dated_s, fewest)
+    ended = _match(series, sampled.averaged, station, dated_s - DAY_S, fewest)
+    is_clear = max(dated, ended) >= max(_CLEAR_MATCH, _CLEARLY_BETTER * min(dated, ended))
+    is_sampled = ended > dated if is_clear else sampled.is_likely
+    if not is_sampled:
+        return dated_s, []
+    note = "reference: it has one hour of each day, so its totals are of the day that ends then"
+    return dated_s - DAY_S, [note]
 
 
 def _shift(
@@ -94,7 +121,7 @@ def _shift(
     if stated_s is not None:
         fit = _match(series, averaged, station, shift_s, station.steps(_ENOUGH_TO_OVERRULE_S))
         wrong = fit >= _CLEAR_MATCH and abs(shift_s - stated_s) >= _WRONG_CLOCK_S
-        if not wrong or fit < 1.5 * _match(series, averaged, station, stated_s):
+        if not wrong or fit < _CLEARLY_BETTER * _match(series, averaged, station, stated_s):
             return stated_s, []
         cause = f"by their time zones the station's clock is {_ahead(stated_s)}, yet"
         return shift_s, [f"reference: {cause} the weather shows it {_ahead(shift_s)}; that is used"]

@@ -25,6 +25,11 @@ NAMES = frozenset({*_STANDARD, "u10", "v10", "u100", "v100", "ssrd", "strd", "tc
 """A table with such columns is ECMWF's."""
 
 
+def covers_step(name: str) -> bool:
+    """Whether a column is a total or a mean rate of the time before its stamp."""
+    return name in ACCUMULATED or name.startswith("avg_")
+
+
 def standard_columns(table: pd.DataFrame, step_s: int) -> pd.DataFrame:
     """`table` has a row every step, and its index is in seconds of UTC."""
     table = table.assign(

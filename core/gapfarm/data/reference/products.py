@@ -29,7 +29,7 @@ from gapfarm.data.variables import STANDARD
 from gapfarm.durations import DAY_S
 from gapfarm.errors import InputError, at
 
-_ECMWF, _POWER = "ERA5", "NASA POWER"
+_ECMWF, _POWER, _OTHER = "ERA5", "NASA POWER", "a table of another kind"
 _POWER_NAME = re.compile(r"T2M\w*|RH2M|W[SD]\d+M|PRECTOT\w*|ALLSKY_\w+")
 _PLACE = ("lat", "latitude", "lon", "longitude", "locationid")
 _NO_WEATHER = ("number", "expver", "step", "surface", "time", "unnamed0", "")
@@ -44,12 +44,27 @@ class Reference:
     """By their coordinates, at the product's own step. A stamp ends the step that it stands for."""
     averaged: frozenset[str]
     """As for `AlignedReference`."""
+    sampled: "Sampled | None" = None
+    """For ERA5 with one row a day, which can be read in a second way."""
+
+
+@dataclass(frozen=True)
+class Sampled:
+    """Hourly data of which one hour a day was downloaded. They look just like daily statistics.
+
+    In daily statistics, the row of 2 March covers 2 March. In ERA5-Land's row of 2 March 00:00, the
+    rain is that of 1 March, and the temperature is that of midnight.
+    """
+
+    averaged: frozenset[str]
+    is_likely: bool
+    """Whether to read them so, unless the station's weather says otherwise."""
 
 
 def read_reference(sources: Sequence[Path | pd.DataFrame]) -> Reference:
     """Several sources are parts of one product: other years, or other variables."""
     tables = [table for source in sources for table in _tables(source)]
-    products = sorted(set(map(_product, tables)))
+    products = _products(tables)
     if len(products) > 1:
         raise InputError(
             f"a reference is one product, and these are {' and '.join(products)}; "
@@ -67,13 +82,18 @@ def read_reference(sources: Sequence[Path | pd.DataFrame]) -> Reference:
         raise InputError("it holds no values; ERA5-Land has none over the sea")
     points = {point: series for point, series in points.items() if series.variables == fullest}
     first = next(iter(points.values()))
+    averaged = frozenset(n for n in fullest if ecmwf.covers_step(n) or _RADIATION.search(n))
+    if products != [_POWER] and first.step_s < DAY_S:
+        return Reference(points, averaged)
+    sampled = None
+    if products == [_ECMWF] and first.step_s == DAY_S:
+        # ERA5-Land's daily statistics have no totals, so users download the row of 00:00 for them.
+        has_totals = "rain" in fullest or not ecmwf.ACCUMULATED.isdisjoint(fullest)
+        sampled = Sampled(averaged, is_likely=has_totals or first.start.hour != 0)
     # POWER stamps each hour with its start, and every product stamps a day with its date.
-    if products == [_POWER] or first.step_s >= DAY_S:
-        step = timedelta(seconds=first.step_s)
-        points = {point: replace(each, start=each.start + step) for point, each in points.items()}
-        return Reference(points, frozenset(fullest))
-    averaged = (name for name in fullest if name in ecmwf.ACCUMULATED or _RADIATION.search(name))
-    return Reference(points, frozenset(averaged))
+    step = timedelta(seconds=first.step_s)
+    points = {point: replace(each, start=each.start + step) for point, each in points.items()}
+    return Reference(points, frozenset(fullest), sampled)
 
 
 def _tables(source: Path | pd.DataFrame) -> list[TextTable]:
@@ -83,6 +103,22 @@ def _tables(source: Path | pd.DataFrame) -> list[TextTable]:
         return read_gridded_tables(source)
 
 
+def _products(tables: list[TextTable]) -> list[str]:
+    """ERA5 comes as a file for each group of variables, and only the usual names are known here.
+
+    So a table of unknown names, such as soil moisture's, is ERA5's if it is for the same points.
+    """
+    products = {table: _product(table) for table in tables}
+    if {_ECMWF, _OTHER} <= set(products.values()):
+        points = {table: {point for point, _ in _points(table)} for table in tables}
+        known = set().union(*(points[table] for table in tables if products[table] == _ECMWF))
+        for table in tables:
+            is_placed = points[table] != {""} or table.find("valid_time")
+            if products[table] == _OTHER and is_placed and points[table] <= known:
+                products[table] = _ECMWF
+    return sorted(set(products.values()))
+
+
 def _product(table: TextTable) -> str:
     names, vendor = {field.name.strip() for field in table.fields}, recognise(table).name
     # In capitals, T2M alone is POWER's too.
@@ -90,7 +126,7 @@ def _product(table: TextTable) -> str:
         return _ECMWF
     if not vendor and any(map(_POWER_NAME.fullmatch, names)):
         return _POWER  # its NetCDF files lack the columns of dates that tell its CSV files
-    return vendor or "a table of another kind"
+    return vendor or _OTHER
 
 
 def _points(table: TextTable) -> Iterator[tuple[str, TextTable]]:
@@ -137,7 +173,9 @@ def _ecmwf_series(tables: list[TextTable]) -> Series:
     step_s = timing.usual_step(times)
     if step_s % timing.MONTH_S == 0:
         raise InputError("it holds monthly means; download the hourly data")
-    limits.check((times[-1] - times[0]) // step_s, limits.MAX_STEPS, "steps")
+    steps = (times[-1] - times[0]) // step_s
+    limits.check(steps, limits.MAX_STEPS, "steps")
+    limits.check_gaps(steps, *table.shape)
     table = table.reindex(np.arange(times[0], times[-1] + 1, step_s)).dropna(axis=1, how="all")
     table = ecmwf.standard_columns(table, step_s)
     return Series(
