@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 import numpy as np
 
 from gapfarm.arrays import Bools, Floats, Ints
-from gapfarm.data import timing, wind
+from gapfarm.data import limits, timing, wind
 from gapfarm.data.limits import MAX_STEPS
 from gapfarm.data.record import Record
 from gapfarm.data.series import Series
@@ -58,6 +58,8 @@ def to_series(record: Record, step_s: int) -> Series:
     """Every variable that has readings, with wind direction as `wind_sin` and `wind_cos`."""
     schedule = Schedule.of(record.times)
     grid = _grid_for(schedule, step_s)
+    rows_covered = len(record) * max(record.step_s // step_s, 1)
+    limits.check_gaps(grid.length, rows_covered, len(record.columns))
     units, columns = {}, []
     for name, unit, values in _usable(record):
         has_value = np.isfinite(values)

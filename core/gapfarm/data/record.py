@@ -276,7 +276,7 @@ class Record:
 
     def completed(self) -> "Record":
         """With a row of missing cells wherever a reading was due, but the file has no row."""
-        times = np.sort(np.r_[self.times, timing.absent(self.times)])
+        times = np.sort(np.r_[self.times, timing.absent(self.times, len(self.columns))])
         rows = np.searchsorted(times, self.times)
         summer_s = self._summer_s_at(times)
         summer_s[rows] = self.summer_s

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gapfarm.arrays import Bools, Floats, Ints
+from gapfarm.data import limits
 from gapfarm.durations import DAY_S, HOUR_S, MINUTE_S
 
 MONTH_S = 2_629_746
@@ -81,14 +82,15 @@ def usual_step(times: Ints) -> int:
     return int(steps[held_s >= 0.2 * held_s.max()].max())
 
 
-def absent(times: Ints) -> Ints:
-    """The times at which a reading was due, but the file has no row."""
+def absent(times: Ints, columns: int) -> Ints:
+    """The times at which a reading was due, but a file of so many columns has no row."""
     if len(rounds := _observers_rounds(times)):
         days = np.arange(times[0] // DAY_S, times[-1] // DAY_S + 1) * DAY_S
         due = np.setdiff1d(np.add.outer(days, rounds), times)
         return due[(times[0] < due) & (due < times[-1])]
     spacing, pace = np.diff(times), paces(times)[1:]
     counts = np.where(spacing > LATE * pace, np.rint(spacing / pace) - 1, 0).astype(np.int64)
+    limits.check_gaps(len(times) + int(counts.sum()), len(times), columns)
     before, steps = np.repeat(times[:-1], counts), np.repeat(pace, counts) * (ranks(counts) + 1)
     due, monthly = before + steps, np.repeat(pace, counts) % MONTH_S == 0
     due[monthly] = _months_later(before[monthly], steps[monthly] // MONTH_S)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from gapfarm.data import limits
 from gapfarm.data.features import Scaling
 from gapfarm.data.reference.aligned import Alignment
 from gapfarm.data.series import Series
@@ -24,11 +25,11 @@ from gapfarm.models.interface import Encoder
 from gapfarm.wording import argument
 
 FORMAT = 2
-MAX_BYTES = 2 * 2**30
 
 _ABOUT, _MODEL, _GRAPH = "bundle.json", "model.npz", "model.onnx"
 _RAIN = ("rain.npz", "rain-neighbours.npz")
 _MOST_RAIN_S, _MOST_RAIN_ROWS = 3 * 365 * DAY_S, 110_000
+_LONGEST_ABOUT_BYTES = 2**22
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, TypeError, ValueError)
 _LIBRARIES = ("gapfarm", "numpy", "scipy", "scikit-learn", "torch", "pypots", "onnxruntime")
 
@@ -158,10 +159,12 @@ class Bundle:
     def read(cls, path: Path) -> "Bundle":
         with at(path):
             try:
+                room = limits.room_to_unpack(path.stat().st_size, limits.MAX_OWN_PACKING)
+                room = min(room, limits.MAX_FILE_BYTES)
                 with zipfile.ZipFile(path) as archive:
-                    if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
-                        raise InputError(f"a bundle may hold at most {MAX_BYTES:,} bytes")
-                    about = json.loads(archive.read(_ABOUT))
+                    _check_room(room - limits.zip_size(archive), room)
+                    with archive.open(_ABOUT) as member:
+                        about = json.loads(member.read(_LONGEST_ABOUT_BYTES))
                     if about["format"] > FORMAT:
                         raise InputError("was written by a later gapfarm; upgrade this one")
                     names = archive.namelist()
@@ -169,6 +172,9 @@ class Bundle:
                         archive.read(n) if n in names else None for n in (_MODEL, _GRAPH)
                     )
                     rainy = {name: archive.read(name) for name in _RAIN if name in names}
+                # A graph fills without unpacking what was saved.
+                for packed in [*rainy.values(), *([saved] if saved and not graph else [])]:
+                    _check_room(limits.room_left(packed, room), room)
                 if about["format"] > 1 and about["sha256"] != _digests(_members(saved, graph)):
                     raise ValueError("its files are not those that were exported")
                 return cls(About.model_validate(about), saved, graph, rainy=rainy, path=path)
@@ -176,6 +182,11 @@ class Bundle:
                 raise InputError(error.strerror) from None
             except _DAMAGE:
                 raise InputError("is damaged, or not a bundle from gapfarm's `export`") from None
+
+
+def _check_room(left: int, room: int) -> None:
+    if left < 0:
+        raise InputError(f"unpacks to over {room:,} bytes, the limit for a bundle of this size")
 
 
 def _members(saved: bytes | None, graph: bytes | None) -> dict[str, bytes]:

@@ -5,6 +5,7 @@ import json
 import os
 import re
 from collections.abc import Iterator, Mapping
+from datetime import date
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -30,6 +31,9 @@ SHEET_ROWS = 2**20 - 1
 _BATCH_ROWS = 20_000
 _HARMLESS = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf)|[-.]+", re.IGNORECASE)
 """A number, or dashes where there is none."""
+_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_FIRST_SHEET_DAY = date(1900, 3, 1)
+"""Excel has no dates before 1900, and other programs count its first two months differently."""
 
 
 def format_of(path: Path, formats: tuple[str, ...] = FORMATS) -> str:
@@ -116,7 +120,7 @@ def _write_parquet(frame: "pd.DataFrame", about: Mapping[str, Any], path: Path) 
 
 def _write_workbook(frame: "pd.DataFrame", about: Mapping[str, Any], path: Path) -> None:
     from openpyxl import Workbook
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+    from openpyxl.cell.cell import WriteOnlyCell
 
     book = Workbook(write_only=True)
     sheet, about_sheet = book.create_sheet("data"), book.create_sheet("about")
@@ -124,7 +128,7 @@ def _write_workbook(frame: "pd.DataFrame", about: Mapping[str, Any], path: Path)
     def cell(value: Any) -> Any:
         if not isinstance(value, str):
             return value
-        text = ILLEGAL_CHARACTERS_RE.sub("\N{REPLACEMENT CHARACTER}", value)
+        text = _NOT_IN_XML.sub("\N{REPLACEMENT CHARACTER}", value)
         if not text.startswith(("=", "#")):
             return text
         written = WriteOnlyCell(sheet, text)  # the library took it for a formula or an error
@@ -134,9 +138,10 @@ def _write_workbook(frame: "pd.DataFrame", about: Mapping[str, Any], path: Path)
     sheet.freeze_panes = "B2"
     sheet.column_dimensions["A"].width = 25  # a date in a narrow column shows as ####
     sheet.append(list(map(cell, frame.columns)))
+    columns = [_with_sheet_dates(cells) for _, cells in frame.items()]
     for first in range(0, len(frame), 10_000):
-        part = frame.iloc[first : first + 10_000]
-        for row in zip(*(_sheet_values(cells) for _, cells in part.items()), strict=True):
+        parts = (_sheet_values(cells.iloc[first : first + 10_000]) for cells in columns)
+        for row in zip(*parts, strict=True):
             sheet.append(list(map(cell, row)))
     about_sheet.column_dimensions["A"].width = 30
     for entry in _flattened("", about):
@@ -144,12 +149,21 @@ def _write_workbook(frame: "pd.DataFrame", about: Mapping[str, Any], path: Path)
     book.save(path)
 
 
+def _with_sheet_dates(cells: "pd.Series") -> "pd.Series":
+    """A column of dates is written as text if it has a time zone, or starts too early."""
+    known = cells.dropna()
+    if known.empty or not isinstance(known.iloc[0], date):
+        return cells
+    first = known.min()
+    if getattr(first, "tzinfo", None) or first.toordinal() < _FIRST_SHEET_DAY.toordinal():
+        return cells.astype(str).where(cells.notna())
+    return cells
+
+
 def _sheet_values(cells: "pd.Series") -> list[Any]:
-    """A sheet has no time zones and no infinity, so those are written as text."""
+    """A sheet has no infinity, so that is written as text."""
     values = cells.astype(object)
-    if getattr(cells.dtype, "tz", None):
-        values = cells.astype(str).astype(object)
-    elif cells.dtype.kind == "f":
+    if cells.dtype.kind == "f":
         values = values.mask(cells.abs() == float("inf"), cells.astype(str))
     return values.where(cells.notna(), None).tolist()
 

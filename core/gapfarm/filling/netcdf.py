@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ import pandas as pd
 
 from gapfarm.data.reading.earlier_fills import OFFSET_COLUMN
 from gapfarm.data.record import Flag, Record
-from gapfarm.data.units import units_of
+from gapfarm.data.units import find_unit, units_of
 from gapfarm.data.variables import STANDARD
 from gapfarm.files import replacing
 from gapfarm.filling.carried import CarriedColumn
@@ -47,6 +48,9 @@ _UDUNITS = {
     "in": "inch",
 }
 """The units whose own names UDUNITS would not read as we mean them."""
+_SYMBOL = r"([Mkhcmun]?(W|J|V|A|S|Pa|Hz|mol|m|s|g)|K|h|min|%|ppm|[Vv]olts?)(\^?-?\d)?"
+_SI_UNIT = re.compile(rf"{_SYMBOL}([ /]{_SYMBOL})*")
+"""Spellings such as W/m^2 and umol m-2 s-1, which UDUNITS reads as they stand."""
 _FLAGS = ("observed", "filled", "rejected", "empty", "suspect", "shared")
 """A flag's number is its place here."""
 
@@ -138,15 +142,18 @@ def _add_filled(
     if column.conversion and unit[0].isdigit():  # UDUNITS takes 0.1degC for a tenth of a kelvin
         unit = units_of(name)[0].name
         band, readings = (column.in_standard_unit(each).round(9) for each in (band, readings))
-    unit = _UDUNITS.get(unit, unit) if column.conversion else unit
+    if column.conversion:
+        units = {"units": _UDUNITS.get(unit, unit)}
+    else:
+        units = _own_units(unit or ("unknown" if name in STANDARD else ""))
     variable = _add(
         dataset,
         name,
         band[:, 0],
         standard_name=_STANDARD_NAMES.get(name, "") if column.conversion else "",
         long_name=name,
-        units=unit or ("unknown" if name in STANDARD else ""),
         cell_methods=method,
+        **units,
     )
 
     def ancillary(suffix: str, values: Any, text: str, **attributes: Any) -> str:
@@ -164,7 +171,7 @@ def _add_filled(
         )
     ]
     for index, side in enumerate(("lower", "upper") if intervals else (), start=1):
-        names.append(ancillary(side, band[:, index], f"{side} 90% bound", units=unit))
+        names.append(ancillary(side, band[:, index], f"{side} 90% bound", **units))
     if column.faulty.any():
         names += [
             ancillary(
@@ -175,13 +182,12 @@ def _add_filled(
                 flag_values=np.array(list(Flag), dtype=np.int8),
                 flag_meanings=" ".join(flag.reason for flag in Flag),
             ),
-            ancillary("original", readings, "flagged readings", units=unit),
+            ancillary("original", readings, "flagged readings", **units),
         ]
     variable.ancillary_variables = " ".join(names)
 
 
 def _add_carried(dataset: Any, name: str, column: CarriedColumn) -> None:
-    """The logger's spelling of a unit may be none that CF knows, so it is not called `units`."""
     cells = column.typed()
     if cells.dtype.kind == "f":
         values = cells.to_numpy(float)
@@ -189,4 +195,20 @@ def _add_carried(dataset: Any, name: str, column: CarriedColumn) -> None:
         values = np.ma.masked_array(cells.to_numpy(np.int64, na_value=0), cells.isna())
     else:
         values = cells.astype("string").fillna("").to_numpy(object)
-    _add(dataset, name, values, long_name=column.source, original_units=column.unit)
+    _add(dataset, name, values, long_name=column.source, **_own_units(column.unit))
+
+
+def _own_units(spelling: str) -> dict[str, str]:
+    """The attributes for a unit as the logger spelt it, such as "Deg C" or "counts".
+
+    CF allows only what UDUNITS can read in `units`, so that is left empty where there is doubt.
+    """
+    plain = unicodedata.normalize("NFKC", spelling).replace("\N{GREEK SMALL LETTER MU}", "u")
+    known = find_unit(spelling)
+    if _SI_UNIT.fullmatch(plain):
+        units = plain
+    elif known and not known.name[0].isdigit():
+        units = _UDUNITS.get(known.name, known.name)
+    else:
+        units = ""
+    return {"units": units, "original_units": spelling}

@@ -60,6 +60,10 @@ def at_least(name: str, least: int) -> ParamRule:
     return lambda params: f"{name} must be {least} or more" if params[name] < least else None
 
 
+def at_most(name: str, most: int) -> ParamRule:
+    return lambda params: f"{name} must be {most:,} or less" if params[name] > most else None
+
+
 def equal(name: str, other: str) -> ParamRule:
     return lambda params: None if params[name] == params[other] else f"{name} must equal {other}"
 

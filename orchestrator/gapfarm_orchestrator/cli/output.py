@@ -1,4 +1,7 @@
-"""How commands print. Users' text stays text: never Rich markup, never a spreadsheet formula."""
+"""How commands print.
+
+Users' text stays text: never Rich markup, a terminal's control code or a spreadsheet formula.
+"""
 
 import json
 import sys
@@ -7,9 +10,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from gapfarm.wording import storable
+
 if TYPE_CHECKING:  # imported on use, so that `--help` is quick
     from rich.console import Console
     from rich.table import Table
+    from rich.text import Text
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 CsvOption = Annotated[bool, typer.Option("--csv", help="Print CSV.")]
@@ -23,9 +29,14 @@ def console(*, stderr: bool = False) -> "Console":
     """Standard output for answers, standard error for progress and notes."""
     from rich.console import Console
 
+    class PlainConsole(Console):
+        def render_str(self, text: str, **style: Any) -> "Text":
+            """Rich passes every string through here, a table's cells and headings too."""
+            return super().render_str(storable(text), **style)
+
     piped = not (sys.stderr if stderr else sys.stdout).isatty()
     width = _PIPED_WIDTH if piped else None
-    return Console(stderr=stderr, markup=False, highlight=False, emoji=False, width=width)
+    return PlainConsole(stderr=stderr, markup=False, highlight=False, emoji=False, width=width)
 
 
 def say(text: str) -> None:
@@ -62,7 +73,7 @@ def print_table(columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
         return
     padded = []
     for name, values in zip(columns, zip(*rows, strict=True), strict=True):
-        cells = [name, *(" ".join(_cell(value).split()) for value in values)]
+        cells = [" ".join(storable(_cell(value)).split()) for value in (name, *values)]
         pad, width = str.rjust if _has_numbers(values) else str.ljust, max(map(len, cells))
         padded.append([pad(cell, width) for cell in cells])
     print("\n".join("   ".join(line).rstrip() for line in zip(*padded, strict=True)))

@@ -16,6 +16,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, create_model
 from sqlalchemy import JSON, Connection, LargeBinary, Table, exc
 
+from gapfarm.data import limits
 from gapfarm.data.record import Record
 from gapfarm.data.series import Series
 from gapfarm.errors import InputError, at
@@ -51,6 +52,11 @@ _DAMAGE = (
     OverflowError,
 )
 _DAMAGED = "is damaged, or not from gapfarm's `archive`; ask for it again"
+_TOO_LARGE = (
+    f"an archive may unpack to {limits.MAX_OWN_PACKING} times its size and "
+    f"{MAX_BYTES // 2**30} GiB at most, and each of its parts to {MAX_MEMBER_BYTES // 2**20} MiB; "
+    "hand over the sweep as several smaller ones"
+)
 
 
 class About(Form):
@@ -106,7 +112,7 @@ def write_archive(connection: Connection, name: str, path: Path) -> None:
             sha256=hashes,
         )
         file.writestr(_ABOUT, about.model_dump_json(indent=2))
-        _check_size(file)
+        _check_size(file, MAX_BYTES)
 
 
 @contextmanager
@@ -115,7 +121,7 @@ def open_archive(path: Path) -> Iterator["Archive"]:
     with at(path):
         try:
             with zipfile.ZipFile(path) as file:
-                yield Archive(file)
+                yield Archive(file, path.stat().st_size)
         except OSError as error:
             raise InputError(error.strerror or _DAMAGED) from None
         except (*_DAMAGE, exc.IntegrityError, exc.DataError):
@@ -123,8 +129,10 @@ def open_archive(path: Path) -> Iterator["Archive"]:
 
 
 class Archive:
-    def __init__(self, file: zipfile.ZipFile) -> None:
-        _check_size(file)
+    def __init__(self, file: zipfile.ZipFile, size: int) -> None:
+        self._room = min(limits.room_to_unpack(size, limits.MAX_OWN_PACKING), MAX_BYTES)
+        self._largest_blob = limits.room_to_unpack(size, packing=1)  # They are stored as they are.
+        _check_size(file, self._room)
         self._file = file
         with file.open(_ABOUT) as member:
             about = json.loads(member.read(_LONGEST_LINE))
@@ -154,8 +162,13 @@ class Archive:
 
     def check(self) -> None:
         """Read all of it. A series that is not what its digest says would mislead other sweeps."""
+        room = self._room
         for table in TABLES:
             for row in self.rows(table):
+                # The archive holds a blob once, and the database for each row that names it.
+                room -= sum(len(cell) for cell in row.values() if isinstance(cell, bytes))
+                if room < 0:
+                    raise InputError(_TOO_LARGE)
                 if table is tables.series and not _is_named_truly(row["digest"], row["data"]):
                     raise InputError(_DAMAGED)
 
@@ -173,9 +186,11 @@ class Archive:
         return records, parts
 
     def _blob(self, digest: str) -> bytes:
-        data = self._checked(f"blobs/{digest}", digest)
-        if data.startswith(b"PK\3\4"):  # arrays, which are unpacked whole when they are used
-            _check_size(zipfile.ZipFile(io.BytesIO(data)))
+        if self._file.getinfo(name := f"blobs/{digest}").file_size > self._largest_blob:
+            raise InputError(_TOO_LARGE)
+        data = self._checked(name, digest)
+        if limits.room_left(data, self._room) < 0:  # Arrays are unpacked whole when they are used.
+            raise InputError(_TOO_LARGE)
         return data
 
     def _checked(self, name: str, digest: str) -> bytes:
@@ -190,13 +205,10 @@ def _member(table: Table) -> str:
     return f"tables/{table.name}.jsonl"
 
 
-def _check_size(file: zipfile.ZipFile) -> None:
-    sizes = [member.file_size for member in file.infolist()]
-    if sum(sizes) > MAX_BYTES or max(sizes, default=0) > MAX_MEMBER_BYTES:
-        raise InputError(
-            f"an archive may unpack to {MAX_BYTES // 2**30} GiB at most, and each of its parts to "
-            f"{MAX_MEMBER_BYTES // 2**20} MiB; hand over the sweep as several smaller ones"
-        )
+def _check_size(file: zipfile.ZipFile, room: int) -> None:
+    largest = max((member.file_size for member in file.infolist()), default=0)
+    if limits.zip_size(file) > room or largest > MAX_MEMBER_BYTES:
+        raise InputError(_TOO_LARGE)
 
 
 def _is_named_truly(digest: str, data: bytes) -> bool:

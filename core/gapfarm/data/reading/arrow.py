@@ -45,9 +45,7 @@ def read_parquet(content: bytes, room: int) -> TextTable:
     import pyarrow.parquet as pq
 
     stated = pq.read_metadata(pa.BufferReader(content))
-    limits.check(stated.num_rows, limits.MAX_ROWS, "rows")
-    limits.check(stated.num_columns, limits.MAX_COLUMNS, "columns")
-    limits.check(stated.num_rows * stated.num_columns, limits.MAX_CELLS, "cells")
+    limits.check_table(stated.num_rows, stated.num_columns, room)
     groups = map(stated.row_group, range(stated.num_row_groups))
     chunks = [group.column(index) for group in groups for index in range(stated.num_columns)]
     limits.check_unpacked(sum(chunk.total_uncompressed_size for chunk in chunks), room)

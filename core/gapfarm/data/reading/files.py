@@ -61,7 +61,7 @@ def read_gridded_tables(path: Path) -> list[TextTable]:
 
 
 def _contents(path: Path, *, only_one: bool) -> list[tuple[bytes, int]]:
-    """The file, or each that it packs, with the most bytes that it may unpack to."""
+    """The file, or each that it packs, with its share of the room that `limits` gives the file."""
     try:
         limits.check(path.stat().st_size, limits.MAX_FILE_BYTES, "bytes")
         content = path.read_bytes()
@@ -75,7 +75,7 @@ def _contents(path: Path, *, only_one: bool) -> list[tuple[bytes, int]]:
         contents = _from_zip(content, room, only_one)
     for each in contents:
         _refuse_by_kind(each)
-    return [(each, room) for each in contents]
+    return [(each, room // len(contents)) for each in contents]
 
 
 def _refuse_by_kind(content: bytes) -> None:
@@ -96,7 +96,7 @@ def _table(content: bytes, room: int, timed: bool) -> TextTable:
             return read_workbook(content, room, timed)
     if content.startswith((_GZIP, _ZIP)):
         raise InputError("the file is an archive inside an archive; unpack it first")
-    return read_text(content, timed)
+    return read_text(content, timed, room=room)
 
 
 @contextmanager
@@ -122,7 +122,7 @@ def _is_workbook(content: bytes) -> bool:
 def _from_gzip(content: bytes, room: int) -> bytes:
     """A gzip file does not state its size reliably, so it is measured before it is kept."""
     with _damaged("gzip file"), gzip.open(BytesIO(content)) as file:
-        limits.check_unpacked(file.seek(room + 1), room)
+        limits.check_unpacked(file.seek(min(room, limits.MAX_FILE_BYTES) + 1), room)
         file.seek(0)
         return file.read()
 
@@ -138,10 +138,9 @@ def _from_zip(content: bytes, room: int, only_one: bool) -> list[bytes]:
                 f"the zip archive holds {len(names)} files ({listed}); "
                 "unpack it, and name those that you want"
             )
-        sizes = {name: archive.getinfo(name).file_size for name in names}
-        limits.check_unpacked(sum(sizes.values()), room)
+        limits.check_unpacked(limits.zip_size(archive), room)
         contents = []
-        for name, size in sizes.items():
+        for name in names:
             with archive.open(name) as member:
-                contents.append(member.read(size))
+                contents.append(member.read(archive.getinfo(name).file_size))
         return contents

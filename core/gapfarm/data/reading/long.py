@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from gapfarm.arrays import Floats, Ints
 from gapfarm.data import limits
+from gapfarm.data.options import how_to_state
 from gapfarm.data.reading.names import bare, meaning
 from gapfarm.data.reading.numbers import is_marker, is_number
 from gapfarm.data.reading.stamps import Stamps
@@ -20,21 +21,34 @@ from gapfarm.data.reading.vocabulary import (
     VARIABLE_NAMES,
 )
 from gapfarm.data.units import find_unit
-from gapfarm.errors import InputError
+from gapfarm.errors import InputError, unknown
+from gapfarm.wording import storable
 
 
-def by_station(table: TextTable, stamps: Stamps) -> dict[str | None, tuple[TextTable, Stamps]]:
-    """Each station's rows, a column for each variable. The key is None where none is named."""
+def by_station(
+    table: TextTable, stamps: Stamps, wanted: str | None = None
+) -> dict[str | None, tuple[TextTable, Stamps]]:
+    """Each station's rows, a column for each variable. The key is None where none is named.
+
+    Of several stations, only the `wanted` one is given, if there is one.
+    """
     field = _station_field(table, stamps)
     if field is None:
         return {None: _widened(table, stamps)}
     table, groups = table.set_aside(field), _groups(_unified(field, fold))
     if len(groups.keys() - {""}) <= 1:  # some files name the station on the first row only
         return {max(groups) or None: _widened(table, stamps)}
-    return {
-        name or "unnamed": _widened(table.take(rows), stamps.take(rows))
-        for name, rows in groups.items()
-    }
+    groups = {storable(name) or "unnamed": rows for name, rows in groups.items()}
+    if wanted is not None:
+        if (name := {each.casefold(): each for each in groups}.get(wanted.casefold())) is None:
+            raise InputError(unknown("station", wanted, groups))
+        groups = {name: groups[name]}
+    if len(groups) > limits.MAX_STATIONS:
+        raise InputError(
+            f"there are {len(groups):,} stations, and at most {limits.MAX_STATIONS:,} are read at "
+            f"once; choose one with {how_to_state('station', next(iter(groups)))}"
+        )
+    return {name: _widened(table.take(rows), stamps.take(rows)) for name, rows in groups.items()}
 
 
 def _unified(field: Field, plain: Callable[[str], str]) -> Field:

@@ -22,6 +22,8 @@ from gapfarm.errors import InputError
 _STATION_LABELS = ("station_id", "station_name", "station", "site", "name")
 _REAL_CALENDARS = ("standard", "gregorian", "proleptic_gregorian")
 _PLACE = ("lat", "latitude", "lon", "longitude")
+_TEXT_BYTES = 64
+"""The least that a text takes in Python, even one that the file never wrote."""
 
 
 def read_netcdf(content: bytes, room: int) -> TextTable:
@@ -31,14 +33,15 @@ def read_netcdf(content: bytes, room: int) -> TextTable:
         time = _time_variable(dataset)
         labels = _station_labels(dataset, time, room)
         series = _series(dataset, time, labels)
-        rows = _checked_rows(series, room)
+        rows = max(variable.size for variable in series)
+        limits.check_table(rows, 1 + len(series), room)
         series = [variable for variable in series if variable.size == rows]
         columns = _time_column(time, rows)
         if labels is not None and (rows > time.size or _is_ragged(dataset)):
             columns["station"] = pa.array(_texts(labels)).take(
-                _station_of_rows(dataset, time, rows)
+                _station_of_rows(dataset, time, rows, room)
             )
-        words = _words(dataset, time) if rows == time.size else {}
+        words = _words(dataset, time, room) if rows == time.size else {}
         if rows == time.size and _attribute(dataset, "gapfarm"):
             columns, words = _own_clock(dataset, time, columns, words)
         return _table(columns, series, time, words)
@@ -48,7 +51,7 @@ def _own_clock(
     dataset: Any, time: Any, columns: dict[str, pa.Array], words: dict[str, pa.Array]
 ) -> tuple[dict[str, pa.Array], dict[str, pa.Array]]:
     """A filled file's clock and intervals, as its other formats have them."""
-    if OFFSET_COLUMN in dataset.variables:
+    if OFFSET_COLUMN in dataset.variables and dataset[OFFSET_COLUMN].shape == time.shape:
         offsets_s, which = np.unique(np.asarray(dataset[OFFSET_COLUMN][:]), return_inverse=True)
         zones = [str(timezone(timedelta(seconds=each))) for each in offsets_s.tolist()]
         words = words | {OFFSET_COLUMN: pa.array(zones).take(which)}
@@ -68,22 +71,15 @@ def read_netcdf_grid(content: bytes, room: int) -> TextTable:
         timed = _timed(dataset, time)
         axes = max(timed, key=lambda variable: (variable.size, variable.ndim)).dimensions
         series = [variable for variable in timed if variable.dimensions == axes]
-        columns = _time_column(time, _checked_rows(series, room))
+        limits.check_table(series[0].size, len(axes) + len(series), room)
+        columns = _time_column(time, series[0].size)
         names = [name for name in axes if name not in time.dimensions]
         places = np.indices([*(len(dataset.dimensions[name]) for name in names), time.size])
         for name, place in zip(names, places, strict=False):
-            known = dataset[name][:] if name in dataset.variables else np.arange(place.max() + 1)
+            has_values = name in dataset.variables and dataset[name].dimensions == (name,)
+            known = dataset[name][:] if has_values else np.arange(place.max() + 1)
             columns[name] = pa.array(np.asarray(known).tolist()).take(place.ravel())
         return _table(columns, series, time, {})
-
-
-def _checked_rows(series: list[Any], room: int) -> int:
-    rows = max(variable.size for variable in series)
-    limits.check(rows, limits.MAX_ROWS, "rows")
-    limits.check(len(series), limits.MAX_COLUMNS, "columns")
-    limits.check(rows * len(series), limits.MAX_CELLS, "cells")
-    limits.check_unpacked(sum(rows * v.dtype.itemsize for v in series), room)
-    return rows
 
 
 def _time_column(time: Any, rows: int) -> dict[str, pa.Array]:
@@ -93,7 +89,7 @@ def _time_column(time: Any, rows: int) -> dict[str, pa.Array]:
     return {"time" if local else "time (UTC)": stamps}
 
 
-def _words(dataset: Any, time: Any) -> dict[str, pa.Array]:
+def _words(dataset: Any, time: Any, room: int) -> dict[str, pa.Array]:
     """The variables of text, and the flags of a filled file as its other formats have them."""
     words: dict[str, pa.Array] = {}
     for name, variable in dataset.variables.items():
@@ -101,7 +97,7 @@ def _words(dataset: Any, time: Any) -> dict[str, pa.Array]:
             continue
         meanings = _attribute(variable, "flag_meanings").split()
         if variable.dtype is str:
-            limits.check(time.size * (len(words) + 1), limits.MAX_CELLS, "cells")
+            limits.check_unpacked(time.size * (len(words) + 1) * _TEXT_BYTES, room)
             words[name] = pa.array([text or None for text in variable[:]], pa.string())
         elif meanings and _attribute(dataset, "gapfarm"):
             codes = pa.array(np.atleast_1d(variable.flag_values))
@@ -159,7 +155,7 @@ def _station_labels(dataset: Any, time: Any, room: int) -> Any:
     found = [v for v in variables.values() if _attribute(v, "cf_role") == "timeseries_id"]
     found += [variables[name] for name in _STATION_LABELS if name in variables]
     labels = next((v for v in found if v.ndim and v.dimensions[0] != time.dimensions[0]), None)
-    limits.check_unpacked(0 if labels is None else labels.size, room)
+    limits.check_unpacked(0 if labels is None else labels.size * _TEXT_BYTES, room)
     return labels
 
 
@@ -218,17 +214,21 @@ def _is_ragged(dataset: Any) -> bool:
     return not names.isdisjoint({"instance_dimension", "sample_dimension"})
 
 
-def _station_of_rows(dataset: Any, time: Any, rows: int) -> Ints:
+def _station_of_rows(dataset: Any, time: Any, rows: int, room: int) -> Ints:
     for variable in dataset.variables.values():
-        if _attribute(variable, "instance_dimension"):
-            return np.asarray(variable[:], dtype=np.int64)
-        if _attribute(variable, "sample_dimension"):
+        is_index = _attribute(variable, "instance_dimension")
+        if is_index or _attribute(variable, "sample_dimension"):
+            limits.check_table(variable.size, 1, room)
+            if is_index:
+                return np.asarray(variable[:], dtype=np.int64)
             return np.searchsorted(np.cumsum(variable[:]), np.arange(rows), side="right")
     return np.arange(rows) // time.size
 
 
 def _described(field: Field, variable: Any) -> Field:
-    unit = _attribute(variable, "units")
+    is_ours = _attribute(variable.group(), "gapfarm")  # It keeps the logger's spelling of a unit.
+    unit = _attribute(variable, "original_units") if is_ours else ""
+    unit = unit or _attribute(variable, "units")
     description = _attribute(variable, "standard_name") or _attribute(variable, "long_name")
     extreme = re.search(r"time: (maximum|minimum)", _attribute(variable, "cell_methods"))
     if extreme:

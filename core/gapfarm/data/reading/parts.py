@@ -58,7 +58,7 @@ def read_parts(
     if np.isnan(stamps.wall_s).any():
         rows = np.flatnonzero(np.isfinite(stamps.wall_s))
         table, stamps = table.take(rows), stamps.take(rows)
-    stations = long.by_station(table, stamps)
+    stations = long.by_station(table, stamps, options.station)
     if options.station is not None and None not in stations:
         names = {str(name).casefold(): str(name) for name in stations}
         if (name := names.get(options.station.casefold())) is None:

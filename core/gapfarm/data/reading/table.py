@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from gapfarm.arrays import Bools, Ints
 from gapfarm.errors import InputError, unknown
+from gapfarm.wording import storable
 
 
 def fold(text: str) -> str:
@@ -76,6 +77,11 @@ class Field:
     """The column itself, where the file states types."""
     is_unpacked: bool = False
     """Whether it is only a part of one of the file's columns."""
+
+    def __post_init__(self) -> None:
+        # Names and units go on into messages, reports and databases.
+        object.__setattr__(self, "name", storable(self.name))
+        object.__setattr__(self, "unit", storable(self.unit))
 
     def take(self, rows: Ints) -> "Field":
         """The cells of these rows; row -1 gives an empty cell."""

@@ -54,14 +54,19 @@ def read_header(content: bytes, encoding: str) -> tuple[str, Layout]:
     return separator, find_layout([[cell.strip() for cell in row] for row in rows], timed=True)
 
 
-def read_text(content: bytes, timed: bool, encoding: str | None = None) -> TextTable:
+def read_text(
+    content: bytes, timed: bool, encoding: str | None = None, room: int | None = None
+) -> TextTable:
+    """`room` is that of the compressed file which held `content`, if one did."""
     encoding = encoding or encoding_of(content)
     line_ends = content.count(b"\n") or content.count(b"\r")
     limits.check(line_ends, limits.MAX_ROWS, "rows")
+    room = room or limits.room_to_unpack(len(content))
+    limits.check_cells(max(content.count(each.encode()) for each in _SEPARATORS), room)
     separator, rows = _split(_lines(content, encoding), timed)
     head = [[cell.strip() for cell in row] for row in islice(rows, HEAD_ROWS)]
     layout = find_layout(head, timed)
-    limits.check(line_ends * len(layout.names), limits.MAX_CELLS, "cells")
+    limits.check_table(line_ends, len(layout.names), room)
     if columns := _regular_columns(content, encoding, separator, layout, line_ends):
         return as_table(layout, head, columns, separator)
     half_written: list[Row] = []

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 from io import BytesIO
-from itertools import islice
+from itertools import islice, repeat
 from typing import Any
 
 from gapfarm.data import limits
@@ -14,20 +14,45 @@ from gapfarm.data.reading.names import time_role
 from gapfarm.data.reading.rows import collect
 from gapfarm.data.reading.table import TextTable
 
+_XML_COST = 10
+"""Parsed, XML takes many times the memory of as much CSV, so it gets a tenth of the file's room."""
+_USUAL_COLUMNS = 100
+"""Up to here, an empty cell that was formatted may head a column of remarks."""
+
 
 def read_workbook(content: bytes, room: int, timed: bool) -> TextTable:
     import openpyxl
 
     with zipfile.ZipFile(BytesIO(content)) as archive:
-        limits.check_unpacked(sum(member.file_size for member in archive.infolist()), room)
+        limits.check_unpacked(limits.zip_size(archive), room // _XML_COST)
     with closing(openpyxl.load_workbook(BytesIO(content), read_only=True, data_only=True)) as book:
-        return _best_sheet({sheet.title: _sheet_rows(sheet) for sheet in book.worksheets}, timed)
+        head_room = room // len(book.worksheets)  # The first rows of every sheet are read.
+        sheets = {sheet.title: _sheet_rows(sheet, head_room, room) for sheet in book.worksheets}
+        return _best_sheet(sheets, timed)
 
 
-def _sheet_rows(sheet: Any) -> Iterator[Row]:
+def _sheet_rows(sheet: Any, head_room: int, room: int) -> Iterator[Row]:
+    """Each row is as wide as the widest so far.
+
+    A sheet also lists empty cells that were only formatted, as far as column XFD and row 1,048,576.
+    Those far to the right of all values, or below them, are left out.
+    """
     sheet.reset_dimensions()  # Some programs state a wrong size.
-    for row in sheet.iter_rows(values_only=True):
-        yield ["" if cell is None else str(cell) for cell in row]
+    width = blank_rows = 0
+    for number, row in enumerate(sheet.iter_rows(values_only=True), start=1):
+        if row.count(None) == len(row):
+            limits.check(number, limits.MAX_ROWS, "rows")
+            blank_rows += 1
+            continue
+        if len(row) <= _USUAL_COLUMNS:
+            width = max(width, len(row))
+        elif row[width:].count(None) < len(row) - width:
+            width = max(place for place, cell in enumerate(row, start=1) if cell is not None)
+        limits.check_table(number, width, head_room if number <= HEAD_ROWS else room)
+        yield from repeat((), blank_rows)
+        blank_rows = 0
+        cells = ["" if cell is None else str(cell) for cell in row[:width]]
+        yield cells + [""] * (width - len(cells))
 
 
 def _best_sheet(sheets: dict[str, Iterator[Row]], timed: bool) -> TextTable:

@@ -4,7 +4,7 @@ from typing import Any
 
 from gapfarm.models.entry import Entry, ParamRule, on_use
 from gapfarm.models.interface import Params
-from gapfarm.models.rules import only, values_suit
+from gapfarm.models.rules import at_most, only, values_suit
 
 
 def _entry(name: str, module: str, params: Params, *rules: ParamRule, **fields: Any) -> Entry:
@@ -22,6 +22,7 @@ ENTRIES = (
         "EMB",
         "emb",
         {"imputations": 5, "ridge": 1e-6, "calendar": True},
+        at_most("imputations", 10_000),
         space={"imputations": (5, 20, 50), "ridge": (1e-6, 1e-3, 1e-2)},
         warm_up={"imputations": 1},
         gives_intervals=True,

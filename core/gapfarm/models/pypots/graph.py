@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gapfarm.errors import InputError
+from gapfarm.models.entry import MAX_WINDOW_STEPS
 from gapfarm.models.interface import Imputation, Inputs
 from gapfarm.models.pypots.blueprint import Blueprint, Samples
 
@@ -17,6 +19,14 @@ METADATA_KEY = "gapfarm"
 DRAWS = "draws"
 MEANS = "empirical_mean"
 """GRUD's input, and the only one that is taken over all the windows."""
+
+_DAMAGED = "the bundle is damaged: its ONNX graph {}; export it again"
+_NAMES_A_FILE = re.compile(rb"[\x00\x08]location")
+"""ONNX lets a tensor's numbers lie in another file, which ONNX Runtime would then read. The path
+always has the key "location", and protobuf writes a text's length just before it."""
+_MOST_DRAWS = 2**23
+_MOST_PADDING_STEPS = 1024
+"""A window is padded to a length that its network can halve several times."""
 
 
 def _latest_before(samples: Samples) -> NDArray[np.intp]:
@@ -65,16 +75,22 @@ class Feeding:
 
 class Graph:
     def __init__(self, graph: bytes) -> None:
+        if _NAMES_A_FILE.search(graph):
+            raise InputError(_DAMAGED.format("refers to another file"))
         try:
             self._session = open_session(graph)
-            about = json.loads(self._session.get_modelmeta().custom_metadata_map[METADATA_KEY])
         except Exception as error:  # ONNX Runtime's errors share no other class
             raise InputError(
                 f"ONNX Runtime cannot load the graph ({error}); "
                 "run pip install --upgrade onnxruntime, or export it again"
             ) from error
-        self._blueprint = Blueprint(**about["blueprint"])
-        self._feeding = Feeding(**about["feeding"])
+        try:
+            about = json.loads(self._session.get_modelmeta().custom_metadata_map[METADATA_KEY])
+            self._blueprint = Blueprint(**about["blueprint"])
+            self._feeding = Feeding(**about["feeding"])
+            _check_sizes(self._blueprint, self._feeding)
+        except (KeyError, RecursionError, TypeError, ValueError):
+            raise InputError(_DAMAGED.format("does not say how it is to be fed")) from None
 
     def impute(self, target: Inputs) -> Imputation:
         return self._blueprint.impute(target, self.predict)
@@ -104,6 +120,18 @@ class Graph:
             )
 
 
+def _check_sizes(blueprint: Blueprint, feeding: Feeding) -> None:
+    """These numbers size the arrays that a graph is fed, so none may be more than `export` sets."""
+    window, padded = blueprint.window_steps, blueprint.arguments["n_steps"]
+    if not (
+        1 <= window <= MAX_WINDOW_STEPS
+        and window <= padded <= 2 * window + _MOST_PADDING_STEPS
+        and (feeding.at_once or 1) * padded <= 3 * MAX_WINDOW_STEPS
+        and 0 <= feeding.draws <= _MOST_DRAWS
+    ):
+        raise InputError(_DAMAGED.format("asks for inputs of an impossible size"))
+
+
 def open_session(graph: bytes, *, simplified_to: str = "") -> Any:
     """A graph is simplified once, as it is exported, and only in ways that any processor runs."""
     # Its later releases would report each model, and an identifier of the machine, to Microsoft.
@@ -119,6 +147,7 @@ def open_session(graph: bytes, *, simplified_to: str = "") -> Any:
     # Each of these holds on to memory, for a speed that so small a network does not need.
     options.enable_cpu_mem_arena = options.enable_mem_pattern = options.enable_mem_reuse = False
     options.add_session_config_entry("session.disable_prepacking", "1")
+    options.add_session_config_entry("session.load_model_format", "ONNX")  # and not its own
     options.log_severity_level = 4  # What goes wrong is raised too.
     return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
 
