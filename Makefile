@@ -6,7 +6,7 @@ PROJECT := --editable '.[worker,chronos,dev]'
 JETSON := /etc/nv_tegra_release
 BIN := $(VENV)/bin
 
-.PHONY: install demo test test-gpu lint test-jetpack6 test-installs bench tutorial
+.PHONY: install demo test test-quick test-gpu lint test-jetpack6 test-installs bench tutorial
 .PHONY: rehearse-systemd rehearse-images rehearse-aarch64 rehearse-lowest
 
 install: $(VENV)/installed
@@ -29,6 +29,10 @@ demo: install
 # In the files' own order those long tests come first, and not as a tail on one core.
 test: install
 	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
+
+# tests/quick.py skips each test that asks for a server, a worker, torch or a browser.
+test-quick: install
+	$(BIN)/pytest -p tests.quick --numprocesses 2 --dist worksteal -rfE
 
 lint: install
 	$(BIN)/ruff check .

@@ -13,10 +13,13 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 import tomli_w
+from sqlalchemy import create_engine
 
+from gapfarm.settings import Settings
 from gapfarm.store import queries
 from gapfarm.store.database import Database
 from gapfarm.store.user_sql import read_only
+from gapfarm_orchestrator.api.sweep import Sweep
 from gapfarm_orchestrator.cli.app import main
 
 COMMAND = [sys.executable, "-m", "gapfarm_orchestrator"]
@@ -64,13 +67,35 @@ def start(*arguments, **options):
     return subprocess.Popen([*COMMAND, *map(str, arguments)], text=True, **options)
 
 
+_last_watched = {}
+
+
+def _watched():
+    """The environment's database, which stays open until a test asks for another.
+
+    A waiting test asks five times a second, and to connect costs far more than to answer.
+    """
+    settings = Settings.from_env()
+    if settings not in _last_watched:
+        if _last_watched:
+            _last_watched.popitem()[1].engine.dispose()
+        db = _last_watched[settings] = Database.open(settings)
+        if not db.is_sqlite:
+            db.engine = create_engine(db.url, pool_pre_ping=True)
+    return _last_watched[settings]
+
+
+def status(sweep="trial"):
+    return Sweep(_watched(), sweep).status()
+
+
 def results(sweep):
-    with Database.open().read() as connection:
+    with _watched().read() as connection:
         return queries.results(connection, sweep).dicts()
 
 
 def sql(query):
-    return read_only(Database.open(), query).dicts()
+    return read_only(_watched(), query).dicts()
 
 
 def weather(days=20, step="1h", seed=0, start="2024-03-01", front=0):

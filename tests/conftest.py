@@ -1,16 +1,23 @@
+import gc
 import os
+import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 # Before NumPy loads. Test processes share the cores, and idle BLAS threads spin.
 os.environ["OMP_NUM_THREADS"] = "1"
+# As the command does. Imports make many objects and little garbage.
+gc.set_threshold(100_000)
 
 from hypothesis import Phase, settings
 
+import gapfarm
 from gapfarm.models import catalogue
-from tests.farm import Farm
+from tests.farm import Farm, until
+from tests.servers import Postgres, SharedPostgres
 from tests.worker.boards import quiet_machine
 
 settings.register_profile(
@@ -62,10 +69,55 @@ def toys():
     catalogue._catalogue.cache_clear()
 
 
+@pytest.fixture(scope="session")
+def postgres():
+    with SharedPostgres() as server:
+        yield server
+
+
 @pytest.fixture
-def farm(toys, own_farm, tmp_path):
-    with Farm(tmp_path) as farm:
+def own_postgres():
+    """For a test that stops or crashes the server. `farm` then uses this one."""
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def farm(toys, own_farm, tmp_path, request):
+    which = "own_postgres" if "own_postgres" in request.fixturenames else "postgres"
+    with Farm(tmp_path, postgres=request.getfixturevalue(which)) as farm:
         yield farm
+
+
+@pytest.fixture(scope="session")
+def _kept_worker(tmp_path_factory, no_board):
+    """An embedded farm's worker, with the toy models, and that farm."""
+    farm = gapfarm.Farm(home=tmp_path_factory.mktemp("warm"))
+    settings = {name: value for name, value in os.environ.items() if "GAPFARM_" not in name}
+    settings |= {"GAPFARM_HOME": str(farm.settings.home), "GAPFARM_SYSFS_ROOT": str(no_board)}
+    settings["PYTHONPATH"] = f"{PLUGINS}{os.pathsep}{PLUGINS.parents[1]}"
+    with subprocess.Popen([sys.executable, "-m", "gapfarm_worker"], env=settings) as worker:
+        try:
+            until(farm.worker_statuses)
+            yield worker, farm
+        finally:
+            worker.kill()
+
+
+@pytest.fixture
+def warm_worker(_kept_worker, own_farm, monkeypatch):
+    """An empty embedded farm whose worker is already running, and keeps what it has imported.
+
+    For tests of what sweeps compute. Each would otherwise start a worker, and it import PyPOTS.
+    """
+    worker, farm = _kept_worker
+    assert worker.poll() is None, "an earlier test ended the shared worker"
+    monkeypatch.setenv("GAPFARM_HOME", str(farm.settings.home))
+    worker.send_signal(signal.SIGCONT)
+    yield
+    for status in farm.status():
+        farm.sweep(status.sweep).delete()
+    worker.send_signal(signal.SIGSTOP)  # An idle one looks for jobs ten times a second.
 
 
 @pytest.fixture

@@ -10,8 +10,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from unittest.mock import patch
 
-import gapfarm as library
-from tests.commands import COMMAND, gapfarm, results, sql
+from tests.commands import COMMAND, gapfarm, results, sql, status
 from tests.servers import Postgres, Redis
 from tests.worker.boards import quiet_machine
 
@@ -30,14 +29,15 @@ def until(condition, within_s=PATIENCE_S):
 
 
 class Farm(ExitStack):
-    """Within it, this process's environment names the farm."""
+    """Within it, this process's environment names the farm. Given no `postgres`, it starts one."""
 
-    def __init__(self, folder, lease_s=LEASE_S):
+    def __init__(self, folder, lease_s=LEASE_S, postgres=None):
         super().__init__()
-        self.folder, self.lease_s = folder, lease_s
+        self.folder, self.lease_s, self.postgres = folder, lease_s, postgres
 
     def __enter__(self):
-        self.postgres, self.redis = self.enter_context(Postgres()), self.enter_context(Redis())
+        self.postgres = self.postgres or self.enter_context(Postgres())
+        self.redis = self.enter_context(Redis())
         self.settings = {
             "GAPFARM_DATABASE_URL": self.postgres.new_database(),
             "GAPFARM_BROKER_URL": self.redis.url,
@@ -91,8 +91,7 @@ def finished(sweep="trial", within_s=PATIENCE_S, *, reruns=False):
 
     With `reruns`, jobs may have ended before, and each must have one success that stands.
     """
-    handle = library.Farm().sweep(sweep)
-    until(lambda: handle.status().state == "finished", within_s)
+    until(lambda: status(sweep).state == "finished", within_s)
     rows = results(sweep)
     results_are = "stands" if reruns else "outcome IN ('done', 'failed')"
     ends = sql(f"SELECT job_id FROM attempt_results WHERE {results_are}")

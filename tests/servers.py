@@ -55,7 +55,8 @@ class Server:
         self.password = secrets.token_hex(16)
         self.port = free_port()
         # Not under pytest's tmp_path, which the postgres user cannot enter.
-        self.folder = Path(tempfile.mkdtemp(prefix=f"gapfarm-{program}-"))
+        self._temporary = tempfile.TemporaryDirectory(prefix=f"gapfarm-{program}-")
+        self.folder = Path(self._temporary.name)
         self.log = self.folder / "server.log"
         self.process = None
 
@@ -64,8 +65,8 @@ class Server:
         return self
 
     def __exit__(self, *_):
-        self.kill()
-        shutil.rmtree(self.folder)
+        self._end(self.kill_signal)
+        self._temporary.cleanup()
 
     def start(self):
         """Returns once the server answers."""
@@ -78,7 +79,7 @@ class Server:
         deadline = time.monotonic() + PATIENCE_S
         while not self.answers():
             if self.process.poll() is not None or time.monotonic() > deadline:
-                self.kill()
+                self._end(self.kill_signal)
                 raise RuntimeError(f"{self.program} did not start:\n{self.log.read_text()}")
             time.sleep(0.02)
 
@@ -161,6 +162,20 @@ class Postgres(Server):
 
     def _url(self, database):
         return f"postgresql://postgres:{self.password}@{LOOPBACK}:{self.port}/{database}"
+
+
+class SharedPostgres(Postgres):
+    """One server for many tests, each with a database of its own. So none may stop it."""
+
+    def __init__(self):
+        super().__init__(
+            "autovacuum=off"
+        )  # It would go on visiting every finished test's database.
+
+    def stop(self):
+        pytest.fail("other tests use this server: take the fixture `own_postgres` too")
+
+    kill = stop
 
 
 class Relay:

@@ -62,6 +62,7 @@ NOTEBOOK = """
 """
 
 
+@pytest.mark.slow
 def test_a_notebook_runs_ranks_reports_and_fills_in_silence(ridge, tmp_path):
     said = subprocess.run([sys.executable, "-c", textwrap.dedent(NOTEBOOK)], capture_output=True)
     assert (said.stderr.decode(), said.stdout.decode(), said.returncode) == ("", "", 0)
@@ -78,14 +79,16 @@ def test_a_notebook_runs_ranks_reports_and_fills_in_silence(ridge, tmp_path):
     assert not (tmp_path / "home").exists(), "the environment's farm was not the one named"
 
 
-def test_a_farm_named_in_python_ignores_the_environment_and_leaves_it_alone(ridge, monkeypatch):
+def test_a_farm_named_in_python_ignores_the_environment_and_leaves_it_alone(
+    ridge, postgres, monkeypatch
+):
     theirs = {
         "CELERY_BROKER_URL": "memory://another-program/",
         "CELERY_CONFIG_MODULE": "another_program.settings",
         "CELERY_LOADER": "another_program.loader",
         "CELERY_RESULT_BACKEND": "another-program://",
     }
-    with Farm(ridge.parent) as servers:
+    with Farm(ridge.parent, postgres=postgres) as servers:
         urls = [os.environ.pop(f"GAPFARM_{name}_URL") for name in ("DATABASE", "BROKER")]
         os.environ.update(theirs)
         farm = gapfarm.Farm(database_url=urls[0], broker_url=urls[1])

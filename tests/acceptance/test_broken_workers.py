@@ -8,7 +8,7 @@ import pytest
 import gapfarm as library
 from gapfarm.store.tables import jobs
 from gapfarm_orchestrator.sweeps.submission import Submission
-from tests.commands import QUICK_GAPS, gapfarm, refusal, results, write_sweep
+from tests.commands import QUICK_GAPS, gapfarm, refusal, results, status, write_sweep
 from tests.farm import attempts, finished, running, until
 from tests.worker.boards import orin_nano
 
@@ -19,10 +19,6 @@ def submit(folder, **keys):
 
 def faults():
     return {each["name"]: each["fault"] for each in gapfarm("workers", "--json").json}
-
-
-def status():
-    return library.Farm().sweep("trial").status()
 
 
 def test_a_worker_takes_no_job_of_a_plug_in_or_revision_that_it_lacks(farm, tmp_path):

@@ -10,6 +10,8 @@ import pytest
 from tests.commands import COMMAND, QUICK_GAPS, gapfarm, results, sql, weather, write_sweep
 from tests.reanalysis import true_weather
 
+pytestmark = pytest.mark.usefixtures("warm_worker")
+
 
 @pytest.mark.skipif(not Path("/usr/bin/time").exists(), reason="GNU time is not installed")
 def test_the_memory_is_the_real_commands_with_its_neighbour_and_reference(tmp_path, monkeypatch):

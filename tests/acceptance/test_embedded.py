@@ -16,7 +16,9 @@ pytestmark = pytest.mark.usefixtures("toys")
 MODELS = ["Lerp", "TRMF", "DLinear", "StationFill", "EMB"]
 
 
-def test_a_farm_of_two_workers_gives_the_errors_of_the_embedded_one(tmp_path):
+def test_a_farm_of_two_workers_gives_the_errors_of_the_embedded_one(
+    warm_worker, postgres, tmp_path
+):
     stations = {"hill": weather(), "port": weather(step="10min", seed=1, days=12)}
     path = write_sweep(tmp_path, stations, preset="edge46", models=MODELS, epochs=2)
     assert "10 of 10 jobs done\n\nRecommended: StationFill" in gapfarm("run", path).out
@@ -30,7 +32,7 @@ def test_a_farm_of_two_workers_gives_the_errors_of_the_embedded_one(tmp_path):
         embedded[["job_id", "hidden_cells"]].values
     )
 
-    with Farm(tmp_path) as farm:
+    with Farm(tmp_path, postgres=postgres) as farm:
         farm.workers("one", "two", torch=True)
         gapfarm("run", path)
         remote = library.results("trial")
@@ -43,7 +45,7 @@ def test_a_farm_of_two_workers_gives_the_errors_of_the_embedded_one(tmp_path):
     )
 
 
-def test_each_failure_is_a_row_with_its_cause_and_the_sweep_goes_on(tmp_path):
+def test_each_failure_is_a_row_with_its_cause_and_the_sweep_goes_on(warm_worker, tmp_path):
     keys = {
         "models": ["Crasher", "Hog", "Raiser", "Sleeper", "Zero"],
         "gaps": QUICK_GAPS,

@@ -14,6 +14,8 @@ from gapfarm.store.sweeps import find_sweep
 from tests.commands import gapfarm, results, weather, write_sweep
 from tests.core.models.records import small
 
+pytestmark = pytest.mark.usefixtures("warm_worker")
+
 VARIABLES = ["air_temp", "rel_humidity"]
 TARGET = "port"
 GAPS = {"pattern": "faults", "rate": 0.25}

@@ -6,7 +6,7 @@ import pytest
 
 from tests.commands import QUICK_GAPS, gapfarm, results, sql, weather, write_sweep
 
-pytestmark = pytest.mark.usefixtures("toys")
+pytestmark = pytest.mark.usefixtures("toys", "warm_worker")
 
 VARIABLES = ["air_temp", "rel_humidity"]
 NETWORK = {"hill": weather(40), "port": weather(40, seed=1) * 0.9, "town": weather(40, seed=2)}

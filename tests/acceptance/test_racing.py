@@ -4,7 +4,9 @@ from tests.commands import QUICK_GAPS, gapfarm, results, weather, write_sweep
 from tests.farm import finished
 
 
-def test_a_race_drops_the_hopeless_keeps_a_slow_starter_and_ranks_full_runs_only(toys, tmp_path):
+def test_a_race_drops_the_hopeless_keeps_a_slow_starter_and_ranks_full_runs_only(
+    toys, warm_worker, tmp_path
+):
     stations = {"hill": weather(), "port": weather(seed=1)}
     keys = {"models": ["learners", "Raiser"], "gaps": QUICK_GAPS, "repeats": 3}
     race = {"max_time": "2s", "price": 0.2}

@@ -66,6 +66,7 @@ def test_redis_silently_cut_off(farm, tmp_path):
         assert_each_ran_once(3)
 
 
+@pytest.mark.usefixtures("own_postgres")
 @pytest.mark.parametrize("down_s", [0, 2 * LEASE_S], ids=["restarted", "down past a lease"])
 def test_postgresql_crashing_lets_no_idle_worker_steal_a_healthy_job(farm, tmp_path, down_s):
     farm.workers("one", "two")
@@ -77,6 +78,7 @@ def test_postgresql_crashing_lets_no_idle_worker_steal_a_healthy_job(farm, tmp_p
     assert_each_ran_once(1)
 
 
+@pytest.mark.usefixtures("own_postgres")
 def test_a_result_waits_for_the_database_to_come_back(farm, tmp_path):
     farm.workers("one")
     submit(tmp_path, seconds=1.0, repeats=2)

@@ -9,7 +9,7 @@ import pytest
 import gapfarm as library
 from gapfarm_orchestrator.planning import planner
 from gapfarm_orchestrator.sweeps.submission import Submission
-from tests.commands import QUICK_GAPS, gapfarm, refusal, results, sql, weather, write_sweep
+from tests.commands import QUICK_GAPS, gapfarm, refusal, results, sql, status, weather, write_sweep
 from tests.farm import attempts, finished, running, until
 
 
@@ -27,10 +27,6 @@ def submit(folder, *options, stations=None, **keys):
 
 def sleeper(seconds):
     return {"models": "Sleeper", "params": {"Sleeper": {"seconds": seconds}}}
-
-
-def status(sweep="trial"):
-    return library.Farm().sweep(sweep).status()
 
 
 def test_a_name_that_another_holds_is_refused_unless_it_is_taken_over(farm, desks, monkeypatch):

@@ -12,7 +12,9 @@ from tests.commands import gapfarm, sql, weather, write_sweep
 VARIABLES = ["air_temp", "wind_speed", "rain"]
 
 
-def test_a_sweep_scores_what_fill_gives_by_default_and_mae_stays_on_the_closest(tmp_path):
+def test_a_sweep_scores_what_fill_gives_by_default_and_mae_stays_on_the_closest(
+    warm_worker, tmp_path
+):
     truth, generator = weather(40), np.random.default_rng(0)
     truth["rain"] = (generator.exponential(2, 960) * (generator.random(960) < 0.1)).round(1)
     truth = truth[VARIABLES]

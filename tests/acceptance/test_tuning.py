@@ -16,8 +16,8 @@ VARIABLES = ["air_temp", "rel_humidity"]
 
 
 @pytest.fixture(scope="module")
-def one_worker(toys, tmp_path_factory):
-    with Farm(tmp_path_factory.mktemp("farm"), lease_s=20) as farm:
+def one_worker(toys, postgres, tmp_path_factory):
+    with Farm(tmp_path_factory.mktemp("farm"), lease_s=20, postgres=postgres) as farm:
         farm.workers("one", torch=True)
         yield farm
 
@@ -86,9 +86,9 @@ def test_the_truth_of_no_repeats_test_cells_changes_a_trial_of_their_shared_sear
     assert other["params"] == best["params"] and other["mae"] != best["mae"]
 
 
-def test_three_workers_and_a_killed_planner_give_one_workers_trials(tune, tmp_path):
+def test_three_workers_and_a_killed_planner_give_one_workers_trials(tune, postgres, tmp_path):
     alone = tune(preset="edge46", repeats=2, params={"Dial": {"seconds": 0.3}})
-    with Farm(tmp_path, lease_s=20) as farm:
+    with Farm(tmp_path, lease_s=20, postgres=postgres) as farm:
         farm.worker("a", torch=True)  # for the masks
         farm.workers("b", "c")
         planner = farm.serve()

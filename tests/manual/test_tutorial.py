@@ -17,6 +17,7 @@ def words(text):
     return re.sub(r"[-─]*[\d─][\d.─]*( m?s\b)?", "", text).split()
 
 
+@pytest.mark.slow
 def test_the_tutorial_prints_what_it_shows_and_fills_the_file(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for block, printed in follow().items():

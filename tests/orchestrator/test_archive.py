@@ -5,18 +5,20 @@ import json
 import zipfile
 from dataclasses import asdict, replace
 
+import numpy as np
 import pytest
 import tomli
 from sqlalchemy import func, select
 
 import gapfarm as library
+from gapfarm.arrays import pack
 from gapfarm.data.series import Series
 from gapfarm.errors import InputError
 from gapfarm.store import tables
 from gapfarm.store.contents import TABLES
 from gapfarm_orchestrator.sweeps import archive
 from tests.commands import gapfarm, refusal
-from tests.core.store.conftest import db, postgres  # noqa: F401
+from tests.core.store.conftest import db  # noqa: F401
 from tests.core.store.rows import add_job
 from tests.mcdm.sweeps import FACTS, MadeSweep
 
@@ -60,7 +62,7 @@ def rewritten(file, path, change, *, sealed=True):
     change(members, about)
     if sealed:
         about["sha256"] = {n: hashlib.sha256(members[n]).hexdigest() for n in about["sha256"]}
-    with zipfile.ZipFile(path, "w") as new:
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as new:
         for name, data in (members | {"archive.json": json.dumps(about)}).items():
             new.writestr(name, data)
     return path
@@ -191,3 +193,15 @@ def test_a_column_that_is_newer_than_the_archive_takes_its_default(file, tmp_pat
 
     older = rewritten(file, tmp_path / "older.zip", without_remeasures)
     assert library.Farm().import_sweep(older).rank().recommended == "Net"
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_a_small_archive_of_a_great_many_zeros_is_refused(file, tmp_path, monkeypatch, packed):
+    monkeypatch.setattr("gapfarm.data.limits.ALWAYS_UNPACKED_BYTES", 2**20)
+    zeros = pack(np.zeros(file.stat().st_size * 20)) if packed else bytes(2**23)
+
+    def add_zeros(members, about):
+        members[f"blobs/{hashlib.sha256(zeros).hexdigest()}"] = zeros
+        last_row("artifacts", data=hashlib.sha256(zeros).hexdigest())(members, about)
+
+    assert "may unpack to" in refusal("import", rewritten(file, tmp_path / "zeros.zip", add_zeros))

@@ -82,7 +82,7 @@ def test_a_mistake_is_named_and_nothing_is_written(hill, options, message):
     assert not hill.with_name("out.csv").exists()
 
 
-def test_a_sweeps_pick_fills_with_the_parameters_that_it_tuned(hill, tmp_path):
+def test_a_sweeps_pick_fills_with_the_parameters_that_it_tuned(warm_worker, hill, tmp_path):
     tune = {"trials": 3, "space": {"DLinear": {"epochs": [20, 30], "learning_rate": [0.01]}}}
     gapfarm(
         "run", write_sweep(tmp_path, {"port": weather()}, models="DLinear", epochs=1, tune=tune)

@@ -71,7 +71,7 @@ def test_a_bundle_remembers_the_clock_that_a_day_could_not_show(place):
         gapfarm.fill(day, bundle="hill.zip")
 
 
-def test_a_sweep_gives_its_models_the_reference_and_never_scores_it(place, tmp_path):
+def test_a_sweep_gives_its_models_the_reference_and_never_scores_it(warm_worker, place, tmp_path):
     models = ["NeighbourRegression", "TimeOfDayMean"]
     keys = {"models": models, "variables": ["air_temp"], "reference": "era5*.csv"}
     command("run", write_sweep(tmp_path, {"hill": pd.read_csv("hill.csv", index_col=0)}, **keys))

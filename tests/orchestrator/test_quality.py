@@ -109,7 +109,9 @@ def test_a_sweep_neither_trains_nor_scores_on_faulty_readings(stations, tmp_path
     assert unseen(models="Lerp", marks=[{"start": "2024-03-21", "mark": "good"}]) == [SPIKE]
 
 
-def test_a_sweep_is_filled_under_its_own_marks_though_their_file_is_gone(stations, tmp_path):
+def test_a_sweep_is_filled_under_its_own_marks_though_their_file_is_gone(
+    warm_worker, stations, tmp_path
+):
     (tmp_path / "marks.csv").write_text("end,variable,mark,station\n2024-03-01,air_temp,bad,east\n")
     keys = {"models": "Lerp", "gaps": QUICK_GAPS, "marks": "marks.csv", "skip_checks": "spike"}
     gapfarm("run", write_sweep(tmp_path, stations, **keys))

@@ -17,7 +17,9 @@ def test_the_format_of_this_release_has_its_sample():
 
 
 @pytest.mark.parametrize("sample", sorted(HERE.glob("archive-*")), ids=lambda path: path.name)
-def test_a_stored_archive_keeps_its_results_and_runs_again_to_the_same_errors(sample, tmp_path):
+def test_a_stored_archive_keeps_its_results_and_runs_again_to_the_same_errors(
+    warm_worker, sample, tmp_path
+):
     gapfarm("import", sample / "coast.zip")
     expected = pd.read_csv(sample / "results.csv")
     found = library.results("coast")

@@ -24,24 +24,22 @@ import pytest
 
 from gapfarm.jobs import parse_job
 from tests.commands import gapfarm, sql
-from tests.servers import Postgres, Redis
+from tests.servers import Redis
 
 SAMPLE = Path(__file__).with_name("schema-0001")
 ANSWERS = json.loads(gzip.decompress((SAMPLE / "postgresql.json.gz").read_bytes()))
 WITHDRAWN = ANSWERS.pop("withdrawn")
 
 
-@pytest.fixture(scope="module")
-def postgres():
-    """With a role that is no superuser, as on a farm."""
-    with Postgres() as server:
-        with psycopg.connect(server.url, autocommit=True) as connection:
-            connection.execute(f"CREATE ROLE farmer LOGIN PASSWORD '{server.password}'")
-        yield server
+@pytest.fixture(scope="session")
+def farmer(postgres):
+    """A role that is no superuser, as on a farm."""
+    with psycopg.connect(postgres.url, autocommit=True) as connection:
+        connection.execute(f"CREATE ROLE farmer LOGIN PASSWORD '{postgres.password}'")
 
 
 @pytest.fixture(autouse=True)
-def migrated(postgres, own_farm, monkeypatch):
+def migrated(postgres, farmer, own_farm, monkeypatch):
     url = postgres.new_database()
     with psycopg.connect(url) as connection:
         connection.execute(f"ALTER DATABASE {connection.info.dbname} OWNER TO farmer")

@@ -16,7 +16,7 @@ from gapfarm_worker.execution.runner import JobRunner
 from gapfarm_worker.hardware.gpu import Gpu
 from gapfarm_worker.measurement.reference import reference_run
 from tests.commands import refusal, write_sweep
-from tests.servers import Postgres, Redis
+from tests.servers import Redis
 from tests.worker.boards import agx_orin, following_the_load, orin_nano, rebuilt, write
 
 
@@ -141,9 +141,9 @@ def test_each_fault_of_a_board_comes_with_advice(doctor, nano, fake_gpu, monkeyp
     assert not failed
 
 
-def test_a_farm_is_checked_and_its_passwords_stay_secret(doctor, monkeypatch):
-    with Postgres() as postgres, Redis() as redis:
-        monkeypatch.setenv("GAPFARM_DATABASE_URL", postgres.url)
+def test_a_farm_is_checked_and_its_passwords_stay_secret(doctor, postgres, monkeypatch):
+    with Redis() as redis:
+        monkeypatch.setenv("GAPFARM_DATABASE_URL", postgres.new_database())
         monkeypatch.setenv("GAPFARM_BROKER_URL", redis.url)
         with Database.open().write() as connection:
             assert not failures(doctor, "--device=cpu")

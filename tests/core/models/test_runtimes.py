@@ -83,6 +83,7 @@ assert not {"accelerate", "chronos", "tensorflow", "torchvision"} & set(sys.modu
 """
 
 
+@pytest.mark.slow
 def test_preloading_is_silent_and_complete_without_cuda_a_home_or_stray_libraries(
     tmp_path, tmp_path_factory
 ):

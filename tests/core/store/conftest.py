@@ -3,13 +3,6 @@
 import pytest
 
 from gapfarm.store.database import Database
-from tests.servers import Postgres
-
-
-@pytest.fixture(scope="module")
-def postgres():
-    with Postgres() as server:
-        yield server
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

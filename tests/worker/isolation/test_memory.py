@@ -34,6 +34,7 @@ def two_threads(toys, tmp_path_factory):
             yield runner
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "params"), [("Zero", {}), ("Hog", {"mb": 60}), ("SAITS", {"epochs": 2})]
 )

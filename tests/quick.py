@@ -1,0 +1,50 @@
+"""The plug-in behind `make test-quick`, which runs what needs no server, torch or browser.
+
+Nobody keeps a list of those tests. Python tells an audit hook of every import and of every program
+that it starts, and a test is skipped at the moment when it, or a fixture of its, asks for something
+slow. What a test's own subprocess does is out of the hook's sight. So such a test is marked `slow`
+by hand, and one that should have been fails here, since its subprocess cannot import torch.
+"""
+
+import os
+import re
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pytest
+
+SLOW_MODULES = {"torch", "playwright"}
+SLOW_PROGRAMS = re.compile(
+    r"\b(initdb|redis-server|gapfarm_worker|-m venv"
+    r"|gapfarm_orchestrator(\.sweeps\.run| (run|serve|ui|worker)))\b"
+)
+
+
+def skip_if_slow(event, arguments):
+    if event == "import" and arguments[0] in SLOW_MODULES:
+        pytest.skip(f"needs {arguments[0]}", allow_module_level=True)
+    if event == "subprocess.Popen":
+        command = " ".join(map(str, arguments[1]))
+        if found := SLOW_PROGRAMS.search(command):
+            pytest.skip(f"starts {found[0]}")
+
+
+def pytest_configure(config):
+    sys.addaudithook(skip_if_slow)
+    config.add_cleanup((folder := TemporaryDirectory()).cleanup)
+    config.no_torch = Path(folder.name)
+    (config.no_torch / "torch.py").write_text(
+        'raise SystemExit("this test needs torch, so mark it with @pytest.mark.slow")'
+    )
+
+
+def pytest_collection_finish(session):
+    """Only now, or pytest's own processes would find that torch too."""
+    paths = [str(session.config.no_torch), os.environ.get("PYTHONPATH")]
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow"):
+        pytest.skip("is marked slow")
