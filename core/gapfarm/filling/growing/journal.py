@@ -75,6 +75,10 @@ class State:
     """For each column that a model sees, the most that the recent weeks have ever held."""
     format: int = FORMAT
 
+    def __post_init__(self) -> None:
+        self.training: Training | None = None
+        """The weeks that a model learns from. They are stored beside the fields."""
+
 
 _STATE_JSON = TypeAdapter(State)
 
@@ -103,7 +107,7 @@ class Journal:
                 "let it end, or stop it"
             ) from None
 
-    def recover(self) -> tuple[State, Training | None]:
+    def recover(self) -> State:
         """Finish the latest run's writing. With no state that fits the output, start afresh."""
         try:
             with zipfile.ZipFile(self.path) as archive:
@@ -117,10 +121,11 @@ class Journal:
             state = _STATE_JSON.validate_python(_upgraded(stored))
             if state.end and state.end.belongs_to(self.output):
                 state.end.write_to(self.output)
-                return state, Training(series, neighbours) if series else None
+                state.training = Training(series, neighbours) if series else None
+                return state
         except (FileNotFoundError, *_DAMAGE):
             pass
-        return State(), None
+        return State()
 
     def begin(self, content: str) -> None:
         """Write the output whole. Until the first commit, it is as any other filled file."""
@@ -128,9 +133,9 @@ class Journal:
         with replacing(self.output) as draft:
             draft.write_bytes(content.encode())
 
-    def commit(self, state: State, training: Training | None) -> None:
+    def commit(self, state: State) -> None:
         assert state.end is not None
-        state.format = FORMAT
+        state.format, training = FORMAT, state.training
         with (
             replacing(self.path) as draft,
             zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,

@@ -5,15 +5,21 @@ fill gives way to a reading, and to nothing else; each such change is a revision
 """
 
 import csv
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
 
+from gapfarm.arrays import Bools, Floats
+from gapfarm.data.record import Record
+from gapfarm.durations import DAY_S
 from gapfarm.files import as_text, replacing
 from gapfarm.filling.columns import PROVISIONAL
-from gapfarm.filling.growing.rows import Layout, Rows, as_csv
+from gapfarm.filling.formats import Table, csv_cells
+from gapfarm.filling.growing.rows import Layout, Rows, as_csv, rows_from
 
 _REVISIONS_HEADER = ("timestamp", "variable", "fill", "reading", "flag")
 
@@ -43,46 +49,91 @@ class Cells:
         return row[0], self.name, was[self.value] if was else "", reading, row[self.flag]
 
 
-@dataclass
-class Merger:
-    layout: Layout
-    revisions: list[tuple[str, ...]] = field(default_factory=list)
-    overruled: int = 0
-    """How many late readings differ from settled ones, which stay."""
+class Update:
+    """The output's last rows, on their way from what earlier runs wrote to what this one does."""
 
-    def __post_init__(self) -> None:
-        place = self.layout.header.index
+    def __init__(self, layout: Layout, output: Path | None, former: Rows) -> None:
+        """The rows are read from `output` as far back as they are needed, or else are all given."""
+        self.layout, self._output, self._former = layout, output, former
+        self._offsets: dict[float, int] = {}
+        self._fresh: Rows = {}
+        """As this run would write them, were there no earlier ones."""
+        self._logged: set[float] = set()
+        """The keys of those that the input has. The others were only due."""
+        self.rows: Rows = {}
+        self.revisions: list[tuple[str, ...]] = []
+        self.overruled = 0
+        """How many late readings differ from settled ones, which stay."""
+        place = layout.header.index
         self.variables = [
             Cells(name, *(place(name + each) for each in ("", "_flag", "_reason", "_original")))
-            for name in map(as_text, self.layout.variables)
+            for name in map(as_text, layout.variables)
         ]
         ours = {at for each in self.variables for at in range(each.value, each.original + 1)}
-        self._others = [at for at in range(len(self.layout.header)) if at not in ours]
+        self._others = [at for at in range(len(layout.header)) if at not in ours]
 
-    def is_provisional(self, row: Sequence[str]) -> bool:
-        return any(row[each.flag] == PROVISIONAL for each in self.variables)
+    def wanted(
+        self, record: Record, is_logged: Bools, after: float | None, until: float
+    ) -> tuple[Bools, Bools]:
+        """The record's rows between two keys that have a place, and those of them that are open."""
+        keys, after = self.layout.keys(record), -np.inf if after is None else after
+        if self._output:
+            self._former, self._offsets = rows_from(self._output, max(after, keys[0] - DAY_S))
+        settled = self._settled()
+        # Among settled rows nothing is due that is not there: their stamps may have drifted.
+        among = (min(settled, default=np.inf) < keys) & (keys < max(settled, default=-np.inf))
+        has_a_place = ~among | is_logged | np.isin(keys, list(self._former))
+        is_wanted = has_a_place & (after < keys) & (keys <= until)
+        return is_wanted, is_wanted & ~np.isin(keys, settled)
 
-    def merged(self, former: Rows, fresh: Rows, logged: Collection[float], step_s: int) -> Rows:
-        """`logged` are the keys of the rows that the input has. The others were only due."""
-        settled = [key for key, row in former.items() if not self.is_provisional(row)]
-        last = max(settled, default=-np.inf)
-        rows = dict(fresh)
+    def add(self, record: Record, cells: Table, is_wanted: Bools, is_logged: Bools) -> None:
+        texts = {name: csv_cells(cells[name]) for name in cells}
+        self._fresh |= self.layout.rows(record, texts, np.flatnonzero(is_wanted))
+        self._logged |= set(self.layout.keys(record)[is_logged].tolist())
+
+    def merge(self, step_s: int, until: float | None) -> tuple[Rows, float | None]:
+        """The rows that have changed, and the key up to which all are settled, as `until` was."""
+        former, rows, last = self._former, dict(self._fresh), max(self._settled(), default=-np.inf)
         # Readings whose stamps drift take the place of the rows that were due at about their time.
-        inserted = np.array(sorted((fresh.keys() - former.keys()) & set(logged)))
+        inserted = np.array(sorted((rows.keys() - former.keys()) & self._logged))
         for key, row in former.items():
-            if key in fresh:
-                rows[key] = self._merged(row, fresh[key], is_logged=key in logged)
+            if key in rows:
+                rows[key] = self._merged(row, rows[key], is_logged=key in self._logged)
             elif not self._is_superseded(row, key, inserted, step_s):
                 rows[key] = self._merged(row, row, is_logged=False)
         for key in inserted[inserted < last].tolist():
             row = rows[key]
             self.revisions += [c.revision(None, row) for c in self.variables if c.has_reading(row)]
-        return dict(sorted(rows.items()))
+        self.rows = dict(sorted(rows.items()))
+        settled = takewhile(lambda key: not self._is_provisional(rows[key]), self.rows)
+        changed = {key: row for key, row in self.rows.items() if row != former.get(key)}
+        return changed, max(settled, default=until)
 
-    def _is_superseded(self, row: Sequence[str], key: float, new: np.ndarray, step_s: int) -> bool:
+    def new_end(self) -> tuple[int, str]:
+        """The offset of the first row that differs in the output, and the text from there on."""
+        assert self._output is not None
+        keys = self.rows.keys() | self._former.keys()
+        first = min((k for k in keys if self.rows.get(k) != self._former.get(k)), default=np.inf)
+        offsets = (offset for key, offset in self._offsets.items() if key >= first)
+        text = as_csv(row for key, row in self.rows.items() if key >= first)
+        return min(offsets, default=self._output.stat().st_size), text
+
+    def counts(self, rows: Rows) -> dict[str, Counter[str]]:
+        return {
+            name: Counter(row[cells.flag] for row in rows.values())
+            for name, cells in zip(self.layout.variables, self.variables, strict=True)
+        }
+
+    def _settled(self) -> list[float]:
+        return [key for key, row in self._former.items() if not self._is_provisional(row)]
+
+    def _is_provisional(self, row: Sequence[str]) -> bool:
+        return any(row[each.flag] == PROVISIONAL for each in self.variables)
+
+    def _is_superseded(self, row: Sequence[str], key: float, new: Floats, step_s: int) -> bool:
         if any(each.has_reading(row) for each in self.variables):
             return False
-        return self.is_provisional(row) or bool((np.abs(new - key) < step_s / 2).any())
+        return self._is_provisional(row) or bool((np.abs(new - key) < step_s / 2).any())
 
     def _merged(self, was: Sequence[str], now: Sequence[str], *, is_logged: bool) -> Sequence[str]:
         if was == now and is_logged:

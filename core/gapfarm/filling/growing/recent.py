@@ -28,6 +28,8 @@ from gapfarm.filling.growing.following import Followed
 from gapfarm.filling.growing.lines import Batch, Line, Lines
 from gapfarm.wording import count
 
+CONTEXT_S = 28 * DAY_S
+"""How much the model and the checks see before the first row that may still change."""
 FEWEST_ROWS = 500
 """So many are kept however old they are, for a daily record or a neighbour that has stopped."""
 

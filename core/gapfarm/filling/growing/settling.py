@@ -3,9 +3,11 @@
 import numpy as np
 
 from gapfarm.arrays import Bools, Ints
-from gapfarm.data.quality.undecided import if_counted, undecided
+from gapfarm.data.quality.undecided import has_showers, if_counted, undecided
+from gapfarm.data.record import Record
 from gapfarm.durations import DAY_S
 from gapfarm.filling.columns import Placement
+from gapfarm.filling.growing.recent import RecentLines
 
 WAIT_S = DAY_S
 """A gap settles once this much has followed it."""
@@ -15,16 +17,16 @@ LONGEST_WAIT_S = 7 * DAY_S
 
 
 def provisional(
-    placement: Placement, logged_s: Ints, max_gap_s: int | None, *, may_be_counted: bool
+    placement: Placement, logged: Record, lines: RecentLines, max_gap_s: int | None
 ) -> dict[str, Bools]:
     """For each variable, the cells of recent gaps, and the readings that checks may yet reject.
 
-    `logged_s` are the times of the rows that the logger wrote. While the rain `may_be_counted`,
-    whatever that would change waits for as long as it takes to find out.
+    `logged` has only the rows that the logger wrote. While rain may yet prove a running total,
+    whatever that would change waits, until `lines` can remember that it is none.
     """
     record, doubts = placement.given.record, undecided(placement.given.record)
     wait_s = max(WAIT_S, WAIT_STEPS * record.step_s)
-    now_s = _now(logged_s, wait_s, record.step_s)
+    now_s = _now(logged.times, wait_s, record.step_s)
     just_now = record.times > now_s - wait_s
     # Whether a gap is too long to fill is known only once it has become so. Whole days settle
     # together, since a day's rain is drawn as one.
@@ -36,8 +38,9 @@ def provisional(
         gap = np.cumsum(kept)
         in_recent_gap = ~kept & np.isin(gap, gap[just_now & ~kept])
         found[name] = may_wait & (in_recent_gap | doubts.get(name, False))
-    if may_be_counted:
-        found["rain"] |= if_counted(record)
+    if "rain" in found and record.columns["rain"].increments is None:
+        lines.has_showers |= has_showers(record)
+        found["rain"] |= if_counted(record) & (not lines.has_showers)
     return found
 
 
