@@ -103,9 +103,7 @@ class Batch:
     def is_reading(self, row: str, *, whole: bool = False) -> bool:
         """Whether a row has the cells of the current table or, unless `whole`, some of them."""
         width, separator = _shape(str(self.current))
-        if len(row) >= csv.field_size_limit() or (row.count('"') % 2 and _OPEN_QUOTE.search(row)):
-            return False
-        if self._heads(row):
+        if _is_unreadable(row) or self._heads(row):
             return False
         if row.count(separator) == width - 1 and separator != " ":
             return True
@@ -142,7 +140,7 @@ class Batch:
         return is_cut or (len(known) == len(rows) and list(rows) != header)
 
     def _begin(self, rows: Sequence[str]) -> int:
-        content = _as_bytes([row[: csv.field_size_limit() // 2] for row in rows])
+        content = _as_bytes(["" if _is_unreadable(row) else row for row in rows])
         encoding = encoding_of(content)
         separator, layout = read_header(content, encoding)
         # The reader counts the lines within a cell as rows.
@@ -151,8 +149,10 @@ class Batch:
             starts.append(starts[-1] + 1 + row.count("\n"))
         length = sum(start <= layout.first_row for start in starts) - 1
         header = list(rows[:length])
-        is_too_wide = any(cells_of(rows[length], separator)[len(layout.names) :])
-        if self.current and (is_too_wide or not any(map(time_role, layout.names))):
+        below = (cells_of(row, separator) for row in rows[length:] if not _is_unreadable(row))
+        width = len(layout.names)
+        heads_readings = any(_has_a_time(cells) and not any(cells[width:]) for cells in below)
+        if self.current and not (heads_readings and any(map(time_role, layout.names))):
             raise InputError("no header")
         preamble = [cells_of(line, separator) for line in header[: layout.header_row]]
         columns = list(zip(layout.names, layout.units, strict=True))
@@ -172,8 +172,17 @@ def _shape(table: str) -> tuple[int, str]:
     return len(columns), separator
 
 
+def _is_unreadable(row: str) -> bool:
+    """Whether it would keep a CSV reader from the rows after it."""
+    return len(row) >= csv.field_size_limit() or _ends_in_quotes(row)
+
+
+def _ends_in_quotes(row: str) -> bool:
+    return bool(row.count('"') % 2 and _OPEN_QUOTE.search(row))
+
+
 def _has_a_time(cells: Sequence[str]) -> bool:
-    return any(map(is_stamp, cells[:16])) or cells[0].isdigit()
+    return any(map(is_stamp, cells[:16])) or "".join(cells[:1]).isdigit()
 
 
 def _rows(content: bytes) -> Iterator[tuple[int, str]]:
@@ -186,7 +195,7 @@ def _rows(content: bytes) -> Iterator[tuple[int, str]]:
     at = end = 0
     while at < len(lines):
         stop = at + 1
-        if texts[at].count('"') % 2 and _OPEN_QUOTE.search(texts[at]):
+        if _ends_in_quotes(texts[at]):
             closing = _closing_line(texts[stop : stop + _MOST_LINES_IN_A_CELL])
             if closing is None:
                 return
