@@ -133,7 +133,9 @@ class Logger(RuleBasedStateMachine):
     @precondition(lambda self: not self.rotations)
     @rule()
     def lose_the_state(self):
-        (self.folder / "filled.csv.state").unlink(missing_ok=True)
+        (self.folder / "filled.csv.state").unlink()
+        self.write(0.01)
+        self.run()
 
     @rule()
     def run(self):

@@ -19,9 +19,11 @@ from gapfarm.filling.carried import CarriedColumn
 from gapfarm.filling.fill import Model, prepare
 from gapfarm.filling.filled import FilledRecord, FillRules
 from gapfarm.filling.growing import learning
+from gapfarm.filling.growing.following import Followed
 from gapfarm.filling.growing.journal import FORMAT, Journal
 from gapfarm.filling.growing.merging import Update
 from gapfarm.filling.growing.recent import CONTEXT_S, RecentLines
+from gapfarm.filling.growing.rotation import modified_ns
 from gapfarm.filling.growing.rows import Layout, Rows, as_csv, first_stamp_s
 from gapfarm.filling.growing.settling import provisional
 from gapfarm.filling.output import FillOutput, attributes, with_other_columns
@@ -115,7 +117,11 @@ class _Run:
         for number, station in enumerate(self.loader.stations):
             paths = [path.absolute() for path in paths_of(station.data)]
             name = str(paths[0] if paths else number) if number else ""
-            lines = self.state.lines[name] = known.get(name) or RecentLines()
+            # Where the state is lost, the output still tells when the last run was.
+            lines = known.get(name) or RecentLines(
+                files=Followed(modified_ns=modified_ns(self.path))
+            )
+            self.state.lines[name] = lines
             if is_frame(station.data):
                 lines.read_csv(_frame_as_csv(station.data))
             elif paths:

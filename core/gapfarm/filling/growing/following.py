@@ -75,7 +75,7 @@ class Followed:
             if path not in unchanged.values()
             and not (Path(path) in named and mark.fits_at(Path(path)))
         ]
-        if lost or (self.bookmarks and not set(map(str, named)) <= self.bookmarks.keys()):
+        if lost or (self.modified_ns and not set(map(str, named)) <= self.bookmarks.keys()):
             changed = [path for path in beside if not unchanged[path]]
             renamed = {path for path in changed if any(mark.fits_at(path) for mark in lost)}
             found |= renamed | rotation.rotated_since(self.modified_ns, named, renamed, changed)
