@@ -5,7 +5,6 @@ python -m benchmarks.farm [overhead] [scaling] [crowd] [large] [step] [start]
 
 import gc
 import multiprocessing
-import os
 import statistics
 import sys
 import time
@@ -90,7 +89,7 @@ def forked_workers(farm, count):
         sys.stderr = (farm.folder / f"{name}.log").open("w", buffering=1)
         log_to_stderr(Settings.from_env())
         identity.host = lambda: name  # Each stands for a board of its own.
-        app(["--name", name, "--no-torch", "--slots=1", f"--parent={os.getppid()}"])
+        app(["--name", name, "--no-torch", "--slots=1"])
 
     gc.freeze()
     fork = multiprocessing.get_context("fork")

@@ -81,6 +81,11 @@ class Settings(BaseModel):
         """The file that the embedded farm's one worker holds."""
         return self.home / "worker.lock"
 
+    @property
+    def following_lock(self) -> Path:
+        """The file that is held by all who follow an embedded sweep, and so need that worker."""
+        return self.home / "following.lock"
+
     def redact(self, text: str) -> str:
         """`text` without the URLs' passwords, for a library's message that may quote them."""
         for url in (self.database_url, self.broker_url):

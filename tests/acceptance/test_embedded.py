@@ -4,12 +4,13 @@ import csv
 import io
 import signal
 import subprocess
+from contextlib import ExitStack
 
 import pytest
 
 import gapfarm as library
 from tests.commands import QUICK_GAPS, gapfarm, results, sql, start, weather, write_sweep
-from tests.farm import Farm, finished, until
+from tests.farm import Farm, finished, running, until
 
 pytestmark = pytest.mark.usefixtures("toys")
 
@@ -108,3 +109,40 @@ def test_the_database_stays_open_while_jobs_run(tmp_path):
         looks.append((tmp_path / "home" / "gapfarm.db-wal").exists())
     assert len(finished()) == 20
     assert all(looks[:-1]) and len(looks) > 1  # the worker may have left by the last look
+
+
+def sleepers(folder, name, seconds):
+    params = {"Sleeper": {"seconds": seconds}}
+    keys = {"name": name, "models": "Sleeper", "gaps": QUICK_GAPS, "params": params}
+    return write_sweep(folder, file=f"{name}.toml", **keys)
+
+
+def test_two_submissions_in_a_row_both_finish_on_one_worker_which_then_leaves(tmp_path):
+    farm = library.Farm()
+    files = [sleepers(tmp_path, "first", 0.2), sleepers(tmp_path, "second", 0.1)]
+    sweeps = [farm.submit(file) for file in files]
+    assert not any("paused" in note for note in sweeps[1].receipt.notes)
+    assert [len(finished(sweep.name)) for sweep in sweeps] == [1, 1]
+    until(lambda: farm.absent_workers())
+    assert sql("SELECT has_left FROM workers") == [{"has_left": True}]
+
+
+def test_the_worker_outlives_the_run_that_started_it_but_not_the_last_one(tmp_path):
+    gapfarm("migrate")
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with ExitStack() as stack:
+        runs = {}
+        for name, seconds in (("first", 600), ("second", 601)):
+            runs[name] = stack.enter_context(
+                start("run", sleepers(tmp_path, name, seconds), **quiet)
+            )
+            stack.callback(runs[name].kill)
+            until(lambda: name in library.Farm().sweep_names())  # noqa: B023
+        running("first")
+        gapfarm("cancel", "first")
+        assert runs["first"].wait(60) == 1
+        assert running("second")[0]["attempts"] == 1 and runs["second"].poll() is None
+    until(lambda: library.Farm().absent_workers())  # The second was killed.
+    assert len(sql("SELECT id FROM workers")) == 1 and results("second")[0]["state"] == "queued"
+    notes = library.Farm().submit(sleepers(tmp_path, "third", 0)).receipt.notes
+    assert '"second" was left unfinished' in notes[-1] and finished("third")

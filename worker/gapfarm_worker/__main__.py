@@ -11,8 +11,8 @@ from contextlib import ExitStack
 from typing import Annotated, Any
 
 import typer
-from filelock import FileLock, Timeout
 
+from gapfarm import locks
 from gapfarm.errors import FarmError, GapfarmError, InputError, Unreachable
 from gapfarm.settings import Settings
 from gapfarm.store import classes
@@ -46,7 +46,7 @@ def worker(
     slots: Annotated[int | None, _option("SLOTS", _SLOTS_HELP, min=1, max=1024)] = None,
     cool_to: Annotated[float | None, _option("COOL_TO", "Measure no job above this °C.")] = None,
     torch: Annotated[bool, _option("TORCH", "Take the jobs that need torch too.")] = True,
-    parent: Annotated[int | None, typer.Option(hidden=True)] = None,
+    while_followed: Annotated[bool, typer.Option(hidden=True)] = False,
 ) -> None:
     """Take jobs from the farm. Ctrl-C or SIGTERM hands the running ones back."""
     if hardware == UNASSIGNED:
@@ -56,10 +56,12 @@ def worker(
         if variable.startswith("CELERY_"):  # Celery would let these override the farm's settings.
             del os.environ[variable]
     stopping, dismissed = threading.Event(), threading.Event()
-    _stop_when_dismissed(stopping, dismissed, parent)
+    _stop_when_dismissed(stopping, dismissed)
+    if while_followed:
+        threading.Thread(target=_leave_with_followers, args=[settings], daemon=True).start()
     try:
         with ExitStack() as stack:
-            if settings.embedded:
+            if settings.embedded and not while_followed:  # or it has inherited the lock
                 _be_the_only_worker(stack, settings)
             db = until_reachable(
                 lambda: Database.open(settings, stall_s=settings.lease_s), stopping
@@ -99,17 +101,14 @@ def _class(db: Database, machine: Machine, named: str) -> str:
         return name
 
 
-def _stop_when_dismissed(
-    stopping: threading.Event, dismissed: threading.Event, parent: int | None
-) -> None:
-    """A signal dismisses the worker, and so does the death of the command that started it."""
+def _stop_when_dismissed(stopping: threading.Event, dismissed: threading.Event) -> None:
     signals: list[int] = []
     for number in (signal.SIGTERM, signal.SIGINT):
         # A handler must not set an event itself: it could interrupt the holder of its lock.
         signal.signal(number, lambda received, _: signals.append(received))
 
     def watch() -> None:
-        while not signals and parent in (None, os.getppid()):
+        while not signals:
             time.sleep(0.05)
         dismissed.set()
         stopping.set()
@@ -117,14 +116,20 @@ def _stop_when_dismissed(
     threading.Thread(target=watch, daemon=True).start()
 
 
+def _leave_with_followers(settings: Settings) -> None:
+    """Dismiss this worker once nobody follows a sweep. Whoever begins to then waits for its end."""
+    with locks.opened(settings.following_lock) as lock:
+        locks.take_alone(lock, wait=True)
+        os.kill(os.getpid(), signal.SIGTERM)
+        threading.Event().wait()
+
+
 def _be_the_only_worker(stack: ExitStack, settings: Settings) -> None:
-    try:
-        stack.enter_context(FileLock(settings.worker_lock, timeout=1))
-    except Timeout:
+    if not locks.take_alone(stack.enter_context(locks.opened(settings.worker_lock))):
         raise FarmError(
             f"{settings.home} already has its worker; "
             "for more, set GAPFARM_DATABASE_URL and GAPFARM_BROKER_URL"
-        ) from None
+        )
 
 
 def _follow_power_mode(session: WorkerSession, *, named: bool, dismissed: threading.Event) -> None:

@@ -86,7 +86,7 @@ class Farm:
             receipt = run.submit(submission, priority, replace=replace)
             if not background:
                 return Sweep(self.db, run.name, receipt, run.kept_open())
-        processes.follow_in_background(self.settings, run.name)
+            run.follow_in_background()
         return Sweep(self.db, run.name, receipt)
 
     def dry_run(

@@ -1,6 +1,7 @@
 """A submitted sweep."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,7 @@ from gapfarm.store.database import Database
 from gapfarm.store.queries import FailedJob, Rows
 from gapfarm.store.sweeps import find_sweep
 from gapfarm_orchestrator.api.notebook import default_progress
-from gapfarm_orchestrator.sweeps.processes import follow_in_background
+from gapfarm_orchestrator.sweeps.local_worker import LocalWorker
 from gapfarm_orchestrator.sweeps.status import Progress, Status
 
 if TYPE_CHECKING:
@@ -171,8 +172,8 @@ class Sweep:
 
     def resume(self) -> None:
         """Go on after `pause` or `cancel`."""
-        actions.resume(self.db, self.name)
-        follow_in_background(self.db.settings, self.name)
+        with self._going_on():
+            actions.resume(self.db, self.name)
 
     def cancel(self) -> None:
         """Stop its jobs, except those that another sweep wants. Results stay."""
@@ -187,7 +188,10 @@ class Sweep:
         stations: Sequence[str] = (),
         workers: Sequence[str] = (),
     ) -> int:
-        """Run failed jobs again, or measure finished ones again. Returns how many were queued."""
+        """Run failed jobs again, or measure finished ones again. Returns how many were queued.
+
+        The other jobs of a paused or cancelled sweep stay so.
+        """
         which = actions.RetryFilter(
             finished=finished,
             disturbed=disturbed,
@@ -195,10 +199,19 @@ class Sweep:
             stations=listed(stations),
             workers=listed(workers),
         )
-        queued = actions.retry(self.db, self.name, which)
-        follow_in_background(self.db.settings, self.name)
-        return queued
+        with self._going_on():
+            return actions.retry(self.db, self.name, which)
 
     def delete(self) -> None:
         """Remove it, and those of its results that no other sweep uses."""
         actions.delete(self.db, self.name)
+
+    @contextmanager
+    def _going_on(self) -> Iterator[None]:
+        """An embedded sweep is followed from before the block, or it could pass for abandoned."""
+        if not self.db.settings.embedded:
+            yield
+            return
+        with LocalWorker(self.db, self.name) as worker:
+            yield
+            worker.follow_in_background()

@@ -1,50 +1,79 @@
-"""The embedded farm's one worker, run as a child of whoever is following a sweep."""
+"""The embedded farm's one worker, which lives for as long as anybody is following a sweep.
 
-import os
+Three kinds of file lock under the home keep track of that. The system frees each when its last
+holder dies, and a child process can inherit one, so that it is never free in between.
+
+| Lock                      | Is held                                                           |
+|---------------------------|-------------------------------------------------------------------|
+| `Settings.worker_lock`    | For the worker, from before it starts                             |
+| `Settings.following_lock` | By every follower together. The worker leaves once it can take it |
+| `following/SWEEP`         | By that sweep's followers together                                |
+"""
+
 import subprocess
+import sys
 import time
+from contextlib import ExitStack
+from pathlib import Path
 
-from filelock import FileLock, Timeout
 from sqlalchemy import true
 
+from gapfarm import locks
 from gapfarm.errors import FarmError
 from gapfarm.jobs import fingerprint
 from gapfarm.store import actions, workers
 from gapfarm.store.database import Database
-from gapfarm.store.sweeps import all_sweeps
+from gapfarm.store.sweeps import all_sweeps, get_sweep
 from gapfarm_orchestrator.sweeps import processes
 from gapfarm_orchestrator.sweeps.status import Status
 
 
 class LocalWorker:
-    """Starts a worker whenever this home has none, and stops it on exit."""
+    """One follower's use of the worker. It starts one whenever the home has none."""
 
-    def __init__(self, db: Database) -> None:
-        self._db = db
-        self._lock = FileLock(db.settings.worker_lock, blocking=False)
-        self._command = processes.worker_command("--parent", str(os.getpid()))
+    def __init__(self, db: Database, sweep: str) -> None:
+        self._db, self._sweep = db, sweep
+        self._command = processes.worker_command("--while-followed")
         self._process: subprocess.Popen[bytes] | None = None
+        with ExitStack() as held:
+            # This waits for any worker that is just leaving.
+            self._following = held.enter_context(locks.shared(db.settings.following_lock))
+            self._following_it = held.enter_context(locks.shared(_lock_of(db, sweep)))
+            self._held = held.pop_all()
 
     def __enter__(self) -> "LocalWorker":
         return self
 
     def __exit__(self, *_: object) -> None:
+        """A worker that others still need is left alone, and so are the jobs that it runs."""
+        with self._held:
+            if self._process and locks.take_alone(self._following):
+                self._process.terminate()  # it hands its jobs back
+                self._process.wait()
+            elif self._process:
+                processes.let_go(self._process)
+
+    def follow_in_background(self) -> None:
+        """Hand this follower's place, and the worker, to a process that outlives this one."""
+        command = [sys.executable, "-m", f"{__package__}.run", self._sweep]
+        held = [self._following, self._following_it]
+        processes.let_go(processes.start(self._db.settings, command, holding=held))
         if self._process:
-            self._process.terminate()  # it hands its job back
-            self._process.wait()
+            processes.let_go(self._process)
+            self._process = None
 
     def keep_running(self) -> None:
+        settings = self._db.settings
         if self._process and self._process.poll() is None:
             return
-        if self._process and self._process.returncode > 0 and not _is_held(self._lock):
-            raise FarmError(f"the local worker stopped: {processes.last_words(self._db.settings)}")
+        if self._process and self._process.returncode > 0:
+            raise FarmError(f"the local worker stopped: {processes.last_words(settings)}")
         self._process = None
-        try:
-            with self._lock, self._db.write() as connection:
-                workers.mark_dead(connection, true())
-        except Timeout:
-            return
-        self._process = processes.start(self._db.settings, self._command)
+        with locks.opened(settings.worker_lock) as lock:
+            if locks.take_alone(lock):
+                with self._db.write() as connection:
+                    workers.mark_dead(connection, true())
+                self._process = processes.start(settings, self._command, holding=[lock])
 
     def hardware(self) -> str:
         """The worker's class, which it knows once it has looked at this machine."""
@@ -56,29 +85,25 @@ class LocalWorker:
             time.sleep(0.05)
 
 
-def following_lock(db: Database, sweep: str) -> FileLock:
-    """Held by a process that follows the sweep, for as long as it lives."""
-    return FileLock(db.settings.home / "following" / fingerprint(sweep)[:16], blocking=False)
-
-
-def pause_abandoned(db: Database, but: str) -> list[str]:
+def pause_abandoned(db: Database) -> list[str]:
     """Pause the unfinished sweeps that nobody follows, which would otherwise run first."""
     with db.read() as connection:
-        abandoned = [
-            sweep.name
-            for sweep in all_sweeps(connection)
-            if sweep.name != but
-            and not Status.of(connection, sweep).settled
-            and not _is_held(following_lock(db, sweep.name))
-        ]
-    for name in abandoned:
-        actions.pause(db, name)
+        names = [sweep.name for sweep in all_sweeps(connection)]
+    abandoned = []
+    for name in names:
+        # While this is held, nobody can begin to follow the sweep.
+        with locks.opened(_lock_of(db, name)) as lock:
+            if locks.take_alone(lock) and _is_unsettled(db, name):
+                actions.pause(db, name)
+                abandoned.append(name)
     return abandoned
 
 
-def _is_held(lock: FileLock) -> bool:
-    try:
-        with lock:
-            return False
-    except Timeout:
-        return True
+def _is_unsettled(db: Database, name: str) -> bool:
+    with db.read() as connection:
+        sweep = get_sweep(connection, name)
+        return sweep is not None and not Status.of(connection, sweep).settled
+
+
+def _lock_of(db: Database, sweep: str) -> Path:
+    return db.settings.home / "following" / fingerprint(sweep)[:16]

@@ -4,7 +4,9 @@ import shutil
 import subprocess
 import sys
 import threading
+from collections.abc import Sequence
 from pathlib import Path
+from typing import IO
 
 from gapfarm.errors import FarmError, InputError
 from gapfarm.models.runtimes import has_worker_extra
@@ -32,15 +34,13 @@ def doctor_command(*options: str) -> list[str]:
     return [*python, f"{worker}.doctor", *options]
 
 
-def follow_in_background(settings: Settings, sweep: str) -> None:
-    """Leave an embedded sweep its worker and planner, until it ends. A farm has its own."""
-    if settings.embedded:
-        process = start(settings, [sys.executable, "-m", f"{__package__}.run", sweep])
-        threading.Thread(target=process.wait, daemon=True).start()  # or it would stay a zombie
+def start(
+    settings: Settings, command: list[str], holding: Sequence[IO[bytes]] = ()
+) -> "subprocess.Popen[bytes]":
+    """A process on this farm that writes to the log, and that Ctrl-C does not reach.
 
-
-def start(settings: Settings, command: list[str]) -> "subprocess.Popen[bytes]":
-    """A process on this farm that writes to the log, and that Ctrl-C does not reach."""
+    It inherits the locks in `holding`, and keeps them for as long as it lives.
+    """
     try:
         settings.home.mkdir(parents=True, exist_ok=True)
         log = log_path(settings).open("a")
@@ -54,7 +54,13 @@ def start(settings: Settings, command: list[str]) -> "subprocess.Popen[bytes]":
             stdout=log,
             stderr=log,
             start_new_session=True,
+            pass_fds=[lock.fileno() for lock in holding],
         )
+
+
+def let_go(process: "subprocess.Popen[bytes]") -> None:
+    """Leave it to end by itself, without staying a zombie."""
+    threading.Thread(target=process.wait, daemon=True).start()
 
 
 def log_path(settings: Settings) -> Path:

@@ -6,8 +6,6 @@ import time
 from contextlib import ExitStack, suppress
 from copy import copy
 
-from filelock import Timeout
-
 from gapfarm.errors import FarmError, GapfarmError, InputError, Unreachable
 from gapfarm.measurement import readable
 from gapfarm.states import SweepState
@@ -17,7 +15,7 @@ from gapfarm.store.sweeps import find_sweep
 from gapfarm.store.tables import UNASSIGNED
 from gapfarm.unattended import until_reachable
 from gapfarm_orchestrator.planning.planner import Planner
-from gapfarm_orchestrator.sweeps.local_worker import LocalWorker, following_lock, pause_abandoned
+from gapfarm_orchestrator.sweeps.local_worker import LocalWorker, pause_abandoned
 from gapfarm_orchestrator.sweeps.status import Progress, Status
 from gapfarm_orchestrator.sweeps.submission import Receipt, Submission, helper_notes
 
@@ -25,7 +23,7 @@ _LOCAL_LOOK_S, _REMOTE_LOOK_S = 0.25, 1.0
 
 
 class SweepRun:
-    """Leaving it stops the local worker, if it started one. A farm goes on regardless."""
+    """Leaving it stops the local worker, unless others need that. A farm goes on regardless."""
 
     def __init__(self, db: Database, name: str) -> None:
         self.db = db
@@ -34,9 +32,7 @@ class SweepRun:
         self._held = ExitStack()
         self._local: LocalWorker | None = None
         if db.settings.embedded:
-            self._local = self._held.enter_context(LocalWorker(db))
-            with suppress(Timeout):  # then someone else follows it too
-                self._held.enter_context(following_lock(db, name))
+            self._local = self._held.enter_context(LocalWorker(db, name))
 
     def __enter__(self) -> "SweepRun":
         return self
@@ -50,6 +46,11 @@ class SweepRun:
         successor._held = self._held.pop_all()
         return successor
 
+    def follow_in_background(self) -> None:
+        """Leave an embedded sweep its worker and planner, until it ends. A farm has its own."""
+        if self._local:
+            self._local.follow_in_background()
+
     def local_hardware(self) -> str | None:
         """The class of the embedded worker, once it has started. None on a farm."""
         return self._local.hardware() if self._local else None
@@ -59,7 +60,7 @@ class SweepRun:
     ) -> Receipt:
         notes, hardware = submission.notes, []
         if self._local:
-            for name in pause_abandoned(self.db, but=self.name):
+            for name in pause_abandoned(self.db):
                 notes.append(
                     f'"{name}" was left unfinished, and is paused until you run or resume it.'
                 )
@@ -136,6 +137,6 @@ class SweepRun:
             return Status.of(connection, find_sweep(connection, self.name))
 
 
-if __name__ == "__main__":  # what `processes.follow_in_background` starts
+if __name__ == "__main__":  # what `LocalWorker.follow_in_background` starts
     with SweepRun(Database.open(), sys.argv[1]) as run, suppress(GapfarmError):  # `status` says why
         run.follow(lambda status: None)
