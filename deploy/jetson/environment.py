@@ -9,6 +9,7 @@ Needs only the standard library.
 """
 
 import os
+import platform
 import re
 import shutil
 import subprocess
@@ -64,10 +65,13 @@ def borrow(packages: list[metadata.Distribution], folder: Path) -> None:
 
 def numpy_constraint() -> str:
     """The board's own version where it will do, or else the one that suits every torch."""
+    # ONNX Runtime 1.18.1, which is the one for these boards in pyproject.toml, needs NumPy 1.
+    needs_numpy_1 = platform.machine() == "aarch64" and sys.version_info < (3, 11)
     probe = "import numpy, torch; torch.from_numpy(numpy.ones(1))"
     if subprocess.run([sys.executable, "-c", probe], capture_output=True).returncode == 0:
         version = metadata.version("numpy")
-        if tuple(map(int, version.split(".")[:2])) >= OLDEST_NUMPY:
+        release = tuple(map(int, version.split(".")[:2]))
+        if release == OLDEST_NUMPY or (release > OLDEST_NUMPY and not needs_numpy_1):
             return f"numpy=={version}"
     return "numpy==1.26.*"
 

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from gapfarm.errors import FarmError
 from gapfarm.models.pypots.blueprint import Blueprint, Predictor, Samples
 from gapfarm.models.pypots.graph import METADATA_KEY, Feeding, Graph, open_session
 from gapfarm.models.pypots.library import torch
@@ -35,7 +36,7 @@ def export_graph(blueprint: Blueprint, module: Any, predict: Predictor) -> bytes
         with warnings.catch_warnings(), torch.no_grad():
             warnings.simplefilter("ignore")
             return _checked_graph(blueprint, module, predict)
-    except NoGraph:
+    except (NoGraph, FarmError):
         raise
     except Exception as error:  # torch and ONNX Runtime have many kinds
         raise NoGraph("it has an operation that cannot be exported") from error

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gapfarm.errors import InputError
+from gapfarm.errors import FarmError, InputError
 from gapfarm.models.entry import MAX_WINDOW_STEPS
 from gapfarm.models.interface import Imputation, Inputs
 from gapfarm.models.pypots.blueprint import Blueprint, Samples
+from gapfarm.models.pypots.offline_cores import check_runtime
 
 METADATA_KEY = "gapfarm"
 DRAWS = "draws"
@@ -79,10 +80,12 @@ class Graph:
             raise InputError(_DAMAGED.format("refers to another file"))
         try:
             self._session = open_session(graph)
+        except FarmError:
+            raise
         except Exception as error:  # ONNX Runtime's errors share no other class
             raise InputError(
                 f"ONNX Runtime cannot load the graph ({error}); "
-                "run pip install --upgrade onnxruntime, or export it again"
+                "install this gapfarm's requirements again, or export it again"
             ) from error
         try:
             about = json.loads(self._session.get_modelmeta().custom_metadata_map[METADATA_KEY])
@@ -136,6 +139,7 @@ def open_session(graph: bytes, *, simplified_to: str = "") -> Any:
     """A graph is simplified once, as it is exported, and only in ways that any processor runs."""
     # Its later releases would report each model, and an identifier of the machine, to Microsoft.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    check_runtime()
     import onnxruntime  # type: ignore[import-untyped]
 
     options, levels = onnxruntime.SessionOptions(), onnxruntime.GraphOptimizationLevel
