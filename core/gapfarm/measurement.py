@@ -11,15 +11,18 @@ PADDING_S = 3.0
 
 @dataclass(frozen=True)
 class Costs:
-    """The cost of one fit and one impute call, however often each was repeated for the meter."""
+    """The cost of one fit and one impute call, however often each was repeated for the meter.
 
-    fit_s: float
+    A model that is measured as deployed has a start-up in place of the fit.
+    """
+
+    fit_s: float | None
     impute_s: float
     ram_mb: float
     """Peak resident and swapped memory, plus the reserved GPU memory outside it, in MiB."""
     rss_mb: float
     gpu_reserved_mb: float | None = None
-    fit_calls: int = 1
+    fit_calls: int | None = 1
     impute_calls: int = 1
     fit_power_w: float | None = None
     impute_power_w: float | None = None
@@ -29,6 +32,11 @@ class Costs:
     impute_net_energy_j: float | None = None
     idle_power_w: float | None = None
     power_samples: int | None = None
+    startup_s: float | None = None
+    startup_ram_mb: float | None = None
+    startup_power_w: float | None = None
+    startup_energy_j: float | None = None
+    startup_net_energy_j: float | None = None
 
 
 class Disturbance(str, Enum):

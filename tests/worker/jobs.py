@@ -30,14 +30,14 @@ def inputs(rows=240):
 def measure(
     runner, model, keep_going=always, *, timeout_s=60, memory_limit_mb=None, rows=240, **params
 ):
-    return runner.measure(
+    run = runner.model_run(
         ModelConfig(model=model, params=params),
         train=inputs(rows),
         target=inputs(rows),
         timeout_s=timeout_s,
         memory_limit_mb=memory_limit_mb,
-        keep_going=keep_going,
     )
+    return runner.run(run, keep_going=keep_going)
 
 
 def failure(function, *arguments, **options):

@@ -67,6 +67,7 @@ def test_a_jetson_whose_torch_lacks_linear_algebra_passes_with_warnings(
     assert "declines Koopa." in warnings.pop("least squares")
     assert not warnings
     assert "DLinear on the GPU" in passed["network"]
+    assert "fills as torch does" in passed["bundles"]
     assert report["load_power_w"] == pytest.approx(9.6, abs=0.5)
     assert report["hardware"].startswith("orin-nano-25w-")
 

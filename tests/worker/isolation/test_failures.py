@@ -73,7 +73,7 @@ def test_an_error_is_text_that_a_database_can_store(runner):
 )
 def test_terminal_escapes_leave_errors_notes_and_logs(runner, text, plain):
     measured = measure(runner, "Colourful", text=text)
-    assert measured.imputation.notes == (plain,)
+    assert measured.output.imputation.notes == (plain,)
     assert measured.log == f"{plain}\n" * 2
     failed = failure(measure, runner, "Colourful", text=text, raises=True)
     assert str(failed) == f"RuntimeError: {plain}"

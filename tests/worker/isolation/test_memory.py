@@ -45,7 +45,7 @@ def test_ram_and_answer_are_those_of_a_fresh_interpreter(two_threads, tmp_path, 
 
     measured = measure(two_threads, model, rows=1000, **params)
     assert measured.costs.ram_mb == pytest.approx(fresh_mb, rel=0.1)
-    np.testing.assert_allclose(measured.imputation.values, fresh_values, atol=1e-5)
+    np.testing.assert_allclose(measured.output.imputation.values, fresh_values, atol=1e-5)
 
 
 def test_the_thread_count_overrides_the_environment_in_every_library(two_threads):

@@ -1,5 +1,7 @@
 """The real `fill --bundle`, timed and metered from outside."""
 
+from dataclasses import asdict
+
 import numpy as np
 import pytest
 
@@ -17,7 +19,8 @@ def test_what_the_model_does_is_imputing_and_the_rest_is_start_up(toys, nano, tm
     gapfarm("export", tmp_path / "hill.csv", *model, "-o", tmp_path / "model.zip")
     with quick_runner(nano) as runner:
         fill = ["fill", "hill.csv", "--bundle", "model.zip", "-o", "filled.csv"]
-        found = runner.measure_fill(runner.command(fill, tmp_path), timeout_s=60).metrics
+        run = runner.fill_run(runner.command(fill, tmp_path), timeout_s=60)
+        found = asdict(runner.run(run).costs)
     assert found["impute_s"] > 1 and found["startup_s"] > 0.05 and found["impute_calls"] == 3
     for phase in ("startup", "impute"):
         assert found[f"{phase}_energy_j"] == pytest.approx(4.8 * found[f"{phase}_s"])
@@ -34,5 +37,6 @@ def test_each_phase_has_its_own_power_although_the_sensor_lags_by_longer_than_on
         for at in starts
     ]
     samples = PowerSamples(t_s, read_w, lag_s=0.43, range_w=(0.5, 35))
-    powers = FillTimes(runs, CpuUse(wall_s=3.2, own_s=3.2)).mean_powers_w(samples)
+    usage = FillTimes(runs, CpuUse(wall_s=3.2, own_s=3.2)).usage(None, gpu_in_rss=False)
+    powers = usage.phases["fill"].powers_of_parts_w(samples)
     assert powers == pytest.approx({"startup": 7, "impute": 10}, rel=0.01)

@@ -43,7 +43,7 @@ def test_neither_warm_up_nor_repeats_change_the_answer(runner, nano):
         repeated = measure(metered, "Careless")
     assert min(repeated.costs.fit_calls, repeated.costs.impute_calls) > 1
     for measured in (repeated, measure(runner, "Careless")):
-        np.testing.assert_allclose(measured.imputation.values[missing], level)
+        np.testing.assert_allclose(measured.output.imputation.values[missing], level)
 
 
 def test_repeats_do_not_count_against_the_time_limit(toys, nano):

@@ -15,7 +15,12 @@ from gapfarm.store import schema
 from gapfarm.store.database import Database
 from gapfarm_worker.doctor.board_files import board_files
 from gapfarm_worker.doctor.checks import Finding, check_farm, check_machine, check_models
-from gapfarm_worker.doctor.workloads import check_load, check_network, check_operations
+from gapfarm_worker.doctor.workloads import (
+    check_bundles,
+    check_load,
+    check_network,
+    check_operations,
+)
 from gapfarm_worker.execution.runner import JobRunner
 from gapfarm_worker.hardware.gpu import DeviceChoice
 from gapfarm_worker.hardware.ina3221 import Ina3221
@@ -42,8 +47,9 @@ def examine(settings: Settings, device: DeviceChoice) -> tuple[list[Finding], di
         findings += [load, *check_operations(runner)]
         runner.close_runtime("torch")  # The network needs its memory.
         findings.append(models := check_models(runner))
-        skipped = Finding("network", "skipped", "needs the models")
-        findings.append(check_network(runner) if models.status == "ok" else skipped)
+        for name, check in (("network", check_network), ("bundles", check_bundles)):
+            skipped = Finding(name, "skipped", "needs the models")
+            findings.append(check(runner) if models.status == "ok" else skipped)
     board = machine.details()
     if board["gpu"]:
         board["gpu"]["uuid"] = None  # It is as good as a serial number.

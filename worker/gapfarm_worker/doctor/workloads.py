@@ -13,8 +13,11 @@ from gapfarm.arrays import Floats
 from gapfarm.data.series import Series
 from gapfarm.durations import HOUR_S
 from gapfarm.jobs import ModelConfig
+from gapfarm.models import saving
 from gapfarm.models.entry import Operation
 from gapfarm.models.interface import Encoder, Inputs
+from gapfarm.models.pypots.graph import Graph
+from gapfarm.models.pypots.offline_cores import cores, offline_core_fault
 from gapfarm_worker.doctor.checks import Finding
 from gapfarm_worker.execution.runner import JobRunner
 from gapfarm_worker.hardware.operations import ruled_out
@@ -29,6 +32,8 @@ LOAD_S = 3.0
 _LEAST_RISE_W = 0.2  # One busy core adds twice this to an Orin Nano.
 _NETWORK = "DLinear"  # It needs no operation whose failure is only a warning.
 _TIMEOUT_S = 600
+_GRAPH_TOLERANCE = 0.01
+"""In z-units. A GPU may multiply with fewer digits than the graph does."""
 
 
 def check_operations(runner: JobRunner) -> Iterator[Finding]:
@@ -54,18 +59,19 @@ def check_network(runner: JobRunner) -> Finding:
     """It is measured as any job is, and must learn a daily cycle better than its mean does."""
     truth, inputs = _daily_cycles()
     try:
-        measurement = runner.measure(
-            ModelConfig(model=_NETWORK), train=inputs, target=inputs, timeout_s=_TIMEOUT_S
-        )
+        config = ModelConfig(model=_NETWORK)
+        run = runner.model_run(config, train=inputs, target=inputs, timeout_s=_TIMEOUT_S)
+        measurement = runner.run(run)
     except JobFailed as failure:
         detail = f"{_NETWORK} failed: {failure}. Report this with `gapfarm doctor --json`"
         return Finding("network", "failed", detail)
     hidden = np.isnan(inputs.values)
-    mae = np.abs(measurement.imputation.values - truth)[hidden].mean()
+    mae = np.abs(measurement.output.imputation.values - truth)[hidden].mean()
     if mae > np.abs(truth[hidden]).mean():
         detail = f"{_NETWORK} learnt nothing, with an MAE of {mae:.2f}: try another build of torch"
         return Finding("network", "failed", detail)
     costs = measurement.costs
+    assert costs is not None
     parts = [f"MAE {mae:.2f}", f"fit {costs.fit_s:.2f} s", f"{costs.ram_mb:.0f} MB"]
     if costs.fit_energy_j is not None:
         parts.append(f"{costs.fit_energy_j:.1f} J")
@@ -73,6 +79,36 @@ def check_network(runner: JobRunner) -> Finding:
         parts.append(f"disturbed: {'; '.join(disturbances)}")
     device = "GPU" if runner.machine.gpu else "CPU"
     return Finding("network", "ok", f"{_NETWORK} on the {device}: {', '.join(parts)}")
+
+
+def check_bundles(runner: JobRunner) -> Finding:
+    """A network is exported, and its graph fills in a process without torch, as a bundle's does."""
+    present, online = cores()
+    if fault := offline_core_fault():
+        return Finding("bundles", "warning" if present == online else "failed", fault)
+    _, inputs = _daily_cycles()
+    config = ModelConfig(model=_NETWORK, params={"epochs": 1})
+    try:
+        run = runner.model_run(
+            config, train=inputs, target=inputs, timeout_s=_TIMEOUT_S, keep=True, with_graph=True
+        )
+        trained = runner.run(run, measured=False).output
+        _, graph, why_not = saving.split_graph(trained.saved or b"")
+        if graph is None:
+            return Finding("bundles", "failed", f"{_NETWORK} gets no ONNX graph: {why_not}")
+        filled = runner.call("numpy", partial(_fill_from, graph, inputs), timeout_s=_TIMEOUT_S)
+    except JobFailed as failure:
+        detail = f"an ONNX graph cannot be made or run: {failure}. Install gapfarm again"
+        return Finding("bundles", "failed", detail)
+    if not np.allclose(filled, trained.imputation.values, atol=_GRAPH_TOLERANCE):
+        detail = "ONNX Runtime and torch fill differently: report this with `gapfarm doctor --json`"
+        return Finding("bundles", "failed", detail)
+    where = f", with cores {online} of {present} online" if present != online else ""
+    return Finding("bundles", "ok", f"an ONNX graph fills as torch does{where}")
+
+
+def _fill_from(graph: bytes, inputs: Inputs) -> Floats:
+    return Graph(graph).impute(inputs).values
 
 
 def _daily_cycles() -> tuple[Floats, Inputs]:
@@ -89,12 +125,10 @@ def check_load(runner: JobRunner) -> tuple[Finding, float | None]:
     machine, idle_w = runner.machine, runner.observer.idle_power_w
     if machine.meter is None or idle_w is None:
         return Finding("load power", "skipped", "needs the idle power"), None
-    load = partial(_keep_busy, reference_run(machine, padding_s=LOAD_S))
+    load = reference_run(machine, padding_s=LOAD_S)
     try:
         with PowerPoller(machine.meter) as poller:
-            start, end = runner.call(
-                "torch" if machine.gpu else "numpy", load, timeout_s=_TIMEOUT_S
-            )
+            start, end = runner.call(load.runtime, partial(_keep_busy, load), timeout_s=_TIMEOUT_S)
     except JobFailed as failure:
         return Finding("load power", "failed", f"the load did not run: {failure}"), None
     samples = poller.samples()

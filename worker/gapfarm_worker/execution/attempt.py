@@ -29,8 +29,9 @@ from gapfarm_worker.execution.inputs import JobInputs
 from gapfarm_worker.execution.runner import JobRunner
 from gapfarm_worker.isolation.job_process import JobFailed, KeepGoing
 from gapfarm_worker.measurement.observer import Measurement
-from gapfarm_worker.measurement.unmeasured import Answer
+from gapfarm_worker.measurement.run import RunOutput
 from gapfarm_worker.measurement.warm_up import short_slice
+from gapfarm_worker.measurement.work import Output
 
 _COMMAND_S = 300
 """A job's timeout is for a fit and an impute. A command also imports, and may export a graph."""
@@ -86,10 +87,11 @@ class JobExecution:
         """A fit job imputes a short slice too, so that a useless model fails here and only once."""
         _, train = self._training(spec)
         target = train if isinstance(spec, FillJob) else short_slice(train, spec.window_s)
-        measurement = self._measure(spec, train=train, target=target, keep=True)
-        outputs = {} if measurement.saved is None else {artifacts.MODEL: measurement.saved}
+        measurement = self._run_model(spec, train=train, target=target, keep=True)
+        saved = measurement.output.saved
+        outputs = {} if saved is None else {artifacts.MODEL: saved}
         if isinstance(spec, FillJob):
-            outputs[artifacts.FILLS] = measurement.imputation.to_bytes()
+            outputs[artifacts.FILLS] = measurement.output.imputation.to_bytes()
         elif not outputs:
             raise JobFailed(Cause.ERROR, f"{spec.model} says that it transfers, but saved nothing")
         return _result(measurement, outputs)
@@ -104,11 +106,11 @@ class JobExecution:
         neighbours = mask.hide_later(self.inputs.optional_series(spec.neighbours))
         encoder = self._training(spec.fit)[0] if spec.fit else Encoder.of(visible, neighbours)
         target = encoder.inputs(visible, neighbours)
-        measurement = self._measure(spec, train=target, target=target)
+        measurement = self._run_model(spec, train=target, target=target)
 
         # Whatever a model was fitted on, its errors are in the z-units of the target.
         scaling = Scaling.of(mask.hide(truth).values)
-        closest = measurement.imputation.mapped(encoder.values.to_units)
+        closest = measurement.output.imputation.mapped(encoder.values.to_units)
         answer = closest.mapped(scaling.to_z)
         pooled, by_variable = score(truth, answer, mask.scored, scaling, spec.acceptance)
         fills = answer.mapped(lambda z: z[mask.scored].astype(np.float32))
@@ -116,7 +118,7 @@ class JobExecution:
         metrics = {**result.metrics, **asdict(pooled)}
         metrics["mae_by_epochs"] = mae_by_epochs(truth, answer, mask.scored, scaling) or None
         disturbances = list(result.disturbances)
-        if fit and fit.costs and isinstance(measurement, Measurement):
+        if fit and fit.costs and measurement.costs:
             metrics |= _with_fit(measurement.costs, fit.costs)
             if fit.disturbed:
                 disturbances.append(f"in its fit, {fit.disturbed}")
@@ -133,18 +135,12 @@ class JobExecution:
             folder = Path(name)
             export = runner.command(export_arguments(spec, self.inputs, folder), folder)
             runner.call("numpy", export.run, timeout_s=timeout_s, keep_going=self.keep_going)
-            measurement = runner.measure_fill(
+            fill = runner.fill_run(
                 runner.command(fill_arguments(spec, self.inputs, folder), folder),
                 timeout_s=timeout_s,
                 memory_limit_mb=job.memory_limit_mb,
-                keep_going=self.keep_going,
             )
-        return AttemptResult(
-            metrics={**measurement.metrics, "conditions": asdict(measurement.conditions)},
-            disturbances=measurement.conditions.disturbances,
-            passing=measurement.conditions.passing,
-            artifacts={artifacts.LOG: measurement.log.encode()},
-        )
+            return _result(runner.run(fill, keep_going=self.keep_going), outputs={})
 
     def _training(self, spec: ModelSpec) -> tuple[Encoder, Inputs]:
         series = prefilled(self.inputs.series[spec.series], spec.prefill_s)
@@ -152,16 +148,14 @@ class JobExecution:
         encoder = Encoder.of(series, neighbours)
         return encoder, encoder.inputs(series, neighbours)
 
-    def _measure(
+    def _run_model(
         self, spec: ModelSpec, *, train: Inputs, target: Inputs, keep: bool = False
-    ) -> Measurement | Answer:
+    ) -> Measurement[RunOutput]:
         job, fit = self.inputs.job, self.inputs.fit
         limit_mb = job.memory_limit_mb
         if not job.alone and self.slots > 1:
             limit_mb = min(limit_mb or math.inf, self.runner.machine.share_mb(self.slots))
-        # Loading a model is not its fit, so without the fit's costs there are none.
-        has_costs = job.measured and not (fit and fit.costs is None)
-        return (self.runner.measure if has_costs else self.runner.answer)(
+        run = self.runner.model_run(
             spec,
             train=train,
             target=target,
@@ -172,6 +166,9 @@ class JobExecution:
             with_graph=isinstance(spec, FillJob) and bool(spec.with_graph),
             keep_going=self.keep_going,
         )
+        # Loading a model is not its fit, so without the fit's costs there are none.
+        has_costs = job.measured and not (fit and fit.costs is None)
+        return self.runner.run(run, measured=has_costs, keep_going=self.keep_going)
 
 
 def _default_fill(
@@ -186,17 +183,16 @@ def _default_fill(
     return as_delivered(plausible.course(closest, visible, neighbours).values, visible)
 
 
-def _result(measurement: Measurement | Answer, outputs: dict[str, bytes]) -> AttemptResult:
+def _result(measurement: Measurement[Output], outputs: dict[str, bytes]) -> AttemptResult:
     outputs = {**outputs, artifacts.LOG: measurement.log.encode()}
-    metrics: dict[str, Any] = {
-        "n_parameters": measurement.n_parameters,
-        "model_notes": " ".join(measurement.imputation.notes) or None,
-    }
-    if isinstance(measurement, Answer):
-        return AttemptResult(metrics=metrics, artifacts=outputs)
+    metrics: dict[str, Any] = {}
+    if isinstance(run := measurement.output, RunOutput):
+        notes = " ".join(run.imputation.notes) or None
+        metrics |= {"n_parameters": run.n_parameters, "model_notes": notes}
+    if measurement.costs:
+        metrics |= {**asdict(measurement.costs), "conditions": asdict(measurement.conditions)}
     if measurement.trace:
         outputs[artifacts.POWER] = pack(**measurement.trace.arrays())
-    metrics |= {**asdict(measurement.costs), "conditions": asdict(measurement.conditions)}
     return AttemptResult(
         metrics=metrics,
         disturbances=measurement.conditions.disturbances,

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, get_args
@@ -21,11 +22,11 @@ from gapfarm_worker.hardware.machine import Machine
 from gapfarm_worker.isolation.child import call_without_context
 from gapfarm_worker.isolation.job_process import JobFailed, JobStopped, KeepGoing, always
 from gapfarm_worker.isolation.launcher import ForkServer
-from gapfarm_worker.measurement.command import Command
-from gapfarm_worker.measurement.observer import IDLE_S, DeployedMeasurement, Measurement, Observer
+from gapfarm_worker.measurement.command import Command, FillRun
+from gapfarm_worker.measurement.observer import IDLE_S, Measurement, Observer, perform
 from gapfarm_worker.measurement.reference import reference_run
-from gapfarm_worker.measurement.run import ModelRun, build_from_catalogue
-from gapfarm_worker.measurement.unmeasured import Answer, answer
+from gapfarm_worker.measurement.run import WARM_UP, ModelRun, RunOutput, build_from_catalogue
+from gapfarm_worker.measurement.work import OutputT, Work
 
 T = TypeVar("T")
 
@@ -36,8 +37,8 @@ _FLOAT32 = 1e-6  # An observed cell may come back rounded to single precision.
 class JobRunner:
     """Making one finds the GPU and the meter, or raises FarmError, and measures idle power.
 
-    `call`, `answer` and `measure` raise JobFailed or JobStopped where they have no result. The
-    first two may be called by several threads at once.
+    `call` and `run` raise JobFailed or JobStopped where they have no result. Several threads may
+    use them at once, for work that is not measured.
     """
 
     def __init__(
@@ -103,23 +104,31 @@ class JobRunner:
         """Free its memory until a job next needs it."""
         self._servers[runtime].close()
 
-    def measure(
-        self, config: ModelConfig, *, keep_going: KeepGoing = always, **work: Any
-    ) -> Measurement:
-        """Run a model and take its costs. `work` holds the arguments of `_prepare`."""
-        run = self._prepare(config, keep_going=keep_going, **work)
-        measurement = self.observer.measure(run, self._servers[config.entry.runtime], keep_going)
-        check_answer(measurement.imputation, run.target, log=measurement.log)
-        return measurement
+    def run(
+        self, work: Work[OutputT], *, measured: bool = True, keep_going: KeepGoing = always
+    ) -> Measurement[OutputT]:
+        """Perform a `model_run` or a `fill_run`, and take its costs if it is `measured`."""
+        server = self._servers[work.runtime]
 
-    def answer(self, config: ModelConfig, *, keep_going: KeepGoing = always, **work: Any) -> Answer:
-        """As `measure`, but without costs."""
-        run = self._prepare(config, keep_going=keep_going, **work)
-        found = answer(run, self._servers[config.entry.runtime], self.machine, keep_going)
-        check_answer(found.imputation, run.target, log=found.log)
+        def attempt(**changes: Any) -> Measurement[OutputT]:
+            if measured:
+                return self.observer.measure(replace(work, **changes), server, keep_going)
+            # A model still warms up, since that could leave its mark on the answer.
+            unpadded = replace(work, padding_s=0, **changes)
+            result = perform(unpadded, server, self.machine, keep_going)
+            return Measurement(output=result.value, log=result.log)
+
+        try:
+            found = attempt()
+        except JobFailed as failure:
+            if failure.stage != WARM_UP or failure.cause == Cause.LOST:
+                raise
+            found = attempt(warm_up_params=None)  # Only its fit and its impute can fail a model.
+        if isinstance(work, ModelRun) and isinstance(found.output, RunOutput):
+            check_answer(found.output.imputation, work.target, log=found.log)
         return found
 
-    def _prepare(
+    def model_run(
         self,
         config: ModelConfig,
         *,
@@ -130,9 +139,9 @@ class JobRunner:
         saved: bytes | None = None,
         keep: bool = False,
         with_graph: bool = False,
-        keep_going: KeepGoing,
+        keep_going: KeepGoing = always,
     ) -> ModelRun:
-        """Without `memory_limit_mb`, the job may take as much as the board can spare."""
+        """Its weights are downloaded now. Without a limit, it may take what the board can spare."""
         entry = config.entry
         device = "cuda" if self.machine.gpu and entry.uses_gpu else "cpu"
         params = {**entry.params, **config.params}
@@ -140,6 +149,7 @@ class JobRunner:
             download = partial(entry.download, params)
             self.call(entry.runtime, download, timeout_s=math.inf, keep_going=keep_going)
         return ModelRun(
+            runtime=entry.runtime,
             factory=partial(build_from_catalogue, entry.name, entry.revision),
             params=params,
             warm_up_params=entry.warm_up_params(config.params),
@@ -158,19 +168,12 @@ class JobRunner:
         """The `gapfarm` command, on this worker's device."""
         return Command(arguments=arguments, folder=folder, use_gpu=self.machine.gpu is not None)
 
-    def measure_fill(
-        self,
-        fill: Command,
-        *,
-        timeout_s: float,
-        memory_limit_mb: float | None = None,
-        keep_going: KeepGoing = always,
-    ) -> DeployedMeasurement:
-        """Take the costs of a whole run of `gapfarm fill --bundle`."""
-        return self.observer.measure_fill(
-            fill,
-            self._servers["numpy"],
-            keep_going,
+    def fill_run(
+        self, fill: Command, *, timeout_s: float, memory_limit_mb: float | None = None
+    ) -> FillRun:
+        return FillRun(
+            runtime="numpy",
+            command=fill,
             timeout_s=timeout_s,
             limit_mb=memory_limit_mb or self.machine.memory_limit_mb,
             padding_s=self._padding_s,
@@ -179,10 +182,9 @@ class JobRunner:
     def measure_reference(self, keep_going: KeepGoing = always) -> Costs | None:
         """Return None if it was stopped or failed."""
         run = reference_run(self.machine, padding_s=self._padding_s)
-        server = self._servers["torch" if self.machine.gpu else "numpy"]
         costs = None
         with suppress(JobFailed, JobStopped, OSError):
-            costs = self.observer.measure_cleanly(run, server, keep_going)
+            costs = self.observer.measure_cleanly(run, self._servers[run.runtime], keep_going)
         self.close_runtime("torch")  # Few jobs need it, and others need its memory.
         return costs
 

@@ -12,12 +12,14 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import fmean
 
 from gapfarm.filling import stopwatch
+from gapfarm.measurement import Costs
 from gapfarm_worker.isolation.child import JobContext
+from gapfarm_worker.isolation.messages import ProcessResult
 from gapfarm_worker.measurement.contention import CpuUse, CpuWatch
-from gapfarm_worker.measurement.power import PowerSamples, Span
+from gapfarm_worker.measurement.power import Span
+from gapfarm_worker.measurement.work import Phase, Usage, Work
 
 _FEWEST_RUNS = 3
 """The first may find the disk's cache cold, and the median of three leaves that out."""
@@ -72,10 +74,6 @@ class TimedFill:
     swap_mb: float
 
     @property
-    def phases(self) -> dict[str, Span]:
-        return {"startup": self.startup, "impute": self.impute}
-
-    @property
     def time_s(self) -> float:
         return self.impute[1] - self.startup[0]
 
@@ -87,59 +85,55 @@ class FillTimes:
     runs: Sequence[TimedFill]
     cpu: CpuUse
 
-    @property
-    def span(self) -> Span:
-        return self.runs[0].startup[0], self.runs[-1].impute[1]
+    def usage(self, process: ProcessResult, *, gpu_in_rss: bool) -> Usage:
+        """The times are those of the run of median length, and the memory that of the largest."""
 
-    @property
-    def seconds(self) -> dict[str, float]:
-        """Of each phase, in the run of median length."""
-        typical = sorted(self.runs, key=lambda run: run.time_s)[len(self.runs) // 2]
-        return {name: end - start for name, (start, end) in typical.phases.items()}
+        def ram_mb(rss_mb: float, gpu_mb: float | None) -> float:
+            return rss_mb + (0 if gpu_in_rss else gpu_mb or 0)
 
-    @property
-    def swapped_share(self) -> float:
-        return max(run.swap_mb / run.rss_mb for run in self.runs)
-
-    def ram_mb(self, gpu_in_rss: bool) -> float:
-        return max(_ram_mb(run.rss_mb, run.gpu_mb, gpu_in_rss) for run in self.runs)
-
-    def metrics(self, gpu_in_rss: bool) -> dict[str, float | None]:
-        largest = max(self.runs, key=lambda run: _ram_mb(run.rss_mb, run.gpu_mb, gpu_in_rss))
-        return {
-            **{f"{name}_s": seconds for name, seconds in self.seconds.items()},
-            "startup_ram_mb": _ram_mb(largest.startup_rss_mb, largest.startup_gpu_mb, gpu_in_rss),
-            "ram_mb": self.ram_mb(gpu_in_rss),
-            "rss_mb": largest.rss_mb,
-            "gpu_reserved_mb": largest.gpu_mb,
-            "impute_calls": len(self.runs),
-        }
-
-    def mean_powers_w(self, samples: PowerSamples) -> dict[str, float] | None:
-        """Of each phase over all runs, since one may be far shorter than the sensor's lag."""
-        powers = {}
-        for name in self.seconds:
-            means = (samples.mean_w(run.phases[name]) for run in self.runs)
-            if not (known := [mean_w for mean_w in means if mean_w is not None]):
-                return None
-            powers[name] = fmean(known)
-        return powers
+        runs = self.runs
+        typical = sorted(runs, key=lambda run: run.time_s)[len(runs) // 2]
+        largest = max(runs, key=lambda run: ram_mb(run.rss_mb, run.gpu_mb))
+        costs = Costs(
+            fit_s=None,
+            fit_calls=None,
+            startup_s=typical.startup[1] - typical.startup[0],
+            startup_ram_mb=ram_mb(largest.startup_rss_mb, largest.startup_gpu_mb),
+            impute_s=typical.impute[1] - typical.impute[0],
+            impute_calls=len(runs),
+            ram_mb=ram_mb(largest.rss_mb, largest.gpu_mb),
+            rss_mb=largest.rss_mb,
+            gpu_reserved_mb=largest.gpu_mb,
+        )
+        whole = Phase(
+            span=(runs[0].startup[0], runs[-1].impute[1]),
+            calls=len(runs),
+            call_s=typical.time_s,
+            cpu=self.cpu,
+            parts={
+                "startup": [run.startup for run in runs],
+                "impute": [run.impute for run in runs],
+            },
+        )
+        swapped_mb = max(run.swap_mb for run in runs)
+        return Usage(
+            costs=costs, phases={"fill": whole}, swapped_mb=swapped_mb, least_ram_mb=costs.ram_mb
+        )
 
 
-def _ram_mb(rss_mb: float, gpu_mb: float | None, gpu_in_rss: bool) -> float:
-    return rss_mb + (0 if gpu_in_rss else gpu_mb or 0)
+@dataclass(frozen=True, kw_only=True)
+class FillRun(Work[FillTimes]):
+    """`gapfarm fill --bundle`, a few times and for as long as the meter needs."""
 
+    command: Command
 
-def time_fills(
-    fill: Command, context: JobContext, *, timeout_s: float, padding_s: float, stat_file: Path
-) -> FillTimes:
-    """Run it a few times, and for as long as the meter needs."""
-    watch = CpuWatch(stat_file)
-    runs: list[TimedFill] = []
-    while len(runs) < _FEWEST_RUNS or sum(run.time_s for run in runs) < padding_s:
-        context.begin("fill from the bundle", timeout_s)
-        runs.append(_timed(fill))
-    return FillTimes(runs, watch.use())
+    def perform(self, context: JobContext, *, stat_file: Path, gpu_in_rss: bool) -> FillTimes:
+        watch = CpuWatch(stat_file)
+        runs: list[TimedFill] = []
+        while len(runs) < _FEWEST_RUNS or sum(run.time_s for run in runs) < self.padding_s:
+            context.begin("fill from the bundle", self.timeout_s)
+            runs.append(_timed(self.command))
+        return FillTimes(runs, watch.use())
 
 
 def _timed(fill: Command) -> TimedFill:

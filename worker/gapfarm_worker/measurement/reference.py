@@ -42,6 +42,7 @@ def reference_run(machine: Machine, padding_s: float) -> ModelRun:
         np.zeros((1, 1)), np.zeros((1, 4)), np.zeros((1, 0)), ("x",), (), datetime.min, 1
     )
     return ModelRun(
+        runtime="torch" if machine.gpu else "numpy",
         factory=ReferenceModel,
         params={"rounds": ROUNDS},
         warm_up_params={"rounds": 10},

@@ -17,32 +17,25 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from gapfarm.errors import FarmError, InputError
+from gapfarm.measurement import Costs
 from gapfarm.models import catalogue, saving
 from gapfarm.models.entry import Factory
 from gapfarm.models.interface import Imputation, Inputs, Model, Params, Setup
 from gapfarm.wording import storable
 from gapfarm_worker.isolation import memory
 from gapfarm_worker.isolation.child import JobContext
-from gapfarm_worker.measurement.contention import CpuUse, CpuWatch
+from gapfarm_worker.isolation.messages import ProcessResult
+from gapfarm_worker.measurement.contention import CpuWatch
 from gapfarm_worker.measurement.devices import DEVICES
 from gapfarm_worker.measurement.power import Span
 from gapfarm_worker.measurement.warm_up import warm_up
+from gapfarm_worker.measurement.work import Phase, Usage, Work
 
 WARM_UP = "warm-up"
 _MAX_WARM_UP_S = 600
 _MAX_EXPORT_S = 3600
 
 T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class Phase:
-    """One or more calls of fit, or of impute."""
-
-    span: Span
-    calls: int
-    call_s: float
-    cpu: CpuUse
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,7 +52,33 @@ class RunOutput:
     gpu_reserved_mb: float | None
     memory_drop_mb: float
     warmed_up: bool
+    loaded: bool
+    """Whether `fit` only loaded a saved model. That is no cost: the job that fitted it has that."""
     saved: bytes | None
+
+    def usage(self, process: ProcessResult, *, gpu_in_rss: bool) -> Usage:
+        swapped_out_mb = max(process.swapped_out_mb, self.swap_change_mb)
+        swapped_mb = swapped_out_mb + max(0, -self.swap_change_mb)
+        rss_mb = self.rss_mb + swapped_out_mb + process.descendants_mb
+        ram_mb = rss_mb + (0 if gpu_in_rss else self.gpu_reserved_mb or 0)
+        return Usage(
+            costs=Costs(
+                fit_s=self.fit.call_s,
+                impute_s=self.impute.call_s,
+                ram_mb=ram_mb,
+                rss_mb=rss_mb,
+                gpu_reserved_mb=self.gpu_reserved_mb,
+                fit_calls=self.fit.calls,
+                impute_calls=self.impute.calls,
+            ),
+            phases=({} if self.loaded else {"fit": self.fit}) | {"impute": self.impute},
+            swapped_mb=swapped_mb,
+            least_ram_mb=ram_mb - swapped_mb,
+            warmed_up=self.warmed_up,
+            kept_gpu_busy=bool(self.gpu_reserved_mb),
+            memory_drop_mb=self.memory_drop_mb,
+            traced=(self.fit.span, self.impute.span),
+        )
 
 
 def build_from_catalogue(name: str, revision: int, params: Params, setup: Setup) -> Model:
@@ -77,7 +96,7 @@ def build_from_catalogue(name: str, revision: int, params: Params, setup: Setup)
 
 
 @dataclass(frozen=True, kw_only=True)
-class ModelRun:
+class ModelRun(Work[RunOutput]):
     factory: Factory
     params: Params
     warm_up_params: Params | None
@@ -85,11 +104,6 @@ class ModelRun:
     setup: Setup
     train: Inputs
     target: Inputs
-    timeout_s: float
-    """This is for one fit and one impute. The warm-up and the meter's repeats do not count."""
-    limit_mb: float
-    padding_s: float
-    """A phase shorter than this is repeated for this long."""
     saved: bytes | None = None
     """A fitted model, which is loaded in place of the fit."""
     keep: bool = False
@@ -144,6 +158,7 @@ class ModelRun:
             gpu_reserved_mb=reserved_mb,
             memory_drop_mb=drop_mb,
             warmed_up=warmed_up,
+            loaded=self.saved is not None,
             saved=saved,
         )
 
