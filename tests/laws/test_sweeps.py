@@ -29,7 +29,7 @@ from gapfarm.store.tables import WorkerRow
 from gapfarm_orchestrator.sweeps.status import Status
 from gapfarm_orchestrator.sweeps.submission import Submission
 from tests.commands import QUICK_GAPS, sql, weather, write_sweep
-from tests.core.store.conftest import db, postgres  # noqa: F401
+from tests.core.store.conftest import db  # noqa: F401
 from tests.core.store.plans import ready
 from tests.mcdm.sweeps import FACTS
 from tests.orchestrator.test_archive import last_row, rewritten

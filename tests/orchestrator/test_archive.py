@@ -166,6 +166,8 @@ def another_series(members, about):
         (last_row("variable_scores", job_id=10**6), True, "damaged"),
         (last_row("variable_scores", variable="air_temp"), True, "damaged"),
         (another_series, True, "damaged"),
+        (last_row("series", rows=0), True, "damaged"),
+        (last_row("jobs", work=float("inf")), True, "damaged"),
         (lambda _, about: about.update(format=archive.FORMAT + 1, more=1), True, "later gapfarm"),
         (lambda _, about: about.update(schema_revision="9999"), True, "later gapfarm"),
     ],

@@ -40,6 +40,7 @@ MAX_MEMBER_BYTES = 900 * 2**20
 
 _ABOUT, _SWEEP_FILE, _RESULTS = "archive.json", "sweep.toml", "results.csv"
 _LONGEST_LINE = 16 * 2**20
+_MOST_WORK = 1e15
 _PERSONAL = ("submitter", "source")
 _DAMAGE = (
     zipfile.BadZipFile,
@@ -169,8 +170,10 @@ class Archive:
                 room -= sum(len(cell) for cell in row.values() if isinstance(cell, bytes))
                 if room < 0:
                     raise InputError(_TOO_LARGE)
-                if table is tables.series and not _is_named_truly(row["digest"], row["data"]):
+                if table is tables.series and not _is_as_stated(row):
                     raise InputError(_DAMAGED)
+                if table is tables.jobs and not 0 <= row["work"] <= _MOST_WORK:
+                    raise InputError(_DAMAGED)  # No time left could be shown for it.
 
     def stations(self) -> tuple[dict[str, Record], dict[str, dict[str, Series]]]:
         """By the station's name: its record, and the series that the sweep made of it."""
@@ -211,9 +214,12 @@ def _check_size(file: zipfile.ZipFile, room: int) -> None:
         raise InputError(_TOO_LARGE)
 
 
-def _is_named_truly(digest: str, data: bytes) -> bool:
-    """A record is named by its bytes, and a series by its content."""
-    return hashlib.sha256(data).hexdigest() == digest or Series.from_bytes(data).digest == digest
+def _is_as_stated(row: Row) -> bool:
+    """A record is named by its bytes, and a series by its content. Its length sizes jobs."""
+    if hashlib.sha256(row["data"]).hexdigest() == row["digest"]:
+        return True
+    series = Series.from_bytes(row["data"])
+    return (series.digest, len(series)) == (row["digest"], row["rows"])
 
 
 @cache
