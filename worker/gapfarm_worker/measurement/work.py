@@ -2,13 +2,13 @@
 
 There are two kinds of work: a model's fit and impute (`run.py`), and the whole `gapfarm fill`
 command (`command.py`). Both are run, watched and judged by the same code, through these types.
+Whatever this module imports counts as every job's memory.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from statistics import fmean
 from typing import Generic, Protocol, TypeVar
 
 from gapfarm.measurement import Costs
@@ -36,7 +36,7 @@ class Phase:
         for name, spans in self.parts.items():
             if not (known := [w for w in map(samples.mean_w, spans) if w is not None]):
                 return None
-            powers[name] = fmean(known)
+            powers[name] = sum(known) / len(known)
         return powers
 
 
