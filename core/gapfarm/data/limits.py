@@ -28,7 +28,8 @@ MAX_STEPS_FOR_A_ROW = 100
 
 _CELL_BYTES, _ROW_BYTES = 8, 32
 """What a table takes of its file's room, however short or empty its cells are."""
-_ALWAYS_GRIDDED_CELLS = 1_100_000
+_SHORT_STEPS, _SHORT_CELLS = 200_000, 1_100_000
+"""A record within these is filled in under 500 MB. A lone column is cheap at any such length."""
 _NPY_HEADER_BYTES = 2**14
 """NumPy reads no longer header."""
 _ZIP_STARTS = (b"PK\3\4", b"PK\5\6")
@@ -64,7 +65,8 @@ def check_cells(cells: int, room: int) -> None:
 
 def check_gaps(steps: int, rows: int, columns: int) -> None:
     """A step costs as much memory as a row, so a few rows may not stretch over millions."""
-    if steps * columns > _ALWAYS_GRIDDED_CELLS and steps > MAX_STEPS_FOR_A_ROW * rows:
+    is_short = steps * columns <= _SHORT_CELLS and (steps <= _SHORT_STEPS or columns == 1)
+    if not is_short and steps > MAX_STEPS_FOR_A_ROW * rows:
         raise InputError(
             f"the record has {rows:,} rows in {steps:,} steps, and one so long needs a row for at "
             f"least 1 step in {MAX_STEPS_FOR_A_ROW}; correct any wrong stamp, or use each stretch "
