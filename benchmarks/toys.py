@@ -22,7 +22,7 @@ def toy_farm(lease_s: float) -> Iterator[Farm]:
         with (
             patch("sys.path", [*sys.path, *paths]),
             patch.dict(os.environ, PYTHONPATH=os.pathsep.join(paths)),
-            Farm(Path(folder), lease_s) as farm,
+            Farm(Path(folder), lease_s, forks=False) as farm,
         ):
             catalogue._catalogue.cache_clear()
             yield farm

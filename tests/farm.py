@@ -1,7 +1,6 @@
 """A farm on loopback: real servers, and real worker processes."""
 
 import os
-import signal
 import subprocess
 import sys
 import time
@@ -11,6 +10,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from tests.commands import COMMAND, gapfarm, results, sql, status
+from tests.quick_worker import Forked
 from tests.servers import Postgres, Redis
 from tests.worker.boards import quiet_machine
 
@@ -31,8 +31,9 @@ def until(condition, within_s=PATIENCE_S):
 class Farm(ExitStack):
     """Within it, this process's environment names the farm. Given no `postgres`, it starts one."""
 
-    def __init__(self, folder, lease_s=LEASE_S, postgres=None):
+    def __init__(self, folder, lease_s=LEASE_S, postgres=None, forks=True):
         super().__init__()
+        self.forks = forks
         self.folder, self.lease_s, self.postgres = folder, lease_s, postgres
 
     def __enter__(self):
@@ -51,11 +52,18 @@ class Farm(ExitStack):
         return self
 
     def worker(self, name, *options, torch=False, before_path=None, **settings):
-        """It starts sooner without torch. The packages in `before_path` hide the installed ones."""
-        options = (*options, "--torch" if torch else "--no-torch")
+        """It starts sooner without torch. The packages in `before_path` hide the installed ones.
+
+        One with options or settings of its own gets a new interpreter, and the others are forked.
+        """
+        is_plain = self.forks and not (options or before_path or settings)
+        options = ("--name", name, *options, "--torch" if torch else "--no-torch")
+        if is_plain:
+            (log := self.folder / f"{name}.log").touch()
+            return self._own(Forked(["gapfarm_worker", *options], log, os.environ | self.settings))
         if before_path:
             settings["PYTHONPATH"] = f"{before_path}{os.pathsep}{os.environ['PYTHONPATH']}"
-        return self._start(name, [*WORKER, "--name", name, *options], settings)
+        return self._start(name, [*WORKER, *options], settings)
 
     def workers(self, *names, torch=False):
         """By name, once all have joined."""
@@ -75,9 +83,11 @@ class Farm(ExitStack):
     def _start(self, name, command, settings):
         with (self.folder / f"{name}.log").open("a") as log:
             environment = os.environ | self.settings | settings
-            process = subprocess.Popen(command, stdout=log, stderr=log, env=environment)
+            return self._own(subprocess.Popen(command, stdout=log, stderr=log, env=environment))
+
+    def _own(self, process):
         self.callback(process.wait)
-        self.callback(process.send_signal, signal.SIGKILL)
+        self.callback(process.kill)
         return process
 
 

@@ -31,8 +31,7 @@ class Assassin(Dial):
 
     def fit(self, train):
         if self.params["armed"]:
-            parents = psutil.Process().parents()
-            worker = next(each for each in parents if "gapfarm_worker" in each.cmdline())
+            _supervisor, _fork_server, worker, *_ = psutil.Process().parents()
             os.kill(worker.pid, signal.SIGKILL)
             time.sleep(60)
 
