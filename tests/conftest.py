@@ -1,5 +1,6 @@
 import gc
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -16,6 +17,8 @@ from hypothesis import Phase, settings
 
 import gapfarm
 from gapfarm.models import catalogue
+from gapfarm.settings import Settings
+from gapfarm.store.database import Database
 from tests.farm import Farm, until
 from tests.servers import Postgres, SharedPostgres
 from tests.worker.boards import quiet_machine
@@ -55,6 +58,18 @@ def own_farm(tmp_path, monkeypatch, no_board):
         monkeypatch.delenv(name)
     monkeypatch.setenv("GAPFARM_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("GAPFARM_SYSFS_ROOT", str(no_board))
+
+
+@pytest.fixture(scope="session")
+def _migrated_file(tmp_path_factory):
+    return Database.open(Settings(home=tmp_path_factory.mktemp("migrated"))).url.database
+
+
+@pytest.fixture
+def empty_farm(own_farm, _migrated_file, tmp_path):
+    """The test's embedded farm as a copy of a new one, which spares it the migrations."""
+    (tmp_path / "home").mkdir()
+    shutil.copy(_migrated_file, tmp_path / "home")
 
 
 @pytest.fixture(scope="module")

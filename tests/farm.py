@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from unittest.mock import patch
 
-from tests.commands import COMMAND, gapfarm, results, sql, status
+from tests.commands import COMMAND, results, sql, status
 from tests.quick_worker import Forked
 from tests.servers import Postgres, Redis
 from tests.worker.boards import quiet_machine
@@ -40,7 +40,7 @@ class Farm(ExitStack):
         self.postgres = self.postgres or self.enter_context(Postgres())
         self.redis = self.enter_context(Redis())
         self.settings = {
-            "GAPFARM_DATABASE_URL": self.postgres.new_database(),
+            "GAPFARM_DATABASE_URL": self.postgres.new_farm(),
             "GAPFARM_BROKER_URL": self.redis.url,
             "GAPFARM_LEASE_S": str(self.lease_s),
             "GAPFARM_HOME": str(self.folder / "home"),
@@ -48,7 +48,6 @@ class Farm(ExitStack):
             "GAPFARM_SYSFS_ROOT": str(quiet_machine(self.folder / "no-board")),
         }
         self.enter_context(patch.dict(os.environ, self.settings))
-        gapfarm("migrate")
         return self
 
     def worker(self, name, *options, torch=False, before_path=None, **settings):

@@ -15,12 +15,16 @@ import tempfile
 import threading
 import time
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import psycopg
 import pytest
 import redis
+
+from gapfarm.settings import Settings
+from gapfarm.store.database import Database
 
 LOOPBACK = "127.0.0.1"
 PATIENCE_S = 60
@@ -153,12 +157,21 @@ class Postgres(Server):
             return True
         return False
 
-    def new_database(self):
-        """The URL of an empty database."""
+    def new_database(self, copy_of="template1"):
+        """The URL of a new database, which by default is empty."""
         name = f"farm_{secrets.token_hex(4)}"
         with psycopg.connect(self.url, autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} TEMPLATE {copy_of}")
         return self._url(name)
+
+    def new_farm(self):
+        """The URL of an empty farm. To copy one costs a fifth as much as to migrate it."""
+        return self.new_database(copy_of=self._empty_farm)
+
+    @cached_property
+    def _empty_farm(self):
+        url = self.new_database()
+        return Database.open(Settings(database_url=url)).url.database
 
     def _url(self, database):
         return f"postgresql://postgres:{self.password}@{LOOPBACK}:{self.port}/{database}"

@@ -22,6 +22,8 @@ from tests.core.store.conftest import db  # noqa: F401
 from tests.core.store.rows import add_job
 from tests.mcdm.sweeps import FACTS, MadeSweep
 
+pytestmark = pytest.mark.usefixtures("empty_farm")
+
 SMALL = {"repeats": 2, "rows": 200, "block": 20}
 
 

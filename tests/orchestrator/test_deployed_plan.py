@@ -17,6 +17,8 @@ from tests.commands import sql, weather, write_sweep
 from tests.core.store.plans import drain
 from tests.core.store.rows import add_worker
 
+pytestmark = pytest.mark.usefixtures("empty_farm")
+
 LOW, HIGH = "orin-nano-15w-3fa2c1", "orin-nano-25w-77b0e4"
 
 

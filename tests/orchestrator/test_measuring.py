@@ -17,6 +17,8 @@ from tests.commands import QUICK_GAPS, gapfarm, results, weather, write_sweep
 from tests.core.store.plans import ready
 from tests.mcdm.sweeps import FACTS
 
+pytestmark = pytest.mark.usefixtures("empty_farm")
+
 ABILITIES = ("DLinear revision 1", "the numpy runtime", "the pypots runtime")
 
 

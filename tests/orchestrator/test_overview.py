@@ -8,6 +8,8 @@ from gapfarm.store.database import now
 from gapfarm.store.tables import attempts, links
 from tests.mcdm.sweeps import MadeSweep
 
+pytestmark = pytest.mark.usefixtures("empty_farm")
+
 
 @pytest.fixture
 def made():

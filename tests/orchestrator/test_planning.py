@@ -11,6 +11,8 @@ from gapfarm_orchestrator.sweeps.presets import PRESETS
 from gapfarm_orchestrator.sweeps.submission import Submission
 from tests.commands import gapfarm, refusal, sql, weather, write_sweep
 
+pytestmark = pytest.mark.usefixtures("empty_farm")
+
 TWO = {"hill": weather(), "port": weather(seed=1)}
 APART = {"hill": weather(), "port": weather(start="2025-01-01")}
 

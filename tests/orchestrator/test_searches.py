@@ -20,6 +20,8 @@ from gapfarm_orchestrator.sweeps.file import parse_sweep
 from gapfarm_orchestrator.sweeps.submission import Submission
 from tests.commands import weather, write_sweep
 
+pytestmark = pytest.mark.usefixtures("empty_farm")
+
 TWO = {"hill": weather(42), "port": weather(42, seed=1)}
 WIDTHS = {"space": {"DLinear": {"d_model": [8, 16, 32, 64, 128, 256]}}}
 ONLY_WIDTH = {"DLinear": {"batch_size": 32, "gap_training": 0.0, "learning_rate": 0.001}}

@@ -6,9 +6,7 @@ from gapfarm.store.database import Database
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
-def db(request, own_farm, monkeypatch):
+def db(request, empty_farm, monkeypatch):
     if request.param == "postgresql":
-        monkeypatch.setenv(
-            "GAPFARM_DATABASE_URL", request.getfixturevalue("postgres").new_database()
-        )
+        monkeypatch.setenv("GAPFARM_DATABASE_URL", request.getfixturevalue("postgres").new_farm())
     return Database.open()
