@@ -8,7 +8,10 @@ import pytest
 from gapfarm_orchestrator.api.credentials import make_credentials
 from tests.deploy.board import BOARD_TORCH, JOIN, Board, wheel
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="join.sh is for Linux")
+pytestmark = [
+    pytest.mark.skipif(sys.platform != "linux", reason="join.sh is for Linux"),
+    pytest.mark.slow,
+]
 
 
 def test_a_board_joins_and_survives_a_failed_and_a_good_upgrade(tmp_path):
