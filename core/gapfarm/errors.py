@@ -1,6 +1,6 @@
 """The errors that reach a user as one message, without a traceback."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from difflib import get_close_matches
 
@@ -12,10 +12,18 @@ class GapfarmError(Exception):
 class InputError(GapfarmError):
     """A file, name or option cannot be used as given."""
 
-    def __init__(self, message: object, *, setting: str | None = None) -> None:
+    def __init__(
+        self,
+        message: object,
+        *,
+        setting: str | None = None,
+        candidates: Mapping[str, str] | None = None,
+    ) -> None:
         super().__init__(message)
         self.setting = setting
         """The argument that would put it right, if one would: "max_ram", or "columns.air_temp"."""
+        self.candidates = dict(candidates or {})
+        """If the input is ambiguous: each value that would settle it, with what it would mean."""
 
 
 class FarmError(GapfarmError):
@@ -32,7 +40,8 @@ def at(place: object, *, setting: str | None = None) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{place}: {error}", setting=setting or error.setting) from None
+        error.args, error.setting = (f"{place}: {error}",), setting or error.setting
+        raise
 
 
 def unknown(what: str, name: str, known: Iterable[str]) -> str:

@@ -16,7 +16,8 @@ from hypothesis import strategies as st
 import gapfarm
 from gapfarm.errors import InputError
 from gapfarm_orchestrator.sweeps.submission import Submission
-from gapfarm_orchestrator.web import launching
+from gapfarm_orchestrator.web.stations import Selection, inspect_all
+from gapfarm_orchestrator.web.uploads import Upload
 from tests.commands import QUICK_GAPS
 from tests.commands import gapfarm as command
 from tests.laws.spelling import HEADINGS, Spelling, spellings
@@ -218,10 +219,12 @@ def test_law_3_the_page_and_inspect_count_the_true_readings(lab, spelling, was_f
         [path] = spelling.write(folder)
         if was_filled:
             path = output_of(path, ".csv", folder, **spelling.options)
-        shutil.copy(path, uploads)
-        [page] = launching.inspect_all(lab, uploads, tuple(spelling.options.items())).values()
+        upload = Upload(Path(shutil.copy(path, uploads)), serial=0)
+        address = {f"{key}@{path.name}": text for key, text in spelling.options.items()}
+        [reading] = inspect_all(lab, Selection.of([upload], address)).readings.values()
+        [page] = reading.summaries.values()
         said = json.loads(command("inspect", path, "--json", *flags_of(spelling.options)).out)
-    for found in (vars(page.summary.variables["air_temp"]), said["variables"]["air_temp"]):
+    for found in (vars(page.variables["air_temp"]), said["variables"]["air_temp"]):
         assert (
             found["valid"] + sum(found["flagged"].values()) == spelling.truth.sound.air_temp.count()
         )

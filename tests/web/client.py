@@ -57,9 +57,10 @@ class Client:
         kind = "application/x-www-form-urlencoded"
         return self.send("POST", path, urlencode(fields, doseq=True), Content_Type=kind, **headers)
 
-    def upload(self, files):
+    def upload(self, files, query=""):
+        """Its answer's `stay` is the query with which Fill and Launch show these files."""
         mark = secrets.token_hex(8)
         part = '--{}\r\nContent-Disposition: form-data; name="files"; filename="{}"\r\n\r\n{}\r\n'
         body = "".join(part.format(mark, *file) for file in files.items()) + f"--{mark}--\r\n"
         kind = f"multipart/form-data; boundary={mark}"
-        return self.send("POST", "/launch", body.encode(), Content_Type=kind)
+        return self.send("POST", f"/uploads{query}", body.encode(), Content_Type=kind)

@@ -2,12 +2,12 @@
 
 import re
 import stat
+from urllib.parse import urlencode
 
 import pytest
 
 import gapfarm
 from gapfarm.errors import InputError
-from gapfarm_orchestrator.web import launching
 from gapfarm_orchestrator.web.pages.query import EXAMPLES
 from tests.commands import weather
 from tests.farm import until
@@ -95,9 +95,39 @@ def test_a_cookie_changes_the_farm_only_from_the_page_itself(farm, owner):
         connection.exec_driver_sql("UPDATE sweeps SET paused = false")
 
 
+@pytest.mark.parametrize("host", ["127.0.0.1:1", "farm.test"])
+def test_behind_a_proxy_the_pages_own_script_is_still_told_from_another_site(owner, host):
+    """By default nginx sends the address that it forwards to, and with `$host` no port."""
+    proxy = {"Host": host, "X_Forwarded_Proto": "https", "Authorization": None}
+    given = owner.send("GET", f"/?token={owner.token}", **proxy).headers["Set-Cookie"]
+    assert "Secure" in given
+    browser, own = proxy | {"Cookie": given.partition(";")[0]}, "https://farm.test:8443"
+
+    def status(**headers):
+        return owner.post("/query", {"sql": "SELECT 1"}, **browser, **headers).status
+
+    assert status(Origin=own, Gapfarm_Origin=own) == 200
+    assert status(Origin=own) == status(Origin="https://other.test", Gapfarm_Origin=own) == 403
+    asking_leave = owner.send("OPTIONS", "/query", Origin="https://other.test", **browser)
+    assert not [name for name in asking_leave.headers if name.lower().startswith("access-control")]
+
+
+def test_the_read_only_address_does_not_demote_the_owners_browser(page, owner):
+    def signed_in(token, cookie=None):
+        reply = owner.send("GET", f"/?token={token}", Authorization=None, Cookie=cookie)
+        return reply.headers["Set-Cookie"].partition(";")[0], reply.words
+
+    guest = Client(page.read_only_url)
+    (full, _), (looking, words) = signed_in(owner.token), signed_in(guest.token)
+    assert full != looking and "Read-only" in words
+    cookie, words = signed_in(guest.token, full)
+    assert cookie == full and "keeps its full token" in words
+    assert signed_in(owner.token, looking)[0] == full
+
+
 def test_the_read_only_token_changes_nothing(farm, page):
     guest, fields = Client(page.read_only_url), PAUSE | {"kind": "filled", "worker": HOSTILE}
-    for path in ("/sweep/control", "/sweep/retry", "/sweep/prepare", "/boards/drain", "/launch/x"):
+    for path in ("/sweep/control", "/sweep/retry", "/sweep/prepare", "/boards/drain", "/launch"):
         assert guest.post(path, fields).status == 403
     assert guest.upload({"a.csv": "x"}).status == 403
     assert "must be read-only" in guest.post("/query", {"sql": "DELETE FROM links"}).words
@@ -121,7 +151,7 @@ def test_names_stay_text(owner, path):
         (f"/jobs/{2**70}", 400, "cannot be read"),
         ("/sweep/jobs?name=made&order=1;--", 200, 'No column "1;--"'),
         ("/static/../guard.py", 404, "No such page"),
-        ("/launch/..", 404, "These files are gone"),
+        ("/launch?files=..", 200, "no longer has these files"),
     ],
 )
 def test_a_wrong_address_says_what_is_wrong(owner, path, status, words):
@@ -130,34 +160,39 @@ def test_a_wrong_address_says_what_is_wrong(owner, path, status, words):
 
 
 def test_a_large_body_is_refused_before_it_is_sent(owner):
-    assert owner.send("POST", "/launch", Content_Length=str(257 * 2**20)).status == 413
+    assert owner.send("POST", "/uploads", Content_Length=str(257 * 2**20)).status == 413
     assert owner.send("POST", "/query", Content_Length=str(2 * 2**20)).status == 413
-    assert owner.send("POST", "/launch", Transfer_Encoding="chunked").status == 411
+    assert owner.send("POST", "/uploads", Transfer_Encoding="chunked").status == 411
 
 
 def test_a_launch_takes_no_path_from_the_browser_and_runs_here(farm, owner, tmp_path):
     outside = tmp_path / "outside.csv"
     weather(seed=1).to_csv(outside)
-    planning = owner.upload({f"{outside}": weather(10).to_csv()}).json["go"].partition("?")[0]
+    files = owner.upload({f"{outside}": weather(10).to_csv()}).json["stay"]
+    assert owner.upload({"a.csv": "x"}, "?files=../..").status == 400
     assert len(outside.read_text()) > len(weather(19).to_csv())
     paths = dict.fromkeys(("stations", "reference", "marks", "start_from", "params"), outside)
+    paths |= {f"{key}@outside.csv": outside for key in ("files", "reference")}
     fields = {"models": "StationFill", "gaps": "faults", "repeats": 1, **paths}
-    assert "already" in owner.post(planning, fields | {"name": "made"}).words
+    planning = f"/launch{files}&{urlencode(fields)}"
+    assert "already" in owner.post(f"{planning}&name=made", {}).words
     with farm.db.write() as connection:  # The made-up jobs are not for a real worker.
         connection.exec_driver_sql("UPDATE jobs SET state = 'cancelled' WHERE state = 'queued'")
-    assert owner.post(planning, fields | {"name": "here"}).json["go"] == "/sweep?name=here"
+    assert owner.post(f"{planning}&name=here", {}).json["go"] == "/sweep?name=here"
     spec = farm.sweep("here").spec()
     assert spec["stations"][0]["files"] == ["outside.csv"] and str(tmp_path) not in str(spec)
     until(lambda: farm.sweep("here").status().done == 1)
     until(lambda: not farm.worker_statuses())
 
 
-def test_a_file_that_cannot_be_read_is_called_by_its_name_alone(farm, tmp_path):
-    (tmp_path / "notes.txt").write_text("no table")
-    for work in (launching.inspect_all, launching.estimate):
-        with pytest.raises(InputError, match=r"(^| )notes\.txt: ") as raised:
-            work(farm, tmp_path, (("name", "new"), ("models", "Mean")))
-        assert str(tmp_path) not in str(raised.value)
+def test_a_file_that_cannot_be_read_is_called_by_its_name_alone(owner):
+    files = owner.upload({"notes.txt": "no table"}).json["stay"]
+    for reply in (
+        owner.post(f"/launch{files}", {}),
+        owner.post(f"/fill/download{files}", {"what": "day"}),
+    ):
+        assert reply.status == 400 and "notes.txt: " in reply.words
+        assert not re.search(r"/notes\.txt|\.toml|stations\[", reply.words)
 
 
 def test_the_example_queries_are_the_manuals():

@@ -82,6 +82,24 @@ def find_zone(name: str) -> tzinfo:
     return ZoneInfo(known[name.casefold()])
 
 
+class Doubt(str):
+    """Words about what the reader cannot settle alone, which keep the candidates as data.
+
+    So the page can offer them for choosing. To all else, it is a note like any other.
+    """
+
+    setting: str
+    """As for `InputError`, such as "date_order" or "columns.rain"."""
+    candidates: dict[str, str]
+    """Each value that the setting could take, with what would then be read."""
+
+    @classmethod
+    def of(cls, words: str, setting: str, candidates: dict[str, str]) -> "Doubt":
+        doubt = cls(words)
+        doubt.setting, doubt.candidates = setting, candidates
+        return doubt
+
+
 def how_to_state(field: str, value: str, variable: str | None = None) -> str:
     """How to set a field of `ReadOptions`, for the end of a message."""
     if variable is None:
@@ -91,9 +109,10 @@ def how_to_state(field: str, value: str, variable: str | None = None) -> str:
         pair = f"{variable}={value}" if value.isalnum() else f'"{variable}={value}"'
         python, flag = f'{{"{variable}": "{value}"}}', f"--{field[:-1]} {pair}"
         toml = f'{{ {variable} = "{value}" }}'
+    detail = f" for {variable}" if variable else f" set to {value}" if field == "time_zone" else ""
     in_file = f"(in a sweep file, {field} = {toml})"
     return either(
         python=f"{field}={python} {in_file}",
         command_line=f"{flag} {in_file}",
-        page=argument(field) + (f" for {variable}" if variable else ""),
+        page=f"{argument(field)}{detail}, under “Correct the reading”",
     )

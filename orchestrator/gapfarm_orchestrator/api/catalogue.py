@@ -1,4 +1,4 @@
-"""The models that sweeps and fills can name."""
+"""The models and presets that sweeps and fills can name."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +17,13 @@ def list_models(name: str | None = None) -> "pd.DataFrame":
 
     names = catalogue.entries() if name is None else catalogue.expand(name)
     return pd.DataFrame(map(describe, map(catalogue.entry, names)))
+
+
+def presets() -> dict[str, str]:
+    """What each preset of a sweep is, by its name."""
+    from gapfarm_orchestrator.sweeps.presets import PRESETS
+
+    return {name: preset.about for name, preset in PRESETS.items()}
 
 
 def describe(entry: Entry) -> dict[str, Any]:

@@ -137,11 +137,21 @@ def summarise(
         run=given.run,
         check=lambda each: periods_of(each.record),
     )
-    frame, notes = periods.summarise(filled, periods_of(filled.record))
+    return write_summary(filled, path, by=by, day_start=day_start)
+
+
+def write_summary(
+    filled: FilledRecord, path: Path | None, *, by: str, day_start: str = "00:00"
+) -> "pd.DataFrame":
+    """The end of `summarise`, for a record that is filled already."""
+    from gapfarm.filling import periods
+
+    each = periods.Periods.of(filled.record, by=by, day_start_s=parse_time_of_day(day_start))
+    frame, notes = periods.summarise(filled, each)
     about = filled.about | {"by": by, "day_start": str(day_start), "notes": filled.notes + notes}
     if path:
         formats.write_table(frame, about, path)
-    frame.attrs = attributes(about, files)
+    frame.attrs = attributes(about, formats.files_of(path) if path else [])
     return frame
 
 

@@ -11,6 +11,7 @@ from gapfarm.data.loading import Loader, Station, StationData, paths_of
 from gapfarm.data.options import ReadOptions
 from gapfarm.data.quality.periods import flag_notes
 from gapfarm.data.reading.earlier_fills import ENDS_COLUMN
+from gapfarm.data.reading.files import read_table
 from gapfarm.data.record import Record
 from gapfarm.data.summary import Summary
 from gapfarm.data.variables import STANDARD
@@ -85,6 +86,11 @@ def _loaded(
 ) -> tuple[str, Record]:
     loader = Loader.of(Station(data), neighbours=neighbours, **options)
     return next(iter(replace(loader, stored=stored_record).load().items()))
+
+
+def first_values(path: Path) -> dict[str, str]:
+    """Each heading of a file's table, with the first few values under it, whatever they mean."""
+    return {field.name.strip(): field.first_values for field in read_table(path).fields}
 
 
 def stored_record(name: str, db: "Database | None" = None) -> Record | None:

@@ -53,6 +53,11 @@ class Sweep:
         with self.db.read() as connection:
             return find_sweep(connection, self.name).spec
 
+    def serial(self) -> int:
+        """A number that no other sweep of this farm has had, even under the same name."""
+        with self.db.read() as connection:
+            return find_sweep(connection, self.name).id
+
     def fingerprint(self) -> str:
         """A value that changes whenever the sweep or its results do, and is quick to get."""
         with self.db.read() as connection:

@@ -4,9 +4,12 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
+from gapfarm.errors import FarmError
 from gapfarm.measurement import HardwareFacts
+from gapfarm.settings import Settings
 from gapfarm.store import workers
 from gapfarm_mcdm.offsets import board_offsets
+from gapfarm_orchestrator.sweeps.processes import worker_command
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,16 @@ class WorkerStatus:
     """The seconds since its last heartbeat."""
     silent: bool
     """It has missed three heartbeats, and is probably dead. The other fields are out of date."""
+
+
+def why_nothing_can_run(settings: Settings) -> str | None:
+    """An embedded farm's only worker is this machine, which may be unfit to be one."""
+    try:
+        if settings.embedded:
+            worker_command()
+    except FarmError as error:
+        return str(error)
+    return None
 
 
 def worker_statuses(connection: Connection) -> list[WorkerStatus]:

@@ -19,13 +19,14 @@ from joblib.externals.loky.process_executor import ShutdownExecutorError
 
 from gapfarm.errors import FarmError, GapfarmError, InputError
 from gapfarm.settings import Settings
-from gapfarm.wording import ON_COMMAND_LINE
+from gapfarm.wording import PAGE_LABELS
 from gapfarm_orchestrator.api.farm import Farm
+from gapfarm_orchestrator.web.controls import LABELS
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
-Lane: TypeAlias = Literal["database", "drawing", "ranking", "writing", "filling"]
+Lane: TypeAlias = Literal["database", "drawing", "ranking", "writing", "filling", "training"]
 """Work waits only for other work in its lane. All but the first have a process of their own."""
 
 _REST_FACTOR = 20
@@ -82,7 +83,11 @@ class Lanes:
                 return _timed(self._farm, work, *arguments)
             if lane not in self._processes:
                 self._processes[lane] = ProcessPoolExecutor(
-                    1, timeout=_IDLE_PROCESS_S, initializer=_yield, env={"OMP_NUM_THREADS": "1"}
+                    1,
+                    timeout=_IDLE_PROCESS_S,
+                    initializer=_yield,
+                    initargs=(lane,),
+                    env={"OMP_NUM_THREADS": "1"},
                 )
             process = self._processes[lane]
             return process.submit(_timed_apart, self._farm.settings, work, *arguments).result()
@@ -106,8 +111,9 @@ class Lanes:
             process.shutdown(kill_workers=True)
 
 
-def _yield() -> None:
-    if hasattr(os, "nice"):
+def _yield(lane: Lane) -> None:
+    """A fill takes seconds, and its viewer has nothing else to look at. It yields to no one."""
+    if hasattr(os, "nice") and lane != "filling":
         os.nice(19)
 
 
@@ -118,7 +124,7 @@ def _timed_apart(settings: Settings, work: Callable[..., T], *arguments: Any) ->
 
 
 def _timed(farm: Farm, work: Callable[..., T], *arguments: Any) -> tuple[T, float]:
-    ON_COMMAND_LINE.set(True)  # Advice names commands, which a reader of the page can run.
+    PAGE_LABELS.set(LABELS)
     started = time.monotonic()
     return work(farm, *arguments), time.monotonic() - started
 

@@ -10,17 +10,20 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 from gapfarm.errors import GapfarmError, InputError
-from gapfarm.wording import ON_COMMAND_LINE
+from gapfarm.wording import PAGE_LABELS
+from gapfarm_orchestrator.web.controls import LABELS
 from gapfarm_orchestrator.web.guard import Guard, cookie_name
 from gapfarm_orchestrator.web.pages import (
     boards,
     compare,
     files,
+    fill,
     job,
     launch,
     query,
     ranking,
     sweeps,
+    uploading,
 )
 from gapfarm_orchestrator.web.site import Page, Refusal, Site, ThisPage
 
@@ -39,7 +42,7 @@ def make_app(site: Site, guard: Guard) -> FastAPI:
     app = FastAPI(openapi_url=None, redirect_slashes=False, telemetry=silent)
     app.state.site = site
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
-    for module in (sweeps, ranking, compare, files, job, boards, launch, query):
+    for module in (sweeps, ranking, compare, files, job, boards, uploading, fill, launch, query):
         app.include_router(module.router)
     for kind in (Refusal, GapfarmError, OSError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _explain)
@@ -48,7 +51,7 @@ def make_app(site: Site, guard: Guard) -> FastAPI:
     async def guarded(
         request: Request, proceed: Callable[[Request], Awaitable[Response]]
     ) -> Response:
-        ON_COMMAND_LINE.set(True)
+        PAGE_LABELS.set(LABELS)
         return await guard(request, proceed)
 
     @app.get("/pictures/{name}")

@@ -3,6 +3,7 @@
 import re
 import secrets
 import shutil
+import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
@@ -14,10 +15,13 @@ from gapfarm_orchestrator.api.farm import Farm
 from gapfarm_orchestrator.api.filling import fill_sweep
 from gapfarm_orchestrator.api.sweep import Sweep
 from gapfarm_orchestrator.web.answers import Lane, Lanes
+from gapfarm_orchestrator.web.controls import Controls, options_of
 
 Files: TypeAlias = list[tuple[Path, list[str]]]
 """Each with any notes on what it holds."""
 Options: TypeAlias = Mapping[str, Any]
+
+_MOST_KEPT = 24
 
 
 def _report(sweep: Sweep, stem: Path, options: Options) -> Files:
@@ -73,9 +77,22 @@ KINDS = {
 
 
 @dataclass(frozen=True)
+class Order:
+    """What a viewer asks for. Those who ask for the same get the same files."""
+
+    serial: int
+    """The sweep's, since its name may pass to another."""
+    kind: str
+    controls: Controls
+
+    @classmethod
+    def of(cls, serial: int, kind: str, controls: Controls) -> "Order":
+        return cls(serial, kind, controls if KINDS[kind].ranked else ())
+
+
+@dataclass(frozen=True)
 class Download:
     key: str
-    options: Options
     fingerprint: str
     """Of the sweep, when this was asked for."""
     making: Future[Files]
@@ -87,31 +104,45 @@ class Download:
 
 
 class Downloads:
-    """The latest of each kind for each sweep."""
+    """Files stay until newer ones of the same order are ready, or many other orders have come."""
 
     def __init__(self, lanes: Lanes, scratch: Path) -> None:
         self._lanes, self._scratch = lanes, scratch
-        self._latest: dict[tuple[str, str], Download] = {}
+        self.tried: dict[Order, Download] = {}
+        """The latest for each order, which may be under way or have failed."""
+        self.ready: dict[Order, Download] = {}
+        self._lock = threading.RLock()
 
-    def latest(self, sweep: str, kind: str) -> Download | None:
-        return self._latest.get((sweep, kind))
-
-    def start(self, sweep: Sweep, kind: str, options: Options) -> None:
-        if before := self.latest(sweep.name, kind):
-            if not before.making.done():
+    def start(self, sweep: Sweep, kind: str, controls: Controls) -> None:
+        order, fingerprint = Order.of(sweep.serial(), kind, controls), sweep.fingerprint()
+        key = secrets.token_hex(12)
+        task = (_make, sweep.name, order, self._scratch / key)
+        lane: Lane = "training" if KINDS[kind].trains else "writing"
+        with self._lock:
+            if order in self.tried and not self.tried[order].making.done():
                 return
-            shutil.rmtree(self._scratch / before.key, ignore_errors=True)
-        key, fingerprint = secrets.token_hex(12), sweep.fingerprint()
-        task = (_make, sweep.name, kind, self._scratch / key, options)
-        lane: Lane = "filling" if KINDS[kind].trains else "writing"
-        making = self._lanes.queue(lane, lambda: self._lanes.call(lane, *task)[0])
-        self._latest[sweep.name, kind] = Download(key, options, fingerprint, making)
+            making = self._lanes.queue(lane, lambda: self._lanes.call(lane, *task)[0])
+            self.tried[order] = download = Download(key, fingerprint, making)
+            making.add_done_callback(lambda _: self._settle(order, download))
 
     def file(self, key: str, number: int) -> Path | None:
-        files = [path for d in list(self._latest.values()) if d.key == key for path, _ in d.files]
+        files = [path for d in list(self.ready.values()) if d.key == key for path, _ in d.files]
         return files[number] if 0 <= number < len(files) else None
 
+    def _settle(self, order: Order, download: Download) -> None:
+        with self._lock:
+            if download.making.cancelled() or not download.files:
+                spent = [download]
+            else:
+                spent = [self.ready.pop(order)] if order in self.ready else []
+                self.ready[order] = download
+                spent += [self.ready.pop(old) for old in list(self.ready)[:-_MOST_KEPT]]
+                self.tried.pop(order, None)
+        for each in spent:
+            shutil.rmtree(self._scratch / each.key, ignore_errors=True)
 
-def _make(farm: Farm, name: str, kind: str, folder: Path, options: Options) -> Files:
+
+def _make(farm: Farm, name: str, order: Order, folder: Path) -> Files:
     folder.mkdir()
-    return KINDS[kind].make(farm.sweep(name), folder / re.sub(r"[^\w-]+", "_", name)[:50], options)
+    stem = folder / re.sub(r"[^\w-]+", "_", name)[:50]
+    return KINDS[order.kind].make(farm.sweep(name), stem, options_of(order.controls))

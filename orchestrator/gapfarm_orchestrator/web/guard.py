@@ -9,9 +9,9 @@ from fastapi import Request, Response
 
 from gapfarm_orchestrator.web.site import Page, Refusal
 from gapfarm_orchestrator.web.tokens import Tokens, cookie_for
+from gapfarm_orchestrator.web.uploads import MAX_MB
 
-MAX_UPLOAD_MB = 256
-UPLOAD_PATH = "/launch"
+UPLOAD_PATH = "/uploads"
 _MAX_FORM_MB = 1
 _COOKIE_DAYS = 30
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
@@ -40,11 +40,15 @@ class Guard:
     async def __call__(
         self, request: Request, proceed: Callable[[Request], Awaitable[Response]]
     ) -> Response:
-        stated = self.tokens.given(request.query_params.get("token", ""))
+        stated = self.tokens.given(_pasted(request.query_params.get("token", "")))
+        held = self.tokens.behind(request.cookies.get(cookie_name(request), ""))
+        if stated and held == self.tokens.full:  # Or a guest's link would demote the owner's tabs.
+            request.state.kept_full_token = stated != held
+            stated = held
         try:
             self._check_host(request)
             if not request.scope["path"].startswith("/static/"):
-                self._admit(request, stated)
+                self._admit(request, stated, held)
         except Refusal as refusal:
             response = Page(request).refuse(refusal)
         else:
@@ -55,7 +59,7 @@ class Guard:
                     cookie_for(stated),
                     max_age=_COOKIE_DAYS * 86_400,
                     httponly=True,
-                    secure=request.scope["scheme"] == "https",
+                    secure=_is_secure(request),
                 )
         for name, value in _HEADERS.items():
             response.headers.setdefault(name, value)
@@ -69,11 +73,12 @@ class Guard:
             advice = "Use its IP address, or start it with `gapfarm ui --allow-host NAME`."
             raise Refusal(400, "The page does not answer to this name", advice)
 
-    def _admit(self, request: Request, stated: str | None) -> None:
+    def _admit(self, request: Request, stated: str | None, held: str | None) -> None:
+        """`stated` is the token in the address, and `held` the one behind the cookie."""
         bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
         token = shown = stated or self.tokens.given(bearer)
         if not token and "token" not in request.query_params:
-            token = self.tokens.behind(request.cookies.get(cookie_name(request), ""))
+            token = held
         if not token:
             wrong = "That is not this farm's token. " if "token" in request.query_params else ""
             advice = "Open the address that `gapfarm ui` or `gapfarm credentials` printed."
@@ -84,8 +89,7 @@ class Guard:
             return
         # A browser adds the cookie to another site's request too, but says whose request it is.
         origin = request.headers.get("origin")
-        own = [f"{scheme}://{request.headers['host']}" for scheme in ("http", "https")]
-        if origin not in own and (origin or not shown):
+        if origin not in _own_origins(request) and (origin or not shown):
             raise Refusal(403, "Refused", "This request did not come from the page itself.")
         if request.scope["path"] not in _CHANGE_NOTHING:
             Page(request).require_full_token()
@@ -96,13 +100,34 @@ def cookie_name(request: Request) -> str:
     return f"gapfarm-{_host(request)[1] or 'ui'}"
 
 
+def _pasted(text: str) -> str:
+    """The token, out of whatever was copied with it: spaces, or the whole printed address."""
+    return text.rpartition("token=")[2].partition("&")[0].strip()
+
+
+def _own_origins(request: Request) -> list[str]:
+    """A proxy may change the Host header, so the page's script also says where it runs.
+
+    Another site cannot: before a browser sends a header of that site's choosing, it asks for our
+    leave, which is never given.
+    """
+    origins = [f"{scheme}://{request.headers['host']}" for scheme in ("http", "https")]
+    return origins + request.headers.getlist("gapfarm-origin")
+
+
+def _is_secure(request: Request) -> bool:
+    """Anyone may claim to have come by HTTPS, since that only makes their own cookie stricter."""
+    outermost = request.headers.get("x-forwarded-proto", "").partition(",")[0]
+    return "https" in (request.scope["scheme"], outermost.strip().lower())
+
+
 def _check_length(request: Request) -> None:
     """The server reads no more of a body than its stated length."""
     if "transfer-encoding" in request.headers:
         raise Refusal(411, "Refused", "A request must state its length.")
-    most_mb = MAX_UPLOAD_MB if request.scope["path"] == UPLOAD_PATH else _MAX_FORM_MB
+    most_mb = MAX_MB if request.scope["path"] == UPLOAD_PATH else _MAX_FORM_MB
     if int(request.headers.get("content-length", 0)) > most_mb * 2**20:
-        advice = f"The limit is {most_mb} MB. Compress the files, or use `gapfarm run`."
+        advice = f"The limit is {most_mb} MB. Compress the files."
         raise Refusal(413, "Too large", advice)
 
 

@@ -4,29 +4,26 @@ The form's fields are the only keys that a browser can set. None of them holds a
 `stations`, `reference`, `marks`, `start_from` and some models' parameters do.
 """
 
+import re
 import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import tomli_w
 
-from gapfarm.data.summary import Summary
+from gapfarm.data.loading import Loader
 from gapfarm.errors import InputError
-from gapfarm.wording import storable
+from gapfarm.models import catalogue
+from gapfarm.wording import argument, storable
 from gapfarm_orchestrator.api.farm import Farm
-from gapfarm_orchestrator.api.stations import loader_for_each
 from gapfarm_orchestrator.api.sweep import Sweep
-from gapfarm_orchestrator.report.figures.flagged import draw_flagged
-from gapfarm_orchestrator.sweeps.forecast import Forecast
-from gapfarm_orchestrator.web.drawn import Picture
-from gapfarm_orchestrator.web.uploads import station_files
+from gapfarm_orchestrator.api.values import Forecast
+from gapfarm_orchestrator.web.stations import Selection, StationFiles, hiding
 
 Fields: TypeAlias = tuple[tuple[str, str], ...]
 
-READING = ("time_zone", "date_order", "columns", "units", "joined")
 GAPS = {
     "": ("The preset's, or cells and a week", None),
     "faults": ("Field faults, 5% of the record", {"pattern": "faults", "rate": 0.05}),
@@ -36,66 +33,73 @@ GAPS = {
 }
 _MOST = {"repeats": 50, "epochs": 10_000}
 """An estimate holds the planning lock, for longer the more jobs there are."""
-_MOST_DRAWN = 12
+_FIRST_MODELS = ("naive", "StationFill")
+"""What the form starts with. They take seconds, on any worker."""
+_KEYS = (
+    *("preset", "gaps", "repeats", "span", "epochs", "hardware", "variables", "models"),
+    *("race", "tune", "neighbours", "deployed"),
+)
+"""The fields that have the name of a sweep's key."""
 
 
-@dataclass(frozen=True)
-class Inspection:
-    summary: Summary
-    picture: Picture | None
+def ticked_models(given: Fields) -> list[str]:
+    """The form sends `ticked` with its boxes, so that it can be told from one not yet touched."""
+    if any(key in ("ticked", "models") for key, _ in given):
+        return [text for key, text in given if key == "models"]
+    return [model for group in _FIRST_MODELS for model in catalogue.expand(group)]
 
 
-def fields_of(given: Iterable[tuple[str, Any]]) -> Fields:
-    return tuple((key, text) for key, value in given if (text := storable(str(value)).strip()))
+def fields_of(given: Iterable[tuple[str, str]]) -> Fields:
+    """Those that decide the sweep's jobs. Under a preset, ticked models run only `instead`."""
+    fields = tuple((key, text) for key, value in given if (text := storable(value).strip()))
+    keys = dict(fields)
+    models = ticked_models(fields) if "preset" not in keys or "instead" in keys else []
+    others = (field for field in fields if field[0] in _KEYS and field[0] != "models")
+    return (*others, *(("models", model) for model in models))
 
 
-def inspect_all(_: Farm, folder: Path, fields: Fields) -> dict[str, Inspection]:
-    """The stations as the sweep will read them, each checked against the others."""
-    given = dict(fields)
-    found: dict[str, Inspection] = {}
-    with _hiding(folder):
-        loader = loader_for_each(station_files(folder), given.get("joined"), _reading(given))
-        for name, record in loader.load().items():
-            picture = None
-            if len(found) < _MOST_DRAWN:
-                draw_flagged(record, name, plot := folder / ".plot.png")
-                picture = Picture(f"The readings of {name}", "", "png", plot.read_bytes())
-            found[name] = Inspection(Summary.of(record), picture)
-    return found
-
-
-def estimate(farm: Farm, folder: Path, fields: Fields) -> Forecast:
-    with _sweep_file(farm, folder, fields) as path:
+def estimate(farm: Farm, selection: Selection, fields: Fields) -> Forecast:
+    """Under a name that no sweep has, since the name changes nothing of it."""
+    with _sweep_file(selection, fields, secrets.token_hex(8)) as path:
         return farm.dry_run(path)
 
 
-def submit(farm: Farm, folder: Path, fields: Fields) -> Sweep:
-    with _sweep_file(farm, folder, fields) as path:
+def submit(farm: Farm, selection: Selection, fields: Fields, name: str) -> Sweep:
+    if name in farm.sweep_names():
+        raise InputError(f'a sweep is called "{name}" already; choose another name', setting="name")
+    with _sweep_file(selection, fields, name) as path:
         return farm.submit(path)
 
 
 @contextmanager
-def _sweep_file(farm: Farm, folder: Path, fields: Fields) -> Iterator[Path]:
-    keys = _keys(folder, fields)
-    if keys["name"] in farm.sweep_names():
-        raise InputError(f'a sweep is called "{keys["name"]}" already; choose another name')
-    path = folder / f".{secrets.token_hex(4)}.toml"
-    path.write_text(tomli_w.dumps(keys), encoding="utf-8")
+def _sweep_file(selection: Selection, fields: Fields, name: str) -> Iterator[Path]:
+    path = selection.folder / f".{secrets.token_hex(4)}.toml"
     try:
-        with _hiding(folder), _hiding(f"{path}: "):
+        with hiding(selection.folder):
+            keys = {"name": name, **_keys(selection, fields)}
+            path.write_text(tomli_w.dumps(keys), encoding="utf-8")
             yield path
+    except InputError as error:
+        raise _of_the_form(str(error).removeprefix(f"{path.name}: ")) from None
     finally:
         path.unlink(missing_ok=True)
 
 
-def _keys(folder: Path, fields: Fields) -> dict[str, Any]:
-    given, files = dict(fields), [path.name for path in station_files(folder)]
+def _of_the_form(message: str) -> InputError:
+    """A mistake in a sweep file begins with its key, as "models[2]: …". Here that is a field."""
+    place = re.match(r"(\w+)(\[\d+\])?[\w.]*: ", message)
+    if place and place[1] in ("name", *_KEYS):
+        return InputError(f"{argument(place[1])}: {message[place.end() :]}", setting=place[1])
+    return InputError(message[place.end() :] if place and place[1] == "stations" else message)
+
+
+def _keys(selection: Selection, fields: Fields) -> dict[str, Any]:
+    given = dict(fields)
     keys: dict[str, Any] = {
-        "name": given.get("name", ""),
-        "stations": [{"files": files, "name": given["joined"]}] if "joined" in given else files,
+        "stations": list(map(_source, selection.stations)),
+        "reference": [upload.path.name for upload in selection.reference],
         **{key: given[key] for key in ("preset", "span", "hardware") if key in given},
         **{key: key in given for key in ("neighbours", "deployed")},
-        **_reading(given),
     }
     for key in ("models", "variables"):
         if chosen := [text for name, text in fields if name == key]:
@@ -104,28 +108,17 @@ def _keys(folder: Path, fields: Fields) -> dict[str, Any]:
         raise InputError("choose some models, or a preset")
     for key in _MOST.keys() & given.keys():
         if not (len(text := given[key]) < 9 and text.isdecimal() and 1 <= int(text) <= _MOST[key]):
-            raise InputError(f"{key} runs from 1 to {_MOST[key]:,} here")
+            raise InputError(f"{key}: write a whole number from 1 to {_MOST[key]:,}")
         keys[key] = int(text)
     if gaps := GAPS.get(given.get("gaps", ""), GAPS[""])[1]:
         keys["gaps"] = [gaps]
     return keys | {key: {} for key in ("race", "tune") if key in given}
 
 
-def _reading(given: dict[str, str]) -> dict[str, Any]:
-    options: dict[str, Any] = {k: given[k] for k in ("time_zone", "date_order") if k in given}
-    for key in {"columns", "units"} & given.keys():
-        pairs = [item.partition("=") for item in given[key].split(",") if item.strip()]
-        if not all(equals for _, equals, _ in pairs):
-            raise InputError(f"{key}: write each as VARIABLE=VALUE, with commas between them")
-        options[key] = {variable.strip(): value.strip() for variable, _, value in pairs}
-    return options
-
-
-@contextmanager
-def _hiding(place: Path | str) -> Iterator[None]:
-    """A message calls a file by its name, since its folder means nothing to whoever sent it."""
-    try:
-        yield
-    except InputError as error:
-        hidden = str(place / "_")[:-1] if isinstance(place, Path) else place
-        raise InputError(str(error).replace(hidden, "")) from None
+def _source(files: StationFiles) -> dict[str, Any]:
+    """An entry of `stations`. A name makes one station of its files."""
+    source = {"files": [path.name for path in files.paths], **files.reading}
+    station = files.station(may_be_several=True)
+    if station.name or not station.may_be_several:
+        source["name"] = Loader([station]).name_of(station)
+    return source

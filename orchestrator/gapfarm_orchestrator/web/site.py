@@ -10,14 +10,15 @@ from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, Request, Response
 from fastapi.responses import HTMLResponse, JSONResponse
+from markupsafe import Markup, escape
 
-from gapfarm.errors import FarmError, InputError
+from gapfarm.errors import FarmError, InputError, Unreachable
+from gapfarm_orchestrator.api.drawn import Picture
 from gapfarm_orchestrator.api.farm import Farm
 from gapfarm_orchestrator.web.answers import Answer, Answers, Lane, Lanes
 from gapfarm_orchestrator.web.controls import controls_of
 from gapfarm_orchestrator.web.downloads import Downloads
-from gapfarm_orchestrator.web.drawn import Picture
-from gapfarm_orchestrator.web.templating import environment
+from gapfarm_orchestrator.web.templating import address, as_sentence, environment
 from gapfarm_orchestrator.web.tokens import Tokens
 from gapfarm_orchestrator.web.uploads import Uploads
 
@@ -76,6 +77,8 @@ class Page:
         self.controls = controls_of(self.query)
         self.signed_in: bool = getattr(request.state, "signed_in", False)
         self.may_change: bool = getattr(request.state, "may_change", False)
+        self.kept_full_token: bool = getattr(request.state, "kept_full_token", False)
+        """Whether the owner's browser has just opened the read-only address."""
         self.waiting = False
         """Whether part of it is still being worked out."""
         self.outage: FarmError | None = None
@@ -90,7 +93,7 @@ class Page:
             wait_s = min(wait_s, 0.1)
         answer = self.site.answers.get(lane, work, *arguments, wait_s=wait_s, **when)
         self.waiting |= answer.pending
-        if lane == "database" and isinstance(answer.error, FarmError):
+        if isinstance(answer.error, FarmError if lane == "database" else Unreachable):
             self.outage = answer.error
         return answer
 
@@ -101,6 +104,19 @@ class Page:
             raise Refusal(404, f"No such {what}", str(answer.error))
         return answer
 
+    def within(self, path: str, **changes: Any) -> Markup:
+        """A link to elsewhere in this sweep, which keeps the price and the budgets."""
+        return escape(address(path, [("name", self.query.get("name")), *self.controls], **changes))
+
+    def again(self, **changes: Any) -> Markup:
+        """A link to this same screen, with these changes to its address."""
+        return escape(address(self.path, self.given, **changes))
+
+    @property
+    def cleared(self) -> Markup:
+        """A link to this same screen, without the price and the budgets."""
+        return self.again(**dict.fromkeys(dict(self.controls)))
+
     def require_full_token(self) -> None:
         if not self.may_change:
             raise Refusal(403, "Read-only", "This token can look, but cannot change the farm.")
@@ -109,14 +125,15 @@ class Page:
         text = self.site.templates.get_template(f"{template}.html").render(page=self, **values)
         return HTMLResponse(text, status)
 
-    def done(self, message: str = "", go: str | None = None) -> Response:
-        """What a button's request gets: words to show, or the address to go to."""
+    def done(self, message: str = "", go: str | None = None, stay: str | None = None) -> Response:
+        """What a button gets: words to show, another screen's address, or a new one for this."""
         self.site.answers.expire()
-        return JSONResponse({"message": message, "go": go})
+        return JSONResponse({"message": message, "go": go, "stay": stay})
 
     def refuse(self, refusal: Refusal) -> Response:
         if self.request.headers.get("accept") == "application/json":
-            return JSONResponse({"message": self.site.redact(str(refusal))}, refusal.status)
+            message = as_sentence(self.site.redact(str(refusal))).replace("`", "")
+            return JSONResponse({"message": message}, refusal.status)
         return self.show("refusal", refusal.status, refusal=refusal)
 
 

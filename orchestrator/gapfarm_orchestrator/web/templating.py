@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterable
-from datetime import datetime, timezone
+from datetime import datetime, timedelta, timezone
 from typing import Any
 from urllib.parse import urlencode
 
@@ -13,6 +13,7 @@ from markupsafe import Markup, escape
 from gapfarm.durations import format_duration
 from gapfarm.wording import count
 from gapfarm_orchestrator.report.text import words
+from gapfarm_orchestrator.web.controls import LABELS, in_words
 
 
 def environment(redact: Callable[[str], str]) -> Environment:
@@ -21,13 +22,9 @@ def environment(redact: Callable[[str], str]) -> Environment:
             return value
         return "–" if value is None else redact(str(value))
 
-    def sentence(message: object) -> Markup:
-        """A message of ours, with a capital, a full stop, and its `commands` set as code."""
-        text = redact(str(message))
-        if re.match(r"[a-z']+ ", text):  # and not a name, such as air_temp or ridge.dat
-            text = text[0].upper() + text[1:]
-        text += "" if text.endswith((".", "?")) else "."
-        return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(text))))
+    def coded(words: object) -> Markup:
+        """With its `commands` set as code."""
+        return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(redact(str(words))))))
 
     templates = Environment(
         loader=PackageLoader(__package__),
@@ -38,9 +35,12 @@ def environment(redact: Callable[[str], str]) -> Environment:
         lstrip_blocks=True,
     )
     templates.globals |= {"link": lambda *a, **k: escape(address(*a, **k)), "count": count}
+    templates.globals["labels"] = LABELS
     templates.globals["pairs"] = lambda names: [(name, name) for name in names]
     templates.filters |= {
-        "sentence": sentence,
+        "coded": coded,
+        "sentence": lambda message: coded(as_sentence(str(message))),
+        "in_words": in_words,
         "thousands": "{:,}".format,
         "number": words.optional,
         "percent": words.percent,
@@ -48,9 +48,22 @@ def environment(redact: Callable[[str], str]) -> Environment:
         "duration": lambda seconds: words.optional(seconds, format_duration),
         "elapsed": lambda seconds: format_duration(max(round(seconds), 1)),
         "moment": lambda at: f"{datetime.fromtimestamp(at, timezone.utc):%Y-%m-%d %H:%M:%S} UTC",
+        "stamp": lambda seconds: (
+            f"{datetime(1970, 1, 1) + timedelta(seconds=seconds):%Y-%m-%d %H:%M}"
+        ),
         "cell": _cell,
     }
     return templates
+
+
+def as_sentence(message: str) -> str:
+    """For our messages, which begin in lower case and have no full stop.
+
+    The report's sentences are whole already, and may begin with a user's name for a thing.
+    """
+    if re.match(r"[a-z']+ ", message):  # and not a name, such as air_temp or ridge.dat
+        message = message[0].upper() + message[1:]
+    return message if message.endswith((".", "?")) else f"{message}."
 
 
 def address(path: str, kept: Iterable[tuple[str, Any]] = (), /, **changes: Any) -> str:

@@ -5,8 +5,8 @@ the files of one station. What differs between vendors is data: see `vendors` an
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -22,7 +22,7 @@ from gapfarm.data.reading.merge import merge
 from gapfarm.data.reading.parts import FileReadings, read_parts
 from gapfarm.data.reading.table import TextTable
 from gapfarm.data.record import Record
-from gapfarm.errors import InputError
+from gapfarm.errors import InputError, at
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -79,7 +79,9 @@ def only_station(stations: dict[str, T]) -> T:
         listed = ", ".join(names[:10]) + (", ..." if names[10:] else "")
         raise InputError(
             f"there are {len(names)} stations ({listed}); "
-            f"choose one with {how_to_state('station', names[0])}"
+            f"choose one with {how_to_state('station', names[0])}",
+            setting="station",
+            candidates=dict.fromkeys(names[:10], ""),
         )
     return stations[names[0]]
 
@@ -147,10 +149,5 @@ def _file(path: Path, options: ReadOptions) -> dict[str | None, FileReadings]:
         return read_parts(read_table(path), options)
 
 
-@contextmanager
-def _naming(paths: Sequence[Path]) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        place = f"{paths[0]} and the files with it" if paths[1:] else paths[0]
-        raise type(error)(f"{place}: {error}") from None
+def _naming(paths: Sequence[Path]) -> AbstractContextManager[None]:
+    return at(f"{paths[0]} and the files with it" if paths[1:] else paths[0])

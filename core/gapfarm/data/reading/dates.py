@@ -9,7 +9,7 @@ from typing import get_args
 import numpy as np
 
 from gapfarm.arrays import Floats
-from gapfarm.data.options import DateOrder, find_zone, how_to_state
+from gapfarm.data.options import DateOrder, Doubt, find_zone, how_to_state
 from gapfarm.data.reading.table import fold
 from gapfarm.data.reading.vocabulary import MONTHS, ZONE_HOURS
 from gapfarm.durations import HOUR_S, MINUTE_S
@@ -123,18 +123,21 @@ def read_days(
     meanings = {
         o: f"{EPOCH + timedelta(options[row][o]):%d %B %Y}" for o in orders if o in options[row]
     }
+    shown = {str(order): f"{texts[row]} is {day}" for order, day in meanings.items()}
     if len(customary) != 1:
         choices = " or ".join(f"{day} ({order})" for order, day in meanings.items())
         raise AmbiguousDates(
             f'the date order is ambiguous (day, month or year first): "{texts[row]}" could be '
-            f"{choices}; state it with {how_to_state('date_order', orders[0])}"
+            f"{choices}; state it with {how_to_state('date_order', orders[0])}",
+            setting="date_order",
+            candidates=shown,
         )
     other = next(order for order in orders if order not in customary)
     note = (
         f'"{texts[row]}" was read as {customary[0]}, as is usual for such files; '
         f"if that is wrong, use {how_to_state('date_order', other)}"
     )
-    return days[customary[0]], customary[0], [note]
+    return days[customary[0]], customary[0], [Doubt.of(note, "date_order", shown)]
 
 
 def _most_regular(days: dict[DateOrder, Floats], daily: bool) -> list[DateOrder]:

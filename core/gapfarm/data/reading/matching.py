@@ -9,7 +9,7 @@ import numpy as np
 
 from gapfarm.arrays import Ints
 from gapfarm.data import timing
-from gapfarm.data.options import ReadOptions, how_to_state
+from gapfarm.data.options import Doubt, ReadOptions, how_to_state
 from gapfarm.data.reading.names import Meaning, bare, is_other_sensor, meaning, unit_in_name
 from gapfarm.data.reading.numbers import Numbers
 from gapfarm.data.reading.table import Field, TextTable
@@ -168,15 +168,21 @@ def _choose(variable: str, candidates: list[Match], vendor: Vendor) -> tuple[Mat
     best = [match for match in sure or candidates if match.meaning.doubt == least]
     names = " and ".join(f'"{match.field.name.strip()}"' for match in best)
     advice = how_to_state("columns", best[-1].field.name.strip(), variable)
+    setting, shown = (
+        f"columns.{variable}",
+        {m.field.name.strip(): m.field.first_values for m in best},
+    )
     if len(best) == 1:
-        return (best[0], "") if sure else (None, f"if {names} is {variable}, say so with {advice}")
+        unsure = f"if {names} is {variable}, say so with {advice}"
+        return (best[0], "") if sure else (None, Doubt.of(unsure, setting, shown))
     units = [match.meaning.unit for match in best]
     if sure and None not in units and len(set(units)) == len(best):  # One reading in two units.
         return best[next(units.index(unit) for unit in units_of(variable) if unit in units)], ""
     first = [match for match in best if match.meaning.number == 1]
     if sure and len(first) == 1 and vendor is not UNKNOWN_VENDOR:
-        return first[0], f"{variable} is the first of {names}; for another, use {advice}"
+        taken = f"{variable} is the first of {names}; for another, use {advice}"
+        return first[0], Doubt.of(taken, setting, shown)
     tie = f"columns {names} are equally likely to be {variable}; choose one with {advice}"
     if variable in _ESSENTIAL and sure:
-        raise InputError(tie)
-    return None, tie
+        raise InputError(tie, setting=setting, candidates=shown)
+    return None, Doubt.of(tie, setting, shown)

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from gapfarm.data.options import how_to_state
+from gapfarm.data.options import Doubt, how_to_state
 from gapfarm.data.reading.names import bare, is_bookkeeping, is_other_sensor, meaning, unit_in_name
 from gapfarm.data.reading.numbers import Numbers
 from gapfarm.data.reading.table import Field, fold
@@ -69,7 +69,8 @@ def _note(variable: str, likely: list[Field], numbers: Numbers) -> str:
             f'"{example}"; leave only the numbers in it'
         )
     advice = how_to_state("columns", first.name.strip(), variable)
-    return f"no {variable} was recognised; if it is {_listed(likely)}, say so with {advice}"
+    words = f"no {variable} was recognised; if it is {_listed(likely)}, say so with {advice}"
+    return Doubt.of(words, f"columns.{variable}", {f.name.strip(): f.first_values for f in likely})
 
 
 def _listed(fields: list[Field]) -> str:

@@ -83,6 +83,12 @@ class Field:
         object.__setattr__(self, "name", storable(self.name))
         object.__setattr__(self, "unit", storable(self.unit))
 
+    @property
+    def first_values(self) -> str:
+        """Such as "12.1, 12.4, 12.9", by which a user can tell it from the other columns."""
+        rows = np.flatnonzero(self.cells.matches("."))[:3]
+        return ", ".join(self.cells[row][:30] for row in rows) or "empty"
+
     def take(self, rows: Ints) -> "Field":
         """The cells of these rows; row -1 gives an empty cell."""
         typed = None if self.typed is None else self.typed.take(pa.array(rows, mask=rows < 0))

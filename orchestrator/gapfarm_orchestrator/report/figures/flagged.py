@@ -17,6 +17,12 @@ _MOST_PANELS = 12
 
 
 def draw_flagged(record: Record, title: str, path: Path) -> None:
+    content = as_png(record, title)
+    with replacing(path) as draft:
+        draft.write_bytes(content)
+
+
+def as_png(record: Record, title: str) -> bytes:
     record = record.completed()
     held = [name for name, column in record.columns.items() if np.isfinite(column.amounts).any()]
     if not held:
@@ -28,8 +34,7 @@ def draw_flagged(record: Record, title: str, path: Path) -> None:
             _panel(axes, name, record.columns[name], record)
         key = "grey is observed, red is rejected (an arrow if off the scale), orange is suspect"
         figure.suptitle(f"{style.short(title)}: {key}")
-    with replacing(path) as draft:
-        draft.write_bytes(Plot("", "", figure).render("png"))
+    return Plot("", "", figure).render("png")
 
 
 def _panel(axes: Axes, name: str, column: Column, record: Record) -> None:

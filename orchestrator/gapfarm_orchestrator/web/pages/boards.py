@@ -9,8 +9,8 @@ from fastapi import APIRouter, Form, Response
 
 from gapfarm.durations import parse_duration
 from gapfarm.states import AttemptOutcome
-from gapfarm.store.queries import Spell, Timeline
 from gapfarm_orchestrator.api.farm import Farm
+from gapfarm_orchestrator.api.values import AbsentWorker, Spell, Timeline
 from gapfarm_orchestrator.api.workers import WorkerStatus
 from gapfarm_orchestrator.web.site import ThisPage
 
@@ -24,6 +24,7 @@ _COLOURS = 6
 @dataclass(frozen=True)
 class Boards:
     workers: list[WorkerStatus]
+    absent: list[AbsentWorker]
     timeline: Timeline
     colours: list[str]
     """The models that took the most time, each of which has its colour."""
@@ -45,7 +46,8 @@ def _boards(farm: Farm, last: str) -> Boards:
     for spell in timeline.spells:
         if spell.what and spell.what != "mask":
             spent_s[spell.what] += round(spell.ended_at - spell.started_at + 0.5)
-    return Boards(workers, timeline, sorted(name for name, _ in spent_s.most_common(_COLOURS)))
+    colours = sorted(name for name, _ in spent_s.most_common(_COLOURS))
+    return Boards(workers, farm.absent_workers(), timeline, colours)
 
 
 @router.get("/boards")

@@ -2,30 +2,17 @@
 
 from fastapi import APIRouter, Response
 
+from gapfarm_orchestrator.api import drawn
 from gapfarm_orchestrator.api.farm import Farm
-from gapfarm_orchestrator.report.figures.changes import plot as changes_plot
-from gapfarm_orchestrator.report.figures.style import styled
-from gapfarm_orchestrator.report.html import Opening
-from gapfarm_orchestrator.report.tables.comparison import comparison_tables
 from gapfarm_orchestrator.web.controls import Controls, options_of
-from gapfarm_orchestrator.web.drawn import Finding
 from gapfarm_orchestrator.web.pages.sweep_head import ask_head
 from gapfarm_orchestrator.web.site import ThisPage
 
 router = APIRouter()
 
 
-def _compared(farm: Farm, name: str, other: str, controls: Controls) -> Finding:
-    comparison = farm.sweep(name).compare(other, **options_of(controls))
-    with styled():
-        opening = Opening(
-            headline=comparison.headline,
-            reasons=list(comparison.reasons.items()),
-            basis="",
-            warnings=comparison.warnings,
-            plot=changes_plot(comparison.result),
-        )
-    return Finding.of(opening, comparison_tables(comparison.result))
+def _compared(farm: Farm, name: str, other: str, controls: Controls) -> drawn.Finding:
+    return drawn.comparison(farm.sweep(name), other, **options_of(controls))
 
 
 @router.get("/sweep/compare")

@@ -6,8 +6,7 @@ from fastapi import APIRouter, Form, Response
 from fastapi.responses import FileResponse
 
 from gapfarm.errors import InputError, unknown
-from gapfarm_orchestrator.web.controls import options_of
-from gapfarm_orchestrator.web.downloads import KINDS
+from gapfarm_orchestrator.web.downloads import KINDS, Order
 from gapfarm_orchestrator.web.pages.sweep_head import ask_head
 from gapfarm_orchestrator.web.site import Refusal, ThisPage
 
@@ -17,10 +16,15 @@ router = APIRouter()
 @router.get("/sweep/files")
 def files(page: ThisPage, name: str) -> Response:
     head = ask_head(page, name)
-    latest = {kind: page.site.downloads.latest(name, kind) for kind in KINDS}
-    page.waiting |= any(each and not each.making.done() for each in latest.values())
-    options = options_of(page.controls)
-    return page.show("files", name=name, head=head, kinds=KINDS, latest=latest, options=options)
+    orders = (
+        {kind: Order.of(head.value.serial, kind, page.controls) for kind in KINDS}
+        if head.value
+        else {}
+    )
+    tried = {kind: page.site.downloads.tried.get(order) for kind, order in orders.items()}
+    ready = {kind: page.site.downloads.ready.get(order) for kind, order in orders.items()}
+    page.waiting |= any(each and not each.making.done() for each in tried.values())
+    return page.show("files", name=name, head=head, kinds=KINDS, tried=tried, ready=ready)
 
 
 @router.post("/sweep/prepare")
@@ -29,8 +33,7 @@ def prepare(page: ThisPage, name: Annotated[str, Form()], kind: Annotated[str, F
         raise InputError(unknown("download", kind, KINDS))
     if KINDS[kind].trains:
         page.require_full_token()
-    options = options_of(page.controls) if KINDS[kind].ranked else {}
-    page.site.downloads.start(page.farm.sweep(name), kind, options)
+    page.site.downloads.start(page.farm.sweep(name), kind, page.controls)
     return page.done()
 
 

@@ -5,12 +5,9 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path, Response
 
-from gapfarm.store.queries import JobDetails
+from gapfarm_orchestrator.api.drawn import Picture, job_pictures
 from gapfarm_orchestrator.api.farm import Farm
-from gapfarm_orchestrator.report.figures.accuracy import fills_plot
-from gapfarm_orchestrator.report.figures.costs import trace_plot
-from gapfarm_orchestrator.report.figures.style import styled
-from gapfarm_orchestrator.web.drawn import Picture
+from gapfarm_orchestrator.api.values import JobDetails
 from gapfarm_orchestrator.web.site import ThisPage
 
 router = APIRouter()
@@ -22,19 +19,17 @@ def _details(farm: Farm, job_id: int) -> JobDetails:
 
 
 def _pictures(farm: Farm, job_id: int) -> list[Picture]:
-    job, plots = farm.job(job_id), []
-    with styled():
-        if job.model and job.case and job.fills:
-            plots.append(fills_plot(job.case, {job.model: job.fills}))
-        if job.model and job.power:
-            plots.append(trace_plot(job.model, job.power, stored="fit" in job.needs))
-    return list(map(Picture.of, plots))
+    return job_pictures(farm.job(job_id))
 
 
 @router.get("/jobs/{job_id}")
-def job(page: ThisPage, job_id: Annotated[int, Path(ge=1, lt=2**31)]) -> Response:
+def job(page: ThisPage, job_id: Annotated[int, Path(ge=1, lt=2**31)], name: str = "") -> Response:
+    """Sweeps share jobs. `name` is the one that the viewer came from, and that Retry acts on."""
     found, pictures = page.find("job", _details, job_id), None
     result = next((a for a in found.value.attempts if a["stands"]), None) if found.value else None
     if found.value and result and (found.value.fills or found.value.power):
         pictures = page.ask(_pictures, job_id, lane="drawing", version=result["attempt"])
-    return page.show("job", job_id=job_id, found=found, result=result, pictures=pictures)
+    places = found.value.places if found.value else []
+    own = [place for place in places if place["sweep"] == name] or places
+    shown = {"found": found, "result": result, "pictures": pictures}
+    return page.show("job", job_id=job_id, places=own, **shown)

@@ -1,99 +1,81 @@
 """From station files to a running sweep."""
 
 from collections import defaultdict
-from pathlib import Path
 
-from fastapi import APIRouter, Response, UploadFile
-from fastapi.concurrency import run_in_threadpool
+from fastapi import APIRouter, Response
 
 from gapfarm.data.variables import STANDARD, WIND
-from gapfarm.errors import FarmError
+from gapfarm.errors import InputError
 from gapfarm.models import catalogue
 from gapfarm.sweep.spec import SweepSpec
+from gapfarm.wording import storable
+from gapfarm_orchestrator.api.catalogue import presets
 from gapfarm_orchestrator.api.farm import Farm
-from gapfarm_orchestrator.sweeps.presets import PRESETS
-from gapfarm_orchestrator.sweeps.processes import worker_command
+from gapfarm_orchestrator.api.workers import why_nothing_can_run
 from gapfarm_orchestrator.web import launching
-from gapfarm_orchestrator.web.guard import MAX_UPLOAD_MB, UPLOAD_PATH
-from gapfarm_orchestrator.web.site import Page, Refusal, ThisPage
+from gapfarm_orchestrator.web.pages.uploading import FIRST_STEP, selection_of
+from gapfarm_orchestrator.web.site import Page, ThisPage
+from gapfarm_orchestrator.web.stations import Inspection, Selection, inspect_all
 from gapfarm_orchestrator.web.templating import address
-from gapfarm_orchestrator.web.uploads import MAX_FILES, station_files
 
 router = APIRouter()
 
-_FIRST_MODELS = ("naive", "StationFill")
-"""What the form starts with. They take seconds, on any worker."""
-
 
 @router.get("/launch")
-def choose_files(page: ThisPage) -> Response:
-    obstacle = None
-    try:
-        if page.farm.settings.embedded:
-            worker_command()
-    except FarmError as error:  # Better said now than once the form has been filled in.
-        obstacle = error
-    return page.show("upload", obstacle=obstacle, most_mb=MAX_UPLOAD_MB, most_files=MAX_FILES)
-
-
-@router.post(UPLOAD_PATH)
-def upload(page: ThisPage, files: list[UploadFile]) -> Response:
-    key = page.site.uploads.keep(files)
-    models = [("models", model) for group in _FIRST_MODELS for model in catalogue.expand(group)]
-    name = station_files(_folder(page, key))[0].name.partition(".")[0]
-    return page.done(go=address(f"/launch/{key}", models, name=name))
-
-
-@router.get("/launch/{key}")
-def plan(page: ThisPage, key: str) -> Response:
-    folder, fields = _folder(page, key), launching.fields_of(page.given)
-    reading = tuple(field for field in fields if field[0] in launching.READING)
-    stations = page.ask(launching.inspect_all, folder, reading, lane="drawing", version=key)
+def plan(page: ThisPage) -> Response:
+    obstacle = why_nothing_can_run(page.farm.settings)  # Better said before the form is filled in.
+    if not (selection := selection_of(page)):
+        return page.show("launch", selection=None, obstacle=obstacle, **FIRST_STEP)
+    inspection = page.ask(inspect_all, selection, lane="drawing", version=selection)
     forecast = None
-    if stations.value:
-        forecast = page.ask(launching.estimate, folder, fields, lane="drawing", version=key)
+    if inspection.value and inspection.value.is_sound:
+        fields = launching.fields_of(page.given)
+        forecast = page.ask(
+            launching.estimate, selection, fields, lane="drawing", version=selection
+        )
     families = defaultdict(list)
     for entry in catalogue.entries().values():
         families[entry.family].append(entry)
+    ticked = {text for key, text in page.given if key == "variables"}
+    name = _name(page, selection)
     return page.show(
         "launch",
-        files=station_files(folder),
-        stations=stations,
+        selection=selection,
+        obstacle=obstacle,
+        inspection=inspection,
         forecast=forecast,
+        name=name,
+        is_taken=name in (page.ask(Farm.sweep_names).value or ()),
         classes=sorted({w.hardware for w in page.ask(Farm.worker_statuses).value or ()}),
         families=families,
-        variables=[name for name in STANDARD if name in _held(stations.value or {})],
-        presets=[
-            ("", "None"),
-            *((name, f"{name}: {each.about}") for name, each in PRESETS.items()),
-        ],
+        models=launching.ticked_models(tuple(page.given)),
+        variables=[name for name in STANDARD if name in ticked | _held(inspection.value)],
+        presets=[("", "None"), *((key, f"{key}: {about}") for key, about in presets().items())],
         gaps=[(key, about) for key, (about, _) in launching.GAPS.items()],
         defaults=SweepSpec.model_fields,
+        **FIRST_STEP,
     )
 
 
-@router.post("/launch/{key}")
-async def submit(page: ThisPage, key: str) -> Response:
+@router.post("/launch")
+def submit(page: ThisPage) -> Response:
     """In this process, since an embedded farm's worker would inherit a lane's low priority."""
-    async with page.request.form(max_files=0) as form:
-        fields = launching.fields_of(form.multi_items())
-    sweep = await run_in_threadpool(launching.submit, page.farm, _folder(page, key), fields)
-    page.site.uploads.discard(key)
+    if not (selection := selection_of(page)):
+        raise InputError("these files are no longer kept; add them again")
+    fields = launching.fields_of(page.given)
+    sweep = launching.submit(page.farm, selection, fields, _name(page, selection))
     return page.done(go=address("/sweep", name=sweep.name))
 
 
-def _held(stations: dict[str, launching.Inspection]) -> set[str]:
-    """The variables that every station has. A sweep takes the wind's direction as components."""
-    every = [
-        {n for n, v in each.summary.variables.items() if v.valid} for each in stations.values()
-    ]
-    held = set.intersection(*every) if every else set()
+def _name(page: Page, selection: Selection) -> str:
+    """By default, as the first file is called."""
+    first = selection.stations[0].file_name.partition(".")[0] if selection.stations else ""
+    return storable(page.query.get("name", "")).strip() or first
+
+
+def _held(inspection: Inspection | None) -> set[str]:
+    """The variables that any station has. A sweep takes the wind's direction as components."""
+    readings = inspection.readings.values() if inspection else ()
+    summaries = [summary for each in readings for summary in each.summaries.values()]
+    held = {name for each in summaries for name, found in each.variables.items() if found.valid}
     return (held | set(WIND) if {"wind_speed", "wind_dir"} <= held else held) - {"wind_dir"}
-
-
-def _folder(page: Page, key: str) -> Path:
-    page.require_full_token()
-    if not (folder := page.site.uploads.folder(key)):
-        advice = "They have been submitted, or were not kept. Upload them again under Launch."
-        raise Refusal(404, "These files are gone", advice)
-    return folder

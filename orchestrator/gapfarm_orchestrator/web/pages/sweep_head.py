@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from gapfarm.models import catalogue
 from gapfarm.sweep.spec import SweepSpec
 from gapfarm_orchestrator.api.farm import Farm
-from gapfarm_orchestrator.sweeps.status import Status
+from gapfarm_orchestrator.api.values import Status
 from gapfarm_orchestrator.web.answers import Answer
 from gapfarm_orchestrator.web.site import Page
 
@@ -18,6 +18,7 @@ T = TypeVar("T")
 class Head:
     status: Status
     spec: SweepSpec
+    serial: int
     fingerprint: str
 
     @property
@@ -48,4 +49,4 @@ def ask_counts(
 def _head(farm: Farm, name: str) -> Head:
     sweep = farm.sweep(name)
     status = sweep.status()  # First, so that a finished sweep never has an earlier fingerprint.
-    return Head(status, SweepSpec.model_validate(sweep.spec()), sweep.fingerprint())
+    return Head(status, SweepSpec.model_validate(sweep.spec()), sweep.serial(), sweep.fingerprint())

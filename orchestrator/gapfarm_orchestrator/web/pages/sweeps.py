@@ -4,13 +4,12 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-import numpy as np
 from fastapi import APIRouter, Form, Query, Response
 
-from gapfarm.store.queries import FailureGroup, Rows
 from gapfarm.wording import count
+from gapfarm_orchestrator.api.drawn import shades
 from gapfarm_orchestrator.api.farm import Farm
-from gapfarm_orchestrator.report.figures.style import lowest_darkest
+from gapfarm_orchestrator.api.values import FailureGroup, Rows
 from gapfarm_orchestrator.web.pages.ranking import ask_standings
 from gapfarm_orchestrator.web.pages.sweep_head import ask_counts, ask_head
 from gapfarm_orchestrator.web.site import ThisPage
@@ -20,7 +19,8 @@ router = APIRouter()
 _JOBS_A_PAGE = 100
 _STATIONS_A_PAGE = 24
 _SHADES = 5
-_FILTERS = ("model", "station", "state", "cause", "hardware")
+_FILTERS = {**{key: key for key in ("model", "station", "state", "cause")}, "class": "hardware"}
+"""The column that each key of the address filters. `hardware` there is a control of the ranking."""
 
 Offset = Annotated[int, Query(ge=0, lt=2**30)]
 
@@ -52,8 +52,7 @@ class Matrix:
         columns = sorted({row[across] for row in rows})
         for column in columns:
             scored = [c for m in models if (c := cells.get((m, column))) and c["mae"] is not None]
-            darkness = lowest_darkest(np.array([[cell["mae"]] for cell in scored]).reshape(-1, 1))
-            for cell, share in zip(scored, darkness[:, 0], strict=True):
+            for cell, share in zip(scored, shades([each["mae"] for each in scored]), strict=True):
                 cell["shade"] = int(share * (_SHADES - 1))
         dropped = {row["model"]: row["dropped"] for row in rows if row["dropped"]}
         return cls(hardware, models, columns, cells, dropped)
@@ -79,14 +78,25 @@ def _failures(farm: Farm, name: str) -> dict[str, list[FailureGroup]]:
     return farm.sweep(name).failures_by_cause()
 
 
-def _searches(farm: Farm, name: str, model: str, station: str) -> dict[Any, list[dict[str, Any]]]:
-    """Each case's trials and checks, and then what was chosen."""
-    sweep, cases = farm.sweep(name), defaultdict(list)
+@dataclass(frozen=True)
+class Searches:
+    """One model's."""
+
+    cases: dict[tuple[str, str, str, int], list[dict[str, Any]]]
+    """By class, station, scenario and repeat: the trials and checks, and then the tuned job."""
+    choices: list[list[dict[str, Any]]]
+    """The tuned jobs, grouped by what was chosen and why. Cases of one search stand together."""
+
+
+def _searches(farm: Farm, name: str, model: str, station: str) -> Searches:
+    sweep, cases, choices = farm.sweep(name), defaultdict(list), defaultdict(list)
     for best in (False, True):
         for row in sweep.trial_rows(best=best).dicts():
             if row["model"] == model and station in ("", row["station"]):
                 cases[row["hardware"], row["station"], row["scenario"], row["repeat"]].append(row)
-    return dict(cases)
+                if best:
+                    choices[row["hardware"], row["trial"], row["changes"], row["note"]].append(row)
+    return Searches(dict(cases), list(choices.values()))
 
 
 @router.get("/")
@@ -106,7 +116,7 @@ def overview(page: ThisPage, name: str, offset: Offset = 0) -> Response:
 
 @router.get("/sweep/jobs")
 def jobs(page: ThisPage, name: str, order: str = "job_id", offset: Offset = 0) -> Response:
-    where = tuple((key, page.query[key]) for key in _FILTERS if page.query.get(key))
+    where = tuple((by, page.query[key]) for key, by in _FILTERS.items() if page.query.get(key))
     head = ask_head(page, name)
     rows = ask_counts(page, head, _jobs, name, where, order, offset)
     shown = {"order": order, "offset": offset, "most": _JOBS_A_PAGE}
@@ -126,17 +136,23 @@ def failures(page: ThisPage, name: str) -> Response:
 @router.get("/sweep/race")
 def race(page: ThisPage, name: str) -> Response:
     head = ask_head(page, name)
-    return page.show("race", name=name, head=head, rounds=ask_counts(page, head, _rounds, name))
+    rounds, winners = ask_counts(page, head, _rounds, name), {}
+    for matrix in rounds.value or ():
+        among = {"hardware": matrix.hardware} if len(rounds.value or ()) > 1 else {}
+        winners[matrix.hardware] = ask_standings(page, name, head, **among)
+    return page.show("race", name=name, head=head, rounds=rounds, winners=winners)
 
 
 @router.get("/sweep/trials")
 def trials(page: ThisPage, name: str, model: str = "", station: str = "") -> Response:
     head = ask_head(page, name)
-    model = model or next(iter(head.value.tunable if head.value else ()), "")
+    grid = ask_counts(page, head, _grid, name)
+    dropped = {each for matrix in grid.value or () for each in matrix.dropped}
+    finalists_first = sorted(head.value.tunable if head.value else (), key=dropped.__contains__)
+    model = model or next(iter(finalists_first), "")
     searches = None
     if model and head.value:
         searches = page.ask(_searches, name, model, station, lane="ranking", **head.value.when)
-    grid = ask_counts(page, head, _grid, name)
     return page.show("trials", name=name, head=head, model=model, searches=searches, grid=grid)
 
 

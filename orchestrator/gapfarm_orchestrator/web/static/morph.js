@@ -9,13 +9,13 @@ export function morph(old, fresh) {
     return;
   }
   if (old.isEqualNode(fresh)) return;
-  // While a part is worked out afresh, the last one stays, dimmed, so that nothing jumps.
-  if (fresh.hasAttribute("data-pending") && old.querySelector("table, dl, input")) {
-    old.setAttribute("data-pending", "dimmed");
+  // While a part is worked out afresh, the last one stays, so that nothing jumps. It is dimmed,
+  // unless it holds controls that are "kept" for use meanwhile.
+  if (fresh.hasAttribute("data-pending") && old.querySelector("table, dl, input, figure")) {
+    old.setAttribute("data-pending", fresh.dataset.pending || "dimmed");
     return;
   }
   if (fresh.matches("table[data-sortable]")) sort(fresh);
-  if (fresh.hasAttribute("data-needed") && !old.hasAttribute("data-needed")) old.open = true;
   copyAttributes(old, fresh);
 
   const wanted = [...fresh.childNodes];
@@ -45,7 +45,9 @@ function findMatch(first, node) {
 }
 
 function identity(node) {
-  return [node.nodeName, node.id, node.getAttribute?.("name")].join();
+  // A box is one with its value, or a tick would pass to whichever box took its place.
+  const box = node.nodeName === "LABEL" && node.querySelector("[type=checkbox]");
+  return [node.nodeName, node.id, node.getAttribute?.("name"), box?.name, box?.value].join();
 }
 
 function removed(node) {
