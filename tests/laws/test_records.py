@@ -145,6 +145,15 @@ def test_law_5_a_zone_that_is_stated_only_later_gives_the_same_days(spelling, ki
         assert_true_days(gapfarm.summarise(output, MODEL, **CHECKS, **spelling.options), spelling)
 
 
+@cases(8)
+@given(spellings(truths(faulty=False), files=1, counter=False), FORMATS)
+def test_law_5_a_variable_that_is_only_carried_along_keeps_its_meaning(spelling, kind):
+    with scratch() as folder:
+        options = spelling.options | {"variables": ["air_temp"]}
+        found = gapfarm.read(output_of(spelling.write(folder), kind, folder, **options), **CHECKS)
+    assert_same(found, spelling.truth.sound)
+
+
 def by_python(path, options, marks, lab):
     return gapfarm.read(path, marks=marks, **options)
 

@@ -10,7 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapfarm.arrays import Ints
-from gapfarm.data.record import Record
+from gapfarm.data.reading.earlier_fills import NO_VARIABLE
+from gapfarm.data.reading.names import meaning, written_unit
+from gapfarm.data.record import Column, Record
+from gapfarm.data.units import COMPASS, units_of
+from gapfarm.data.variables import STANDARD
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,6 +39,11 @@ class CarriedColumn:
     def of_texts(cls, texts: Sequence[str]) -> "CarriedColumn":
         cells = pa.array([text or None for text in texts], pa.string()).dictionary_encode()
         return cls("", "", cells, is_text=True)
+
+    @classmethod
+    def throughout(cls, text: str, length: int) -> "CarriedColumn":
+        """One of ours, about another. It has no `source`."""
+        return cls("", "", pa.repeat(text, length).dictionary_encode(), is_text=True)
 
     def as_written(self) -> "pa.Array | pd.Series":
         """For CSV, where 1.50 and NAN stay just that."""
@@ -76,7 +85,40 @@ def carried_columns(
                 name += "_input"
             used.add(name.casefold())
             columns[name] = column
+            variable = found[0][0].metadata[b"variable"].decode()
+            for suffix, text in _meaning(name, variable, record, filled).items():
+                if (name + suffix).casefold() not in {source.casefold() for source, _ in pieces}:
+                    columns[name + suffix] = CarriedColumn.throughout(text, len(record))
     return columns
+
+
+def _meaning(name: str, variable: str, record: Record, filled: Collection[str]) -> dict[str, str]:
+    """By suffix, what must be said of a column for it to be read back as the `variable` it was.
+
+    Without its vendor's other columns, its heading alone may suggest another, or another unit.
+    """
+    words = meaning(name)
+    if variable not in STANDARD or variable not in record.columns:
+        misleads = words and words.sure and words.variable not in filled
+        return {"_variable": NO_VARIABLE} if misleads else {}
+    column = record.columns[variable]
+    if name == variable:
+        return {"_unit": unit} if (unit := stated_unit(name, column)) else {}
+    agrees = words and words.sure and (words.variable, words.unit) == (variable, column.conversion)
+    if agrees or np.isnan(column.raw).all():
+        return {}
+    if column.increments is not None:  # How it counts may be known only from its vendor.
+        return {"_variable": NO_VARIABLE}
+    return {"_variable": variable, "_unit": column.source_unit or "unknown"}
+
+
+def stated_unit(name: str, column: Column) -> str | None:
+    """Under our own names, numbers would otherwise be read as being in standard units."""
+    if name not in STANDARD:
+        return column.source_unit if column.source_unit != written_unit(name) else None
+    if column.conversion not in (units_of(name)[0], COMPASS):
+        return column.source_unit or "unknown"
+    return None
 
 
 def _joined(source: str, pieces: Sequence[tuple[Any, Any, Ints]], length: int) -> CarriedColumn:

@@ -16,9 +16,9 @@ from gapfarm.data.timing import MONTH_S
 from gapfarm.data.variables import STANDARD
 from gapfarm.durations import DAY_S, HOUR_S, format_duration
 from gapfarm.errors import InputError, unknown
+from gapfarm.filling.carried import stated_unit
 from gapfarm.filling.columns import FilledColumn, Placement
 from gapfarm.filling.filled import FilledRecord
-from gapfarm.filling.table import stated_unit
 from gapfarm.models.interface import Imputation
 from gapfarm.wording import argument, count
 

@@ -15,12 +15,10 @@ from numpy.typing import NDArray
 from gapfarm.arrays import Ints
 from gapfarm.data.options import find_zone
 from gapfarm.data.reading.earlier_fills import ENDS_COLUMN, OFFSET_COLUMN
-from gapfarm.data.reading.names import written_unit
-from gapfarm.data.record import Column, Flag, Record
-from gapfarm.data.units import COMPASS, units_of
+from gapfarm.data.record import Flag, Record
 from gapfarm.data.variables import STANDARD
 from gapfarm.durations import DAY_S
-from gapfarm.filling.carried import CarriedColumn
+from gapfarm.filling.carried import CarriedColumn, stated_unit
 from gapfarm.filling.filled import FilledRecord
 
 if TYPE_CHECKING:  # writing CSV does not import it
@@ -87,27 +85,13 @@ def _cells(
         table[OFFSET_COLUMN] = "UTC" + _offset_texts(record, np.arange(len(record)))
     if ending := [name for name in filled.columns if must_say_it_ends(record, name)]:
         table[ENDS_COLUMN] = throughout("; ".join(ending))
-    for name, carried in filled.carried.items():
-        table[name] = carry(carried)
-        is_standard = name in STANDARD and name in record.columns
-        if is_standard and (unit := stated_unit(name, record.columns[name])):
-            table[f"{name}_unit"] = throughout(unit)
-    return table
+    return table | {name: carry(column) for name, column in filled.carried.items()}
 
 
 def must_say_it_ends(record: Record, name: str) -> bool:
     """Whether a variable covers the step before its stamp, and its name does not show that."""
     is_mean = name not in STANDARD or STANDARD[name].combine == "mean"
     return record.covers_step(name) and (is_mean or record.step_s >= DAY_S)
-
-
-def stated_unit(name: str, column: Column) -> str | None:
-    """Under our own names, numbers would otherwise be read as being in standard units."""
-    if name not in STANDARD:
-        return column.source_unit if column.source_unit != written_unit(name) else None
-    if column.conversion not in (units_of(name)[0], COMPASS):
-        return column.source_unit or "unknown"
-    return None
 
 
 def zoned_stamps(record: Record) -> "pd.DatetimeIndex":

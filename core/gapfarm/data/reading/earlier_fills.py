@@ -18,6 +18,7 @@ from gapfarm.data.reading.dates import utc_offset
 from gapfarm.data.reading.stamps import Stamps
 from gapfarm.data.reading.table import Field, TextColumn, TextTable
 from gapfarm.data.record import Column, Flag
+from gapfarm.data.variables import STANDARD
 
 OFFSET_COLUMN = "timestamp_offset"
 """In a format whose times have no zone, each stamp's UTC offset."""
@@ -25,6 +26,8 @@ ENDS_COLUMN = "timestamp_ends"
 """Names the variables whose values cover the step that ends at the stamp."""
 SUFFIXES = ("_flag", "_lower", "_upper", "_reason", "_original", "_unit")
 """Of the columns about a variable."""
+NO_VARIABLE = "none"
+"""In a column `X_variable`, that X is no standard variable, whatever its heading suggests."""
 NOTE = "This file was filled before. Its fills are taken as gaps."
 
 _FLAGS = "^(observed|suspect|shared|filled|rejected|empty|provisional|)$"
@@ -81,6 +84,26 @@ def readings_only(table: TextTable) -> TextTable:
         changed |= {about[s]: None for s in ("_lower", "_upper", "_original") if s in about}
     fields = (changed.get(field, field) for field in table.fields)
     return replace(table, fields=tuple(field for field in fields if field))
+
+
+def with_meanings(table: TextTable, options: ReadOptions) -> tuple[TextTable, ReadOptions]:
+    """The columns that were only carried along are the variables that they were in the input."""
+    columns, named = dict(options.columns), set(options.columns.values())
+    for field, said in _meanings(table).items():
+        table = table.without([said])
+        if field.name not in named and said.cells[0] == NO_VARIABLE:
+            table = table.set_aside(field)
+        elif field.name not in named:
+            columns.setdefault(said.cells[0], field.name)
+    return table, options.model_copy(update={"columns": columns})
+
+
+def _meanings(table: TextTable) -> dict[Field, Field]:
+    by_name = {field.name: field for field in table.fields}
+    pairs = ((field, by_name.get(f"{field.name}_variable")) for field in table.fields)
+    return {
+        field: said for field, said in pairs if said and said.cells[0] in (NO_VARIABLE, *STANDARD)
+    }
 
 
 def notes(table: TextTable) -> list[str]:

@@ -122,7 +122,7 @@ def _part(
 ) -> FileReadings:
     table, stamps = multiday.with_covered_days(*reports.observations(table, stamps))
     clock = read_clock(stamps, table, vendor, options)
-    readings = earlier_fills.readings_only(table)
+    readings, options = earlier_fills.with_meanings(earlier_fills.readings_only(table), options)
     columns = read_columns(with_stated_units(readings), vendor, options, clock.wall_s)
     by_name = {
         name: replace(column, ends_at_stamp=column.source in ending)

@@ -222,7 +222,7 @@ def _left_out(filled: FilledRecord, update: Update) -> list[str]:
     if new := [
         name
         for name, column in filled.carried.items()
-        if as_text(name) not in layout.header and column.source not in sources
+        if as_text(name) not in layout.header and column.source not in (*sources, "")
     ]:
         notes.append(f"Left out, since the file was begun without them: {', '.join(new)}")
     return notes
