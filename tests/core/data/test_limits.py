@@ -59,6 +59,14 @@ def workbook(path, cells):
     book.save(path)
 
 
+def workbook_of_styles(path):
+    workbook(plain := path.with_name("plain.xlsx"), {})
+    styles = b"<xf/>" * 1_000_000 + b"</cellXfs>"
+    with zipfile.ZipFile(plain) as old, zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as new:
+        for name in old.namelist():
+            new.writestr(name, old.read(name).replace(b"</cellXfs>", styles))
+
+
 def parquet_of_nulls(path):
     times = pa.array(np.arange(400_000) * 60, pa.timestamp("s"))
     table = pa.table({"time": times} | {f"x{n}": pa.nulls(len(times), "f8") for n in range(60)})
@@ -78,6 +86,7 @@ SWELLING = {
     "many stations": lambda path: stations_netcdf(path, 30_000),
     "a far column": lambda path: workbook(path, {"XFD3": 1}),
     "a far corner": lambda path: workbook(path, {"BXA1": 1, "A120000": 1}),
+    "styles": workbook_of_styles,
     "nulls": parquet_of_nulls,
     "blank lines": lambda path: path.write_text(WIDE + "\n" * 200_000),
     "one line": lambda path: path.write_bytes(gzip.compress(DAYS + b"12," * 5_000_000)),

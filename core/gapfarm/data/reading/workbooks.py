@@ -14,8 +14,8 @@ from gapfarm.data.reading.names import time_role
 from gapfarm.data.reading.rows import collect
 from gapfarm.data.reading.table import TextTable
 
-_XML_COST = 10
-"""Parsed, XML takes many times the memory of as much CSV, so it gets a tenth of the file's room."""
+_TAG_BYTES = 128
+"""What an XML tag takes of the file's room. Even the shortest becomes an object of Python's."""
 _USUAL_COLUMNS = 100
 """Up to here, an empty cell that was formatted may head a column of remarks."""
 
@@ -24,11 +24,21 @@ def read_workbook(content: bytes, room: int, timed: bool) -> TextTable:
     import openpyxl
 
     with zipfile.ZipFile(BytesIO(content)) as archive:
-        limits.check_unpacked(limits.zip_size(archive), room // _XML_COST)
+        limits.check_unpacked(limits.zip_size(archive), room)
+        limits.check(_count_tags(archive), room // _TAG_BYTES, "XML tags, for a file of this size")
     with closing(openpyxl.load_workbook(BytesIO(content), read_only=True, data_only=True)) as book:
         head_room = room // len(book.worksheets)  # The first rows of every sheet are read.
         sheets = {sheet.title: _sheet_rows(sheet, head_room, room) for sheet in book.worksheets}
         return _best_sheet(sheets, timed)
+
+
+def _count_tags(archive: zipfile.ZipFile) -> int:
+    tags = 0
+    for member in archive.infolist():
+        with archive.open(member) as file:
+            while block := file.read(2**20):
+                tags += block.count(b"<") - block.count(b"</")
+    return tags
 
 
 def _sheet_rows(sheet: Any, head_room: int, room: int) -> Iterator[Row]:
