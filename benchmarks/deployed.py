@@ -45,7 +45,8 @@ def timed_fill(bundle):
 
 def main(models):
     os.environ.update(GAPFARM_HOME="home", GAPFARM_DATABASE_URL="", GAPFARM_BROKER_URL="")
-    gapfarm("run", write_sweep(Path(), {"hill": STATION}, models=models, epochs=5, deployed=True))
+    keys = {"models": models, "epochs": 5, "deployed": True, "as_fill": False}
+    gapfarm("run", write_sweep(Path(), {"hill": STATION}, **keys))
     write_with_gaps("gaps.csv")
     print("| Model | Start-up (s) | Imputing (s) | Both | `time` | RAM (MB) | `time` |")
     worst = 0.0

@@ -14,7 +14,7 @@ from benchmarks.scripts import timed
 from tests.commands import COMMAND, results, weather, write_sweep
 
 STATIONS = {"hill": weather(42, "15min"), "port": weather(42, "15min", seed=1)}
-KEYS = {"models": ["FITS", "DLinear", "TiDE", "iTransformer"], "repeats": 3}
+KEYS = {"models": ["FITS", "DLinear", "TiDE", "iTransformer"], "repeats": 3, "as_fill": False}
 
 
 def run(folder, **keys):

@@ -59,6 +59,15 @@ class ModelConfig(Form):
     def entry(self) -> Entry:
         return catalogue.entry(self.model)
 
+    @property
+    def to_fill(self) -> bool:
+        """Whether a worker builds the model as `fill` does: see `Entry.fill_factory`."""
+        return False
+
+    @property
+    def runtime(self) -> Runtime:
+        return "numpy" if self.to_fill and self.entry.fill_factory else self.entry.runtime
+
     def setup(self, device: str) -> Setup:
         return Setup(seed=self.seed, window_s=self.window_s, stride_s=self.stride_s, device=device)
 
@@ -123,10 +132,12 @@ class ModelSpec(_Spec, ModelConfig):
     revision: int
     neighbours: str | None = None
     prefill_s: int | None = None
+    as_fill: Literal[True] | None = None
+    """Whether the model is built as `fill` builds it, and scored on what `fill` writes."""
 
     @property
-    def runtime(self) -> Runtime:
-        return self.entry.runtime
+    def to_fill(self) -> bool:
+        return bool(self.as_fill)
 
     @property
     def requirement(self) -> str:

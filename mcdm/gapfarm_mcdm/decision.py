@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from gapfarm.criteria import by_variable, race_budgets
+from gapfarm.data.span import share_a_period
 from gapfarm.errors import InputError, at, unknown
 from gapfarm.measurement import classes_named
 from gapfarm.models import catalogue
@@ -27,7 +28,8 @@ from gapfarm_mcdm.price.budgets import breaches_in_matrix
 from gapfarm_mcdm.price.ranking import rank_by_price, rank_means
 from gapfarm_mcdm.recommendation import recommend
 from gapfarm_mcdm.results import costs, deployed
-from gapfarm_mcdm.results.arrays import ResultArrays, metrics_of
+from gapfarm_mcdm.results.arrays import Case, ResultArrays, metrics_of
+from gapfarm_mcdm.results.records import GapsFaced
 from gapfarm_mcdm.results.requirements import require_variable_criteria
 from gapfarm_mcdm.results.selection import Selection, select
 from gapfarm_mcdm.uncertainty.bootstrap import count_repeats
@@ -115,16 +117,30 @@ def _rank_class(results: SweepResults, hardware: str, preferences: Preferences) 
             return deployed.with_deployed_costs(clean, deployed.levelled(deployments, boards))
         return costs.with_fit_charged(clean, refitted)
 
+    overheads = results.fill_overhead_mb(as_deployed=preferences.as_deployed)
+
+    def arrays_of(rows: pd.DataFrame, cases: Sequence[Case]) -> ResultArrays:
+        return replace(results.arrays(rows, models, cases), fill_overhead_mb=overheads)
+
     ranked = ranked_costs(chosen, boards)
-    arrays = results.arrays(ranked, models, cases)
+    arrays = arrays_of(ranked, cases)
     own = deployed.of_models(chosen.rows, deployments)
     failed = own[(own.state == JobState.FAILED.value) & preferences.as_deployed]
+    tested, as_fill = [case.series for case in results.masked.values()], results.spec.as_fill
     ranking = replace(
-        _rank_arrays(arrays, preferences),
+        _rank_arrays(arrays, preferences, results.faced),
         hardware=hardware,
         tuned=use_tuned,
         completeness=chosen.completeness,
         refitted=refitted,
+        gaps=results.faced,
+        averaged=tuple(n for n, each in results.records.items() if each.is_averaged and as_fill),
+        apart=bool(results.spec.span and tested) and not share_a_period(tested),
+        fill_overhead_mb=max(overheads.values(), default=0) or None,
+        by_default=tuple(
+            dict.fromkeys(name for each in results.records.values() for name in each.unscored)
+        ),
+        charged_for_pypots=() if preferences.as_deployed else _charged_for_pypots(results, models),
         deployed=deployed.costs_by_model(deployed.levelled(own, boards), preferences.every_s),
         undeployed=dict(zip(failed.model, failed.error, strict=True)),
         dropped=results.dropped(hardware),
@@ -132,9 +148,7 @@ def _rank_class(results: SweepResults, hardware: str, preferences: Preferences) 
     )
     if has_tuned:
         both = [case for case in tuned.completeness.cases if case in untuned.completeness.cases]
-        before, after = (
-            results.arrays(ranked_costs(each, boards), models, both) for each in (untuned, tuned)
-        )
+        before, after = (arrays_of(ranked_costs(each, boards), both) for each in (untuned, tuned))
         if both:
             require_variable_criteria(before, preferences)
         ranking = replace(ranking, tuning=tuning_effect(before, after, tuned.rows, preferences))
@@ -150,7 +164,14 @@ def _refitted(models: Sequence[str]) -> tuple[str, ...]:
     return tuple(model for model in models if model in entries and entries[model].refits)
 
 
-def _rank_arrays(arrays: ResultArrays, preferences: Preferences) -> HardwareRanking:
+def _charged_for_pypots(results: SweepResults, models: Sequence[str]) -> tuple[str, ...]:
+    entries = {} if results.spec.as_fill else catalogue.entries()
+    return tuple(model for model in models if model in entries and entries[model].fill_factory)
+
+
+def _rank_arrays(
+    arrays: ResultArrays, preferences: Preferences, faced: tuple[GapsFaced, ...]
+) -> HardwareRanking:
     if not arrays.cases:
         return HardwareRanking()
     require_variable_criteria(arrays, preferences)
@@ -161,15 +182,16 @@ def _rank_arrays(arrays: ResultArrays, preferences: Preferences) -> HardwareRank
     classic = rank(problem) if problem else None
     by_station = _classic_by_station(arrays, preferences)
     defaults = () if preferences.criteria or preferences.weights else preferences.paper_criteria
+    breakdown = break_down(arrays, by_price, preferences)
     return HardwareRanking(
         by_price=by_price,
-        recommendation=recommend(by_price, preferences, complete, noise),
+        recommendation=recommend(by_price, preferences, arrays, noise, breakdown.stations, faced),
         classic=classic,
         robustness=examine(problem, classic, by_station) if problem and classic else None,
         unmeasured=tuple(name for name in defaults if name not in means.criteria),
         repeats=count_repeats(arrays),
         classic_by_station=by_station,
-        breakdown=break_down(arrays, by_price, preferences),
+        breakdown=breakdown,
         units=arrays.units,
         unscored=tuple(complete.unscored()),
     )

@@ -3,24 +3,27 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from sqlalchemy import Connection, text
 
+from gapfarm.data.series import Series
 from gapfarm.measurement import HardwareFacts
 from gapfarm.states import ENDED, JobState, SweepState
 from gapfarm.store import artifacts, queries
 from gapfarm.store.contents import sweep_workers
 from gapfarm.store.database import Database
 from gapfarm.store.progress import sweep_state
-from gapfarm.store.sweeps import find_sweep
+from gapfarm.store.sweeps import RECORD, TEST, WHOLE, find_sweep, station_parts
 from gapfarm.store.tables import jobs
 from gapfarm.store.workers import hardware_facts
 from gapfarm.sweep.spec import SweepSpec
 from gapfarm_mcdm.offsets import Board
 from gapfarm_mcdm.results.arrays import Case, ResultArrays, fractions_of, metrics_of
 from gapfarm_mcdm.results.errors import CaseErrors
+from gapfarm_mcdm.results.records import GapsFaced, WholeRecord
 
 _TEXT = ["worker", "fit_worker", "note", "cause", "error", "disturbed", "model_notes"]
 
@@ -45,6 +48,30 @@ class SweepResults:
     """The workers that ran its jobs, by hardware class, in the sweep's order of classes."""
     masked: dict[Case, artifacts.MaskedCase]
     errors: dict[Case, CaseErrors]
+    records: dict[str, WholeRecord]
+    """By station, for those that have a case."""
+
+    @cached_property
+    def faced(self) -> tuple[GapsFaced, ...]:
+        """For each station and scenario."""
+        scenarios = {scenario.label: scenario for scenario in self.spec.gaps}
+        first = {
+            (case.station, case.scenario): each for case, each in reversed(self.masked.items())
+        }
+        return tuple(
+            GapsFaced.of(name, scenarios[label], each.series, each.mask, self.records[name].gaps)
+            for (name, label), each in sorted(first.items())
+            if name in self.records
+        )
+
+    def fill_overhead_mb(self, *, as_deployed: bool) -> dict[str, float]:
+        """By station. A preset's budgets are on its jobs' own figures, as in its paper."""
+        sources = (len(self.records) if self.spec.neighbours else 1) + self.spec.has_reference
+        records = {} if self.spec.preset else self.records
+        return {
+            name: record.fill_overhead_mb(sources, as_deployed=as_deployed)
+            for name, record in records.items()
+        }
 
     @property
     def benchmarks(self) -> pd.DataFrame:
@@ -67,16 +94,19 @@ class SweepResults:
         job_ids = dict(zip(zip(rows.model, rows.case, strict=True), rows.job_id, strict=True))
         errors = [self.errors[case] for case in cases]
         units = {name: unit for each in errors for name, unit in each.units.items()}
+        written = {name: unit for each in errors for name, unit in each.delivered_units.items()}
+        own = [[job_ids.get((model, case)) for model in models] for case in cases]
         return ResultArrays(
             models=tuple(models),
             cases=tuple(cases),
             metrics=metrics_of(rows, models, cases),
             units=units,
             scales={name: np.array([e.scales.get(name, np.nan) for e in errors]) for name in units},
-            gaps=tuple(
-                each.of_jobs([job_ids.get((model, case)) for model in models], list(units))
-                for case, each in zip(cases, errors, strict=True)
+            gaps=tuple(e.of_jobs(ids, list(units)) for e, ids in zip(errors, own, strict=True)),
+            delivered=tuple(
+                e.delivered_by(ids, list(written)) for e, ids in zip(errors, own, strict=True)
             ),
+            delivered_units=written,
             fractions=fractions_of(rows, self.variables, models, cases),
         )
 
@@ -105,7 +135,22 @@ def load_sweep(name: str, db: Database | None = None) -> SweepResults:
             },
             masked=dict(sorted(masked.items())),  # whatever order the database gives to names
             errors=_errors(connection, table, masked),
+            records=_records(connection, sweep.id, {each.station: each.series for each in cases}),
         )
+
+
+def _records(
+    connection: Connection, sweep_id: int, tested: dict[str, Series]
+) -> dict[str, WholeRecord]:
+    """A sweep from before whole records were kept has its tested stretch in their place."""
+    rows, found = artifacts.series_rows(connection, sweep_id), {}
+    for name, parts in station_parts(connection, sweep_id).items():
+        if name in tested and RECORD in parts:
+            whole = tested[name]
+            if parts.get(WHOLE, parts[TEST]) != parts[TEST]:
+                whole = artifacts.load_series(connection, parts[WHOLE])
+            found[name] = WholeRecord.of(whole, tested[name].variables, rows[parts[RECORD]])
+    return found
 
 
 def _table(connection: Connection, sweep: str) -> pd.DataFrame:
@@ -136,6 +181,9 @@ def _errors(
         job_ids[case].append(job_id)
     errors = {}
     for case in job_ids.keys() & masked.keys():
-        fills = artifacts.outputs(connection, artifacts.FILLS, jobs.c.id.in_(job_ids[case]))
-        errors[case] = CaseErrors.of(masked[case].series, masked[case].mask, fills)
+        fills, courses = (
+            artifacts.outputs(connection, name, jobs.c.id.in_(job_ids[case]))
+            for name in (artifacts.FILLS, artifacts.COURSE)
+        )
+        errors[case] = CaseErrors.of(masked[case].series, masked[case].mask, fills, courses)
     return errors

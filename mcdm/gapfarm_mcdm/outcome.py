@@ -14,6 +14,7 @@ from gapfarm_mcdm.price.budgets import Breach
 from gapfarm_mcdm.price.ranking import PriceRanking
 from gapfarm_mcdm.recommendation import Recommendation
 from gapfarm_mcdm.results.deployed import DeployedCosts
+from gapfarm_mcdm.results.records import GapsFaced
 from gapfarm_mcdm.results.selection import Completeness
 
 
@@ -39,6 +40,18 @@ class HardwareRanking:
     breakdown: Breakdown = field(default_factory=Breakdown)
     units: dict[str, str | None] = field(default_factory=dict)
     """Of the variables that were scored."""
+    gaps: tuple[GapsFaced, ...] = ()
+    """For each station and scenario."""
+    averaged: tuple[str, ...] = ()
+    """The stations that were scored on means of several readings, where `fill` fills each one."""
+    apart: bool = False
+    """Whether `span` found no one stretch for all the stations."""
+    fill_overhead_mb: float | None = None
+    """The most that a fill takes beyond its model's RAM. A budget for RAM counts it."""
+    by_default: tuple[str, ...] = ()
+    """The stations' other standard variables, which a fill leaves to the default model."""
+    charged_for_pypots: tuple[str, ...] = ()
+    """Models whose RAM is mostly that of a library which `fill` does not load for them."""
     unscored: tuple[str, ...] = ()
     """Models with a result that predates the criteria of each variable."""
     refitted: tuple[str, ...] = ()

@@ -60,7 +60,7 @@ def test_the_papers_search_is_eight_distinct_valid_trials_with_the_compact_one_f
     )
     assert set(tuned["scores"]["topsis"]) == set(untuned["scores"]["topsis"]) == {"Dial", "Lerp"}
     assert (tuned["recommended"], untuned["recommended"]) == ("Dial", "Lerp")
-    assert "Moved up: Dial (2 → 1)" in tuned["reasons"]["Tuning"]
+    assert "Moved up: Dial (2 → 1) while its error fell" in tuned["reasons"]["Tuning"]
     assert recommended(tune.name).params == best["params"]
 
     more, _ = tune(preset="edge46", models=["Dial", "Lerp"], tune={"trials": 10})

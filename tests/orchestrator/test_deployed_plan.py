@@ -64,7 +64,7 @@ def test_neither_a_smoke_run_nor_a_race_without_finalists_measures_any(tmp_path)
 
 def test_a_race_measures_its_finalists_only(tmp_path):
     sweep, _ = submit(tmp_path, models=["DLinear", "TCN"], deployed=True, race={})
-    db, abilities = Database.open(), ["the pypots runtime"]
+    db, abilities = Database.open(), ["the numpy runtime"]
     abilities += [f"{model} revision {number}" for model, number in sweep.revisions.items()]
     with db.planning_lock() as connection:
         worker = add_worker(connection, abilities=abilities)

@@ -25,7 +25,8 @@ APART = {"hill": weather(), "port": weather(start="2025-01-01")}
         ({"preset": "edge64"}, 'did you mean "edge46"?'),
         ({"span": 21}, '"21" is not a duration'),
         ({"span": "65d"}, "longer than the record"),
-        ({"stations": {"hill": weather(7)}}, "too short for its gaps"),
+        ({"stations": {"hill": weather(7)}, "gaps": {}}, "too short for its gaps"),
+        ({"models": "Lerp", "tune": {"models": "TiDE"}}, "TiDE is not among the sweep's models"),
         ({"variables": ["rain"]}, 'station "hill": rain is absent'),
         ({"stations": {"hill": weather().assign(flux=1)}, "variables": "flux"}, "flux is constant"),
         (
@@ -175,7 +176,49 @@ def test_fitting_on_the_past_keeps_training_before_validation_before_the_test(tm
     )
     parts = made.stations["hill"]
     days = [(parts[part].start - parts["train"].start).days for part in ("validation", "test")]
-    assert days == [80, 90] and [len(each) // 24 for each in parts.values()] == [80, 10, 10]
+    lengths = [len(parts[part]) // 24 for part in ("train", "validation", "test")]
+    assert days == [80, 90] and lengths == [80, 10, 10]
+
+
+def test_a_variable_that_is_constant_or_absent_at_one_station_is_left_out_there(tmp_path):
+    wet = np.arange(480) % 50 == 0
+    stations = {
+        "wet": weather().assign(rain=1.0 * wet),
+        "dry": weather(seed=1).assign(rain=0.0),
+        "bare": weather(seed=2),
+    }
+    made = submission(tmp_path, stations, variables=["air_temp", "rain"], neighbours=True)
+    found = {name: parts["test"].variables for name, parts in made.stations.items()}
+    assert found == {"wet": ("air_temp", "rain"), "dry": ("air_temp",), "bare": ("air_temp",)}
+    assert "dry: not scored, as absent or constant: rain" in made.notes
+
+
+def test_a_span_is_one_period_for_all_the_stations_that_have_it_and_says_if_some_do_not(tmp_path):
+    def lacking(frame, first, last):
+        frame.loc[first:last, "air_temp"] = np.nan
+        return frame
+
+    stations = {
+        "early": lacking(weather(90, start="2024-01-01"), "2024-02-20", "2024-02-20"),
+        "late": lacking(weather(90, start="2024-02-01"), "2024-03-10", "2024-03-11"),
+    }
+    made = submission(tmp_path, stations, span="20d")
+    starts = {parts["test"].start for parts in made.stations.values()}
+    assert len(starts) == 1 and not any(note.startswith("span") for note in made.notes)
+    made = submission(tmp_path, stations | {"old": weather(30, start="2020-01-01")}, span="20d")
+    assert {made.stations[name]["test"].start for name in stations} == starts
+    assert any("do not share one stretch" in note for note in made.notes)
+
+
+def test_a_sweep_that_began_with_the_earlier_defaults_is_resumed_with_them(tmp_path):
+    stations = {"hill": weather(step="10min")}
+    began = submission(tmp_path, stations, models="Lerp", as_fill=False)
+    assert (began.spec.step, began.spec.gaps[0].label) == (900, "2%+7d")
+    with Database.open().planning_lock() as connection:
+        began.submit(connection)
+    assert submission(tmp_path, stations, models="Lerp").spec == began.spec
+    anew = submission(tmp_path, stations, models="Lerp", as_fill=True)
+    assert (anew.stations["hill"]["test"].step_s, anew.spec.gaps[0].label) == (600, "own")
 
 
 def test_the_fills_of_a_filled_file_are_never_scored_as_truth(tmp_path):

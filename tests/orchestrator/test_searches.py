@@ -150,19 +150,23 @@ def test_a_search_that_has_used_up_its_space_draws_nothing_more(tmp_path, monkey
 
 
 @pytest.mark.parametrize(
-    ("days", "gaps", "sizes"),
+    ("days", "gaps", "validation", "sizes"),
     [
-        (42, {}, [3, 3, 1]),
-        (28, {}, [2, 2, 2, 1]),
-        (17, {}, [1] * 7),
-        (20, {"pattern": "outages", "rate": 0.15}, [3, 3, 1]),
-        (42, {"pattern": "tail"}, [7]),
+        (42, {}, "blocks", [3, 3, 1]),
+        (28, {}, "blocks", [2, 2, 2, 1]),
+        (17, {}, "blocks", [1] * 7),
+        (20, {"pattern": "outages", "rate": 0.15}, "blocks", [3, 3, 1]),
+        (42, {"pattern": "tail"}, "blocks", [7]),
+        (42, {"pattern": "own"}, "test", [2, 2, 2, 1]),
+        (42, {"pattern": "outages", "rate": 0.1}, "test", [6, 1]),
+        (42, {"pattern": "tail", "every_sensor": True}, "test", [7]),
     ],
 )
 def test_no_trial_sees_or_scores_a_test_cell_of_a_repeat_that_takes_its_choice(
-    tmp_path, days, gaps, sizes
+    tmp_path, days, gaps, validation, sizes
 ):
-    search = Search(tmp_path, {"hill": weather(days)}, repeats=7, gaps=gaps, tune={"check": True})
+    tune = {"check": True, "gaps": validation}
+    search = Search(tmp_path, {"hill": weather(days)}, repeats=7, gaps=gaps, tune=tune)
     assert list(map(len, search.pools)) == sizes
     drawn = {}
     for name, case in product(("test", "validation", "check"), search.cases):
@@ -196,7 +200,7 @@ def test_stations_share_a_search_unless_one_sees_anothers_readings(tmp_path, key
 
 @pytest.mark.parametrize(("pool", "third"), [("none", 16), ("stations", None)])
 def test_a_start_serves_no_case_whose_test_cells_may_have_chosen_it(tmp_path, pool, third):
-    row = {"model": "DLinear", "scenario": "2%+7d", "pool": pool}
+    row = {"model": "DLinear", "scenario": "own", "pool": pool}
     rows = [
         row | {"station": station, "repeat": repeat, "params": {"d_model": width}}
         for station, repeat, width in [("hill", 0, 8), ("hill", 1, 24), ("port", 0, 16)]
@@ -205,6 +209,39 @@ def test_a_start_serves_no_case_whose_test_cells_may_have_chosen_it(tmp_path, po
     search = Search(tmp_path, {"hill": weather(42)}, tune={"start_from": "best.json"})
     assert search.pools == [{("hill", repeat)} for repeat in range(3)]
     assert [study.start and study.start["d_model"] for study in search.studies] == [8, 24, third]
+
+
+@pytest.mark.parametrize(
+    ("days", "keys", "label"),
+    [
+        (42, {}, "own"),
+        (42, {"gaps": {"pattern": "faults"}}, "faults 5%"),
+        (42, {"gaps": {}}, "2%+7d"),
+        (14, {"gaps": {}}, "3%+4d"),
+        (42, {"tune": {"block": "2d"}}, "3%+2d"),
+        (42, {"preset": "edge46"}, "3%+4d"),
+    ],
+)
+def test_trials_face_the_tests_kind_of_gap_unless_told_otherwise(tmp_path, days, keys, label):
+    search = Search(tmp_path, {"hill": weather(days)}, **keys)
+    assert {case.masks["validation"].scenario.label for case in search.cases} == {label}
+
+
+@pytest.mark.parametrize(("space", "most"), [({}, 6), ({"DLinear": {"epochs": [3, 9]}}, 9)])
+def test_a_search_keeps_within_the_sweeps_epochs_unless_its_space_says_otherwise(
+    tmp_path, space, most
+):
+    jobs = Search(tmp_path, epochs=6, tune={"space": space}).run(bowl)
+    assert max(job.job.params["epochs"] for job in jobs) == most
+
+
+def test_only_the_named_models_are_tuned(tmp_path):
+    keys = {"name": "a", "stations": "a.csv", "models": ["TiDE", "SAITS", "TRMF"]}
+    spec = parse_sweep(keys | {"tune": {"models": "networks"}}, tmp_path)
+    assert [name for name in spec.models if spec.search_space(catalogue.entry(name))] == [
+        "TiDE",
+        "SAITS",
+    ]
 
 
 def test_the_papers_search_has_the_slots_and_keys_of_the_first_release(tmp_path):

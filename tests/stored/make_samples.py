@@ -54,6 +54,7 @@ if __name__ == "__main__":
         f"archive-{FORMAT}": write_archive,
         f"schema-{REVISION}": write_database,
     }.items():
-        (HERE / name).mkdir(exist_ok=True)
-        with tempfile.TemporaryDirectory() as temporary:
-            write(Path(temporary), HERE / name)
+        if not (HERE / name).exists():
+            (HERE / name).mkdir()
+            with tempfile.TemporaryDirectory() as temporary:
+                write(Path(temporary), HERE / name)

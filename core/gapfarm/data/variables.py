@@ -56,6 +56,8 @@ STANDARD = {
 }
 
 WIND = ("wind_sin", "wind_cos")
+SKEWED = ("rain", "wind_speed", "wind_gust")
+"""The variables whose closest values add up to too little."""
 
 ORDERED = (
     ("air_temp", "air_temp_max"),

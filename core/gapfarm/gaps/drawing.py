@@ -7,13 +7,14 @@ import numpy as np
 
 from gapfarm.arrays import Bools, Ints
 from gapfarm.data.series import Series
-from gapfarm.gaps import events
+from gapfarm.gaps import events, own
 from gapfarm.gaps.mask import Mask
 from gapfarm.gaps.scenario import (
     TAIL_SHARE,
     Blocks,
     Faults,
     Outages,
+    Own,
     RandomCells,
     Scenario,
     Tail,
@@ -61,8 +62,13 @@ def draw_mask(
             hidden = events.outages(counts, free.shape[1], rate, *bounds, rng)
         case Faults(rate=rate):
             hidden = events.faults(counts, rate, series.step_s, rng)
+        case Own(rate=rate):
+            real = (history or series).select(series.variables)
+            copied, down = own.draw(series, real, free, sensors, rate, rng)
+            return Mask(copied, withheld | (down & ~copied), end)
         case Tail():
-            hidden, end = _tail(scenario, series, counts, seed, rng)
+            known = min(other.end or len(series) for other in avoid) if avoid else len(series)
+            hidden, end = _tail(scenario, series.rows(0, known), counts, seed, rng)
             withheld[end:] = True
         case _:
             past = past_gaps(scenario, history or series)
@@ -88,7 +94,7 @@ def _tail(
     """The rows × sensors that are down, and the row before which the record then ends."""
     sensors, length = free.shape[1], series.steps(scenario.length)
     down = ((np.arange(sensors) + seed) % 2 == 0) | scenario.every_sensor | (sensors == 1)
-    counts = window_counts(free[:, down].sum(axis=1), length)
+    counts = window_counts(free[: len(series), down].sum(axis=1), length)
     ends = np.arange(len(counts)) + length
     counts *= ends >= (1 - TAIL_SHARE) * len(series)
     end = int(rng.choice(ends[counts >= _CLEAR_OF_NATURAL_GAPS * counts.max()]))

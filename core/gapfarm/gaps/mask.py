@@ -15,7 +15,8 @@ class Mask:
     scored: Bools
     """Cells that were observed, are now hidden, and count towards the error."""
     withheld: Bools
-    """Cells that are hidden and do not count: those from `end` on, and in tuning the test cells."""
+    """Cells that are hidden and do not count: those from `end` on, in tuning the test cells, and
+    in a copy of a real gap those of sensors that were down in other gaps at the time."""
     end: int | None = None
     """The first row that has not happened yet, at this station or any other."""
 

@@ -18,6 +18,7 @@ TAIL_SHARE = 0.25
 _SPARE_S = DAY_S
 """How much of a record must be left over for models to learn from."""
 _FEWEST_CELLS = 10
+_OWN_RATE = 0.1
 
 
 def _share(given: Any) -> Any:
@@ -130,6 +131,21 @@ class History(_AtRate):
     pattern: Literal["history"] = "history"
 
 
+class Own(_AtRate):
+    """Gaps like the station's own: see `gapfarm.gaps.own`."""
+
+    pattern: Literal["own"] = "own"
+    rate: Annotated[Share, Field(gt=0, le=0.25)] = _OWN_RATE
+    """About how much of a variable is hidden. No gap is cut to land on it, so it may be twice."""
+
+    @property
+    def label(self) -> str:
+        return self.name or (self.pattern if self.rate == _OWN_RATE else super().label)
+
+    def hidden_s(self, observed_s: float) -> float:
+        return 2 * self.rate * observed_s
+
+
 class Tail(_Gaps):
     """Sensors that are still down when the record ends, as in a file that a logger is writing."""
 
@@ -158,6 +174,7 @@ PATTERNS: dict[str, type[_Gaps]] = {
     "outages": Outages,
     "faults": Faults,
     "history": History,
+    "own": Own,
     "tail": Tail,
 }
 
@@ -176,7 +193,7 @@ def _by_pattern(given: Any) -> Any:
 
 
 Scenario: TypeAlias = Annotated[
-    Blocks | RandomCells | Outages | Faults | History | Tail, BeforeValidator(_by_pattern)
+    Blocks | RandomCells | Outages | Faults | History | Own | Tail, BeforeValidator(_by_pattern)
 ]
 
 

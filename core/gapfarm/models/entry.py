@@ -37,7 +37,7 @@ class Entry:
     factory: Factory
     """A `Model` subclass, or `on_use("module:Class")` where importing that is slow."""
     fill_factory: Factory | None = None
-    """The same model in NumPy alone, which `fill` then runs. No job does."""
+    """The same model in NumPy alone, which `fill` runs, and so does a sweep outside the presets."""
     extra: str | None = None
     """An extra of gapfarm's that only it needs, named as the module that the extra brings."""
     download: Callable[[Params], object] | None = None
@@ -83,6 +83,11 @@ class Entry:
     @property
     def fills_with_torch(self) -> bool:
         return self.runtime != "numpy" and self.fill_factory is None
+
+    @property
+    def is_simple(self) -> bool:
+        """Whether it is what one would try first, and so what a gain is measured against."""
+        return self.family in ("naive", "baselines")
 
     @property
     def needs_of_gpu(self) -> tuple[Operation, ...]:

@@ -1,4 +1,4 @@
-"""Mean, Median, Lerp and LOCF in NumPy alone, for fills. Benchmark jobs run PyPOTS's own."""
+"""Mean, Median, Lerp and LOCF in NumPy alone. The presets run PyPOTS's own."""
 
 from collections.abc import Callable
 
@@ -44,3 +44,7 @@ class Naive(Model):
             estimates = 0.0 if missing.all() else self._estimate(column, **self.params)
             np.copyto(column, estimates, where=missing)
         return Imputation(values)
+
+    @property
+    def n_parameters(self) -> int:
+        return 0

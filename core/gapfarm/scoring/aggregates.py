@@ -9,10 +9,9 @@ import numpy as np
 
 from gapfarm.arrays import Bools, Floats
 from gapfarm.data.series import Series
-from gapfarm.data.variables import ORDERED, STANDARD
+from gapfarm.data.variables import ORDERED, SKEWED, STANDARD
 from gapfarm.durations import DAY_S
 from gapfarm.gaps.mask import Mask
-from gapfarm.models.plausible import SKEWED
 
 _WHOLE_DAY = 0.9
 """The share of a day's steps that must have a truth for its extremes to be known."""

@@ -4,6 +4,7 @@
 |---------|------------|-------------------------------------------------------------------------|
 | `mask`  | mask job   | `Mask.to_bytes()`                                                       |
 | `fills` | model job  | An `Imputation` of `series.values[mask.scored]`, in z-units             |
+| `course` | model job | Those cells as `fill` would write them, in their units, as `values`     |
 | `fills` | fill job   | An `Imputation` of the whole series                                     |
 | `model` | fit job    | `gapfarm.models.saving.to_bytes()`; a fill job keeps one too            |
 | `power` | model job  | `t_s`, `power_w`, `fit_window_s` and `impute_window_s`                  |
@@ -29,6 +30,7 @@ from gapfarm.store.tables import artifacts, jobs, links
 
 MASK, FILLS, MODEL, POWER, LOG = "mask", "fills", "model", "power", "log"
 
+COURSE = "course"
 TEST_MASK = "mask/test/"
 """How the slot of a case's test mask starts."""
 

@@ -22,8 +22,9 @@ Parts: TypeAlias = Mapping[str, str]
 | `validation`, `check`     | Under `[fit]`, the series on which tuning draws its masks   |
 | `neighbours of PART`      | The other stations, over the same rows                      |
 | `history`                 | The whole record on the grid, where its gaps are copied     |
+| `whole`                   | The same, with every variable that `fill` would fill        |
 """
-RECORD, TEST = "record", "test"
+RECORD, TEST, WHOLE = "record", "test", "whole"
 
 
 def neighbours_of(part: str) -> str:

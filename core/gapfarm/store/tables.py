@@ -300,8 +300,9 @@ class VariableScore(SQLModel, table=True):
     variable: str = Field(primary_key=True)
     unit: str | None
     hidden_cells: int
-    mae: float
-    rmse: float
+    mae: float | None
+    rmse: float | None
+    """Both are None for a speed or a direction that is worked out from the wind's components."""
     mae_units: float
     rmse_units: float
     r2: float | None

@@ -14,7 +14,9 @@ from gapfarm.models.entry import Entry
 from gapfarm.scoring.acceptance import AcceptanceRule
 from gapfarm.sweep.fit import Fit
 
-DEFAULT_VARIABLES = ("air_temp", "rel_humidity", "wind_sin", "wind_cos")
+PAPER_VARIABLES = ("air_temp", "rel_humidity", "wind_sin", "wind_cos")
+DEFAULT_VARIABLES = ("air_temp", "rel_humidity", "wind_speed", "wind_sin", "wind_cos")
+"""With the speed as a variable of its own, as `fill` has it."""
 
 Seed = Annotated[int, Field(strict=True, ge=0, lt=2**31)]
 Positive = Annotated[float, Field(gt=0)]
@@ -88,6 +90,8 @@ class BestParams(Form):
 
 class Tune(Form):
     trials: Annotated[int, Field(strict=True, ge=0, le=1000)] = 8
+    models: Annotated[Many[str], Field(min_length=1)] | None = None
+    """Those of the sweep's models that are tuned. By default, all that have a search space."""
     sampler: Literal["random", "tpe"] = "random"
     pool: Pool = "stations"
     """Which cases share a search. "none" is the edge paper's search."""
@@ -100,6 +104,8 @@ class Tune(Form):
     objective: Literal["error", "price"] = "error"
     price: Price = DEFAULT_PRICE
     seed: Seed = 123
+    gaps: Literal["test", "blocks"] = "blocks"
+    """Whether trials are scored on gaps like the test's, or on `scatter` and a `block`."""
     scatter: Share = 0.03
     block: Length = 4 * DAY_S
     space: dict[str, dict[str, Annotated[Axis, BeforeValidator(_axis)]]] = {}
@@ -122,10 +128,18 @@ class Tune(Form):
         """Whether a search's next trial depends on how its earlier ones ended."""
         return self.sampler == "tpe" or self.budget is not None
 
-    @property
-    def hidden_s(self) -> int:
-        """The length of all validation blocks together."""
-        return self.block * (1 + self.check) if self.trials else 0
+    def validation(self, test: Scenario) -> Scenario:
+        """The gaps on which trials are scored, where the tuned model will face those of `test`."""
+        if self.gaps == "test":
+            return test
+        block: Any = f"{self.block}s"
+        return Blocks(scatter=self.scatter, block=block, wind_together=test.wind_together)
+
+    def hidden_s(self, test: Scenario, observed_s: float) -> int:
+        """How long all the validation masks of a case last together, scattered cells aside."""
+        gaps = self.validation(test)
+        each_s = gaps.block if isinstance(gaps, Blocks) else round(gaps.hidden_s(observed_s))
+        return each_s * (1 + self.check) if self.trials else 0
 
 
 _budgets: dict[str, Any] = {
@@ -157,6 +171,11 @@ class SweepSpec(QualityOptions, ReadOptions):
     name: Name
     stations: Annotated[Many[Annotated[Source, BeforeValidator(_source)]], Field(min_length=1)]
     preset: str | None = None
+    as_fill: bool = False
+    """Whether it benchmarks what `fill` will do. A file does, unless it names a preset.
+
+    The defaults here are those without it, with which every earlier sweep was stored.
+    """
     models: Annotated[Many[str], Field(min_length=1)] = ("all",)
     variables: Annotated[Many[str], Field(min_length=1)] | None = None
     step: Length = 15 * MINUTE_S
@@ -259,7 +278,13 @@ class SweepSpec(QualityOptions, ReadOptions):
 
     def search_space(self, entry: Entry) -> dict[str, Axis]:
         """The catalogue's space less what `params` fixes, with `tune.space` laid over it."""
+        if self.tune and self.tune.models and entry.name not in self.tune.models:
+            return {}
         fixed = self.params.get(entry.name, {})
         offered = entry.space | (entry.further_space if self.tune and self.tune.pooled else {})
         inferred = {key: values for key, values in offered.items() if key not in fixed}
+        if self.as_fill and self.epochs and "epochs" in inferred:
+            # Or longer training would pass for a gain from tuning.
+            fewer = (count for count in inferred["epochs"] if count < self.epochs)
+            inferred["epochs"] = (*fewer, self.epochs)
         return {**inferred, **(self.tune.space.get(entry.name, {}) if self.tune else {})}

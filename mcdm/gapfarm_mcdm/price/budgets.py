@@ -64,18 +64,24 @@ def breaches_in_sweep(arrays: ResultArrays, preferences: Preferences) -> list[Br
     found = []
     for name, limit in preferences.limits.items():
         arrays.require(name, "a budget for it cannot be checked")
-        over = _breaches(arrays, name, limit)
+        over = _breaches(_with_fill_overhead(arrays) if name == "ram_mb" else arrays, name, limit)
         measured_once = preferences.as_deployed and CRITERIA[name].kind == "cost"
         found += [replace(breach, station=None) for breach in over] if measured_once else over
     for variable, limit in preferences.error_budgets.items():
-        if variable not in arrays.units:
-            raise InputError(unknown("variable", variable, arrays.units))
-        unit = arrays.units[variable] or ""
+        if variable not in arrays.error_units:
+            raise InputError(unknown("variable", variable, arrays.error_units))
+        unit = arrays.error_units[variable] or ""
         over = _breaches(arrays.of_variable(variable, in_units=True), "mae", limit)
         found += [replace(breach, what=variable, unit=unit) for breach in over]
     for name, limit in preferences.variable_budgets.items():
         found += _variable_breaches(arrays, name, limit)
     return sorted(found, key=lambda breach: breach.value)
+
+
+def _with_fill_overhead(arrays: ResultArrays) -> ResultArrays:
+    """A model is of no use on a board that has room for it, but not for the fill that runs it."""
+    overhead = [arrays.fill_overhead_mb.get(case.station, 0) for case in arrays.cases]
+    return replace(arrays, metrics={"ram_mb": arrays.metrics["ram_mb"] + overhead})
 
 
 def _breaches(arrays: ResultArrays, criterion: str, limit: float) -> list[Breach]:

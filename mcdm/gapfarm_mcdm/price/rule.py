@@ -7,7 +7,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from gapfarm.criteria import DEFAULT_PRICE
+from gapfarm.criteria import DEFAULT_PRICE, MAX_PRICE
 
 
 def score(mae: float, cost: float, price: float = DEFAULT_PRICE, floor: float = 1.0) -> float:
@@ -25,7 +25,7 @@ class PriceRange:
 
     low: float
     high: float | None
-    """None when no price is high enough to unseat the pick."""
+    """None when no price that can be asked for is high enough to unseat the pick."""
     below: str | None
     above: str | None
 
@@ -43,6 +43,6 @@ def holding_range(pick: str, offers: Mapping[str, tuple[float, float]], floor: f
     # Each entry is log(1 + price) where the two scores cross.
     low, below = max(dearer, default=(0.0, None))
     high, above = min(cheaper, default=(math.inf, None))
-    if high > math.log(1e6):
+    if high > math.log1p(MAX_PRICE):
         return PriceRange(math.expm1(low), None, below, None)
     return PriceRange(math.expm1(low), math.expm1(high), below, above)

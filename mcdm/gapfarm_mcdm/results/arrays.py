@@ -41,6 +41,16 @@ class ResultArrays:
     """By case. `Gaps.variable` counts along `units`."""
     fractions: dict[tuple[str, str], Floats] = field(default_factory=dict)
     """By variable and name in `BY_VARIABLE`: models × cases × (numerator, denominator)."""
+    delivered: tuple[Gaps, ...] = ()
+    """By case: the errors of rain and wind as `fill` writes them, along `delivered_units`."""
+    delivered_units: dict[str, str | None] = field(default_factory=dict)
+    fill_overhead_mb: dict[str, float] = field(default_factory=dict)
+    """By station: what a fill of its record takes, beyond the RAM of the model's job."""
+
+    @property
+    def error_units(self) -> dict[str, str | None]:
+        """Of all that has an error in its own unit."""
+        return self.units | self.delivered_units
 
     @property
     def stations(self) -> list[str]:
@@ -58,6 +68,7 @@ class ResultArrays:
             models=tuple(self.models[row] for row in rows),
             metrics={name: values[rows] for name, values in self.metrics.items()},
             gaps=tuple(replace(gaps, errors=gaps.errors[:, rows]) for gaps in self.gaps),
+            delivered=tuple(replace(gaps, errors=gaps.errors[:, rows]) for gaps in self.delivered),
             fractions={key: parts[rows] for key, parts in self.fractions.items()},
         )
 
@@ -99,6 +110,7 @@ class ResultArrays:
             metrics={name: values[:, columns] for name, values in self.metrics.items()},
             scales={name: values[columns] for name, values in self.scales.items()},
             gaps=tuple(self.gaps[column] for column in columns),
+            delivered=tuple(self.delivered[column] for column in columns if self.delivered),
             fractions={key: parts[:, columns] for key, parts in self.fractions.items()},
         )
 
@@ -109,6 +121,9 @@ class ResultArrays:
         return self.where(lambda case: case.scenario == scenario)
 
     def of_variable(self, variable: str, *, in_units: bool = False) -> "ResultArrays":
+        if in_units and variable in self.delivered_units:
+            index = list(self.delivered_units).index(variable)
+            return self._scored_on([gaps.where(gaps.variable == index) for gaps in self.delivered])
         index = list(self.units).index(variable)
         scales = self.scales[variable] if in_units else np.ones(len(self.cases))
         pairs = zip(self.gaps, scales, strict=True)
@@ -151,7 +166,8 @@ def fractions_of(
     columns = {case: column for column, case in enumerate(cases)}
     jobs = rows.loc[rows.case.isin(columns), ["job_id", "model", "case"]]
     found = {}
-    for variable, own in jobs.merge(variables, on="job_id").groupby("variable"):
+    modelled = variables[variables.mae.notna()]
+    for variable, own in jobs.merge(modelled, on="job_id").groupby("variable"):
         cells = [models.index(model) for model in own.model], [columns[case] for case in own.case]
         for name, parts in fractions(own).items():
             found[variable, name] = np.zeros((len(models), len(cases), 2))

@@ -37,6 +37,11 @@ class Gaps:
     errors: Floats
     """The sum of absolute errors, with a column per model."""
 
+    @classmethod
+    def none(cls, models: int) -> "Gaps":
+        no = np.empty(0, dtype=np.int64)
+        return cls(no, no, no.astype(bool), no, no, no, no, np.empty((0, models)))
+
     def where(self, rows: Bools) -> "Gaps":
         return Gaps(**{field.name: getattr(self, field.name)[rows] for field in fields(self)})
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from gapfarm.criteria import Criterion, by_variable
-from gapfarm.data.variables import STANDARD
+from gapfarm.data.variables import SKEWED, STANDARD
 from gapfarm.errors import InputError, unknown
 from gapfarm.wording import either
 from gapfarm_mcdm.matrix import plain_name
@@ -39,8 +39,6 @@ def how_to_score(models: Iterable[str]) -> str:
 
 
 def _require(arrays: ResultArrays, variable: str, row: Criterion) -> None:
-    from gapfarm.models.plausible import SKEWED  # it imports SciPy, which few rankings need
-
     name = row.of(variable)
     if variable not in arrays.units and variable in STANDARD:
         raise InputError(

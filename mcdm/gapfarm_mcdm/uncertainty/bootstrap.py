@@ -60,9 +60,9 @@ class Noise:
         excess = np.sqrt(np.maximum(between - within, 0) / np.maximum(between, TINY**2))
         return by_gap, by_repeat * excess
 
-    def factors(self, contrasts: Floats) -> Floats:
+    def factors(self, contrasts: Floats, confidence: float = CONFIDENCE) -> Floats:
         """For each contrast, the two factors that take its estimate to the ends of its interval."""
-        reach = np.quantile(np.abs(self.draws(contrasts)), CONFIDENCE, axis=0)
+        reach = np.quantile(np.abs(self.draws(contrasts)), confidence, axis=0)
         return np.exp(np.minimum(reach, 50)[:, None] * [-1, 1])
 
     def ratio_intervals(self, contrasts: Floats, ratios: Floats) -> Floats:

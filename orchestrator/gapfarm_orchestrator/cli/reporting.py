@@ -35,3 +35,4 @@ def report(
     say(f"Wrote {page}.")
     if exported:
         say(f"Wrote {len(exported)} files in {export}.")
+        say(f"For a paper, start with {exported[0].name}, figures 01 to 03 and tables 01 to 04.")

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, Literal, TypeAlias
 
-from gapfarm.gaps.scenario import Blocks, History, Scenario
+from gapfarm.gaps.scenario import History, Own, Scenario
 from gapfarm.jobs import FitJob, MaskJob, ModelJob
 from gapfarm.models.entry import Entry
 from gapfarm.store.links import PlannedJob
-from gapfarm.store.sweeps import TEST, Parts, neighbours_of
+from gapfarm.store.sweeps import TEST, WHOLE, Parts, neighbours_of
 from gapfarm.store.tables import ANY_HARDWARE
 from gapfarm.sweep.spec import SweepSpec
 from gapfarm_orchestrator.planning.estimates import IMPUTE_SHARE, JOB_WORK, work_of
@@ -58,11 +58,7 @@ class CasePlan:
         if (tune := self.spec.tune) and tune.trials:
             tests = [self._test_mask(repeat) for repeat in self.peers]
             earlier = list(tests)
-            gaps = Blocks(
-                scatter=tune.scatter,
-                block=f"{tune.block}s",  # type: ignore[arg-type]
-                wind_together=self.scenario.wind_together,
-            )
+            gaps = tune.validation(tests[0].scenario)
             for index, name in enumerate(["validation", "check"][: 1 + tune.check]):
                 series = self.parts[self._stretch(name)]
                 masks[name] = MaskJob(
@@ -71,6 +67,7 @@ class CasePlan:
                     seed=tune.seed + self.repeat + index * 1_000_000,
                     avoid=tuple(mask.key for mask in earlier if mask.series == series),
                     tests=len(tests) if len(tests) > 1 and series == tests[0].series else None,
+                    history=self._history(gaps),
                 )
                 earlier.append(masks[name])
         return masks
@@ -80,8 +77,14 @@ class CasePlan:
             series=self.parts[TEST],
             scenario=self.scenario.model_copy(update={"name": None}),
             seed=self.spec.seed + repeat,
-            history=self.parts["history"] if isinstance(self.scenario, History) else None,
+            history=self._history(self.scenario),
         )
+
+    def _history(self, scenario: Scenario) -> str | None:
+        """The whole record, for a scenario that copies its gaps."""
+        if isinstance(scenario, Own):
+            return self.parts.get(WHOLE)
+        return self.parts["history"] if isinstance(scenario, History) else None
 
     def mask_jobs(self) -> Iterator[PlannedJob]:
         for name, job in self.masks.items():
@@ -167,6 +170,7 @@ class CasePlan:
             "series": self.parts[stretch],
             "neighbours": self.parts.get(neighbours_of(stretch)),
             "prefill_s": self.spec.prefill,
+            "as_fill": self.spec.as_fill or None,
             "model": entry.name,
             "revision": entry.revision,
             "params": dict(params),

@@ -7,6 +7,7 @@ import pandas as pd
 from sqlalchemy import Connection
 
 from gapfarm.arrays import Floats, unpack
+from gapfarm.data.variables import WIND
 from gapfarm.models.interface import Imputation
 from gapfarm.store import artifacts, queries
 from gapfarm.store.tables import jobs
@@ -56,6 +57,12 @@ class ReportData:
         return self.ranking.rows
 
     @cached_property
+    def readable(self) -> pd.DataFrame:
+        """`variables` without the wind's components, where it has a speed and a direction."""
+        names = self.variables.variable
+        return self.variables[~(names.isin(WIND) & (names == "wind_dir").any())]
+
+    @cached_property
     def means(self) -> pd.DataFrame:
         """Models × criteria, best first."""
         field = self.ranking.by_price.models
@@ -63,7 +70,7 @@ class ReportData:
 
 
 def featured(ranking: HardwareRanking) -> list[str]:
-    """The pick, or else the nearest to it, and the naive method that it is measured against."""
+    """The pick, or else the nearest to it, and the simple method that it is measured against."""
     gain = ranking.recommendation.gain if ranking.recommendation else None
     first = [ranked.model for ranked in ranking.by_price.models[:1]]
     return list(dict.fromkeys([*first, *([gain.over] if gain else [])]))

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -22,11 +23,24 @@ from gapfarm_orchestrator.report.tables.aggregates import aggregate_tables
 from gapfarm_orchestrator.report.tables.deployed import deployed_table, pairs_table
 from gapfarm_orchestrator.report.tables.details import detail_tables, incident_tables
 from gapfarm_orchestrator.report.tables.display import DisplayTable, as_csv
-from gapfarm_orchestrator.report.tables.latex import as_latex
+from gapfarm_orchestrator.report.tables.latex import as_latex, as_paragraphs
 from gapfarm_orchestrator.report.tables.records import station_tables
 from gapfarm_orchestrator.report.tables.results import accuracy_tables, extras, model_tables
 from gapfarm_orchestrator.report.text import advice, choice
+from gapfarm_orchestrator.report.text.methods import Methods
 from gapfarm_orchestrator.report.text.warnings import warnings
+
+METHODS_FILE = "text-methods.tex"
+_PAPER_FIGURES = ("Error against cost", "Error by variable", "Fills over the truth at .*")
+_PAPER_TABLES = (
+    "All models",
+    "MAE by model and variable",
+    r"\S+ by variable",
+    "Missing and hidden cells",
+)
+"""The titles of what a paper needs."""
+
+Titled = TypeVar("Titled", Plot, DisplayTable)
 
 
 @dataclass(frozen=True)
@@ -53,6 +67,7 @@ class HtmlReport:
     openings: list[Opening]
     sections: list[Section]
     provenance: Provenance
+    methods: Methods | None
 
     @classmethod
     def of(cls, db: Database, results: SweepResults, decision: Decision) -> "HtmlReport":
@@ -87,7 +102,8 @@ class HtmlReport:
             incidents = [table for table in incident_tables(ranking) if table.rows]
             sections.append(Section(titled("Failures and exclusions", ranking), (), incidents))
         sections = [section for section in sections if section.plots or section.tables]
-        return cls(decision.source, openings, sections, provenance)
+        methods = Methods.of(results, decision, provenance.version)
+        return cls(decision.source, openings, sections, provenance, methods)
 
     def write(self, path: Path) -> None:
         templates = Environment(
@@ -99,14 +115,21 @@ class HtmlReport:
             draft.write_text(page, encoding="utf-8")
 
     def export(self, folder: Path, form: str) -> list[Path]:
-        """Each figure in the given format, and each table as CSV and LaTeX."""
+        """Each figure in the given format, and each table as CSV and LaTeX.
+
+        The methods, and the figures and tables that a paper needs, come first.
+        """
         plots = [opening.plot for opening in self.openings if opening.plot]
         plots += [plot for section in self.sections for plot in section.plots]
         found = [table for section in self.sections for table in section.tables]
+        found += self.provenance.tables
         files = {}
-        for number, plot in enumerate(plots, start=1):
+        if self.methods:
+            text = [self.methods.paragraph, *self.methods.references]
+            files[METHODS_FILE] = as_paragraphs(text).encode()
+        for number, plot in enumerate(_paper_first(plots, _PAPER_FIGURES), start=1):
             files[f"{_stem('figure', number, plot.title)}.{form}"] = plot.render(form)
-        for number, table in enumerate([*found, *self.provenance.tables], start=1):
+        for number, table in enumerate(_paper_first(found, _PAPER_TABLES), start=1):
             stem = _stem("table", number, table.title)
             files[f"{stem}.csv"] = as_csv(table).encode()
             files[f"{stem}.tex"] = as_latex(table).encode()
@@ -149,6 +172,15 @@ def _findings(
     yield "Cost", list(costs.plots(data)), [deployed] if deployed.rows else []
     yield "The edge paper's ranking", list(ranks.plots(data.ranking)), []
     yield "Details", [], [*details, *(table for table in extras(data) if table.rows)]
+
+
+def _paper_first(parts: list[Titled], titles: Sequence[str]) -> list[Titled]:
+    """The first part that has each of these titles, and then the rest in their order."""
+    rest, first = list(parts), []
+    for title in titles:
+        places = [place for place, part in enumerate(rest) if re.fullmatch(title, part.title)]
+        first += [rest.pop(place) for place in places[:1]]
+    return first + rest
 
 
 def _image(plot: Plot) -> str:

@@ -22,16 +22,22 @@ T = TypeVar("T")
 MAX_BYTES = 1_000_000
 
 
+_AS_FILL = {"gaps": [{"pattern": "own"}], "step": "5min"}
+"""The defaults with which a sweep faces what `fill` will: the station's own gaps and step."""
+
+
 def read_sweep(path: Path) -> SweepSpec:
     with at(path):
-        return parse_sweep(_read_toml(path), path.parent)
+        return parse_sweep(read_keys(path), path.parent)
 
 
 def parse_sweep(keys: Mapping[str, Any], folder: Path) -> SweepSpec:
     """The sweep with its defaults filled in, and with groups replaced by their models."""
-    given = {"deployed": "preset" not in keys, **keys}
+    given = {**dict.fromkeys(("deployed", "as_fill"), "preset" not in keys), **keys}
     if "preset" in given:
         given = preset(str(given["preset"])).under(given)
+    if given["as_fill"] is True:
+        given = _AS_FILL | given
     if isinstance(given.get("marks"), str):  # the sweep keeps their content, not the path
         given["marks"] = read_marks(folder / Path(given["marks"]).expanduser())
     try:
@@ -45,7 +51,7 @@ def parse_sweep(keys: Mapping[str, Any], folder: Path) -> SweepSpec:
     return spec
 
 
-def _read_toml(path: Path) -> dict[str, Any]:
+def read_keys(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"a sweep file may have at most {MAX_BYTES:,} bytes")
@@ -115,6 +121,11 @@ def _tables_by_model(
 def _resolved(tune: Tune, spec: SweepSpec, folder: Path) -> Tune:
     with at("tune.space"):
         update: dict[str, Any] = {"space": _tables_by_model(tune.space, list(spec.models))}
+    if spec.as_fill and tune.model_fields_set.isdisjoint({"gaps", "scatter", "block"}):
+        update["gaps"] = "test"
+    if tune.models:
+        with at("tune.models"):
+            update["models"] = _to_tune(tune.models, spec)
     if tune.start_from:
         with at(f"tune.start_from: {tune.start_from}"):
             rows = read_best_params(folder / tune.start_from)
@@ -122,6 +133,16 @@ def _resolved(tune: Tune, spec: SweepSpec, folder: Path) -> Tune:
             if not update["starts"]:
                 raise InputError("has parameters for none of the sweep's models")
     return tune.model_copy(update=update)
+
+
+def _to_tune(names: tuple[str, ...], spec: SweepSpec) -> tuple[str, ...]:
+    """Those of the sweep's models that these names and groups stand for."""
+    chosen: list[str] = []
+    for name in names:
+        if not (models := [model for model in catalogue.expand(name) if model in spec.models]):
+            raise InputError(f"{name} is not among the sweep's models")
+        chosen += models
+    return tuple(dict.fromkeys(chosen))
 
 
 def _check_params(spec: SweepSpec) -> None:

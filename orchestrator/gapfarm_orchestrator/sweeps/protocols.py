@@ -44,13 +44,23 @@ def arrange(
         if not (spec.tune and spec.tune.trials and spec.tune.check):
             station.pop("check", None)
         if spec.neighbours:
-            around = network.side_by_side([s for _, s in sorted(_without(name, stations).items())])
+            around = _lent(station[TEST].variables, _without(name, stations))
             station |= {neighbours_of(part): network.over(around, s) for part, s in station.items()}
     return spec.model_copy(update={"fit": fit}), targets
 
 
 def _without(name: str, stations: dict[str, Series]) -> dict[str, Series]:
     return {other: series for other, series in stations.items() if other != name}
+
+
+def _lent(variables: tuple[str, ...], others: dict[str, Series]) -> Series:
+    """What the other stations have of these variables, as they would lend it to a fill."""
+    return network.side_by_side(
+        [
+            series.select([name for name in variables if name in series.variables])
+            for _, series in sorted(others.items())
+        ]
+    )
 
 
 def _own_past(fit: Fit, series: Series) -> StationSeries:

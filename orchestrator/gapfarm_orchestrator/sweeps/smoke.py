@@ -54,6 +54,5 @@ def _brief_search(tune: Tune, brief: dict[str, dict[str, Any]]) -> Tune:
         row.model_copy(update={"params": row.params | brief[row.model]}) for row in tune.starts
     ]
     trials, block = min(tune.trials, _TRIALS), min(tune.block, DAY_S // 2)
-    return tune.model_copy(
-        update={"trials": trials, "block": block, "space": space, "starts": tuple(starts)}
-    )
+    update = {"trials": trials, "gaps": "blocks", "block": block, "space": space}
+    return tune.model_copy(update=update | {"starts": tuple(starts)})

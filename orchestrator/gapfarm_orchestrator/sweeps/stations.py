@@ -8,19 +8,20 @@ from gapfarm.data.record import Record
 from gapfarm.data.reference.aligned import AlignedReference
 from gapfarm.data.reference.aligning import reference_over
 from gapfarm.data.series import Series
-from gapfarm.data.span import between, most_complete
+from gapfarm.data.span import between, most_alike, most_complete
 from gapfarm.data.variables import STANDARD, WIND
 from gapfarm.durations import DAY_S
 from gapfarm.errors import InputError, at, unknown
 from gapfarm.gaps.drawing import past_gaps
-from gapfarm.gaps.scenario import History, check_blocks
+from gapfarm.gaps.scenario import Blocks, History, check_blocks
 from gapfarm.models import catalogue
-from gapfarm.store.sweeps import TEST, neighbours_of
-from gapfarm.sweep.spec import DEFAULT_VARIABLES, SweepSpec, Tune
+from gapfarm.store.sweeps import TEST, WHOLE, neighbours_of
+from gapfarm.sweep.spec import DEFAULT_VARIABLES, PAPER_VARIABLES, SweepSpec, Tune
 from gapfarm_orchestrator.sweeps.protocols import StationSeries, arrange
 
 _MOST_WITHHELD = 2 / 3
 """Of a variable, the most that the test masks of one search may add up to. They also overlap."""
+_FEWEST_WINDOW_STEPS = 8
 
 
 def prepare(
@@ -32,15 +33,23 @@ def prepare(
         raise InputError(f"{'neighbours' if spec.neighbours else 'fit'} needs two stations or more")
     records = network.on_one_clock(records) if together else records
     whole = _gridded(spec, records, together)
-    spec = spec.model_copy(update={"variables": next(iter(whole.values())).variables})
+    variables = spec.variables or _default_variables(spec, whole)
+    chosen = _in_period(spec, _selected(variables, whole, records), together)
+    chosen = _with_varied_only(chosen, alike=spec.fit is not None and spec.fit.on != "past")
+    if not spec.variables:
+        variables = tuple(v for v in variables if any(v in s.variables for s in chosen.values()))
+    spec = spec.model_copy(update={"variables": variables, **_window(spec, chosen)})
     _check_names(spec, whole)
-    spec, stations = arrange(spec, _in_period(spec, whole, together))
+    spec, stations = arrange(spec, chosen)
+    if spec.tune and not _has_room_to_validate(spec, stations):
+        spec = spec.model_copy(update={"tune": spec.tune.model_copy(update={"gaps": "blocks"})})
     for name, station in stations.items():
         with at(f'station "{name}"'):
             if reference := records[name].reference:
                 _add_reference(station, reference)
             if any(isinstance(scenario, History) for scenario in spec.gaps):
-                station["history"] = whole[name]
+                station["history"] = whole[name].select(station[TEST].variables)
+            station[WHOLE] = _as_filled(whole[name], station[TEST].variables)
             _check_station(spec, station)
     if spec.tune:
         spec = spec.model_copy(update={"tune": _pooled(spec.tune, spec, stations, together)})
@@ -56,7 +65,8 @@ def _pooled(
     for station in () if spec.fit else stations.values():  # [fit] tunes on a stretch of its own
         test = station[TEST]
         observed_s = np.isfinite(test.values).sum(axis=0).min() * test.step_s
-        room_s = min(_MOST_WITHHELD * observed_s, observed_s - tune.hidden_s - DAY_S)
+        tuning_s = max(tune.hidden_s(scenario, observed_s) for scenario in spec.gaps)
+        room_s = min(_MOST_WITHHELD * observed_s, observed_s - tuning_s - DAY_S)
         test_s = max(scenario.hidden_s(observed_s) for scenario in spec.gaps)
         repeats = min(repeats, max(1, int(room_s / test_s)))
     return tune.model_copy(update={"pool": pool, "repeats_together": repeats})
@@ -75,74 +85,125 @@ def _gridded(spec: SweepSpec, records: dict[str, Record], together: bool) -> dic
     for name, record in records.items():
         with at(f'station "{name}"'):
             gridded[name] = to_series(record, max(least_s, record.step_s))
-    variables = spec.variables or _common_variables(gridded)
-    for name, series in gridded.items():
-        with at(f'station "{name}"'):
-            _check_present(variables, series, records[name])
-    selected = {name: series.select(variables) for name, series in gridded.items()}
-    _check_same_units(selected)
-    return selected
+    return gridded
 
 
-def _in_period(spec: SweepSpec, whole: dict[str, Series], together: bool) -> dict[str, Series]:
-    if together:
-        shared = network.common_period(whole)
-        with at("the stations' common period"):
-            period = _chosen(spec, network.side_by_side(list(shared.values())))
-        return {name: network.over(series, period) for name, series in shared.items()}
-    cut = {}
-    for name, series in whole.items():
-        with at(f'station "{name}"'):
-            cut[name] = _chosen(spec, series)
-    return cut
-
-
-def _chosen(spec: SweepSpec, series: Series) -> Series:
-    series = between(series, spec.start, spec.end)
-    return most_complete(series, spec.span) if spec.span else series
+def _default_variables(spec: SweepSpec, stations: dict[str, Series]) -> tuple[str, ...]:
+    """A daily record's extremes stand in for temperature. A station with none adds its own."""
+    if not spec.as_fill:
+        return _common_variables(stations)
+    found = [
+        name for name in DEFAULT_VARIABLES if any(name in s.variables for s in stations.values())
+    ]
+    for series in stations.values():
+        if "air_temp" not in series.variables:
+            found += [name for name in ("air_temp_max", "air_temp_min") if name in series.variables]
+        if set(series.variables).isdisjoint(found):
+            found += [name for name in series.variables if name in STANDARD] or series.variables
+    return tuple(dict.fromkeys(found))
 
 
 def _common_variables(stations: dict[str, Series]) -> tuple[str, ...]:
     common = tuple(
         variable
-        for variable in DEFAULT_VARIABLES
+        for variable in PAPER_VARIABLES
         if all(variable in series.variables for series in stations.values())
     )
     if not common:
         have = "; ".join(f"{name} has {', '.join(s.variables)}" for name, s in stations.items())
         raise InputError(
-            f"none of {', '.join(DEFAULT_VARIABLES)} is at every station, "
+            f"none of {', '.join(PAPER_VARIABLES)} is at every station, "
             f"so the sweep must name its `variables` ({have})"
         )
     return common
 
 
-def _check_present(variables: tuple[str, ...], series: Series, record: Record) -> None:
-    for variable in variables:
-        if variable == "wind_dir":
-            raise InputError(f"wind_dir wraps around at north; choose {' and '.join(WIND)} instead")
-        if variable in series.variables:
-            continue
-        if variable in record.columns:
-            raise InputError(f"{variable} is empty: it has no valid reading")
-        if variable in WIND:
-            raise InputError(f"{variable} is absent: it needs readings of wind_speed and wind_dir")
-        raise InputError(f"{variable} is absent: {unknown('variable', variable, series.variables)}")
+def _selected(
+    variables: tuple[str, ...], whole: dict[str, Series], records: dict[str, Record]
+) -> dict[str, Series]:
+    """Each station with those of the variables that it has. One that none has is a mistake."""
+    selected = {}
+    for name, series in whole.items():
+        present = [variable for variable in variables if variable in series.variables]
+        for variable in variables:
+            if not present or not any(variable in each.variables for each in whole.values()):
+                with at(f'station "{name}"'):
+                    raise InputError(_why_absent(variable, series, records[name]))
+        selected[name] = series.select(present)
+    _check_same_units(selected)
+    return selected
+
+
+def _why_absent(variable: str, series: Series, record: Record) -> str:
+    if variable == "wind_dir":
+        return f"wind_dir wraps around at north; choose {' and '.join(WIND)} instead"
+    if variable in record.columns:
+        return f"{variable} is empty: it has no valid reading"
+    if variable in WIND:
+        return f"{variable} is absent: it needs readings of wind_speed and wind_dir"
+    return f"{variable} is absent: {unknown('variable', variable, series.variables)}"
 
 
 def _check_same_units(stations: dict[str, Series]) -> None:
     """Errors in physical units are averaged over stations, and models carried between them."""
-    (first, reference), *others = stations.items()
-    for name, series in others:
-        for variable, one, other in zip(
-            series.variables, reference.units, series.units, strict=True
-        ):
+    first_seen: dict[str, tuple[str, str | None]] = {}
+    for name, series in stations.items():
+        for variable, other in zip(series.variables, series.units, strict=True):
+            first, one = first_seen.setdefault(variable, (name, other))
             if one != other:
                 raise InputError(
                     f'{variable} is in {one or "no stated unit"} at "{first}" and in '
                     f'{other or "no stated unit"} at "{name}"; state its unit for each station: '
                     f'{{ files = "...", units = {{ {variable} = "UNIT" }} }}'
                 )
+
+
+def _in_period(spec: SweepSpec, whole: dict[str, Series], together: bool) -> dict[str, Series]:
+    if together:
+        shared = network.common_period(whole)
+        with at("the stations' common period"):
+            period = between(network.side_by_side(list(shared.values())), spec.start, spec.end)
+            period = most_complete(period, spec.span) if spec.span else period
+        return {name: network.over(series, period) for name, series in shared.items()}
+    periods, apart = {}, {}
+    for name, series in whole.items():
+        with at(f'station "{name}"'):
+            periods[name] = period = between(series, spec.start, spec.end)
+            apart[name] = most_complete(period, spec.span) if spec.span else period
+    return most_alike(periods, spec.span) if spec.span and spec.as_fill else apart
+
+
+def _with_varied_only(stations: dict[str, Series], *, alike: bool) -> dict[str, Series]:
+    """Without what is constant or empty in the period, and so has no z-scores.
+
+    Stations must be `alike` in their variables if a model is carried from one to another.
+    """
+    varied = {}
+    for name, series in stations.items():
+        faults = _why_not_varied(series)
+        varied[name] = [variable for variable in series.variables if variable not in faults]
+        if not varied[name]:
+            raise InputError(f'station "{name}": {next(iter(faults.values()))}')
+    if alike:
+        first, *others = varied.values()
+        common = [variable for variable in first if all(variable in each for each in others)]
+        if not common:
+            raise InputError("fit: no variable varies at every station")
+        varied = dict.fromkeys(varied, common)
+    return {name: series.select(varied[name]) for name, series in stations.items()}
+
+
+def _as_filled(whole: Series, scored: tuple[str, ...]) -> Series:
+    return whole.select([name for name in whole.variables if name in STANDARD or name in scored])
+
+
+def _window(spec: SweepSpec, stations: dict[str, Series]) -> dict[str, int]:
+    """A day is too short a window for a record of a few steps a day, or of one."""
+    window_s = _FEWEST_WINDOW_STEPS * max(series.step_s for series in stations.values())
+    if not spec.as_fill or "window" in spec.model_fields_set or window_s <= spec.window:
+        return {}
+    stride_s = spec.stride if "stride" in spec.model_fields_set else window_s // 4
+    return {"window": window_s, "stride": stride_s}
 
 
 def _check_names(spec: SweepSpec, stations: dict[str, Series]) -> None:
@@ -152,28 +213,53 @@ def _check_names(spec: SweepSpec, stations: dict[str, Series]) -> None:
         raise InputError(f"acceptance: {unknown('variable', variable, spec.variables or ())}")
 
 
+def _has_room_to_validate(spec: SweepSpec, stations: dict[str, StationSeries]) -> bool:
+    """Where a second block as long as the test's does not fit, a shorter one is next best."""
+    if all(isinstance(scenario, Blocks) for scenario in spec.gaps):
+        try:
+            for station in stations.values():
+                _check_room(spec, station)
+        except InputError:
+            return False
+    return True
+
+
 def _check_station(spec: SweepSpec, station: StationSeries) -> None:
-    test, tune = station[TEST], spec.tune
-    _check_varied(test)
+    _check_room(spec, station)
     for scenario in spec.gaps:
-        scenario.check_room(test, tune.hidden_s if tune and not spec.fit else 0)
         if isinstance(scenario, History) and not past_gaps(scenario, station["history"]):
             raise InputError("it has never had a gap, so it has no history of them to draw from")
     if spec.fit:
         with at(f"its training stretch ({spec.fit.label})"):
-            _check_varied(station["train"])
-    for part in ("validation", "check"):
-        if tune and part in station:
-            with at(f"its {part} stretch"):
-                check_blocks(station[part], 0, tune.block if "check" in station else tune.hidden_s)
+            for fault in _why_not_varied(station["train"]).values():
+                raise InputError(fault)
     for model in map(catalogue.entry, spec.models):
-        model.check_window(spec.window, test.step_s)
+        model.check_window(spec.window, station[TEST].step_s)
 
 
-def _check_varied(series: Series) -> None:
+def _check_room(spec: SweepSpec, station: StationSeries) -> None:
+    test, tune = station[TEST], spec.tune
+    for scenario in spec.gaps:
+        observed_s = np.isfinite(test.values).sum(axis=0).min() * test.step_s
+        scenario.check_room(
+            test, tune.hidden_s(scenario, observed_s) if tune and not spec.fit else 0
+        )
+        for part in ("validation", "check"):
+            if tune and part in station:
+                with at(f"its {part} stretch"):
+                    masks_s = tune.hidden_s(scenario, station[part].duration_s)
+                    check_blocks(station[part], 0, masks_s // 2 if "check" in station else masks_s)
+                    if tune.gaps == "test":
+                        scenario.check_room(station[part])
+
+
+def _why_not_varied(series: Series) -> dict[str, str]:
+    """For each variable that is empty or constant."""
+    faults = {}
     for variable, column in zip(series.variables, series.values.T, strict=True):
         observed = column[np.isfinite(column)]
         if not len(observed):
-            raise InputError(f"{variable} is empty in the chosen period")
-        if np.ptp(observed) <= 1e-9 * np.abs(observed).max():
-            raise InputError(f"{variable} is constant ({observed[0]:g}), so it has no z-scores")
+            faults[variable] = f"{variable} is empty in the chosen period"
+        elif np.ptp(observed) <= 1e-9 * np.abs(observed).max():
+            faults[variable] = f"{variable} is constant ({observed[0]:g}), so it has no z-scores"
+    return faults

@@ -12,6 +12,7 @@ from sqlalchemy import Connection
 from gapfarm.data.quality.periods import flag_notes
 from gapfarm.data.record import Record
 from gapfarm.data.series import Series
+from gapfarm.data.span import share_a_period
 from gapfarm.durations import format_duration
 from gapfarm.errors import InputError, at
 from gapfarm.files import PathLike
@@ -37,7 +38,7 @@ from gapfarm.sweep.spec import SweepSpec
 from gapfarm.wording import count
 from gapfarm_orchestrator.planning.step import step
 from gapfarm_orchestrator.sweeps.archive import SUFFIX, open_archive
-from gapfarm_orchestrator.sweeps.file import parse_sweep, read_sweep
+from gapfarm_orchestrator.sweeps.file import parse_sweep, read_keys
 from gapfarm_orchestrator.sweeps.origin import Origin, holder_after
 from gapfarm_orchestrator.sweeps.protocols import StationSeries
 from gapfarm_orchestrator.sweeps.smoke import shrink
@@ -74,13 +75,17 @@ class Submission:
         naming: AbstractContextManager[None]
         if isinstance(sweep, Mapping):
             path, folder, naming = None, Path(), nullcontext()
-            spec = parse_sweep(to_jsonable_python(sweep, fallback=str), folder)
+            keys = to_jsonable_python(sweep, fallback=str)
         else:
             path = Path(sweep).expanduser()
             if path.suffix.lower() == SUFFIX:
                 return cls._of_archive(db, path, smoke=smoke)
-            spec, folder, naming = read_sweep(path), path.parent, at(path)
+            with at(path):
+                keys, folder, naming = read_keys(path), path.parent, at(path)
         with naming:
+            spec = parse_sweep(keys, folder)
+            if spec.as_fill and "as_fill" not in keys and _began_without_as_fill(db, spec.name):
+                spec = parse_sweep({**keys, "as_fill": False}, folder)
             records = find_records(db, spec, folder)
             spec, stations = prepare(spec, records)
             if smoke:
@@ -121,7 +126,21 @@ class Submission:
                 source = ", ".join(f"{variable} of {lender}" for variable, lender in lenders)
                 note += f"; fit on {_stretch(station['train'])} ({source or fit.label})"
             notes.append(note)
-        return [*notes, f"variables: {', '.join(self.spec.variables or ())}"]
+        tests = {name: station[TEST] for name, station in self.stations.items()}
+        if self.spec.span and not share_a_period(list(tests.values())):
+            notes.append(
+                "span: the stations do not share one stretch, so their errors are of different "
+                "weather."
+            )
+        if not (self.spec.as_fill or self.spec.preset):
+            notes.append("as_fill: false, so its figures may not be what `fill` delivers.")
+        notes.append(f"variables: {', '.join(self.spec.variables or ())}")
+        for name, test in tests.items():
+            if lacking := [
+                each for each in self.spec.variables or () if each not in test.variables
+            ]:
+                notes.append(f"{name}: not scored, as absent or constant: {', '.join(lacking)}")
+        return notes
 
     def submit(
         self,
@@ -163,6 +182,13 @@ class Submission:
         changes = step(connection, sweep)
         refresh_demand(connection, in_sweep(sweep.id))
         return find_sweep(connection, spec.name), changes
+
+
+def _began_without_as_fill(db: Database, name: str) -> bool:
+    """A sweep that is resumed keeps its defaults, or all of its results would be dropped."""
+    with db.read() as connection:
+        stored = get_sweep(connection, name)
+    return stored is not None and not (stored.spec.get("as_fill") or stored.spec["preset"])
 
 
 def helper_notes(connection: Connection, spec: SweepSpec) -> list[str]:

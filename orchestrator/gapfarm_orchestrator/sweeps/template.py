@@ -25,8 +25,8 @@ stations = {stations}
 # start = 2024-07-01
 # end = 2024-10-01  # the first moment left out
 
-# By default, those of these four that all stations have.
-# variables = ["air_temp", "rel_humidity", "wind_sin", "wind_cos"]
+# By default, those of these that each station has.
+# variables = ["air_temp", "rel_humidity", "wind_speed", "wind_sin", "wind_cos"]
 
 # Faulty readings are kept out of training and scoring. `gapfarm inspect FILE --plot` shows them.
 # marks = "marks.csv"     # periods that you know to be bad or good
@@ -44,12 +44,13 @@ stations = {stations}
 # measure = "all"   # take the costs of every job; "first" takes those of the first repeat
 # deployed = false  # skip measuring each model as `fill --bundle` would run it
 
+# Without [[gaps]], it hides copies of each station's own gaps, so its errors are your fill's.
 # [[gaps]]          # write one such table for each scenario
 # scatter = 0.02    # the share of single cells to hide
 # block = "7d"      # and one block of this length in every variable
 
 # [[gaps]]
-# pattern = "history"  # copies of the station's own gaps; or "cells", "outages", "faults", "tail"
+# pattern = "outages"  # or "own", "cells", "faults", "history", "tail"
 # rate = [0.05, 0.1]
 
 # [fit]             # fit once, and fill other data
@@ -62,13 +63,14 @@ stations = {stations}
 
 # [tune]            # also search for better parameters, and benchmark the best
 # trials = 8
+# models = ["DLinear"]  # by default, all that can be tuned
 # sampler = "random"  # or "tpe"
 # pool = "repeats"    # a search for each station, where by default they share one
 """
 
 _MODELS = """\
 # Names or groups, as listed by `gapfarm models`. "all" takes hours for each station.
-models = ["naive", "StationFill", "DLinear", "TiDE", "TCN", "Informer"]
+models = ["naive", "TimeOfDayMean", "StationFill", "DLinear", "TiDE", "TCN", "Informer"]
 # preset = "edge46"  # the edge paper's protocol
 """
 

@@ -25,11 +25,12 @@ from gapfarm_orchestrator.web.stations import Selection, StationFiles, hiding
 Fields: TypeAlias = tuple[tuple[str, str], ...]
 
 GAPS = {
-    "": ("The preset's, or cells and a week", None),
+    "": ("Like the station's own, or the preset's", None),
     "faults": ("Field faults, 5% of the record", {"pattern": "faults", "rate": 0.05}),
     "outages": ("Outages of days, 10%", {"pattern": "outages", "rate": 0.1}),
     "cells": ("Single cells, 10%", {"pattern": "cells", "rate": 0.1}),
-    "history": ("Gaps like the station's own, 10%", {"pattern": "history", "rate": 0.1}),
+    "blocks": ("Single cells, and a week in each variable", {"pattern": "blocks"}),
+    "history": ("The station's past gaps, cut to 10%", {"pattern": "history", "rate": 0.1}),
 }
 _MOST = {"repeats": 50, "epochs": 10_000}
 """An estimate holds the planning lock, for longer the more jobs there are."""

@@ -30,7 +30,7 @@ def submit(db, folder, hardware=("orin",), **keys):
 
 @pytest.fixture
 def worker(db):
-    abilities = ["the pypots runtime", *(f"{m} revision 1" for m in ("Lerp", "TKAN", "DLinear"))]
+    abilities = ["the numpy runtime", *(f"{m} revision 1" for m in ("Lerp", "TKAN", "DLinear"))]
     with db.planning_lock() as connection:
         return add_worker(connection, abilities=abilities)
 

@@ -20,6 +20,7 @@ from gapfarm.measurement import Costs
 from gapfarm.models import plausible
 from gapfarm.models.interface import Encoder, Imputation, Inputs
 from gapfarm.scoring.aggregates import aggregates, as_delivered
+from gapfarm.scoring.delivered import Delivered
 from gapfarm.scoring.errors import mae_by_epochs, score
 from gapfarm.states import Cause
 from gapfarm.store import artifacts
@@ -114,7 +115,19 @@ class JobExecution:
         answer = closest.mapped(scaling.to_z)
         pooled, by_variable = score(truth, answer, mask.scored, scaling, spec.acceptance)
         fills = answer.mapped(lambda z: z[mask.scored].astype(np.float32))
-        result = _result(measurement, {artifacts.FILLS: fills.to_bytes()})
+        outputs = {artifacts.FILLS: fills.to_bytes()}
+        variables = {errors.variable: asdict(errors) for errors in by_variable}
+        if spec.kind != "trial":  # No search uses these, and they can take as long as a trial.
+            course = _default_fill(spec, closest, visible, neighbours)
+            for name, kept in aggregates(truth, course, mask).items():
+                variables[name] |= asdict(kept)
+            if spec.as_fill and (delivered := Delivered.of(truth, mask.scored)).scored.any():
+                written = course[mask.scored].astype(np.float32)
+                outputs[artifacts.COURSE] = pack(values=written)
+                unknown = dict.fromkeys(next(iter(variables.values())))
+                for name, errors in delivered.wind_rows(written.astype(float)).items():
+                    variables[name] = variables.get(name, unknown) | errors
+        result = _result(measurement, outputs)
         metrics = {**result.metrics, **asdict(pooled)}
         metrics["mae_by_epochs"] = mae_by_epochs(truth, answer, mask.scored, scaling) or None
         disturbances = list(result.disturbances)
@@ -122,11 +135,8 @@ class JobExecution:
             metrics |= _with_fit(measurement.costs, fit.costs)
             if fit.disturbed:
                 disturbances.append(f"in its fit, {fit.disturbed}")
-        variables = [asdict(errors) for errors in by_variable]
-        if spec.kind != "trial":  # No search uses these, and they can take as long as a trial.
-            kept = aggregates(truth, _default_fill(spec, closest, visible, neighbours), mask)
-            variables = [row | asdict(kept[row["variable"]]) for row in variables]
-        return replace(result, metrics=metrics, disturbances=disturbances, variables=variables)
+        rows = list(variables.values())
+        return replace(result, metrics=metrics, disturbances=disturbances, variables=rows)
 
     def _deploy(self, spec: DeployJob) -> AttemptResult:
         job, runner = self.inputs.job, self.runner

@@ -46,8 +46,8 @@ def _files(
     """Write the station and what its model sees besides. Return the arguments that name them."""
     folder.mkdir()
     around = inputs.optional_series(source.neighbours)
-    width = len(series.variables)
-    lent = width * spec.neighbour_count
+    lenders = _lenders(series, around, spec.neighbour_count) if around else []
+    lent = lenders[-1].stop if lenders else 0
     has_reference = around is not None and len(around.variables) > lent
     zone = "Z" if has_reference else ""  # A reference can be aligned only with a known clock.
 
@@ -58,13 +58,25 @@ def _files(
     arguments = [write("station.csv", _as_logged(series))]
     arguments += [f"--column={name}={name}" for name in series.variables if name not in STANDARD]
     if around is not None:
-        for first in range(0, lent, width):
-            neighbour = _as_logged(_columns(around, slice(first, first + width)))
-            arguments.append(f"--neighbour={write(f'neighbour{first // width}.csv', neighbour)}")
+        for number, columns in enumerate(lenders):
+            neighbour = _as_logged(_columns(around, columns))
+            arguments.append(f"--neighbour={write(f'neighbour{number}.csv', neighbour)}")
         if has_reference:
             reference = _columns(around, slice(lent, None))
             arguments.append(f"--reference={write('reference.csv', reference)}")
     return arguments
+
+
+def _lenders(series: Series, around: Series, count: int) -> list[slice]:
+    """The columns of each neighbour, which lends those of the variables that it has, in order."""
+    found, first = [], 0
+    for _ in range(count):
+        stop = first
+        for name in series.variables:
+            stop += around.variables[stop : stop + 1] == (name,)
+        found += [slice(first, stop)] if stop > first else []
+        first = stop
+    return found
 
 
 def _columns(series: Series, which: slice) -> Series:

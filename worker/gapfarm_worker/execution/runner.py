@@ -149,8 +149,10 @@ class JobRunner:
             download = partial(entry.download, params)
             self.call(entry.runtime, download, timeout_s=math.inf, keep_going=keep_going)
         return ModelRun(
-            runtime=entry.runtime,
-            factory=partial(build_from_catalogue, entry.name, entry.revision),
+            runtime=config.runtime,
+            factory=partial(
+                build_from_catalogue, entry.name, entry.revision, to_fill=config.to_fill
+            ),
             params=params,
             warm_up_params=entry.warm_up_params(config.params),
             setup=config.setup(device),

@@ -81,7 +81,9 @@ class RunOutput:
         )
 
 
-def build_from_catalogue(name: str, revision: int, params: Params, setup: Setup) -> Model:
+def build_from_catalogue(
+    name: str, revision: int, params: Params, setup: Setup, *, to_fill: bool = False
+) -> Model:
     """An entry's own factory cannot be pickled, so the subprocess looks it up by name.
 
     The subprocess reads the plug-ins afresh, and may find them changed since the worker started.
@@ -92,7 +94,7 @@ def build_from_catalogue(name: str, revision: int, params: Params, setup: Setup)
         raise FarmError(str(error)) from None
     if entry.revision != revision:
         raise FarmError(f"revision {entry.revision} has since been installed; restart the worker")
-    return entry.build(params, setup)
+    return entry.build(params, setup, to_fill=to_fill)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,7 +4,7 @@ Everything here is in the series' units, and gives the same output for the same 
 in docs/stationfill.md.
 """
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import replace
 from itertools import repeat
 from typing import TypeAlias
@@ -13,7 +13,7 @@ import numpy as np
 
 from gapfarm.arrays import Floats
 from gapfarm.data.series import Series
-from gapfarm.data.variables import WIND
+from gapfarm.data.variables import SKEWED, WIND
 from gapfarm.models.entry import Entry
 from gapfarm.models.interface import Imputation
 from gapfarm.models.plausible import wind
@@ -22,8 +22,6 @@ from gapfarm.models.plausible.rain import Rain
 
 DRAWS = 100
 """Enough for the 90% bounds of a total."""
-SKEWED = ("rain", "wind_speed", "wind_gust")
-"""The variables whose closest values add up to too little."""
 
 Longer: TypeAlias = tuple[Series, Series | None]
 """A series and its neighbours' with earlier rows before their own, from which to learn rain."""
@@ -40,8 +38,12 @@ def course(
     neighbours: Series | None = None,
     daily_from: int | None = None,
     longer: Longer | None = None,
+    *,
+    but: Container[str] = (),
 ) -> Imputation:
     """The default fill, in which rain and wind keep their totals and distributions.
+
+    The variables in `but` keep their closest values.
 
     From row `daily_from` on, each day gets its own expected rain. A growing file takes each day's
     fills from another call, so rain that one call moved to another day would be lost, or doubled.
@@ -50,6 +52,8 @@ def course(
     for index, name in enumerate(visible.variables):
         column = visible.values[:, index]
         missing = np.isnan(column)
+        if name in but:
+            continue
         if name == "rain" and (rain := _rain(index, closest, visible, neighbours, longer)):
             values[missing, index] = rain.course(daily_from)
         elif name not in SKEWED or not missing.any() or not _varies(column):
@@ -58,7 +62,7 @@ def course(
             drawn = np.array(list(draw_column(index, closest, visible, neighbours, wind.DRAWS)))
             values[missing, index] = wind.speeds(values[missing, index], drawn, missing, visible)
         changed.append(name)
-    if set(WIND) <= set(visible.variables):
+    if set(WIND) <= set(visible.variables) and WIND[0] not in but:
         changed += _lengthen_vectors(values, closest, visible, neighbours)
     if not changed:
         return closest

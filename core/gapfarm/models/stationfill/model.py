@@ -9,12 +9,17 @@ import numpy as np
 
 from gapfarm.arrays import Floats, Ints
 from gapfarm.data.variables import WIND
+from gapfarm.durations import HOUR_S
 from gapfarm.models.interface import NORMAL_90, Imputation, Inputs, Model
 from gapfarm.models.stationfill import record, short
 from gapfarm.models.stationfill.coarse import Coarse
 from gapfarm.models.stationfill.long import ColumnProcess, Tuning
 
 SERIES_FILE, TUNINGS_FILE = "series.npz", "tunings.json"
+HELPED_FROM_S = HOUR_S
+"""In a short gap of this length or more, the neighbours know more than its two ends do."""
+LONG_SHARE = 2 / 3
+"""There the long method has this weight. The two methods err apart, so a blend beats either."""
 
 
 class StationFill(Model):
@@ -40,10 +45,13 @@ class StationFill(Model):
         joined = record.join(self._train, target)
         first = len(joined.values) - len(target.values)
         # Each method's arrays are freed before the next one's are made.
-        fills = [*self._long_fills(joined, first), *self._short_fills(joined, first)]
         bands = np.stack([target.values] * 3)
-        for index, rows, band in fills:
+        for index, rows, band in self._long_fills(joined, first):
             bands[:, rows - first, index] = band.T
+        for index, rows, band in self._short_fills(joined, first):
+            long = bands[:, rows - first, index]
+            blend = LONG_SHARE * long + (1 - LONG_SHARE) * band.T
+            bands[:, rows - first, index] = np.where(np.isnan(long), band.T, blend)
         return Imputation(values=bands[1], lower=bands[0], upper=bands[2])
 
     def _short_fills(self, joined: Inputs, first: int) -> Iterator[tuple[int, Ints, Floats]]:
@@ -57,9 +65,10 @@ class StationFill(Model):
         if coarse is None or coarse.record is not joined:
             coarse = Coarse(joined)
         for index, column in enumerate(joined.values.T):
-            rows = _long_rows(column, joined.step_s)
-            if len(rows := rows[rows >= first]):
-                yield index, rows, self._fill_long(coarse, index, rows)
+            # Apart, so that the edges of many short gaps do not crowd out those of the long ones.
+            for rows in (_long_rows(column, joined.step_s), _helped_rows(coarse, index)):
+                if len(rows := rows[rows >= first]):
+                    yield index, rows, self._fill_long(coarse, index, rows)
 
     def _fill_long(self, coarse: Coarse, index: int, rows: Ints) -> Floats:
         gaps = coarse.long_gaps(index)
@@ -103,6 +112,16 @@ def _long_rows(column: Floats, step_s: int) -> Ints:
     missing = np.isnan(column)
     missing[short.short_gaps(column, step_s).rows] = False
     return np.flatnonzero(missing)
+
+
+def _helped_rows(coarse: Coarse, index: int) -> Ints:
+    """The cells of short gaps that the long method fills too: where a neighbour has data."""
+    record = coarse.record
+    if not record.neighbour_variables:
+        return np.empty(0, dtype=np.int64)
+    gaps = short.short_gaps(record.values[:, index], record.step_s)
+    rows = gaps.rows[gaps.length * record.step_s >= HELPED_FROM_S]
+    return rows[~coarse.context.absent_for(record.variables[index])[rows // coarse.size, -1]]
 
 
 def _level(column: Floats) -> Floats:

@@ -53,7 +53,7 @@ def race_jobs(
         Entrant(
             entry.name,
             epochs=spec.compact_params(entry).get("epochs", 1),
-            naive=entry.family == "naive",
+            naive=entry.is_simple if spec.as_fill else entry.family == "naive",
             tuned=bool(spec.tune and spec.search_space(entry)),
         )
         for entry in entries

@@ -20,7 +20,7 @@ _SHOWN_AT_MOST = 1500
 
 
 def plots(data: ReportData, cases: Sequence[MaskedCase]) -> Iterator[Plot]:
-    variables = data.variables
+    variables = data.readable
     named = [
         style.with_unit(*pair)
         for pair in zip(variables.variable, variables.unit.fillna(""), strict=True)

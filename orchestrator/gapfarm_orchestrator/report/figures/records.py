@@ -50,12 +50,15 @@ def _availability(cases: Sequence[MaskedCase]) -> Plot:
 
 
 def _hidden(cases: Sequence[MaskedCase]) -> Plot:
-    variables = cases[0].series.variables
-    counts = pd.DataFrame([list(map(np.count_nonzero, case.mask.scored.T)) for case in cases])
+    counts = pd.DataFrame(
+        dict(zip(case.series.variables, case.mask.scored.sum(axis=0), strict=True))
+        for case in cases
+    )
     several = len({case.scenario for case in cases}) > 1
     means = counts.groupby([case.scenario if several else case.station for case in cases]).mean()
-    values = means.to_numpy()
-    figure = style.heatmap(values, means.index, variables, "{:.0f}", 0.4 * values / values.max())
+    values = means.to_numpy(dtype=float)
+    shades = 0.4 * values / np.nanmax(values)
+    figure = style.heatmap(values, means.index, list(means), "{:.0f}", shades)
     return Plot("Cells hidden per variable", "The mean number scored in a case.", figure)
 
 

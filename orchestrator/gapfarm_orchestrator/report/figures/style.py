@@ -28,6 +28,7 @@ MARKERS = "osD^vP<X>h"
 
 _LONGEST_LABEL = 26
 _TITLE_IN = 0.22
+_SLACK_IN = 0.04
 _SETTINGS: dict[Any, Any] = {
     "font.size": 8.5,
     "font.sans-serif": ["DejaVu Sans", "Verdana"],  # an SVG file repeats this list for each label
@@ -64,7 +65,10 @@ class Plot:
             options: Any = (
                 {"dpi": 110, "metadata": {"Date": None}} if form == "svg" else {"dpi": 160}
             )
-            self.figure.savefig(buffer, format=form, **options)
+            # The page grows to hold a long name, with room for a viewer's wider font.
+            needed = self.figure.get_tightbbox().padded(_SLACK_IN)
+            page = Bbox.union([self.figure.bbox_inches, needed])
+            self.figure.savefig(buffer, format=form, bbox_inches=page, **options)
         return _compact(buffer.getvalue()) if form == "svg" else buffer.getvalue()
 
 
@@ -173,7 +177,7 @@ def label_points(
                 bbox={"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 0},
             )
             box = text.get_window_extent()
-            inside = all(axes.bbox.padded(4).contains(*corner) for corner in box.corners())
+            inside = all(axes.bbox.contains(*corner) for corner in box.corners())
             if inside and not box.count_overlaps(taken):
                 taken.append(box)
                 break

@@ -78,7 +78,7 @@ def by_station(ranking: HardwareRanking, robustness: Robustness) -> Iterator[Dis
         [station, *(names_cell(found.winners.get(method), 2) for method in methods)]
         for station, found in ranking.classic_by_station.items()
     ]
-    yield DisplayTable("The paper's winners by station", ["Station", *headings], rows)
+    yield DisplayTable("Each method's winner by station", ["Station", *headings], rows)
     rows = [
         [
             listed(each.stations),

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from gapfarm_mcdm.breakdown import SubsetWinner
 from gapfarm_mcdm.outcome import HardwareRanking
+from gapfarm_mcdm.recommendation import VariableError
 from gapfarm_orchestrator.report.tables import classic
 from gapfarm_orchestrator.report.tables.aggregates import aggregate_tables
 from gapfarm_orchestrator.report.tables.display import DisplayTable, Number, whole
@@ -25,11 +26,22 @@ def detail_tables(ranking: HardwareRanking) -> list[DisplayTable]:
 def _uncertainty(ranking: HardwareRanking) -> Iterator[DisplayTable]:
     if pick := ranking.recommendation:
         rows = [
-            [each.variable, each.unit or "", *_with_interval(each.mae, each.interval)]
-            for each in pick.errors
+            [each.variable, *_in_its_unit(each)] for each in (*pick.errors, *pick.component_errors)
         ]
-        columns = ["Variable", "Unit", "MAE", "95% from", "95% to"]
-        yield DisplayTable(f"{pick.model} by variable", columns, rows, range(2, 5))
+        columns = ["Variable", "Unit", "MAE", "From", "To", "Confidence"]
+        yield DisplayTable(f"{pick.model} by variable", columns, rows, range(2, 6))
+        rows = [
+            [
+                station,
+                each.variable,
+                ranking.station_picks[station] or "",
+                *_in_its_unit(each),
+            ]
+            for station, errors in pick.errors_by_station.items()
+            for each in errors
+        ]
+        columns = ["Station", "Variable", "Pick", *columns[1:]]
+        yield DisplayTable("Each station's pick by variable", columns, rows, range(4, 8))
     rows = [
         [
             each.model,
@@ -44,6 +56,11 @@ def _uncertainty(ranking: HardwareRanking) -> Iterator[DisplayTable]:
     yield DisplayTable(
         "Paired bootstrap: intervals, and shares of the draws", columns, rows, range(1, 6)
     )
+
+
+def _in_its_unit(error: VariableError) -> list[str]:
+    confidence = Number(error.interval and error.confidence, percent)
+    return [error.unit or "", *_with_interval(error.mae, error.interval), confidence]
 
 
 def _with_interval(value: float, interval: tuple[float, float] | None) -> list[Number]:

@@ -76,6 +76,10 @@ class _Column:
     """"l" or "r", or "p" if its cells wrap."""
 
 
+def as_paragraphs(paragraphs: Sequence[str]) -> str:
+    return "\n\n".join(_escaped(" ".join(text.split())) for text in paragraphs) + "\n"
+
+
 def as_latex(table: DisplayTable) -> str:
     """One `tabular` or more, for the booktabs package."""
     keys = min(min(table.numeric, default=1) or 1, 2)

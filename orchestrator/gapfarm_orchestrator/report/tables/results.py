@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from gapfarm.criteria import CRITERIA
+from gapfarm.data.variables import SKEWED
 from gapfarm_mcdm.outcome import HardwareRanking
 from gapfarm_mcdm.preferences import Preferences
 from gapfarm_orchestrator.report.data import ReportData
 from gapfarm_orchestrator.report.tables.display import DisplayTable, Number, whole
-from gapfarm_orchestrator.report.tables.standings import legend, marked, standing
-from gapfarm_orchestrator.report.text.words import family_of, heading, number
+from gapfarm_orchestrator.report.tables.standings import legend, marked, ram_footnote, standing
+from gapfarm_orchestrator.report.text.words import family_of, heading, listed, number
 
 
 def all_models(ranking: HardwareRanking, preferences: Preferences) -> DisplayTable:
@@ -52,7 +53,9 @@ def model_tables(data: ReportData) -> Iterator[DisplayTable]:
     )
     named = named.set_index(["family", "standing"], append=True)
     yield _table("Errors and sizes of all models", ["Model", "Family", "Standing"], named)
-    yield _table("Costs of all models", ["Model"], data.means[costs])
+    yield _table(
+        "Costs of all models", ["Model"], data.means[costs], ram_footnote(data.ranking).strip()
+    )
     yield _families(data)
 
 
@@ -71,6 +74,7 @@ def _families(data: ReportData) -> DisplayTable:
     ]
     columns = ["Family", "Criterion", "Models", "Median", "Lowest", "Highest", "Best"]
     note = "Over the family's models, each with its mean over all cases."
+    note += ram_footnote(data.ranking)
     return DisplayTable("Summary by family", columns, rows, range(2, 6), note)
 
 
@@ -79,17 +83,27 @@ def accuracy_tables(data: ReportData) -> Iterator[DisplayTable]:
     by_station = data.rows.pivot_table("mae", "model", "station").reindex(best_first)
     title = "MAE by model and station"
     yield _table(title, ["Model"], by_station, f"In z-units. {note}", by_station.columns)
-    units = data.ranking.units
     for name in ("mae", "rmse"):
-        means = data.variables.pivot_table(f"{name}_units", "model", "variable")
-        means = means.reindex(best_first, columns=[each for each in units if each in means])
-        headings = [f"{each} ({units[each]})" if units[each] else each for each in means]
         title = f"{name.upper()} by model and variable"
-        yield _table(title, ["Model"], means, note, headings)
+        yield _in_units(title, data, data.readable, f"{name}_units")
+
+
+def _in_units(title: str, data: ReportData, rows: pd.DataFrame, measure: str) -> DisplayTable:
+    found = dict(zip(rows.variable, rows.unit.fillna(""), strict=True))
+    names = [name for name in dict.fromkeys([*data.ranking.units, *found]) if name in found]
+    means = rows.pivot_table(measure, "model", "variable").reindex(data.means.index, columns=names)
+    headings = [f"{name} ({found[name]})" if found[name] else name for name in names]
+    note = "Each figure is a mean over the cases."
+    as_written = ("wind_speed",) if "wind_dir" in names else ()
+    if closest := [name for name in names if name in SKEWED and name not in as_written]:
+        note += f" For {listed(closest)}, it is the error of `fill --closest`."
+    return _table(title, ["Model"], means, note, headings)
 
 
 def extras(data: ReportData) -> Iterator[DisplayTable]:
     results = data.rows
+    if len(components := data.variables.drop(data.readable.index)):
+        yield _in_units("MAE of the wind's components", data, components, "mae_units")
     if results.station.nunique() > 1:
         yield _at_every_station(data)
     if results.scenario.nunique() > 1:
@@ -121,7 +135,8 @@ def _at_every_station(data: ReportData) -> DisplayTable:
             for place, each in enumerate(station.by_price.models, start=1)
         ]
     columns = ["Station", "Model", "Rank", "TOPSIS", *map(heading, criteria)]
-    return DisplayTable("Every model at every station", columns, rows, range(2, len(columns)))
+    title, note = "Every model at every station", ram_footnote(data.ranking).strip()
+    return DisplayTable(title, columns, rows, range(2, len(columns)), note)
 
 
 def _table(

@@ -96,7 +96,17 @@ def legend(ranking: HardwareRanking) -> str:
         "! over budget.": any(each.breaches for each in field),
         f"Ranks: the edge paper's methods, on {listed(criteria, None)}.": True,
     }
-    return " ".join(part for part, needed in parts.items() if needed)
+    return " ".join(part for part, needed in parts.items() if needed) + ram_footnote(ranking)
+
+
+def ram_footnote(ranking: HardwareRanking) -> str:
+    """What follows the note of a table that gives RAM."""
+    if not ranking.charged_for_pypots:
+        return ""
+    return (
+        f" The RAM of {listed(ranking.charged_for_pypots)} is nearly all that of importing PyPOTS, "
+        "which `fill` does not need for them."
+    )
 
 
 def _best_first(ranking: HardwareRanking) -> list[RankedModel]:

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from gapfarm.criteria import CRITERIA, by_variable
 from gapfarm.durations import format_duration
 from gapfarm.wording import count
+from gapfarm_mcdm.effects import Move
 from gapfarm_mcdm.outcome import Decision, HardwareRanking
 from gapfarm_mcdm.preferences import Preferences
 from gapfarm_mcdm.price.budgets import Breach
@@ -14,6 +15,7 @@ from gapfarm_mcdm.price.rule import PriceRange
 from gapfarm_mcdm.recommendation import Recommendation
 from gapfarm_mcdm.results.deployed import DeployedCosts
 from gapfarm_mcdm.uncertainty.ties import MOST_REPEATS
+from gapfarm_orchestrator.report.text import gaps
 from gapfarm_orchestrator.report.text.measuring import measured
 from gapfarm_orchestrator.report.text.words import amount, listed, metric, number, percent, span
 
@@ -37,8 +39,10 @@ def reasons(ranking: HardwareRanking, preferences: Preferences) -> list[tuple[st
     deployed = ranking.deployed.get(pick.model) if preferences.as_deployed else None
     found = {
         "Error": _error(pick),
+        "Gaps": gaps.summary(ranking.gaps),
+        "Expect": _expected(pick),
         "Gain": _gain(pick),
-        "Cost": cost(pick.metrics, preferences),
+        "Cost": cost(pick.metrics, preferences) + _in_a_fill(pick, ranking),
         "A day": daily_energy(deployed, preferences),
         "Measured": None if preferences.as_deployed else measured(ranking),
         "Race": _race(ranking),
@@ -97,17 +101,30 @@ def _error(pick: Recommendation) -> str:
     return f"MAE of {each}. In z-units, {overall} overall{interval}."
 
 
+def _expected(pick: Recommendation) -> str | None:
+    ranges = [
+        f"{span(error.interval)} in {error.variable}"
+        for error in pick.errors
+        if error.of_the_fill and error.interval
+    ]
+    if not ranges:
+        return None
+    return f"Filling the real gaps will err by {listed(ranges, None)}, nine times in ten."
+
+
 def _gain(pick: Recommendation) -> str | None:
     gain = pick.gain
     if gain is None:
         return None
     if gain.over == pick.model:
-        return "None: it is itself the best naive method."
+        return "None: it is itself the best simple method."
     change = f"{percent(abs(gain.share))} {'less' if gain.share >= 0 else 'more'} error"
-    sentence = f"{change} than {gain.over}, the best naive method"
-    if gain.interval is None:
+    sentence = f"{change} than {gain.over}, the best simple method"
+    if gain.interval is None or gain.share < -1:
         return f"{sentence}."
     low, high = gain.interval
+    if low < -1:  # "up to 5000% more" would only say that little is known
+        return f"{sentence}, but too few gaps were scored to bound that."
     if low < 0 <= high:
         return f"{sentence} (95%: from {percent(-low)} more to {percent(high)} less)."
     low, high = sorted((abs(low), abs(high)))
@@ -128,6 +145,13 @@ def cost(metrics: Mapping[str, float], preferences: Preferences) -> str:
         if (name := preferences.criterion(resource)) in metrics
     ]
     return f"{', '.join(known)}."
+
+
+def _in_a_fill(pick: Recommendation, ranking: HardwareRanking) -> str:
+    if ranking.fill_overhead_mb is None or "ram_mb" not in pick.metrics:
+        return ""
+    overhead = metric("ram_mb", ranking.fill_overhead_mb)
+    return f" A whole fill takes up to {overhead} more, which a budget for RAM counts."
 
 
 def daily_energy(costs: DeployedCosts | None, preferences: Preferences) -> str | None:
@@ -222,9 +246,19 @@ def _tuning(ranking: HardwareRanking) -> str | None:
     for move in sorted(ranking.tuning.moves, key=lambda move: -abs(move.place[1] - move.place[0])):
         old, new = move.place
         if old != new:
-            moved["up" if new < old else "down"].append(f"{move.model} ({old} → {new})")
+            moved["up" if new < old else "down"].append(
+                f"{move.model} ({old} → {new}) while {_change(move)}"
+            )
     ways = [f"Moved {way}: {listed(moved[way], 4)}." for way in ("up", "down") if moved[way]]
     return " ".join([f"{pick}.", *(ways or ["No model moved."])])
+
+
+def _change(move: Move) -> str:
+    """A model also loses places when others gain more, or when its tuned fit takes longer."""
+    before, after = move.mae
+    if before == after or not before:
+        return "its error stayed the same"
+    return f"its error {'fell' if after < before else 'rose'} {percent(abs(after / before - 1))}"
 
 
 def _obstacles(ranking: HardwareRanking, preferences: Preferences) -> list[tuple[str, str]]:
@@ -240,8 +274,10 @@ def _obstacles(ranking: HardwareRanking, preferences: Preferences) -> list[tuple
         return [("Why", f"The price rule weighs error against cost, and {lack}.")]
     nearest = sorted(standings, key=_overshoot)[:_NEAREST_MISSES]
     names = listed(each.model for each in nearest)
+    has_overhead = ranking.fill_overhead_mb and "ram" in preferences.budgets
+    counted = " RAM is that of a whole fill." if has_overhead else ""
     return [
-        ("Why", f"No model fits the budgets. Nearest to them: {names}."),
+        ("Why", f"No model fits the budgets.{counted} Nearest to them: {names}."),
         *((each.model, f"{'; '.join(map(breach_phrase, each.breaches))}.") for each in nearest),
     ]
 

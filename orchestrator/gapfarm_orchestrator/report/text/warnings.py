@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 
 from gapfarm.durations import format_duration
 from gapfarm.states import SweepState
-from gapfarm.wording import count, either
+from gapfarm.wording import argument, count, either
 from gapfarm_mcdm.outcome import Decision, HardwareRanking
 from gapfarm_mcdm.results.selection import Incident
+from gapfarm_orchestrator.report.text import gaps
 from gapfarm_orchestrator.report.text.words import listed
 
 _NUMBERS = dict(enumerate(["two", "three", "four", "five"], start=2))
@@ -17,6 +18,7 @@ def warnings(decision: Decision, ranking: HardwareRanking) -> list[str]:
     checks = (
         _progress,
         _missing,
+        _unlike_the_fill,
         _costs,
         _race,
         _sampling,
@@ -69,6 +71,17 @@ def _missing(_: Decision, ranking: HardwareRanking) -> Iterator[str]:
             page="“Failures”",
         )
         yield f"{count(len(found.failed), 'job')} failed: {_tally(found.failed)}. See {logs}."
+
+
+def _unlike_the_fill(_: Decision, ranking: HardwareRanking) -> Iterator[str]:
+    yield from gaps.unlike(ranking.gaps)
+    if ranking.averaged:
+        yield (
+            f"At {listed(ranking.averaged)} the errors are of means over several readings, and "
+            "those of single readings will be larger. Set `step` to the station's own."
+        )
+    if ranking.apart:
+        yield "The stations do not share one stretch, so their errors are of different weather."
 
 
 def _costs(decision: Decision, ranking: HardwareRanking) -> Iterator[str]:
@@ -175,6 +188,11 @@ def _deployed(decision: Decision, ranking: HardwareRanking) -> Iterator[str]:
     preferences, costs = decision.preferences, ranking.deployed
     if not preferences.as_deployed:
         return
+    if ranking.by_default:
+        yield (
+            f"These costs leave out the default model's fill of {listed(ranking.by_default)}. To "
+            f"go without that, export with the sweep's own {argument('variables')}."
+        )
     if ranking.undeployed:
         model, error = next(iter(ranking.undeployed.items()))
         first_line = error.partition("\n")[0].rstrip(".")
@@ -218,7 +236,9 @@ def _reversals(_: Decision, ranking: HardwareRanking) -> Iterator[str]:
         if method in examples
     ]
     if changes:
-        yield f"Removing one loser changes the paper's winner: {'; '.join(changes)}."
+        methods = [method for method in ranking.classic.winners if method in examples]
+        which = listed(f"{method.upper()}'s winner" for method in methods)
+        yield f"Removing one loser changes {which}: {'; '.join(changes)}."
 
 
 def _how_to_measure_again() -> str:

@@ -14,7 +14,9 @@ def number(value: float) -> str:
 
 
 def amount(value: float, unit: str | None) -> str:
-    return format_duration(value) if unit == "s" else f"{number(value)} {unit or ''}".rstrip()
+    if unit == "s":
+        return format_duration(value)
+    return f"{number(value)}{'' if unit == '°' else ' '}{unit or ''}".rstrip()
 
 
 def metric(criterion: str, value: float) -> str:

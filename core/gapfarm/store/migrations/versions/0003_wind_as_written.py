@@ -1,10 +1,16 @@
-"""When workers were last heard and how they went, imported workers, and retries that run alone."""
+"""When workers were last heard and how they went, imported workers, and retries that run alone.
+
+Also scores of wind speed and direction, which have no z-units, and StationFill's third revision.
+"""
 
 import sqlalchemy as sa
 from alembic import op
+from sqlalchemy.dialects.postgresql import JSONB
 
 revision = "0003"
 down_revision = "0002"
+
+JSON = sa.JSON().with_variant(JSONB(), "postgresql")
 
 
 def upgrade() -> None:
@@ -12,6 +18,10 @@ def upgrade() -> None:
     _mark_imported_workers()
     _stop_abandoned_attempts()
     op.add_column("links", _flag("retried"))
+    with op.batch_alter_table("variable_scores") as table:
+        for name in ("mae", "rmse"):
+            table.alter_column(name, existing_type=sa.Float(), nullable=True)
+    _reopen_for_stationfill()
 
 
 def _flag(name: str) -> sa.Column[bool]:
@@ -47,3 +57,21 @@ def _stop_abandoned_attempts() -> None:
         """UPDATE attempts SET outcome = 'stopped' WHERE outcome = 'running' AND NOT EXISTS
         (SELECT 1 FROM jobs WHERE id = job_id AND jobs.attempts = number AND state = 'running')"""
     )
+
+
+def _reopen_for_stationfill() -> None:
+    """No worker has its revision 2 any more, so sweeps that still need that are planned again."""
+    op.execute(
+        """UPDATE sweeps SET planned = false WHERE id IN (
+        SELECT sweep_id FROM links JOIN jobs ON id = job_id
+        WHERE model = 'StationFill' AND state NOT IN ('done', 'failed'))"""
+    )
+    sweeps = sa.table(
+        "sweeps", sa.column("id"), sa.column("planned", sa.Boolean), sa.column("revisions", JSON)
+    )
+    connection = op.get_bind()
+    unplanned = sa.select(sweeps.c.id, sweeps.c.revisions).where(~sweeps.c.planned)
+    for sweep_id, revisions in connection.execute(unplanned).all():
+        if revisions and "StationFill" in revisions:
+            own = sweeps.update().where(sweeps.c.id == sweep_id)
+            connection.execute(own.values(revisions=revisions | {"StationFill": 3}))

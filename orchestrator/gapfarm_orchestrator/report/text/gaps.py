@@ -1,0 +1,64 @@
+"""Which gaps the models faced, and how those compare with the stations' own, in sentences."""
+
+from collections.abc import Iterator, Sequence
+
+from gapfarm.durations import format_duration
+from gapfarm.gaps.own import FEWEST_GAPS, MIX_LENGTHS_S, MIX_WHOLE_LOGGER, GapProfile
+from gapfarm.wording import count
+from gapfarm_mcdm.results.records import GapsFaced
+from gapfarm_orchestrator.report.text.words import listed, percent
+
+USUAL_MIX = (
+    f"gaps of up to {listed(map(format_duration, MIX_LENGTHS_S))} in equal parts, with the whole "
+    f"logger down for {percent(MIX_WHOLE_LOGGER)} of their time and one sensor for the rest"
+)
+
+
+def summary(faced: Sequence[GapsFaced]) -> str | None:
+    copied, mixed = ([each for each in faced if each.kind == kind] for kind in ("copies", "mix"))
+    parts = []
+    if copied:
+        parts.append(f"Copies of {_own(copied, everywhere=not mixed)}.")
+    if mixed:
+        where = f" at {_stations(mixed)}" if copied else ""
+        parts.append(
+            f"The usual mix{where}, for want of {FEWEST_GAPS} real gaps to copy: {USUAL_MIX}."
+        )
+    if chosen := dict.fromkeys(each.scenario for each in faced if each.kind == "chosen"):
+        parts.append(f"As the sweep chose them: {listed(chosen)}.")
+    return " ".join(parts) or None
+
+
+def unlike(faced: Sequence[GapsFaced]) -> Iterator[str]:
+    """One warning for all such scenarios, with the first as its example."""
+    if not (found := [each for each in faced if each.unlike]):
+        return
+    first, scenarios = found[0], dict.fromkeys(f'"{each.scenario}"' for each in found)
+    yield (
+        f"The gaps of {listed(scenarios)} are unlike the real ones at {_stations(found)}, so a "
+        f"fill's errors will differ. At {first.station}, real gaps are {described(first.real)}; "
+        f'those of "{first.scenario}" are {described(first.hidden)}. A sweep without `[[gaps]]` '
+        "or a preset copies the station's own."
+    )
+
+
+def described(gaps: GapProfile) -> str:
+    return (
+        f"typically {format_duration(gaps.typical_s)} long, with {percent(gaps.whole_logger)} of "
+        "the cells lost with the whole logger"
+    )
+
+
+def _own(copied: Sequence[GapsFaced], *, everywhere: bool) -> str:
+    real = {each.station: each.real for each in copied}
+    total = count(sum(each.count for each in real.values()), "gap")
+    where = "" if everywhere else f" at {_stations(copied)}"
+    if len(real) == 1:
+        return f"the station's own {total}{where}: {described(copied[0].real)}"
+    return (
+        f"the stations' own {total}{where}, with their lengths and the sensors that fail together"
+    )
+
+
+def _stations(faced: Sequence[GapsFaced]) -> str:
+    return listed(dict.fromkeys(each.station for each in faced))
