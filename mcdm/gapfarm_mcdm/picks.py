@@ -24,12 +24,15 @@ class Picks:
     ranking: HardwareRanking
     rows: pd.DataFrame
     """Of the results table: every success on the ranking's hardware class, ranked or not."""
+    variables: dict[str, tuple[str, ...]]
+    """Those that its models were given at each station."""
 
     @classmethod
     def of(cls, results: SweepResults, preferences: Preferences) -> "Picks":
         ranking, rows = decide(results, preferences).main, results.benchmarks
         wanted = (rows.hardware == ranking.hardware) & (rows.state == JobState.DONE.value)
-        return cls(results.spec, ranking, rows[wanted])
+        variables = {case.station: each.series.variables for case, each in results.masked.items()}
+        return cls(results.spec, ranking, rows[wanted], variables)
 
     @property
     def hardware(self) -> str:
@@ -65,7 +68,7 @@ class Picks:
             seed=self.spec.seed,
             window_s=self.spec.window,
             stride_s=self.spec.stride,
-            variables=self.spec.variables,
+            variables=self.variables.get(station or "", self.spec.variables),
             with_neighbours=self.spec.neighbours,
         )
 

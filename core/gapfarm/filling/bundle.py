@@ -4,7 +4,7 @@ import hashlib
 import json
 import zipfile
 import zlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import metadata
 from pathlib import Path
 
@@ -28,6 +28,7 @@ FORMAT = 2
 
 _ABOUT, _MODEL, _GRAPH = "bundle.json", "model.npz", "model.onnx"
 _RAIN = ("rain.npz", "rain-neighbours.npz")
+_REST = "default/"
 _MOST_RAIN_S, _MOST_RAIN_ROWS = 3 * 365 * DAY_S, 110_000
 _LONGEST_ABOUT_BYTES = 2**22
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, TypeError, ValueError)
@@ -67,6 +68,8 @@ class Bundle:
     """The files of `earlier`, which are unpacked only for a gauge that is long down."""
     path: Path | None = None
     """Where it was read from."""
+    rest: "Bundle | None" = None
+    """The default model, fitted on the whole record, for what a sweep did not choose this for."""
 
     @classmethod
     def of(cls, given: FillInput, saved: bytes | None) -> "Bundle":
@@ -97,11 +100,23 @@ class Bundle:
         return cls(about, saved, graph, tuple(given.notes), rainy)
 
     @property
+    def pick(self) -> Pick:
+        """Its model, as chosen for just the variables that it has itself learnt."""
+        return self.about.choice.model_copy(update={"variables": self.about.outputs})
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        return (self.rest or self).about.outputs
+
+    @property
     def fitted(self) -> Fitted:
-        return Fitted(self.about.columns, self.about.neighbours)
+        about = (self.rest or self).about
+        return Fitted(about.columns, about.neighbours)
 
     def earlier(self) -> Training | None:
         """The record that it was fitted on, if that is kept for the sake of its rain."""
+        if self.rest:
+            return self.rest.earlier()
         try:
             series, neighbours = (
                 Series.from_bytes(self.rainy[name]) if name in self.rainy else None
@@ -151,9 +166,14 @@ class Bundle:
 
     def write(self, path: Path) -> None:
         with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
-            archive.writestr(_ABOUT, self.about.model_dump_json(indent=2))
-            for name, content in (_members(self.saved, self.graph) | self.rainy).items():
-                archive.writestr(name, content)
+            self._add_to(archive, "")
+            if self.rest:
+                self.rest._add_to(archive, _REST)
+
+    def _add_to(self, archive: zipfile.ZipFile, folder: str) -> None:
+        archive.writestr(folder + _ABOUT, self.about.model_dump_json(indent=2))
+        for name, content in (_members(self.saved, self.graph) | self.rainy).items():
+            archive.writestr(folder + name, content)
 
     @classmethod
     def read(cls, path: Path) -> "Bundle":
@@ -163,25 +183,30 @@ class Bundle:
                 room = min(room, limits.MAX_FILE_BYTES)
                 with zipfile.ZipFile(path) as archive:
                     _check_room(room - limits.zip_size(archive), room)
-                    with archive.open(_ABOUT) as member:
-                        about = json.loads(member.read(_LONGEST_ABOUT_BYTES))
-                    if about["format"] > FORMAT:
-                        raise InputError("was written by a later gapfarm; upgrade this one")
-                    names = archive.namelist()
-                    saved, graph = (
-                        archive.read(n) if n in names else None for n in (_MODEL, _GRAPH)
-                    )
-                    rainy = {name: archive.read(name) for name in _RAIN if name in names}
-                # A graph fills without unpacking what was saved.
-                for packed in [*rainy.values(), *([saved] if saved and not graph else [])]:
-                    _check_room(limits.room_left(packed, room), room)
-                if about["format"] > 1 and about["sha256"] != _digests(_members(saved, graph)):
-                    raise ValueError("its files are not those that were exported")
-                return cls(About.model_validate(about), saved, graph, rainy=rainy, path=path)
+                    bundle = cls._in(archive, "", room)
+                    has_rest = _REST + _ABOUT in archive.namelist()
+                    rest = cls._in(archive, _REST, room) if has_rest else None
+                return replace(bundle, path=path, rest=rest)
             except OSError as error:
                 raise InputError(error.strerror) from None
             except _DAMAGE:
                 raise InputError("is damaged, or not a bundle from gapfarm's `export`") from None
+
+    @classmethod
+    def _in(cls, archive: zipfile.ZipFile, folder: str, room: int) -> "Bundle":
+        with archive.open(folder + _ABOUT) as member:
+            about = json.loads(member.read(_LONGEST_ABOUT_BYTES))
+        if about["format"] > FORMAT:
+            raise InputError("was written by a later gapfarm; upgrade this one")
+        present = [name for name in (_MODEL, _GRAPH, *_RAIN) if folder + name in archive.namelist()]
+        files = {name: archive.read(folder + name) for name in present}
+        saved, graph = files.pop(_MODEL, None), files.pop(_GRAPH, None)
+        # A graph fills without unpacking what was saved.
+        for packed in [*files.values(), *([saved] if saved and not graph else [])]:
+            _check_room(limits.room_left(packed, room), room)
+        if about["format"] > 1 and about["sha256"] != _digests(_members(saved, graph)):
+            raise ValueError("its files are not those that were exported")
+        return cls(About.model_validate(about), saved, graph, rainy=files)
 
 
 def _check_room(left: int, room: int) -> None:

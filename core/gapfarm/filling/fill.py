@@ -73,8 +73,8 @@ def prepare(
     own = [name for name, station in stations.items() if not station.is_neighbour]
     inputs = {}
     for name in own:
-        pick = model.about.choice if isinstance(model, Bundle) else model(name)
-        variables = bundle.about.outputs if bundle else rules.variables or pick.variables
+        pick = model.pick if isinstance(model, Bundle) else model(name)
+        variables = bundle.outputs if bundle else rules.variables
         lenders = {
             other: record
             for other, record in records.items()

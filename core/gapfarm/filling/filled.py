@@ -27,7 +27,7 @@ class FillRules:
     """What the user decides about the fills, whichever model makes them."""
 
     variables: tuple[str, ...] = ()
-    """By default those that the model was chosen for, or else the standard ones."""
+    """By default the standard ones, and any others that the model was chosen for."""
     max_gap_s: int | None = None
     replace_suspect: bool = False
     closest: bool = False
@@ -56,7 +56,8 @@ class FilledRecord:
     @property
     def is_plausible(self) -> bool:
         """Whether rain and wind follow a plausible course."""
-        return not self.rules.closest and plausible.applies_to(self.given.pick.entry)
+        given = self.given
+        return not self.rules.closest and len(given.filled_naively) < len(given.series.variables)
 
     @cached_property
     def imputation(self) -> Imputation:
@@ -64,7 +65,12 @@ class FilledRecord:
         if self.is_plausible:
             with threadpool_limits(1, user_api="blas"):  # More only spin, on matrices so small.
                 return plausible.course(
-                    self.closest, given.series, given.neighbours, self.daily_from, given.for_rain
+                    self.closest,
+                    given.series,
+                    given.neighbours,
+                    self.daily_from,
+                    given.for_rain,
+                    but=given.filled_naively,
                 )
         return self.closest
 
@@ -119,6 +125,7 @@ class FilledRecord:
             **pick.model_dump(mode="json", include=set(ModelConfig.model_fields)),
             "revision": pick.entry.revision,
             "options": {**self.options, **pick.origin, **decided},
+            "filled_by_default_model": self.given.by_default,
             "plausible_course": [name for name in self.coursed if name in self.columns],
             "sources": list(self.sources),
             "step_s": record.step_s,

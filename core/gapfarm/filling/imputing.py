@@ -27,6 +27,33 @@ from gapfarm.wording import ON_COMMAND_LINE
 
 
 def fit_and_impute(given: FillInput) -> Imputation:
+    return completed(given, _fit_and_impute(given.for_pick()))
+
+
+def completed(given: FillInput, picked: Imputation, rest: Bundle | None = None) -> Imputation:
+    """The pick's imputation of `given.for_pick()`, and the default model's of any other variables.
+
+    The default model is fitted here, unless `rest` has it fitted.
+    """
+    if not given.by_default:
+        return picked
+    whole = _applied(rest, given.for_default()) if rest else _fit_and_impute(given.for_default())
+    own = np.isin(given.series.variables, given.for_pick().series.variables)
+
+    def merged(others: Floats | None, part: Floats | None) -> Floats | None:
+        if others is None or part is None:
+            return None
+        both = others.copy()
+        both[:, own] = part
+        return both
+
+    values = merged(whole.values, picked.values)
+    assert values is not None
+    lower, upper = merged(whole.lower, picked.lower), merged(whole.upper, picked.upper)
+    return Imputation(values, lower, upper, picked.notes)
+
+
+def _fit_and_impute(given: FillInput) -> Imputation:
     learnt = given
     if given.training:
         learnt = replace(given, series=given.training.series, neighbours=given.training.neighbours)
@@ -80,6 +107,10 @@ def fit_and_save(given: FillInput, *, with_graph: bool) -> bytes | None:
 
 
 def apply(bundle: Bundle, given: FillInput) -> Imputation:
+    return completed(given, _applied(bundle, given.for_pick()), bundle.rest)
+
+
+def _applied(bundle: Bundle, given: FillInput) -> Imputation:
     if bundle.needs_torch and not find_spec("torch"):
         raise FarmError(
             f'the bundle cannot be used here. {bundle.needs} Run pip install "gapfarm[worker]", '

@@ -18,7 +18,7 @@ from gapfarm.data.series import Series
 from gapfarm.data.variables import STANDARD, WIND
 from gapfarm.durations import DAY_S
 from gapfarm.errors import InputError
-from gapfarm.filling.pick import Pick
+from gapfarm.filling.pick import DEFAULT_MODEL, Pick
 from gapfarm.models import plausible
 from gapfarm.models.interface import Encoder, Inputs
 from gapfarm.wording import argument, either
@@ -101,6 +101,8 @@ class FillInput:
     ) -> "FillInput":
         """By default, the standard variables that have readings, or else every column.
 
+        Any that a sweep chose the pick for come first, be they standard or not.
+
         A neighbour that has nothing to lend is a mistake, except in a network where another has.
         For a model that is `fitted` already, a sensor may be dead throughout, here or next door.
         """
@@ -109,9 +111,11 @@ class FillInput:
             record, outputs = _with_empty_columns(record, fitted), tuple(variables)
             _check_any_alive(record, outputs)
         else:
-            outputs = _outputs(record, variables)
-        # Speed is filled as itself: the length of a filled vector would be too short.
-        modelled = [part for name in outputs for part in (WIND if name == "wind_dir" else [name])]
+            outputs = _outputs(record, variables or _with_the_rest(record, _chosen_for(pick)))
+        if _chosen_for(pick) and set(outputs).isdisjoint(_chosen_for(pick)):
+            note = f"The sweep scored {pick.model} on none of this record's variables."
+            record, pick = replace(record, notes=(*record.notes, note)), Pick().settled()
+        modelled = _modelled(outputs)
         had_speed = fitted and ("wind_speed" in outputs or dict(fitted.columns).get(WIND[0]))
         whole = to_series(record if had_speed else _with_a_speed(record), record.step_s)
         whole = _with_dead(whole, record) if fitted else whole
@@ -129,13 +133,58 @@ class FillInput:
         joined = network.side_by_side([each for _, each in around]) if around else None
         return cls(pick, record, outputs, series, joined, lenders, is_learnt=fitted is not None)
 
+    @property
+    def by_default(self) -> list[str]:
+        """The outputs that the pick was not chosen for, and that the default model fills."""
+        chosen = _chosen_for(self.pick) or self.outputs
+        return [name for name in self.outputs if name not in chosen]
+
+    def for_pick(self) -> "FillInput":
+        """Just what the pick saw in its sweep, so that it makes the errors that it made there."""
+        if not (others := self.by_default):
+            return self
+        left_out = _modelled(others)
+        own = [n for n, name in enumerate(self.series.variables) if name not in left_out]
+        lent = [
+            n
+            for n, name in enumerate(self.neighbours.variables if self.neighbours else ())
+            if name not in left_out or self.lenders[n] == "reference"
+        ]
+
+        def narrowed(series: Series, around: Series | None) -> Training:
+            return Training(
+                series.at_columns(own), around.at_columns(lent) if around and lent else None
+            )
+
+        seen, earlier = narrowed(self.series, self.neighbours), self.training
+        return replace(
+            self,
+            outputs=tuple(name for name in self.outputs if name not in others),
+            series=seen.series,
+            neighbours=seen.neighbours,
+            lenders=tuple(self.lenders[n] for n in lent),
+            training=earlier and narrowed(earlier.series, earlier.neighbours),
+            for_rain=None,
+        )
+
+    def for_default(self) -> "FillInput":
+        """The whole record, as a plain fill has it."""
+        return replace(self, pick=Pick().settled())
+
+    @property
+    def filled_naively(self) -> list[str]:
+        """The series' variables that get a naive model's fills just as it gives them."""
+        if plausible.applies_to(self.pick.entry):
+            return []
+        return [name for name in self.series.variables if name not in _modelled(self.by_default)]
+
     def with_earlier(self, earlier: Callable[[], Training | None]) -> "FillInput":
         """Where a gauge is down for much of the record, an `earlier` one tells how much rain falls.
 
         It is put whole years back, so that it lies before the record and keeps its seasons.
         """
         series = self.series
-        if "rain" not in series.variables or not plausible.applies_to(self.pick.entry):
+        if "rain" not in series.variables or "rain" in self.filled_naively:
             return self
         is_down = np.isnan(series.select(["rain"]).values)
         if is_down.mean() < _LONG_OUTAGE or not (known := earlier()):
@@ -173,8 +222,12 @@ class FillInput:
             name for name in self.outputs if name in (*self.dead, *output_names(self.dead))
         ]:
             notes.append(f"With no valid reading here, and filled throughout: {', '.join(dead)}")
-        if "rain" in dead and not self.for_rain and plausible.applies_to(pick.entry):
+        if "rain" in dead and not self.for_rain and "rain" not in self.filled_naively:
             notes.append("With no rain to go by, its fills add up to too little.")
+        if others := ", ".join(self.by_default):
+            notes.append(
+                f"Not in the sweep, so filled by the default model, {DEFAULT_MODEL}: {others}"
+            )
         if others := ", ".join(self.not_filled):
             notes.append(f"Not filled, unless named with {argument('variables')}: {others}")
         return notes
@@ -207,6 +260,22 @@ def output_names(variables: Sequence[str]) -> tuple[str, ...]:
     """The wind's components are written as its speed and direction."""
     parts = (_ANEMOMETER if name in WIND else [name] for name in variables)
     return tuple(dict.fromkeys(name for part in parts for name in part))
+
+
+def _chosen_for(pick: Pick) -> tuple[str, ...]:
+    """The columns that a sweep scored it on. A file may hold the wind's components themselves."""
+    return (*output_names(pick.variables or ()), *(pick.variables or ()))
+
+
+def _modelled(outputs: Sequence[str]) -> list[str]:
+    """Speed is filled as itself: the length of a filled vector would be too short."""
+    return [part for name in outputs for part in (WIND if name == "wind_dir" else [name])]
+
+
+def _with_the_rest(record: Record, chosen: Sequence[str]) -> list[str]:
+    """Those of the `chosen` variables that the record has, and then its other standard ones."""
+    live = [name for name, column in record.columns.items() if column.observed.any()]
+    return [name for name in chosen if name in live] + [name for name in live if name in STANDARD]
 
 
 def _neighbours() -> str:

@@ -125,20 +125,22 @@ class FillOptions:
             pick = pick.model_copy(
                 update={"sweep": spec.name, "with_reference": spec.has_reference}
             )
+        if self._variables:  # Whoever names the variables asks this model for them.
+            pick = pick.model_copy(update={"variables": None})
         return pick.settled(self._params, self._window_s)
 
     def run(
         self, inputs: Mapping[str, FillInput], *, in_parallel: bool = False
     ) -> Iterator[tuple[str, Imputation]]:
         """Fit each model and impute with it, here or on the farm's workers."""
-        away = {name: each for name, each in inputs.items() if self._needs_a_worker(each.pick)}
+        away = {n: each.for_pick() for n, each in inputs.items() if self._needs_a_worker(each.pick)}
         if away:
             from gapfarm_orchestrator.api.remote import on_workers
 
             for name, (closest, _) in on_workers(
                 self._db, self._picks, away, self._progress
             ).items():
-                yield name, closest
+                yield name, imputing.completed(inputs[name], closest)
         if here := {name: each for name, each in inputs.items() if name not in away}:
             yield from imputing.on_all_cores(here) if in_parallel else imputing.in_turn(here)
 

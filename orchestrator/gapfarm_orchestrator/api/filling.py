@@ -11,7 +11,7 @@ from gapfarm.durations import parse_time_of_day
 from gapfarm.errors import InputError
 from gapfarm.files import PathLike, check_output
 from gapfarm.filling import fill as core
-from gapfarm.filling import formats, provenance, table
+from gapfarm.filling import formats, imputing, provenance, table
 from gapfarm.filling.bundle import Bundle
 from gapfarm.filling.filled import FilledRecord, FillRules
 from gapfarm.filling.output import FillOutput, attributes, station_paths
@@ -218,7 +218,12 @@ def export(
     loader = given.loader(Station(data))
     check_output(path, loader.files)
     [station] = core.prepare(loader, given.pick, given.rules()).values()
-    bundle = Bundle.of(station, given.fit_and_save(station, with_graph=onnx))
+    picked = station.for_pick()
+    bundle = Bundle.of(picked, given.fit_and_save(picked, with_graph=onnx))
+    if station.by_default:
+        whole = station.for_default()
+        rest = Bundle.of(whole, imputing.fit_and_save(whole, with_graph=False))
+        bundle = replace(bundle, notes=tuple(station.notes), rest=rest)
     bundle.write(path)
     return bundle
 

@@ -176,6 +176,9 @@ def export(
     for line in bundle.notes:
         note(line)
     say(f"Wrote {output}: {bundle.about.choice.model}, for {', '.join(bundle.about.outputs)}.")
+    if bundle.rest:
+        others = [name for name in bundle.outputs if name not in bundle.about.outputs]
+        say(f"It also holds {bundle.rest.about.choice.model}, for {', '.join(others)}.")
     if bundle.saved is None:
         say("It has nothing to save but its parameters, so `fill` will fit it on each record.")
     say(bundle.needs)

@@ -66,7 +66,7 @@ KINDS = {
     ),
     "filled": Kind(
         "Filled files",
-        "Each station's whole record, with its real gaps filled by its own pick.",
+        "Each station's whole record, filled by its own pick and the default model.",
         _filled,
         ranked=True,
         trains=True,

@@ -103,8 +103,7 @@ class _Run:
         return self._write(update, filled, changed, until)
 
     def _check_options(self) -> None:
-        asked = self.rules.variables or self.pick.variables or ()
-        asked = self.model.about.outputs if isinstance(self.model, Bundle) else asked
+        asked = self.model.outputs if isinstance(self.model, Bundle) else self.rules.variables
         if self.state.layout:
             with at(self.path):
                 zone = self.station.reading.time_zone
