@@ -28,8 +28,10 @@ MAX_STEPS_FOR_A_ROW = 100
 
 _CELL_BYTES, _ROW_BYTES = 8, 32
 """What a table takes of its file's room, however short or empty its cells are."""
-_SHORT_STEPS, _SHORT_CELLS = 200_000, 1_100_000
-"""A record within these is filled in under 500 MB. A lone column is cheap at any such length."""
+_SHORT_STEPS, _SHORT_CELLS = 1_100_000, 5_000_000
+"""A record within these is laid out in under 500 MB, however few its rows."""
+_FEWEST_COLUMNS_COUNTED = 6
+"""To fill two columns together, such as the wind's, takes nearly the memory of so many."""
 _NPY_HEADER_BYTES = 2**14
 """NumPy reads no longer header."""
 _ZIP_STARTS = (b"PK\3\4", b"PK\5\6")
@@ -63,9 +65,14 @@ def check_cells(cells: int, room: int) -> None:
     check(cells, room // (2 * _CELL_BYTES), "cells, for a file of this size")
 
 
-def check_gaps(steps: int, rows: int, columns: int) -> None:
-    """A step costs as much memory as a row, so a few rows may not stretch over millions."""
-    is_short = steps * columns <= _SHORT_CELLS and (steps <= _SHORT_STEPS or columns == 1)
+def check_gaps(steps: int, rows: int, columns: int, *, modelled: bool = False) -> None:
+    """A step costs as much memory as a row, so a few rows may not stretch over millions.
+
+    A cell that a model fills costs about 300 bytes, and one that is only laid out under 50.
+    """
+    is_short = steps <= _SHORT_STEPS and steps * columns <= _SHORT_CELLS
+    if modelled and columns > 1:
+        is_short = steps * max(columns, _FEWEST_COLUMNS_COUNTED) <= _SHORT_STEPS
     if not is_short and steps > MAX_STEPS_FOR_A_ROW * rows:
         raise InputError(
             f"the record has {rows:,} rows in {steps:,} steps, and one so long needs a row for at "

@@ -8,7 +8,7 @@ from math import ceil
 import numpy as np
 
 from gapfarm.arrays import Ints
-from gapfarm.data import network
+from gapfarm.data import limits, network
 from gapfarm.data.grid import to_series
 from gapfarm.data.quality.periods import flag_notes
 from gapfarm.data.reading.names import own_name
@@ -106,7 +106,7 @@ class FillInput:
         A neighbour that has nothing to lend is a mistake, except in a network where another has.
         For a model that is `fitted` already, a sensor may be dead throughout, here or next door.
         """
-        record = record.completed()
+        rows, record = len(record), record.completed()
         if fitted and variables:
             record, outputs = _with_empty_columns(record, fitted), tuple(variables)
             _check_any_alive(record, outputs)
@@ -115,6 +115,7 @@ class FillInput:
         if _chosen_for(pick) and set(outputs).isdisjoint(_chosen_for(pick)):
             note = f"The sweep scored {pick.model} on none of this record's variables."
             record, pick = replace(record, notes=(*record.notes, note)), Pick().settled()
+        limits.check_gaps(len(record), rows, len(outputs), modelled=True)
         modelled = _modelled(outputs)
         had_speed = fitted and ("wind_speed" in outputs or dict(fitted.columns).get(WIND[0]))
         whole = to_series(record if had_speed else _with_a_speed(record), record.step_s)

@@ -122,3 +122,11 @@ def test_a_few_rows_that_lie_months_apart_are_not_stretched_over_millions_of_ste
     assert len(gapfarm.read(apart)) == 120
     with within_100_mb(), pytest.raises(InputError, match="120 rows in 10,368,060 steps"):
         gapfarm.fill(apart) if role == "station" else gapfarm.fill(minute, neighbours=[apart])
+
+
+def test_a_wide_logger_file_with_a_long_gap_is_limited_only_by_what_is_filled():
+    hours = weather(2).assign(**{f"channel {n}": np.arange(48) % (n + 2) for n in range(60)})
+    apart = pd.concat([hours, hours.shift(1000, freq="D")])
+    assert gapfarm.fill(apart, "TimeOfDayMean").air_temp.count() == 1002 * 24
+    with pytest.raises(InputError, match="96 rows in 24,048 steps"):
+        gapfarm.fill(apart, variables=[f"channel {n}" for n in range(60)])
