@@ -32,7 +32,7 @@ test: install
 
 # tests/quick.py skips each test that asks for a server, a worker, torch or a browser.
 test-quick: install
-	$(BIN)/pytest -p tests.quick --numprocesses 2 --dist worksteal -rfE
+	$(BIN)/pytest -p tests.quick --numprocesses 2 --dist loadfile -rfE
 
 lint: install
 	$(BIN)/ruff check .

@@ -2,8 +2,9 @@
 
 Nobody keeps a list of those tests. Python tells an audit hook of every import and of every program
 that it starts, and a test is skipped at the moment when it, or a fixture of its, asks for something
-slow. What a test's own subprocess does is out of the hook's sight. So such a test is marked `slow`
-by hand, and one that should have been fails here, since its subprocess cannot import torch.
+slow. The hook cannot skip for a test's own subprocess or thread. So such a test is marked `slow` by
+hand, and one that should have been fails here, since its subprocess cannot import torch. The few
+tests that compute for over five seconds have the same mark.
 """
 
 import os
@@ -13,6 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pytest
+from hypothesis import settings
 
 SLOW_MODULES = {"torch", "playwright"}
 SLOW_PROGRAMS = re.compile(
@@ -32,6 +34,8 @@ def skip_if_slow(event, arguments):
 
 def pytest_configure(config):
     sys.addaudithook(skip_if_slow)
+    settings.register_profile("fewer", settings.default, max_examples=20)
+    settings.load_profile("fewer")
     config.add_cleanup((folder := TemporaryDirectory()).cleanup)
     config.no_torch = Path(folder.name)
     (config.no_torch / "torch.py").write_text(
@@ -40,7 +44,7 @@ def pytest_configure(config):
 
 
 def pytest_collection_finish(session):
-    """Only now, or pytest's own processes would find that torch too."""
+    """Only now, or the processes that pytest starts for itself would find that torch too."""
     paths = [str(session.config.no_torch), os.environ.get("PYTHONPATH")]
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
 

@@ -124,6 +124,7 @@ def test_the_choice_of_a_power_mode_follows_the_priced_cost_and_the_budgets():
     assert rank(made, hardware="orin-nano-25w").to_dict()["hardware"] == HIGH
 
 
+@pytest.mark.slow
 def test_the_choice_is_in_the_terminal_the_json_and_the_report(tmp_path):
     two_modes()
     options = ("made", "--deploy", "impute", "--price-on", "energy")

@@ -69,6 +69,7 @@ def ending(pid):
     return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_month_in_steps_with_random_kills_keeps_every_reading_and_every_settled_row():
     rng, month = np.random.default_rng(0), weather(30, "30min")

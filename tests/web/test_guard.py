@@ -165,6 +165,7 @@ def test_a_large_body_is_refused_before_it_is_sent(owner):
     assert owner.send("POST", "/uploads", Transfer_Encoding="chunked").status == 411
 
 
+@pytest.mark.slow
 def test_a_launch_takes_no_path_from_the_browser_and_runs_here(farm, owner, tmp_path):
     outside = tmp_path / "outside.csv"
     weather(seed=1).to_csv(outside)

@@ -382,6 +382,7 @@ def test_suspect_readings_stay_in_the_record_and_out_of_the_series():
     assert np.flatnonzero(gaps).tolist() == days(30, 50)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(40))
 def test_ragged_records_never_fail_and_only_readings_are_flagged(seed):
     random = np.random.default_rng(seed)

@@ -26,6 +26,7 @@ def holed(frame, share=0.1, seed=0):
     return frame.mask(np.random.default_rng(seed).random(frame.shape) < share)
 
 
+@pytest.mark.slow
 @settings(max_examples=15)
 @given(
     seed=st.integers(0, 999),

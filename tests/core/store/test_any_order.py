@@ -69,8 +69,9 @@ def look(db):
     return seen
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(8))
-def test_no_result_is_lost_no_sweep_harms_another_and_every_wanted_one_finishes(own_farm, seed):
+def test_no_result_is_lost_no_sweep_harms_another_and_every_wanted_one_finishes(empty_farm, seed):
     db, rng, running = Database.open(), random.Random(seed), []
     with db.write() as connection:
         worker = add_worker(connection, abilities=ABILITIES)
