@@ -45,7 +45,7 @@ _SPELLINGS = {
     Unit("10deg", "°", 10): "10deg 10sdeg",
     Unit("rad", "°", 57.29577951308232): "radian radians",
     COMPASS: "compass16",
-    Unit("mm", "mm"): "mm millimeter millimeters millimetres l/m2 kg/m2 kgm2",
+    Unit("mm", "mm"): "mm millimeter millimeters millimetre millimetres l/m2 kg/m2 kgm2",
     Unit("cm", "mm", 10): "cm",
     Unit("metre", "mm", 1000): "",  # A bare "m" is far more often a height, or means "missing".
     Unit("in", "mm", 25.4): "in inch inches",
@@ -64,6 +64,7 @@ _SPELLINGS = {
 }
 
 UNITS = {unit.name: unit for unit in _SPELLINGS}
+IMPERIAL = ("degF", "mph", "in", "inHg", "0.01in")
 _BY_SPELLING = {text: unit for unit, texts in _SPELLINGS.items() for text in texts.split()}
 _PER_S = {
     "s": 1,

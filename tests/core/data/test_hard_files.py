@@ -1,7 +1,6 @@
 """Made-up files in the layouts of real exports. Each stands for a kind that is easily misread."""
 
 import unicodedata
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,13 +11,11 @@ from gapfarm.data.reading import read_record
 from gapfarm.data.summary import Summary
 from gapfarm.data.variables import STANDARD
 from gapfarm.errors import InputError
-from tests.core.data.tables import hourly, stamps, table, values
-
-FOLDER = Path(__file__).with_name("hard-files")
+from tests.core.data.tables import HARD_FILES, hourly, stamps, table, values
 
 
 def hard(name):
-    return read_record([FOLDER / name])
+    return read_record([HARD_FILES / name])
 
 
 def summary(name):
@@ -34,6 +31,14 @@ def summary(name):
         ("power_rain_left_out.csv", "PRECTOTCORR", 75),
         ("knmi_daily.txt", "RH", 97),
         ("midnight_under_old_date.csv", "Rain (mm)", 4.5),
+        ("weighing_gauge.csv", "Precipitation Accumulation (mm)", 15),
+        ("counter_reads_zero.csv", "Precip cumulative (mm)", 15),
+        ("counter_glitch.csv", "Rain Total (mm)", 15),
+        ("counter_passes_990.csv", "precip_mm", 250),
+        ("multi_day_total.csv", "Rainfall amount (millimetres)", 171.5),
+        ("meteofrance_trace.txt", "rr1", 15),
+        ("header_double_tab.txt", "PRECIP", 84.6),
+        ("aemet_hour_of_maximum.csv", "Prec.", 31),
     ],
 )
 def test_rain_totals(name, column, total_mm):
@@ -59,6 +64,12 @@ def test_rain_totals(name, column, total_mm):
         ("trace_mark_in_temperature.csv", "rain", "Rain (mm)", 96),
         ("minus_99_in_own_column.csv", "soil_moisture", "soil_moisture", 23),
         ("last_line_half_written.dat", "air_temp", "AirTC_Avg", 95),
+        ("meteofrance_trace.txt", "wind_speed", "ff", 120),
+        ("meteofrance_trace.txt", "rain", "rr1", 120),
+        ("legend_overruled.csv", "air_temp_max", "maxtp", 20),
+        ("wrong_sensor_offered.dat", "air_temp", "Asp_temp_L", 120),
+        ("clock_reset.csv", "air_temp", "air_temp", 216),
+        ("ghcn_daily.csv", "wind_speed", "AWND", 20),
     ],
 )
 def test_columns_and_their_readings(name, variable, column, valid):
@@ -72,6 +83,15 @@ def test_columns_and_their_readings(name, variable, column, valid):
         ("knmi_daily.txt", "air_temp", 15.95),
         ("isd_value_comma_flag.csv", "air_temp", 19.89),
         ("isd_value_comma_flag.csv", "pressure", 1013.2),
+        ("meteofrance_trace.txt", "air_temp", 12.34),
+        ("lcd_departure_in_tenths.csv", "air_temp", 7.22),
+        ("header_double_tab.txt", "air_temp_max", 28.98),
+        ("header_double_tab.txt", "air_temp_min", 14.20),
+        ("station.smet", "air_temp", 12.34),
+        ("station.smet", "rel_humidity", 63.73),
+        ("station.smet", "wind_speed", 3.29),
+        ("legend_overruled.csv", "wind_speed", 3.11),
+        ("meteostat_imperial.csv", "air_temp", -4.62),
     ],
 )
 def test_means(name, variable, mean):
@@ -86,6 +106,9 @@ def test_means(name, variable, mean):
         ("compact_stamp.csv", "2024-05-14 00:00", "2024-05-15 23:00", "h"),
         ("daily_columns_beat_hourly.csv", "2024-05-14 00:54", "2024-05-17 23:54", "h"),
         ("monthly.csv", "2020-01-01", "2023-12-01", "MS"),
+        ("aemet_hour_of_maximum.csv", "2015-03-01", "2015-03-31", "D"),
+        ("year_doy_and_day_column.csv", "2024-04-01 01:00", "2024-04-06", "h"),
+        ("clock_reset.csv", "2024-04-01 01:00", "2024-04-13", "h"),
     ],
 )
 def test_stamps(name, first, last, step):
@@ -245,7 +268,7 @@ def test_years_of_months_are_not_the_first_days_of_each_january(read, form):
     ["knmi_daily.txt", "power_rain_left_out.csv", "special_reports_rain.csv", "dhime_tmin.csv"],
 )
 def test_a_vendor_is_known_whatever_the_order_and_spelling_of_its_columns(read, name):
-    frame = pd.read_csv(FOLDER / name, dtype=str).iloc[:, ::-1]
+    frame = pd.read_csv(HARD_FILES / name, dtype=str).iloc[:, ::-1]
     frame.columns = [column.replace("_", " ").lower() for column in frame.columns]
     record, plain = read(unicodedata.normalize("NFD", frame.to_csv(index=False))), hard(name)
     for variable in plain.columns.keys() & STANDARD.keys():

@@ -9,6 +9,7 @@ from gapfarm.data.quality.checks import QualityOptions, check_stations
 from gapfarm.data.reading import read_frame, read_record
 from gapfarm.data.record import Flag, Record
 from tests.commands import weather
+from tests.core.data.tables import HARD_FILES
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -446,3 +447,15 @@ def test_a_zero_that_the_weather_reaches_by_degrees_is_a_reading():
     frame["rel_humidity"] = (frame.rel_humidity / 5 - 10).round().clip(0)
     frame["air_temp"] = (frame.air_temp - 15).round()
     assert (frame == 0).any().all() and not any("dropout" in key for key in flagged(frame))
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("rain_stuck.csv", {("rain", "stuck"): 144}),
+        ("zero_dropouts.csv", {("air_temp", "dropout"): 20, ("rel_humidity", "dropout"): 20}),
+    ],
+)
+def test_hard_files(name, expected):
+    found = flags_of(check_stations({"": read_record([HARD_FILES / name])})[""])
+    assert {key: len(rows) for key, rows in found.items()} == expected

@@ -9,7 +9,8 @@ import numpy as np
 from gapfarm.arrays import Bools, Floats, Ints
 from gapfarm.data import timing
 from gapfarm.data.options import ReadOptions
-from gapfarm.data.reading.matching import Match, match_variables
+from gapfarm.data.reading.checking import Match, unit_notes
+from gapfarm.data.reading.matching import match_variables
 from gapfarm.data.reading.names import (
     is_bookkeeping,
     meaning,
@@ -65,7 +66,7 @@ def read_columns(table: TextTable, vendor: Vendor, options: ReadOptions, times: 
             match, raw = _from_rate(match, raw, times)
         columns[name], fields[name] = _standard(name, match, raw, vendor, options), match.field
     unused = {field: found for field, found in numbers.items() if field not in fields.values()}
-    if_absent = overlooked(unused, [*matches, *options.columns]) | doubts
+    if_absent = overlooked(unused, [*matches, *options.columns], times) | doubts
     for name, field in _other_fields(numbers, matches).items():
         if vendor.rejected and name.startswith("F_"):
             continue
@@ -75,6 +76,7 @@ def read_columns(table: TextTable, vendor: Vendor, options: ReadOptions, times: 
         columns[name] = _other(field, numbers[field], vendor, unit)
         fields[name] = field
     notes = [if_absent.pop(name) for name in doubts if name in matches]
+    notes += unit_notes({name: each for name, each in matches.items() if name not in options.units})
     for name, field in fields.items():
         if vendor.rejected and (flags := table.find(f"F_{field.name}")):
             columns[name] = columns[name].flagged(
@@ -102,7 +104,8 @@ def _own_units(
         written = field.unit or numbers[field].unit or (words and words.unit)
         is_known = vendor.decode(field.name) or name in vendor.units
         is_ours = table.find(f"{field.name}_flag") is not None
-        if match.meaning.unit and (written or unit_in_name(field.name) or is_known or is_ours):
+        is_stated = written or unit_in_name(field.name) or is_known or is_ours
+        if match.meaning.unit and is_stated and not (match.meaning.is_assumed or match.is_shown):
             own[name] = match.meaning.unit
     return own
 
@@ -207,7 +210,9 @@ def _traces(rain: Floats, vendor: Vendor) -> Bools:
     return np.isin(rain, [*(codes if is_code else []), vendor.trace or np.nan])
 
 
-def stated_unit(variable: str, text: str) -> Unit:
+def stated_unit(variable: str, text: str) -> Unit | None:
+    if text == "unknown":
+        return None
     if (unit := find_unit(text)) and unit in units_of(variable):
         return unit
     choices = ", ".join(unit.name for unit in units_of(variable))

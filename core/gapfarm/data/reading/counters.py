@@ -25,7 +25,7 @@ _SLIP = 3.0
 """mm. A greater fall is no noise."""
 _FEWEST_SLIPS = 6
 """A counter that slips back so often in a week is noisy."""
-_BEYOND_NOISE = 4
+_BEYOND_NOISE = 3.5
 """A rise is rain if it is so many times the size of the falls, which are all noise."""
 _FULL_SCALES = np.unique(
     [
@@ -120,7 +120,9 @@ def _strays(
     falls = np.flatnonzero(np.diff(levels) < -noise[1:]) + 1
     if reset_s is not None:  # A reset comes at its own minute, in summer and in winter.
         off_s = np.abs((times[falls] - reset_s + HOUR_S // 2) % HOUR_S - HOUR_S // 2)
-        falls = falls[~is_at(times[falls], reset_s) | (off_s > max(step_s, 600) / 2)]
+        is_reset = is_at(times[falls], reset_s) & (off_s <= max(step_s, 600) / 2)
+        returns = (levels[falls] == levels[falls - 2]) & (levels[falls] >= 1)
+        falls = falls[~is_reset | returns]
     for fall, first in zip(falls, np.searchsorted(times, times[falls] - brief_s), strict=True):
         strays[fall - _peak_length(levels[first:fall], levels[fall], noise[fall]) : fall] = True
     for fall in falls:
@@ -156,7 +158,7 @@ def _peak_length(earlier: Floats, level: float, slack: float) -> int:
     base, height = earlier[-length - 1], earlier[-1] - level
     leapt = earlier[-length] - base >= 0.7 * height and level - base < max(height, 10 * _SLIP)
     # A shower that is reset after some hours also leaps from zero, and comes back to it.
-    return length if leapt and (base > 0 or (length == 1 and level < height)) else 0
+    return length if leapt and (base > 0 or (length == 1 and level < height / 10)) else 0
 
 
 def _dip_length(level: float, later: Floats, slack: float) -> int:
@@ -300,7 +302,10 @@ def _rising(gains: Floats, width: int, times: Ints, step_s: float) -> Bools:
     rise = np.r_[0, rise - _means(level, (rows - width).clip(0), rows)]
     number = _sums_around(np.ones(len(rise)), times, step_s)
     noise = np.sqrt(2 * _sums_around(rise.clip(max=0) ** 2, times, step_s) / number)
-    return rise > _BEYOND_NOISE * noise + 1e-9
+    # The drizzle with which rain begins and ends need not stand out as far.
+    slight = rise > noise + 1e-9
+    spells = np.cumsum(~slight)
+    return slight & (np.bincount(spells, rise > _BEYOND_NOISE * noise + 1e-9) > 0)[spells]
 
 
 def _means(values: Floats, firsts: Ints, stops: Ints) -> Floats:

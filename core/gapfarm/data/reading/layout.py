@@ -102,6 +102,10 @@ def find_layout(rows: Sequence[Row], timed: bool) -> Layout:
         [[*row, *[""] * width][:width] for row in part if any(map(str.strip, row))]
         for part in (rows[max(header - 3, 0) : header], rows[header:first_row])
     )
+    body_rows = [rows[index] for index in body.rows if index >= first_row]
+    below, notes = _as_wide_as_rows(below, body_rows, header, body.column)
+    width = len(below[0])
+    above = [row[:width] for row in above]
     units = max(below[1:], key=_count_units, default=[])
     units = units if _count_units(units) else [""] * width
     names = _join_header(above, below[0], [row for row in below[1:] if row is not units])
@@ -116,8 +120,46 @@ def find_layout(rows: Sequence[Row], timed: bool) -> Layout:
         first_row=first_row,
         stamp_column=min(body.column, width - 1),
         variables=_count_variables(names),
-        notes=(note,) if earlier > _DATES_IN_A_PREAMBLE else (),
+        notes=(*notes, note) if earlier > _DATES_IN_A_PREAMBLE else notes,
     )
+
+
+def _as_wide_as_rows(
+    header: list[list[str]], rows: Sequence[Row], line: int, stamp_column: int
+) -> tuple[list[list[str]], tuple[str, ...]]:
+    """The header's rows with a name over each column of readings, and a note if names were moved.
+
+    A spreadsheet pads every line to one width, so it is the cells that hold something that count.
+    """
+    named, used = _last_filled(header[0]), max(map(_last_filled, rows), default=0)
+    unnamed = [
+        column
+        for column in range(stamp_column + 1, used)
+        if not any(row[column:] and row[column].strip() for row in header)
+        and _holds_numbers([row[column].strip() for row in rows if row[column:]])
+    ]
+    place = f"the header on line {line + 1}"
+    if named > used and len(unnamed) == named - used:
+        kept = [[cell for c, cell in enumerate(row) if c not in unnamed] for row in header]
+        return kept, (f"{place} has a separator too many, so its names were moved to the left",)
+    # Merged cells lose their width when a page is copied, and the names slide together.
+    has_subheads = any(row[stamp_column].strip() and not _count_units(row) for row in header[1:])
+    is_short = used > len(header[0]) and all(_last_filled(row) == used for row in rows[:20])
+    if unnamed and unnamed[-1] >= named and (has_subheads or (is_short and len(rows) > 2)):
+        raise InputError(
+            f"{place} names {named} columns, but the rows have {used}; give each column one name, "
+            "in a single row" + ("" if has_subheads else ", and keep separators out of the cells")
+        )
+    return header, ()
+
+
+def _holds_numbers(cells: Row) -> bool:
+    return any(cells) and 2 * sum(is_number(c) or is_marker(c) for c in cells) > len(cells)
+
+
+def _last_filled(row: Row) -> int:
+    """The number of cells up to the last that holds something."""
+    return next((len(row) - back for back, cell in enumerate(reversed(row)) if cell.strip()), 0)
 
 
 def _count_variables(names: Row) -> int:

@@ -23,11 +23,15 @@ from gapfarm.data.reading.vendors import RainTotal
 from gapfarm.data.record import Column, Flag, Record
 from gapfarm.data.units import units_of
 from gapfarm.data.variables import STANDARD
+from gapfarm.data.zones import as_datetime
 from gapfarm.durations import DAY_S, format_duration
 from gapfarm.errors import InputError, unknown
 from gapfarm.wording import count
 
 _FEW_CORRECTIONS = 5
+_YEAR_S = 365 * DAY_S
+_CLOCKS_START = (1900, 1904, 1970, 1980, 1990, 2000, 2001, 2010)
+"""A clock that has lost power starts again on 1 January of one of these years."""
 
 _Piece: TypeAlias = tuple[Column, Ints]
 """One file's column, and the record's row for each of its cells."""
@@ -54,7 +58,7 @@ def merge(
             elif offset_s is None:
                 summer_s = np.maximum(summer_s, summer_until_repeats(wall_s, conflicts_s))
     times, firsts, rows = np.unique(wall_s - summer_s, return_index=True, return_inverse=True)
-    kept = _main_stretch(times)
+    kept = _on_true_clock(times, firsts)
     notes = [note for part in parts for note in part.notes] + _stray_notes(times, kept)
     step_s = _checked_step(times[kept])
     by_part = np.split(rows, np.cumsum([len(part.clock.wall_s) for part in parts])[:-1])
@@ -75,8 +79,8 @@ def merge(
     columns = {name: _joined(name, each, len(times)) for name, each in pieces.items()}
     if counted and len(pieces["rain"]) == 1:
         columns["rain"] = counter
-    if len(times[kept]) < len(times):
-        columns = {name: column.at(np.arange(len(times))[kept]) for name, column in columns.items()}
+    if not kept.all():
+        columns = {name: column.at(np.flatnonzero(kept)) for name, column in columns.items()}
     times = times[kept]
     columns = {name: within_limits(name, column, step_s) for name, column in columns.items()}
     _check_variables(columns, options)
@@ -118,23 +122,47 @@ def _conflicts(part: FileReadings) -> Ints:
     return np.unique(wall_s[order][1:][differs & (np.diff(wall_s[order]) == 0)])
 
 
-def _main_stretch(times: Ints) -> slice:
-    """Leaves out a few stamps years away from the rest, as from a logger whose clock was reset."""
-    few = max(1, len(times) // 100) if len(times) > 3 else 0
-    far_s = max(3 * 365 * DAY_S, times[-1 - few] - times[few])
-    breaks = np.flatnonzero(np.diff(times) > far_s) + 1
-    first = breaks[breaks <= few].max(initial=0)
-    return slice(first, breaks[breaks >= len(times) - few].min(initial=len(times)))
+def _on_true_clock(times: Ints, in_files: Ints) -> Bools:
+    """Leaves out stretches that lie years from the rest, as when a logger's clock was reset.
+
+    `in_files` is the place of each time in the files. Two campaigns may be years apart too, so a
+    stretch must also be tiny, or begin where clocks restart, or have been logged amid the others.
+    """
+    breaks = np.flatnonzero(np.diff(times) > max(_YEAR_S, 20 * timing.median_step(times))) + 1
+    kept = np.ones(len(times), dtype=bool)
+    if not len(breaks) or len(times) <= 3:
+        return kept
+    firsts, stops = np.r_[0, breaks], np.r_[breaks, len(times)]
+    spans_s = times[stops - 1] - times[firsts]
+    gaps_s = np.r_[np.inf, times[breaks] - times[breaks - 1], np.inf]
+    apart_s, logged = np.minimum(gaps_s[:-1], gaps_s[1:]), times[np.argsort(in_files)]
+    for index in np.flatnonzero(apart_s > 10 * spans_s):
+        first, stop, span_s = firsts[index], stops[index], spans_s[index]
+        own = np.flatnonzero((times[first] <= logged) & (logged <= times[stop - 1]))
+        start = as_datetime(times[first])
+        is_restart = not first and start.year in _CLOCKS_START and start.timetuple().tm_yday == 1
+        is_restart = is_restart and (own[0] > 0 or 2 * len(own) < len(times))
+        is_amid = own[0] > 0 and own[-1] < len(times) - 1
+        # The rows before and after it then leave just the room for it.
+        is_amid = is_amid and abs(logged[own[-1] + 1] - logged[own[0] - 1]) < 2 * span_s + DAY_S
+        is_tiny = stop - first <= max(1, len(times) // 100) and apart_s[index] > 3 * _YEAR_S
+        kept[first:stop] = not (is_tiny or is_amid or is_restart)
+    return kept if kept.any() else ~kept
 
 
 def _stamp(time: int) -> str:
     return str(np.datetime64(int(time), "s")).replace("T", " ")
 
 
-def _stray_notes(times: Ints, kept: slice) -> list[str]:
-    if not len(strays := np.delete(times, kept)):
-        return []
-    return [f"skipped {count(len(strays), 'row')} years from the rest, such as {_stamp(strays[0])}"]
+def _stray_notes(times: Ints, kept: Bools) -> list[str]:
+    if len(strays := times[~kept]):
+        rows, example = count(len(strays), "row"), _stamp(strays[0])
+        return [f"skipped {rows} years from the rest, such as {example}; was the clock reset?"]
+    spacing = np.diff(times)
+    if spacing.max(initial=0) > max(_YEAR_S, 0.9 * spacing.sum()) and len(times) > 3:
+        before, after = map(_stamp, times[spacing.argmax() :][:2])
+        return [f"no row lies between {before} and {after}, most of the record; is a date wrong?"]
+    return []
 
 
 def _checked_step(times: Ints) -> int:

@@ -9,8 +9,10 @@ from gapfarm.data.reading.table import composed, fold
 from gapfarm.data.reading.vocabulary import (
     ALONE,
     COUNTER_NAMES,
+    EXTREMES,
     HARMLESS,
     NAMING_RULES,
+    ONLY_ALONE,
     PERIODS_S,
     PHRASES,
     TAGS,
@@ -24,7 +26,10 @@ from gapfarm.durations import HOUR_S, MINUTE_S
 _LONGEST_NAME = 200
 _SERIAL_NUMBERS = re.compile(r"(LGR|SEN) S/N: *[\w-]*,? ?|\(S-\w+ [\d:-]+\)", re.IGNORECASE)
 _BRACKETS = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
-_OTHER_UNITS = re.compile(r"(mm|in|cm)[/_ ]?(h|hr|hour|min)\b|g/(kg|m)|w/m|\b(m?v|volts?)\b|ohm")
+_OTHER_UNITS = re.compile(
+    r"(mm|in|cm)[/_ ]?(h|hr|hour|min)\b|g/(kg|m)|w/m|\b(m?v|volts?)\b|ohm"
+    r"|j/c?m|mol|\bpp[mb]\b|m3/|[(\[](km|ft|s|sec|min|h|hours?|days?)[)\]]"
+)
 _WORD_ENDS = r"(?:(?![a-z/])|(?-i:(?=[A-Z][a-z])))"
 _HEIGHT = re.compile(
     # On a mast, the side of the boom may follow: "Spd80mS" is 80 m up, to the south.
@@ -55,6 +60,13 @@ class Meaning:
     tags: frozenset[str] = frozenset()
     period_s: int = 0
     """The time that the name says each value covers, as in "Weekly Rain"; 0 if it says none."""
+    is_fragment: bool = False
+    """Whether it rests on a letter or two, such as the "wd" of "smd_wd", which may mean much."""
+    has_strange_words: bool = False
+    is_assumed: bool = False
+    """Whether the unit is only the usual one, which nothing in the file states."""
+    is_ours: bool = False
+    """Whether the column has the very name of the standard variable."""
 
 
 def bare(name: str) -> str:
@@ -96,17 +108,27 @@ def unit_in_name(name: str) -> Unit | None:
     return _split_unit(_plain(name))[1]
 
 
+def _has_weathers_unit(name: str) -> bool:
+    """As "HR (%)" and "Min (°C)" have. The "mm" of "Time (hh:mm)" is none."""
+    return ":" not in name and unit_in_name(name) is not None
+
+
 def time_role(name: str) -> str | None:
     """The part of a stamp that a column of this name would hold."""
     if bare(name) in ("doy", "dayofyear", "diajuliano", "julianday"):
         return "day_of_year"
+    if alone := TIME_ROLES.get(bare(_BRACKETS.sub("", name[:_LONGEST_NAME]))):
+        return alone if alone in ("stamp", "time") or not _has_weathers_unit(name) else None
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", _BRACKETS.sub(" ", name[:_LONGEST_NAME]))
     words = re.findall(r"[a-z]+", fold(spaced))
-    roles = [TIME_ROLES[word] for word in words if word in TIME_ROLES]
+    # Within a longer name, "mm" and "min" are far more often a unit and a minimum.
+    roles = [TIME_ROLES[word] for word in words if word in TIME_ROLES and word not in ONLY_ALONE]
+    if any(word in EXTREMES for word in words) and words[1:]:
+        return None  # "Date of Max" is no row's stamp.
     if "stamp" in roles:
         return "stamp"
-    if any(TAGS.get(word) for word in words if word not in TIME_ROLES):
-        return None  # "Min Temp" and "Time of Gust" are no part of a stamp.
+    if any(TAGS.get(word) for word in words if word not in TIME_ROLES) or _has_weathers_unit(name):
+        return None  # "Hour Rain" and "Day_H2O_mm" are no part of a stamp.
     return TIME_ROLES.get(bare(name)) or next(
         iter(roles), "time" if bare(name) in ZONE_HOURS else None
     )
@@ -137,7 +159,8 @@ def meaning(name: str, stated_unit: str = "") -> Meaning | None:
         if not needs <= tags <= needs | second_best | {*f"{rule.allows} {HARMLESS}".split()}:
             continue
         if unit and unit.standard != STANDARD[rule.variable].unit:
-            if rule.variable != "wind_dir":  # Some loggers give it the unit of the speed.
+            # Some loggers give a direction the unit of the speed.
+            if (rule.variable, unit.standard) != ("wind_dir", "m/s"):
                 continue
             unit = None
         explicit = not tags.isdisjoint(rule.sure.split())
@@ -156,6 +179,8 @@ def meaning(name: str, stated_unit: str = "") -> Meaning | None:
             number=max(numbers, default=0),
             tags=tags,
             period_s=period_s,
+            has_strange_words=unknown > 0,
+            is_fragment=all(len(word) <= 2 for word in words if needs & TAGS.get(word, set())),
         )
     return None
 

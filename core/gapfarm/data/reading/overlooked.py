@@ -5,9 +5,18 @@ from collections.abc import Collection
 
 import numpy as np
 
+from gapfarm.arrays import Ints
 from gapfarm.data.options import Doubt, how_to_state
-from gapfarm.data.reading.names import bare, is_bookkeeping, is_other_sensor, meaning, unit_in_name
+from gapfarm.data.reading.names import (
+    Meaning,
+    bare,
+    is_bookkeeping,
+    is_other_sensor,
+    meaning,
+    unit_in_name,
+)
 from gapfarm.data.reading.numbers import Numbers
+from gapfarm.data.reading.plausible import Values, possible_units
 from gapfarm.data.reading.table import Field, fold
 from gapfarm.data.reading.vocabulary import MIGHT_BE
 from gapfarm.data.units import find_unit
@@ -18,7 +27,7 @@ _NO_AXIS = re.compile(r"^U $|[xX] ?10+\b")
 """A lone U is the synoptic code for humidity, and the x of "x10" is a factor."""
 
 
-def overlooked(unused: dict[Field, Numbers], found: Collection[str]) -> dict[str, str]:
+def overlooked(unused: dict[Field, Numbers], found: Collection[str], times: Ints) -> dict[str, str]:
     """A note for each main variable that is not among `found`, but that a column might hold."""
     fields = [
         field
@@ -29,7 +38,9 @@ def overlooked(unused: dict[Field, Numbers], found: Collection[str]) -> dict[str
     ]
     notes = {}
     for variable in [variable for variable in MIGHT_BE if variable not in found]:
-        if likely := [f for f in fields if _might_be(variable, f, f.unit or unused[f].unit)]:
+        named = [f for f in fields if _might_be(variable, f, f.unit or unused[f].unit)]
+        meant = Meaning(variable, None, 0)
+        if likely := [f for f in named if possible_units(meant, Values(unused[f].values, times))]:
             notes[variable] = _note(variable, likely, unused[likely[0]])
     numeric = [field for field in fields if not unused[field].mostly_text]
     if numeric and not notes and STANDARD.keys().isdisjoint(found):

@@ -17,10 +17,12 @@ _ZONE = r"(?:utc|gmt) ?[+-]\d\d?(?::?\d\d)?|utc\b(?! ?[+-])|gmt$|[a-z]+(?:/[a-z_
 _ZONE_IN_TEXT = re.compile(rf"(?<!local ){_ZONE_KEY}\W+({_ZONE})|^dates .* (in) (utc)$")
 _TMY3 = re.compile(r"\d{6} .* [a-z]{2} (-?\d\d?\.\d)( -?[\d.]+){3}")
 """A first line of station, name, state, hours from UTC, latitude, longitude and height."""
+_ASIDES = re.compile(r" (in|to|for|during|over|above|from|measured|at) .*|\bsurface(?= air)")
+"""What follows the name of a quantity in a legend, whose words would be taken for other sensors."""
 
 
 def with_stated_units(table: TextTable) -> TextTable:
-    """Gives each column the unit, and the statistic, that the rows above the header state."""
+    """Gives each column the unit, and the description, that the rows above the header state."""
     entries = _entries(table.preamble)
     lines = [row for row in ([cell for cell in row if cell] for row in table.preamble) if row]
     legend = [(fold(" ".join(row)).lstrip("# "), row) for row in lines]
@@ -34,16 +36,25 @@ def with_stated_units(table: TextTable) -> TextTable:
         # SMHI heads a day's minimum like the temperature itself, and says "min" in its legend.
         extremes = [cell[:3] for row in rows for cell in row[1:2] if re.match(r"m(in|ax),", cell)]
         description = f"{field.name} {extremes[0]}" if extremes else field.description
+        description = description or next((_told(field.name, row) for row in rows), "")
         return replace(field, unit="" if unit == "N/A" else unit, description=description)
 
     return replace(table, fields=tuple(map(described, table.fields)))
 
 
+def _told(name: str, row: Sequence[str]) -> str:
+    """What a line of a legend says that a column is, less its unit and its remarks."""
+    text = " ".join(row).lstrip("# ")[len(name.strip()) :]
+    text = re.split(r"[(\[;,]|\. | / ", text.lstrip(" :=-–"))[0]
+    return _ASIDES.sub(" ", text).strip() if re.search(r"[^\W\d]{4}", text) else ""
+
+
 def _last_words(row: Sequence[str]) -> Iterator[str]:
-    """Where a line of a legend has its unit: in its last cell, or in the brackets that end it."""
+    """Where a line of a legend has its unit: in its last cell, in brackets, or after "in"."""
     yield from row[1:][-1:]
-    if match := re.search(r"[(\[]([^()\[\]]+)[)\]]\W*$", " ".join(row)):
-        yield match[1]
+    line = ", ".join(row)
+    yield from reversed(re.findall(r"[(\[](?:in )?([^()\[\]]+)[)\]]", line))
+    yield from re.findall(r" in ([^,;()]+?)\.?(?:[,;(]|$)", line)
 
 
 def _entries(rows: Sequence[Sequence[str]]) -> dict[str, str]:

@@ -40,6 +40,8 @@ def is_running(values: Floats, times: Ints, meaning: Meaning) -> bool:
         return True
     if step_s > DAY_S:
         return False
+    if "total" in meaning.tags and changes.min() == 0 and np.count_nonzero(changes == 0) > 4:
+        return True
     rests = (changes <= 0).mean() >= 0.2 or len(changes) >= 100
     return rests and (_stays_up(values, step_s, meaning) or _is_one_storms_total(values))
 

@@ -14,13 +14,20 @@ from gapfarm.data.reading.names import bare, time_role
 from gapfarm.data.reading.numbers import is_marker, read_numbers
 from gapfarm.data.reading.table import Field, TextColumn, TextTable, fold
 from gapfarm.data.reading.vendors import Vendor, is_named
-from gapfarm.data.reading.vocabulary import ZONE_HOURS
+from gapfarm.data.reading.vocabulary import EXTREMES, ZONE_HOURS
 from gapfarm.durations import DAY_S, HOUR_S, MINUTE_S
 from gapfarm.errors import InputError
 
 UNIX_TIME = re.compile(r"1\d{9}(\d{3})?([.,]\d+)?|[3-9]\d{8}")
 _SPREADSHEET_DAY = re.compile(r"[1-7]\d{4}([.,]\d+)?")
 _SPREADSHEET_1970 = 25_569
+_RANGES = {
+    "month": (1, 12),
+    "day": (1, 366),
+    "hour": (0, 24),
+    "minute": (0, 60),
+    "second": (0, 60),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +60,7 @@ def read_stamps(table: TextTable, vendor: Vendor, options: ReadOptions) -> Stamp
     time = roles.get("time") or roles.get("hour")
     if dated:
         following = fields[fields.index(dated) + 1 :][:1]
+        following = tuple(f for f in following if stated or not _is_of_extreme(f))
         time = next((f for f in following if _mostly(f, _is_clock_time) or stated), time)
         stamps = _from_dates(dated, vendor, options, has_time=time is not None)
     elif in_parts:
@@ -63,9 +71,33 @@ def read_stamps(table: TextTable, vendor: Vendor, options: ReadOptions) -> Stamp
             f'"{fields[0].cells[0]}"); write them like 2024-01-31 13:00, or name the columns with '
             f"{how_to_state('columns', 'Date+Time', 'timestamp')}"
         )
+    if time and not stated and _is_no_rows_time(time, stamps, table):
+        time = None
     if not (time is None or time is dated or np.nansum(stamps.wall_s % DAY_S)):
         stamps = _with_time(stamps, time, roles)
     return _with_midnights_mended(stamps)
+
+
+def _is_of_extreme(field: Field) -> bool:
+    """Whether a name is like "Time of Max" or "AirTC_TMx"."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", field.name[:200])
+    return not EXTREMES.isdisjoint(re.findall(r"[a-z]+", fold(f"{field.name[:200]} {spaced}")))
+
+
+def _is_no_rows_time(time: Field, days: Stamps, table: TextTable) -> bool:
+    """Whether a column of hours, in a table with a row a day, tells when an extreme was reached.
+
+    The hour at which a station is read stands beside the date, or is much the same every day.
+    """
+    if not time.cells.codes.size or np.nansum(days.wall_s % DAY_S):
+        return False
+    places = [table.fields.index(field) for field in (time, *days.fields)]
+    between = table.fields[min(places) : max(places)]
+    if all(field in days.fields or time_role(field.name) for field in between):
+        return False
+    hours = time.cells.sample()
+    is_daily = (np.diff(days.wall_s) != 0).mean() > 0.9 if len(days.wall_s) > 1 else False
+    return is_daily and max(map(hours.count, hours)) < 0.8 * len(hours)
 
 
 def _counts_time(field: Field) -> bool:
@@ -100,9 +132,22 @@ def _roles(fields: Sequence[Field]) -> dict[str, Field]:
         role = time_role(field.name)
         if role == "month" and role in roles:  # "MM" and then "mm"
             role = "minute"
-        if role:
-            roles.setdefault(role, field)
+        if role and role not in roles and _can_be(role, field):
+            roles[role] = field
     return roles
+
+
+def _can_be(role: str, field: Field) -> bool:
+    """Whether the numbers of a column are those of this part of a stamp, unlike "HR" at 85."""
+    sample = [text.replace(",", ".") for text in field.cells.sample()]
+    numbers = np.array([float(text) for text in sample if re.fullmatch(r"-?\d+\.?\d*", text)])
+    if role not in _RANGES or not len(numbers):
+        return True
+    low, high = _RANGES[role]
+    fitting = (low <= numbers) & (numbers <= high)
+    if role == "hour":  # It may be 13.5 or 1330.
+        return fitting.mean() > 0.8 or bool((numbers % 100 < 60).all() and numbers.max() >= 100)
+    return bool((fitting & ((numbers % 1 == 0) | (role == "second"))).mean() > 0.8)
 
 
 def _mostly(field: Field, test: Callable[[str], object]) -> bool:
@@ -128,6 +173,7 @@ def _date_field(fields: Sequence[Field], any_name: bool) -> Field | None:
         )
 
     found = [field for field in fields if holds_dates(field)]
+    found = [field for field in found if not _is_of_extreme(field)] or found
     distinct = {f: len({text for text in f.cells.sample() if not is_marker(text)}) for f in found}
     found = [field for field in found if distinct[field] >= 0.9 * max(distinct.values())]
     # A stamp ends its interval, so of a start and an end we want the end.

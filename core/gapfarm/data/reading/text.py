@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from gapfarm.data import limits
+from gapfarm.data.reading import smet
 from gapfarm.data.reading.dates import is_stamp
 from gapfarm.data.reading.layout import (
     HEAD_ROWS,
@@ -51,7 +52,8 @@ def encoding_of(content: bytes) -> str:
 def read_header(content: bytes, encoding: str) -> tuple[str, Layout]:
     """The separator and the layout of a table of readings, whatever is wrong with its rows."""
     separator, rows = _split(_lines(content, encoding), timed=True)
-    return separator, find_layout([[cell.strip() for cell in row] for row in rows], timed=True)
+    head = [[cell.strip() for cell in row] for row in rows]
+    return separator, smet.layout_of(head) or find_layout(head, timed=True)
 
 
 def read_text(
@@ -65,7 +67,8 @@ def read_text(
     limits.check_cells(max(content.count(each.encode()) for each in _SEPARATORS), room)
     separator, rows = _split(_lines(content, encoding), timed)
     head = [[cell.strip() for cell in row] for row in islice(rows, HEAD_ROWS)]
-    layout = find_layout(head, timed)
+    smet_layout = smet.layout_of(head)
+    layout = smet_layout or find_layout(head, timed)
     limits.check_table(line_ends, len(layout.names), room)
     if columns := _regular_columns(content, encoding, separator, layout, line_ends):
         return as_table(layout, head, columns, separator)
@@ -74,6 +77,7 @@ def read_text(
     if separator != SPACES and not content[-_TAIL_BYTES:].rstrip(b"\0").endswith((b"\n", b"\r")):
         rows = _whole_rows(rows, half_written)
     table = collect(layout, head[: layout.first_row], rows, separator)
+    table = smet.with_header(table) if smet_layout else table
     notes = ["the last line is only half written, and was left out"] if half_written else []
     return replace(table, notes=(*table.notes, *notes))
 
@@ -128,6 +132,8 @@ def _whole_rows(rows: Iterator[Row], half_written: list[Row]) -> Iterator[Row]:
 def _split(lines: Iterator[str], timed: bool) -> tuple[str, Iterator[Row]]:
     """The separator, and every row."""
     head = list(islice(lines, HEAD_ROWS))
+    if smet.SIGNATURE.match(next(filter(str.strip, head), "")):
+        return SPACES, map(smet.cells, chain(head, lines))
     bodies = {
         separator: body
         for separator in _SEPARATORS

@@ -35,7 +35,16 @@ class Vendor:
     units: Mapping[str, str] = field(default_factory=dict)
     """Each variable's unit where neither the file nor the code states one."""
     units_if: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
-    """For a vendor with several editions, the `units` of the first pattern that the outline has."""
+    """The `units` of the first of these patterns that the outline has."""
+    editions: Mapping[str, str] = field(default_factory=dict)
+    """The sets of units that the vendor offers, each under a name. The values choose among them."""
+    edition_if: Mapping[str, str] = field(default_factory=dict)
+    """Patterns, the surest first, each with the edition that it shows if the outline has it."""
+    edition: str = ""
+    """The one that such a pattern has shown."""
+    default_edition: str = ""
+    units_are_settings: bool = False
+    """Its owner chooses each unit, and its files state none, so only the user can say."""
     utc: bool = False
     stamp: str | None = None
     """A pattern for the name of the time column, where there are several."""
@@ -95,10 +104,13 @@ def recognise(table: TextTable) -> Vendor:
     outline = "\n".join(lines)
     for vendor in () if _is_filled(table) else known_vendors():
         if all(re.search(f"(?m)^({sign})$", outline) for sign in vendor.signature.split()):
-            editions = [
-                u for sign, u in vendor.units_if.items() if re.search(f"(?m){sign}", outline)
+            units = [u for sign, u in vendor.units_if.items() if re.search(f"(?m){sign}", outline)]
+            shown = [
+                e for sign, e in vendor.edition_if.items() if re.search(f"(?m){sign}", outline)
             ]
-            return replace(vendor, units=next(iter(editions), vendor.units))
+            return replace(
+                vendor, units=next(iter(units), vendor.units), edition=next(iter(shown), "")
+            )
     return UNKNOWN_VENDOR
 
 

@@ -10,7 +10,7 @@ from gapfarm.durations import DAY_S, HOUR_S
 _WORDS = {
     "temp": "t temp tmp tem temperature temperatura temperatur",
     "air": "air aire ar luft out outdoor outdoors outside ext exterior external externa aussen "
-    "ambient amb ambiente dry seco seca screen",
+    "ambient amb ambiente dry seco seca screen asp aspirated",
     "air temp": "ta tl atmp atemp drybulb tdry",
     "dew": "dew dewp dewpt dwpt dp dpt td rocio orvalho taupunkt tau",
     "hum": "hum humi humid humidity hmdty humedad umi umid umidade feuchte feuchtigkeit",
@@ -55,7 +55,8 @@ _WORDS = {
     "probability type vertical u v w x y z sin cos component eastward northward upward zonal "
     "meridional to 2nd 3rd extra airlink humeda umida feucht frio calor source uncert uncertainty "
     "attributes quantity precipitable snowfall evaporation evaporacion evapotranspiration et0 "
-    "degree range ustar",
+    "degree range ustar ice sst lake river stream radiometer radiation departure anomaly normal "
+    "moisture visibility wave swell forecast",
     "": "point pt pto punto ponto bulb bulbo de del do da la el na no ao a of the at from ant aut "
     "level nivel ins inst instant instantanea smp sample obs value valor wert sensor set s wvt "
     "wvc scalar horizontal amount depth menge true deg hmp hygrovue sht dht bme bmp wxt "
@@ -160,6 +161,11 @@ TIME_ROLES = {word: role for role, words in _ROLES.items() for word in words.spl
 def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
+
+ONLY_ALONE = _words("mm mo mon mi mn min ss sec dd dy")
+"""Words that name a part of a stamp only as the whole of a name."""
+EXTREMES = _words("max maximum maxima minimum minima hi high low peak gust racha tmx tmn tmax tmin")
+"""Words that make a column the time of an extreme, and not of its row."""
 
 # Whole column names, without spaces or punctuation.
 STATION_NAMES = _words(

@@ -47,6 +47,8 @@ class Lines:
     """Fixed by the header and the first readings, if any of them is more than ASCII."""
     rain: RainTotal = "step"
     """A dry month hides a running total, so one that has shown itself is remembered."""
+    headings: dict[str, str] = field(default_factory=dict)
+    """Each standard variable's column. A sensor that later fails for weeks still is that sensor."""
 
     def table(self, readings: Sequence[str]) -> tuple[TextTable, Ints]:
         """With each reading's row in it, or -1."""

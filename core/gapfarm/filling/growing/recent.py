@@ -22,6 +22,7 @@ from gapfarm.data.reading.parts import FileReadings, read_parts
 from gapfarm.data.reading.stamps import read_stamps
 from gapfarm.data.reading.vendors import recognise
 from gapfarm.data.record import Record
+from gapfarm.data.variables import STANDARD
 from gapfarm.durations import DAY_S
 from gapfarm.errors import InputError
 from gapfarm.filling.growing.following import Followed
@@ -172,6 +173,8 @@ class RecentLines:
             self.tables[key].readings.append(line)
         for key, part in parsed.parts.items():
             self.tables[key].rain = part.rain
+            standard = STANDARD.keys() & part.columns.keys()
+            self.tables[key].headings |= {name: part.columns[name].source for name in standard}
             self.date_order = self.date_order or part.date_order
         return replace(record, notes=(*self.notes, *parsed.notes, *record.notes))
 
@@ -213,7 +216,9 @@ class RecentLines:
         first_s, parts = max(first_s, -np.inf if self.since_s is None else self.since_s), {}
         for key, (table, stamps_s) in tables.items():
             if len(rows := np.flatnonzero((first_s <= stamps_s) & (stamps_s <= last_s))):
-                found = read_parts(replace(table.take(rows), notes=()), options)
+                headings = {v: h for v, h in self.tables[key].headings.items() if table.find(h)}
+                as_before = options.model_copy(update={"columns": headings | options.columns})
+                found = read_parts(replace(table.take(rows), notes=()), as_before)
                 part = only_station({str(name): each for name, each in found.items()})
                 known = self.tables[key].rain
                 parts[key] = part if known == "step" else replace(part, rain=known)

@@ -210,6 +210,8 @@ def _in_unit_of(wanted: Column, found: Column, name: str) -> Column:
         return found
     if np.isnan(found.raw).all():
         return wanted
+    if wanted.source_unit is None and found.source == wanted.source:  # Its values now show a unit.
+        return replace(found, source_unit=None, conversion=None)
     if not (found.conversion and wanted.conversion):
         raise InputError(
             f"{name} is in {wanted.source_unit or 'no stated unit'} in the output, and now in "
