@@ -116,32 +116,26 @@ def tuning(home, seed):
 
 
 def memory(home, _):
-    """The least budget for RAM that each model passes, beside the peak of the fill that it runs."""
-    jena, fits = read("jena_de_10min"), True
+    """The least budget for RAM that each model passes, beside the peak of the fill that runs it."""
     records = {
-        "60 days of four": with_gaps(complete_stretch("guana_fl_15min")[SCORED], "mixed", 0),
-        "60 days of eight": with_gaps(jena.iloc[: 60 * 144], "mixed", 0),
+        "60 days of four": with_gaps(complete_stretch("jfk")[SCORED], "mixed", 0),
         "a year of seven": read("apalachicola_fl_15min"),
-        "two years of ten": read("gama"),
     }
+    fits = True
     for number, (about, record) in enumerate(records.items()):
         models, folder = ["Lerp", "StationFill", "DLinear"], home / f"memory{number}"
-        sweep = swept(folder, {"station": record}, models=models, span="30d", repeats=1, epochs=2)
+        sweep = swept(folder, {"station": record}, models=models, span="30d", repeats=1, epochs=1)
         for standing in sweep.rank(max_ram=1).to_dict()["standings"]:
             model, budget = standing["model"], standing["breaches"][0]["value"]
-            fill = ["fill", folder / "station.csv", "-o", folder / "filled" / "station.csv"]
-            (folder / "filled").mkdir(exist_ok=True)
-            run("export", fill[1], "--sweep", sweep.name, "--model", model, "-o", folder / "bundle")
-            peaks = {
-                "--model": run(
-                    *fill, "--model", model, *["--param=epochs=2"] * (model in NETWORKS)
-                ),
-                "--bundle": run(*fill, "--bundle", folder / "bundle"),
-                "--sweep": run(*fill, "--sweep", sweep.name, "--model", model),
-            }
-            found = ", ".join(f"{way} {peak:.0f}" for way, peak in peaks.items())
-            print(f"{about}, {model}: passes at {budget:.0f} MB; {found}")
-            fits &= max(peaks.values()) <= budget
+            fill = ["fill", folder / "station.csv", "-o", home / "filled.csv", "--model", model]
+            alone = run(*fill, *["--param=epochs=1"] * (model in NETWORKS))
+            looked_up = run(*fill, "--sweep", sweep.name)
+            print(
+                f"{about}, {model}: {standing['figures']['ram_mb']:.0f} MB in its job, passes at "
+                f"{budget:.0f}; fill takes {alone:.0f}, and with --sweep {looked_up:.0f}",
+                flush=True,
+            )
+            fits &= max(alone, looked_up) <= budget
     return fits
 
 

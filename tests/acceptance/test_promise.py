@@ -15,18 +15,17 @@ SCORED = weather(60)
 TRUTH = SCORED.assign(pressure=1000 + weather(60, front=1).air_temp)
 DOWN = np.arange(len(TRUTH)) % 101 >= 92
 """The logger fails whole, for nine hours in every 101."""
+GAPPY = TRUTH.mask(np.outer(DOWN, [True] * TRUTH.shape[1]))
 
 
 @pytest.fixture(scope="module")
 def swept(tmp_path_factory, no_board):
     folder = tmp_path_factory.mktemp("promise")
-    gappy = TRUTH.copy()
-    gappy[DOWN] = np.nan
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("GAPFARM_HOME", str(folder / "home"))
         patch.setenv("GAPFARM_SYSFS_ROOT", str(no_board))
         models = ["Mean", "TimeOfDayMean", "Lerp"]
-        gapfarm("run", write_sweep(folder, {"hill": gappy}, models=models, repeats=3))
+        gapfarm("run", write_sweep(folder, {"hill": GAPPY}, models=models, repeats=3))
     return folder
 
 
@@ -83,7 +82,7 @@ def test_the_default_model_fills_what_the_sweep_did_not_score_by_every_route(fol
 
 def test_a_naive_model_is_not_charged_for_pypots_but_a_budget_counts_the_whole_fill(folder):
     ram = library.results("trial").groupby("model").ram_mb.max()
-    assert ram.max() < 100
+    assert ram.max() < 100 and "PyPOTS" not in gapfarm("rank", "trial").out
     assert (
         gapfarm("rank", "trial", "--json", "--max-ram", ram.max() + 20).json["recommended"] is None
     )
@@ -101,6 +100,14 @@ def test_the_report_has_its_methods_and_the_export_starts_with_what_a_paper_need
     assert list(table)[-2:] == ["wind_speed (m/s)", "wind_dir (°)"]
 
 
+def test_other_gaps_than_the_stations_get_a_warning_and_pypots_a_footnote(warm_worker, tmp_path):
+    path = write_sweep(tmp_path, {"hill": GAPPY}, preset="edge46", models="Lerp")
+    said = " ".join(gapfarm("run", path).out.split())
+    assert 'The gaps of "2%+7d" are unlike the real ones at hill' in said
+    assert "real gaps are typically 9 h long, with 100% of the cells lost with the whole" in said
+    assert "The RAM of Lerp is nearly all that of importing PyPOTS" in said
+
+
 def test_a_figure_grows_to_hold_its_labels():
     with style.styled():
         figure, _ = style.panels(["W" * 60], 1)
@@ -109,7 +116,7 @@ def test_a_figure_grows_to_hold_its_labels():
     assert style.WIDTH_IN < widest < float(page[1]) / 72
 
 
-def test_the_file_that_init_writes_for_a_daily_record_runs(tmp_path):
+def test_the_file_that_init_writes_for_a_daily_record_runs(warm_worker, tmp_path):
     hourly = weather(400).air_temp.resample("1D")
     pd.DataFrame({"tmax": hourly.max(), "tmin": hourly.min()}).to_csv(tmp_path / "daily.csv")
     gapfarm("init", tmp_path / "daily.csv", "-o", path := tmp_path / "daily.toml")

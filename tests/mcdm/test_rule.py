@@ -36,6 +36,8 @@ def test_a_pick_holds_between_the_prices_at_which_its_nearest_rivals_draw_level(
     near = {"Dear": (0.5 / 1.1**0.5, 10), "Pick": (0.5, 10**0.5), "Cheap": (0.5 * 1.2**0.5, 1)}
     assert holds("Pick", **near) == pytest.approx((0.1, "Dear", 0.2, "Cheap"))
     assert holds("Pick", floor=10, Pick=(1, 10), Cheap=(1.3, 1)) == (0, None, None, None)
+    # The rival would need a price of 102,300%, and none over 1,000% can be asked for.
+    assert holds("Pick", Pick=(1, 10**0.1), Cheap=(2, 1)) == (0, None, None, None)
 
 
 def test_a_perfect_pick_and_a_hopeless_rival_set_no_limit():

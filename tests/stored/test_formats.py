@@ -53,6 +53,24 @@ def test_a_sweep_that_waited_for_the_first_stationfill_goes_on_with_todays(tmp_p
     assert farm.sweep("coast").status().problems == []
 
 
+def test_a_sweep_that_was_to_run_stationfill_2_keeps_its_other_jobs_and_goes_on(tmp_path):
+    (home := tmp_path / "home").mkdir()
+    stored = gzip.decompress((HERE / "schema-0002" / "gapfarm.db.gz").read_bytes())
+    (home / "gapfarm.db").write_bytes(stored)
+    with closing(sqlite3.connect(home / "gapfarm.db")) as connection, connection:
+        connection.execute(
+            """UPDATE sweeps SET planned = false,
+            revisions = json_set(revisions, '$.StationFill', 2),
+            spec = json_set(spec, '$.models[#]', 'StationFill')"""
+        )
+    farm = library.Farm()
+    Planner(farm.db).advance_all()
+    queued = farm.sql("SELECT DISTINCT requirement FROM jobs WHERE state = 'queued'")
+    revision = catalogue.entry("StationFill").revision
+    assert queued.requirement.tolist() == [f"StationFill revision {revision}"] and revision > 2
+    assert farm.sweep("coast").status().problems == []
+
+
 @pytest.mark.parametrize(
     "bundle", sorted(HERE.glob("bundle-*/*.zip")), ids=lambda path: str(path.relative_to(HERE))
 )

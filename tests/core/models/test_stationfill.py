@@ -87,6 +87,27 @@ def test_with_neighbours_a_gap_of_hours_is_filled_better_than_one_of_days(airpor
     )
 
 
+def test_cells_in_short_gaps_are_filled_no_worse_than_the_same_cells_in_outages():
+    """The station follows a curve of its neighbours' weather, which no straight line has."""
+    rng, hours = np.random.default_rng(0), np.arange(60 * 24)
+    weather = lfilter([0.6], [1, -0.8], rng.normal(size=len(hours)))
+    truth = series_of((np.abs(weather) + 0.1 * rng.normal(size=len(hours)))[:, None])
+    others = series_of(weather[:, None] + 0.1 * rng.normal(size=(len(hours), 4)), ["air_temp"] * 4)
+    outages = (hours % 360 >= 120) & (hours % 360 < 216)
+    short = outages & (hours % 24 >= 10) & (hours % 24 < 16)
+    found = []
+    for hidden in (short, outages):
+        visible = replace(truth, values=np.where(hidden[:, None], np.nan, truth.values))
+        encoder, model = (
+            Encoder.of(visible, others),
+            catalogue.entry("StationFill").build({}, SETUP),
+        )
+        model.fit(inputs := encoder.inputs(visible, others))
+        filled = encoder.values.to_units(model.impute(inputs).values)
+        found.append(np.abs(filled - truth.values)[short].mean())
+    assert found[0] <= 1.05 * found[1], found
+
+
 def test_a_heat_wave_that_a_neighbour_saw_may_pass_the_stations_own_record():
     weather = with_extremes(1000)[0][:, :1]
     hidden = ((np.arange(1000) > 500) & (np.arange(1000) < 560))[:, None]
