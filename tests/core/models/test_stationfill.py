@@ -94,7 +94,7 @@ def test_cells_in_short_gaps_are_filled_no_worse_than_the_same_cells_in_outages(
     truth = series_of((np.abs(weather) + 0.1 * rng.normal(size=len(hours)))[:, None])
     others = series_of(weather[:, None] + 0.1 * rng.normal(size=(len(hours), 4)), ["air_temp"] * 4)
     outages = (hours % 360 >= 120) & (hours % 360 < 216)
-    short = outages & (hours % 24 >= 10) & (hours % 24 < 16)
+    short = outages & (hours % 12 >= 3) & (hours % 12 < 9)
     found = []
     for hidden in (short, outages):
         visible = replace(truth, values=np.where(hidden[:, None], np.nan, truth.values))

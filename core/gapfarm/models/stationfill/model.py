@@ -18,8 +18,6 @@ from gapfarm.models.stationfill.long import ColumnProcess, Tuning
 SERIES_FILE, TUNINGS_FILE = "series.npz", "tunings.json"
 HELPED_FROM_S = HOUR_S
 """In a short gap of this length or more, the neighbours know more than its two ends do."""
-LONG_SHARE = 2 / 3
-"""There the long method has this weight. The two methods err apart, so a blend beats either."""
 
 
 class StationFill(Model):
@@ -49,9 +47,7 @@ class StationFill(Model):
         for index, rows, band in self._long_fills(joined, first):
             bands[:, rows - first, index] = band.T
         for index, rows, band in self._short_fills(joined, first):
-            long = bands[:, rows - first, index]
-            blend = LONG_SHARE * long + (1 - LONG_SHARE) * band.T
-            bands[:, rows - first, index] = np.where(np.isnan(long), band.T, blend)
+            bands[:, rows - first, index] = _blended(band.T, bands[:, rows - first, index])
         return Imputation(values=bands[1], lower=bands[0], upper=bands[2])
 
     def _short_fills(self, joined: Inputs, first: int) -> Iterator[tuple[int, Ints, Floats]]:
@@ -122,6 +118,20 @@ def _helped_rows(coarse: Coarse, index: int) -> Ints:
     gaps = short.short_gaps(record.values[:, index], record.step_s)
     rows = gaps.rows[gaps.length * record.step_s >= HELPED_FROM_S]
     return rows[~coarse.context.absent_for(record.variables[index])[rows // coarse.size, -1]]
+
+
+def _blended(by_short: Floats, by_long: Floats) -> Floats:
+    """The two methods' bands for gaps of like length. The long one's is NaN where it has none.
+
+    They err apart, so a blend beats either where they are about as good, and the long method then
+    has two thirds of the weight. As their intervals' widths part, the narrower soon takes over.
+    """
+    both = ~np.isnan(by_long[1])
+    if not both.any():
+        return by_short
+    short_width, long_width = (np.mean((b[2] - b[0])[both]) + 1e-9 for b in (by_short, by_long))
+    share = 1 / (1 + (long_width / short_width) ** 4 / 2)
+    return np.where(both, share * by_long + (1 - share) * by_short, by_short)
 
 
 def _level(column: Floats) -> Floats:
