@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from hypothesis import strategies as st
 
-from tests.laws.truth import TO_STANDARD, Truth
+from tests.laws.truth import CHANCE, TO_STANDARD, Truth
 
 UNITS = {
     "air_temp": ("degC", "degF", "K"),
@@ -140,17 +140,17 @@ def as_campbell(table):
 
 @st.composite
 def spellings(draw, truths, **fixed):
-    truth = draw(truths)
-    clock = fixed.get("clock") or draw(st.sampled_from(["local", "offsets", "utc"]))
+    truth, chance = draw(truths), draw(CHANCE)
+    clock = fixed.get("clock") or chance.choice(["local", "offsets", "utc"])
     # Only the order of local stamps tells the two passes of a repeated hour apart.
     orders = ["oldest first", "newest first", *(["shuffled"] if clock != "local" else [])]
     drawn = {
-        "seed": draw(st.integers(0, 2**32)),
+        "seed": chance.getrandbits(32),
         "clock": clock,
         # Nothing tells a counter that is read once a day, for a few weeks, from a wet season.
-        "counter": draw(st.booleans()) and not (truth.averaged or truth.is_daily),
-        "order": draw(st.sampled_from(orders)),
-        "files": draw(st.integers(1, 3)),
-        "container": draw(st.sampled_from(CONTAINERS[:2] if truth.averaged else CONTAINERS)),
+        "counter": chance.random() < 0.5 and not (truth.averaged or truth.is_daily),
+        "order": chance.choice(orders),
+        "files": chance.randint(1, 3),
+        "container": chance.choice(CONTAINERS[:2] if truth.averaged else CONTAINERS),
     }
     return Spelling(truth, **drawn | fixed)

@@ -19,8 +19,10 @@ from tests.laws.spelling import spellings
 from tests.laws.test_records import CHECKS, MODEL, assert_true_days
 from tests.laws.truth import TIMES, assert_same, assert_true_total, instants, readings_in, truths
 
-RECORDS = st.one_of(truths(step="1h", days=10), truths(step="3h", days=150))
-"""The longer outlasts the weeks that a run keeps."""
+RECORDS = st.one_of(
+    truths(step="1h", days=10), truths(step="3h", days=150), truths(step="1h", days=20, dry_days=13)
+)
+"""The second outlasts the weeks that a run keeps. In the third, a counter may look like rain."""
 ROTATED = ("ridge.csv.{}", "ridge.csv.{}.backup", "ridge_{}.csv", "ridge.csv.{}.gz")
 DAMAGE = (
     lambda header, line: header[: len(header) // 2],
@@ -42,7 +44,7 @@ class Logger(RuleBasedStateMachine):
     @initialize(
         spelling=spellings(RECORDS, files=1, order="oldest first", container=".csv"),
         accents=st.booleans(),
-        share=st.floats(0.1, 0.6),
+        share=st.sampled_from([0.6, 0.03, 0.3]),
     )
     def begin(self, spelling, accents, share):
         self.spelling, self.truth = spelling, spelling.truth
@@ -141,11 +143,25 @@ class Logger(RuleBasedStateMachine):
     def run(self):
         options = CHECKS | self.spelling.options
         gapfarm.fill(self.log, MODEL, output=self.output, append=True, **options)
-        self._check_what_has_settled()
+        filled = pd.read_csv(self.output)
+        self._check_what_has_arrived(filled)
+        self._check_what_has_settled(filled)
 
-    def _check_what_has_settled(self):
+    def _check_what_has_arrived(self, filled):
+        """Each reading that has been sent whole is in the output, provisional or not."""
+        logged = self.truth.logged
+        sent = logged[: self.next - bool(self.rest_of_line)].drop(
+            logged.index[self.held], errors="ignore"
+        )
+        expected = sent.reindex(self.truth.weather.index).notna()
+        if self.spelling.counter:
+            expected["rain"] &= expected.rain.shift(fill_value=False)
+        found = readings_in(filled, self.truth.variables).reindex(instants(expected.index))
+        assert found.notna().to_numpy()[expected.to_numpy()].all()
+
+    def _check_what_has_settled(self, filled):
         """A reading never changes. A fill may give way to a reading, and then that is listed."""
-        filled, listed = pd.read_csv(self.output), set()
+        listed = set()
         if (path := self.folder / "filled.revisions.csv").exists():
             revisions = pd.read_csv(path)
             listed = set(zip(revisions.timestamp, revisions.variable, strict=True))

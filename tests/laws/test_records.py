@@ -179,7 +179,10 @@ def by_network(path, options, marks, lab):
 
 
 def by_sweep(path, options, marks, lab):
-    return gapfarm.fill(swept(lab, [path], marks=str(marks), **options)["ridge"], MODEL)
+    record = swept(lab, [path], marks=str(marks), **options)["ridge"]
+    stamps = pd.to_datetime(record.times - (record.utc_offset_s or 0), unit="s")
+    values = {name: column.values for name, column in record.columns.items()}
+    return pd.DataFrame(values, stamps.tz_localize("UTC") if "time_zone" in options else stamps)
 
 
 def swept(lab, stations, **keys):
@@ -193,13 +196,16 @@ ROUTES = st.sampled_from([by_python, by_command_line, by_stored_station, by_netw
 
 @cases(20)
 @given(
-    spelling=spellings(truths(step="1h", days=12), files=1, clock="offsets"),
+    spelling=spellings(truths(step="1h", days=12), files=1),
     route=ROUTES,
     row=st.data(),
 )
 def test_law_3_the_route_does_not_matter(lab, one_process, spelling, route, row):
     """One reading is marked as bad, by the station's name."""
     truth, expected = spelling.truth, spelling.truth.sound
+    # A mark is on the file's clock, and no station is stored with an hour that comes twice.
+    if spelling.clock == "utc" or expected.index.tz_localize(None).has_duplicates:
+        spelling = replace(spelling, clock="offsets")
     once = expected.index[~expected.index.tz_localize(None).duplicated(keep=False)]
     marked = row.draw(st.sampled_from(once.tolist()))
     expected.loc[marked, "air_temp"] = np.nan

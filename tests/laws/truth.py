@@ -43,6 +43,8 @@ class Truth:
     gappy: bool = True
     faulty: bool = False
     """The first variable has one impossible reading."""
+    dry_days: int = 0
+    """No rain falls in so many at the start."""
 
     @cached_property
     def weather(self):
@@ -56,6 +58,7 @@ class Truth:
         noise = rng.normal(size=(4, rows))
         wet = np.convolve(rng.random(rows) < 0.08, [1, 1], "same") > 0
         wet[2:7] = [False, True, True, True, False]
+        wet[hours <= 24 * self.dry_days] = False
         columns = {
             "air_temp": rng.uniform(4, 22) + 4 * daily + 3 * front + 0.3 * noise[0],
             "rel_humidity": 62 - 12 * daily - 8 * front + noise[1],
@@ -112,21 +115,26 @@ class Truth:
         return replace(self, seed=self.seed + 1)
 
 
+CHANCE = st.randoms(use_true_random=True)
+"""Seeded by Hypothesis, but even: its own few dozen cases would be near copies of each other."""
+
+
 @st.composite
 def truths(draw, **fixed):
-    step = fixed.get("step") or draw(st.sampled_from(["1h", "30min", "3h", "24h"]))
+    chance = draw(CHANCE)
+    step = fixed.get("step") or chance.choice(["1h", "30min", "3h", "24h"])
     # A logger that writes every few hours keeps to its clock's hours, which a range would not.
     zones = [None, *ZONES] if step in ("1h", "30min") else [None, *list(ZONES)[:3]]
-    variables = draw(st.sets(st.sampled_from(VARIABLES[:3] + VARIABLES[4:]), max_size=2))
+    variables = {"air_temp", "rain", *chance.choices(VARIABLES, k=2)}
     drawn = {
-        "seed": draw(st.integers(0, 2**32)),
+        "seed": chance.getrandbits(32),
         "step": step,
         "days": 40 if step == "24h" else 6,
-        "start": draw(st.sampled_from(STARTS)),
-        "zone": draw(st.sampled_from(zones)),
-        "variables": tuple(name for name in VARIABLES if name in {"air_temp", "rain", *variables}),
-        "averaged": draw(st.booleans()),
-        "faulty": draw(st.booleans()),
+        "start": chance.choice(STARTS),
+        "zone": chance.choice(zones),
+        "variables": tuple(name for name in VARIABLES if name in variables),
+        "averaged": chance.random() < 0.4,
+        "faulty": chance.random() < 0.5,
     }
     return Truth(**drawn | fixed)
 
