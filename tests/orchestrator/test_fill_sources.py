@@ -127,7 +127,7 @@ def test_a_bad_file_or_a_stray_station_is_named_and_nothing_is_written(network, 
     for file, message in [
         ("notes.csv", "notes.csv: "),
         ("stray.csv", 'station "stray": neighbour "hill" does not overlap'),
-        ("hill.csv", 'two files are called "hill"'),
+        ("hill.csv", 'two stations are called "hill"'),
     ]:
         assert message in refusal("fill", *network, file, "--network", "-o", "out")
     assert "two stations or more" in refusal("fill", "hill.csv", "--network", "-o", "out")

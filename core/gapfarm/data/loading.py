@@ -23,6 +23,7 @@ from gapfarm.errors import InputError, at
 from gapfarm.files import PathLike
 from gapfarm.forms import from_arguments, listed
 from gapfarm.imports import is_frame
+from gapfarm.wording import either
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,6 +35,8 @@ StationData: TypeAlias = "PathLike | Sequence[PathLike] | pd.DataFrame | Record"
 
 OPTIONS = ("neighbours", "reference", *ReadOptions.model_fields, *QualityOptions.model_fields)
 """The keywords that `Loader.of` takes."""
+
+_IN_A_SWEEP = ', or in a sweep file name it with { files = "...", name = "..." }'
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,10 +100,13 @@ class Loader:
         """Each station's record by name, in order and not yet checked."""
         return {name: record for name, _, record in self._named()}
 
-    def load(self, alignment: Alignment | None = None) -> dict[str, Record]:
+    def load(
+        self, alignment: Alignment | None = None, *, network: bool = False
+    ) -> dict[str, Record]:
         """`read`, with each record checked against the others, and given its reference.
 
-        A bundle remembers the `alignment` of the reference that it was fitted with.
+        A bundle remembers the `alignment` of the reference that it was fitted with. In a
+        `network`, each station is a neighbour of the others.
         """
         named = list(self._named())
         own = [name for name, station, _ in named if not station.is_neighbour]
@@ -111,10 +117,10 @@ class Loader:
         ]
         quality = QualityOptions(skip_checks=self.quality.skip_checks, marks=tuple(marks))
         records = check_stations({name: record for name, _, record in named}, quality)
-        neighbours = {name: record for name, record in records.items() if name not in own}
         references: dict[tuple[Any, ...], Reference] = {}
         for name, station, _ in named[: len(own)]:
-            records[name] = _with_overlap_notes(records[name], neighbours)
+            around = {n: r for n, r in records.items() if n != name and (network or n not in own)}
+            records[name] = _with_overlap_notes(records[name], around)
             if station.reference:
                 with at(f'station "{name}": reference' if own[1:] else "reference"):
                     reference = _reference(station.reference, references)
@@ -141,7 +147,10 @@ class Loader:
                     number = sum(each.is_neighbour for each in self.stations[: place + 1])
                     name = _neighbours_name(name, number, station, taken)
                 elif (name := name or "station") in taken:
-                    raise InputError(f'two stations are called "{name}"; give one another name')
+                    raise InputError(
+                        f'two stations are called "{name}"; rename one of their files'
+                        + either(python=_IN_A_SWEEP, command_line=_IN_A_SWEEP, page="")
+                    )
                 taken[name] = station
                 yield name, station, record
 

@@ -68,7 +68,7 @@ def prepare(
 ) -> dict[str, FillInput]:
     """What each station's model will see. `fitted` is what it has learnt from, if anything."""
     bundle = model if isinstance(model, Bundle) else None
-    records = loader.load(bundle.about.reference if bundle else None)
+    records = loader.load(bundle.about.reference if bundle else None, network=rules.network)
     stations = dict(zip(records, loader.stations, strict=True))
     own = [name for name, station in stations.items() if not station.is_neighbour]
     inputs = {}
