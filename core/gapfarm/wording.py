@@ -26,6 +26,11 @@ def either(*, python: str, command_line: str, page: str | None = None) -> str:
     return command_line if ON_COMMAND_LINE.get() else python
 
 
+def in_sweep_file(advice: str, *, page: str) -> str:
+    """Advice on a sweep file's keys. The page writes that file itself, from its controls."""
+    return either(python=advice, command_line=advice, page=page)
+
+
 def argument(name: str) -> str:
     """`max_ram=` in Python, `--max-ram` on the command line, and “RAM (MB)” on the page."""
     label = PAGE_LABELS.get({}).get(name, name.replace("_", " ").capitalize())

@@ -227,12 +227,14 @@ def job_rows(
             raise InputError(unknown("column", column, JOB_COLUMNS))
     if not (0 <= limit < 2**31 and 0 <= offset < 2**31):
         raise InputError(f"the limit and the offset run from 0 to {2**31 - 1:,}")
-    columns = ", ".join(JOB_COLUMNS)
-    query = f"""SELECT {columns} FROM (
-        SELECT {columns}, row_number() OVER (
-            PARTITION BY job_id, station ORDER BY role = 'screen', role, trial) AS nth
-        FROM results WHERE sweep = :sweep {" ".join(f"AND {name} = :{name}" for name in where)}
-    ) AS each_link WHERE nth = 1
+    columns, spec = ", ".join(JOB_COLUMNS), find_sweep(connection, sweep).spec
+    conditions = " AND ".join(f"{name} = :{name}" for name in ("sweep", *where))
+    found = f"results WHERE {conditions}"
+    if spec.get("race") or spec.get("tune"):  # Otherwise no job has two rows, and this takes time.
+        preferred = "role = 'screen', role, trial"
+        nth = f"row_number() OVER (PARTITION BY job_id, station ORDER BY {preferred})"
+        found = f"(SELECT {columns}, {nth} AS nth FROM {found}) AS numbered WHERE nth = 1"
+    query = f"""SELECT {columns} FROM {found}
     ORDER BY {by} {"ASC" if by == order else "DESC"} NULLS LAST, job_id, station
     LIMIT {limit:d} OFFSET {offset:d}"""
     return _rows(connection, query, sweep=sweep, **where)

@@ -8,7 +8,7 @@ import pandas as pd
 from gapfarm import criteria
 from gapfarm.durations import DAY_S, HOUR_S
 from gapfarm.states import ENDED, JobState
-from gapfarm.wording import command
+from gapfarm.wording import command, in_sweep_file
 from gapfarm_mcdm.offsets import Board
 from gapfarm_mcdm.results.costs import on_median_board
 
@@ -42,10 +42,12 @@ def why_unknown(benchmarks: pd.DataFrame, deployed: pd.DataFrame, *, asked: bool
     Until every model has been measured, those that were measured first would win.
     """
     if not asked:
-        return (
-            "the sweep did not measure its models as deployed; put `deployed = true` in the sweep "
-            "file and run it again, which keeps its results"
+        advice = in_sweep_file(
+            "put `deployed = true` in the sweep file and run it again",
+            page="launch it again with “Measure as deployed too”",
         )
+        lack = "the sweep did not measure its models as deployed"
+        return f"{lack}; {advice}, which keeps its results"
     wanted = benchmarks.loc[benchmarks.state == JobState.DONE.value, _CONFIGURATION]
     found = wanted.drop_duplicates().merge(deployed, how="left", on=_CONFIGURATION)
     if not found.state.isin(ENDED).all():

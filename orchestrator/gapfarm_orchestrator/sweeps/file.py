@@ -13,7 +13,7 @@ from gapfarm.forms import explain
 from gapfarm.models import catalogue
 from gapfarm.models.entry import wrong_kind
 from gapfarm.sweep.spec import Range, SweepSpec, Tune
-from gapfarm.wording import command
+from gapfarm.wording import command, in_sweep_file
 from gapfarm_orchestrator.sweeps.best_params import read_best_params
 from gapfarm_orchestrator.sweeps.presets import preset
 
@@ -77,7 +77,8 @@ def _usable(models: list[str], spec: SweepSpec) -> list[str]:
     has_others = spec.neighbours or spec.has_reference
     usable = [m for m in models if has_others or not catalogue.entry(m).needs_neighbours]
     if not usable:
-        raise InputError(f"{models[0]} needs the other stations; set neighbours = true")
+        advice = in_sweep_file("set neighbours = true", page="tick “Models see the other stations”")
+        raise InputError(f"{models[0]} needs the other stations; {advice}")
     return usable
 
 

@@ -35,7 +35,7 @@ from gapfarm.store.sweeps import (
 )
 from gapfarm.store.tables import UNASSIGNED, SweepRow
 from gapfarm.sweep.spec import SweepSpec
-from gapfarm.wording import count
+from gapfarm.wording import count, in_sweep_file
 from gapfarm_orchestrator.planning.step import step
 from gapfarm_orchestrator.sweeps.archive import SUFFIX, open_archive
 from gapfarm_orchestrator.sweeps.file import parse_sweep, read_keys
@@ -221,8 +221,9 @@ def _default_hardware(
         )
     if len(live) > 1:
         choices = ", ".join(f'"{name}"' for name in live)
+        where = in_sweep_file(f"in the sweep file: hardware = [{choices}]", page="under “Hardware”")
         raise InputError(
             "the live workers are of several classes, whose costs cannot be compared; "
-            f"choose among them in the sweep file: hardware = [{choices}]"
+            f"choose among them {where}"
         )
     return live or [UNASSIGNED]

@@ -136,10 +136,10 @@ async function download(address, body) {
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
 }
 
-function upload(input) {
+function upload(input, files) {
   const body = new FormData();
-  for (const file of input.files) body.append("files", file);
-  const size = [...input.files].reduce((sum, file) => sum + file.size, 0);
+  for (const file of files) body.append("files", file);
+  const size = files.reduce((sum, file) => sum + file.size, 0);
   input.value = "";
   if (size > input.dataset.mostMb * 2 ** 20) return say(`The limit is ${input.dataset.mostMb} MB. Compress the files.`, true);
   body.append("role", input.dataset.role);
@@ -177,8 +177,18 @@ document.addEventListener("input", ({ target }) => {
 });
 
 document.addEventListener("change", ({ target }) => {
-  if (target.type === "file" && target.files.length) upload(target);
+  if (target.type === "file" && target.files.length) upload(target, [...target.files]);
 });
+
+// A file that is dropped beside the buttons is a station. The browser would open it instead.
+for (const type of ["dragover", "drop"]) {
+  document.addEventListener(type, (event) => {
+    const input = document.querySelector("[type=file]");
+    if (!input || event.target.type === "file" || !event.dataTransfer.types.includes("Files")) return;
+    event.preventDefault();
+    if (type === "drop") upload(input, [...event.dataTransfer.files]);
+  });
+}
 
 function changed(control) {
   control.dispatchEvent(new Event("input", { bubbles: true }));
