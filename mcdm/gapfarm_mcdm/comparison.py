@@ -163,9 +163,7 @@ def _why_nothing_is_shared(first: SweepResults, second: SweepResults) -> str:
     ours, theirs = ({c.series.digest for c in each.masked.values()} for each in (first, second))
     why = "hide different cells, or have yet to finish; give both the same gaps and seed"
     if ours.isdisjoint(theirs):
-        why = (
-            "have no series in common; give both the same stations, variables, period and step"
-        )
+        why = "have no series in common; give both the same stations, variables, period and step"
     return f'"{first.spec.name}" and "{second.spec.name}" share no case: they {why}'
 
 

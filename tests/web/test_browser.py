@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import subprocess
+from contextlib import contextmanager
 from html import unescape
 from types import SimpleNamespace
 from urllib.parse import parse_qs, urlencode, urlsplit
@@ -98,6 +99,15 @@ def open_screen(page, label):
 def add_files(page, *paths):
     page.wait_for_load_state()  # It waits for the script that sends the files, too.
     page.locator("input[type=file]").first.set_input_files(paths)
+
+
+@contextmanager
+def frozen(process):
+    process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        process.send_signal(signal.SIGCONT)
 
 
 def downloaded(page, label):
@@ -385,13 +395,10 @@ def test_a_worker_fits_a_sweeps_pick_for_the_fill_screen(page, site):
     open_screen(page, "Fill")  # It is as it was left.
     page.get_by_label("Model").select_option("dialled")
     expect(page.locator("#fills")).to_contain_text("Filled by Dial")
-    site.worker.send_signal(signal.SIGSTOP)
-    try:
+    with frozen(site.worker):
         page.get_by_label("Fit on the farm's workers").check()
         until(lambda: gapfarm.Farm().sql_rows("SELECT id FROM jobs WHERE kind = 'fill'").rows)
         expect(page.locator("#fills")).to_have_attribute("data-pending", "dimmed")
-    finally:
-        site.worker.send_signal(signal.SIGCONT)
     expect(page.locator("#fills")).not_to_have_attribute("data-pending", "dimmed")
     page.get_by_label("Format").select_option("csv")
     filled = pd.read_csv(downloaded(page, "Filled record").path())
@@ -404,7 +411,10 @@ def test_trials_and_race_open_with_who_won_and_why(page, site, tmp_path):
     weather(40).to_csv(tmp_path / "ridge.csv")
     keys = {"stations": tmp_path / "ridge.csv", "gaps": QUICK_GAPS, "repeats": 2, "deployed": False}
     keys |= {"name": "old", "models": ["Dial", "Raiser"], "race": {"max_ram": 4000}}
-    keys |= {"params": {"Dial": {"y": 2}}, "tune": {"space": {"Dial": {"x": [1, 3]}}}}
+    keys |= {
+        "params": {"Dial": {"y": 2}},
+        "tune": {"gaps": "test", "space": {"Dial": {"x": [1, 3]}}},
+    }
     sweep = gapfarm.Farm().submit(keys)
     sweep.wait()
     page.goto(f"{site.root}sweep/race?name=old")
@@ -428,10 +438,14 @@ def test_trials_and_race_open_with_who_won_and_why(page, site, tmp_path):
 def test_a_shared_job_is_retried_for_the_sweep_that_the_viewer_came_from(page, site, tmp_path):
     ridge().to_csv(tmp_path / "ridge.csv")
     keys = {"stations": tmp_path / "ridge.csv", "gaps": QUICK_GAPS, "repeats": 2, "deployed": False}
-    gapfarm.Farm().submit(keys | {"name": "sharer", "models": "Raiser"}).wait()
+    keys |= {"models": "Raiser", "hardware": gapfarm.Farm().sweep(NAME).status().hardware}
+    with frozen(site.worker):  # A job that has failed already would not be shared.
+        sweeps = [gapfarm.Farm().submit(keys | {"name": name}) for name in ("elder", "sharer")]
+    for sweep in sweeps:
+        sweep.wait()
     page.goto(f"{site.root}sweep/failures?name=sharer")
     page.get_by_role("link", name="Log", exact=True).click()
-    expect(page.locator("#about")).to_contain_text(re.compile(rf"Shared with\s*{re.escape(NAME)}"))
+    expect(page.locator("#about")).to_contain_text(re.compile(r"Shared with\s*elder"))
     with page.expect_request("**/sweep/retry") as request:
         page.get_by_role("button", name="Retry its failures").click()
     assert request.value.post_data_json["name"] == "sharer"
@@ -566,4 +580,4 @@ def test_a_board_that_is_killed_is_told_from_one_that_left(page, site):
     site.worker.kill()
     cards = page.locator(".board.gone header")
     expect(cards.filter(has_text="hungry")).to_contain_text("vanished")
-    expect(cards.filter(has_text="shed")).to_contain_text("drained")
+    expect(cards.filter(has_text=re.compile("^shed"))).to_contain_text("drained")

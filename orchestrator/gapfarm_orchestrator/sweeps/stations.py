@@ -17,6 +17,7 @@ from gapfarm.gaps.scenario import Blocks, History, check_blocks
 from gapfarm.models import catalogue
 from gapfarm.store.sweeps import TEST, WHOLE, neighbours_of
 from gapfarm.sweep.spec import DEFAULT_VARIABLES, PAPER_VARIABLES, SweepSpec, Tune
+from gapfarm.wording import in_sweep_file
 from gapfarm_orchestrator.sweeps.protocols import StationSeries, arrange
 
 _MOST_WITHHELD = 2 / 3
@@ -111,9 +112,10 @@ def _common_variables(stations: dict[str, Series]) -> tuple[str, ...]:
     )
     if not common:
         have = "; ".join(f"{name} has {', '.join(s.variables)}" for name, s in stations.items())
+        key = in_sweep_file("`variables`", page="“Variables”")
         raise InputError(
             f"none of {', '.join(PAPER_VARIABLES)} is at every station, "
-            f"so the sweep must name its `variables` ({have})"
+            f"so the sweep must name its {key} ({have})"
         )
     return common
 
@@ -151,10 +153,14 @@ def _check_same_units(stations: dict[str, Series]) -> None:
         for variable, other in zip(series.variables, series.units, strict=True):
             first, one = first_seen.setdefault(variable, (name, other))
             if one != other:
+                how = in_sweep_file(
+                    f'{{ files = "...", units = {{ {variable} = "UNIT" }} }}',
+                    page="see “Correct the reading”",
+                )
                 raise InputError(
                     f'{variable} is in {one or "no stated unit"} at "{first}" and in '
-                    f'{other or "no stated unit"} at "{name}"; state its unit for each station: '
-                    f'{{ files = "...", units = {{ {variable} = "UNIT" }} }}'
+                    f'{other or "no stated unit"} at "{name}"; '
+                    f"state its unit for each station: {how}"
                 )
 
 
