@@ -37,6 +37,8 @@ def plan(page: ThisPage) -> Response:
     for entry in catalogue.entries().values():
         families[entry.family].append(entry)
     ticked = {text for key, text in page.given if key == "variables"}
+    classes = {worker.hardware for worker in page.ask(Farm.worker_statuses).value or ()}
+    classes |= {text for key, text in page.given if key == "hardware"}  # Its boards may have left.
     name = _name(page, selection)
     return page.show(
         "launch",
@@ -46,7 +48,7 @@ def plan(page: ThisPage) -> Response:
         forecast=forecast,
         name=name,
         is_taken=name in (page.ask(Farm.sweep_names).value or ()),
-        classes=sorted({w.hardware for w in page.ask(Farm.worker_statuses).value or ()}),
+        classes=sorted(classes),
         families=families,
         models=launching.ticked_models(tuple(page.given)),
         variables=[name for name in STANDARD if name in ticked | _held(inspection.value)],
