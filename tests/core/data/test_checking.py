@@ -87,6 +87,7 @@ def test_a_wrong_unit_casts_doubt_on_those_that_were_only_assumed(read):
 def test_an_assumed_unit_is_said_to_be_unless_the_name_is_our_own(read):
     assert "assumed" in notes(read(hourly(**{"Air Temp": TEMP})))
     assert "assumed" in notes(read(table("D", tavg=TEMP, prcp=0, wpgt=WIND)))
+    assert "wind_speed in m/s" in notes(read(hourly(Temperature=TEMP, wind_speed=WIND)))
     assert not read(hourly(air_temp=TEMP)).notes
     assert not read(hourly(**{"Air Temp": TEMP}), units={"air_temp": "degC"}).notes
 
@@ -120,6 +121,7 @@ def test_a_doubt_about_a_minor_column_or_a_terse_code_leaves_it_out_with_a_note(
 def test_the_values_choose_among_equal_names_and_rule_out_proposals(read):
     assert sources(read(hourly(ff=WIND, vv=5000 * WIND))) == {"wind_speed": "ff"}
     assert "V10" not in notes(read(hourly(air_temp=TEMP, V10=5000 * WIND)))
+    assert "no wind_speed" not in notes(read(hourly(air_temp=TEMP, Windrichting=DIRECTION)))
 
 
 def test_a_sensor_that_was_dead_for_most_of_the_record_keeps_its_unit(read):

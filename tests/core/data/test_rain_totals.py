@@ -95,6 +95,7 @@ def test_a_lifetime_total_through_a_dry_spell_is_no_rain(read):
 
 def test_a_daily_file_has_each_days_rain_and_the_years_running_total(read):
     assert values(read(table("D", **{"Daily Rain (mm)": [1, 2, 2, 3]})), "rain") == [1, 2, 2, 3]
+    assert total(read(table("D", precip=[30] * 6 + [31, 33]))) == 3
     assert values(read(table("D", **{"Yearly Rain (mm)": [1, 2, 2, 5]})), "rain") == [None, 1, 0, 3]
 
 
@@ -167,8 +168,10 @@ def test_what_a_counter_gains_in_an_outage_is_shared_among_its_rows_and_the_abse
         "Date,PRCP (mm),DAPR,MDPR|2024-01-04,1,,|2024-01-07,,3,6|2024-01-08,0,,|2024-01-10,4,,",
         "Fecha;Lluvia (mm)|2024-01-04;1|2024-01-05;Acum|2024-01-06;Acum|2024-01-07;6|"
         "2024-01-08;Ip|2024-01-09;|2024-01-10;4",
+        "Date,Rain (mm),Rain period|2024-01-04,1,1|2024-01-05,,|2024-01-06,,|2024-01-07,6,3|"
+        "2024-01-08,0,|2024-01-10,4,1",
     ],
-    ids=["a column of days", "absent days", "GHCN", "Acum"],
+    ids=["a column of days", "absent days", "GHCN", "Acum", "a vaguer name"],
 )
 def test_a_total_of_several_days_is_shared_among_them_and_no_others(read, text):
     rain = read(text).completed().columns["rain"]

@@ -192,6 +192,11 @@ def out_of_order(matches: Mapping[str, Match], stated: Mapping[str, str]) -> dic
 def unit_notes(matches: Mapping[str, Match]) -> Iterator[str]:
     """On each unit that the file does not give as it is read."""
     assumed = {}
+    # Among other names, one such as wind_speed may be ours only by chance.
+    is_tidy = all(
+        each.meaning.is_ours or (each.meaning.unit and each.meaning.unit.name not in IMPERIAL)
+        for each in matches.values()
+    )
     for variable, match in matches.items():
         unit = match.meaning.unit
         if unit is None or not len(match.values.sample):
@@ -202,8 +207,8 @@ def unit_notes(matches: Mapping[str, Match]) -> Iterator[str]:
                 f'{variable}: "{match.name}" has {match.values.seen}, so it is read in {unit.name}'
                 f"{rather}; if that is wrong, use {how_to_state('units', 'UNIT', variable)}"
             )
-        elif match.meaning.is_assumed and not match.meaning.is_ours and unit.standard not in "%°":
-            assumed[variable] = unit.name
+        elif match.meaning.is_assumed and unit.standard not in ("%", "°"):
+            assumed |= {} if match.meaning.is_ours and is_tidy else {variable: unit.name}
     if assumed:
         listed = ", ".join(f"{variable} in {unit}" for variable, unit in assumed.items())
         advice = how_to_state("units", "UNIT", next(iter(assumed)))

@@ -22,6 +22,8 @@ _DAYS_COVERED = re.compile(
     r".*((period|days) over which|days.* accumul|accumul.*[ _(]days|period[ _(]+days).*"
 )
 """The names of a column that says how many days each total covers."""
+_PERHAPS_DAYS_COVERED = re.compile(r"(?=.*(rain|prec)).*period.*")
+"""Such a column may as well give hours of rain, so it is believed only if its days are blank."""
 _IN_THE_NEXT = r"^(ac+um\w*\.?|\*)$"
 """What observers write for a day whose rain is in the next reading."""
 _MOST_DAYS = 366
@@ -29,7 +31,8 @@ _MOST_DAYS = 366
 
 def with_covered_days(table: TextTable, stamps: Stamps) -> tuple[TextTable, Stamps]:
     """With an empty row for each day that a total covers, but that the file does not list."""
-    if (days := _days_covered(table)) is None:
+    days = _days_covered(table, _DAYS_COVERED)
+    if days is None or not _is_daily(stamps.wall_s.astype(np.int64)):
         return table, stamps
     totals = np.repeat(np.arange(len(days)), days - 1)
     covered_s = stamps.wall_s[totals] - (timing.ranks(days - 1) + 1) * DAY_S
@@ -43,8 +46,13 @@ def with_covered_days(table: TextTable, stamps: Stamps) -> tuple[TextTable, Stam
 
 def shared_out(rain: Column, table: TextTable, times: Ints) -> tuple[Column, list[str]]:
     """The table's rain with its totals shared out; and a note, if there were any."""
-    stated, waiting = _days_covered(table), table.named(rain.source).cells.matches(_IN_THE_NEXT)
-    if (stated is None and not waiting.any()) or timing.median_step(times) < 0.9 * DAY_S:
+    stated = _days_covered(table, _DAYS_COVERED)
+    if stated is None and (likely := _days_covered(table, _PERHAPS_DAYS_COVERED)) is not None:
+        order = np.argsort(times, kind="stable")
+        days_before = rain.raw[order][:-1][likely[order][1:] > 1]
+        stated = likely if len(days_before) and np.isnan(days_before).mean() > 0.8 else None
+    waiting = table.named(rain.source).cells.matches(_IN_THE_NEXT)
+    if (stated is None and not waiting.any()) or not _is_daily(times):
         return rain, []
     raw, flags = rain.raw.copy(), rain.flags.copy()
     if apart := table.find("MDPR"):  # GHCN has a column of its own for these totals.
@@ -65,10 +73,14 @@ def shared_out(rain: Column, table: TextTable, times: Ints) -> tuple[Column, lis
     return replace(rain, raw=raw, flags=flags), [note] if len(lasts) else []
 
 
-def _days_covered(table: TextTable) -> Ints | None:
-    """How many days each row's rain covers, if a column says so."""
+def _is_daily(times: Ints) -> bool:
+    return 0.9 * DAY_S <= timing.median_step(times) <= 7 * DAY_S
+
+
+def _days_covered(table: TextTable, names: re.Pattern[str]) -> Ints | None:
+    """How many days each row's rain covers, if a column with one of these names says so."""
     for field in table.fields:
-        if _DAYS_COVERED.fullmatch(fold(field.name[:200])):
+        if names.fullmatch(fold(field.name[:200])):
             days = _numbers(field, table)
             return np.where((days >= 1) & (days <= _MOST_DAYS), days, 1).astype(np.int64)
     return None

@@ -16,7 +16,7 @@ from gapfarm.data.reading.names import (
     unit_in_name,
 )
 from gapfarm.data.reading.numbers import Numbers
-from gapfarm.data.reading.plausible import Values, possible_units
+from gapfarm.data.reading.plausible import Values, is_direction, possible_units
 from gapfarm.data.reading.table import Field, fold
 from gapfarm.data.reading.vocabulary import MIGHT_BE
 from gapfarm.data.units import find_unit
@@ -39,8 +39,7 @@ def overlooked(unused: dict[Field, Numbers], found: Collection[str], times: Ints
     notes = {}
     for variable in [variable for variable in MIGHT_BE if variable not in found]:
         named = [f for f in fields if _might_be(variable, f, f.unit or unused[f].unit)]
-        meant = Meaning(variable, None, 0)
-        if likely := [f for f in named if possible_units(meant, Values(unused[f].values, times))]:
+        if likely := [f for f in named if _can_be(variable, Values(unused[f].values, times))]:
             notes[variable] = _note(variable, likely, unused[likely[0]])
     numeric = [field for field in fields if not unused[field].mostly_text]
     if numeric and not notes and STANDARD.keys().isdisjoint(found):
@@ -50,6 +49,12 @@ def overlooked(unused: dict[Field, Numbers], found: Collection[str], times: Ints
             f"if {_listed(numeric)} is one, name it like {advice}"
         )
     return notes
+
+
+def _can_be(variable: str, values: Values) -> bool:
+    if variable == "wind_speed" and is_direction(values):
+        return False
+    return bool(possible_units(Meaning(variable, None, 0), values))
 
 
 def _nearly_read(field: Field, numbers: Numbers) -> bool:

@@ -40,7 +40,10 @@ def is_running(values: Floats, times: Ints, meaning: Meaning) -> bool:
         return True
     if step_s > DAY_S:
         return False
-    if "total" in meaning.tags and changes.min() == 0 and np.count_nonzero(changes == 0) > 4:
+    # A short record shows little, but showers neither repeat one amount so often nor only grow.
+    never_falls = changes.min() == 0 and np.count_nonzero(changes == 0) > 4
+    is_lifelong = values.all() and np.count_nonzero(changes) > 1
+    if never_falls and (is_lifelong or "total" in meaning.tags):
         return True
     rests = (changes <= 0).mean() >= 0.2 or len(changes) >= 100
     return rests and (_stays_up(values, step_s, meaning) or _is_one_storms_total(values))

@@ -18,9 +18,9 @@ _WORDS = {
     "rel": "rel relative relativa relativ",
     "wind": "wind wnd viento vento",
     "speed": "speed spd velocity vel veloc velocidad velocidade rapidez geschwindigkeit geschw",
-    "wind speed": "ws wspd wspeed wv vv ff wg",
+    "wind speed": "ws wspd wdsp wspeed wv vv ff wg",
     "dir": "dir direction direccion direcao direc richtung bearing",
-    "wind dir": "wd wdir dv dd wr",
+    "wind dir": "wd wdir wddir dv dd wr",
     "gust": "gust gusts gst wpgt racha rafaga rafagas rajada raj boe boen boee windspitze",
     "max": "max maximum maxima maximo maximale hi high highest peak alta alto hoch hohe hochste "
     "hochst",
@@ -96,7 +96,7 @@ MIGHT_BE = {
     ),
     "wind_dir": (r"[wv]ind.*(dir|ri[ck]h?t|retn)", r"dd?|wd"),
     "rain": (
-        r"rain|prec|prcp|lluv|chuv|plu[iv]|piog|reg[en]|neersl|ned(er)?b|nieders|opad|sade",
+        r"rain|prec|pr?cp|lluv|chuv|plu[iv]|piog|reg[en]|neersl|ned(er)?b|nieders|opad|sade",
         r"(r+[dsh]?|p[prt]?|pcalc|tp|ns)\d*h?",
     ),
 }
