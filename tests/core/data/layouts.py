@@ -253,4 +253,6 @@ def _is_asked_about(case, path, record, name):
     column = record.columns.get(name)
     # A counter that never moves cannot be told from a stuck gauge, and is flagged as one.
     is_flagged = name == "rain" and column and column.faulty.any() and not np.nansum(column.values)
+    if name == "rain" and case.counter and "if it is a running total" in " ".join(record.notes):
+        return True
     return is_flagged or (is_asked and _is_right(case, record, name))

@@ -203,3 +203,8 @@ def test_a_routine_reports_amount_stands_over_a_special_ones(read):
     header = "STATION,DATE,REPORT_TYPE,HourlyPrecipitation"
     record = read("|".join([header, *(f"99999012345,2024-01-13T{row}" for row in reports)]))
     assert total(record) == pytest.approx(0.30 * 25.4)
+
+
+def test_one_wet_spell_that_never_eases_may_be_a_running_total(read):
+    assert "if it is a running total" in read(hourly(rain=[0, 0, 19, 22, 24, 30])).notes[0]
+    assert not read(hourly(rain=[0, 0, 19, 22, 4, 30])).notes

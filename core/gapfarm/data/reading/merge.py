@@ -89,6 +89,8 @@ def merge(
     notes += [note for p in parts for name, note in p.if_absent.items() if name not in columns]
     notes += skipped_hour_notes(times) if offset_s is None else []
     notes += _unit_notes(columns)
+    if "rain" in columns and step_s < DAY_S and not any(part.was_filled for part in parts):
+        notes += rain.one_shower_notes(columns["rain"])
     summer_s = summer_s[firsts][kept]
     zones = {part.clock.zone for part in parts} - {None}
     zone = zones.pop() if len(zones) == 1 else None

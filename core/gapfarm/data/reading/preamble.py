@@ -26,10 +26,14 @@ def with_stated_units(table: TextTable) -> TextTable:
     entries = _entries(table.preamble)
     lines = [row for row in ([cell for cell in row if cell] for row in table.preamble) if row]
     legend = [(fold(" ".join(row)).lstrip("# "), row) for row in lines]
+    names = [fold(field.name) for field in table.fields] if legend else []
 
     def described(field: Field) -> Field:
         name = fold(field.name)
-        rows = [row for text, row in legend if name and re.match(rf"{re.escape(name)}[ :=]", text)]
+        # The line of "Pressure Tendency" is not that of "Pressure".
+        longer = tuple(other for other in names if other.startswith(f"{name} "))
+        own = [(text, row) for text, row in legend if name and not text.startswith(longer)]
+        rows = [row for text, row in own if re.match(rf"{re.escape(name)}[ :=]", text)]
         candidates = [entries.get(name, ""), *(text for row in rows for text in _last_words(row))]
         known = next((text for text in candidates if find_unit(text) or rain_rate(text)), "")
         unit = field.unit or entries.get(f"{name} units") or entries.get(f"{name} unit") or known

@@ -95,6 +95,20 @@ def _stays_up_until_reset(values: Floats, times: Ints) -> bool:
     return bool(on_time >= 0.6 and up_s >= (3 if at_midnight else 6) * HOUR_S)
 
 
+def one_shower_notes(column: Column) -> list[str]:
+    """Where all the rain is one spell that never eases, nothing shows how the column counts it."""
+    if column.increments is not None:
+        return []
+    values = column.raw[column.observed]
+    wet = np.flatnonzero(values > 0)
+    if len(wet) < 4 or (np.diff(values[wet[0] : wet[-1] + 1]) < 0).any():
+        return []
+    return [
+        f'rain: "{column.source.strip()}" has one wet spell, which never eases; it is read as each '
+        'step\'s rain, but if it is a running total, put "accumulated" in its name'
+    ]
+
+
 def with_increments(column: Column, times: Ints, kind: RainTotal) -> tuple[Column, list[str]]:
     """A running total with what each row added to it, and what the user should know of that."""
     rows, increments = np.flatnonzero(column.observed), np.full(len(times), np.nan)
