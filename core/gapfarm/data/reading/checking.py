@@ -191,7 +191,7 @@ def out_of_order(matches: Mapping[str, Match], stated: Mapping[str, str]) -> dic
 
 def unit_notes(matches: Mapping[str, Match]) -> Iterator[str]:
     """On each unit that the file does not give as it is read."""
-    assumed = {}
+    assumed: dict[str, str] = {}
     # Among other names, one such as wind_speed may be ours only by chance.
     is_tidy = all(
         each.meaning.is_ours or (each.meaning.unit and each.meaning.unit.name not in IMPERIAL)
