@@ -54,10 +54,9 @@ def workers(as_json: JsonOption = False) -> None:
         console().print(workers_table(live, offsets=True))
     else:
         say("No live worker.")
-    if not farm.settings.broker_url:  # The embedded worker comes and goes with its sweeps.
-        return
-    for absent in farm.absent_workers():
-        say(absence(absent))
+    if farm.settings.database_url:  # The embedded worker comes and goes with its sweeps.
+        for absent in farm.absent_workers():
+            say(absence(absent))
 
 
 @commands.command()

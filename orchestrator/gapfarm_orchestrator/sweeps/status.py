@@ -65,7 +65,8 @@ class Status:
         busy = any(tally.model for tally in unfinished)
         state = progress.sweep_state(sweep, busy=busy, served=crew.can_run and crew.within_reach)
         under_way = bool(retried) or state in (SweepState.RUNNING, SweepState.WAITING)
-        timed = state == SweepState.RUNNING and not crew.unserved and not crew.unmet
+        held_up = crew.unserved or crew.unmet or crew.out_of_reach
+        timed = state == SweepState.RUNNING and not held_up
         in_line = timed and not any(tally.state == JobState.RUNNING for tally in left)
         counted = [tally for tally in tallies if tally.kind not in UNCOUNTED]
 

@@ -7,7 +7,7 @@ import pytest
 from sqlalchemy import text
 
 from gapfarm.states import Cause
-from gapfarm.store import actions, links, queue, sweeps
+from gapfarm.store import actions, links, progress, queue, sweeps
 from gapfarm.store.actions import RetryFilter
 from gapfarm.store.queue import AttemptResult
 from tests.core.store.plans import ABILITIES, drain, job_states, planned, ready, submit
@@ -78,6 +78,28 @@ def test_a_retry_counts_the_jobs_that_another_sweep_has_queued_already(db, worke
     actions.pause(db, "a")
     assert actions.retry(db, "b", RetryFilter(finished=True)) == 2
     assert len(drain(db, worker)) == 2
+
+
+@pytest.mark.parametrize("stop", [actions.pause, actions.cancel])
+def test_a_retry_in_a_stopped_sweep_runs_its_jobs_and_what_they_wait_for_and_no_other(
+    db, worker, stop
+):
+    submit(db, "a", planned("Lerp") + planned("Mean", repeat=1))
+    with db.write() as connection:
+        fit = queue.claim(connection, ready(connection)[1], worker, lease_s=600)
+        queue.finish(connection, fit, AttemptResult(Cause.ERROR, "no"))
+    stop(db, "a")
+    assert actions.retry(db, "a", RetryFilter(models=["Lerp"])) == 2
+    assert drain(db, worker) == [("mask", None), ("fit", "Lerp"), ("benchmark", "Lerp")]
+
+
+def test_a_sweep_is_told_whose_jobs_go_before_its_own(db, worker):
+    submit(db, "first", planned("Lerp"))
+    submit(db, "second", planned("Mean"))
+    with db.write() as connection:
+        queue.claim(connection, ready(connection)[1], worker, lease_s=600)
+        ahead = [progress.sweeps_ahead(connection, each) for each in sweeps.all_sweeps(connection)]
+    assert ahead == [[], ["first"]]
 
 
 def test_only_a_longer_timeout_runs_a_job_again(db, worker):
