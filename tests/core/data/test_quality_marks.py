@@ -60,6 +60,7 @@ def test_marks_go_by_the_clock_that_the_file_shows_in_summer(marks):
         (CLEAN, "utf-8-sig"),
         (CLEAN.replace(",", ";").replace("\n", "\r\n"), "cp1252"),
         (CLEAN.replace(",", "\t"), "utf-16"),
+        ("sep=;\nRidge, 2024\n" + CLEAN.replace(",", ";"), "utf-8"),
         ("\n" + CLEAN.replace(",", " , ").replace("start", "Start") + ",,,,\n\n", "utf-8"),
         (CLEAN.replace("bad", '"BAD"').replace("03 05:00", "03T5:00:00"), "utf-8"),
     ],

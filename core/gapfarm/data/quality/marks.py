@@ -76,8 +76,12 @@ def read_marks(path: Path) -> tuple[Mark, ...]:
     """A row for each mark, under a header of the fields of `Mark`. Other columns are ignored."""
     with at(path):
         rows = _rows(_lines(path))
-        header = [cell.lower() for cell in rows.pop(min(rows, default=0), [])]
-        if "mark" not in header:
+        headers = (number for number, row in rows.items() if "mark" in map(str.lower, row))
+        first = next(headers, 0)
+        header = [cell.lower() for cell in rows.get(first, [])]
+        above = [cell.lower() for number, row in rows.items() if number < first for cell in row]
+        rows = {number: row for number, row in rows.items() if number > first}
+        if not header or {"bad", "good"} & set(above):  # A title may stand above it, but no mark.
             raise InputError("the first row must be a header such as start,end,variable,mark")
         for name, *cells in zip_longest(header, *rows.values(), fillvalue=""):
             if name and name not in Mark.model_fields:
@@ -120,7 +124,7 @@ def _lines(path: Path) -> list[str]:
 
 def _rows(lines: list[str]) -> dict[int, list[str]]:
     """The cells of each row that has any, by the line on which it begins."""
-    first = next((line for line in lines if line.strip(' ,;\t"')), "")
+    first = next((line for line in lines if re.search(r"(?i)\bmark\b", line)), "")
     delimiter, rows, start = max(",;\t", key=first.count), {}, 0
     while start < len(lines):
         stop = _row_end(lines, start)

@@ -144,7 +144,7 @@ def _tidy_meanings(meanings: dict[Field, Meaning | None]) -> dict[Field, Meaning
     for field, variable in ours.items():
         found = meanings[field]
         unit = find_unit(field.unit) or (found.unit if found else None)
-        implied = not others or ("_" in variable and field.name == variable)
+        implied = not others or ("_" in variable and field.name.lower() == variable)
         is_assumed = unit is None and not field.unit
         unit = units_of(variable)[0] if is_assumed else unit
         is_described = field.description and (not found or found.variable != variable)

@@ -93,11 +93,14 @@ def _is_no_rows_time(time: Field, days: Stamps, table: TextTable) -> bool:
         return False
     places = [table.fields.index(field) for field in (time, *days.fields)]
     between = table.fields[min(places) : max(places)]
+    if len(days.wall_s) < 2 or (np.diff(days.wall_s) != 0).mean() <= 0.9:
+        return False
+    if re.search(r" #\d+$", time.name):  # The name is repeated, once for each extreme.
+        return True
     if all(field in days.fields or time_role(field.name) for field in between):
         return False
     hours = time.cells.sample()
-    is_daily = (np.diff(days.wall_s) != 0).mean() > 0.9 if len(days.wall_s) > 1 else False
-    return is_daily and max(map(hours.count, hours)) < 0.8 * len(hours)
+    return max(map(hours.count, hours)) < 0.8 * len(hours)
 
 
 def _counts_time(field: Field) -> bool:
@@ -277,6 +280,8 @@ def _with_time(stamps: Stamps, time: Field, roles: dict[str, Field]) -> Stamps:
 def _numeric_time(field: Field) -> Floats:
     """Seconds for 1330, for 13.5, or for a spreadsheet's 0.5625 of a day."""
     numbers = read_numbers(field, ".").values
+    if np.nanmax(numbers, initial=0) > 24:  # Among 800 and 900, the point of 1.000 marks thousands.
+        numbers = np.fmax(numbers, read_numbers(field, ",").values)
     largest, whole = np.nanmax(numbers, initial=0), not np.nansum(numbers % 1)
     if largest <= 1 and not whole:
         return numbers * DAY_S
