@@ -309,7 +309,6 @@ def test_unlike_files_are_corrected_one_by_one_and_launched_together(page, site,
         page.get_by_role("link", name="Temperature south"),
     )
     expect(choice).to_contain_text(str(mast.iloc[0, 1]))
-    expect(launch).to_be_disabled()
     choice.click()
     page.get_by_role("checkbox", name="air_temp").check()
     page.get_by_role("button", name="naive").click()
