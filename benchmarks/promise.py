@@ -30,8 +30,8 @@ SENSORS = {
     "anemometer": ["wind_speed", "wind_dir", "wind_gust"],
 }
 SCORED = ["air_temp", "rel_humidity", "wind_speed", "wind_dir"]
-NETWORKS = ["FITS", "DLinear", "TiDE", "iTransformer"]
-TUNED_AT = ["guana_fl_15min", "ndbc_41002_hatteras_10min", "brasilia", "jfk"]
+NETWORKS = ["DLinear", "TiDE"]
+TUNED_AT = ["ndbc_41002_hatteras_10min", "brasilia"]
 
 
 def read(station):

@@ -138,7 +138,8 @@ def test_a_time_budget_ends_a_search_early(tune):
 def test_a_sweep_starts_from_exported_parameters(tune, tmp_path, form):
     _, [best] = tune(preset="edge46")
     (tmp_path / f"best.{form}").write_text(gapfarm("trials", tune.name, "--best", f"--{form}").out)
-    trials, [started] = tune(name=f"from-{form}", tune={"trials": 0, "start_from": f"best.{form}"})
+    start = {"trials": 0, "start_from": f"best.{form}"}
+    trials, [started] = tune(name=f"from-{form}", gaps={"pattern": "blocks"}, tune=start)
     assert trials == [] and started["params"] == best["params"]
 
 

@@ -13,8 +13,8 @@ Kind = Literal["copies", "mix", "chosen"]
 CellsToFill = Mapping[str, Mapping[str, int]]
 """How many cells are really missing, by station and variable."""
 
-_COMMAND_MB = 75
-"""What `fill` loads besides its model, to read a file, check it and write another."""
+_COMMAND_MB = 155
+"""What `fill --sweep` loads besides its model: half to look the pick up, half for the files."""
 _DEFAULT_MODEL_MB = 55
 """What the default model adds, where it fills the variables that the sweep did not score."""
 _CELL_MB = 160e-6
