@@ -204,7 +204,9 @@ class Walk:
         assert asked <= after.wanted and beside <= before.failed(name)
         assert said == len(asked | beside)
         was, now = before.statuses[name], after.statuses[name]
-        assert not now.settled and (now.state == was.state or was.state not in STOPPED)
+        if was.state in STOPPED and was.ended < was.total:
+            assert now.state == was.state
+        assert not now.settled
         return after
 
     def delete(self, name, before):

@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Connection, Table, exists, select
 
 from gapfarm.errors import InputError, unknown
 from gapfarm.jobs import UNCOUNTED
-from gapfarm.states import JobState
+from gapfarm.states import ENDED, JobState
 from gapfarm.store import tables
 from gapfarm.store.classes import forget_imported_workers
 from gapfarm.store.database import Database, chunks
@@ -66,6 +66,9 @@ def retry(db: Database, name: str, which: RetryFilter) -> int:
         kinds = connection.scalars(select(jobs.c.kind).where(chosen)).all()
         count = sum(kind not in UNCOUNTED for kind in kinds) or kinds.count("deploy")
         asked = set(connection.scalars(select(jobs.c.id).where(chosen)))
+        if asked and sweep.planned and not _has_jobs_to_end(connection, sweep):
+            # Its pause or cancellation holds nothing back, so it may as well finish.
+            sweep = save_sweep(connection, name, paused=False, cancelled=False)
         failed_before = _failed(connection, sweep)
         _ask_again(connection, sweep, chosen)
         requeue(connection, chosen)
@@ -115,6 +118,11 @@ def _ask_again(connection: Connection, sweep: SweepRow, chosen: ColumnElement[bo
     connection.execute(links.update().where(links.c.job_id.in_(at_rest)).values(satisfied=True))
     own = links.update().where(links.c.sweep_id == sweep.id, links.c.job_id.in_(succeeded))
     connection.execute(own.values(satisfied=False))
+
+
+def _has_jobs_to_end(connection: Connection, sweep: SweepRow) -> bool:
+    own = select(jobs.c.id).join(links).where(links.c.sweep_id == sweep.id, ~links.c.satisfied)
+    return connection.scalar(own.where(jobs.c.state.not_in(ENDED)).limit(1)) is not None
 
 
 def _failed(connection: Connection, sweep: SweepRow) -> set[int]:
