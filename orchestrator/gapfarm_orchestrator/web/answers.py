@@ -171,6 +171,10 @@ class Answers:
         """Someone has changed the farm, and expects to see it."""
         self._changed_at = time.monotonic()
 
+    def predates_a_change(self, answer: Answer[Any]) -> bool:
+        """Whether it is about to be replaced, having been asked for before the last `expire`."""
+        return answer.version is None and answer.error is None and answer.at < self._changed_at
+
     def _ask(
         self, question: _Question, version: Hashable, lane: Lane, work: Any, *arguments: Any
     ) -> None:

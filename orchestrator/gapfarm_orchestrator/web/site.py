@@ -92,7 +92,7 @@ class Page:
         if lane != "database":  # These are seldom quick, and the rest of the page is ready.
             wait_s = min(wait_s, 0.1)
         answer = self.site.answers.get(lane, work, *arguments, wait_s=wait_s, **when)
-        self.waiting |= answer.pending
+        self.waiting |= answer.pending or self.site.answers.predates_a_change(answer)
         if isinstance(answer.error, FarmError if lane == "database" else Unreachable):
             self.outage = answer.error
         return answer
