@@ -60,6 +60,8 @@ def _earliest(marked: Bools) -> Ints:
 def paces(times: Ints) -> Ints:
     """The logging interval in force at each of two or more readings."""
     spacing = np.diff(times)
+    if spacing.min() == spacing.max() <= DAY_S:
+        return np.full(len(times), spacing[0])
     rounded = _ROUND_STEPS_S[np.searchsorted(_BORDERS_S, spacing)]
     sustained = run_lengths(rounded) >= SUSTAINED
     if not sustained.any():

@@ -121,7 +121,8 @@ def _strays(
     if reset_s is not None:  # A reset comes at its own minute, in summer and in winter.
         off_s = np.abs((times[falls] - reset_s + HOUR_S // 2) % HOUR_S - HOUR_S // 2)
         is_reset = is_at(times[falls], reset_s) & (off_s <= max(step_s, 600) / 2)
-        returns = (levels[falls] == levels[falls - 2]) & (levels[falls] >= 1)
+        before = levels[np.maximum([falls - 2, falls - 3], 0)]
+        returns = (levels[falls] >= 1) & (before == levels[falls]).all(axis=0)
         falls = falls[~is_reset | returns]
     for fall, first in zip(falls, np.searchsorted(times, times[falls] - brief_s), strict=True):
         strays[fall - _peak_length(levels[first:fall], levels[fall], noise[fall]) : fall] = True
@@ -145,7 +146,8 @@ def _strays(
         strays[fall:back] |= is_dip
     # A record may begin while the sensor is down.
     first = int(np.argmax(levels != 0))
-    if levels[first] >= 2 * _cloudburst(step_s) and levels[first:][~strays[first:]].all():
+    is_sudden = levels[first] >= 2 * _cloudburst(step_s) and np.ptp(levels[first:][:2]) <= _SLIP
+    if is_sudden and levels[first:][~strays[first:]].all():
         strays[:first] = True
     return strays
 
@@ -221,7 +223,7 @@ def _hidden_resets(levels: Floats, times: Ints, falls: Bools, reset_s: int) -> I
     """The rows at which a day's first step had as much rain as the whole day before."""
     resets = times[falls & is_at(times, reset_s)]
     rows = np.flatnonzero((levels[:-1] > 0) & is_at(times[1:], reset_s)) + 1
-    if not len(resets):
+    if len(resets) < 2:  # One may be a storm's, which comes a whole day after its last rain.
         return rows[:0]
     following = np.searchsorted(resets, times[rows])
     nearest = resets[np.clip([following - 1, following], 0, len(resets) - 1)]

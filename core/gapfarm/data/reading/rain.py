@@ -92,7 +92,9 @@ def _stays_up_until_reset(values: Floats, times: Ints) -> bool:
     up_s = spacing[(values[:-1] > 0) & seen].sum() / falls.sum()
     at_midnight = min(reset_s, DAY_S - reset_s) <= HOUR_S
     on_time = counters.is_at(times[1:][falls], reset_s).mean()
-    return bool(on_time >= 0.6 and up_s >= (3 if at_midnight else 6) * HOUR_S)
+    # A single shower may end at midnight by chance, but does not rest first.
+    rests = falls.sum() > 1 or (np.diff(values) == 0)[:-1][falls[1:]].any()
+    return bool(on_time >= 0.6 and up_s >= (3 if at_midnight and rests else 6) * HOUR_S)
 
 
 def one_shower_notes(column: Column) -> list[str]:

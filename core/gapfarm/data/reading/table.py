@@ -15,6 +15,8 @@ from gapfarm.wording import storable
 
 def fold(text: str) -> str:
     """Text without its case, accents and spare spaces."""
+    if text.isascii():
+        return " ".join(text.lower().split())
     letters = (c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
     return " ".join("".join(letters).casefold().split())
 

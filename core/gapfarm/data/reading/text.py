@@ -38,7 +38,7 @@ _ACCENTED_LINE = re.compile(rb"[\x80-\xff][^\n]*\n?")
 
 def encoding_of(content: bytes) -> str:
     """Told from the top of a file, so that a damaged byte below the header costs only its cell."""
-    accent = _ACCENTED_LINE.search(content)
+    accent = None if content.isascii() else _ACCENTED_LINE.search(content)
     top = content[: accent.end() + accent.end() % 2] if accent else content[:_TAIL_BYTES]
     encodings = ["utf_8", "cp1252", "utf_16"]
     match = charset_normalizer.from_bytes(top, cp_isolation=encodings, threshold=10).best()
