@@ -235,6 +235,20 @@ def test_a_search_keeps_within_the_sweeps_epochs_unless_its_space_says_otherwise
     assert max(job.job.params["epochs"] for job in jobs) == most
 
 
+def test_a_lead_that_rests_on_one_case_does_not_replace_the_compact_configuration(tmp_path):
+    search = Search(tmp_path, params=ONLY_WIDTH, epochs=6, tune=WIDTHS)
+    compact = search.cases[0].spec.compact_params(catalogue.entry("DLinear"))
+
+    def error(job, params):
+        is_lucky = (job.station, job.repeat) == ("hill", 0)
+        return 1 if params == compact else 0.5 if is_lucky else 1.01
+
+    notes = {job.note for job in of_role(search.run(error), "tuned")}
+    assert (
+        all("compact configuration: no trial clearly beat it" in note for note in notes) and notes
+    )
+
+
 def test_only_the_named_models_are_tuned(tmp_path):
     keys = {"name": "a", "stations": "a.csv", "models": ["TiDE", "SAITS", "TRMF"]}
     spec = parse_sweep(keys | {"tune": {"models": "networks"}}, tmp_path)

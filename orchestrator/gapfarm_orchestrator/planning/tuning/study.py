@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from statistics import fmean
+from statistics import fmean, stdev
 from typing import Any, NamedTuple
 
 from gapfarm.jobs import fingerprint
@@ -40,6 +40,15 @@ class Scored(NamedTuple):
     score: float
     """Lower is better, and infinite for a failure."""
     trial: Trial
+    by_case: tuple[float, ...]
+    """The scores of which it is the mean."""
+
+    def clearly_beats(self, other: "Scored") -> bool:
+        """By two standard errors of their differences. One case shows no luck, so any lead does."""
+        leads = [theirs - own for own, theirs in zip(self.by_case, other.by_case, strict=True)]
+        if len(leads) < 2 or not all(map(math.isfinite, leads)):
+            return self.score < other.score
+        return fmean(leads) > 2 * stdev(leads) / math.sqrt(len(leads))
 
 
 class Round(NamedTuple):
@@ -86,12 +95,16 @@ class Study:
         return jobs + self._decide(self._scored("trial", trials, last.cases))
 
     def _decide(self, scored: Sequence[Scored]) -> list[PlannedJob]:
-        least, best = min(scored, key=lambda each: (each.score, each.trial.params != self._compact))
+        luck = self._within_luck(scored)
+        clear = [each for each in scored if each not in luck]
+        least, best, _ = min(
+            clear, key=lambda each: (each.score, each.trial.params != self._compact)
+        )
         if math.isinf(least):
             return self._compact_stays("no trial succeeded")
         means = self._means(least, scored)
         if best.params == self._compact:
-            return self._compact_stays(f"no trial beat it ({means})")
+            return self._compact_stays(f"no trial {'clearly ' if luck else ''}beat it ({means})")
         checks = []
         if self.tune.check:
             pair, cases = [Trial(0, self._compact), best], self._rounds[-1].cases
@@ -110,10 +123,20 @@ class Study:
         """The figures that decided the search, for the note on its choice."""
         measure = "MAE" if self.tune.objective == "error" else "score by the price rule"
         words = f"mean {measure} {least:#.4g} in validation"
-        for value, trial in scored:
+        for value, trial, _ in scored:
             if trial.params == self._compact and least < value < math.inf:
                 return f"{words}, against {value:#.4g} for the compact configuration"
         return words
+
+    def _within_luck(self, scored: Sequence[Scored]) -> list[Scored]:
+        """Those that are ahead of the compact configuration by no more than luck would explain.
+
+        Gaps like the test's are often a few long ones, on which some trial leads by chance.
+        """
+        compact = next((each for each in scored if each.trial.params == self._compact), None)
+        if compact is None or self.tune.gaps != "test":
+            return []
+        return [e for e in scored if e.score < compact.score and not e.clearly_beats(compact)]
 
     def _trials(self, at_once: int) -> tuple[list[Trial], bool]:
         """The first round's trials, and whether more are to come."""
@@ -178,7 +201,7 @@ class Study:
     def _first_scores(self, trials: Sequence[Trial]) -> dict[int, float]:
         """By number, the best score of each trial that has ended its first round."""
         best: dict[int, float] = {}
-        for value, (number, _) in self._scored("trial", trials, self._rounds[0].cases):
+        for value, (number, _), _ in self._scored("trial", trials, self._rounds[0].cases):
             best[number] = min(value, best.get(number, math.inf))
         return best
 
@@ -200,7 +223,8 @@ class Study:
                     )
                 table.append((trial, list(map(self._score, runs))))
         fair = [n for n in range(len(cases)) if any(row[n] < math.inf for _, row in table)]
-        return [Scored(fmean([row[n] for n in fair] or [math.inf]), trial) for trial, row in table]
+        rows = [(trial, tuple(row[n] for n in fair)) for trial, row in table]
+        return [Scored(fmean(row or [math.inf]), trial, row) for trial, row in rows]
 
     def _score(self, run: JobSummary) -> float:
         if run.mae is None or self.tune.objective == "error":
