@@ -18,7 +18,7 @@ _COMMAND_MB = 155
 _DEFAULT_MODEL_MB = 55
 """What the default model adds, where it fills the variables that the sweep did not score."""
 _CELL_MB = 160e-6
-"""For each value of the record. `benchmarks/promise.py memory` holds all three against fills."""
+"""For each value of the record. `benchmarks/promise.py` holds all three against fills."""
 
 
 @dataclass(frozen=True)
