@@ -191,21 +191,17 @@ def swept(lab, stations, **keys):
     return Submission.read(lab.db, sweep | {"variables": ["air_temp"]} | keys).records
 
 
-ROUTES = st.sampled_from([by_python, by_command_line, by_stored_station, by_network, by_sweep])
-
-
-@cases(20)
-@given(
-    spelling=spellings(truths(step="1h", days=12), files=1),
-    route=ROUTES,
-    row=st.data(),
+@pytest.mark.parametrize(
+    "route", [by_python, by_command_line, by_stored_station, by_network, by_sweep]
 )
+@cases(5)
+@given(spelling=spellings(truths(step="1h", days=12), files=1), row=st.data())
 def test_law_3_the_route_does_not_matter(lab, one_process, spelling, route, row):
     """One reading is marked as bad, by the station's name."""
     truth, expected = spelling.truth, spelling.truth.sound
     # A mark is on the file's clock, and no station is stored with an hour that comes twice.
-    if spelling.clock == "utc" or expected.index.tz_localize(None).has_duplicates:
-        spelling = replace(spelling, clock="offsets")
+    is_local = spelling.clock != "offsets" and expected.index.tz_localize(None).is_unique
+    spelling = replace(spelling, clock="local" if is_local else "offsets")
     once = expected.index[~expected.index.tz_localize(None).duplicated(keep=False)]
     marked = row.draw(st.sampled_from(once.tolist()))
     expected.loc[marked, "air_temp"] = np.nan

@@ -48,11 +48,12 @@ def test_provisional_readings_count_in_a_summary_and_outlast_another_fill():
     assert library.fill(OUT, "Lerp").rain[-3:].tolist() == [2, 5, 9]
 
 
-def test_a_counter_that_rests_for_weeks_never_settles_as_rain():
+@pytest.mark.parametrize("first", [4, 60])
+def test_a_counter_that_rests_for_weeks_never_settles_as_rain(first):
     rain = np.zeros(24 * 24)
     rain[500:510] = 4.3
     record = air(24).assign(**{"Precip (mm)": (12.4 + rain.cumsum()).round(1)})
-    for rows in np.split(np.arange(len(record)), [10, 240, 480, 505]):
+    for rows in np.split(np.arange(len(record)), [first, 240, 480, 505]):
         log(record.iloc[rows])
         filled = append()
         assert filled.rain[filled.rain_flag != "provisional"].sum() <= 43.01
@@ -189,3 +190,54 @@ def test_a_folder_that_is_moved_goes_on(tmp_path, monkeypatch):
     log(air(3)[40:])
     gapfarm("fill", LOG, "-o", OUT, "--append", "--model", "Lerp")
     assert append().air_temp.tolist() == air(3).air_temp.tolist()
+
+
+def test_a_date_that_suits_either_order_fixes_none():
+    record = air(4, start="2024-03-03")
+    for rows in (record[:20], record[20:]):
+        rows.to_csv(LOG, mode="a", header=not LOG.exists(), date_format="%m/%d/%Y %H:%M")
+        filled = append()
+    assert filled.index.equals(record.index)
+
+
+@pytest.mark.parametrize("live", ["st1.csv", "st1_20240309.csv"])
+def test_a_rotated_files_digits_may_differ_but_not_the_stations(live):
+    record, options = air(8), {"output": OUT, "append": True}
+    log(record[:48], Path(live))
+    library.fill(live, "Lerp", **options)
+    Path(live).rename("st1_20240302.csv")
+    log(record[48:96], Path("st1_20240304.csv"))
+    log(air(8, seed=1)[96:120], Path("st2_20240305.csv"))
+    log(record[120:], Path(live))
+    flags = library.fill(live, "Lerp", **options).air_temp_flag
+    assert flags.tolist() == ["observed"] * 48 + ["filled"] * 24 + ["observed"] * 72
+
+
+def test_readings_with_stamps_days_ahead_give_way_when_their_time_comes():
+    record = air(8)
+    log(record[:72])
+    append()
+    log(record[72:75].shift(84, "h"))
+    for rows in np.split(np.arange(72, len(record)), [60, 83]):
+        append()
+        log(record.iloc[rows])
+    assert set(append().air_temp_reason[156:159]) == {"conflicting"}
+
+
+def test_late_rows_take_their_rain_out_of_a_shared_total_whose_file_is_gone():
+    record = air(90, step="3h")
+    rain = showers(record.index)
+    rain.iloc[100:110] = 6.0
+    record["Precip (mm)"] = (100 + rain.cumsum()).round(1)
+    log(record[:700].drop(record.index[100:120]))
+    append()
+    LOG.unlink()
+    log(pd.concat([record[100:110], record[700:]]))
+    assert append().rain[1:].sum() == pytest.approx(rain[1:].sum(), abs=0.01)
+
+
+def test_rows_that_are_sent_again_across_the_hour_that_comes_twice_change_nothing():
+    stamps = pd.date_range("2024-10-26 12:00", periods=48, freq="30min", tz="Europe/Berlin")
+    record = air(1, step="30min").set_axis(stamps.tz_localize(None).rename("timestamp"))
+    log(pd.concat([record[:34], record[26:]]))
+    assert append(time_zone="Europe/Berlin").air_temp.tolist() == record.air_temp.tolist()

@@ -112,7 +112,7 @@ def read_days(
         return days["ymd"], None, []
     orders = _most_regular(days, daily)
     if all(np.array_equal(days[orders[0]], days[order], equal_nan=True) for order in orders):
-        return days[orders[0]], orders[0], []
+        return days[orders[0]], None if orders[1:] else orders[0], []  # 03/03 proves nothing.
     row = next(
         row
         for row in range(len(texts))

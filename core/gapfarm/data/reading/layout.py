@@ -143,7 +143,9 @@ def _as_wide_as_rows(
         kept = [[cell for c, cell in enumerate(row) if c not in unnamed] for row in header]
         return kept, (f"{place} has a separator too many, so its names were moved to the left",)
     # Merged cells lose their width when a page is copied, and the names slide together.
-    has_subheads = any(row[stamp_column].strip() and not _count_units(row) for row in header[1:])
+    has_subheads = any(
+        "".join(row[stamp_column:][:1]).strip() and not _count_units(row) for row in header[1:]
+    )
     is_short = used > len(header[0]) and all(_last_filled(row) == used for row in rows[:20])
     if unnamed and unnamed[-1] >= named and (has_subheads or (is_short and len(rows) > 2)):
         raise InputError(

@@ -93,7 +93,7 @@ class _Run:
         late_s = int(logs[0].arrived_s.min(initial=stamps_s[-1] + 1))
         if until is not None and late_s <= stamps_s[keys <= until].max(initial=stamps_s[0]):
             longer = self._record(logs[0].with_the_forgotten(late_s - CONTEXT_S), self.station)
-            readings = self._readings([longer, *records[1:]])
+            readings = self._readings([longer, *records[1:]], is_late=True)
             self._offer(update, readings, longer, after=late_s - DAY_S, until=until)
 
         changed, until = update.merge(filled.record.step_s, until)
@@ -135,7 +135,7 @@ class _Run:
             record = lines.record(station.reading, self.begun_s)
             return layout.conformed(record) if layout else record
 
-    def _readings(self, records: Sequence[Record]) -> FilledRecord:
+    def _readings(self, records: Sequence[Record], *, is_late: bool = False) -> FilledRecord:
         """The station, checked against its neighbours, with its gaps still empty."""
         state, loader, rules = self.state, self.loader, self.rules
         stations = [
@@ -151,7 +151,10 @@ class _Run:
         empty = Imputation(np.full_like(given.series.values, np.nan))
         options = provenance.stated(loader) | {"append": True}
         readings = FilledRecord(given, empty, replace(rules, closest=True), sources, options)
-        doubts = provisional(readings.placement, records[0], state.lines[""], rules.max_gap_s)
+        lines = state.lines[""]
+        doubts = provisional(
+            readings.placement, records[0], lines, rules.max_gap_s, is_late=is_late
+        )
         return replace(readings, provisional=doubts)
 
     def _offer(

@@ -69,15 +69,17 @@ class Followed:
         beside = set(rotation.files_beside([*named, *map(Path, self.bookmarks)])) - set(foreign)
         unchanged = {p: self.done.get(rotation.signature(p)) for p in beside}
         found = rotation.rotated_by_name(named, beside) | set(filter(unchanged.get, beside))
-        lost = [
-            mark
+        moved = {
+            path: mark
             for path, (mark, _) in self.bookmarks.items()
-            if path not in unchanged.values()
+            if unchanged.get(Path(path)) != path
             and not (Path(path) in named and mark.fits_at(Path(path)))
-        ]
-        if lost or (self.modified_ns and not set(map(str, named)) <= self.bookmarks.keys()):
+        }
+        if moved or (self.modified_ns and not set(map(str, named)) <= self.bookmarks.keys()):
+            lost = [mark for path, mark in moved.items() if path not in unchanged.values()]
             changed = [path for path in beside if not unchanged[path]]
             renamed = {path for path in changed if any(mark.fits_at(path) for mark in lost)}
+            renamed |= {path for path in beside if unchanged[path] in moved}
             found |= renamed | rotation.rotated_since(self.modified_ns, named, renamed, changed)
         # Between a rename and the logger's next line, there may be no file under the name.
         there = [path for path in named if path.exists() or not (self.bookmarks and found)]

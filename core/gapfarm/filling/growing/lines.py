@@ -126,23 +126,34 @@ class Batch:
             if self.is_reading(row, whole=True) and _has_a_time(cells_of(row, separator))
         )
         if (before := next(dated, None)) is not None:
-            # What is left of a header that was being written is no new header.
-            if not before or self._is_cut_off(rows[:before]):
+            rows = [
+                *self._without_remains(rows[:before]),
+                rows[before],
+                *(rows[at] for at in dated),
+            ]
+            if not any(rows[:before]):
                 return 0
-            rows = rows[: before + 1]
         try:
             return self._begin(rows)
         except InputError:
             return None if before is None and len(rows) < HEAD_ROWS else 0
 
-    def _is_cut_off(self, rows: Sequence[str]) -> bool:
+    def _without_remains(self, rows: Sequence[str]) -> list[str]:
+        """What is left of a header that was being written is no new header, and is made blank."""
         header = [line.rstrip("\r\n") for line in self.tables[str(self.current)].header]
-        is_cut = rows[0] not in header and any(is_cut_from(rows[0], line) for line in header)
-        known = [row for row in rows if any(is_cut_from(row, line) for line in header)]
-        return is_cut or (len(known) == len(rows) and list(rows) != header)
+        is_known = [any(is_cut_from(row, line) for line in header if line) for row in rows]
+        # Whole lines stay if they are all there, or if they head new ones.
+        stay = set(header) <= set(rows) or any(
+            self._heads(row) and not known for row, known in zip(rows, is_known, strict=True)
+        )
+        return [
+            row if not known or (stay and row in header) else ""
+            for row, known in zip(rows, is_known, strict=True)
+        ]
 
     def _begin(self, rows: Sequence[str]) -> int:
-        content = _as_bytes(["" if _is_unreadable(row) else row for row in rows])
+        rows = ["" if _is_unreadable(row) else row for row in rows]
+        content = _as_bytes(rows)
         encoding = encoding_of(content)
         separator, layout = read_header(content, encoding)
         # The reader counts the lines within a cell as rows.
@@ -151,7 +162,7 @@ class Batch:
             starts.append(starts[-1] + 1 + row.count("\n"))
         length = sum(start <= layout.first_row for start in starts) - 1
         header = list(rows[:length])
-        below = (cells_of(row, separator) for row in rows[length:] if not _is_unreadable(row))
+        below = (cells_of(row, separator) for row in rows[length:])
         width = len(layout.names)
         heads_readings = any(_has_a_time(cells) and not any(cells[width:]) for cells in below)
         if self.current and not (heads_readings and any(map(time_role, layout.names))):

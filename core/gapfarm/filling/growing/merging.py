@@ -8,7 +8,8 @@ import csv
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import groupby, takewhile
+from math import isclose
 from pathlib import Path
 
 import numpy as np
@@ -101,6 +102,8 @@ class Update:
                 rows[key] = self._merged(row, rows[key], is_logged=key in self._logged)
             elif not self._is_superseded(row, key, inserted, step_s):
                 rows[key] = self._merged(row, row, is_logged=False)
+        for cells in self.variables:
+            self._keep_totals(cells, rows)
         for key in inserted[inserted < last].tolist():
             row = rows[key]
             self.revisions += [c.revision(None, row) for c in self.variables if c.has_reading(row)]
@@ -129,6 +132,27 @@ class Update:
 
     def _is_provisional(self, row: Sequence[str]) -> bool:
         return any(row[each.flag] == PROVISIONAL for each in self.variables)
+
+    def _keep_totals(self, cells: Cells, rows: Rows) -> None:
+        """Where late readings take some of a shared total, the other rows share what is left.
+
+        The reader does that itself, unless the counts on either side are gone with their file.
+        """
+        former = self._former
+        for is_shared, run in groupby(former, lambda key: former[key][cells.flag] == "shared"):
+            keys = [key for key in run if key in rows] if is_shared else []
+            stale = [
+                k for k in keys if k not in self._fresh or not cells.has_reading(self._fresh[k])
+            ]
+            if 0 < len(stale) < len(keys):
+                total = sum(float(former[key][cells.value]) for key in keys)
+                taken = sum(float(rows[key][cells.value] or 0) for key in set(keys) - set(stale))
+                share = str(round(max(total - taken, 0) / len(stale), 9))
+                for key in stale:
+                    was = rows[key]
+                    if not isclose(float(was[cells.value]), float(share), abs_tol=1e-6):
+                        rows[key] = (*was[: cells.value], share, *was[cells.value + 1 :])
+                        self.revisions.append(cells.revision(was, rows[key]))
 
     def _is_superseded(self, row: Sequence[str], key: float, new: Floats, step_s: int) -> bool:
         if any(each.has_reading(row) for each in self.variables):

@@ -23,7 +23,7 @@ from gapfarm.data.reading.stamps import read_stamps
 from gapfarm.data.reading.vendors import recognise
 from gapfarm.data.record import Record
 from gapfarm.data.variables import STANDARD
-from gapfarm.durations import DAY_S
+from gapfarm.durations import DAY_S, HOUR_S
 from gapfarm.errors import InputError
 from gapfarm.filling.growing.following import Followed
 from gapfarm.filling.growing.lines import Batch, Line, Lines
@@ -38,6 +38,7 @@ _LEAP_S = 7 * DAY_S
 _RESET_S = 365 * DAY_S
 """Rows this long before all the others are those of a clock that was reset."""
 _ROWS_BEYOND_A_LEAP = 3
+_ROWS_AT_REST = 6
 _MOST_REFUSED = 12
 """More lines than this in a row that the reader refuses are no damage: the file has changed."""
 
@@ -157,7 +158,8 @@ class RecentLines:
 
         def read(lines: Sequence[Line]) -> tuple[_Parsed, Record]:
             parsed = self._parse(lines, options, begun_s)
-            return parsed, merge(list(parsed.parts.values()), options, keeps_repeats=True)
+            parts = list(map(_counted_if_at_rest, parsed.parts.values()))
+            return parsed, merge(parts, options, keeps_repeats=True)
 
         try:
             parsed, record = read([*old, *new])
@@ -209,7 +211,9 @@ class RecentLines:
             table, rows = self.tables[key].table([lines[place][1] for place in places])
             stamps = read_stamps(table, recognise(table), options)
             wall_s[places] = np.where(rows < 0, np.nan, stamps.wall_s[rows])
-            tables[key] = table, stamps.wall_s
+            stamps_s = stamps.wall_s.copy()
+            stamps_s[rows[_sent_again([lines[place] for place in places], wall_s[places])]] = np.nan
+            tables[key] = table, stamps_s
         notes = _skipped([line for _, line in compress(lines, np.isnan(wall_s))])
         first_s, last_s = _believed(wall_s, begun_s, notes)
         wall_s[wall_s < first_s] = np.nan
@@ -234,6 +238,28 @@ class RecentLines:
             table.readings = [
                 line for line in table.readings if self._wall_s[key, line] >= self.since_s
             ]
+
+
+def _sent_again(lines: Sequence[Line], wall_s: Floats) -> list[int]:
+    """The places of the lines that repeat an earlier one, and are no second pass of their hour."""
+    again, seen, passes, latest_s = [], set(), Counter[float](), -np.inf
+    for place, (line, stamp_s) in enumerate(zip(lines, wall_s.tolist(), strict=True)):
+        if line in seen and (passes[stamp_s] > 1 or latest_s >= stamp_s + HOUR_S):
+            again.append(place)
+        seen.add(line)
+        passes[stamp_s] += 1
+        latest_s = max(latest_s, stamp_s)
+    return again
+
+
+def _counted_if_at_rest(part: FileReadings) -> FileReadings:
+    """Rain that has never moved from one amount is, for now, a running total in a dry spell."""
+    if part.rain != "step" or "rain" not in part.columns:
+        return part
+    raw = part.columns["rain"].raw
+    levels = raw[np.isfinite(raw)]
+    is_at_rest = len(levels) > _ROWS_AT_REST and levels.min() == levels.max() > 0
+    return replace(part, rain="running") if is_at_rest else part
 
 
 def _believed(wall_s: Floats, begun_s: int | None, notes: list[str]) -> tuple[float, float]:

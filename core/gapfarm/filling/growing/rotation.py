@@ -6,6 +6,8 @@ import re
 import zlib
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
+from itertools import takewhile
+from operator import eq
 from pathlib import Path
 from typing import BinaryIO, cast
 
@@ -79,6 +81,17 @@ def rotated_since(
     Those could be other stations' names too, so only the files written since then count.
     """
     patterns = [rf"{re.escape(p.stem)}({_MARK})+{re.escape(p.suffix)}(\.gz)?" for p in named]
-    patterns += [re.sub(r"\d+", r"\\d+", re.escape(path.name)) for path in renamed]
+    patterns += [_but_for_digits(path.name, named[-1]) for path in renamed]
     similar = (each for each in beside if re.fullmatch("|".join(patterns), each.name))
     return {each for each in similar if modified_ns(each) >= since_ns}
+
+
+def _but_for_digits(name: str, live: Path) -> str:
+    """A pattern. The digits that the name shares with the live file's may name the station."""
+    shared = live.stem
+    if shared not in name:  # Both are named for a date, as st1_20250301.csv and st1_20250302.csv.
+        alike = len(list(takewhile(bool, map(eq, name, live.name))))
+        shared = re.sub(r"\d+$", "", re.sub(r"\d{4}[-_\d]*$", "", name[:alike]))
+    before, same, after = name.partition(shared) if shared else ("", "", name)
+    before, after = (re.sub(r"\d+", r"\\d+", re.escape(part)) for part in (before, after))
+    return before + re.escape(same) + after
