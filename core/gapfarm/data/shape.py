@@ -20,7 +20,8 @@ class Shape:
         if not len(seen) or not np.ptp(seen):
             return None
         z = (seen - seen.mean()) / seen.std()
-        return cls(float(np.mean(z**3)), float(np.mean(z**4) - 3))
+        squares = z * z  # NumPy's other powers are many times slower.
+        return cls(float(np.mean(squares * z)), float(np.mean(squares * squares) - 3))
 
     @property
     def near_normal(self) -> bool:

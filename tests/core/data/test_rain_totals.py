@@ -148,7 +148,8 @@ def test_a_weighing_gauges_noise_makes_no_dry_hour_wet():
 )
 def test_the_rain_of_the_step_in_which_a_counter_falls(read, levels, amounts):
     text = table("h", "2024-01-10 05:00", **{"Accumulated rain (mm)": [levels[0]] * 5 + levels})
-    assert values(read(text), "rain")[6:] == amounts[1:]
+    assert values(record := read(text), "rain")[6:] == amounts[1:]
+    assert ("does not tell" in " ".join(record.notes)) == (None in amounts[1:])
 
 
 def test_what_a_counter_gains_in_an_outage_is_shared_among_its_rows_and_the_absent_ones(read):

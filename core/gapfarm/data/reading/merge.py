@@ -191,7 +191,8 @@ def _joined(name: str, pieces: list[_Piece], length: int) -> Column:
         values, rows = _in_unit_of(first, column, name)[present], rows[present]
         new = np.isnan(raw[rows])
         raw[rows[new]], flags[rows[new]] = values[new], column.flags[present][new]
-        conflicting[rows[new][~np.isclose(raw[rows[new]], values[new], rtol=1e-6)]] = True
+        other = np.flatnonzero(new & (raw[rows] != values))
+        conflicting[rows[other][~np.isclose(raw[rows[other]], values[other], rtol=1e-6)]] = True
         conflicting[rows[~new][_disagree(raw[rows[~new]], values[~new], first, column)]] = True
         if column.inherited is not None:
             earlier = rows[column.inherited[present]]

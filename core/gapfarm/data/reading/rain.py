@@ -129,6 +129,11 @@ def with_increments(column: Column, times: Ints, kind: RainTotal) -> tuple[Colum
                 f"rain: skipped {count(len(strays), 'reading')} that left the total's level and "
                 f"came back, such as {column.raw[strays[0]]:g} at {_stamp(times[strays[0]])}"
             )
+        if len(lost := sound[1:][np.isnan(increments[sound[1:]])]):
+            notes.append(
+                f"rain: the total does not tell what fell before {count(len(lost), 'reading')}, "
+                f"such as that of {_stamp(times[lost[0]])}: it was reset, emptied or long silent"
+            )
     elif len(rows) and kind != "running":
         increments[rows] = _within_each_hour(column.raw[rows], times[rows])
     flags = np.where(shared, np.uint8(Flag.SHARED), column.flags)
