@@ -132,10 +132,10 @@ def test_a_benchmarks_sweep_file_is_valid_but_for_its_data(path):
     assert read_sweep(path).models
 
 
-def test_the_demo_plans_the_eleven_models_that_the_readme_promises():
+def test_the_demo_plans_the_twelve_models_that_the_readme_promises():
     """`make test-installs` runs it."""
-    assert "benchmarks 11 models" in (ROOT / "README.md").read_text(encoding="utf-8")
-    assert gapfarm.Farm().dry_run(gapfarm.DEMO).changes.new == 11 * 3 * 3
+    assert "benchmarks 12 models" in (ROOT / "README.md").read_text(encoding="utf-8")
+    assert gapfarm.Farm().dry_run(gapfarm.DEMO).changes.new == 12 * 3 * 3
 
 
 def test_what_the_farms_guide_runs_without_docker(tmp_path, monkeypatch):
