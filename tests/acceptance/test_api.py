@@ -200,7 +200,7 @@ def test_init_writes_a_sweep_whose_dry_run_counts_its_jobs(ridge):
     forecast = gapfarm.Farm().dry_run(gapfarm.init(ridge, "ridge.toml"))
     naive = gapfarm.list_models("naive").name.tolist()
     assert sorted(naive) == ["LOCF", "Lerp", "Mean", "Median"]
-    assert (forecast.sweep, forecast.changes.new) == ("ridge", 3 * (len(naive) + 5))
+    assert (forecast.sweep, forecast.changes.new) == ("ridge", 3 * (len(naive) + 6))
     assert gapfarm.Farm().status() == []
 
 

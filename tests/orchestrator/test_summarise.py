@@ -159,3 +159,13 @@ def test_a_daily_neighbour_that_is_stamped_at_its_end_lends_the_same_day(tmp_pat
     gappy = days.drop(days.index[90:100])
     filled = gapfarm.fill(gappy, "NeighbourRegression", neighbours=[tmp_path / "logger.dat"])
     np.testing.assert_allclose(filled.air_temp[90:100], days.air_temp[90:100], atol=0.2)
+
+
+def test_rain_that_is_shared_out_over_days_may_have_fallen_on_any_of_them():
+    rain = np.zeros(240)
+    rain[[10, 11, 60, 150, 151]] = 2, 1, 12, 3, 1
+    station = hours("2024-01-01 01:00", 240, **{"Total Rain (mm)": 50 + rain.cumsum()})
+    station.iloc[36:83] = np.nan  # From noon of the 2nd to noon of the 4th.
+    days = summary(station)[["rain_total_lower", "rain_total", "rain_total_upper"]]
+    expected = [[0, 3, 12], [0, 6, 12], [0, 3, 12], [0, 0, 0], [0, 0, 0], [4, 4, 4]]
+    np.testing.assert_allclose(days[1:7], expected, atol=1e-3)

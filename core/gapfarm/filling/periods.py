@@ -103,6 +103,21 @@ class Periods:
         running = np.r_[0, np.cumsum(amounts)].repeat(2)[1:-1]
         return np.diff(np.interp(self.edges, moments, running))
 
+    def doubt_of_shares(self, column: FilledColumn) -> tuple[Floats, Floats]:
+        """How much less, and how much more, may have fallen in each period than its even shares.
+
+        Of a total that was shared out across an edge, all may have fallen on either side of it.
+        """
+        shares = np.where(column.column.shared, column.values, 0.0)
+        rates = (shares / (self.ends - self.begins)).round(12)  # One total has one rate.
+        firsts = np.flatnonzero(np.diff(rates, prepend=-1))
+        moments = np.r_[self.begins[firsts], self.ends[-1]]
+        running = np.r_[0, np.cumsum(shares)][np.r_[firsts, len(shares)]]
+        at_edge = np.interp(self.edges, moments, running)
+        before = at_edge - running[(np.searchsorted(moments, self.edges, "right") - 1).clip(0)]
+        after = running[np.searchsorted(moments, self.edges).clip(max=len(firsts))] - at_edge
+        return np.minimum(after[:-1] + before[1:], np.diff(at_edge)), before[:-1] + after[1:]
+
     def reduce(self, name: str, how: np.ufunc, values: Floats, empty: float = np.nan) -> Floats:
         """A sample at midnight opens a day, but an average or an extreme up to it closes one."""
         firsts = self._firsts_by_interval if name in self.closing else self._firsts_by_instant
@@ -152,6 +167,9 @@ def summarise(filled: FilledRecord, periods: Periods) -> tuple[pd.DataFrame, lis
                 beyond_mean = _MERGES[statistic](usual, own[name, "mean"])
                 values = values if periods.have_one_row else beyond_mean
             band = _arc(values, draws) if name == "wind_dir" else _band(values, draws)
+            if statistic == "total" and column.column.shared.any():
+                less, more = periods.doubt_of_shares(column)
+                band = band[0], np.maximum(band[1] - less, 0), band[2] + more
             for suffix, part in zip(("", "_lower", "_upper"), band, strict=True):
                 table[f"{name}_{statistic}{suffix}"] = np.where(known, _rounded(part), np.nan)
         estimated = column.filled | column.column.shared
