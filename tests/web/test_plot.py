@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from gapfarm_orchestrator.web.plot import _line, _view
+from gapfarm_orchestrator.web.plot import _line, _scale, _view
 
 
 @pytest.mark.parametrize("rows", [30, 999, 5000, 200_000])
@@ -19,6 +19,13 @@ def test_a_line_is_short_keeps_its_peaks_and_crosses_no_gap(rows):
     assert len(before) + len(after) <= 2002
     assert (before[:, 1].min(), before[:, 1].max()) == (0, 100)
     assert before[:, 0].max() <= 400 and after[:, 0].min() >= 599
+
+
+@pytest.mark.parametrize("value", [0.0, 100.0, -3.25])
+def test_a_level_line_is_labelled_with_its_own_value_and_no_other(value):
+    low, high, ticks = _scale(np.full(5, value))
+    assert low < value < high
+    assert ticks == [value]
 
 
 def test_whatever_is_asked_for_the_view_lies_within_the_record():

@@ -97,21 +97,12 @@ def _view(
 def _panel(
     name: str, filled: FilledColumn, counts: dict[str, int], rows: slice, x: Floats
 ) -> Panel:
-    from matplotlib.ticker import MaxNLocator  # slow to import, and only a lane's process needs it
-
     column, (values, lower, upper) = filled.column, filled.band[rows].T
     is_fill = filled.filled[rows]
     is_direction = name == "wind_dir"  # A line or a band would cross the panel at each north.
     has_band = is_fill & np.isfinite(lower) & np.isfinite(upper) & (not is_direction)
     seen = np.concatenate([values[np.isfinite(values)], lower[has_band], upper[has_band]])
-    low, high = (seen.min(), seen.max()) if len(seen) else (0.0, 1.0)
-    margin = 0.06 * (high - low) or 1.0
-    ticks = [
-        tick
-        for tick in MaxNLocator(4).tick_values(low, high + margin)
-        if low - margin / 2 <= tick <= high + margin / 2
-    ]
-    low, high = low - margin, high + margin
+    low, high, ticks = _scale(seen)
 
     def y(of: Floats, cells: Bools) -> Floats:
         """A rejected reading that is off the scale stands at its edge."""
@@ -127,6 +118,22 @@ def _panel(
     }
     labelled = [(round(100 * (high - tick) / (high - low), 1), f"{tick + 0:g}") for tick in ticks]
     return Panel(name, column.source_unit, counts, lines, labelled)
+
+
+def _scale(seen: Floats) -> tuple[float, float, list[float]]:
+    """The bottom and top of a panel that holds these values, and its ticks."""
+    from matplotlib.ticker import MaxNLocator  # slow to import, and only a lane's process needs it
+
+    low, high = (seen.min(), seen.max()) if len(seen) else (0.0, 1.0)
+    if low == high:  # such as a dry week's rain
+        return low - 1, high + 1, [low]
+    margin = 0.06 * (high - low)
+    ticks = [
+        tick
+        for tick in MaxNLocator(4).tick_values(low, high + margin)
+        if low - margin / 2 <= tick <= high + margin / 2
+    ]
+    return low - margin, high + margin, ticks
 
 
 def _thinned(x: Floats, y: Floats) -> list[Floats]:
