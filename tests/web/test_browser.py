@@ -197,6 +197,8 @@ def test_a_job_shows_its_fills_over_the_truth(page):
     page.get_by_label("Model").select_option("StationFill")
     expect(page.locator("tbody tr")).to_have_count(2)
     page.locator("tbody a").first.click()
+    expect(page.locator("#scores")).to_contain_text("RMSE")
+    expect(page.locator("#scores")).not_to_contain_text("–")
     picture = page.get_by_alt_text("Fills over the truth at ridge")
     expect(picture).to_have_js_property("complete", True)
     assert picture.evaluate("image => image.naturalWidth") > 0

@@ -66,7 +66,8 @@ KINDS = {
     ),
     "filled": Kind(
         "Filled files",
-        "Each station's whole record, filled by its own pick and the default model.",
+        "Each station's whole record, filled by its own pick and the default model. "
+        "“Fill” offers a choice of variables, other formats and summaries.",
         _filled,
         ranked=True,
         trains=True,
