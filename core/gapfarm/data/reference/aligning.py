@@ -127,7 +127,7 @@ def _shift(
         return shift_s, [f"reference: {cause} the weather shows it {_ahead(shift_s)}; that is used"]
     if own_s is None:
         cause = "the station's time zone is unknown"
-        advice = f"state it with {how_to_state('time_zone', 'UTC-03:00')}"
+        advice = f"state its own, like {how_to_state('time_zone', 'UTC-03:00')}"
     else:
         cause, advice = "it does not state its time zone", "download it as CSV, in UTC"
     if fit >= _CLEAR_MATCH:

@@ -59,7 +59,7 @@ class Context:
         hour, sources = rows_per_hour(step_s), np.eye(len(names) + 1, dtype=bool)
         own = [stand_in(column, step_s) for column in values.T]
         signals = list(zip(own, sources, strict=False))
-        neighbours = _complete(record.neighbours, step_s)
+        neighbours = _complete(record.neighbours, record.neighbour_variables, step_s)
         telling = _telling(neighbours, record)
         signals += [(column, sources[-1]) for column in telling]
         if set(WIND) <= set(names):
@@ -120,14 +120,18 @@ def stand_in(column: Floats, step_s: int) -> Floats:
     return cycle + interpolate(column - cycle) * np.exp(-distance / FADE_HOURS)
 
 
-def _complete(neighbours: Floats, step_s: int) -> Floats:
+def _complete(neighbours: Floats, names: tuple[str, ...], step_s: int) -> Floats:
     """Neighbours with their gaps filled from one another, as a Gaussian conditional mean."""
     if not neighbours.size:
         return neighbours
     cycles = np.column_stack([daily_cycle(column, step_s) for column in neighbours.T])
     anomalies = np.column_stack([stand_in(column, step_s) for column in neighbours.T])
     anomalies -= cycles
-    far = np.column_stack([Brackets.of(seen).distance > 1 for seen in np.isfinite(neighbours).T])
+    away = np.column_stack([Brackets.of(seen).distance for seen in np.isfinite(neighbours).T])
+    # A brief gap still counts as data, so only the same variable next door may take its place.
+    # Its own ends know its pressure to a hectopascal, where humidity and wind may err by ten.
+    has_a_like = (away <= 1) @ np.equal.outer(names, names)
+    far = (away > 1) & (has_a_like | (away > ABSENT_HOURS * rows_per_hour(step_s)))
     covariance = anomalies.T @ anomalies / len(anomalies) + 1e-3 * np.eye(far.shape[1])
     precision = np.linalg.inv(covariance)
     for missing, rows in group_rows(far):
