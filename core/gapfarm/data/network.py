@@ -28,7 +28,8 @@ def on_one_clock(records: Mapping[str, Record]) -> dict[str, Record]:
     if unstated := [name for name in records if name not in known]:
         raise InputError(
             f'the time zone of "{next(iter(known))}" is known and that of "{unstated[0]}" is not, '
-            f"so they cannot be aligned; state its own, like {how_to_state('time_zone', 'UTC-03:00')}"
+            "so they cannot be aligned; state its own, like "
+            f"{how_to_state('time_zone', 'UTC-03:00')}"
         )
     offset_s = next(iter(known.values()))
     return {
