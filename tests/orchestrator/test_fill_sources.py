@@ -81,7 +81,7 @@ def test_a_sweep_gives_its_models_the_reference_and_never_scores_it(warm_worker,
     options = {"model": "NeighbourRegression", "on_workers": True}
     filled = gapfarm.fill_sweep("trial", **options)["hill"]
     assert error(filled) < 0.2
-    assert list(filled) == ["timestamp", "air_temp", "air_temp_flag", "pressure"]
+    assert list(filled) == ["timestamp", "air_temp", "air_temp_flag", "pressure", "pressure_flag"]
 
 
 @pytest.fixture

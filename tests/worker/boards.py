@@ -117,10 +117,11 @@ def following_the_load(sysfs, factor):
     """Every current rises by `factor`, with the chip's lag, while a fork server has a job."""
     at_rest = {file: file.read_text().strip() for file in sysfs.rglob("curr[123]_input")}
     done = threading.Event()
+    others = set(psutil.Process().children())  # such as the PostgreSQL that other tests share
 
     def has_job():
         with suppress(psutil.NoSuchProcess):
-            return any(server.children() for server in psutil.Process().children())
+            return any(server.children() for server in set(psutil.Process().children()) - others)
 
     def follow():
         shown, then = 1.0, time.monotonic()

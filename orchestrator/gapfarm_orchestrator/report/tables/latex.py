@@ -77,7 +77,9 @@ class _Column:
 
 
 def as_paragraphs(paragraphs: Sequence[str]) -> str:
-    return "\n\n".join(_escaped(" ".join(text.split())) for text in paragraphs) + "\n"
+    body = "\n\n".join(_escaped(" ".join(text.split())) for text in paragraphs)
+    # A list of models' names has few places to break, and would run into the margin.
+    return f"\\begin{{sloppypar}}\n{body}\n\\end{{sloppypar}}\n"
 
 
 def as_latex(table: DisplayTable) -> str:
