@@ -109,7 +109,8 @@ def test_memory_is_watched_while_the_worker_is_busy(runner):
         return True
 
     measure(runner, "Zero")
-    family = lambda: psutil.Process().children(recursive=True)  # noqa: E731
+    server = fork_server(runner)  # This process also has the servers that other tests share.
+    family = lambda: server.children(recursive=True)  # noqa: E731
     before = len(family())
     failed = failure(measure, runner, "Hog", busy, mb=300, seconds=60, memory_limit_mb=250)
     assert failed.cause == "out_of_memory"
