@@ -29,6 +29,8 @@ from gapfarm.errors import InputError, unknown
 from gapfarm.wording import count
 
 _FEW_CORRECTIONS = 5
+_ONE_SHOWER = 4
+"""Rows of rain."""
 _YEAR_S = 365 * DAY_S
 _CLOCKS_START = (1900, 1904, 1970, 1980, 1990, 2000, 2001, 2010)
 """A clock that has lost power starts again on 1 January of one of these years."""
@@ -259,8 +261,12 @@ def _counters(
     have its heading, unless it has showers of its own.
     """
     by_heading: dict[str, dict[int, _Piece]] = defaultdict(dict)
-    for place, (part, piece) in enumerate(zip(parts, pieces or (), strict=True)):
-        if part.rain != "step" or not (part.was_filled or _has_showers(*piece)):
+    files = list(zip(parts, pieces or (), strict=True))
+    showery = [p.rain == "step" and not p.was_filled and _has_showers(*piece) for p, piece in files]
+    for place, (part, piece) in enumerate(files):
+        if part.rain == "running" and any(showery) and (piece[0].raw > 0).sum() <= _ONE_SHOWER:
+            continue  # It only happened to end at midnight, as a day's total would.
+        if part.rain != "step" or not (part.was_filled or showery[place]):
             by_heading[piece[0].source][place] = piece
     counted: dict[int, _Piece] = {}
     kinds: set[RainTotal] = set()
