@@ -241,3 +241,12 @@ def test_rows_that_are_sent_again_across_the_hour_that_comes_twice_change_nothin
     record = air(1, step="30min").set_axis(stamps.tz_localize(None).rename("timestamp"))
     log(pd.concat([record[:34], record[26:]]))
     assert append(time_zone="Europe/Berlin").air_temp.tolist() == record.air_temp.tolist()
+
+
+def test_a_garbled_reading_at_the_top_of_a_new_file_is_no_header():
+    record = air(4)
+    log(record[:48])
+    append()
+    LOG.rename("ridge.csv.1")
+    LOG.write_bytes(b"\xff\xff03-03 00:00:00,14.2\n" + record[49:].to_csv(header=False).encode())
+    assert append().air_temp[49:].tolist() == record.air_temp[49:].tolist()

@@ -18,6 +18,7 @@ from gapfarm.arrays import Ints
 from gapfarm.data.reading.dates import is_stamp
 from gapfarm.data.reading.layout import HEAD_ROWS
 from gapfarm.data.reading.names import time_role
+from gapfarm.data.reading.numbers import is_number
 from gapfarm.data.reading.preamble import stated_zone
 from gapfarm.data.reading.rows import is_cut_from
 from gapfarm.data.reading.table import TextTable
@@ -165,7 +166,9 @@ class Batch:
         below = (cells_of(row, separator) for row in rows[length:])
         width = len(layout.names)
         heads_readings = any(_has_a_time(cells) and not any(cells[width:]) for cells in below)
-        if self.current and not (heads_readings and any(map(time_role, layout.names))):
+        # A reading whose stamp is garbled is no header, whatever its letters spell.
+        is_words = 2 * sum(map(is_number, layout.header)) < len(layout.header)
+        if self.current and not (heads_readings and is_words and any(map(time_role, layout.names))):
             raise InputError("no header")
         preamble = [cells_of(line, separator) for line in header[: layout.header_row]]
         columns = list(zip(layout.names, layout.units, strict=True))
