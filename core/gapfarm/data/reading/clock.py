@@ -133,9 +133,38 @@ def _offsets(wall_s: Ints, zone: tzinfo) -> Ints:
             f"{as_datetime(skipped[0])} does not exist in {zone}, whose clocks skip it; if the "
             f"logger keeps standard time all year, use {how_to_state('time_zone', str(standard))}"
         )
-    repeated, first_time = before > after, np.ones(len(wall_s), dtype=bool)
-    first_time[repeated] = _first_time_round(wall_s[repeated], np.diff(wall_s))
-    return np.where(first_time, before, after)
+    if not (repeated := before > after).any():
+        return before
+    return np.where(_in_first_pass(wall_s, repeated), before, after)
+
+
+def _in_first_pass(wall_s: Ints, repeated: Bools) -> Bools:
+    """Which stamps of a repeated hour belong to its first pass, where rows are missing or late.
+
+    A run of rows, each a step after the last, is in the first pass if it comes from the hour
+    before, or if the stamps go back at its end. It is in the second if it goes on into the hour
+    after, or if they go back at its start. Any other row takes the pass that those runs leave
+    free, or else goes by the order of the rows.
+    """
+    spacing, step_s = np.diff(wall_s), timing.median_step(wall_s)
+    if np.sign(spacing).sum() < 0:
+        return _in_first_pass(wall_s[::-1], repeated[::-1])[::-1]
+    first_pass, slack_s = np.ones(len(wall_s), dtype=bool), min(step_s, HOUR_S) / 2
+    first_pass[repeated] = _first_time_round(wall_s[repeated], spacing)
+    goes_back = repeated[:-1] & repeated[1:] & (np.abs(spacing + HOUR_S - step_s) < slack_s)
+    goes_back = np.r_[False, goes_back, False]  # Before each row, and after the last.
+    edges = np.flatnonzero(np.r_[True, np.abs(spacing - step_s) >= slack_s, True])
+    is_sure = np.zeros_like(repeated)
+    for run in np.unique(np.searchsorted(edges, np.flatnonzero(repeated), side="right")):
+        start, end = edges[run - 1], edges[run]
+        is_first = goes_back[end] or not repeated[start]
+        is_second = goes_back[start] or not repeated[end - 1]
+        if is_first != is_second:
+            first_pass[start:end], is_sure[start:end] = is_first, True
+    has_first, has_second = (
+        np.isin(wall_s, wall_s[repeated & is_sure & rows]) for rows in (first_pass, ~first_pass)
+    )
+    return np.where(~is_sure & (has_first != has_second), has_second, first_pass)
 
 
 def _first_time_round(wall_s: Ints, all_steps: Ints) -> Bools:

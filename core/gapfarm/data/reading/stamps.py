@@ -119,6 +119,8 @@ def _with_midnights_mended(stamps: Stamps) -> Stamps:
         return stamps
     times = wall_s[distinct if forward > 0 else distinct[::-1]]
     rows = np.flatnonzero(times[1:] % DAY_S == 0) + 1
+    # A last row that fits in among the others may only be late, so it proves nothing.
+    rows = rows[(rows < len(times) - 1) | (times[rows] < times[0])]
     before, after = times[rows - 1] - times[rows], np.r_[times, np.inf][rows + 1] - times[rows]
     ends_the_day = (before >= DAY_S / 2) & (before < DAY_S) & ((after > DAY_S) | (after < 0))
     if 2 * ends_the_day.sum() <= len(rows):

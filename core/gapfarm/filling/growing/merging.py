@@ -99,9 +99,11 @@ class Update:
         inserted = np.array(sorted((rows.keys() - former.keys()) & self._logged))
         for key, row in former.items():
             if key in rows:
-                rows[key] = self._merged(row, rows[key], is_logged=key in self._logged)
+                # While the state lasts no line is lost, so one that is not here has moved.
+                is_known = key in self._logged or self._output is not None
+                rows[key] = self._merged(row, rows[key], is_known=is_known)
             elif not self._is_superseded(row, key, inserted, step_s):
-                rows[key] = self._merged(row, row, is_logged=False)
+                rows[key] = self._merged(row, row, is_known=False)
         for cells in self.variables:
             self._keep_totals(cells, rows)
         for key in inserted[inserted < last].tolist():
@@ -159,14 +161,14 @@ class Update:
             return False
         return self._is_provisional(row) or bool((np.abs(new - key) < step_s / 2).any())
 
-    def _merged(self, was: Sequence[str], now: Sequence[str], *, is_logged: bool) -> Sequence[str]:
-        if was == now and is_logged:
+    def _merged(self, was: Sequence[str], now: Sequence[str], *, is_known: bool) -> Sequence[str]:
+        if was == now and is_known:
             return was
         row = list(was)
         for cells in self.variables:
             own = slice(cells.value, cells.original + 1)
             had, has = cells.has_reading(was), cells.has_reading(now)
-            if was[cells.flag] == PROVISIONAL and had and not is_logged:
+            if was[cells.flag] == PROVISIONAL and had and not is_known:
                 # Its line is gone with the state, so nothing more will be learnt of it.
                 if was[cells.value] == was[cells.original]:
                     row[cells.flag] = "shared" if cells.is_shared(was) else "observed"

@@ -3,8 +3,10 @@
 import numpy as np
 
 from gapfarm.arrays import Bools, Ints
+from gapfarm.data.options import find_zone
 from gapfarm.data.quality.undecided import has_showers, if_counted, undecided
 from gapfarm.data.record import Record
+from gapfarm.data.zones import offsets_of_stamps
 from gapfarm.durations import DAY_S
 from gapfarm.filling.columns import Placement
 from gapfarm.filling.growing.recent import RecentLines
@@ -38,12 +40,16 @@ def provisional(
     # together, since a day's rain is drawn as one.
     longest_s = max(LONGEST_WAIT_S, (max_gap_s or 0) + wait_s)
     may_wait = (record.times - 1) // DAY_S >= (now_s - longest_s - 1) // DAY_S
+    # In the hour that autumn repeats, it may take the next rows to show which pass a row is in.
+    zone = find_zone(record.time_zone or "UTC")
+    repeated = np.greater(*offsets_of_stamps(record.file_stamps.astype(np.int64), zone))
+    may_move = (record.times > now_s) | (just_now & repeated)
     found = {}
     for name in placement.given.outputs:
         kept = placement.outputs[name].kept
         gap = np.cumsum(kept)
         in_recent_gap = ~kept & np.isin(gap, gap[just_now & ~kept])
-        found[name] = may_wait & (in_recent_gap | doubts.get(name, False) | (record.times > now_s))
+        found[name] = may_wait & (in_recent_gap | doubts.get(name, False) | may_move)
     if "rain" in found and record.columns["rain"].increments is None:
         lines.has_showers |= has_showers(record)
         found["rain"] |= if_counted(record) & (not lines.has_showers)
