@@ -17,7 +17,6 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from gapfarm.errors import FarmError, InputError
-from gapfarm.measurement import Costs
 from gapfarm.models import catalogue, saving
 from gapfarm.models.entry import Factory
 from gapfarm.models.interface import Imputation, Inputs, Model, Params, Setup
@@ -57,6 +56,8 @@ class RunOutput:
     saved: bytes | None
 
     def usage(self, process: ProcessResult, *, gpu_in_rss: bool) -> Usage:
+        from gapfarm.measurement import Costs  # This runs in the worker, so no job pays for it.
+
         swapped_out_mb = max(process.swapped_out_mb, self.swap_change_mb)
         swapped_mb = swapped_out_mb + max(0, -self.swap_change_mb)
         rss_mb = self.rss_mb + swapped_out_mb + process.descendants_mb

@@ -9,14 +9,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
 
-from gapfarm.measurement import Costs
 from gapfarm.models.entry import Runtime
 from gapfarm_worker.isolation.child import JobContext
 from gapfarm_worker.isolation.messages import ProcessResult
 from gapfarm_worker.measurement.contention import CpuUse
 from gapfarm_worker.measurement.power import PowerSamples, Span
+
+if TYPE_CHECKING:
+    from gapfarm.measurement import Costs
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class Phase:
 class Usage:
     """What a piece of work took, before the meter's readings are added."""
 
-    costs: Costs
+    costs: "Costs"
     phases: Mapping[str, Phase]
     """Those that are charged for. Each has its name in `costs`, or else its parts have."""
     swapped_mb: float
