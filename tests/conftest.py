@@ -10,6 +10,9 @@ import pytest
 
 # Before NumPy loads. Test processes share the cores, and idle BLAS threads spin.
 os.environ["OMP_NUM_THREADS"] = "1"
+# A module's fixtures come before `own_farm`, and must not reach the user's farm either.
+os.environ.pop("GAPFARM_DATABASE_URL", None)
+os.environ.pop("GAPFARM_BROKER_URL", None)
 # As the command does. Imports make many objects and little garbage.
 gc.set_threshold(100_000)
 

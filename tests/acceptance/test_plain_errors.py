@@ -118,7 +118,8 @@ def test_an_unknown_option_in_a_database_url_is_named(hill, monkeypatch, url, me
     assert message in said and "GAPFARM_DATABASE_URL" in said and "hunter2" not in said
 
 
-def test_an_unknown_option_in_a_broker_url_is_named(farm, tmp_path, monkeypatch):
-    monkeypatch.setenv("GAPFARM_BROKER_URL", farm.redis.url + "?patience=5")
-    said = refusal("run", write_sweep(tmp_path, models="Zero"), "--detach")
+def test_an_unknown_option_in_a_broker_url_is_named(farm, tmp_path):
+    with pytest.MonkeyPatch.context() as patch:  # Undone after the farm, it would restore its URL.
+        patch.setenv("GAPFARM_BROKER_URL", farm.redis.url + "?patience=5")
+        said = refusal("run", write_sweep(tmp_path, models="Zero"), "--detach")
     assert "GAPFARM_BROKER_URL" in said and "patience" in said
