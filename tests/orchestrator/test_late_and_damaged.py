@@ -84,12 +84,17 @@ def test_three_rows_a_month_ahead_settle_nothing_and_cost_no_reading():
 
 
 def test_identical_lines_in_the_hour_that_comes_twice_are_both_kept():
-    stamps = pd.date_range("2024-10-26 12:00", periods=24, freq="h", tz="Europe/Berlin")
-    record = air(1).set_axis(stamps.tz_localize(None).rename("timestamp")).assign(rain=0.0)
+    stamps = pd.date_range("2024-10-26 12:00", periods=48, freq="h", tz="Europe/Berlin")
+    record = air(2).set_axis(stamps.tz_localize(None).rename("timestamp")).assign(rain=0.0)
     record.iloc[14:16] = [9.5, 0.4]
-    for rows in (record[:15], record[15:]):
+    for rows in (record[:15], record[15:24]):
         log(rows)
         filled = append(time_zone="Europe/Berlin")
+    assert filled.rain.sum() == 0.8
+    # Both wait for a day of rows, which could still show that one belongs to the other hour.
+    assert list(filled.air_temp_flag) == ["observed"] * 14 + ["provisional"] * 2 + ["observed"] * 8
+    log(record[24:])
+    filled = append(time_zone="Europe/Berlin")
     assert filled.rain.sum() == 0.8 and set(filled.air_temp_flag) == {"observed"}
 
 
