@@ -10,7 +10,7 @@ from gapfarm.store.tables import jobs
 from gapfarm_orchestrator.sweeps.submission import Submission
 from tests.commands import QUICK_GAPS, gapfarm, refusal, results, status, write_sweep
 from tests.farm import attempts, finished, running, until
-from tests.worker.boards import orin_nano
+from tests.worker.boards import orin_nano, write
 
 
 def submit(folder, **keys):
@@ -141,3 +141,17 @@ def test_a_job_disturbed_by_something_that_passes_is_measured_again_by_itself(fa
     [row] = finished(reruns=True)
     assert row["disturbed"] is None and row["power_w"] == pytest.approx(4.8, abs=0.1)
     assert row["mae"] == first["mae"] and row["attempts"] > 1
+
+
+def test_while_the_cause_lasts_nothing_is_measured_again_and_no_race_waits(farm, tmp_path):
+    throttle = farm.folder / "no-board/sys/class/thermal/cooling_device0"
+    write(throttle / "type", "cpufreq-cpu0")
+    write(throttle / "cur_state", 1)
+    farm.workers("hot")
+    gapfarm("run", write_sweep(tmp_path, models=["Zero", "Dial"], gaps=QUICK_GAPS, race={}))
+    measured = {(row["disturbed"], row["attempts"]) for row in results("trial") if row["measured"]}
+    assert measured == {("thermal throttling", 1)}
+
+    write(throttle / "cur_state", 0)
+    until(lambda: not any(row["disturbed"] for row in results("trial")))
+    assert status().state == "finished"

@@ -51,7 +51,7 @@ def test_a_steady_loads_energy_is_its_power_times_its_time(runner):
         return True
 
     run = replace(reference_run(runner.machine, padding_s=6), params={"rounds": 100})
-    with closing(ForkServer("torch", threads=1, also_import=run.__module__)) as server:
+    with closing(ForkServer("torch", threads=1, also_import=[run.__module__])) as server:
         server.start(always)
         measurement = runner.observer.measure(run, server, read)
     costs = measurement.costs

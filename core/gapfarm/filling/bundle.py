@@ -4,6 +4,7 @@ import hashlib
 import json
 import zipfile
 import zlib
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from importlib import metadata
 from pathlib import Path
@@ -77,7 +78,6 @@ class Bundle:
         pick = given.pick
         saved, graph, why_no_graph = saving.split_graph(saved) if saved else (None, None, None)
         parts = vars(given.encoder()).items()
-        installed = {each.name.lower(): each.version for each in metadata.distributions()}
         about = About(
             choice=pick,
             revision=pick.entry.revision,
@@ -86,7 +86,7 @@ class Bundle:
             columns=_columns(given.series),
             neighbours=_columns(given.neighbours),
             scaling={name: (part.mean.tolist(), part.std.tolist()) for name, part in parts},
-            versions={name: installed[name] for name in _LIBRARIES if name in installed},
+            versions=_versions(),
             reference=given.record.reference.alignment if given.record.reference else None,
             why_no_graph=why_no_graph,
             sha256=_digests(_members(saved, graph)),
@@ -207,6 +207,14 @@ class Bundle:
         if about["format"] > 1 and about["sha256"] != _digests(_members(saved, graph)):
             raise ValueError("its files are not those that were exported")
         return cls(About.model_validate(about), saved, graph, rainy=files)
+
+
+def _versions() -> dict[str, str]:
+    found = {}
+    for name in _LIBRARIES:
+        with suppress(metadata.PackageNotFoundError):
+            found[name] = metadata.version(name)
+    return found
 
 
 def _check_room(left: int, room: int) -> None:

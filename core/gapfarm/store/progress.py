@@ -103,6 +103,15 @@ def has_unfinished_jobs(connection: Connection, sweep_id: int) -> bool:
     return connection.scalar(newest) is not None
 
 
+def ended_with_none_queued(connection: Connection, sweep_id: int) -> int | None:
+    """How many of the sweep's jobs have ended, or None while any waits for a worker."""
+    own = select(jobs.c.id).join(links).where(links.c.sweep_id == sweep_id)
+    newest = own.where(jobs.c.state == JobState.QUEUED).order_by(links.c.job_id.desc()).limit(1)
+    if connection.scalar(newest) is not None:
+        return None
+    return connection.scalar(own.with_only_columns(func.count()).where(jobs.c.state.in_(ENDED)))
+
+
 def awaits_a_rerun(connection: Connection, sweep_id: int, *, trials_only: bool = False) -> bool:
     """Whether a job of the sweep has ended once, and is to end again."""
     has_ended = exists().where(

@@ -9,7 +9,14 @@ from sqlalchemy import ColumnElement, Connection, Row, bindparam, exists, or_, s
 from gapfarm.states import AttemptOutcome, Cause, JobState
 from gapfarm.store import turns
 from gapfarm.store.database import lock_name, now
-from gapfarm.store.eligibility import HAS_UNTRIED_WORKER, READY, TAKER, has_taker
+from gapfarm.store.eligibility import (
+    HAS_UNTRIED_WORKER,
+    NEEDS_SOURCE,
+    READY,
+    SOURCE,
+    TAKER,
+    has_taker,
+)
 from gapfarm.store.requeueing import fail_dependents
 from gapfarm.store.tables import (
     ANY_HARDWARE,
@@ -20,6 +27,8 @@ from gapfarm.store.tables import (
     artifacts,
     attempts,
     jobs,
+    links,
+    needs,
     variable_scores,
     workers,
 )
@@ -27,6 +36,7 @@ from gapfarm.store.tables import (
 MAX_LOSSES = 3
 """A job fails once this many workers have vanished under it: it is probably what kills them."""
 MAX_REMEASURES = 2
+_LAST_PLACE = 2**63 - 1
 _OF_COMPANY = (Cause.OUT_OF_MEMORY, Cause.TIMEOUT)
 """The failures that the other jobs on a machine can bring about."""
 
@@ -42,6 +52,8 @@ class AttemptResult:
     disturbances: Sequence[str] = ()
     passing: bool = False
     """Whether measuring again might be free of the disturbances."""
+    quiet: bool = True
+    """Whether they seem to have passed already. If not, measuring again is put off."""
     variables: Sequence[Mapping[str, Any]] = ()
     artifacts: Mapping[str, bytes] = field(default_factory=dict)
 
@@ -96,6 +108,21 @@ def claim_next(
     return None if job_id is None else claim(connection, job_id, worker, lease_s)
 
 
+def claim_put_off(connection: Connection, worker: WorkerRow, lease_s: float) -> JobRow | None:
+    """Take a job that waited for a quiet machine, unless this one has anything else to do."""
+    lock_name(connection, f"host {worker.host}")
+    job_id = turns.put_off_for(connection, worker)
+    if job_id is None or not turns.is_free(connection, worker):
+        return None
+    waiting = _unlocked((jobs.c.id == job_id) & (jobs.c.state == JobState.DONE) & jobs.c.put_off)
+    again = jobs.update().where(waiting).values(state=JobState.QUEUED, place=_LAST_PLACE)
+    if not connection.execute(again).rowcount:
+        return None
+    # Its sweeps have their result, and so stay finished.
+    connection.execute(links.update().where(links.c.job_id == job_id).values(satisfied=True))
+    return claim(connection, job_id, worker, lease_s)
+
+
 def claim(connection: Connection, job_id: int, worker: WorkerRow, lease_s: float) -> JobRow | None:
     """Take a queued job, unless another worker was quicker. `attempts` is then the fence."""
     given = {"job": job_id, "taker": worker.id, "lease_s": lease_s}
@@ -130,6 +157,12 @@ def release(connection: Connection, job: JobRow, why: str | None = None) -> None
     """Hand a job back, when told to stop or for a fault of the worker's."""
     _if_owned(connection, job, state=JobState.QUEUED)
     _close(connection, job, outcome=AttemptOutcome.STOPPED, error=why)
+
+
+def put_off(connection: Connection, job: JobRow) -> None:
+    """Leave a job with its disturbed result for now, since the machine is still not quiet."""
+    _if_owned(connection, job, state=JobState.DONE, put_off=True)
+    _close(connection, job, outcome=AttemptOutcome.STOPPED, error="the machine was not quiet")
 
 
 def finish(connection: Connection, job: JobRow, result: AttemptResult) -> bool:
@@ -172,9 +205,11 @@ def finish(connection: Connection, job: JobRow, result: AttemptResult) -> bool:
         _after_failure(connection, job, result.cause)
     else:
         # A second worker on the host would be there next time too.
-        passing = result.passing and not overlapped
+        follows_its_fit = bool(disturbances) and _fit_is_put_off(connection, job)
+        passing = (result.passing or follows_its_fit) and not overlapped
         again = passing and job.kind != "smoke" and job.remeasures < MAX_REMEASURES
-        _after_success(connection, job, clean=not disturbances, again=again)
+        later = follows_its_fit or not result.quiet
+        _after_success(connection, job, clean=not disturbances, again=again, later=later)
     return True
 
 
@@ -192,13 +227,22 @@ def _had_company(connection: Connection, job: JobRow, result: AttemptResult) -> 
     return had_a_share or _overlapped(connection, job, own_too=True)
 
 
-def _after_success(connection: Connection, job: JobRow, *, clean: bool, again: bool) -> None:
+def _fit_is_put_off(connection: Connection, job: JobRow) -> bool:
+    """A job that imputes with a stored model shows that fit's costs, disturbed or not."""
+    fit = exists().where(NEEDS_SOURCE, needs.c.role == "fit", SOURCE.c.put_off)
+    return connection.scalar(select(jobs.c.id).where(jobs.c.id == job.id, fit)) is not None
+
+
+def _after_success(
+    connection: Connection, job: JobRow, *, clean: bool, again: bool, later: bool
+) -> None:
     """A disturbed attempt never takes the place of a clean one."""
     stands = clean or not connection.scalar(select(jobs.c.id).where(_owned(job), CLEAN))
     _if_owned(
         connection,
         job,
-        state=JobState.QUEUED if again else JobState.DONE,
+        state=JobState.QUEUED if again and not later else JobState.DONE,
+        put_off=again and later,
         result=job.attempts if stands else job.result,
         remeasures=job.remeasures + int(again),
     )
@@ -211,7 +255,7 @@ def _after_failure(connection: Connection, job: JobRow, cause: Cause) -> None:
         lost = attempts.update().where(_this_attempt(job)).values(outcome=AttemptOutcome.LOST)
         connection.execute(lost)
     elif job.result is not None:
-        _if_owned(connection, job, state=JobState.DONE)
+        _if_owned(connection, job, state=JobState.DONE, put_off=False)
     else:
         _if_owned(connection, job, state=JobState.FAILED)
         fail_dependents(connection)

@@ -187,6 +187,8 @@ class JobRow(SQLModel, table=True):
     """The number of the successful attempt that stands, even while the job runs again."""
     remeasures: int = 0
     """How often it has been queued again by itself, for having been disturbed."""
+    put_off: bool = Field(default=False, index=True)
+    """It is to be measured again once a machine is quiet. Until then it counts as done."""
     losses: int = 0
     """Attempts whose worker vanished, since the job was last queued on purpose."""
     lease_until: float | None = _time(default=None)

@@ -3,6 +3,8 @@
 Accuracy-only jobs share a machine, and the others wait until it is empty. A machine starts nothing
 while the job whose turn it is waits, so no kind of job starves. Once it is empty, it runs all of a
 sweep's jobs that need it so, and therefore seldom has to be emptied again.
+
+Last of all come the jobs whose second measurement was put off, for a machine with nothing to do.
 """
 
 from collections import defaultdict
@@ -13,7 +15,7 @@ from sqlalchemy import Connection, bindparam, exists, select
 
 from gapfarm.states import JobState
 from gapfarm.store.database import now
-from gapfarm.store.eligibility import READY, TAKER, has_taker
+from gapfarm.store.eligibility import NEEDS_SOURCE, READY, SOURCE, TAKER, has_taker
 from gapfarm.store.tables import (
     ANY_HARDWARE,
     LATEST,
@@ -21,12 +23,17 @@ from gapfarm.store.tables import (
     attempts,
     helpers,
     jobs,
+    links,
+    needs,
     sweeps,
     workers,
 )
 
 _CHOICES = 32
 """Workers on other machines may be claiming the first few jobs at this very moment."""
+
+_DECIDING = ("trial", "check")
+"""The roles of jobs that serve only a search's choice."""
 
 Rows: TypeAlias = Sequence[Any]
 
@@ -62,6 +69,18 @@ _HEAD = (
     .order_by(jobs.c.place, jobs.c.remeasures, jobs.c.id)
     .limit(bindparam("limit"))
 )
+_OF_ITS_SWEEP = (links.c.job_id == jobs.c.id) & (links.c.sweep_id == sweeps.c.id)
+_FIRST_PUT_OFF = (
+    select(jobs.c.id)
+    .where(jobs.c.put_off, jobs.c.state == JobState.DONE, ~jobs.c.imported)
+    .where(has_taker(TAKER.c.id == bindparam("taker")))
+    .where(exists().where(_OF_ITS_SWEEP, ~sweeps.c.paused, ~sweeps.c.cancelled))
+    # A search or a race has gone on from the first result, which must not change under it.
+    .where(~exists().where(_OF_ITS_SWEEP, ~sweeps.c.planned | links.c.role.in_(_DECIDING)))
+    .where(~exists().where(NEEDS_SOURCE, needs.c.role == "fit", SOURCE.c.put_off))
+    .order_by(jobs.c.id)
+    .limit(1)
+)
 
 
 def work_awaits_a_worker(connection: Connection) -> bool:
@@ -80,6 +99,19 @@ def next_for(connection: Connection, worker: WorkerRow) -> list[Waiting]:
         itself = [each for each in on_host if each.id == worker.id]
         waiting = _head(connection, itself, alone=waiting[0].alone, limit=_CHOICES)
     return [job for job in waiting if job.place == waiting[0].place and _may_join(job, running)]
+
+
+def put_off_for(connection: Connection, worker: WorkerRow) -> int | None:
+    """The id of the first job that waits for a quiet machine, and that this worker could take."""
+    if not connection.scalar(select(exists().where(jobs.c.put_off))):  # This is far quicker.
+        return None
+    return connection.scalar(_FIRST_PUT_OFF, {"taker": worker.id})
+
+
+def is_free(connection: Connection, worker: WorkerRow) -> bool:
+    """Whether the worker's machine runs no job, and none is waiting for the worker."""
+    running = connection.execute(_RUNNING, {"hosts": [worker.host]}).first()
+    return running is None and not next_for(connection, worker)
 
 
 def next_for_idle(connection: Connection, hardware: str) -> list[Waiting]:

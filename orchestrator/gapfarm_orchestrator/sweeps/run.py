@@ -10,7 +10,7 @@ from gapfarm.errors import FarmError, GapfarmError, InputError, Unreachable
 from gapfarm.measurement import readable
 from gapfarm.states import SweepState
 from gapfarm.store.database import Database
-from gapfarm.store.progress import has_unfinished_jobs
+from gapfarm.store.progress import ended_with_none_queued
 from gapfarm.store.sweeps import find_sweep
 from gapfarm.store.tables import UNASSIGNED
 from gapfarm.unattended import until_reachable
@@ -88,7 +88,7 @@ class SweepRun:
             progress(dataclasses.replace(status, problems=[str(error)]))
 
         while True:
-            started = time.monotonic()
+            started, ended = time.monotonic(), self._ended()
             status = until_reachable(self._advanced, on_outage=report_outage)
             progress(status)
             if status.settled:
@@ -100,20 +100,20 @@ class SweepRun:
                 if status.state != SweepState.RUNNING:
                     self._refuse_other_classes(status.unserved, own=self._local.hardware())
             # Looking takes the CPU from a local worker's jobs, so keep it to a small share.
-            self._rest(min(20 * (time.monotonic() - started), 5))
+            self._rest(min(20 * (time.monotonic() - started), 5), ended)
 
-    def _rest(self, seconds: float) -> None:
-        """But only while the sweep has jobs left, or its workers would wait for the next ones."""
+    def _rest(self, seconds: float, ended: int | None) -> None:
+        """But only until a worker could be waiting for next jobs, which a new result may bring."""
         glance_s = _LOCAL_LOOK_S if self._local else _REMOTE_LOOK_S
         deadline = time.monotonic() + seconds
         time.sleep(glance_s)
-        while time.monotonic() < deadline and not self._has_run_out():
+        while time.monotonic() < deadline and self._ended() in (None, ended):
             time.sleep(glance_s)
 
-    def _has_run_out(self) -> bool:
+    def _ended(self) -> int | None:
         with suppress(Unreachable), self.db.read() as connection:
-            return not has_unfinished_jobs(connection, find_sweep(connection, self.name).id)
-        return True
+            return ended_with_none_queued(connection, find_sweep(connection, self.name).id)
+        return None
 
     def _is_stuck(self, status: Status) -> bool:
         """On a farm, another worker or planner may yet join that can do what these cannot."""

@@ -18,6 +18,7 @@ from tests.core.store.rows import add_worker
 RESULTS = [
     *[AttemptResult()] * 4,
     AttemptResult(disturbances=["other programs used its core"], passing=True),
+    AttemptResult(disturbances=["other programs still do"], passing=True, quiet=False),
     *(AttemptResult(cause, "no") for cause in (Cause.ERROR, Cause.TIMEOUT, Cause.LOST)),
 ]
 RETRIES = [RetryFilter(), RetryFilter(finished=True), RetryFilter(models=["Lerp"])]
@@ -48,6 +49,8 @@ def work(db, rng, worker, running):
         for _ in range(3):
             if (ids := ready(connection)) and rng.random() < 0.8:
                 running.append(queue.claim(connection, rng.choice(ids), worker, lease_s=600))
+            elif job := queue.claim_put_off(connection, worker, lease_s=600):
+                running.append(job)
             if running and rng.random() < 0.8:
                 job = running.pop(rng.randrange(len(running)))
                 queue.finish(connection, job, rng.choice(RESULTS))

@@ -391,6 +391,16 @@ def test_a_passing_disturbance_is_measured_twice_more_at_most_and_after_other_jo
     assert measure(store, worker, other, disturbances=["not warmed up"]) == ("done", 1)
 
 
+def test_a_busy_machine_leaves_the_job_done_and_what_shows_its_costs_follows_it(store, worker):
+    fit = add_job(store)
+    dependent = add_job(store, needs=[fit])
+    store.execute(tables.needs.update().values(role="fit"))
+    assert measure(store, worker, fit, **PASSING, quiet=False) == ("done", 1)
+    assert measure(store, worker, dependent, disturbances=["in its fit, swapping"]) == ("done", 1)
+    assert offered(store, 9, EXPIRED) == []
+    assert row(store, fit).put_off and row(store, dependent).put_off
+
+
 def test_a_clean_result_gives_way_only_to_another_clean_one(store, worker):
     job_id = add_job(store)
     assert measure(store, worker, job_id) == ("done", 1)

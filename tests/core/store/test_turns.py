@@ -11,7 +11,7 @@ from gapfarm.states import Cause
 from gapfarm.store import actions, links, queue, sweeps, workers
 from gapfarm.store.queue import AttemptResult
 from gapfarm.store.tables import jobs
-from tests.core.store.plans import ABILITIES, drain, job_states, planned, submit
+from tests.core.store.plans import ABILITIES, drain, job_states, planned, state_of, submit
 from tests.core.store.rows import add_job, add_worker
 from tests.farm import until
 
@@ -149,6 +149,38 @@ def test_a_live_helper_takes_the_accuracy_only_jobs_of_the_sweeps_that_name_it(d
         ran = text("SELECT hardware, ran_on FROM results WHERE model = 'Mean'")
         assert connection.execute(ran).all() == [("orin", "desk")]
     assert submit(db, "unhelped", accuracy_only(planned("Mean"))).new == 2
+
+
+def test_what_was_put_off_is_measured_last_and_leaves_its_sweep_finished(db):
+    busy = AttemptResult(disturbances=["other programs held the job up"], passing=True, quiet=False)
+    with db.write() as connection:
+        worker = add_worker(connection, abilities=ABILITIES)
+    submit(db, "a", planned("Lerp"))
+    drain(db, worker, lambda job: busy if job.model else AttemptResult())
+
+    with db.write() as connection:
+        sweep = sweeps.find_sweep(connection, "a")
+
+        def catch_up():
+            return queue.claim_put_off(connection, worker, 600)
+
+        for hindrance in ({"planned": False}, {"paused": True}, {"cancelled": True}):
+            with connection.begin_nested() as meanwhile:
+                sweeps.save_sweep(connection, "a", **hindrance)
+                assert catch_up() is None
+                meanwhile.rollback()
+        add_job(connection, key="another")
+        assert catch_up() is None
+        end(connection, take(connection, worker))
+
+        queue.put_off(connection, catch_up())  # The machine is busy again.
+        for kind in ("fit", "benchmark"):
+            job = catch_up()
+            assert job.kind == kind and state_of(connection, sweep) == "finished"
+            assert catch_up() is None
+            end(connection, job)
+        assert catch_up() is None
+        assert connection.scalars(text("SELECT disturbed FROM results")).all() == [None]
 
 
 def blocked(db):

@@ -21,7 +21,7 @@ def test_what_the_model_does_is_imputing_and_the_rest_is_start_up(toys, nano, tm
         fill = ["fill", "hill.csv", "--bundle", "model.zip", "-o", "filled.csv"]
         run = runner.fill_run(runner.command(fill, tmp_path), timeout_s=60)
         found = asdict(runner.run(run).costs)
-    assert found["impute_s"] > 1 and found["startup_s"] > 0.05 and found["impute_calls"] == 3
+    assert found["impute_s"] > 1 and found["startup_s"] > 0.05 and found["impute_calls"] == 1
     for phase in ("startup", "impute"):
         assert found[f"{phase}_energy_j"] == pytest.approx(4.8 * found[f"{phase}_s"])
         assert found[f"{phase}_net_energy_j"] == pytest.approx(0, abs=1e-6)

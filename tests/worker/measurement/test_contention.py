@@ -140,3 +140,15 @@ def test_measuring_again_could_help_only_if_a_disturbance_passes():
     assert not Conditions().passing
     assert not Conditions(disturbances=(Disturbance.NOT_WARMED_UP, Disturbance.NOT_COOLED)).passing
     assert Conditions(disturbances=(Disturbance.NOT_WARMED_UP, Disturbance.OVER_CURRENT)).passing
+
+
+@pytest.mark.parametrize(
+    ("other_cores", "threads", "has_room"),
+    [(0.1, 4, True), (3, 1, True), (3, 2, False), (4, 1, False)],
+)
+def test_a_machine_of_four_cores_is_quiet_while_each_thread_would_have_one(
+    monkeypatch, other_cores, threads, has_room
+):
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: {0, 1, 2, 3})
+    use = CpuUse(wall_s=2, own_s=0.5, busy_s=0.5 + 2 * other_cores)
+    assert use.left_room_for(threads) == has_room

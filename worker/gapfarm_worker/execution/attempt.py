@@ -144,7 +144,7 @@ class JobExecution:
         with TemporaryDirectory() as name:
             folder = Path(name)
             export = runner.command(export_arguments(spec, self.inputs, folder), folder)
-            runner.call("numpy", export.run, timeout_s=timeout_s, keep_going=self.keep_going)
+            runner.export(spec.entry, export, timeout_s=timeout_s, keep_going=self.keep_going)
             fill = runner.fill_run(
                 runner.command(fill_arguments(spec, self.inputs, folder), folder),
                 timeout_s=timeout_s,

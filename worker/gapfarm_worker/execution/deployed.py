@@ -14,15 +14,17 @@ from gapfarm.jobs import DeployJob, ModelSpec
 from gapfarm_worker.execution.inputs import JobInputs
 
 _BUNDLE = "model.gapfarm"
+_LENGTHS_OF_A_FIT = ("epochs", "tuning_steps")
+"""These parameters change only a model's weights, and any weights cost the same to apply."""
 
 
 def export_arguments(spec: DeployJob, inputs: JobInputs, folder: Path) -> list[str]:
     """It is fitted before any cell is hidden, so that the fill meets a series that is new to it."""
     source = spec.fit or spec
     series = inputs.series[source.series]
-    params = dict(spec.params)
-    if spec.entry.transfers and "epochs" in spec.entry.warm_up:
-        params["epochs"] = spec.entry.warm_up["epochs"]  # Any weights cost the same to apply.
+    params, least = dict(spec.params), spec.entry.warm_up
+    if spec.entry.transfers:
+        params |= {name: least[name] for name in _LENGTHS_OF_A_FIT if name in least}
     return [
         "export",
         *_files(folder / "past", series, source, spec, inputs),

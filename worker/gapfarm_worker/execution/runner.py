@@ -12,7 +12,7 @@ import numpy as np
 
 from gapfarm.jobs import ModelConfig
 from gapfarm.measurement import PADDING_S, Costs
-from gapfarm.models.entry import Operation, Runtime
+from gapfarm.models.entry import Entry, Operation, Runtime
 from gapfarm.models.interface import Imputation, Inputs
 from gapfarm.models.saving import write_temporary_file
 from gapfarm.states import Cause
@@ -32,6 +32,8 @@ T = TypeVar("T")
 
 _PROOF_S = 300
 _FLOAT32 = 1e-6  # An observed cell may come back rounded to single precision.
+_OF_AN_EXPORT = ("typer", "rich.console", "gapfarm.data.reading.arrow", "gapfarm.filling.fill")
+"""These take longer to import than most exports to run. A job's memory must not include them."""
 
 
 class JobRunner:
@@ -53,9 +55,10 @@ class JobRunner:
     ) -> None:
         sysfs = sysfs_root.absolute()
         self._servers = {
-            runtime: ForkServer(runtime, threads=threads, also_import=ModelRun.__module__)
+            runtime: ForkServer(runtime, threads=threads, also_import=[ModelRun.__module__])
             for runtime in get_args(Runtime)
         }
+        self._exporter = ForkServer("numpy", threads=threads, also_import=_OF_AN_EXPORT)
         try:
             gpu = find_gpu(sysfs, device, self._servers["torch"])
             self.machine = Machine(sysfs, threads=threads, gpu=gpu)
@@ -69,7 +72,7 @@ class JobRunner:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for server in self._servers.values():
+        for server in (*self._servers.values(), self._exporter):
             server.close()
 
     def call(
@@ -81,7 +84,19 @@ class JobRunner:
         keep_going: KeepGoing = always,
     ) -> T:
         """Run a function that can be pickled, under a job's limits but unmeasured."""
-        result = self._servers[runtime].run(
+        return self._call(self._servers[runtime], function, timeout_s, keep_going)
+
+    def export(
+        self, entry: Entry, command: Command, *, timeout_s: float, keep_going: KeepGoing = always
+    ) -> None:
+        """Run `gapfarm export`. It is not measured, so it starts with its libraries imported."""
+        server = self._servers[entry.runtime] if entry.fills_with_torch else self._exporter
+        self._call(server, command.run_here, timeout_s, keep_going)
+
+    def _call(
+        self, server: ForkServer, function: Callable[[], T], timeout_s: float, keep_going: KeepGoing
+    ) -> T:
+        result = server.run(
             partial(call_without_context, function),
             timeout_s=timeout_s,
             limit_mb=self.machine.memory_limit_mb,

@@ -21,8 +21,10 @@ _FILLER = re.compile(
     r"\((r|tm)\)|@.*|\d+-core|\b(nvidia|jetson|engineering|reference|developer|kit|super"
     r"|geforce|intel|amd|cpu|processor)\b"
 )
-_SLOT_MB = 2048
+_JOB_MB = 2048
 """PyPOTS, a CUDA context and most networks fit in this."""
+_CPU_SLOT_MB = 1024
+"""Without a GPU a job adds far less to the machine, since all share one copy of the libraries."""
 _NOT_OF_EVERY_MACHINE = ("module", "l4t", "gpu_in_rss")
 """Where these are None they are left out of a class's name, as they were in schema 0001."""
 
@@ -63,11 +65,12 @@ class Machine:
 
     def default_slots(self) -> int:
         """As many as the cores and the memory allow, within a container's limits."""
-        return max(1, min(cpu_count() // self.threads, int(self.memory_limit_mb // _SLOT_MB)))
+        slot_mb = _JOB_MB if self.gpu else _CPU_SLOT_MB
+        return max(1, min(cpu_count() // self.threads, int(self.memory_limit_mb // slot_mb)))
 
     def share_mb(self, slots: int) -> float:
         """The memory for one job among so many. Whoever asks for more slots knows their jobs."""
-        return min(self.memory_limit_mb, max(self.memory_limit_mb / slots, _SLOT_MB))
+        return min(self.memory_limit_mb, max(self.memory_limit_mb / slots, _JOB_MB))
 
     def class_in(self, farm: Connection) -> str:
         """The name that it derives, unless the farm has known its hardware by an earlier one."""

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from multiprocessing.connection import wait
 from pathlib import Path
@@ -39,10 +39,10 @@ _THREAD_COUNTS = (
 class ForkServer:
     """Starts when first needed, and again if it has died. Several threads may run jobs on it."""
 
-    def __init__(self, runtime: str, *, threads: int, also_import: str) -> None:
-        """`also_import` names a module that every job would otherwise import for itself."""
+    def __init__(self, runtime: str, *, threads: int, also_import: Sequence[str]) -> None:
+        """`also_import` names modules that every job would otherwise import for itself."""
         self._runtime = runtime
-        self._command = [sys.executable, "-m", server.__name__, runtime, also_import]
+        self._command = [sys.executable, "-m", server.__name__, runtime, ",".join(also_import)]
         self._threads = threads
         self._process: subprocess.Popen[bytes] | None = None
         self._socket: socket.socket

@@ -25,7 +25,7 @@ from gapfarm_worker.isolation.messages import FORK_REQUEST
 from gapfarm_worker.isolation.supervision import supervise
 
 
-def serve(runtime: str, also_import: str, worker: socket.socket) -> None:
+def serve(runtime: str, also_import: list[str], worker: socket.socket) -> None:
     processes.die_with_parent()
     _import(runtime, also_import)
     footprint = _footprint()
@@ -73,11 +73,12 @@ def _be_supervisor(
         os._exit(0)
 
 
-def _import(runtime: str, also_import: str) -> None:
+def _import(runtime: str, also_import: list[str]) -> None:
     usual = gc.get_threshold()
     gc.set_threshold(100_000)  # Frequent searches for garbage would add a third to the time.
     preload(runtime)
-    import_module(also_import)
+    for module in also_import:
+        import_module(module)
     gc.freeze()  # A job's first collection would otherwise walk, and so copy, every object.
     gc.set_threshold(*usual)
 
@@ -95,6 +96,4 @@ def _tell(control: Connection, message: object) -> None:
 
 
 if __name__ == "__main__":
-    serve(
-        runtime=sys.argv[1], also_import=sys.argv[2], worker=socket.socket(fileno=int(sys.argv[3]))
-    )
+    serve(sys.argv[1], sys.argv[2].split(","), worker=socket.socket(fileno=int(sys.argv[3])))

@@ -4,12 +4,17 @@ Linux counts a parent's peak memory towards that of the program it starts. The s
 less than the command does and holds no data, so the peak is the command's own.
 """
 
+import io
 import json
 import os
+import resource
+import runpy
 import subprocess
 import sys
 import time
+import traceback
 from collections.abc import Sequence
+from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,8 +26,9 @@ from gapfarm_worker.measurement.contention import CpuUse, CpuWatch
 from gapfarm_worker.measurement.power import Span
 from gapfarm_worker.measurement.work import Phase, Usage, Work
 
-_FEWEST_RUNS = 3
-"""The first may find the disk's cache cold, and the median of three leaves that out."""
+_PROGRAM = "gapfarm_orchestrator"
+_COLD_BLOCKS = 2048
+"""Of 512 bytes. A run that reads more from the disk has found its libraries out of the cache."""
 _REPORT = "stopwatch.json"
 
 
@@ -36,14 +42,12 @@ class Command:
     folder: Path
     use_gpu: bool
 
-    def run(self) -> float:
-        """Return its peak resident memory, in MiB."""
-        environment = {**os.environ, stopwatch.REPORT_TO: _REPORT}
-        if not self.use_gpu:
-            environment["CUDA_VISIBLE_DEVICES"] = ""
+    def run(self) -> resource.struct_rusage:
+        """As a new program. Returns the kernel's account of it."""
+        environment = {**os.environ, **self._settings, stopwatch.REPORT_TO: _REPORT}
         with (self.folder / "output.txt").open("w+", errors="replace") as output:
             process = subprocess.Popen(
-                [sys.executable, "-m", "gapfarm_orchestrator", *self.arguments],
+                [sys.executable, "-m", _PROGRAM, *self.arguments],
                 cwd=self.folder,
                 env=environment,
                 stdout=output,
@@ -52,13 +56,35 @@ class Command:
             _, status, usage = os.wait4(process.pid, 0)
             process.returncode = os.waitstatus_to_exitcode(status)
             output.seek(0)
-            said = output.read()
+            self._report(output.read(), process.returncode)
+        return usage
+
+    def run_here(self) -> None:
+        """In this process, which must be a job's, with whatever it has imported already."""
+        os.environ.update(self._settings)
+        os.chdir(self.folder)
+        sys.argv[1:] = self.arguments
+        said, code = io.StringIO(), 0
+        try:
+            with redirect_stdout(said), redirect_stderr(said):
+                runpy.run_module(_PROGRAM, run_name="__main__")
+        except SystemExit as ending:
+            code = 1 if ending.code else 0
+        except Exception:
+            traceback.print_exc(file=said)
+            code = 1
+        self._report(said.getvalue(), code)
+
+    @property
+    def _settings(self) -> dict[str, str]:
+        return {} if self.use_gpu else {"CUDA_VISIBLE_DEVICES": ""}
+
+    def _report(self, said: str, code: int) -> None:
         print(f"$ gapfarm {' '.join(self.arguments)}\n{said}")
-        if code := process.returncode:
+        if code:
             last_line = said.strip().rpartition("\n")[2].removeprefix("gapfarm: ")
             ending = f"died of signal {-code}" if code < 0 else f"failed: {last_line}"
             raise CommandFailed(f"`gapfarm {self.arguments[0]}` {ending}")
-        return usage.ru_maxrss / 1024
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,6 +98,7 @@ class TimedFill:
     rss_mb: float
     gpu_mb: float | None
     swap_mb: float
+    was_cold: bool = False
 
     @property
     def time_s(self) -> float:
@@ -123,22 +150,26 @@ class FillTimes:
 
 @dataclass(frozen=True, kw_only=True)
 class FillRun(Work[FillTimes]):
-    """`gapfarm fill --bundle`, a few times and for as long as the meter needs."""
+    """`gapfarm fill --bundle`, once with the disk's cache warm, or for as long as a meter needs."""
 
     command: Command
 
     def perform(self, context: JobContext, *, stat_file: Path, gpu_in_rss: bool) -> FillTimes:
-        watch = CpuWatch(stat_file)
-        runs: list[TimedFill] = []
-        while len(runs) < _FEWEST_RUNS or sum(run.time_s for run in runs) < self.padding_s:
+        def once() -> TimedFill:
             context.begin("fill from the bundle", self.timeout_s)
-            runs.append(_timed(self.command))
+            return _timed(self.command)
+
+        watch, runs = CpuWatch(stat_file), [once()]
+        if runs[0].was_cold:
+            watch, runs = CpuWatch(stat_file), [once()]
+        while sum(run.time_s for run in runs) < self.padding_s:
+            runs.append(once())
         return FillTimes(runs, watch.use())
 
 
 def _timed(fill: Command) -> TimedFill:
     start = time.monotonic()
-    rss_mb = fill.run()
+    usage = fill.run()
     end = time.monotonic()
     report = json.loads((fill.folder / _REPORT).read_text())
     before, after = report["before"], report["after"]
@@ -147,7 +178,8 @@ def _timed(fill: Command) -> TimedFill:
         impute=(report["began"], end),
         startup_rss_mb=before["rss_mb"] + before["swap_mb"],
         startup_gpu_mb=before.get("gpu_mb"),
-        rss_mb=rss_mb + after["swap_mb"],
+        rss_mb=usage.ru_maxrss / 1024 + after["swap_mb"],
         gpu_mb=after.get("gpu_mb"),
         swap_mb=after["swap_mb"],
+        was_cold=usage.ru_inblock > _COLD_BLOCKS,
     )

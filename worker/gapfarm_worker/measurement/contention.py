@@ -15,6 +15,8 @@ _MAX_LOST_SHARE = 0.1
 _MAX_LOST_S = 0.05  # The kernel counts each core's time in hundredths of a second.
 _MAX_OTHER_CORES = 0.5  # The worker, its meter and `gapfarm run` together need less.
 _MAX_WAIT_PER_CPU_S = 3
+_QUIET_SHARE = 0.3
+"""Of a core. A short look errs by a few hundredths of a second, and may catch a passing task."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +54,12 @@ class CpuUse:
     @property
     def held_up(self) -> bool:
         return self.lost_s > max(_MAX_LOST_S, _MAX_LOST_SHARE * self.wall_s)
+
+    def left_room_for(self, threads: int) -> bool:
+        """Whether other programs left enough cores for a job of so many threads."""
+        spare_cores = max(0, len(os.sched_getaffinity(0)) - threads)
+        others_s = self.busy_s + self.stolen_s - self.own_s
+        return others_s <= (spare_cores + _QUIET_SHARE) * self.wall_s
 
     @property
     def had_company(self) -> bool:

@@ -31,6 +31,7 @@ IDLE_S = 20.0
 MAX_COOLING_S = 600.0
 _MAX_SWAPPED_SHARE = 0.02
 _MAX_ATTEMPTS = 3
+_GLANCE_S = 0.2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +60,15 @@ class Observer:
     def idle_power_w(self) -> float | None:
         return self._power.idle_w
 
+    def is_quiet(self, for_s: float = _GLANCE_S) -> bool:
+        """Watch the machine at rest, and say whether a job could now be measured undisturbed."""
+        machine = self._machine
+        watch = CpuWatch(machine.stat_file)
+        time.sleep(for_s)
+        cpu = watch.use()
+        has_room = cpu.left_room_for(machine.threads) and not self._shared_the_meter(cpu)
+        return has_room and not state.throttled(machine.sysfs)
+
     def measure_cleanly(
         self, work: Work[Output], server: ForkServer, keep_going: KeepGoing
     ) -> Costs | None:
@@ -67,7 +77,7 @@ class Observer:
             measurement = self.measure(work, server, keep_going)
             if not measurement.conditions.disturbances:
                 return measurement.costs
-            if not measurement.conditions.passing:
+            if not (measurement.conditions.passing and self.is_quiet()):
                 break
         return None
 

@@ -49,6 +49,12 @@ def consume(session: WorkerSession) -> None:
                     session.moved.clear()
                     until_reachable(feed, session.stopping)
 
+    def keep_catching_up() -> None:
+        while not session.stopping.is_set():
+            session.may_catch_up.wait()
+            session.catch_up()
+            session.may_catch_up.clear()
+
     def watch_broker() -> None:
         """Celery waits for a lost broker in silence, so tell the farm why nothing starts here."""
         told = None
@@ -87,6 +93,7 @@ def consume(session: WorkerSession) -> None:
 
     heartbeat = in_background(Heartbeat(session).run)
     in_background(keep_feeding)
+    catching_up = in_background(keep_catching_up)
     in_background(pass_on_stop)
     if not session.db.settings.embedded:
         in_background(watch_broker)
@@ -104,6 +111,8 @@ def consume(session: WorkerSession) -> None:
 
     asked_to_stop = session.stopping.is_set()
     session.stopping.set()
+    if session.busy:
+        catching_up.join(session.lease_s)  # It hands its job back.
     heartbeat.join(session.lease_s)  # A last beat must not follow the goodbye.
     session.end()
     if faults:

@@ -37,6 +37,8 @@ class Heartbeat:
                         for job_id in queue.reap(connection):
                             log.warning("job %d: its lease ran out", job_id)
                     may_start = not session.busy and turns.work_awaits_a_worker(connection)
+                    if session.at_leisure and turns.put_off_for(connection, session.worker):
+                        session.may_catch_up.set()
             except Unreachable:
                 self._last_contact = -math.inf
                 session.moved.set()  # The feeder reports an outage, and waits it out.

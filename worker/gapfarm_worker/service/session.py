@@ -2,10 +2,12 @@
 
 import logging
 import threading
+import time
 import traceback
+from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from sqlalchemy import Connection, select, true
@@ -48,9 +50,12 @@ class WorkerSession:
     """Why this worker must take no more jobs."""
     moved: threading.Event = field(default_factory=threading.Event, init=False)
     """Set when idle workers may have something to take."""
+    may_catch_up: threading.Event = field(default_factory=threading.Event, init=False)
+    """Set when it has nothing to do, and a job is waiting for a quiet machine."""
     leases: dict[tuple[int, int], Lease] = field(default_factory=dict, init=False)
     """Of its running jobs, by id and attempt."""
     _at_work: threading.Lock = field(default_factory=threading.Lock, init=False)
+    _worked_at: float = field(default_factory=time.monotonic, init=False)
 
     @classmethod
     def begin(
@@ -123,6 +128,11 @@ class WorkerSession:
         return self._at_work.locked()
 
     @property
+    def at_leisure(self) -> bool:
+        """Whether it has been idle for longer than a planner takes over a race's next jobs."""
+        return not self.busy and time.monotonic() - self._worked_at > 2 * self.beat_s
+
+    @property
     def mode_changed(self) -> bool:
         return self.runner.machine.facts() != self.facts
 
@@ -141,6 +151,7 @@ class WorkerSession:
         try:
             with self._at_work:
                 if self._work():
+                    self._worked_at = time.monotonic()
                     return True
             with self.db.write() as connection:
                 return not queue.decline(connection, job_id)
@@ -162,6 +173,18 @@ class WorkerSession:
             finally:
                 self._at_work.release()
 
+    def catch_up(self) -> None:
+        """Measure the jobs that were put off, while the machine is quiet and has no others."""
+        if not self.runner.observer.is_quiet(for_s=self.beat_s / 2):
+            return
+        claim = partial(queue.claim_put_off, worker=self.worker, lease_s=self.lease_s)
+        with suppress(Unreachable), self._at_work:
+            while inputs := self._claim(claim):
+                self._hold(inputs)
+                if not self.runner.observer.is_quiet():
+                    break
+        self.moved.set()
+
     def end(self) -> None:
         with suppress(Unreachable), self.db.write() as connection:
             workers.leave(connection, self.worker)
@@ -170,13 +193,15 @@ class WorkerSession:
         """Keep the slots filled. Returns whether there was anything to do."""
         look_s = _EMBEDDED_FREE_SLOT_S if self.db.settings.embedded else _FREE_SLOT_S
         running: set[Future[None]] = set()
+        claim_next = partial(queue.claim_next, worker=self.worker, lease_s=self.lease_s)
         worked = False
         with ThreadPoolExecutor(self.worker.slots, "slot") as slots:
             try:
                 while True:
                     if not running:
                         self._recover()
-                    if len(running) < self.worker.slots and (inputs := self._claim(bool(running))):
+                    claim = partial(claim_next, in_company=bool(running))
+                    if len(running) < self.worker.slots and (inputs := self._claim(claim)):
                         worked = True
                         running.add(slots.submit(self._hold, inputs))
                         if not inputs.job.alone:
@@ -198,14 +223,14 @@ class WorkerSession:
                 self.health.review(lambda: not self.stopping.is_set(), prove=True)
                 until_reachable(self._declare, self.stopping)
 
-    def _claim(self, in_company: bool) -> JobInputs | None:
+    def _claim(self, claim: Callable[[Connection], JobRow | None]) -> JobInputs | None:
         if self.stopping.is_set():
             return None
         # An outage is left to the feeder, which reports it and waits it out.
         with suppress(Unreachable), self.db.write() as connection:
             if not self.may_work(connection):
                 return None
-            job = queue.claim_next(connection, self.worker, self.lease_s, in_company=in_company)
+            job = claim(connection)
             inputs = _fetch_or_lose(connection, job) if job else None
             others_may_start = turns.work_awaits_a_worker(connection)
             connection.commit()
@@ -224,6 +249,8 @@ class WorkerSession:
 
     def _attempt(self, inputs: JobInputs, keep_going: KeepGoing) -> None:
         job = inputs.job
+        if job.remeasures and not self.runner.observer.is_quiet():
+            return self._put_off(job)
         log.info("job %d: %s, attempt %d", job.id, job.model or job.kind, job.attempts)
         try:
             result = self._run(inputs, keep_going)
@@ -241,6 +268,8 @@ class WorkerSession:
             log.warning("unhealthy: %s", fault)
             until_reachable(self._declare, self.stopping)
             return self._hand_back(job, self.health.fault)
+        if result.passing:
+            result = replace(result, quiet=self.runner.observer.is_quiet())
         # Costs measured across two power modes belong to neither class.
         return self._hand_back(job) if self.mode_changed else self._record(job, result)
 
@@ -263,6 +292,14 @@ class WorkerSession:
 
         until_reachable(write, self.stopping)
         log.info("job %d: stopped, and handed back", job.id)
+
+    def _put_off(self, job: JobRow) -> None:
+        def write() -> None:
+            with self.db.write() as connection:
+                queue.put_off(connection, job)
+
+        until_reachable(write, self.stopping)
+        log.info("job %d: is measured again once the machine is quiet", job.id)
 
     def _record(self, job: JobRow, result: AttemptResult) -> None:
         def write() -> str:

@@ -110,12 +110,12 @@ class ColumnProcess:
     def _target(self, rows: Ints) -> Singles:
         return self.warp.forward(self.gaps.column[rows] - self.baseline[rows]).astype(np.float32)
 
-    def tune(self, rng: np.random.Generator) -> Tuning:
+    def tune(self, rng: np.random.Generator, steps: int) -> Tuning:
         rows, context, period = self._tuning_rows(rng), self.gaps.context, self.gaps.period
         points, target, shapes = self._points(rows), self._target(rows), self.gaps.shapes(period)
         relevance = context.relevance[context.usable(self.sources)]
         weights = process.tune(
-            process.prior(relevance, rhythm.PRIOR_VARIANCES), shapes, points, target
+            process.prior(relevance, rhythm.PRIOR_VARIANCES), shapes, points, target, steps
         )
         folds = np.array_split(np.arange(len(rows)), min(FOLDS, len(rows)))
         held_out = process.Posterior(Kernel(weights, shapes), points, target).held_out(len(rows))

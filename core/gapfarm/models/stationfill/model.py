@@ -14,6 +14,7 @@ from gapfarm.models.interface import NORMAL_90, Imputation, Inputs, Model
 from gapfarm.models.stationfill import record, short
 from gapfarm.models.stationfill.coarse import Coarse
 from gapfarm.models.stationfill.long import ColumnProcess, Tuning
+from gapfarm.models.stationfill.process import STEPS
 
 SERIES_FILE, TUNINGS_FILE = "series.npz", "tunings.json"
 HELPED_FROM_S = HOUR_S
@@ -37,7 +38,7 @@ class StationFill(Model):
                 # With no long gap to go by, prepare for the sources that are usually there.
                 cases = gaps.cases(blocks) if len(blocks) else gaps.cases(gaps.seen)[:1]
                 for process, _ in cases:
-                    self._tunings[process.key] = self._tuning(process)
+                    self._learn(process)
 
     def impute(self, target: Inputs) -> Imputation:
         joined = record.join(self._train, target)
@@ -73,12 +74,16 @@ class StationFill(Model):
         blocks = coarse.blocks(rows)
         band = np.empty((len(blocks), 3))
         for process, wanted in gaps.cases(blocks):
-            tuning = self._tunings.get(process.key) or self._tuning(process)
+            tuning = self._tunings.get(process.key) or self._tuning(process, STEPS)
             band[np.searchsorted(blocks, wanted)] = process.predict(wanted, tuning)
         return coarse.refine(index, rows, band)
 
-    def _tuning(self, process: ColumnProcess) -> Tuning:
-        return process.tune(np.random.default_rng([self.setup.seed, process.gaps.index]))
+    def _learn(self, process: ColumnProcess) -> None:
+        """`tuning_steps` holds only here, so that it changes nothing of what imputing costs."""
+        self._tunings[process.key] = self._tuning(process, self.params.get("tuning_steps", STEPS))
+
+    def _tuning(self, process: ColumnProcess, steps: int) -> Tuning:
+        return process.tune(np.random.default_rng([self.setup.seed, process.gaps.index]), steps)
 
     def _tune_for_outages(self) -> None:
         """For the sources that are left when the vane, the anemometer or the logger is down."""
@@ -89,7 +94,7 @@ class StationFill(Model):
                 for lost in (WIND, (*WIND, "wind_speed"), names):
                     process = ColumnProcess(gaps, usual & np.append(~np.isin(names, lost), True))
                     if name in lost and process.key not in self._tunings:
-                        self._tunings[process.key] = self._tuning(process)
+                        self._learn(process)
 
     def save(self, folder: Path) -> bool:
         self._tune_for_outages()  # Once here, and not in each later fill.

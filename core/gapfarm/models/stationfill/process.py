@@ -127,13 +127,13 @@ def prior(relevance: Floats, temporal: tuple[float, ...]) -> Floats:
     return np.log(np.concatenate([0.6 * share, 0.15 * share, temporal, [0.7, 0.05]]))
 
 
-def tune(start: Floats, shapes: Singles, points: Points, target: Singles) -> Floats:
+def tune(start: Floats, shapes: Singles, points: Points, target: Singles, steps: int) -> Floats:
     """Climb the posterior of the log weights, under a unit normal prior around `start`, by Adam.
 
     A fixed, small number of steps bounds the time, and stops before the weights overfit.
     """
     weights, mean, square = start, np.zeros_like(start), np.zeros_like(start)
-    for step in range(1, STEPS + 1):
+    for step in range(1, steps + 1):
         slope = Kernel(weights, shapes).gradient(points, target) - (weights - start)
         mean, square = 0.5 * mean + 0.5 * slope, 0.8 * square + 0.2 * slope**2
         size = np.sqrt(square / (1 - 0.8**step)) + 0.3

@@ -18,6 +18,8 @@ def upgrade() -> None:
     _mark_imported_workers()
     _stop_abandoned_attempts()
     op.add_column("links", _flag("retried"))
+    op.add_column("jobs", _flag("put_off"))
+    op.create_index("ix_jobs_put_off", "jobs", ["put_off"])
     with op.batch_alter_table("variable_scores") as table:
         for name in ("mae", "rmse"):
             table.alter_column(name, existing_type=sa.Float(), nullable=True)
