@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from gapfarm.data.options import ReadOptions
 from gapfarm.data.quality.checks import QualityOptions, check_stations
-from gapfarm.data.quality.marks import read_marks
+from gapfarm.data.quality.marks import Mark, read_marks
 from gapfarm.data.quality.offsets import SHARED_DAYS
 from gapfarm.data.reading import only_station, read_frame, read_records, stem_of
-from gapfarm.data.reading.stored import as_stated
+from gapfarm.data.reading.stored import as_stated, variable_headed
 from gapfarm.data.record import Record
 from gapfarm.data.reference.aligned import Alignment
 from gapfarm.data.reference.aligning import with_reference
@@ -110,13 +110,14 @@ class Loader:
         """
         named = list(self._named())
         own = [name for name, station, _ in named if not station.is_neighbour]
+        unchecked = {name: record for name, _, record in named}
         marks = [
-            mark.model_copy(update={"station": name})
+            _mark_for(mark, name, unchecked.get(name))
             for mark in self.quality.marks
             for name in ([mark.station] if mark.station else own)
         ]
         quality = QualityOptions(skip_checks=self.quality.skip_checks, marks=tuple(marks))
-        records = check_stations({name: record for name, _, record in named}, quality)
+        records = check_stations(unchecked, quality)
         references: dict[tuple[Any, ...], Reference] = {}
         for name, station, _ in named[: len(own)]:
             around = {n: r for n, r in records.items() if n != name and (network or n not in own)}
@@ -179,6 +180,12 @@ def paths_of(data: StationData) -> list[Path]:
         raise InputError(
             f"a station is a path, a list of paths or a DataFrame, not {type(data).__name__}"
         ) from None
+
+
+def _mark_for(mark: Mark, station: str, record: Record | None) -> Mark:
+    """A mark may call radiation or soil by the heading of its column."""
+    variable = variable_headed(record, mark.variable) if record and mark.variable else None
+    return mark.model_copy(update={"station": station, "variable": variable or mark.variable})
 
 
 def _neighbours_name(name: str, number: int, station: Station, taken: Mapping[str, Station]) -> str:

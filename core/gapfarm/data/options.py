@@ -3,11 +3,12 @@
 import re
 from datetime import timedelta, timezone, tzinfo
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidator, field_validator
 
+from gapfarm.data.site import Site
 from gapfarm.errors import unknown
 from gapfarm.wording import argument, either
 
@@ -28,6 +29,8 @@ class ReadOptions(BaseModel):
     date_order: DateOrder | None = None
     station: str | None = None
     """Picks one station of a table that holds several."""
+    site: Annotated[Site, PlainValidator(Site.of), PlainSerializer(str)] | None = None
+    """Where the station is."""
 
     def overrules(self, option: str, variable: str | None = None) -> bool:
         """Whether an option holds even against what the file itself states."""
@@ -44,7 +47,7 @@ class ReadOptions(BaseModel):
         return _Defaults(**merged, firm=stated if firm else {})
 
     def shared(self) -> "ReadOptions":
-        """What also holds for a neighbour's file. Its columns and units are its own."""
+        """What also holds for a neighbour's file. Its columns, units and site are its own."""
         return _Defaults(time_zone=self.time_zone, date_order=self.date_order)
 
     @field_validator("time_zone")
@@ -109,7 +112,13 @@ def how_to_state(field: str, value: str, variable: str | None = None) -> str:
         pair = f"{variable}={value}" if value.isalnum() else f'"{variable}={value}"'
         python, flag = f'{{"{variable}": "{value}"}}', f"--{field[:-1]} {pair}"
         toml = f'{{ {variable} = "{value}" }}'
-    detail = f" for {variable}" if variable else f" set to {value}" if field == "time_zone" else ""
+    detail = (
+        f" for {variable}"
+        if variable
+        else f" set to {value}"
+        if field in ("time_zone", "site")
+        else ""
+    )
     in_file = f"(in a sweep file, {field} = {toml})"
     return either(
         python=f"{field}={python} {in_file}",

@@ -13,7 +13,8 @@ from gapfarm.data import timing, zones
 from gapfarm.data.options import find_zone
 from gapfarm.data.original import Original
 from gapfarm.data.reference.aligned import AlignedReference
-from gapfarm.data.units import UNITS, Unit
+from gapfarm.data.site import Site
+from gapfarm.data.units import Unit, find_unit
 from gapfarm.data.variables import STANDARD, WIND
 from gapfarm.durations import DAY_S, HOUR_S
 from gapfarm.errors import unknown
@@ -194,6 +195,7 @@ class Record:
     originals: tuple[Original, ...] = ()
     """One for each file."""
     reference: AlignedReference | None = None
+    site: Site | None = None
 
     def __len__(self) -> int:
         return len(self.times)
@@ -324,6 +326,8 @@ class Record:
             arrays[f"original_cells{index}"] = np.frombuffer(original.cells_to_bytes(), np.uint8)
         if self.reference:
             arrays["reference"] = np.frombuffer(self.reference.to_bytes(), np.uint8)
+        if self.site:
+            arrays["site"] = np.array(str(self.site))
         header = [self.step_s, described, self.utc_offset_s, self.time_zone, self.notes]
         return pack(header=json.dumps(header), **arrays)
 
@@ -335,7 +339,7 @@ class Record:
             name: Column(
                 source,
                 unit,
-                UNITS[unit] if converted else None,
+                find_unit(unit) if converted else None,
                 arrays[f"raw{index}"],
                 arrays[f"flags{index}"],
                 arrays.get(f"increments{index}"),
@@ -362,6 +366,7 @@ class Record:
             reference=reference
             if reference is None
             else AlignedReference.from_bytes(reference.tobytes()),
+            site=Site.of(str(arrays["site"])) if "site" in arrays else None,
         )
 
 

@@ -49,6 +49,8 @@ class Summary:
     variables: dict[str, VariableSummary]
     flagged_periods: list[FlaggedPeriod]
     notes: tuple[str, ...]
+    site: str | None = None
+    """Such as "15.6S 48.13W 1143m"."""
 
     @classmethod
     def of(cls, record: Record) -> "Summary":
@@ -65,6 +67,7 @@ class Summary:
             variables=variables,
             flagged_periods=flagged_periods(record),
             notes=record.notes,
+            site=str(record.site) if record.site else None,
         )
 
 

@@ -17,6 +17,16 @@ class Unit:
     scale: float = 1.0
     zero: float = 0.0
     """What this unit reads where the standard unit reads 0."""
+    is_energy: bool = False
+    """Radiation as each step's total, such as kJ/m². It converts only once it is `over` a time."""
+
+    def over(self, step_s: int) -> "Unit":
+        """kJ/m2 over 600 s is kJ/m2/10min, of which one is 1.67 W/m². Other units stay the same."""
+        if not self.is_energy:
+            return self
+        word = next(word for word in ("d", "h", "min", "s") if step_s % _PER_S[word] == 0)
+        period = f"{step_s // _PER_S[word]}{word}" if step_s > _PER_S[word] else word
+        return Unit(f"{self.name}/{period}", self.standard, self.scale / step_s)
 
     def to_standard(self, values: Floats) -> Floats:
         return (values - self.zero) * self.scale
@@ -27,6 +37,14 @@ class Unit:
 
 COMPASS = Unit("compass16", "°")
 FRACTION = Unit("fraction", "%", 100)
+_WATTS = Unit("W/m2", "W/m²")
+_BY_VOLUME = Unit("m3/m3", "m³/m³")
+_PER_CENT_BY_VOLUME = Unit("vol%", "m³/m³", 0.01)
+
+
+def _energy(name: str, joules: float) -> Unit:
+    return Unit(name, _WATTS.standard, joules, is_energy=True)
+
 
 # The first unit of each quantity is its standard unit. Spellings are as `_squeeze` leaves them.
 _SPELLINGS = {
@@ -55,6 +73,18 @@ _SPELLINGS = {
     Unit("inHg", "hPa", 33.8638866667): "inhg incheshg",
     Unit("mmHg", "hPa", 1.33322387415): "mmhg torr",
     Unit("psi", "hPa", 68.9475729318): "psi",
+    # A "²" that was saved in another encoding is lost, which leaves "W/m".
+    _WATTS: "w/m2 wm2 w/m w/sqm watt/m2 watts/m2 watts/meter2 watt/kvadratmeter",
+    Unit("kW/m2", "W/m²", 1000): "kw/m2 kwm2 kw/m",
+    _energy("J/m2", 1): "j/m2 jm2",
+    _energy("kJ/m2", 1e3): "kj/m2 kjm2 kj/m",
+    _energy("MJ/m2", 1e6): "mj/m2 mjm2 mj/m",
+    _energy("J/cm2", 1e4): "j/cm2 jcm2",
+    _energy("Wh/m2", 3600): "wh/m2 whm2",
+    _energy("kWh/m2", 3.6e6): "kwh/m2 kwhm2 kwhr/m2",
+    _energy("langley", 41_840): "ly langley langleys cal/cm2",
+    _BY_VOLUME: "m3/m3 m3m3 cm3/cm3 cm3cm3 v/v",
+    _PER_CENT_BY_VOLUME: "vol% %vol %vwc vwc% %v/v",
     # National services publish tenths as whole numbers.
     Unit("0.1degC", "°C", 0.1): "01degc 01c",
     Unit("0.1m/s", "m/s", 0.1): "01m/s",
@@ -87,7 +117,25 @@ def _squeeze(text: str) -> str:
 
 def find_unit(text: str) -> Unit | None:
     """The unit that `text` spells, such as "°F", "Deg C" or "m s-1"."""
-    return UNITS.get(text) or _BY_SPELLING.get(_squeeze(text))
+    return UNITS.get(text) or _BY_SPELLING.get(_squeeze(text)) or _energy_rate(text)
+
+
+def _energy_rate(text: str) -> Unit | None:
+    """Such as "MJ/m²/day", "MJ m-2 d-1" and "kJ/m2/10min"."""
+    periods = "|".join(_PER_S)
+    match = re.fullmatch(rf"(.+?2)/?([1-9]\d{{0,7}})?({periods})1?", _squeeze(text))
+    if match and (unit := _BY_SPELLING.get(match[1])) and unit.is_energy:
+        return unit.over(int(match[2] or 1) * _PER_S[match[3]])
+    return None
+
+
+def fitting(variable: str, *units: Unit | None) -> Unit | None:
+    """The first of these that a standard variable can come in. Of soil, "%" is by volume."""
+    standard = STANDARD[variable].unit
+    if standard == _BY_VOLUME.standard:
+        alike: dict[Unit | None, Unit] = {UNITS["%"]: _PER_CENT_BY_VOLUME, FRACTION: _BY_VOLUME}
+        units = tuple(alike.get(unit, unit) for unit in units)
+    return next((unit for unit in units if unit and unit.standard == standard), None)
 
 
 def rain_rate(text: str) -> tuple[Unit, int] | None:

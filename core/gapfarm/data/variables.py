@@ -1,6 +1,7 @@
 """The standard variables: their units, what is physically possible, and how they are regridded."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import inf
 from typing import Literal
@@ -21,6 +22,8 @@ class Variable:
     """How the readings of one grid step become one value."""
     slack: float = 0.0
     """How far above `high` a sound sensor may read."""
+    slack_below: float = 0.0
+    """How far below `low`: a pyranometer that cools under a clear night sky reads negative."""
     stuck_after_s: int | None = None
     """One value for this long means that the sensor is stuck..."""
     may_rest: Sequence[tuple[float, float]] = ()
@@ -35,9 +38,38 @@ _HALF_DAY_S = 12 * HOUR_S
 _FREEZING = [(-0.3, -1e-6), (1e-6, 0.3)]
 """Melting ice holds a sensor near zero. Exactly zero is what a dead one reads."""
 
-STANDARD = {
-    variable.name: variable
-    for variable in (
+SHORTWAVE = "shortwave"
+SOIL = ("soil_temp", "soil_moisture")
+"""A station may have any number of each, such as soil_temp_5cm and soil_temp_50cm."""
+SUN_AND_SOIL = (SHORTWAVE, *SOIL)
+
+_NO_SENSOR = "flag|lower|upper|reason|original|unit|variable|input|qc|quality|std|sd|min|max"
+_SOIL_SENSOR = re.compile(rf"({'|'.join(SOIL)})(\d[a-z\d]*)?(_(?!({_NO_SENSOR})(_|$))[a-z\d]+)*")
+
+
+def kind_of(name: str) -> str:
+    """soil_temp for soil_temp_5cm, and likewise for moisture. Any other name is its own kind."""
+    return match[1] if (match := _SOIL_SENSOR.fullmatch(name)) else name
+
+
+class _Standard(Mapping[str, Variable]):
+    """It lists each kind once, and finds a sensor in the soil under the name of any depth."""
+
+    def __init__(self, variables: Sequence[Variable]) -> None:
+        self._kinds = {variable.name: variable for variable in variables}
+
+    def __getitem__(self, name: str) -> Variable:
+        return self._kinds[kind_of(name)]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._kinds)
+
+    def __len__(self) -> int:
+        return len(self._kinds)
+
+
+STANDARD = _Standard(
+    (
         Variable("air_temp", "°C", -90, 60, stuck_after_s=_HALF_DAY_S, may_rest=_FREEZING),
         Variable("air_temp_max", "°C", -90, 60, "max", stuck_after_s=2 * DAY_S),
         Variable("air_temp_min", "°C", -90, 60, "min", stuck_after_s=2 * DAY_S),
@@ -52,8 +84,31 @@ STANDARD = {
         Variable("pressure", "hPa", 300, 1100, stuck_after_s=2 * DAY_S),
         Variable("wind_sin", "m/s", -90, 90),
         Variable("wind_cos", "m/s", -90, 90),
+        Variable(
+            SHORTWAVE,
+            "W/m²",
+            0,
+            2000,
+            slack_below=50,
+            stuck_after_s=_HALF_DAY_S // 2,
+            may_rest=[(-inf, 20)],
+        ),
+        Variable("soil_temp", "°C", -70, 80, stuck_after_s=7 * DAY_S, may_rest=[(-1, 1)]),
+        # Dry or frozen soil keeps one value for months, and peat is nearly all water.
+        Variable("soil_moisture", "m³/m³", 0, 1, slack_below=0.05),
     )
-}
+)
+
+
+def in_order(names: Iterable[str]) -> list[str]:
+    """Those that are standard, in the order of `STANDARD`, and the soil's from the top down."""
+    kinds = list(STANDARD)
+
+    def place(name: str) -> tuple[int, list[int], str]:
+        return kinds.index(kind_of(name)), list(map(int, re.findall(r"\d+", name))), name
+
+    return sorted((name for name in names if name in STANDARD), key=place)
+
 
 WIND = ("wind_sin", "wind_cos")
 SKEWED = ("rain", "wind_speed", "wind_gust")

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapfarm.arrays import Ints
+from gapfarm.data.reading import sun_and_soil
 from gapfarm.data.reading.earlier_fills import NO_VARIABLE
 from gapfarm.data.reading.names import meaning, written_unit
 from gapfarm.data.record import Column, Record
@@ -97,7 +98,7 @@ def _meaning(name: str, variable: str, record: Record, filled: Collection[str]) 
 
     Without its vendor's other columns, its heading alone may suggest another, or another unit.
     """
-    words = meaning(name)
+    words = meaning(name) or sun_and_soil.meaning(name)
     if variable not in STANDARD or variable not in record.columns:
         misleads = words and words.sure and words.variable not in filled
         return {"_variable": NO_VARIABLE} if misleads else {}

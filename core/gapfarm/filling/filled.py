@@ -10,7 +10,7 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from gapfarm.arrays import Bools
-from gapfarm.data.reading.earlier_fills import ENDS_COLUMN, OFFSET_COLUMN, SUFFIXES
+from gapfarm.data.reading.earlier_fills import RECORD_COLUMNS, SUFFIXES
 from gapfarm.data.record import Record
 from gapfarm.filling.carried import CarriedColumn, carried_columns
 from gapfarm.filling.columns import FilledColumn, Placement
@@ -96,7 +96,7 @@ class FilledRecord:
     def carried(self) -> dict[str, CarriedColumn]:
         """The input's other columns. None takes a name that is ours under any option."""
         ours = [name + suffix for name in self.columns for suffix in ("", *SUFFIXES)]
-        ours += ["timestamp", OFFSET_COLUMN, ENDS_COLUMN]
+        ours += ["timestamp", *RECORD_COLUMNS]
         return carried_columns(self.record, self.columns, ours)
 
     @property

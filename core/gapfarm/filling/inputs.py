@@ -12,6 +12,7 @@ from gapfarm.data import limits, network
 from gapfarm.data.grid import to_series
 from gapfarm.data.quality.periods import flag_notes
 from gapfarm.data.reading.names import own_name
+from gapfarm.data.reading.stored import as_learnt, under_headings
 from gapfarm.data.record import Column, Flag, Record
 from gapfarm.data.reference.aligning import reference_over
 from gapfarm.data.series import Series
@@ -106,6 +107,12 @@ class FillInput:
         A neighbour that has nothing to lend is a mistake, except in a network where another has.
         For a model that is `fitted` already, a sensor may be dead throughout, here or next door.
         """
+        asked, learnt = (*(variables or ()), *_chosen_for(pick)), fitted.columns if fitted else ()
+        record = as_learnt(under_headings(record, asked), learnt)
+        neighbours = {
+            name: as_learnt(under_headings(each, asked), fitted.neighbours if fitted else ())
+            for name, each in (neighbours or {}).items()
+        }
         rows, record = len(record), record.completed()
         if fitted and variables:
             record, outputs = _with_empty_columns(record, fitted), tuple(variables)
@@ -123,7 +130,7 @@ class FillInput:
         if lacking := [name for name in modelled if name not in whole.variables]:
             raise InputError(record.why_unusable(lacking[0]))
         series = whole.select(list(dict.fromkeys(modelled)))
-        lent, useless = _lent(record, series, neighbours or {}, fitted)
+        lent, useless = _lent(record, series, neighbours, fitted)
         if useless and not ((in_network or fitted) and lent):
             raise InputError("; ".join(useless[:3]))
         record = replace(record, notes=(*record.notes, *useless))

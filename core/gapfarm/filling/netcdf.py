@@ -12,8 +12,9 @@ import pandas as pd
 
 from gapfarm.data.reading.earlier_fills import OFFSET_COLUMN
 from gapfarm.data.record import Flag, Record
-from gapfarm.data.units import find_unit, units_of
-from gapfarm.data.variables import STANDARD
+from gapfarm.data.site import Site
+from gapfarm.data.units import UNITS, find_unit, units_of
+from gapfarm.data.variables import STANDARD, kind_of
 from gapfarm.files import replacing
 from gapfarm.filling.carried import CarriedColumn
 from gapfarm.filling.columns import FilledColumn
@@ -29,6 +30,9 @@ _STANDARD_NAMES = {
     "wind_dir": "wind_from_direction",
     "rain": "lwe_thickness_of_precipitation_amount",
     "pressure": "air_pressure",
+    "shortwave": "surface_downwelling_shortwave_flux_in_air",
+    "soil_temp": "soil_temperature",
+    "soil_moisture": "volume_fraction_of_condensed_water_in_soil",
 }
 _CELL_METHODS = {
     "mean": "time: mean",
@@ -46,6 +50,10 @@ _UDUNITS = {
     "fraction": "1",
     "metre": "m",
     "in": "inch",
+    "W/m2": "W m-2",
+    "kW/m2": "kW m-2",
+    "m3/m3": "m3 m-3",
+    "vol%": "%",
 }
 """The units whose own names UDUNITS would not read as we mean them."""
 _SYMBOL = r"([Mkhcmun]?(W|J|V|A|S|Pa|Hz|mol|m|s|g)|K|h|min|%|ppm|[Vv]olts?)(\^?-?\d)?"
@@ -80,10 +88,14 @@ def write_netcdf(
         )
         dataset.createDimension("time", len(record))
         _add_time(dataset, record)
+        coordinates = _add_site(dataset, record.site) if record.site else ""
         for name, column in columns.items():
             _add_filled(dataset, name, column, intervals, _cell_method(record, name))
         for name, other in carried.items():
             _add_carried(dataset, name, other)
+        for variable in dataset.variables.values() if coordinates else ():
+            if "ancillary_variables" in variable.ncattrs():
+                variable.coordinates = coordinates
 
 
 def _add(dataset: Any, name: str, values: Any, **attributes: Any) -> Any:
@@ -127,6 +139,21 @@ def _add_time(dataset: Any, record: Record) -> None:
         _add(dataset, OFFSET_COLUMN, offsets_s, long_name=text, units="s")
 
 
+def _add_site(dataset: Any, site: Site) -> str:
+    """Gives the names of the coordinates that it has added."""
+    coordinates = {
+        "lat": (site.latitude, {"standard_name": "latitude", "units": "degrees_north"}),
+        "lon": (site.longitude, {"standard_name": "longitude", "units": "degrees_east"}),
+    }
+    if site.elevation_m is not None:
+        coordinates["alt"] = site.elevation_m, {"standard_name": "surface_altitude", "units": "m"}
+    for name, (value, attributes) in coordinates.items():
+        variable = dataset.createVariable(name, "f8", ())
+        variable.assignValue(value)
+        variable.setncatts(attributes)
+    return " ".join(coordinates)
+
+
 def _cell_method(record: Record, name: str) -> str:
     """A sample has none, as it tells of its instant and not of the time between the bounds."""
     combine = STANDARD[name].combine if name in STANDARD else "mean"
@@ -139,7 +166,8 @@ def _add_filled(
     column = filled.column
     unit, band = column.source_unit or "", filled.band
     readings = np.where(column.faulty, column.amounts, np.nan)
-    if column.conversion and unit[0].isdigit():  # UDUNITS takes 0.1degC for a tenth of a kelvin
+    # UDUNITS takes 0.1degC for a tenth of a kelvin, and has no spelling of kJ/m2/10min.
+    if column.conversion and (unit[0].isdigit() or unit not in UNITS):
         unit = units_of(name)[0].name
         band, readings = (column.in_standard_unit(each).round(9) for each in (band, readings))
     if column.conversion:
@@ -150,7 +178,7 @@ def _add_filled(
         dataset,
         name,
         band[:, 0],
-        standard_name=_STANDARD_NAMES.get(name, "") if column.conversion else "",
+        standard_name=_STANDARD_NAMES.get(kind_of(name), "") if column.conversion else "",
         long_name=name,
         cell_methods=method,
         **units,

@@ -1,5 +1,5 @@
 """A filled record as a table: `timestamp`, each variable with the columns about it, the columns
-about the clock, and then the input's other columns.
+about the clock and the site, and then the input's other columns.
 
 It says all that `gapfarm.data.reading.earlier_fills` needs to read it back as it was meant.
 """
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from gapfarm.arrays import Ints
 from gapfarm.data.options import find_zone
-from gapfarm.data.reading.earlier_fills import ENDS_COLUMN, OFFSET_COLUMN
+from gapfarm.data.reading.earlier_fills import ENDS_COLUMN, OFFSET_COLUMN, SITE_COLUMN
 from gapfarm.data.record import Flag, Record
 from gapfarm.data.variables import STANDARD
 from gapfarm.durations import DAY_S
@@ -85,6 +85,8 @@ def _cells(
         table[OFFSET_COLUMN] = "UTC" + _offset_texts(record, np.arange(len(record)))
     if ending := [name for name in filled.columns if must_say_it_ends(record, name)]:
         table[ENDS_COLUMN] = throughout("; ".join(ending))
+    if record.site:
+        table[SITE_COLUMN] = throughout(str(record.site))
     return table | {name: carry(column) for name, column in filled.carried.items()}
 
 

@@ -12,7 +12,7 @@ from gapfarm.data.series import Series
 from gapfarm.data.variables import ORDERED, STANDARD
 from gapfarm.forms import Form
 
-TOLERANCES = {"°C": 2.0, "%": 3.0, "mm": 1.0, "m/s": 1.0, "hPa": 1.0}
+TOLERANCES = {"°C": 2.0, "%": 3.0, "mm": 1.0, "m/s": 1.0, "hPa": 1.0, "W/m²": 50.0, "m³/m³": 0.02}
 """By standard unit. The first three are the cross-station paper's."""
 
 _ROUNDING = 1e-5

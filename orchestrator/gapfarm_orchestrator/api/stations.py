@@ -10,7 +10,7 @@ import numpy as np
 from gapfarm.data.loading import Loader, Station, StationData, paths_of
 from gapfarm.data.options import ReadOptions
 from gapfarm.data.quality.periods import flag_notes
-from gapfarm.data.reading.earlier_fills import ENDS_COLUMN
+from gapfarm.data.reading.earlier_fills import ENDS_COLUMN, SITE_COLUMN
 from gapfarm.data.reading.files import read_table
 from gapfarm.data.record import Record
 from gapfarm.data.summary import Summary
@@ -34,7 +34,7 @@ def read(
 
     Missing and rejected readings are NaN. Suspect readings and shared rain are kept, with a
     column `VARIABLE_flag`. Remarks are in `attrs["notes"]`. `options` takes `columns`,
-    `units`, `time_zone`, `date_order`, `station`, `marks` and `skip_checks`.
+    `units`, `time_zone`, `date_order`, `station`, `site`, `marks` and `skip_checks`.
     """
     import pandas as pd
 
@@ -54,6 +54,8 @@ def read(
     frame.attrs["notes"] = [*record.notes, *flag_notes(record)]
     if ending := [n for n in record.columns if n in table and must_say_it_ends(record, n)]:
         frame.attrs[ENDS_COLUMN] = ending
+    if record.site:
+        frame.attrs[SITE_COLUMN] = str(record.site)
     return frame
 
 

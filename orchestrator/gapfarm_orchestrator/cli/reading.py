@@ -14,6 +14,9 @@ def _reading(
     time_zone: Annotated[str | None, option("ZONE", "Such as Europe/Berlin or UTC-05:00.")] = None,
     date_order: Annotated[str | None, option("dmy|mdy|ymd", "The order within a date.")] = None,
     station: Annotated[str | None, option("NAME", "One station of a table of several.")] = None,
+    site: Annotated[
+        str | None, option("LAT,LON[,METRES]", "Where the station is, unless its file says so.")
+    ] = None,
 ) -> dict[str, Any]:
     return {
         "columns": pairs("--column", '"air_temp=Temp Out"', column, str),
@@ -21,6 +24,7 @@ def _reading(
         "time_zone": time_zone,
         "date_order": date_order,
         "station": station,
+        "site": site,
     }
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from gapfarm.data import network
 from gapfarm.data.grid import to_series
+from gapfarm.data.reading.stored import under_headings
 from gapfarm.data.record import Record
 from gapfarm.data.reference.aligned import AlignedReference
 from gapfarm.data.reference.aligning import reference_over
@@ -32,6 +33,7 @@ def prepare(
     together = spec.neighbours or (spec.fit is not None and spec.fit.on != "past")
     if together and len(records) < 2:
         raise InputError(f"{'neighbours' if spec.neighbours else 'fit'} needs two stations or more")
+    records = {name: under_headings(each, spec.variables or ()) for name, each in records.items()}
     records = network.on_one_clock(records) if together else records
     whole = _gridded(spec, records, together)
     variables = spec.variables or _default_variables(spec, whole)
@@ -215,8 +217,9 @@ def _window(spec: SweepSpec, stations: dict[str, Series]) -> dict[str, int]:
 def _check_names(spec: SweepSpec, stations: dict[str, Series]) -> None:
     if spec.fit and spec.fit.station and spec.fit.station not in stations:
         raise InputError(f"fit.station: {unknown('station', spec.fit.station, stations)}")
-    for variable in spec.acceptance.keys() - {*STANDARD, *(spec.variables or ())}:
-        raise InputError(f"acceptance: {unknown('variable', variable, spec.variables or ())}")
+    for variable in spec.acceptance.keys() - {*(spec.variables or ())}:
+        if variable not in STANDARD:
+            raise InputError(f"acceptance: {unknown('variable', variable, spec.variables or ())}")
 
 
 def _has_room_to_validate(spec: SweepSpec, stations: dict[str, StationSeries]) -> bool:

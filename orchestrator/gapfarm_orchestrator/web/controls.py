@@ -24,6 +24,7 @@ LABELS = {
     "max_error": "Budgets for each variable's MAE",
     "time_zone": "Time zone",
     "date_order": "Date order",
+    "site": "Site",
     "columns": "Column",
     "units": "Unit",
     "name": "Name of the sweep",

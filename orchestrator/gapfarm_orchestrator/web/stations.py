@@ -49,7 +49,9 @@ class StationFiles:
         """As keywords of `gapfarm.read`."""
         given = dict(self.settings)
         options: dict[str, Any] = {
-            key: given[key] for key in ("time_zone", "date_order", "station") if key in given
+            key: given[key]
+            for key in ("time_zone", "date_order", "station", "site")
+            if key in given
         }
         for key, text in given.items():
             option, _, variable = key.partition(".")

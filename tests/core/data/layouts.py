@@ -61,7 +61,7 @@ UNITS = {
 }
 # Columns that are no standard variable: a name, a unit, a legend, and the range of their values.
 DECOYS = [
-    ("Soil Temp", "°C", "Soil temperature", 8, 22),
+    ("Leaf Temp", "°C", "Leaf temperature", 8, 22),
     ("PTemp", "°C", "Logger panel temperature", 10, 35),
     ("IceTemp2m", "°C", "Ice temperature", -9, -8),
     ("TemperatureRadSensor", "°C", "Radiometer temperature", 5, 30),
@@ -78,7 +78,7 @@ DECOYS = [
     ("Pressure Tendency", "hPa", "Pressure tendency", -2, 2),
     ("Snow Depth", "cm", "Snow depth", 0, 30),
     ("Batt_Min", "V", "Battery voltage", 12, 14),
-    ("Solar", "W/m2", "Global radiation", 0, 900),
+    ("Net Solar", "W/m2", "Net radiation", 0, 900),
     ("ur", "Bq/m3", "Uranium daughters", 300, 900),
 ]
 STAMPS = [

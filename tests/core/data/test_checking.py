@@ -136,7 +136,10 @@ def test_rain_that_never_stops_is_refused(read):
 
 def test_a_legend_outranks_a_name(read):
     legend = "Temp: Soil temperature (C)|X1: Air temperature in degrees F, at 2 m above ground||"
-    assert units(read(legend + hourly(Temp=TEMP, X1=TEMP))) == {"air_temp": "degF"}
+    assert units(read(legend + hourly(Temp=TEMP, X1=TEMP))) == {
+        "air_temp": "degF",
+        "soil_temp": "degC",
+    }
     legend = "Baro Trend: Change in pressure (hPa)|Baro: Station pressure (kPa)||"
     text = legend + hourly(**{"Baro Trend": WIND, "Baro": PRESSURE / 10})
     assert units(read(text)) == {"pressure": "kPa"}

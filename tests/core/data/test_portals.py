@@ -81,7 +81,8 @@ PORTALS = {
         "time,temperature_2m_max (°F)|2024-01-13,60|2024-01-14,61|",
         HOUR_1,
         2,
-        {"air_temp": 10, "wind_speed": 5.14, "wind_gust": 10.29, "rain": 25.4, "pressure": 1008},
+        {"air_temp": 10, "wind_speed": 5.14, "wind_gust": 10.29, "rain": 25.4, "pressure": 1008}
+        | {"soil_temp_0_7cm": 5},
     ),
     "SMHI temperature": (
         SMHI_HOURS.format("Lufttemperatur", "momentanvärde, 1 gång/tim", "degree celsius"),
@@ -321,7 +322,7 @@ IDEAM_SERIES = {
     "Temperatura mínima del Aire a 2 metros": "air_temp_min",
     "Temperatura seca máxima diaria": "air_temp_max",
     "Temperatura húmeda de las 700, 1300 y 1800": None,
-    "Temperatura del suelo a 10 cm": None,
+    "Temperatura del suelo a 10 cm": "soil_temp_10cm",
     "Temperatura mínima del Aire a 10 cm absoluta diaria": None,
     "Temperatura del punto de rocío mínima diaria": None,
     "Húmeda relativa calculada horaria": "rel_humidity",

@@ -40,6 +40,19 @@ FACTORS = {
         "psi": constants.psi / HPA,
         "0.1hPa": constants.deci,
     },
+    # An energy is given as though its step were one second.
+    "W/m²": {
+        "W/m2": 1,
+        "kW/m2": constants.kilo,
+        "J/m2": 1,
+        "kJ/m2": constants.kilo,
+        "MJ/m2": constants.mega,
+        "J/cm2": 1 / constants.centi**2,
+        "Wh/m2": constants.hour,
+        "kWh/m2": constants.kilo * constants.hour,
+        "langley": constants.calorie / constants.centi**2,
+    },
+    "m³/m³": {"m3/m3": 1, "vol%": constants.centi},
 }
 EXPECTED = {name: (to, factor) for to, units in FACTORS.items() for name, factor in units.items()}
 

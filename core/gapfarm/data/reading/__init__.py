@@ -16,7 +16,7 @@ import pyarrow as pa
 from gapfarm.data.options import ReadOptions, how_to_state
 from gapfarm.data.reading.arrow import from_arrow
 from gapfarm.data.reading.dates import AmbiguousDates
-from gapfarm.data.reading.earlier_fills import ENDS_COLUMN
+from gapfarm.data.reading.earlier_fills import ENDS_COLUMN, SITE_COLUMN
 from gapfarm.data.reading.files import read_table
 from gapfarm.data.reading.merge import merge
 from gapfarm.data.reading.parts import FileReadings, read_parts
@@ -66,6 +66,8 @@ def frame_table(frame: "pd.DataFrame") -> TextTable:
         frame = frame.reset_index(named)
     if ending := frame.attrs.get(ENDS_COLUMN):  # `gapfarm.read` keeps it out of the columns.
         frame = frame.assign(**{ENDS_COLUMN: "; ".join(ending)})
+    if site := frame.attrs.get(SITE_COLUMN):
+        frame = frame.assign(**{SITE_COLUMN: site})
     # Arrow takes no column that mixes numbers with markers such as "---".
     columns = [
         cells.astype("string") if cells.dtype == object else cells for _, cells in frame.items()

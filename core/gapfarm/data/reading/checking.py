@@ -10,13 +10,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gapfarm.data.options import how_to_state
-from gapfarm.data.reading import plausible
+from gapfarm.data.reading import plausible, sun_and_soil
 from gapfarm.data.reading.names import Meaning
 from gapfarm.data.reading.plausible import Values
 from gapfarm.data.reading.table import Field
 from gapfarm.data.reading.vendors import Vendor
 from gapfarm.data.units import IMPERIAL, UNITS, Unit, units_of
-from gapfarm.data.variables import ORDERED, STANDARD
+from gapfarm.data.variables import ORDERED, SHORTWAVE, STANDARD, SUN_AND_SOIL, kind_of
 
 MAIN = ("air_temp", "rel_humidity", "wind_speed", "rain")
 """A doubt about one of these stops the reading. Any other is left out, with a note."""
@@ -49,6 +49,8 @@ def checked(match: Match, vendor: Vendor) -> Match | str:
     meaning, values = match.meaning, match.values
     if meaning.variable not in STANDARD:
         return match
+    if kind_of(meaning.variable) in (SHORTWAVE, "soil_moisture"):
+        return _checked_apart(match)
     if meaning.variable == "wind_dir" and (meaning.unit is None or meaning.is_assumed):
         return match if plausible.goes_round(meaning, values) else _objection(match, [])
     if meaning.unit and plausible.fits(meaning, meaning.unit, values):
@@ -74,6 +76,17 @@ def checked(match: Match, vendor: Vendor) -> Match | str:
     if meaning.unit and units[0].name[0].isdigit() and meaning.variable != "pressure":
         return _objection(match, units)
     return replace(match.with_unit(units[0]), overruled=meaning.unit, is_shown=True)
+
+
+def _checked_apart(match: Match) -> Match | str:
+    found = sun_and_soil.checked(match.name, match.meaning, match.values)
+    if isinstance(found, str):
+        return found
+    if found.variable == SHORTWAVE or found.unit == match.meaning.unit:
+        return replace(match, meaning=found)
+    is_shown = match.meaning.unit is not None or found.unit != units_of(found.variable)[0]
+    found = replace(found, is_assumed=False)
+    return replace(match, meaning=found, overruled=match.meaning.unit, is_shown=is_shown)
 
 
 def _objection(match: Match, units: list[Unit]) -> str:
@@ -143,8 +156,9 @@ def with_siblings(matches: Mapping[str, Match]) -> dict[str, Match]:
 
     So does an imperial unit beside a plain name such as "Rain".
     """
-    wrong = [match for match in matches.values() if match.overruled]
-    sure = [match for match in matches.values() if not match.meaning.is_assumed]
+    weather = [match for name, match in matches.items() if kind_of(name) not in SUN_AND_SOIL]
+    wrong = [match for match in weather if match.overruled]
+    sure = [match for match in weather if not match.meaning.is_assumed]
     settled = dict(matches)
     for variable, match in matches.items():
         if not (match.meaning.is_assumed and match.meaning.unit):
@@ -153,7 +167,7 @@ def with_siblings(matches: Mapping[str, Match]) -> dict[str, Match]:
         witnesses = wrong if match.meaning.is_ours else sure
         units = [each.meaning.unit for each in witnesses if each.meaning.unit]
         alike = [unit for unit in units if unit.standard == quantity]
-        if quantity in ("%", "°") or match.meaning.unit in alike:
+        if quantity in ("%", "°", "W/m²", "m³/m³") or match.meaning.unit in alike:
             continue
         if alike or any(unit.name in IMPERIAL for unit in units):
             # A pressure shows its own unit.

@@ -20,13 +20,15 @@ from gapfarm.data.reading.names import (
 )
 from gapfarm.data.reading.numbers import Numbers, decimal_mark, read_numbers
 from gapfarm.data.reading.overlooked import overlooked
+from gapfarm.data.reading.plausible import Values
 from gapfarm.data.reading.rain import kind_of_total
 from gapfarm.data.reading.table import Field, TextTable, fold
 from gapfarm.data.reading.vendors import RainTotal, Vendor
 from gapfarm.data.reading.vocabulary import CALM, PERHAPS_SENTINELS, SENTINELS, TRACE
 from gapfarm.data.record import Column, Flag
-from gapfarm.data.units import FRACTION, UNITS, Unit, find_unit, rain_rate, units_of
-from gapfarm.data.variables import STANDARD
+from gapfarm.data.units import FRACTION, UNITS, Unit, find_unit, fitting, rain_rate, units_of
+from gapfarm.data.variables import SHORTWAVE, STANDARD, in_order
+from gapfarm.durations import DAY_S
 from gapfarm.errors import InputError
 from gapfarm.wording import count
 
@@ -54,17 +56,18 @@ def read_columns(table: TextTable, vendor: Vendor, options: ReadOptions, times: 
     unheeded = tuple(
         f"{name} in {own[name].name}"
         for name, text in options.units.items()
-        if name in own and find_unit(text) != own[name]
+        if name in own and fitting(name, find_unit(text)) != own[name]
     )
     units = {name: text for name, text in options.units.items() if name not in own}
     options = options.model_copy(update={"units": units})
     columns, fields = {}, {}
-    for name in [name for name in STANDARD if name in matches]:
+    for name in in_order(matches):
         match = matches[name]
         raw = _with_zeros(name, match.field, numbers[match.field].values)
         if name == "rain" and name not in options.units:
             match, raw = _from_rate(match, raw, times)
-        columns[name], fields[name] = _standard(name, match, raw, vendor, options), match.field
+        column = _over_its_step(_standard(name, match, raw, vendor, options), match.values)
+        columns[name], fields[name] = column, match.field
     unused = {field: found for field, found in numbers.items() if field not in fields.values()}
     if_absent = overlooked(unused, [*matches, *options.columns], times) | doubts
     for name, field in _other_fields(numbers, matches).items():
@@ -132,6 +135,21 @@ def _from_rate(match: Match, raw: Floats, times: Ints) -> tuple[Match, Floats]:
         raw < 0, raw, raw * (step_s / per_s)
     )  # Markers such as -999 stay as they are.
     return replace(match, meaning=replace(match.meaning, unit=unit)), amounts
+
+
+def _over_its_step(column: Column, values: Values) -> Column:
+    """Radiation in kJ/m² a step gets a unit that names the step, such as kJ/m2/h.
+
+    Where the logger kept another pace for a while, those amounts are scaled to the usual step.
+    """
+    if not (column.conversion and column.conversion.is_energy):
+        return column
+    raw, present = column.raw.copy(), np.isfinite(column.raw)
+    times, rows = np.unique(values.times[present], return_inverse=True)
+    if len(times) > timing.SUSTAINED and values.step_s < DAY_S:
+        raw[present] *= values.step_s / timing.paces(times)[rows]
+    unit = column.conversion.over(values.step_s)
+    return replace(column, source_unit=unit.name, conversion=unit, raw=raw)
 
 
 def _with_unit_columns(table: TextTable) -> TextTable:
@@ -213,7 +231,7 @@ def _traces(rain: Floats, vendor: Vendor) -> Bools:
 def stated_unit(variable: str, text: str) -> Unit | None:
     if text == "unknown":
         return None
-    if (unit := find_unit(text)) and unit in units_of(variable):
+    if unit := fitting(variable, find_unit(text)):
         return unit
     choices = ", ".join(unit.name for unit in units_of(variable))
     raise InputError(f'"{text}" is not a unit of {variable}; choose from {choices}')
@@ -230,6 +248,8 @@ def _sentinels(name: str, raw: Floats, unit: Unit | None) -> Bools:
     far_out = np.abs(raw) > 2 * np.nanmax(np.abs(raw[~suspect]), initial=0)
     if unit is None:
         return suspect & (far_out | (raw < 0))
+    if unit.standard == STANDARD[SHORTWAVE].unit:  # 990 and 999 W/m² are an ordinary noon.
+        return suspect & ((far_out & (raw > 999)) | (raw < 0))
     values = unit.to_standard(raw)
     high = 900 if variable.accumulates else variable.high + variable.slack
     gale = far_out & (values > 20) & (variable.unit == "m/s")

@@ -24,6 +24,9 @@ OFFSET_COLUMN = "timestamp_offset"
 """In a format whose times have no zone, each stamp's UTC offset."""
 ENDS_COLUMN = "timestamp_ends"
 """Names the variables whose values cover the step that ends at the stamp."""
+SITE_COLUMN = "station_site"
+"""Where the station is, if that is known."""
+RECORD_COLUMNS = (OFFSET_COLUMN, ENDS_COLUMN, SITE_COLUMN)
 SUFFIXES = ("_flag", "_lower", "_upper", "_reason", "_original", "_unit")
 """Of the columns about a variable."""
 NO_VARIABLE = "none"
@@ -102,7 +105,9 @@ def _meanings(table: TextTable) -> dict[Field, Field]:
     by_name = {field.name: field for field in table.fields}
     pairs = ((field, by_name.get(f"{field.name}_variable")) for field in table.fields)
     return {
-        field: said for field, said in pairs if said and said.cells[0] in (NO_VARIABLE, *STANDARD)
+        field: said
+        for field, said in pairs
+        if said and (said.cells[0] == NO_VARIABLE or said.cells[0] in STANDARD)
     }
 
 
@@ -126,7 +131,7 @@ def with_earlier_flags(columns: Mapping[str, Column], table: TextTable) -> dict[
 
 def own_columns(table: TextTable) -> list[Field]:
     """Those that `fill` added. A column of flags is the user's once it holds words of theirs."""
-    own = [field for field in table.fields if field.name in (OFFSET_COLUMN, ENDS_COLUMN)]
+    own = [field for field in table.fields if field.name in RECORD_COLUMNS]
     for about in written_by_fill(table).values():
         own += about.values() if about["_flag"].cells.matches(_FLAGS).all() else []
     return own

@@ -10,7 +10,7 @@ import numpy as np
 from gapfarm.arrays import Ints
 from gapfarm.data import timing
 from gapfarm.data.options import Doubt, ReadOptions, how_to_state
-from gapfarm.data.reading import checking
+from gapfarm.data.reading import checking, sun_and_soil
 from gapfarm.data.reading.checking import Match
 from gapfarm.data.reading.names import Meaning, bare, is_other_sensor, meaning, unit_in_name
 from gapfarm.data.reading.numbers import Numbers
@@ -18,12 +18,12 @@ from gapfarm.data.reading.plausible import Values
 from gapfarm.data.reading.table import Field, TextTable
 from gapfarm.data.reading.vendors import UNKNOWN_VENDOR, Vendor
 from gapfarm.data.reading.vocabulary import PERHAPS_SENTINELS, SENTINELS
-from gapfarm.data.units import find_unit, units_of
-from gapfarm.data.variables import STANDARD
+from gapfarm.data.units import find_unit, fitting, units_of
+from gapfarm.data.variables import SHORTWAVE, SOIL, STANDARD, SUN_AND_SOIL, kind_of
 from gapfarm.durations import DAY_S, format_duration
 from gapfarm.errors import InputError
 
-_BY_BARE_NAME = {bare(name): name for name in STANDARD}
+_BY_BARE_NAME = {bare(name): name for name in STANDARD if name not in SUN_AND_SOIL}
 _CERTAIN = -100
 _CF_NAME = re.compile(r"[a-z]+(_[a-z]+)+( m(in|ax)imum)?")
 _SNOW_DEPTH = ("snow", "snwd")
@@ -46,6 +46,7 @@ def match_variables(
     }
     if vendor is UNKNOWN_VENDOR:
         meanings |= _tidy_meanings(meanings)
+    meanings |= sun_and_soil.told_apart(meanings)
     filled = _filled_meanings(table)
     meanings |= filled
     stated = []
@@ -58,6 +59,7 @@ def match_variables(
         Match(field, found, values[field])
         for field, found in meanings.items()
         if found and found.variable not in options.columns
+        if options.columns.get(kind_of(found.variable)) != ""
     ]
     if vendor.editions:
         snow = next((values[f] for f in table.fields if bare(f.name) in _SNOW_DEPTH), None)
@@ -88,17 +90,20 @@ def _meaning(field: Field, numbers: Numbers, vendor: Vendor) -> Meaning | None:
     if decoded := vendor.decode(field.name):
         variable, usual_unit, place = decoded
         units = (find_unit(unit), unit_in_name(field.name), find_unit(usual_unit))
-        fitting = next((found for found in units if found in units_of(variable)), None)
+        if variable in SOIL:  # One code stands for all the probes, as in TS_1_2_1.
+            variable = "_".join([variable, *re.findall(r"\d+", field.name)])
         # The codes of one variable are the same weather, so an empty column gives way to the next.
         empty = np.isnan(numbers.values) | np.isin(numbers.values, SENTINELS + PERHAPS_SENTINELS)
         place += 20 if empty.all() else 0
-        found: Meaning | None = Meaning(variable, fitting, _CERTAIN + place)
+        found: Meaning | None = Meaning(variable, fitting(variable, *units), _CERTAIN + place)
     elif vendor.only_codes:
         return None
     else:
         found = _by_words(field, unit)
-    if found and found.unit is None and found.variable in vendor.units:
-        return replace(found, unit=find_unit(vendor.units[found.variable]))
+        if not (found and found.sure):
+            found = _of_sun_or_soil(field, unit, vendor) or found
+    if found and found.unit is None and kind_of(found.variable) in vendor.units:
+        return replace(found, unit=find_unit(vendor.units[kind_of(found.variable)]))
     return found
 
 
@@ -121,6 +126,16 @@ def _by_words(field: Field, unit: str) -> Meaning | None:
     return named or described
 
 
+def _of_sun_or_soil(field: Field, unit: str, vendor: Vendor) -> Meaning | None:
+    """A name can tell a probe's depth, but a description may show that it is something else."""
+    found = sun_and_soil.meaning(field.name, unit)
+    if field.description and not (found and found.is_ours):
+        described = sun_and_soil.meaning(field.description, unit)
+        agree = found and described and kind_of(found.variable) == kind_of(described.variable)
+        found = found if agree and found and found.sure and not found.is_assumed else described
+    return None if found and kind_of(found.variable) in vendor.lacks else found
+
+
 def _filled_meanings(table: TextTable) -> dict[Field, Meaning]:
     """What `fill` wrote, each with its flag, comes before the columns that it carried along."""
     filled = {}
@@ -128,8 +143,8 @@ def _filled_meanings(table: TextTable) -> dict[Field, Meaning]:
         is_flagged = field.name in STANDARD and after.name == f"{field.name}_flag"
         if is_flagged and after.cells.matches("^(observed|filled|provisional|empty|)$").any():
             unit = find_unit(field.unit) if field.unit else units_of(field.name)[0]
-            fitting = unit if unit in units_of(field.name) else None
-            filled[field] = Meaning(field.name, fitting, 2 * _CERTAIN, is_ours=True)
+            unit = fitting(field.name, unit)
+            filled[field] = Meaning(field.name, unit, 2 * _CERTAIN, is_ours=True)
     return filled
 
 
@@ -140,6 +155,7 @@ def _tidy_meanings(meanings: dict[Field, Meaning | None]) -> dict[Field, Meaning
     """
     ours = {f: _BY_BARE_NAME[bare(f.name)] for f in meanings if bare(f.name) in _BY_BARE_NAME}
     others = {found.variable for found in meanings.values() if found} - set(ours.values())
+    others = {variable for variable in others if kind_of(variable) not in SUN_AND_SOIL}
     tidy = {}
     for field, variable in ours.items():
         found = meanings[field]
@@ -161,9 +177,9 @@ def _stated(variable: str, field: Field, numbers: Numbers, found: Meaning | None
         raise InputError(f'column "{field.name}" holds text, such as "{example}", not {variable}')
     if found and found.variable == variable:
         return found
-    units = [find_unit(field.unit or numbers.unit), found and found.unit, unit_in_name(field.name)]
-    fitting = [unit for unit in units if variable in STANDARD and unit in units_of(variable)]
-    return Meaning(variable, next(iter(fitting), None), _CERTAIN)
+    meant = found.unit if found else None
+    units = find_unit(field.unit or numbers.unit), meant, unit_in_name(field.name)
+    return Meaning(variable, fitting(variable, *units) if variable in STANDARD else None, _CERTAIN)
 
 
 def _overlaps(found: Meaning, times: Ints, numbers: Numbers) -> bool:
@@ -175,7 +191,7 @@ def _overlaps(found: Meaning, times: Ints, numbers: Numbers) -> bool:
     if found.variable == "rain":
         matters = found.period_s and found.tags.isdisjoint({"daily", "weekly", "monthly", "yearly"})
     else:
-        matters = found.period_s > DAY_S
+        matters = found.period_s > (0 if found.variable == SHORTWAVE else DAY_S)
     return (
         bool(matters)
         and timing.median_step(times[np.isfinite(numbers.values)]) < 0.9 * found.period_s
@@ -233,6 +249,11 @@ def _by_name(variable: str, candidates: list[Match], vendor: Vendor) -> tuple[Ma
     best = [match for match in best if len(match.values.sample)] or best[:1]
     if len(best) == 1:
         return best[0], ""
+    if variable == SHORTWAVE:  # Two pyranometers see one sun, so either will do.
+        best.sort(key=lambda match: match.name)
+        other = how_to_state("columns", best[1].name, variable)
+        taken = f'{variable} is "{best[0].name}"; for another, use {other}'
+        return best[0], Doubt.of(taken, setting, _shown(best))
     units = [match.meaning.unit for match in best]
     if None not in units and len(set(units)) == len(best):  # One reading in two units.
         return best[next(units.index(unit) for unit in units_of(variable) if unit in units)], ""

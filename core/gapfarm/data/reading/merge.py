@@ -21,6 +21,7 @@ from gapfarm.data.reading.clock import (
 from gapfarm.data.reading.parts import FileReadings
 from gapfarm.data.reading.vendors import RainTotal
 from gapfarm.data.record import Column, Flag, Record
+from gapfarm.data.site import Site
 from gapfarm.data.units import units_of
 from gapfarm.data.variables import STANDARD
 from gapfarm.data.zones import as_datetime
@@ -105,7 +106,14 @@ def merge(
         time_zone=zone,
         notes=tuple(dict.fromkeys(notes)),
         originals=originals,
+        site=_site(parts, options),
     )
+
+
+def _site(parts: Sequence[FileReadings], options: ReadOptions) -> Site | None:
+    """That of the latest file. What a file says comes before an option for those that do not."""
+    sited = [part for part in parts if part.site and part.site != options.site]
+    return max(sited, key=lambda part: part.clock.wall_s.max()).site if sited else options.site
 
 
 def _summer_s(part: FileReadings, standard_offset_s: int | None) -> Ints:
@@ -232,7 +240,7 @@ def _last_digit(values: Floats) -> float:
 def _check_one_station(by_name: dict[str, list[_Piece]], times: Ints) -> None:
     """Files of one station agree where they overlap, but for a few readings that were corrected."""
     compared, differs = np.zeros((2, len(times)), dtype=bool)
-    for name in by_name.keys() & STANDARD.keys() or by_name:
+    for name in [name for name in by_name if name in STANDARD] or by_name:
         pieces = [(column, rows) for column, rows in by_name[name] if column.observed.any()]
         seen = np.full(len(times), np.nan)
         for column, rows in pieces if pieces[1:] else ():

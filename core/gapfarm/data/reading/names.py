@@ -15,6 +15,7 @@ from gapfarm.data.reading.vocabulary import (
     ONLY_ALONE,
     PERIODS_S,
     PHRASES,
+    SUN_AND_SOIL_TAGS,
     TAGS,
     TIME_ROLES,
     ZONE_HOURS,
@@ -87,11 +88,12 @@ def is_bookkeeping(name: str) -> bool:
 
 def is_other_sensor(name: str) -> bool:
     """Whether a name has a word, such as "soil" or "indoor", that rules out every variable."""
-    name, unit = _split_unit(_plain(name))
-    return "other" in _tags(list(_words(name)), unit)
+    name, unit = split_unit(plain_name(name))
+    return "other" in _tags(list(words_of(name)), unit)
 
 
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
+    """Without serial numbers, and with each phrase as the words that it stands for."""
     name = own_name(composed(name[:_LONGEST_NAME]))
     for phrase, words in PHRASES.items():
         name = re.sub(phrase, words, name, flags=re.IGNORECASE)
@@ -105,7 +107,7 @@ def written_unit(name: str) -> str | None:
 
 
 def unit_in_name(name: str) -> Unit | None:
-    return _split_unit(_plain(name))[1]
+    return split_unit(plain_name(name))[1]
 
 
 def _has_weathers_unit(name: str) -> bool:
@@ -137,13 +139,13 @@ def time_role(name: str) -> str | None:
 @lru_cache(maxsize=4096)
 def meaning(name: str, stated_unit: str = "") -> Meaning | None:
     """What a column could be, given its name and any unit that the file gives elsewhere."""
-    name = _plain(name)
+    name = plain_name(name)
     if _OTHER_UNITS.search(fold(f"{name} {stated_unit}")):
         return None
     heights = [float(size) * _METRES[unit.lower()] for size, unit in _HEIGHT.findall(name)]
     periods_s = [int(n) * _SECONDS["".join(unit).lower()] for n, *unit in _PERIOD.findall(name)]
-    name, unit = _split_unit(_HEIGHT.sub(" ", _PERIOD.sub(" ", name)))
-    words = list(_words(name))
+    name, unit = split_unit(_HEIGHT.sub(" ", _PERIOD.sub(" ", name)))
+    words = list(words_of(name))
     if glued := [word for word in words if word in _GLUED_UNITS]:
         words, unit = [word for word in words if word not in glued], unit or find_unit(glued[0])
     unit = find_unit(stated_unit) or unit
@@ -197,7 +199,7 @@ def _tags(words: list[str], unit: Unit | None) -> frozenset[str]:
     return tags
 
 
-def _split_unit(name: str) -> tuple[str, Unit | None]:
+def split_unit(name: str) -> tuple[str, Unit | None]:
     """The name without its unit, and the unit."""
     found = [(m, unit) for m in _BRACKETS.finditer(name) if (unit := find_unit(m[1]))]
     if found:
@@ -222,31 +224,32 @@ def _split_unit(name: str) -> tuple[str, Unit | None]:
 def _is_unit(unit: Unit, before: list[str], after: list[str]) -> bool:
     """Whether a word is meant as a unit: "In Temp" has no inches, and "F_ATemp" no degrees."""
     if unit.name == "in":
-        return any("rain" in TAGS.get(word, ()) for word in _words(" ".join(before + after)))
+        return any("rain" in TAGS.get(word, ()) for word in words_of(" ".join(before + after)))
     return not unit.name[0].isdigit() and (bool(before) or unit.name not in ("K", "Pa"))
 
 
-def _words(name: str) -> Iterator[str]:
+def words_of(name: str, *, of_sun_and_soil: bool = False) -> Iterator[str]:
     for token in re.findall(r"2nd|3rd|\d{1,9}|[^\W\d_]+", name, re.IGNORECASE):
-        if pieces := _pieces(fold(token)):
+        if pieces := _pieces(fold(token), of_sun_and_soil):
             yield from pieces
         else:
             for part in re.split(r"(?<=[a-z])(?=[A-Z])", token):
-                yield from _pieces(fold(part)) or (fold(part),)
+                yield from _pieces(fold(part), of_sun_and_soil) or (fold(part),)
 
 
 @lru_cache(maxsize=4096)
-def _pieces(token: str) -> tuple[str, ...]:
+def _pieces(token: str, of_sun_and_soil: bool) -> tuple[str, ...]:
     """The fewest known words that spell a token, such as air, t and c; none if it has others."""
-    if token in TAGS or token in _GLUED_UNITS:
+    tags = SUN_AND_SOIL_TAGS if of_sun_and_soil else TAGS
+    if token in tags or token in _GLUED_UNITS:
         return (token,)
     splits = [
         (token[:cut], *rest)
         for cut in range(1, len(token))
-        if token[:cut] in TAGS and (rest := _pieces(token[cut:]))
+        if token[:cut] in tags and (rest := _pieces(token[cut:], of_sun_and_soil))
         # Short filler words would spell almost anything.
         if all(
-            len(word) > 2 or TAGS.get(word, True) or word == "pt" for word in (token[:cut], *rest)
+            len(word) > 2 or tags.get(word, True) or word == "pt" for word in (token[:cut], *rest)
         )
     ]
     return min(splits, key=len, default=())

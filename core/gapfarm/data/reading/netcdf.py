@@ -44,7 +44,19 @@ def read_netcdf(content: bytes, room: int) -> TextTable:
         words = _words(dataset, time, room) if rows == time.size else {}
         if rows == time.size and _attribute(dataset, "gapfarm"):
             columns, words = _own_clock(dataset, time, columns, words)
-        return _table(columns, series, time, words)
+        return replace(_table(columns, series, time, words), preamble=_site(dataset))
+
+
+def _site(dataset: Any) -> tuple[tuple[str, str], ...]:
+    """A single station's coordinates, as lines that another format has above its header."""
+    return tuple(
+        (name, f"{float(variable[...].ravel()[0]):.5f}")
+        for name, variable in dataset.variables.items()
+        if name in (*_PLACE, "alt", "altitude", "elevation")
+        and variable.size == 1
+        and np.dtype(variable.dtype).kind in "fiu"
+        and not np.ma.is_masked(variable[...])
+    )
 
 
 def _own_clock(

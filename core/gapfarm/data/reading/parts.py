@@ -14,10 +14,12 @@ from gapfarm.data.reading.columns import read_columns
 from gapfarm.data.reading.intervals import ending_at_stamp
 from gapfarm.data.reading.originals import original_cells
 from gapfarm.data.reading.preamble import with_stated_units
+from gapfarm.data.reading.sites import site_of
 from gapfarm.data.reading.stamps import Stamps, read_stamps
 from gapfarm.data.reading.table import TextTable
 from gapfarm.data.reading.vendors import RainTotal, Vendor, recognise
 from gapfarm.data.record import Column
+from gapfarm.data.site import Site
 from gapfarm.errors import InputError, unknown
 from gapfarm.wording import count
 
@@ -41,6 +43,7 @@ class FileReadings:
     """What the file states that stood against the options, such as "air_temp in degC"."""
     was_filled: bool = False
     """Whether it is an output of `fill`."""
+    site: Site | None = None
 
 
 def read_parts(
@@ -133,15 +136,17 @@ def _part(
     if may_count:
         by_name["rain"], about_totals = multiday.shared_out(by_name["rain"], table, clock.wall_s)
         notes = (*notes, *about_totals)
+    site, about_site = site_of(table, options)
     return FileReadings(
         clock=clock,
         columns=by_name,
         rain=columns.kind_of_rain(by_name["rain"], clock.wall_s) if may_count else "step",
         kind_of_rain=columns.kind_of_rain,
         date_order=stamps.order,
-        notes=(*notes, *clock.notes, *columns.notes, *earlier_fills.notes(table)),
+        notes=(*notes, *clock.notes, *about_site, *columns.notes, *earlier_fills.notes(table)),
         if_absent=columns.if_absent,
         cells=original_cells(readings.without(earlier_fills.own_columns(table)), by_name),
         unheeded=(*clock.unheeded, *columns.unheeded),
         was_filled=bool(filled),
+        site=site,
     )

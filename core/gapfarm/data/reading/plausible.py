@@ -31,6 +31,7 @@ _USUAL = {
     "wind_speed": (0, 30),
     "wind_gust": (0, 45),
     "pressure": (400, 1085),
+    "soil_temp": (-60, 50),
 }
 """What the median of a day or more lies within, anywhere on Earth, in the standard unit."""
 _SELDOM_MEANT = ("ft/s", "cm", "metre", "0.01in", "compass16", "psi")
@@ -61,6 +62,15 @@ class Values:
     @cached_property
     def span_s(self) -> int:
         return int(np.ptp(self.times))
+
+    @cached_property
+    def step_s(self) -> int:
+        """The column's own. A single row is taken for a day's if it is stamped at midnight."""
+        times = np.unique(self.times[np.isfinite(self.numbers)])
+        times = times if len(times) > timing.SUSTAINED else np.unique(self.times)
+        if len(times) > 1:
+            return timing.usual_step(times)
+        return HOUR_S if (times % DAY_S).any() else DAY_S
 
     @property
     def seen(self) -> str:

@@ -25,6 +25,7 @@ _FIELDS = {
     "DW": ("wind_dir", "wind direction", "deg"),
     "PSUM": ("rain", "precipitation", "mm"),
     "P": ("pressure", "station pressure", "Pa"),
+    "ISWR": ("shortwave", "incoming shortwave radiation", "W/m2"),
 }
 """Each field's variable, the words for it, and the unit that SMET prescribes."""
 _OTHER = "other_quantity"
@@ -55,7 +56,7 @@ def layout_of(head: Sequence[Row]) -> Layout | None:
 
 
 def with_header(table: TextTable) -> TextTable:
-    """The table of a SMET file with its units, its time zone, and no cell for "nodata"."""
+    """The table of a SMET file with its units, time zone and site, and no cell for "nodata"."""
     keys, width = _keys(table.preamble), len(table.fields)
     multipliers, offsets = (
         _numbers(keys, key, [default] * width)
@@ -66,7 +67,8 @@ def with_header(table: TextTable) -> TextTable:
         _described(_without(field, nodata), multiplier, offset)
         for field, multiplier, offset in zip(table.fields, multipliers, offsets, strict=True)
     )
-    return replace(table, fields=fields, preamble=((f"time zone: {hours:g}",),))
+    site = [(key, *keys[key]) for key in ("latitude", "longitude", "altitude") if key in keys]
+    return replace(table, fields=fields, preamble=((f"time zone: {hours:g}",), *site))
 
 
 def _keys(rows: Sequence[Row]) -> dict[str, list[str]]:

@@ -1,5 +1,6 @@
-"""Applies reading options to a record that was read before, as a stored station was."""
+"""Changes a record that was read before, as a stored station was, to what is now asked of it."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -7,11 +8,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapfarm.data.options import ReadOptions
-from gapfarm.data.reading import earlier_fills
+from gapfarm.data.original import Original
+from gapfarm.data.reading import earlier_fills, sites
 from gapfarm.data.reading.clock import in_zone
 from gapfarm.data.reading.columns import stated_unit
+from gapfarm.data.reading.names import own_name, written_unit
 from gapfarm.data.record import Column, Flag, Record
-from gapfarm.data.variables import STANDARD
+from gapfarm.data.units import find_unit, fitting
+from gapfarm.data.variables import STANDARD, SUN_AND_SOIL, kind_of
 from gapfarm.errors import InputError, unknown
 
 
@@ -31,15 +35,73 @@ def as_stated(record: Record, options: ReadOptions) -> Record:
         if name not in columns and overrules:
             raise InputError(f"a unit is stated, but there is {unknown('variable', name, columns)}")
         if name in columns and (overrules or columns[name].source_unit is None):
-            columns[name] = _in_unit(columns[name], name, text)
-    record = replace(record, columns=columns)
+            columns[name] = _in_unit(columns[name], name, text, record.step_s)
+    site, about_site = sites.settled(record.site, options)
+    record = replace(record, columns=columns, site=site, notes=(*record.notes, *about_site))
     if options.time_zone and (options.overrules("time_zone") or not record.time_zone):
         return in_zone(record, options.time_zone)
     return record
 
 
-def _in_unit(column: Column, name: str, text: str) -> Column:
+def variable_headed(record: Record, heading: str) -> str | None:
+    """The variable of radiation or soil that was read from the column of this heading."""
+    names = () if heading in record.columns else record.columns
+    ours = (name for name in names if kind_of(name) in SUN_AND_SOIL)
+    return next((name for name in ours if own_name(record.columns[name].source) == heading), None)
+
+
+def under_headings(record: Record, wanted: Iterable[str]) -> Record:
+    """Whoever asks for a column of radiation or soil by its heading gets it as the file has it.
+
+    It is then no standard variable. Sweeps, bundles and growing files may all ask so.
+    """
+    for heading in wanted:
+        if (name := variable_headed(record, heading)) is None:
+            continue
+        column = record.columns[name]
+        fields = (field for each in record.originals for field in each.cells.schema)
+        stated = next((f.metadata[b"unit"] for f in fields if f.name == column.source), b"")
+        unit = stated.decode() or written_unit(column.source)
+        columns = {other: each for other, each in record.columns.items() if other != name}
+        columns[heading] = replace(column, source_unit=unit, conversion=None)
+        originals = tuple(_read_as(each, name, heading) for each in record.originals)
+        record = replace(record, columns=columns, originals=originals)
+    return record
+
+
+def as_learnt(record: Record, learnt: Iterable[tuple[str, str | None]]) -> Record:
+    """With radiation and soil under the names, and in the units, in which they were once learnt.
+
+    A model or an output that knows them only as the file's own numbers gets those again.
+    """
+    units = dict(learnt)
+    record = under_headings(record, units)
+    columns = dict(record.columns)
+    for name, unit in units.items():
+        column = columns.get(name)
+        if not (column and column.conversion and kind_of(name) in SUN_AND_SOIL):
+            continue
+        known = fitting(name, find_unit(unit or ""))
+        is_same = known is None or known.over(record.step_s) == column.conversion
+        if is_same and unit not in (column.unit, column.source_unit):
+            columns[name] = replace(column, source_unit=unit, conversion=None)
+    return replace(record, columns=columns)
+
+
+def _read_as(original: Original, name: str, new_name: str) -> Original:
+    fields = [
+        field.with_metadata(field.metadata | {b"variable": new_name.encode()})
+        if field.metadata[b"variable"].decode() == name
+        else field
+        for field in original.cells.schema
+    ]
+    cells = pa.Table.from_arrays(original.cells.columns, schema=pa.schema(fields))
+    return replace(original, cells=cells)
+
+
+def _in_unit(column: Column, name: str, text: str, step_s: int) -> Column:
     unit = stated_unit(name, text) if name in STANDARD else None
+    unit = unit and unit.over(step_s)
     return replace(column, source_unit=unit.name if unit else text, conversion=unit)
 
 

@@ -32,6 +32,8 @@ class Vendor:
     """Each variable's columns, the best first, as patterns with perhaps `:unit`."""
     only_codes: bool = False
     """Its other column names would mislead if they were read as words."""
+    lacks: Sequence[str] = ()
+    """Variables that it has a column named like, but does not measure."""
     units: Mapping[str, str] = field(default_factory=dict)
     """Each variable's unit where neither the file nor the code states one."""
     units_if: Mapping[str, Mapping[str, str]] = field(default_factory=dict)

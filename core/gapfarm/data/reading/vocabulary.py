@@ -66,6 +66,35 @@ TAGS = {word: frozenset(tags.split()) for tags, words in _WORDS.items() for word
 
 # "near" marks a quantity akin to a variable, such as the rate of rain, and "other" another sensor.
 
+_SUN_AND_SOIL_WORDS = {
+    "sun": "solar slr slrw slrkw slrmj slrkj global globale glob ghi gsr shortwave iswr srad "
+    "solrad sorad solarad rsds ssrd pyranometer pyrano insolation radtot swdr swd swdn",
+    "light": "radiation radiacion radiacao strahlung einstrahlung irradiance irradiancia irradians "
+    "irradiation",
+    "perhaps": "rad rs rg sw sr irr",
+    "down": "in incoming incident down downward downwards downwelling dwn horiz horizontal short "
+    "wave kurzwellige onda corta curta",
+    "energy": "energy energia exposure",
+    "soil": "soil suelo solo boden erdboden sol",
+    "ground": "ground earth",
+    "water": "water agua wasser moist moisture content contenido gehalt volumetric volume vol",
+    "soil water": "vwc swc",
+    "other": "net neta neto netto rn nr bilanz reflected refl reflejada refletida reflex rswr oswr "
+    "outgoing up upwelling upwards albedo long longwave lw lwr ilwr larga longa langwellige "
+    "gegen thermal ir infrared nir par ppfd photo photon photosynthetically quantum uv uva uvb "
+    "ultraviolet diffuse diff dif difusa direct directa direta direkt beam dni dhi tilt tilted poa "
+    "inclined plane clear clearsky cs toa top extraterrestrial terrestrial theoretical sunshine "
+    "angle zenith azimuth elevation altitude pv module power volt volts voltage current charge "
+    "shield lux illuminance mv raw tension matric suction ec conductivity permittivity period "
+    "gravimetric cb cbar centibar availability",
+}
+SUN_AND_SOIL_TAGS = TAGS | {
+    word: frozenset(tags.split())
+    for tags, words in _SUN_AND_SOIL_WORDS.items()
+    for word in words.split()
+}
+"""The words of `TAGS`, some with another sense, and more. See `sun_and_soil`."""
+
 PHRASES = {
     r"dry[ _-]?bulb|bulbo seco": " air temp ",
     r"h[uú]meda relativa": "humedad relativa",

@@ -23,9 +23,10 @@ from gapfarm.data.reading.parts import read_parts
 from gapfarm.data.reading.stamps import read_stamps
 from gapfarm.data.reading.table import TextTable
 from gapfarm.data.reading.vendors import UNKNOWN_VENDOR, Vendor, known_vendors, recognise
+from gapfarm.data.record import Record
 from gapfarm.data.reference import ecmwf
 from gapfarm.data.series import Series
-from gapfarm.data.variables import STANDARD
+from gapfarm.data.variables import STANDARD, SUN_AND_SOIL, kind_of
 from gapfarm.durations import DAY_S
 from gapfarm.errors import InputError, at
 
@@ -154,14 +155,22 @@ def _power_series(tables: list[TextTable]) -> Series:
 
 
 def _other_series(tables: list[TextTable], vendor: Vendor | None = None) -> Series:
-    options = ReadOptions()
+    # Radiation and soil are only clues here, whatever their units, and so keep the product's names.
+    options = ReadOptions(columns=dict.fromkeys(SUN_AND_SOIL, ""))
     record = merge(
         [part for each in tables for part in read_parts(each, options, vendor).values()], options
     )
     series = to_series(record, record.step_s)
     # The grid moves stamps such as 05:30 to round ones.
     moved = record.stamps[0] - series.stamps[series_rows(record, record.step_s)[0]]
-    return replace(series, start=series.start + moved.item())
+    names = tuple(_as_headed(name, record) for name in series.variables)
+    return replace(series, start=series.start + moved.item(), variables=names)
+
+
+def _as_headed(name: str, record: Record) -> str:
+    """The reader has given another name to a column that is headed "shortwave", say."""
+    heading = record.columns[name].source.strip() if name in record.columns else name
+    return heading if kind_of(heading) in SUN_AND_SOIL else name
 
 
 def _ecmwf_series(tables: list[TextTable]) -> Series:
@@ -219,7 +228,8 @@ def _completed(series: Series) -> Series:
         elif has("rel_humidity") and "dew_point" not in columns:
             actual = saturated + np.log(np.maximum(columns["rel_humidity"], 1) / 100)
             columns["dew_point"] = _MAGNUS_C * actual / (_MAGNUS_B - actual)
-    names = [name for name in STANDARD if name in columns] + sorted(columns.keys() - {*STANDARD})
+    names = [name for name in STANDARD if name in columns and name not in SUN_AND_SOIL]
+    names += sorted(columns.keys() - set(names))
     return replace(
         series,
         variables=tuple(names),

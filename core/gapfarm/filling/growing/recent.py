@@ -175,7 +175,7 @@ class RecentLines:
             self.tables[key].readings.append(line)
         for key, part in parsed.parts.items():
             self.tables[key].rain = part.rain
-            standard = STANDARD.keys() & part.columns.keys()
+            standard = [name for name in part.columns if name in STANDARD]
             self.tables[key].headings |= {name: part.columns[name].source for name in standard}
             self.date_order = self.date_order or part.date_order
         return replace(record, notes=(*self.notes, *parsed.notes, *record.notes))

@@ -15,9 +15,10 @@ import numpy as np
 
 from gapfarm.arrays import Floats, Ints
 from gapfarm.data.options import find_zone, how_to_state
+from gapfarm.data.reading.stored import as_learnt
 from gapfarm.data.record import Column, Record
-from gapfarm.data.units import UNITS
-from gapfarm.data.variables import STANDARD
+from gapfarm.data.units import find_unit
+from gapfarm.data.variables import SHORTWAVE, STANDARD
 from gapfarm.data.zones import as_datetime
 from gapfarm.durations import DAY_S
 from gapfarm.errors import InputError
@@ -98,9 +99,11 @@ class Layout:
         """With every variable of the output, in the output's unit, whatever the logger now has."""
         if self.with_offsets and record.utc_offset_s is None:
             raise InputError("the output's times have UTC offsets, and the input's no longer do")
+        record = as_learnt(record, [(name, unit) for name, (_, unit) in self.variables.items()])
         columns = dict(record.columns)
         for name, (source, unit) in self.variables.items():
-            conversion = UNITS.get(unit or "") if name in STANDARD else None
+            known = find_unit(unit or "") if name in STANDARD else None
+            conversion = known if known and known.name == unit and not known.is_energy else None
             wanted = Column.empty(source, unit, conversion, len(record))
             found = columns.get(name)
             columns[name] = wanted if found is None else _in_unit_of(wanted, found, name)
@@ -212,6 +215,9 @@ def _in_unit_of(wanted: Column, found: Column, name: str) -> Column:
         return wanted
     if wanted.source_unit is None and found.source == wanted.source:  # Its values now show a unit.
         return replace(found, source_unit=None, conversion=None)
+    if name == SHORTWAVE and found.source_unit is None and found.source == wanted.source:
+        # The last weeks were too dark to show it.
+        return replace(found, source_unit=wanted.source_unit, conversion=wanted.conversion)
     if not (found.conversion and wanted.conversion):
         raise InputError(
             f"{name} is in {wanted.source_unit or 'no stated unit'} in the output, and now in "

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from fastapi import APIRouter, Response
 
-from gapfarm.data.variables import STANDARD, WIND
+from gapfarm.data.variables import WIND, in_order
 from gapfarm.errors import InputError
 from gapfarm.models import catalogue
 from gapfarm.sweep.spec import SweepSpec
@@ -51,7 +51,7 @@ def plan(page: ThisPage) -> Response:
         classes=sorted(classes),
         families=families,
         models=launching.ticked_models(tuple(page.given)),
-        variables=[name for name in STANDARD if name in ticked | _held(inspection.value)],
+        variables=in_order(ticked | _held(inspection.value)),
         presets=[("", "None"), *((key, f"{key}: {about}") for key, about in presets().items())],
         gaps=[(key, about) for key, (about, _) in launching.GAPS.items()],
         defaults=SweepSpec.model_fields,
