@@ -66,6 +66,7 @@ tutorial: install
 bench: install
 	$(BIN)/python -m benchmarks.scripts
 	$(BIN)/python -m benchmarks.deployed
+	$(BIN)/python -m benchmarks.meter
 	$(BIN)/python -m benchmarks.slots
 	$(BIN)/python -m benchmarks.farm
 	$(BIN)/python -m benchmarks.ui

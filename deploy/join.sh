@@ -69,12 +69,16 @@ read_farm() {
     done
 }
 
-# Where the worker will run networks: by its options, given now or kept, or else by farm.env.
-choose_device() {
-    local words=${options-} pattern='.*"--device(" "|=)([^"]*)"'
+# Prints the value that the worker will have for an option: given now or kept, or else the default.
+worker_option() {
+    local words=${options-} pattern=".*\"$1(\" \"|=)([^\"]*)\""
     if [[ ! -v options && -r $config/options.env ]]; then words=$(<"$config/options.env"); fi
-    device=${farm[GAPFARM_DEVICE]:-auto}
-    if [[ $words =~ $pattern ]]; then device=${BASH_REMATCH[2]}; fi
+    if [[ $words =~ $pattern ]]; then printf %s "${BASH_REMATCH[2]}"; else printf %s "$2"; fi
+}
+
+# Where the worker will run networks.
+choose_device() {
+    device=$(worker_option --device "${farm[GAPFARM_DEVICE]:-auto}")
     case $device in
         auto | cuda) torch_device=cuda ;;
         cpu) torch_device=cpu ;;
@@ -147,6 +151,8 @@ configure() {
 run_doctor() (
     unset PYTHONPATH "${!GAPFARM_@}"
     for name in "${!farm[@]}"; do export "$name=${farm[$name]}"; done
+    GAPFARM_METER=$(worker_option --meter "${GAPFARM_METER:-}")
+    export GAPFARM_METER
     "$prefix/current/bin/gapfarm" doctor --device "$device"
 )
 

@@ -99,7 +99,10 @@ class HardwareFacts:
     """"cpu", or the name of the CUDA device."""
     threads: int
     meter: str | None
-    """What the power figures cover, such as "INA3221 VDD_IN" or "NVML, GPU only"."""
+    """What the power figures cover, such as "INA3221 VDD_IN" or "NVML, GPU only".
+
+    A `--meter` is known only by its command's digest, as in "external-3fa2c1".
+    """
     torch: str | None
     pypots: str | None
     module: str | None = None

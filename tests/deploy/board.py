@@ -34,6 +34,7 @@ _GAPFARM = """
 import os, sys
 def main():
     print(*sys.argv[1:], "saw", os.environ["GAPFARM_DATABASE_URL"].rpartition("@")[2])
+    print("with the meter:", os.environ["GAPFARM_METER"])
     return int(os.environ.get("DOCTOR_EXIT", 0))
 """
 _COMMANDS = {

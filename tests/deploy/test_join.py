@@ -81,12 +81,14 @@ def test_jetpack_7_lends_the_torch_of_the_users_site_and_nothing_else(tmp_path):
 def test_a_worker_runs_only_once_the_doctor_has_passed_it_on_its_own_device(tmp_path):
     board = Board(tmp_path, cuda=False)
     make_credentials(tmp_path)
-    first = board.join("farm.env", "--source", board.release(), "--", "--device", "cpu")
+    meter = ("--meter", "watts $PLUG | cat")
+    first = board.join("farm.env", "--source", board.release(), "--", "--device", "cpu", *meter)
     assert "doctor --device cpu saw" in first.stdout
     assert (first.returncode, board.running, board.starts_at_boot) == (0, True, True)
 
     unwell = board.join("--source", board.release(), DOCTOR_EXIT="1")
     assert "doctor --device cpu saw" in unwell.stdout
+    assert all("with the meter: watts $PLUG | cat\n" in run.stdout for run in (first, unwell))
     assert "not started" in unwell.stderr
     assert (unwell.returncode, board.running, board.starts_at_boot) == (2, False, False)
 

@@ -113,7 +113,7 @@ def rebuilt(report, root):
 
 
 @contextmanager
-def following_the_load(sysfs, factor):
+def following_the_load(sysfs, factor, lag_s=LAG_S):
     """Every current rises by `factor`, with the chip's lag, while a fork server has a job."""
     at_rest = {file: file.read_text().strip() for file in sysfs.rglob("curr[123]_input")}
     done = threading.Event()
@@ -121,13 +121,14 @@ def following_the_load(sysfs, factor):
 
     def has_job():
         with suppress(psutil.NoSuchProcess):
-            return any(server.children() for server in set(psutil.Process().children()) - others)
+            started = set(psutil.Process().children()) - others
+            return any(server.children() for server in started if server.name() != "sh")  # a meter
 
     def follow():
         shown, then = 1.0, time.monotonic()
         while not done.wait(0.05):
             before, then = then, time.monotonic()
-            shown += ((factor if has_job() else 1) - shown) * -math.expm1((before - then) / LAG_S)
+            shown += ((factor if has_job() else 1) - shown) * -math.expm1((before - then) / lag_s)
             for file, milliamps in at_rest.items():
                 write(file, milliamps and round(shown * int(milliamps)))
 

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import sys
 from functools import partial
@@ -84,6 +85,22 @@ def test_a_board_describes_itself_and_fails_if_its_sensor_ignores_a_load(
     assert "4.80 W, against 4.80 W at rest: the sensor does not follow the load" in failed
     for words in ("Orin, CUDA 12.6", "RSS includes it", "VDD_IN", "25W", "orin-nano-25w-"):
         assert words in output.out
+
+
+def test_a_meter_is_proved_and_set_beside_the_ina3221(doctor, nano, monkeypatch):
+    """It shows twice what the board's own sensor does, which is 5 V times the current."""
+    monkeypatch.setenv("GAPFARM_SYSFS_ROOT", str(nano.sys))
+    monkeypatch.setenv("GAPFARM_DEVICE", "cpu")
+    current, _ = nano.rails["VDD_IN"]
+    meter = f"while sleep 0.05; do read mA < {current}; echo $((10 * mA)) mW; done # hunter2"
+    with following_the_load(nano.sys, 2, lag_s=0.05):
+        status, output = doctor("--json", "--meter", meter)
+    report = json.loads(output.out)
+    assert status == 0 and "hunter2" not in output.out
+    assert report["facts"]["meter"] in by_check(report, "ok")["meter"]
+    seen = re.search(r"VDD_IN .* saw (\d+)% of the rise", by_check(report)["both meters"])
+    assert int(seen[1]) == pytest.approx(50, abs=2)
+    assert "status 3" in failures(doctor, "--meter", "exit 3")["meter"]
 
 
 def reference_on_the_cpu(machine, padding_s):

@@ -7,7 +7,7 @@ import socket
 import sys
 import threading
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from typing import Annotated, Any
 
 import typer
@@ -20,6 +20,7 @@ from gapfarm.store.database import Database
 from gapfarm.store.tables import UNASSIGNED
 from gapfarm.unattended import log_to_stderr, until_reachable
 from gapfarm_worker.execution.runner import JobRunner
+from gapfarm_worker.hardware.external import ExternalMeter
 from gapfarm_worker.hardware.gpu import DeviceChoice
 from gapfarm_worker.hardware.machine import Machine
 from gapfarm_worker.isolation.job_process import JobStopped
@@ -31,6 +32,7 @@ log = logging.getLogger("gapfarm_worker")
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 _SLOTS_HELP = "How many accuracy-only jobs may run at once; by default, as cores and memory allow."
+_METER_HELP = "A shell command that keeps printing this machine's power in watts, a line each."
 
 
 def _option(name: str, help: str, **more: Any) -> object:
@@ -45,6 +47,7 @@ def worker(
     threads: Annotated[int, _option("THREADS", "CPU threads for each job.", min=1)] = 1,
     slots: Annotated[int | None, _option("SLOTS", _SLOTS_HELP, min=1, max=1024)] = None,
     cool_to: Annotated[float | None, _option("COOL_TO", "Measure no job above this °C.")] = None,
+    meter: Annotated[str, _option("METER", _METER_HELP, metavar="COMMAND")] = "",
     torch: Annotated[bool, _option("TORCH", "Take the jobs that need torch too.")] = True,
     while_followed: Annotated[bool, typer.Option(hidden=True)] = False,
 ) -> None:
@@ -70,8 +73,13 @@ def worker(
                 # The last connection to close locks the file, which fails other programs' queries.
                 stack.enter_context(db.engine.connect())
             device = device if torch else DeviceChoice.CPU
+            external = stack.enter_context(closing(ExternalMeter(meter))) if meter else None
             runner = JobRunner(
-                settings.sysfs_root, threads=threads, device=device, cool_to_c=cool_to
+                settings.sysfs_root,
+                threads=threads,
+                device=device,
+                cool_to_c=cool_to,
+                meter=external,
             )
             stack.enter_context(runner)
             hardware_class = until_reachable(lambda: _class(db, runner.machine, hardware), stopping)

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from sqlalchemy import ColumnElement, Connection, func, select
 
 from gapfarm.errors import FarmError, InputError, unknown
-from gapfarm.measurement import HardwareFacts
+from gapfarm.measurement import PADDING_S, HardwareFacts
 from gapfarm.states import Departure, JobState
 from gapfarm.store.database import now
 from gapfarm.store.tables import (
@@ -198,3 +198,10 @@ def own_classes(connection: Connection) -> dict[str, HardwareFacts]:
 
 def classes_with_sensor(connection: Connection) -> set[str]:
     return {name for name, facts in own_classes(connection).items() if facts.meter}
+
+
+def padding_s(connection: Connection, hardware: str) -> float:
+    """For how long a class repeats a short call for its meter, as its newest worker had it."""
+    of_class = select(workers.c.board).where(_own, workers.c.hardware == hardware)
+    board = connection.scalar(of_class.order_by(workers.c.id.desc()).limit(1)) or {}
+    return board.get("padding_s") or PADDING_S

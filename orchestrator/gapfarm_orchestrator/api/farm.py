@@ -185,9 +185,10 @@ class Farm:
                     return process
         raise FarmError(f"the worker stopped: {processes.last_words(self.settings)}")
 
-    def doctor(self, device: str = "auto") -> dict[str, Any]:
+    def doctor(self, device: str = "auto", meter: str | None = None) -> dict[str, Any]:
         """Check that this machine is fit to be a worker. The answer's `ok` says whether it is."""
         command = processes.doctor_command("--json", f"--device={device}")
+        command += [f"--meter={meter}"] if meter else []
         said = subprocess.run(command, env=self.settings.environment(), capture_output=True)
         if not said.stdout:
             raise FarmError(said.stderr.decode(errors="replace").strip().rpartition("\n")[2])

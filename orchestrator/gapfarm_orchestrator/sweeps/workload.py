@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 
 from gapfarm.durations import HOUR_S, format_duration
-from gapfarm.measurement import PADDING_S
 from gapfarm.states import UNFINISHED
 from gapfarm.store import workers
 from gapfarm.store.pace import Pace, pace
@@ -63,7 +62,8 @@ def estimates(connection: Connection, sweep: SweepRow, tallies: Sequence[Tally])
     for name in dict.fromkeys([*sweep.hardware, *helping]):
         learnt = pace(connection, name)
         measured = [each for each in left if each.measured and each.hardware == name]
-        padding_s = sum(_padding_s(each, learnt, stored) for each in measured if name in sensors)
+        call_s = workers.padding_s(connection, name) if name in sensors else 0
+        padding_s = sum(_padding_s(each, learnt, stored, call_s) for each in measured)
         measured_s = _seconds(measured, learnt) + padding_s
         others = [each for each in left if not each.measured and (helping or each.hardware == name)]
         share = helping.get(name, 0) / sum(helping.values()) if helping else 1
@@ -86,8 +86,8 @@ def _seconds(tallies: Sequence[Tally], learnt: Pace) -> float:
     return sum(max(learnt.seconds(each.model, each.work) - each.spent_s, 0) for each in tallies)
 
 
-def _padding_s(tally: Tally, learnt: Pace, stored: Collection[str | None]) -> float:
+def _padding_s(tally: Tally, learnt: Pace, stored: Collection[str | None], call_s: float) -> float:
     """Few imputes are long enough to go unpadded. A stored model is loaded, and not fitted."""
     fits = tally.kind == "fit" or tally.model not in stored
-    short_fit = fits and learnt.seconds(tally.model, tally.work / tally.count) < PADDING_S
-    return tally.count * PADDING_S * (2 if short_fit else 1)
+    short_fit = fits and learnt.seconds(tally.model, tally.work / tally.count) < call_s
+    return tally.count * call_s * (2 if short_fit else 1)

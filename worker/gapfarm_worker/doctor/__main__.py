@@ -5,11 +5,11 @@ import json
 import os
 import platform
 import sys
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import asdict
 from typing import Any
 
-from gapfarm.errors import FarmError, GapfarmError
+from gapfarm.errors import FarmError, GapfarmError, InputError
 from gapfarm.settings import Settings
 from gapfarm.store import schema
 from gapfarm.store.database import Database
@@ -22,29 +22,47 @@ from gapfarm_worker.doctor.workloads import (
     check_operations,
 )
 from gapfarm_worker.execution.runner import JobRunner
+from gapfarm_worker.hardware.external import ExternalMeter
 from gapfarm_worker.hardware.gpu import DeviceChoice
 from gapfarm_worker.hardware.ina3221 import Ina3221
 from gapfarm_worker.hardware.machine import Machine, class_name
 from gapfarm_worker.measurement.observer import IDLE_S
 
 
-def examine(settings: Settings, device: DeviceChoice) -> tuple[list[Finding], dict[str, Any]]:
+def examine(
+    settings: Settings, device: DeviceChoice, meter_command: str = ""
+) -> tuple[list[Finding], dict[str, Any]]:
     """The findings, and a description of the machine for a bug report."""
-    findings = list(check_farm(settings))
+    findings, meter = list(check_farm(settings)), None
+    with ExitStack() as stack:
+        try:
+            if meter_command:
+                meter = stack.enter_context(closing(ExternalMeter(meter_command)))
+        except InputError as error:  # The other checks are still worth having.
+            findings.append(Finding("meter", "failed", str(error).removeprefix("--meter: ")))
+        of_machine, description = _examine_machine(settings, device, meter)
+    if meter_command and not meter:
+        description["hardware"] = None  # A worker's class would have the meter in it.
+    return findings + of_machine, description
+
+
+def _examine_machine(
+    settings: Settings, device: DeviceChoice, meter: ExternalMeter | None
+) -> tuple[list[Finding], dict[str, Any]]:
     sysfs, cuda_problem = settings.sysfs_root, None
-    if Ina3221.find(sysfs):
+    if meter or Ina3221.find(sysfs):
         print(f"Measuring idle power for {IDLE_S:.0f} s: leave the board alone.", file=sys.stderr)
     try:
-        runner = JobRunner(sysfs, device=device)
+        runner = JobRunner(sysfs, device=device, meter=meter)
     except FarmError as error:  # The other checks are still worth having.
-        runner, cuda_problem = JobRunner(sysfs, device=DeviceChoice.CPU), str(error)
+        runner, cuda_problem = JobRunner(sysfs, device=DeviceChoice.CPU, meter=meter), str(error)
     machine = runner.machine
     with runner:
         files = board_files(machine.sysfs)  # The sensors still show the board at rest.
         idle_power_w = runner.observer.idle_power_w
-        findings += check_machine(runner, cuda_problem)
+        findings = check_machine(runner, cuda_problem)
         load, load_power_w = check_load(runner)
-        findings += [load, *check_operations(runner)]
+        findings += [*load, *check_operations(runner)]
         runner.close_runtime("torch")  # The network needs its memory.
         findings.append(models := check_models(runner))
         for name, check in (("network", check_network), ("bundles", check_bundles)):
@@ -82,9 +100,15 @@ def main() -> int:
         metavar="auto|cpu|cuda",
         help="where networks run; GAPFARM_DEVICE sets the default",
     )
+    parser.add_argument(
+        "--meter",
+        default=os.environ.get("GAPFARM_METER", ""),
+        metavar="COMMAND",
+        help="prove the meter that a worker is to be given; GAPFARM_METER sets the default",
+    )
     options = parser.parse_args()
     try:
-        findings, machine = examine(Settings.from_env(), options.device)
+        findings, machine = examine(Settings.from_env(), options.device, options.meter)
     except GapfarmError as error:
         print(f"gapfarm: {error}", file=sys.stderr)
         return 2

@@ -14,6 +14,7 @@ from gapfarm.store.broker import check_broker
 from gapfarm.store.database import Database
 from gapfarm_worker.execution.runner import JobRunner
 from gapfarm_worker.hardware import identity, ina3221, state
+from gapfarm_worker.hardware.external import ExternalMeter
 from gapfarm_worker.hardware.machine import Machine
 from gapfarm_worker.isolation.job_process import JobFailed
 
@@ -68,7 +69,7 @@ def check_machine(runner: JobRunner, cuda_problem: str | None) -> list[Finding]:
     return [
         _cuda(machine, cuda_problem),
         _gpu_memory(machine),
-        _rails(machine),
+        _meter(runner) if isinstance(machine.meter, ExternalMeter) else _rails(machine),
         _power_mode(machine.sysfs),
         _idle_power(machine, runner.observer.idle_power_w),
         _temperature(machine.sysfs),
@@ -91,6 +92,16 @@ def _gpu_memory(machine: Machine) -> Finding:
     return Finding("gpu memory", "ok", "RSS leaves it out, so RAM is RSS plus reserved GPU memory")
 
 
+def _meter(runner: JobRunner) -> Finding:
+    meter = runner.machine.meter
+    assert meter is not None
+    detail = (
+        f"{meter.label}, with a reading every {meter.period_s:.2g} s; "
+        f"a short fit or impute is repeated for {runner.padding_s:.0f} s"
+    )
+    return Finding("meter", "ok", detail)
+
+
 def _rails(machine: Machine) -> Finding:
     sysfs = machine.sysfs
     if machine.meter is not None:
@@ -107,7 +118,8 @@ def _rails(machine: Machine) -> Finding:
             "in a container, mount the host's /sys read-only at GAPFARM_SYSFS_ROOT"
         )
     else:
-        return Finding("power rails", "note", "no power sensor: power and energy will be empty")
+        detail = "no power sensor: power and energy will be empty, unless you give a --meter"
+        return Finding("power rails", "note", detail)
     return Finding("power rails", "failed", detail)
 
 
@@ -129,12 +141,16 @@ def _idle_power(machine: Machine, idle_power_w: float | None) -> Finding:
     if machine.meter is None:
         return Finding("idle power", "skipped", "needs a power sensor")
     if idle_power_w is None:
-        detail = (
-            "other programs kept the board busy, or the sensor stopped answering: stop them, "
-            "and look for I2C errors in `sudo dmesg`"
-        )
-        return Finding("idle power", "failed", detail)
+        detail = "other programs kept the board busy, or the sensor stopped answering: stop them"
+        return Finding("idle power", "failed", f"{detail}, and {if_silent(machine)}")
     return Finding("idle power", "ok", f"{idle_power_w:.2f} W")
+
+
+def if_silent(machine: Machine) -> str:
+    """What to do about a sensor that has stopped answering."""
+    if isinstance(machine.meter, ExternalMeter):
+        return "watch the meter's command in a terminal"
+    return "look for I2C errors in `sudo dmesg`"
 
 
 def _temperature(sysfs: Path) -> Finding:

@@ -1,7 +1,8 @@
 """The checks that put the machine to work: the GPU's operations, a real network, and a load."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
@@ -18,13 +19,15 @@ from gapfarm.models.entry import Operation
 from gapfarm.models.interface import Encoder, Inputs
 from gapfarm.models.pypots.graph import Graph
 from gapfarm.models.pypots.offline_cores import cores, offline_core_fault
-from gapfarm_worker.doctor.checks import Finding
+from gapfarm_worker.doctor.checks import Finding, if_silent
 from gapfarm_worker.execution.runner import JobRunner
+from gapfarm_worker.hardware.external import ExternalMeter
+from gapfarm_worker.hardware.ina3221 import Ina3221
 from gapfarm_worker.hardware.operations import ruled_out
 from gapfarm_worker.isolation.job_process import JobFailed
 from gapfarm_worker.measurement.devices import DEVICES
 from gapfarm_worker.measurement.metering import PowerPoller
-from gapfarm_worker.measurement.power import Span
+from gapfarm_worker.measurement.power import PowerSamples, Span
 from gapfarm_worker.measurement.reference import reference_run
 from gapfarm_worker.measurement.run import ModelRun
 
@@ -120,28 +123,72 @@ def _daily_cycles() -> tuple[Floats, Inputs]:
     return whole.values, replace(whole, values=np.where(hidden, np.nan, whole.values))
 
 
-def check_load(runner: JobRunner) -> tuple[Finding, float | None]:
+def check_load(runner: JobRunner) -> tuple[list[Finding], float | None]:
     """Return the power under load too. A sensor that ignores it would give all models one power."""
     machine, idle_w = runner.machine, runner.observer.idle_power_w
     if machine.meter is None or idle_w is None:
-        return Finding("load power", "skipped", "needs the idle power"), None
-    load = reference_run(machine, padding_s=LOAD_S)
+        return [Finding("load power", "skipped", "needs the idle power")], None
+    external = isinstance(machine.meter, ExternalMeter)
+    built_in = Ina3221.find(machine.sysfs) if external else None
+    load_s = max(LOAD_S, runner.observer.least_padding_s / 2)
+    load = reference_run(machine, padding_s=load_s)
     try:
-        with PowerPoller(machine.meter) as poller:
+        with ExitStack() as stack:
+            meters = filter(None, (machine.meter, built_in))
+            pollers = [stack.enter_context(PowerPoller(meter)) for meter in meters]
             start, end = runner.call(load.runtime, partial(_keep_busy, load), timeout_s=_TIMEOUT_S)
+            time.sleep(load_s if external else 0)
     except JobFailed as failure:
-        return Finding("load power", "failed", f"the load did not run: {failure}"), None
-    samples = poller.samples()
-    settled = samples.power_w[((start + end) / 2 < samples.t_s) & (samples.t_s < end)]
-    if not len(settled):
-        detail = "the sensor gave no reading under load: look for I2C errors in `sudo dmesg`"
-        return Finding("load power", "failed", detail), None
-    load_w = float(np.median(settled))
+        return [Finding("load power", "failed", f"the load did not run: {failure}")], None
+
+    (load_w, after_w), *of_built_in = (
+        [_settled_w(poller.samples(), span) for span in ((start, end), (end, end + load_s))]
+        for poller in pollers
+    )
+    if load_w is None or (external and after_w is None):
+        detail = f"the sensor gave no reading under load, or after it: {if_silent(machine)}"
+        return [Finding("load power", "failed", detail)], None
+    findings = [_following(idle_w, load_w, after_w if external else None)]
+    if built_in:
+        findings.append(_side_by_side(built_in, [load_w, after_w], of_built_in[0]))
+    return findings, load_w
+
+
+def _settled_w(samples: PowerSamples, span: Span) -> float | None:
+    """The median reading in the span's second half."""
+    watts = samples.power_w[(sum(span) / 2 < samples.t_s) & (samples.t_s < span[1])]
+    return float(np.median(watts)) if len(watts) else None
+
+
+def _following(idle_w: float, load_w: float, after_w: float | None) -> Finding:
     detail = f"{load_w:.2f} W, against {idle_w:.2f} W at rest"
     if load_w - idle_w < _LEAST_RISE_W:
-        advice = "the sensor does not follow the load. Stop other programs, or else reboot"
-        return Finding("load power", "failed", f"{detail}: {advice}"), load_w
-    return Finding("load power", "ok", detail), load_w
+        remedy = "reboot" if after_w is None else "see that it meters this machine"
+        advice = f"the sensor does not follow the load. Stop other programs, or else {remedy}"
+    elif after_w is not None and after_w > (idle_w + load_w) / 2:
+        advice = (
+            f"it still read {after_w:.2f} W after the load. "
+            "The meter must print the present power, and neither energy nor a long average"
+        )
+    else:
+        return Finding("load power", "ok", detail)
+    return Finding("load power", "failed", f"{detail}: {advice}")
+
+
+def _side_by_side(
+    built_in: Ina3221, external_w: Sequence[float | None], built_in_w: Sequence[float | None]
+) -> Finding:
+    """Each under load and at rest. A meter at the supply sees the carrier board and losses too."""
+    load_w, rest_w, own_load_w, own_rest_w = *external_w, *built_in_w
+    if load_w is None or rest_w is None or own_load_w is None or own_rest_w is None:
+        return Finding("both meters", "note", f"{built_in.label} gave no reading to compare")
+    detail = (
+        f"{built_in.label} read {own_rest_w:.2f} W at rest and {own_load_w:.2f} W under load, "
+        f"where the meter read {rest_w:.2f} W and {load_w:.2f} W"
+    )
+    if load_w - rest_w >= _LEAST_RISE_W:
+        detail += f": it saw {(own_load_w - own_rest_w) / (load_w - rest_w):.0%} of the rise"
+    return Finding("both meters", "note", detail)
 
 
 def _keep_busy(run: ModelRun) -> Span:

@@ -17,6 +17,7 @@ from gapfarm.models.interface import Imputation, Inputs
 from gapfarm.models.saving import write_temporary_file
 from gapfarm.states import Cause
 from gapfarm_worker.hardware import operations
+from gapfarm_worker.hardware.external import ExternalMeter
 from gapfarm_worker.hardware.gpu import DeviceChoice, find_gpu
 from gapfarm_worker.hardware.machine import Machine
 from gapfarm_worker.isolation.child import call_without_context
@@ -50,6 +51,7 @@ class JobRunner:
         threads: int = 1,
         device: DeviceChoice = DeviceChoice.AUTO,
         cool_to_c: float | None = None,
+        meter: ExternalMeter | None = None,
         idle_s: float = IDLE_S,
         padding_s: float = PADDING_S,
     ) -> None:
@@ -61,12 +63,17 @@ class JobRunner:
         self._exporter = ForkServer("numpy", threads=threads, also_import=_OF_AN_EXPORT)
         try:
             gpu = find_gpu(sysfs, device, self._servers["torch"])
-            self.machine = Machine(sysfs, threads=threads, gpu=gpu)
+            self.machine = Machine(sysfs, threads=threads, gpu=gpu, meter=meter)
             self.observer = Observer(self.machine, cool_to_c=cool_to_c, idle_s=idle_s)
         except BaseException:
             self.__exit__()
             raise
-        self._padding_s = padding_s if self.machine.meter else 0
+        self._padding_s = padding_s
+
+    @property
+    def padding_s(self) -> float:
+        """A measured phase that is shorter is repeated for this long."""
+        return max(self._padding_s, self.observer.least_padding_s) if self.machine.meter else 0
 
     def __enter__(self) -> "JobRunner":
         return self
@@ -175,7 +182,7 @@ class JobRunner:
             target=target,
             timeout_s=timeout_s,
             limit_mb=memory_limit_mb or self.machine.memory_limit_mb,
-            padding_s=self._padding_s,
+            padding_s=self.padding_s,
             saved=saved,
             keep=keep,
             with_graph=with_graph,
@@ -193,12 +200,12 @@ class JobRunner:
             command=fill,
             timeout_s=timeout_s,
             limit_mb=memory_limit_mb or self.machine.memory_limit_mb,
-            padding_s=self._padding_s,
+            padding_s=self.padding_s,
         )
 
     def measure_reference(self, keep_going: KeepGoing = always) -> Costs | None:
         """Return None if it was stopped or failed."""
-        run = reference_run(self.machine, padding_s=self._padding_s)
+        run = reference_run(self.machine, padding_s=self.padding_s)
         costs = None
         with suppress(JobFailed, JobStopped, OSError):
             costs = self.observer.measure_cleanly(run, self._servers[run.runtime], keep_going)

@@ -39,6 +39,7 @@ class Ina3221:
     rails: tuple[Rail, ...]
     lag_s: float
     range_w: tuple[float, float]
+    period_s: float = 0.0
 
     @classmethod
     def find(cls, sysfs: Path) -> "Ina3221 | None":
@@ -60,6 +61,9 @@ class Ina3221:
         parts = [watts for rail in self.rails if (watts := rail.read_w()) is not None]
         # A running board draws power: a total of zero is a fault, not a reading.
         return sum(parts) if len(parts) == len(self.rails) and sum(parts) > 0 else None
+
+    def latest_w(self) -> float | None:
+        return self.read_w()
 
 
 def rails(sysfs: Path) -> list[Rail]:

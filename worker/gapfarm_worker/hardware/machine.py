@@ -13,6 +13,7 @@ from sqlalchemy import Connection
 from gapfarm.measurement import HardwareFacts
 from gapfarm.store import classes
 from gapfarm_worker.hardware import identity, ina3221, state
+from gapfarm_worker.hardware.external import ExternalMeter
 from gapfarm_worker.hardware.gpu import Gpu
 from gapfarm_worker.hardware.meter import find_meter
 from gapfarm_worker.isolation.memory import default_limit_mb
@@ -30,16 +31,19 @@ _NOT_OF_EVERY_MACHINE = ("module", "l4t", "gpu_in_rss")
 
 
 class Machine:
-    def __init__(self, sysfs: Path, *, threads: int, gpu: Gpu | None) -> None:
+    def __init__(
+        self, sysfs: Path, *, threads: int, gpu: Gpu | None, meter: ExternalMeter | None = None
+    ) -> None:
+        """A `meter` takes the place of any that the machine has built in."""
         self.sysfs = sysfs
         self.threads = threads
         self.gpu = gpu
         self.gpu_in_rss = gpu is not None and gpu.in_rss
-        self.meter = find_meter(sysfs, gpu)
+        self.meter = meter or find_meter(sysfs, gpu)
         self.host = identity.host()
         self.versions = identity.versions()
         self.memory_limit_mb = default_limit_mb()
-        self.meter_sees_cpu = isinstance(self.meter, ina3221.Ina3221)
+        self.meter_sees_cpu = isinstance(self.meter, ina3221.Ina3221 | ExternalMeter)
         # Any /proc/stat tells of a job's own cores. Only the board's is sure to cover all of it.
         board_stat = sysfs.parent / "proc/stat"
         self.stat_is_the_boards = board_stat.exists()
@@ -47,6 +51,10 @@ class Machine:
         self._model = identity.model(sysfs)
         self._module = identity.module(sysfs)
         self._l4t = identity.l4t(sysfs)
+
+    @property
+    def meter_is_down(self) -> bool:
+        return isinstance(self.meter, ExternalMeter) and self.meter.latest_w() is None
 
     def facts(self) -> HardwareFacts:
         """Of these, only the power mode can change while the worker runs."""

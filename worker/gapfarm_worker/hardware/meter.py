@@ -22,11 +22,18 @@ class Meter(Protocol):
         """The time constant with which the readings follow the true power."""
 
     @property
+    def period_s(self) -> float:
+        """The time between the readings of a meter that sets its own pace, and else 0."""
+
+    @property
     def range_w(self) -> tuple[float, float]:
         """The least and the most that the hardware can draw, with room to spare."""
 
     def read_w(self) -> float | None:
         """Return None when there is no reading just now."""
+
+    def latest_w(self) -> float | None:
+        """For a display, and without upsetting whoever is polling it. None if that cannot be."""
 
 
 def find_meter(sysfs: Path, gpu: Gpu | None) -> Meter | None:

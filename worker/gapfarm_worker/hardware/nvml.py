@@ -14,6 +14,7 @@ class Nvml:
 
     label = "NVML, GPU only"
     lag_s = 0.05  # A reading is the mean since the counter's last step, about 0.1 s before.
+    period_s = 0.0
 
     def __init__(self, handle: Any) -> None:
         self._handle = handle
@@ -46,6 +47,9 @@ class Nvml:
                 return pynvml.nvmlDeviceGetPowerUsage(self._handle) / 1000
         except pynvml.NVMLError:
             return None
+
+    def latest_w(self) -> None:
+        """Each reading rests on the one before, so a second reader would upset a job's."""
 
     def _rate_w(self, millijoules: int) -> float | None:
         now = time.monotonic()

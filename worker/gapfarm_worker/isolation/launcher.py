@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from multiprocessing.connection import wait
 from pathlib import Path
@@ -25,7 +25,7 @@ from gapfarm_worker.isolation.job_process import (
 )
 from gapfarm_worker.isolation.messages import ProcessResult
 
-_SECRET = re.compile(r"GAPFARM_\w*(URL|TOKEN)|CELERY_\w+|PG[A-Z]+|(POSTGRES|REDIS)\w+")
+_SECRET = re.compile(r"GAPFARM_\w*(URL|TOKEN|METER)|CELERY_\w+|PG[A-Z]+|(POSTGRES|REDIS)\w+")
 _THREAD_COUNTS = (
     "OMP_NUM_THREADS",
     "OPENBLAS_NUM_THREADS",
@@ -118,9 +118,13 @@ class ForkServer:
                 self._process = None
 
 
+def without_secrets(environment: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in environment.items() if not _SECRET.fullmatch(name)}
+
+
 def _environment(threads: int) -> dict[str, str]:
     return {
-        **{name: value for name, value in os.environ.items() if not _SECRET.fullmatch(name)},
+        **without_secrets(os.environ),
         **dict.fromkeys(_THREAD_COUNTS, str(threads)),
         "PYTHONPATH": os.pathsep.join(str(Path(folder).absolute()) for folder in sys.path),
         "PYTHONSAFEPATH": "1",

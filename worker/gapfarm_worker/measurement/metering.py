@@ -8,6 +8,7 @@ import numpy as np
 
 from gapfarm.measurement import Disturbance
 from gapfarm_worker.hardware.meter import FIRST_READING_S, PERIOD_S, Meter
+from gapfarm_worker.isolation.job_process import KeepGoing, always
 from gapfarm_worker.measurement.power import PowerSamples, Span
 
 _IDLE_DRIFT = 0.05  # Idle power moves by about this share with temperature and noise.
@@ -21,8 +22,8 @@ _MAX_HOLD_S = 30.0
 class PowerPoller:
     """Polls from entry to exit, with a reading before and after if the meter gives them."""
 
-    def __init__(self, meter: Meter) -> None:
-        self._meter = meter
+    def __init__(self, meter: Meter, keep_going: KeepGoing = always) -> None:
+        self._meter, self._keep_going = meter, keep_going
         self._readings = array("d")  # Times and watts alternate, at 3 MB an hour.
         self._done = threading.Event()
         self._thread = threading.Thread(target=self._poll, name="power poller", daemon=True)
@@ -42,7 +43,11 @@ class PowerPoller:
     def samples(self) -> PowerSamples:
         t_s, power_w = np.array(self._readings).reshape(-1, 2).T
         return PowerSamples(
-            t_s=t_s, power_w=power_w, lag_s=self._meter.lag_s, range_w=self._meter.range_w
+            t_s=t_s,
+            power_w=power_w,
+            lag_s=self._meter.lag_s,
+            range_w=self._meter.range_w,
+            period_s=self._meter.period_s,
         )
 
     def _poll(self) -> None:
@@ -50,8 +55,8 @@ class PowerPoller:
             self._read()
 
     def _insist(self) -> None:
-        deadline = time.monotonic() + FIRST_READING_S
-        while not self._read() and time.monotonic() < deadline:
+        deadline = time.monotonic() + FIRST_READING_S + 2 * self._meter.period_s
+        while not self._read() and time.monotonic() < deadline and self._keep_going():
             time.sleep(PERIOD_S)
 
     def _read(self) -> bool:
@@ -68,8 +73,10 @@ class PowerPoller:
 class PowerJudge:
     """Keeps the idle power, and says whether a job's readings can be believed."""
 
-    def __init__(self) -> None:
+    def __init__(self, period_s: float = 0.0) -> None:
         self.idle_w: float | None = None
+        self.update_s = period_s
+        """How often a meter that sets its own pace has a new value. For any other it is 0."""
         self._was_lively = False
 
     def learn_idle(self, readings: PowerSamples, span: Span) -> None:
@@ -77,12 +84,15 @@ class PowerJudge:
         self._was_lively |= _is_lively(samples)
         is_stuck = self._was_lively and _values(samples) == 1
         self.idle_w = None if is_stuck else samples.typical_w(span)
+        if self.update_s and self.idle_w is not None:
+            self.update_s = samples.update_s()
 
     def mean_w(self, readings: PowerSamples, span: Span, *, worked_s: float) -> float | Disturbance:
         """The mean power, or why there is none. `worked_s` is the whole job's CPU time."""
         samples = readings.without_glitches()
         self._was_lively |= _is_lively(samples)
-        mean_w = samples.mean_w(span)
+        counted = samples.settled(span, self.update_s + PERIOD_S) if self.update_s else span
+        mean_w = samples.mean_w(counted) if counted else None
         if mean_w is None:
             glitched = samples.count(span) < readings.count(span) or samples.has_jump(span)
             return Disturbance.SENSOR_GLITCH if glitched else Disturbance.SAMPLES_MISSING

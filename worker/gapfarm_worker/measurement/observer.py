@@ -32,6 +32,11 @@ MAX_COOLING_S = 600.0
 _MAX_SWAPPED_SHARE = 0.02
 _MAX_ATTEMPTS = 3
 _GLANCE_S = 0.2
+_PADDING_UPDATES = 15
+"""A phase lasts for at least so many of a slow meter's readings, since they are all it gets."""
+_IDLE_UPDATES = 5
+_PART_UPDATES = 5
+"""A part of a call has a power of its own only if it lasts for so many."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,16 +54,21 @@ class Observer:
     """Measures the machine's idle power at once, and then one run at a time."""
 
     def __init__(self, machine: Machine, *, cool_to_c: float | None, idle_s: float) -> None:
-        self._power = PowerJudge()
+        self._power = PowerJudge(machine.meter.period_s if machine.meter else 0)
         self._machine = machine
         self._cool_to_c = cool_to_c
-        self._idle_s = idle_s
+        self._idle_s = max(idle_s, _IDLE_UPDATES * self._power.update_s)
         self._idle_mode: str | None = None
         self._know_idle_power(identity.power_mode(machine.sysfs), always)
 
     @property
     def idle_power_w(self) -> float | None:
         return self._power.idle_w
+
+    @property
+    def least_padding_s(self) -> float:
+        """What a slow meter needs."""
+        return _PADDING_UPDATES * self._power.update_s
 
     def is_quiet(self, for_s: float = _GLANCE_S) -> bool:
         """Watch the machine at rest, and say whether a job could now be measured undisturbed."""
@@ -67,7 +77,7 @@ class Observer:
         time.sleep(for_s)
         cpu = watch.use()
         has_room = cpu.left_room_for(machine.threads) and not self._shared_the_meter(cpu)
-        return has_room and not state.throttled(machine.sysfs)
+        return has_room and not state.throttled(machine.sysfs) and not machine.meter_is_down
 
     def measure_cleanly(
         self, work: Work[Output], server: ForkServer, keep_going: KeepGoing
@@ -96,7 +106,7 @@ class Observer:
             watch.glance()
             return keep_going()
 
-        with PowerPoller(machine.meter) if machine.meter else nullcontext() as poller:
+        with PowerPoller(machine.meter, keep_going) if machine.meter else nullcontext() as poller:
             result = perform(work, server, machine, watching)
         board = replace(watch.conditions(), cooled_s=cooled_s)
         return self._judge(work, result, board, poller.samples() if poller else None)
@@ -150,6 +160,8 @@ class Observer:
             mean_w = self._power.mean_w(readings, phase.span, worked_s=worked_s)
             if isinstance(mean_w, Disturbance):
                 doubts.add(mean_w)
+            elif phase.parts and phase.shortest_part_s < _PART_UPDATES * self._power.update_s:
+                powers_w |= dict.fromkeys(phase.parts, mean_w)
             elif (of_parts := phase.powers_of_parts_w(samples)) is None:
                 doubts.add(Disturbance.SAMPLES_MISSING)
             else:
@@ -176,7 +188,7 @@ class Observer:
         if meter is None or (self.idle_power_w is not None and mode == self._idle_mode):
             return
         self._power.idle_w, self._idle_mode = None, mode
-        with PowerPoller(meter) as poller:
+        with PowerPoller(meter, keep_going) as poller:
             start, watch = time.monotonic(), CpuWatch(self._machine.stat_file)
             _wait_while(always, self._idle_s, keep_going)
         if not self._shared_the_meter(watch.use()):

@@ -14,12 +14,15 @@ Span: TypeAlias = tuple[float, float]
 
 MAX_TRACE_POINTS = 20_000
 _HOLE_S = 0.5  # A shorter silence is about the sensor's own averaging time, and hides little.
+_HOLE_PERIODS = 2.5  # A slow meter may lose one reading, but not two in a row.
 _MAX_SHARE_IN_HOLES = 0.01
 _MIN_READINGS_PER_S = 4
 _IDLE_SLICES = 20
 _NOISE_W = 1.0
 _BRIEF_S = 0.2
 _LAG_MARGIN = 2  # A sensor may be this much quicker than its settings say.
+_SPIKE = 10  # Where no lag limits a reading's jumps, so many times the median is a glitch.
+_FEWEST_HOLDS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,10 +44,14 @@ class PowerSamples:
     power_w: Floats
     lag_s: float
     range_w: tuple[float, float] = (0, math.inf)
+    period_s: float = 0.0
+    """The time between the readings of a meter that sets its own pace."""
 
     def without_glitches(self) -> "PowerSamples":
         """Drop the readings out of range, and then any brief value on either side of a jump."""
         possible = self._only(self._in_range(self.power_w))
+        if self.period_s and len(possible.t_s):
+            possible = possible._only(possible.power_w <= _SPIKE * np.median(possible.power_w))
         stretch, held_s = possible._stretches()
         jumps = possible._jumps()
         beside_jump = np.isin(stretch, stretch[:-1][jumps]) | np.isin(stretch, stretch[1:][jumps])
@@ -68,6 +75,21 @@ class PowerSamples:
         read_j = np.diff(t_s) @ (power_w[1:] + power_w[:-1]) / 2
         mean_w = (read_j + self.lag_s * (power_w[-1] - power_w[0])) / (end - start)
         return float(mean_w) if self._in_range(mean_w) else None
+
+    def settled(self, span: Span, update_s: float) -> Span | None:
+        """From the first to the last reading that owes nothing to the time outside the span.
+
+        A slow meter's reading may be the power at some moment since the one before, or its mean
+        since then. Integrating up to the span's ends would mix in the power before and after.
+        """
+        inside = self.t_s[self._within((span[0] + update_s, span[1]))]
+        return (inside[0], inside[-1]) if len(inside) > 1 and self._cover(span) else None
+
+    def update_s(self) -> float:
+        """How often the meter has news: a program may ask a plug ten times for each new value."""
+        whole_s = self._stretches()[1][1:-1]
+        varies = len(whole_s) >= _FEWEST_HOLDS and len(np.unique(self.power_w)) > 2
+        return max(self.period_s, float(whole_s.min()) if varies else 0)
 
     def typical_w(self, span: Span) -> float | None:
         """The median over slices of the span, which a passing background task cannot move."""
@@ -133,7 +155,9 @@ class PowerSamples:
         start, end = span
         if not len(self.t_s) or self.t_s[0] > start or self.t_s[-1] < end:
             return False
-        if self.count(span) < int(_MIN_READINGS_PER_S * (end - start)):
+        longest_mean_gap_s = max(1 / _MIN_READINGS_PER_S, 2 * self.period_s)
+        if self.count(span) < int((end - start) / longest_mean_gap_s):
             return False
-        unseen_s = np.diff(np.clip(self.t_s, start, end))[np.diff(self.t_s) > _HOLE_S].sum()
+        holes = np.diff(self.t_s) > max(_HOLE_S, _HOLE_PERIODS * self.period_s)
+        unseen_s = np.diff(np.clip(self.t_s, start, end))[holes].sum()
         return bool(unseen_s <= _MAX_SHARE_IN_HOLES * (end - start))

@@ -32,6 +32,12 @@ class Phase:
     parts: Mapping[str, Sequence[Span]] = field(default_factory=dict)
     """Where each call is cut into parts with costs of their own: each part's span in every call."""
 
+    @property
+    def shortest_part_s(self) -> float:
+        return min(
+            (end - start for spans in self.parts.values() for start, end in spans), default=0
+        )
+
     def powers_of_parts_w(self, samples: PowerSamples) -> dict[str, float] | None:
         """Of each part over all calls, since one may be far shorter than the sensor's lag."""
         powers = {}

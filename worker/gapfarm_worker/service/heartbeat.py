@@ -11,7 +11,6 @@ import time
 from gapfarm.errors import Unreachable
 from gapfarm.store import queue, turns, workers
 from gapfarm_worker.hardware import state
-from gapfarm_worker.hardware.ina3221 import Ina3221
 from gapfarm_worker.service.session import WorkerSession
 
 log = logging.getLogger(__name__)
@@ -52,10 +51,8 @@ class Heartbeat:
     def _readings(self) -> dict[str, float | None]:
         """For whoever watches the farm. No result rests on them."""
         machine = self._session.runner.machine
-        # NVML's meter keeps its last reading, so a second reader would upset a job's samples.
-        meter = machine.meter if isinstance(machine.meter, Ina3221) else None
         return {
-            "power_w": meter.read_w() if meter else None,
+            "power_w": machine.meter.latest_w() if machine.meter else None,
             "temperature_c": max(state.temperatures_c(machine.sysfs).values(), default=None),
         }
 

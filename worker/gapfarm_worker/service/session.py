@@ -85,7 +85,7 @@ class WorkerSession:
             hardware=hardware,
             slots=slots,
             versions=machine.versions,
-            board=machine.details(),
+            board=machine.details() | {"padding_s": runner.padding_s},
             idle_power_w=runner.observer.idle_power_w,
             reference_s=reference.fit_s if reference else None,
             reference_power_w=reference.fit_power_w if reference else None,
