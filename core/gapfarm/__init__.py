@@ -17,15 +17,17 @@ if TYPE_CHECKING:
     from gapfarm_orchestrator.api.credentials import make_credentials as make_credentials
     from gapfarm_orchestrator.api.farm import Farm as Farm
     from gapfarm_orchestrator.api.farm import results as results
+    from gapfarm_orchestrator.api.filling import draws as draws
     from gapfarm_orchestrator.api.filling import export as export
     from gapfarm_orchestrator.api.filling import fill as fill
     from gapfarm_orchestrator.api.filling import fill_network as fill_network
     from gapfarm_orchestrator.api.filling import fill_sweep as fill_sweep
-    from gapfarm_orchestrator.api.filling import summarise as summarise
     from gapfarm_orchestrator.api.ranking import Ranking as Ranking
     from gapfarm_orchestrator.api.ranking import rank_matrix as rank_matrix
     from gapfarm_orchestrator.api.stations import inspect as inspect
     from gapfarm_orchestrator.api.stations import read as read
+    from gapfarm_orchestrator.api.summaries import summarise as summarise
+    from gapfarm_orchestrator.api.summaries import summarise_network as summarise_network
     from gapfarm_orchestrator.api.sweep import Sweep as Sweep
     from gapfarm_orchestrator.sweeps.template import init as init
     from gapfarm_orchestrator.web.server import start_ui as start_ui
@@ -38,14 +40,15 @@ _NAMES = {
     "gapfarm_orchestrator.api.credentials": ["make_credentials"],
     "gapfarm_orchestrator.api.farm": ["Farm", "results"],
     "gapfarm_orchestrator.api.filling": [
+        "draws",
         "export",
         "fill",
         "fill_network",
         "fill_sweep",
-        "summarise",
     ],
     "gapfarm_orchestrator.api.ranking": ["Ranking", "rank_matrix"],
     "gapfarm_orchestrator.api.stations": ["inspect", "read"],
+    "gapfarm_orchestrator.api.summaries": ["summarise", "summarise_network"],
     "gapfarm_orchestrator.api.sweep": ["Sweep"],
     "gapfarm_orchestrator.sweeps.template": ["init"],
     "gapfarm_orchestrator.web.server": ["start_ui"],

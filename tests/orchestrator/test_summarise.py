@@ -12,8 +12,8 @@ from gapfarm.errors import InputError
 from gapfarm.filling.filled import FilledRecord, FillRules
 from gapfarm.filling.imputing import fit_and_impute
 from gapfarm.filling.inputs import FillInput
-from gapfarm.filling.periods import Periods, summarise
 from gapfarm.filling.pick import Pick
+from gapfarm.filling.summary import SummaryRules, summary_of
 from tests.commands import gapfarm as command
 from tests.commands import refusal, weather
 
@@ -105,7 +105,7 @@ def test_the_bounds_allow_for_a_suspect_gauge_being_wrong():
     blocked = record.columns["rain"].flagged((np.arange(480) - 241) // 96 == 0, Flag.BLOCKED_GAUGE)
     given = FillInput.of(replace(record, columns={"rain": blocked}), Pick())
     filled = FilledRecord(given, fit_and_impute(given), FillRules())
-    day = summarise(filled, Periods.of(record, "day"))[0].iloc[11]
+    day = summary_of(filled, SummaryRules())[0].iloc[11]
     assert day.rain_total == day.rain_total_lower == 0 and day.rain_total_upper > 10
 
 

@@ -379,10 +379,15 @@ def test_a_file_is_filled_with_its_neighbour_and_downloaded_in_every_format(page
     got = pd.read_csv(downloaded(page, "Filled record").path())
     for column in ("air_temp", "air_temp_lower", "air_temp_upper"):
         assert got[column].to_numpy() == pytest.approx(wanted[column].to_numpy(), nan_ok=True)
-    for label, by in (("Daily summary", "day"), ("Monthly summary", "month")):
-        got = pd.read_csv(downloaded(page, label).path()).filter(like="air_temp")
-        wanted = gapfarm.summarise(**given, by=by).filter(like="air_temp")
+    page.get_by_label("Hot days").check()
+    page.get_by_label("Maximum at least").fill("12")
+    page.get_by_label("Maximum at least").press("Enter")
+    expect(page.locator("#indices")).to_contain_text("whose maximum is 12 °C or more")
+    for label, by in (("Daily summary", "day"), ("Yearly summary", "year")):
+        got = pd.read_csv(downloaded(page, label).path()).filter(regex="air_temp|hot")
+        wanted = gapfarm.summarise(**given, by=by, index="hot_days:12").filter(regex="air_temp|hot")
         pd.testing.assert_frame_equal(got, wanted, check_dtype=False)
+    page.get_by_label("Hot days").uncheck()
     for form in ("xlsx", "parquet", "nc"):
         page.get_by_label("Format").select_option(form)
         download = downloaded(page, "Filled record")

@@ -1,6 +1,7 @@
 """A station's readings at the file's own stamps, with what was understood of each column."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Any
@@ -163,7 +164,7 @@ class Column:
         if self.increments is not None:
             increments = placed(self.increments, np.nan)
             # A counter's share covers the time since the row before, so new rows take part in it.
-            lengths = np.diff(rows, prepend=-1)[self.shared]
+            lengths = np.diff(rows, prepend=rows[0] - 1)[self.shared]
             covered = np.repeat(rows[self.shared], lengths) - timing.ranks(lengths)
             increments[covered] = np.repeat(self.increments[self.shared] / lengths, lengths)
             flags[covered] = Flag.SHARED
@@ -276,9 +277,13 @@ class Record:
         columns = {name: column.at(rows) for name, column in self.columns.items()}
         return replace(self, times=self.times[rows], summer_s=self.summer_s[rows], columns=columns)
 
-    def completed(self) -> "Record":
-        """With a row of missing cells wherever a reading was due, but the file has no row."""
-        times = np.sort(np.r_[self.times, timing.absent(self.times, len(self.columns))])
+    def completed(self, beyond: Sequence[int] = ()) -> "Record":
+        """With a row of missing cells wherever a reading was due, but the file has no row.
+
+        It then reaches to the times `beyond` its own.
+        """
+        times = np.union1d(self.times, beyond) if beyond else self.times
+        times = np.sort(np.r_[times, timing.absent(times, len(self.columns))])
         rows = np.searchsorted(times, self.times)
         summer_s = self._summer_s_at(times)
         summer_s[rows] = self.summer_s
@@ -288,7 +293,7 @@ class Record:
     def _summer_s_at(self, times: Ints) -> Ints:
         if self.time_zone and (self.station_summer_s == self.summer_s).all():
             return self._zones_summer_s(times)
-        return self.summer_s[np.searchsorted(self.times, times, side="right") - 1]
+        return self.summer_s[(np.searchsorted(self.times, times, side="right") - 1).clip(0)]
 
     def _zones_summer_s(self, times: Ints) -> Ints:
         assert self.time_zone is not None and self.utc_offset_s is not None

@@ -95,7 +95,7 @@ def absent(times: Ints, columns: int) -> Ints:
     limits.check_gaps(len(times) + int(counts.sum()), len(times), columns)
     before, steps = np.repeat(times[:-1], counts), np.repeat(pace, counts) * (ranks(counts) + 1)
     due, monthly = before + steps, np.repeat(pace, counts) % MONTH_S == 0
-    due[monthly] = _months_later(before[monthly], steps[monthly] // MONTH_S)
+    due[monthly] = months_later(before[monthly], steps[monthly] // MONTH_S)
     return due
 
 
@@ -109,7 +109,7 @@ def _observers_rounds(times: Ints) -> Ints:
     return rounds if keeps_to_them and every_day and spread_out else rounds[:0]
 
 
-def _months_later(times: Ints, months: Ints) -> Ints:
+def months_later(times: Ints, months: Ints) -> Ints:
     """The same day of a later month. The last day of a month stays the last."""
     month = times.astype("datetime64[s]").astype("datetime64[M]").astype(np.int64)
 

@@ -218,7 +218,7 @@ def _keep_in_order(columns: dict[str, FilledColumn], readings: Mapping[str, Colu
 
     pairs = [
         (lesser, greater)
-        for lesser, greater in ORDERED
+        for lesser, greater in (*ORDERED, ("air_temp_min", "air_temp_max"))
         if {lesser, greater} <= readings.keys() and readings[lesser].unit == readings[greater].unit
     ]
     for follows in (False, True):

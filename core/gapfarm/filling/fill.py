@@ -24,7 +24,7 @@ def fill(
     loader: Loader,
     model: Model,
     rules: FillRules,
-    outputs: Callable[[Sequence[str]], Mapping[str, FillOutput]],
+    outputs: Callable[[Sequence[str]], Mapping[str, FillOutput]] | None = None,
     *,
     run: Runner = imputing.in_turn,
     check: Callable[[FillInput], object] = lambda given: None,
@@ -32,17 +32,19 @@ def fill(
     """Fill and write each station that is no mere neighbour, and give it as soon as it is done.
 
     Each comes with its name and the `attrs` of its frame.
-    `outputs` says where stations of the given names go. `check` may refuse one before any training.
+    `outputs` says where stations of the given names go, if anywhere.
+    `check` may refuse one before any training.
     """
     # Read and check every station, and put each on a grid with its neighbours beside it.
     inputs = prepare(loader, model, rules)
 
     # Refuse now what would otherwise fail only after the training.
-    output_of = outputs(list(inputs))
+    output_of = outputs(list(inputs)) if outputs else dict.fromkeys(inputs, FillOutput())
     for name, given in inputs.items():
         output_of[name].check_files([*loader.files, *provenance.files_of(model)])
         output_of[name].check_input(given)
-        check(given)
+        with at(f'station "{name}"') if len(inputs) > 1 else nullcontext():
+            check(given)
 
     # The files are hashed before the training, during which a logger may add to its own.
     sources = provenance.sources(loader, inputs, model)
@@ -89,5 +91,6 @@ def prepare(
                 lenders,
                 in_network=rules.network,
                 fitted=bundle.fitted if bundle else fitted,
+                extent=rules.extent,
             ).with_earlier(bundle.earlier if bundle else lambda: None)
     return inputs

@@ -7,19 +7,21 @@ from functools import cached_property
 from itertools import compress
 from typing import Any
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
-from gapfarm.arrays import Bools
+from gapfarm.arrays import Bools, Ints
 from gapfarm.data.reading.earlier_fills import RECORD_COLUMNS, SUFFIXES
 from gapfarm.data.record import Record
 from gapfarm.filling.carried import CarriedColumn, carried_columns
 from gapfarm.filling.columns import FilledColumn, Placement
+from gapfarm.filling.extent import Extent
 from gapfarm.filling.inputs import FillInput
 from gapfarm.jobs import ModelConfig
 from gapfarm.models import plausible
 from gapfarm.models.interface import Imputation
 from gapfarm.release import version
-from gapfarm.wording import argument
+from gapfarm.wording import argument, count
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class FillRules:
     closest: bool = False
     network: bool = False
     """Each station has all the others as its neighbours."""
+    extent: Extent = field(default_factory=Extent)
+    """What is written. The model learns from the whole record all the same."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,9 +53,14 @@ class FilledRecord:
     daily_from: int | None = None
     """The row of the series from which days settle one by one, as for `plausible.course`."""
 
-    @property
+    @cached_property
     def record(self) -> Record:
-        return self.given.record
+        """The rows that are written."""
+        return self.given.record.at(self._rows) if self.rules.extent else self.given.record
+
+    @cached_property
+    def _rows(self) -> Ints:
+        return np.flatnonzero(self.rules.extent.holds(self.given.record.station_stamps))
 
     @property
     def is_plausible(self) -> bool:
@@ -83,7 +92,8 @@ class FilledRecord:
     @cached_property
     def placement(self) -> Placement:
         rules = self.rules
-        return Placement.of(self.given, rules.max_gap_s, replace_suspect=rules.replace_suspect)
+        whole = Placement.of(self.given, rules.max_gap_s, replace_suspect=rules.replace_suspect)
+        return whole.at(self._rows) if rules.extent else whole
 
     @cached_property
     def columns(self) -> dict[str, FilledColumn]:
@@ -111,7 +121,17 @@ class FilledRecord:
     @property
     def notes(self) -> list[str]:
         kept = f"Suspect readings are kept, unless replaced with {argument('replace_suspect')}"
-        return [*self.given.notes, *([kept] if self.keeps_suspects else []), *self.imputation.notes]
+        notes = [*self.given.notes, *([kept] if self.keeps_suspects else [])]
+        if outside := len(self.given.record) - len(self.record):
+            notes.append(f"Outside the period, so only learnt from: {count(outside, 'row')}.")
+        return [*notes, *self.imputation.notes]
+
+    @property
+    def notes_on_draws(self) -> list[str]:
+        if self.closest.lower is not None or not self.placement.takes_a_fill.any():
+            return []
+        model = self.given.pick.model
+        return [f"{model} gives no intervals, so the draws lie around a linear filler's values."]
 
     @cached_property
     def about(self) -> dict[str, Any]:
@@ -124,7 +144,7 @@ class FilledRecord:
             "gapfarm": version(),
             **pick.model_dump(mode="json", include=set(ModelConfig.model_fields)),
             "revision": pick.entry.revision,
-            "options": {**self.options, **pick.origin, **decided},
+            "options": {**self.options, **pick.origin, **decided, **self.rules.extent.stated},
             "filled_by_default_model": self.given.by_default,
             "plausible_course": [name for name in self.coursed if name in self.columns],
             "sources": list(self.sources),
@@ -138,8 +158,10 @@ class FilledRecord:
             "notes": self.notes,
         }
 
-    def draws(self, count: int = plausible.DRAWS) -> Iterator[Imputation]:
+    def draws(self, number: int = plausible.DRAWS) -> Iterator[Imputation]:
         """They are joint, so a total may be taken of each."""
         given = self.given
-        drawn = plausible.draws(self.closest, given.series, given.neighbours, count, given.for_rain)
+        drawn = plausible.draws(
+            self.closest, given.series, given.neighbours, number, given.for_rain
+        )
         return map(Imputation, drawn)

@@ -74,10 +74,12 @@ def write_about(about: Mapping[str, Any], csv_path: Path) -> None:
         draft.write_text(json.dumps(about, indent=2) + "\n")
 
 
-def write_csv(table: Table, path: Path) -> None:
-    with path.open("w", encoding="utf-8", newline="") as file:
+def write_csv(table: Table, path: Path, *, continued: bool = False) -> None:
+    """A table that is `continued` adds its rows to those in the file."""
+    with path.open("a" if continued else "w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator=os.linesep)
-        writer.writerow(map(as_text, table))
+        if not continued:
+            writer.writerow(map(as_text, table))
         for batch in zip(*(_batches(table[name]) for name in table), strict=True):
             writer.writerows(zip(*batch, strict=True))
 

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 from gapfarm.arrays import Bools, Floats, Ints
-from gapfarm.data.grid import series_rows
 from gapfarm.data.variables import WIND
 from gapfarm.durations import HOUR_S
 from gapfarm.filling.filled import FilledRecord
@@ -62,7 +61,7 @@ def _sources(filled: FilledRecord, name: str, gaps: tuple[Ints, Ints]) -> list[s
     given, found = filled.given, [""] * len(gaps[0])
     if given.neighbours is None:
         return found
-    rows = series_rows(given.record, given.series.step_s).clip(0, len(given.series) - 1)
+    rows = filled.placement.steps
     for index, source in enumerate(given.lenders):
         if given.neighbours.variables[index] != (WIND[0] if name == "wind_dir" else name):
             continue

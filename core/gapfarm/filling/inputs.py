@@ -9,7 +9,7 @@ import numpy as np
 
 from gapfarm.arrays import Ints
 from gapfarm.data import limits, network
-from gapfarm.data.grid import to_series
+from gapfarm.data.grid import series_rows, to_series
 from gapfarm.data.quality.periods import flag_notes
 from gapfarm.data.reading.names import own_name
 from gapfarm.data.reading.stored import as_learnt, under_headings
@@ -19,10 +19,11 @@ from gapfarm.data.series import Series
 from gapfarm.data.variables import STANDARD, WIND
 from gapfarm.durations import DAY_S
 from gapfarm.errors import InputError
+from gapfarm.filling.extent import Extent
 from gapfarm.filling.pick import DEFAULT_MODEL, Pick
 from gapfarm.models import plausible
 from gapfarm.models.interface import Encoder, Inputs
-from gapfarm.wording import argument, either
+from gapfarm.wording import argument, count, either
 
 _ANEMOMETER = ("wind_speed", "wind_dir")
 _LONG_OUTAGE = 1 / 3
@@ -99,6 +100,7 @@ class FillInput:
         *,
         in_network: bool = False,
         fitted: Fitted | None = None,
+        extent: Extent | None = None,
     ) -> "FillInput":
         """By default, the standard variables that have readings, or else every column.
 
@@ -113,7 +115,7 @@ class FillInput:
             name: as_learnt(under_headings(each, asked), fitted.neighbours if fitted else ())
             for name, each in (neighbours or {}).items()
         }
-        rows, record = len(record), record.completed()
+        logged, record = record.times, (extent or Extent()).completed(record)
         if fitted and variables:
             record, outputs = _with_empty_columns(record, fitted), tuple(variables)
             _check_any_alive(record, outputs)
@@ -122,7 +124,7 @@ class FillInput:
         if _chosen_for(pick) and set(outputs).isdisjoint(_chosen_for(pick)):
             note = f"The sweep scored {pick.model} on none of this record's variables."
             record, pick = replace(record, notes=(*record.notes, note)), Pick().settled()
-        limits.check_gaps(len(record), rows, len(outputs), modelled=True)
+        limits.check_gaps(len(record), len(logged), len(outputs), modelled=True)
         modelled = _modelled(outputs)
         had_speed = fitted and ("wind_speed" in outputs or dict(fitted.columns).get(WIND[0]))
         whole = to_series(record if had_speed else _with_a_speed(record), record.step_s)
@@ -139,6 +141,7 @@ class FillInput:
             around.append(("reference", reference_over(record.reference, series)))
         lenders = tuple(name for name, each in around for _ in each.variables)
         joined = network.side_by_side([each for _, each in around]) if around else None
+        record = replace(record, notes=(*record.notes, *_beyond_notes(record, logged, joined)))
         return cls(pick, record, outputs, series, joined, lenders, is_learnt=fitted is not None)
 
     @property
@@ -268,6 +271,23 @@ def output_names(variables: Sequence[str]) -> tuple[str, ...]:
     """The wind's components are written as its speed and direction."""
     parts = (_ANEMOMETER if name in WIND else [name] for name in variables)
     return tuple(dict.fromkeys(name for part in parts for name in part))
+
+
+def _beyond_notes(record: Record, logged: Ints, around: Series | None) -> list[str]:
+    """On the rows that were added before the first of the `logged` times, or after the last."""
+    alone = added = (record.times < logged[0]) | (record.times > logged[-1])
+    if not added.any():
+        return []
+    if around:
+        steps = series_rows(record, around.step_s).clip(0, len(around) - 1)
+        alone = added & np.isnan(around.values[steps]).all(axis=1)
+    note = f"The record is extended by {count(int(added.sum()), 'row')}."
+    if alone.any():
+        note += (
+            f" No neighbour or reference has data for {alone.sum():,} of them, whose fills are "
+            "no more than the station's usual weather."
+        )
+    return [note]
 
 
 def _chosen_for(pick: Pick) -> tuple[str, ...]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from gapfarm.filling.inputs import FillInput
 from gapfarm.filling.pick import DEFAULT_MODEL, Pick
 from gapfarm.wording import argument
 
+MOST_DRAWS = 1000
 _TABLES: dict[str, Callable[..., formats.Table]] = {
     formats.CSV: table.for_text,
     formats.XLSX: table.for_sheet,
@@ -29,12 +31,17 @@ class FillOutput:
     gaps: bool = False
     plot: bool = False
     """The orchestrator draws it, in the style of its other figures."""
+    draws: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.draws is not None:
+            check_draws(self.draws, argument("draws"))
 
     @property
     def files(self) -> list[Path]:
         if self.path is None:
             return []
-        beside = {".gaps.csv": self.gaps, ".png": self.plot}
+        beside = {".gaps.csv": self.gaps, ".png": self.plot, ".draws.csv": self.draws}
         extras = [self.path.with_suffix(suffix) for suffix, wanted in beside.items() if wanted]
         return [*formats.files_of(self.path), *extras]
 
@@ -42,8 +49,9 @@ class FillOutput:
         if self.path:
             check_output(self.path, inputs)
             formats.format_of(self.path)
-        elif self.plot:
-            raise InputError(f"the plot is written beside the output, so give {argument('output')}")
+        elif self.plot or self.draws:
+            what = "the plot is" if self.plot else "the draws are"
+            raise InputError(f"{what} written beside the output, so give {argument('output')}")
         for each in self.files:
             check_output(each, inputs)
 
@@ -68,6 +76,12 @@ class FillOutput:
             if self.path:
                 with replacing(self.path.with_suffix(".gaps.csv")) as draft:
                     formats.write_csv(gaps, draft)
+        if self.path and self.draws:
+            attrs["notes"] = [*attrs["notes"], *filled.notes_on_draws]
+            tables = table.draws(filled, table.for_text(filled, intervals=False), self.draws)
+            with replacing(self.path.with_suffix(".draws.csv")) as draft:
+                for number, each in enumerate(tables):
+                    formats.write_csv(each, draft, continued=number > 0)
         return attrs
 
     def _write_table(self, filled: FilledRecord, path: Path) -> None:
@@ -88,6 +102,15 @@ class FillOutput:
             )
 
 
+def check_draws(count: object, name: str) -> None:
+    if (
+        not isinstance(count, Integral)
+        or isinstance(count, bool)
+        or not 1 <= int(count) <= MOST_DRAWS
+    ):
+        raise InputError(f"{name} takes a whole number from 1 to {MOST_DRAWS:,}")
+
+
 def with_other_columns(filled: FilledRecord) -> dict[str, Any]:
     """The provenance of a file, which also has the columns that were carried along."""
     others = {n: {"column": c.source, "unit": c.unit or None} for n, c in filled.carried.items()}
@@ -100,7 +123,9 @@ def attributes(about: Mapping[str, Any], files: Sequence[Path]) -> dict[str, Any
     return {"model": about["model"], "notes": about["notes"], "about": about, "files": paths}
 
 
-def station_paths(folder: Path, stations: Iterable[str], *, stems: bool = False) -> dict[str, Path]:
+def station_paths(
+    folder: Path, stations: Iterable[str], *, stems: bool = False, kind: str = "filled"
+) -> dict[str, Path]:
     """Never a station's bare name, which its own file may have in this very folder.
 
     Names that are files' `stems` keep their spaces and dots.
@@ -111,7 +136,7 @@ def station_paths(folder: Path, stations: Iterable[str], *, stems: bool = False)
     paths: dict[str, Path] = {}
     for station in stations:
         stem = re.sub(r'[\\/:*?"<>|\x00-\x1f]+' if stems else r"[^\w-]+", "_", station)
-        while f"{stem}-filled".casefold() in (path.stem.casefold() for path in paths.values()):
+        while f"{stem}-{kind}".casefold() in (path.stem.casefold() for path in paths.values()):
             stem += "_"
-        paths[station] = folder / f"{stem}-filled.csv"
+        paths[station] = folder / f"{stem}-{kind}.csv"
     return paths

@@ -1,43 +1,31 @@
-"""Daily and monthly statistics of a filled record, with 90% bounds from joint draws."""
+"""The days, months or years of a record, and the sums and extremes of a column in each."""
 
-from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from gapfarm.arrays import Bools, Floats, Ints
-from gapfarm.data import wind
 from gapfarm.data.record import Record
 from gapfarm.data.timing import MONTH_S
 from gapfarm.data.variables import STANDARD
 from gapfarm.durations import DAY_S, HOUR_S, format_duration
 from gapfarm.errors import InputError, unknown
-from gapfarm.filling.carried import stated_unit
-from gapfarm.filling.columns import FilledColumn, Placement
-from gapfarm.filling.filled import FilledRecord
-from gapfarm.models.interface import Imputation
-from gapfarm.wording import argument, count
+from gapfarm.filling.columns import FilledColumn
+from gapfarm.wording import argument
 
-_NUMPY_UNITS = {"day": "datetime64[D]", "month": "datetime64[M]"}
+_NUMPY_UNITS = {"day": "datetime64[D]", "month": "datetime64[M]", "year": "datetime64[Y]"}
 _MAY_LACK_S = HOUR_S
 """A file of whole days ends at 23:00, before the last hour's rain is read."""
-_MERGES: dict[str, np.ufunc] = {"min": np.fmin, "max": np.fmax}
-"""How the parts of two sets of rows make one. All the others add up."""
-
-_ByPeriod = dict[tuple[str, str], Floats]
-"""A number for each period, under its variable and its own name."""
 
 
 @dataclass(frozen=True, eq=False)
 class Periods:
-    """The days or months of a record. Every time is on the steady clock of `Record.times`."""
+    """Every time is on the steady clock of `Record.times`."""
 
     by: str
-    labels: NDArray[np.str_]
+    dates: NDArray[np.datetime64]
     edges: Ints
     """When each begins, and when the last ends."""
     instants: Ints
@@ -54,7 +42,7 @@ class Periods:
         """Days run from `day_start_s` after midnight, and are named for the date of their start."""
         if by not in _NUMPY_UNITS:
             raise InputError(f"{argument('by')}: {unknown('period', by, _NUMPY_UNITS)}")
-        if record.step_s > DAY_S and (by, record.step_s) != ("month", MONTH_S):
+        if record.step_s > DAY_S and (by == "day" or record.step_s != MONTH_S):
             raise InputError(f"a step of {format_duration(record.step_s)} makes no whole {by}s")
         summer_s, closing = record.station_summer_s, filter(record.covers_step, record.columns)
         wall = record.station_stamps - np.timedelta64(day_start_s, "s")
@@ -73,9 +61,9 @@ class Periods:
             bounds = np.r_[instants[0] - record.covered_s[0], instants]
             if instants[-1] == edges[-2]:  # a last reading at midnight closes the period before
                 starts, edges = starts[:-1], edges[:-1]
-        labels = starts[:-1].astype(str)
+        dates = starts[:-1]
         return cls(
-            by, labels, edges, instants, bounds[:-1], bounds[1:], record.step_s, frozenset(closing)
+            by, dates, edges, instants, bounds[:-1], bounds[1:], record.step_s, frozenset(closing)
         )
 
     def at(self, rows: Ints) -> "Periods":
@@ -85,8 +73,16 @@ class Periods:
         )
 
     @property
+    def labels(self) -> NDArray[np.str_]:
+        return self.dates.astype(str)
+
+    @property
     def have_one_row(self) -> bool:
-        return self.step_s >= (DAY_S if self.by == "day" else MONTH_S)
+        return self.step_s >= {"day": DAY_S, "month": MONTH_S, "year": 12 * MONTH_S}[self.by]
+
+    def gather(self, shorter: "Periods", how: np.ufunc, values: Floats) -> Floats:
+        """From a value for each of the same record's `shorter` periods to one for each of these."""
+        return how.reduceat(values, np.searchsorted(shorter.dates, self.dates))
 
     def whole(self, name: str) -> Bools:
         """The periods that the record spans, from their first reading to their last."""
@@ -98,7 +94,7 @@ class Periods:
     def total(self, amounts: Floats) -> Floats:
         """What a row gathered on both sides of midnight is shared out by time."""
         if not len(amounts):
-            return np.zeros(len(self.labels))
+            return np.zeros(len(self.dates))
         moments = np.c_[self.begins, self.ends].ravel()
         running = np.r_[0, np.cumsum(amounts)].repeat(2)[1:-1]
         return np.diff(np.interp(self.edges, moments, running))
@@ -132,7 +128,7 @@ class Periods:
     def share(self, name: str, cells: Bools) -> Floats:
         spans_s = (self.ends - self.begins) * 1.0
         with np.errstate(invalid="ignore"):
-            if _combine(name) == "sum":
+            if accumulates(name):
                 return self.total(spans_s * cells) / self.total(spans_s)
             return self.integral(name, cells) / self.reduce(name, np.add, spans_s)
 
@@ -145,128 +141,8 @@ class Periods:
         return np.searchsorted((self.begins + self.ends) // 2, self.edges)
 
 
-def summarise(filled: FilledRecord, periods: Periods) -> tuple[pd.DataFrame, list[str]]:
-    """A row for each period, and what its reader should know."""
-    summarisers = [_summariser(filled.placement, filled.closest, periods)]
-    if filled.keeps_suspects:  # the bounds must hold whether those readings are right or wrong
-        replaced = replace(filled, rules=replace(filled.rules, replace_suspect=True))
-        summarisers.append(_summariser(replaced.placement, filled.closest, periods))
-    own = summarisers[0](filled.imputation)
-    drawn = [[summariser(draw) for summariser in summarisers] for draw in filled.draws()]
-    table: dict[str, Any] = {"period": periods.labels}
-    lacking = {}
-    for name, column in filled.columns.items():
-        lacking[name] = periods.share(name, ~column.kept & ~column.filled) > 0
-        known = periods.whole(name) & ~lacking[name]
-        for statistic in [statistic for variable, statistic in own if variable == name]:
-            values = own[name, statistic]
-            draws = np.array([each[name, statistic] for ways in drawn for each in ways])
-            if statistic in ("min", "max") and filled.is_plausible:
-                # The likeliest course is smoother than any real one. One row has no course.
-                usual = np.mean([ways[0][name, statistic] for ways in drawn], axis=0)
-                beyond_mean = _MERGES[statistic](usual, own[name, "mean"])
-                values = values if periods.have_one_row else beyond_mean
-            band = _arc(values, draws) if name == "wind_dir" else _band(values, draws)
-            if statistic == "total" and column.column.shared.any():
-                less, more = periods.doubt_of_shares(column)
-                band = band[0], np.maximum(band[1] - less, 0), band[2] + more
-            for suffix, part in zip(("", "_lower", "_upper"), band, strict=True):
-                table[f"{name}_{statistic}{suffix}"] = np.where(known, _rounded(part), np.nan)
-        estimated = column.filled | column.column.shared
-        table[f"{name}_filled_share"] = periods.share(name, estimated).round(6)
-        if name != "wind_dir" and (unit := stated_unit(name, column.column)):
-            table[f"{name}_unit"] = unit
-    return pd.DataFrame(table), list(_notes(periods, lacking))
-
-
-def _summariser(
-    placement: Placement, closest: Imputation, periods: Periods
-) -> Callable[[Imputation], _ByPeriod]:
-    """From an imputation to its statistics. The rows that take no fill are reduced only once."""
-    changes = placement.takes_a_fill
-    same, filled = np.flatnonzero(~changes), np.flatnonzero(changes)
-    fixed = dict(_parts(placement.at(same).columns(closest), periods.at(same)))
-    placement, periods = placement.at(filled), periods.at(filled)
-
-    def statistics(imputation: Imputation) -> _ByPeriod:
-        parts = {
-            (name, part): _MERGES.get(part, np.add)(fixed[name, part], values)
-            for (name, part), values in _parts(placement.columns(imputation), periods)
-        }
-        return dict(_statistics(parts))
-
-    return statistics
-
-
-def _parts(
-    columns: Mapping[str, FilledColumn], periods: Periods
-) -> Iterator[tuple[tuple[str, str], Floats]]:
-    """What the statistics are made of. Unlike a mean, each can be taken of a few rows at a time."""
-    for name, column in columns.items():
-        values = column.values
-        if _combine(name) == "sum":
-            yield (name, "total"), periods.total(np.nan_to_num(values))
-        elif name == "wind_dir":
-            speed = columns["wind_speed"].values if "wind_speed" in columns else np.ones(1)
-            sin, cos = wind.components(speed, column.column.in_standard_unit(values))
-            yield (name, "sin"), periods.integral(name, sin)
-            yield (name, "cos"), periods.integral(name, cos)
-        else:
-            yield (name, "seconds"), periods.integral(name, np.isfinite(values))
-            yield (name, "integral"), periods.integral(name, values)
-            yield (name, "min"), periods.reduce(name, np.fmin, values)
-            yield (name, "max"), periods.reduce(name, np.fmax, values)
-
-
-def _statistics(parts: _ByPeriod) -> Iterator[tuple[tuple[str, str], Floats]]:
-    for (name, part), values in parts.items():
-        if part == "integral":
-            seconds = parts[name, "seconds"]
-            yield (name, "mean"), values / np.where(seconds > 0, seconds, np.nan)
-        elif part == "sin":
-            size, direction = wind.speed_and_direction(values, parts[name, "cos"])
-            yield (name, "mean"), np.where(size > 0, direction, np.nan)
-        elif part in ("total", "min", "max"):
-            yield (name, part), values
-
-
-def _band(values: Floats, draws: Floats) -> tuple[Floats, Floats, Floats]:
-    # NumPy's default quantiles of 100 draws would hold only 88% of further ones.
-    lower, upper = np.quantile(draws, [0.05, 0.95], axis=0, method="weibull")
-    return values, np.minimum(lower, values), np.maximum(upper, values)
-
-
-def _arc(degrees: Floats, draws: Floats) -> tuple[Floats, Floats, Floats]:
-    """It runs clockwise from its lower bound to its upper."""
-    turns = np.nan_to_num((draws - degrees + 180) % 360 - 180)
-    _, left, right = _band(np.zeros_like(degrees), turns)
-    return degrees, (degrees + left) % 360, (degrees + right) % 360
-
-
-def _rounded(values: Floats) -> Floats:
-    """To seven digits of the largest, which keeps every reading and drops a sum's last bits."""
-    largest = np.nanmax(np.abs(values), initial=1e-9)
-    return values.round(7 - int(np.ceil(np.log10(largest)))) + 0.0
-
-
-def _notes(periods: Periods, lacking: Mapping[str, Bools]) -> Iterator[str]:
-    whole = np.array([periods.whole(name) for name in lacking])
-    if partial := " and ".join(periods.labels[~whole.all(axis=0)]):
-        yield f"The record has only a part of {partial}, whose statistics are left empty."
-    short_s = int(periods.edges[-1] - periods.ends[-1])
-    if short_s > 0 and "rain" in lacking and periods.whole("rain")[-1]:
-        yield (
-            f"The rain of {periods.labels[-1]} lacks its last {format_duration(short_s)}, "
-            "which comes after the last reading."
-        )
-    if empty := [
-        f"{n} in {count(int(e.sum()), periods.by)}" for n, e in lacking.items() if e.any()
-    ]:
-        yield f"Left empty, since a gap was not filled: {', '.join(empty)}."
-
-
-def _combine(name: str) -> str:
-    return STANDARD[name].combine if name in STANDARD else "mean"
+def accumulates(name: str) -> bool:
+    return name in STANDARD and STANDARD[name].accumulates
 
 
 def _seconds(stamps: NDArray[np.datetime64]) -> Ints:

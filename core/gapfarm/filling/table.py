@@ -4,7 +4,7 @@ about the clock and the site, and then the input's other columns.
 It says all that `gapfarm.data.reading.earlier_fills` needs to read it back as it was meant.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import timedelta, timezone
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +20,7 @@ from gapfarm.data.variables import STANDARD
 from gapfarm.durations import DAY_S
 from gapfarm.filling.carried import CarriedColumn, stated_unit
 from gapfarm.filling.filled import FilledRecord
+from gapfarm.filling.formats import Table
 
 if TYPE_CHECKING:  # writing CSV does not import it
     import pandas as pd
@@ -55,6 +56,17 @@ def for_sheet(filled: FilledRecord, *, intervals: bool) -> dict[str, Any]:
         stamps = stamp_texts(record, np.arange(len(record)))
     offsets = record.utc_offset_s is not None and not _clock_changes(record)
     return _cells(filled, stamps, CarriedColumn.typed, intervals, offsets)
+
+
+def draws(filled: FilledRecord, table: Table, count: int) -> Iterator[dict[str, Any]]:
+    """The record's `table` once for each draw, without the input's other columns.
+
+    Each keeps its flags, so that no drawn value passes for a reading when it is read again.
+    """
+    same = {name: table[name] for name in table if name not in filled.carried}
+    for number, draw in enumerate(filled.draws(count), 1):
+        drawn = {name: each.values for name, each in filled.placement.columns(draw).items()}
+        yield {"draw": np.full(len(filled.record), number)} | same | drawn
 
 
 def _cells(

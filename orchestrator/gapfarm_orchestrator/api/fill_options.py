@@ -19,6 +19,7 @@ from gapfarm.errors import InputError, unknown
 from gapfarm.files import PathLike
 from gapfarm.filling import imputing
 from gapfarm.filling.bundle import Bundle
+from gapfarm.filling.extent import Extent, Moment
 from gapfarm.filling.fill import Model
 from gapfarm.filling.filled import FillRules
 from gapfarm.filling.inputs import FillInput
@@ -74,9 +75,15 @@ class FillOptions:
             if sweep is None:
                 raise InputError(f"{argument(key)} has a meaning only with {argument('sweep')}")
 
-    def rules(self, max_gap: str | None = None, **decided: bool) -> FillRules:
+    def rules(
+        self,
+        max_gap: str | None = None,
+        start: Moment | None = None,
+        end: Moment | None = None,
+        **decided: bool,
+    ) -> FillRules:
         max_gap_s = None if max_gap is None else parse_duration(max_gap)
-        return FillRules(self._variables, max_gap_s, **decided)
+        return FillRules(self._variables, max_gap_s, extent=Extent.of(start, end), **decided)
 
     def loader(self, *stations: Station) -> Loader:
         def stored(name: str) -> Any:

@@ -1,18 +1,23 @@
 """A fill that is kept in hand, to be looked at and then written in several ways."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gapfarm.data.loading import Loader
 from gapfarm.filling import fill as core
 from gapfarm.filling.columns import FilledColumn
 from gapfarm.filling.filled import FilledRecord
+from gapfarm.filling.indices import KINDS as INDICES
 from gapfarm.filling.output import FillOutput
 from gapfarm_orchestrator.api.fill_options import FillOptions
-from gapfarm_orchestrator.api.filling import write_summary
+from gapfarm_orchestrator.api.summaries import summary_rules, write_summary
 
-__all__ = ["FilledColumn", "FilledStation"]
+if TYPE_CHECKING:
+    import pandas as pd
+
+__all__ = ["INDICES", "FilledColumn", "FilledStation"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,9 +31,7 @@ class FilledStation:
         """The loader's first station, filled as by `gapfarm.fill`, whose options these are."""
         given = FillOptions(**options)
         rules = given.rules(max_gap, replace_suspect=replace_suspect)
-        [(_, filled, _)] = core.fill(
-            loader, given.pick, rules, lambda names: {names[0]: FillOutput()}, run=given.run
-        )
+        [(_, filled, _)] = core.fill(loader, given.pick, rules, run=given.run)
         return cls(filled)
 
     @property
@@ -51,6 +54,8 @@ class FilledStation:
         output.write(self.filled)
         return output.files
 
-    def summarise(self, path: Path, *, by: str) -> list[Path]:
-        """As `gapfarm.summarise` would write it."""
-        return list(map(Path, write_summary(self.filled, path, by=by).attrs["files"]))
+    def summarise(self, path: Path | None, *, by: str, index: Sequence[str]) -> "pd.DataFrame":
+        """As `gapfarm.summarise` would give and write it."""
+        rules = summary_rules(by, "00:00", index)
+        rules.check(self.filled.given)
+        return write_summary(self.filled, rules, path)

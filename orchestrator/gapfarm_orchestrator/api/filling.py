@@ -1,4 +1,4 @@
-"""Filling records, summarising them, and saving fitted models."""
+"""Filling records, drawing other versions of them, and saving fitted models."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -6,15 +6,17 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from gapfarm.data import limits
 from gapfarm.data.loading import Loader, Station, StationData, paths_of
-from gapfarm.durations import parse_time_of_day
 from gapfarm.errors import InputError
 from gapfarm.files import PathLike, check_output
 from gapfarm.filling import fill as core
-from gapfarm.filling import formats, imputing, provenance, table
+from gapfarm.filling import imputing, table
 from gapfarm.filling.bundle import Bundle
+from gapfarm.filling.extent import Moment
 from gapfarm.filling.filled import FilledRecord, FillRules
-from gapfarm.filling.output import FillOutput, attributes, station_paths
+from gapfarm.filling.inputs import FillInput
+from gapfarm.filling.output import FillOutput, attributes, check_draws, station_paths
 from gapfarm.filling.pick import Pick
 from gapfarm.forms import listed
 from gapfarm.wording import argument
@@ -48,9 +50,12 @@ def fill(
     max_gap: str | None = None,
     replace_suspect: bool = False,
     closest: bool = False,
+    start: Moment | None = None,
+    end: Moment | None = None,
     intervals: bool = False,
     gaps: bool = False,
     plot: bool = False,
+    draws: int | None = None,
     append: bool = False,
     **options: Any,
 ) -> "pd.DataFrame":
@@ -62,6 +67,7 @@ def fill(
     """
     options |= {"max_gap": max_gap, "replace_suspect": replace_suspect, "closest": closest}
     options |= {"output": output, "intervals": intervals, "gaps": gaps, "plot": plot}
+    options |= {"start": start, "end": end, "draws": draws}
     make_frame, attrs = write_filled(data, model, bundle=bundle, append=append, **options)
     frame = make_frame()
     frame.attrs = attrs
@@ -77,18 +83,21 @@ def write_filled(
     max_gap: str | None,
     replace_suspect: bool,
     closest: bool,
+    start: Moment | None,
+    end: Moment | None,
     intervals: bool,
     gaps: bool,
     plot: bool,
+    draws: int | None,
     append: bool,
     **options: Any,
 ) -> tuple[Callable[[], "pd.DataFrame"], Attrs]:
     """`fill`, short of making a DataFrame, for which a board should not have to import pandas."""
     given = FillOptions(model, **options)
-    rules = given.rules(max_gap, replace_suspect=replace_suspect, closest=closest)
+    rules = given.rules(max_gap, start, end, replace_suspect=replace_suspect, closest=closest)
     loader, fill_output = (
         given.loader(Station(data)),
-        FillOutput(_path(output), intervals, gaps, plot),
+        FillOutput(output_path(output), intervals, gaps, plot, draws),
     )
     fill_output.check_files(loader.files)  # before a long file is read
     if append:
@@ -104,54 +113,39 @@ def write_filled(
     return partial(table.as_frame, filled, intervals=intervals), attrs
 
 
-def summarise(
+def draws(
     data: StationData,
+    n: int,
     model: str | Pick | None = None,
     *,
-    by: str = "day",
-    day_start: str = "00:00",
-    output: PathLike | None = None,
     bundle: PathLike | None = None,
     max_gap: str | None = None,
     replace_suspect: bool = False,
-    closest: bool = False,
+    start: Moment | None = None,
+    end: Moment | None = None,
     **options: Any,
 ) -> "pd.DataFrame":
-    """Each day's or month's means, extremes and totals of the filled record, with 90% bounds."""
-    from gapfarm.filling import periods
+    """`n` plausible versions of a station, in one long table whose column `draw` runs from 1.
 
-    given, path = FillOptions(model, **options), _path(output)
-    rules = given.rules(max_gap, replace_suspect=replace_suspect, closest=closest)
+    They share its readings, and differ in its gaps as much as the weather may have. Work out a
+    count, or any other curved function, on each: its mean over the draws is the estimate, and its
+    spread the uncertainty. The other arguments are those of `fill`.
+    """
+    import pandas as pd
+
+    check_draws(n, "n")
+    given = FillOptions(model, **options)
+    rules = given.rules(max_gap, start, end, replace_suspect=replace_suspect)
+
+    def check_size(station: FillInput) -> None:
+        cells = n * len(station.record) * len(station.outputs)
+        limits.check(cells, limits.MAX_CELLS, "values in all the draws")
+
     loader, method = given.loader(Station(data)), given.model(bundle)
-    periods_of = partial(periods.Periods.of, by=by, day_start_s=parse_time_of_day(day_start))
-    files = formats.files_of(path) if path else []
-    for each in files:
-        check_output(each, [*loader.files, *provenance.files_of(method)])
-    if path:
-        formats.format_of(path, formats.TABLES)
-    [(_, filled, _)] = core.fill(
-        loader,
-        method,
-        rules,
-        lambda names: {names[0]: FillOutput()},
-        run=given.run,
-        check=lambda each: periods_of(each.record),
-    )
-    return write_summary(filled, path, by=by, day_start=day_start)
-
-
-def write_summary(
-    filled: FilledRecord, path: Path | None, *, by: str, day_start: str = "00:00"
-) -> "pd.DataFrame":
-    """The end of `summarise`, for a record that is filled already."""
-    from gapfarm.filling import periods
-
-    each = periods.Periods.of(filled.record, by=by, day_start_s=parse_time_of_day(day_start))
-    frame, notes = periods.summarise(filled, each)
-    about = filled.about | {"by": by, "day_start": str(day_start), "notes": filled.notes + notes}
-    if path:
-        formats.write_table(frame, about, path)
-    frame.attrs = attributes(about, formats.files_of(path) if path else [])
+    [(_, filled, _)] = core.fill(loader, method, rules, run=given.run, check=check_size)
+    tables = table.draws(filled, table.as_frame(filled, intervals=False), n)
+    frame = pd.concat(map(pd.DataFrame, tables), ignore_index=True)
+    frame.attrs = attributes(filled.about | {"notes": filled.notes + filled.notes_on_draws}, [])
     return frame
 
 
@@ -163,15 +157,21 @@ def fill_sweep(
     max_gap: str | None = None,
     replace_suspect: bool = False,
     closest: bool = False,
+    start: Moment | None = None,
+    end: Moment | None = None,
     intervals: bool = False,
     gaps: bool = False,
     plot: bool = False,
+    draws: int | None = None,
     **options: Any,
 ) -> dict[str, "pd.DataFrame"]:
     """`fill` for each of a sweep's stations, with its own pick. `output` is a folder."""
     given = FillOptions(model, sweep=sweep, **options)
-    rules = given.rules(max_gap, replace_suspect=replace_suspect, closest=closest)
-    loader, folder = given.sweeps_loader(), FillOutput(_path(output), intervals, gaps, plot)
+    rules = given.rules(max_gap, start, end, replace_suspect=replace_suspect, closest=closest)
+    loader, folder = (
+        given.sweeps_loader(),
+        FillOutput(output_path(output), intervals, gaps, plot, draws),
+    )
     return _frames(loader, partial(given.pick, own=True), rules, folder, given.run)
 
 
@@ -183,17 +183,25 @@ def fill_network(
     max_gap: str | None = None,
     replace_suspect: bool = False,
     closest: bool = False,
+    start: Moment | None = None,
+    end: Moment | None = None,
     intervals: bool = False,
     gaps: bool = False,
     plot: bool = False,
+    draws: int | None = None,
     progress: Callable[[Any], None] | None = None,
     **options: Any,
 ) -> dict[str, "pd.DataFrame"]:
     """`fill` for each station, with the others as its neighbours. `output` is a folder."""
     show = progress or default_progress()
-    given, members = FillOptions(model, progress=show, **options), _members(stations)
-    rules = given.rules(max_gap, replace_suspect=replace_suspect, closest=closest, network=True)
-    loader, folder = given.loader(*members), FillOutput(_path(output), intervals, gaps, plot)
+    given, members = FillOptions(model, progress=show, **options), members_of(stations)
+    rules = given.rules(
+        max_gap, start, end, replace_suspect=replace_suspect, closest=closest, network=True
+    )
+    loader, folder = (
+        given.loader(*members),
+        FillOutput(output_path(output), intervals, gaps, plot, draws),
+    )
 
     def tell(ended: int) -> None:
         show(NetworkProgress(ended, len(members)))
@@ -261,7 +269,7 @@ def _draw(filled: FilledRecord, output: FillOutput) -> None:
         draw_filled(filled.record, filled.columns, model, output.path.with_suffix(".png"))
 
 
-def _members(stations: Iterable[PathLike] | Mapping[str, StationData]) -> list[Station]:
+def members_of(stations: Iterable[PathLike] | Mapping[str, StationData]) -> list[Station]:
     if isinstance(stations, Mapping):
         members = [Station(data, str(name)) for name, data in stations.items()]
     else:
@@ -275,5 +283,5 @@ def _members(stations: Iterable[PathLike] | Mapping[str, StationData]) -> list[S
     return members
 
 
-def _path(given: PathLike | None) -> Path | None:
+def output_path(given: PathLike | None) -> Path | None:
     return None if given is None else Path(given).expanduser()

@@ -14,11 +14,13 @@ import gapfarm
 from gapfarm.errors import InputError
 from gapfarm.wording import count
 from gapfarm_orchestrator.cli.options import expanding, items, option, pairs
-from gapfarm_orchestrator.cli.output import console, note, say, table
-from gapfarm_orchestrator.cli.preferences import with_pick
+from gapfarm_orchestrator.cli.output import JsonOption, console, note, print_json, say, table
+from gapfarm_orchestrator.cli.preferences import with_hidden_pick
 from gapfarm_orchestrator.cli.reading import with_checked_reading
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from gapfarm_orchestrator.sweeps.status import Progress
 
 commands = typer.Typer()
@@ -26,15 +28,19 @@ commands = typer.Typer()
 _LEAN = {"ARROW_DEFAULT_MEMORY_POOL": "system", "OPENBLAS_NUM_THREADS": "1"}
 """Arrow's own pool holds on to memory, and threads that a fill never uses spin as they start."""
 _FLAGS = ("observed", "filled", "rejected", "suspect", "empty")
+_MOST_PERIODS = 24
+"""Of more, the terminal shows only the first and the last ones."""
+_SWEEP_HELP = "Use its pick and parameters. The budgets and price of `gapfarm rank` apply here too."
+_INDEX_HELP = "frost_days, hot_days:30, wet_days, chill_hours, degree_days:10 or et0; repeat it."
 
 
-@with_pick
+@with_hidden_pick
 @with_checked_reading
 def _fill_options(
     reading: dict[str, Any],
     options: dict[str, Any],
     model: Annotated[str | None, option("NAME", "By default StationFill.", "--model")] = None,
-    sweep: Annotated[str | None, option("NAME", "Use its pick and parameters.", "--sweep")] = None,
+    sweep: Annotated[str | None, option("NAME", _SWEEP_HELP, "--sweep")] = None,
     param: Annotated[list[str] | None, option("NAME=VALUE", "A parameter of the model.")] = None,
     window: Annotated[str | None, option("DURATION", "A network's window; 24h by default.")] = None,
     variables: Annotated[list[str] | None, option("A,B", "By default, the standard ones.")] = None,
@@ -76,9 +82,20 @@ def _gap_options(
     closest: Annotated[
         bool, typer.Option("--closest", help="Each cell's likeliest value; totals come out low.")
     ] = False,
+    start: Annotated[
+        str | None, option("DATE", "The first day or time; it may be before the record.")
+    ] = None,
+    end: Annotated[
+        str | None, option("DATE", "The last day or time; it may be after the record.")
+    ] = None,
+    network: Annotated[
+        bool, typer.Option("--network", help="Each file is a station, and the others' neighbour.")
+    ] = False,
 ) -> dict[str, Any]:
     rules = {"max_gap": max_gap, "replace_suspect": replace_suspect, "closest": closest}
-    return options | rules | {"bundle": bundle}
+    if network and bundle:
+        raise InputError("a bundle is one station's, so it cannot fill a --network")
+    return options | rules | {"start": start, "end": end, "bundle": bundle, "network": network}
 
 
 @commands.command()
@@ -94,37 +111,48 @@ def fill(
     files: Annotated[
         list[Path] | None, typer.Argument(help="One station's; with none, all those of --sweep.")
     ] = None,
-    network: Annotated[
-        bool, typer.Option("--network", help="Each file is a station, and the others' neighbour.")
-    ] = False,
     intervals: Annotated[bool, typer.Option("--intervals", help="Write 90% bounds.")] = False,
     gaps: Annotated[
         bool, typer.Option("--gaps", help="List the gaps, in a CSV beside it.")
     ] = False,
     plot: Annotated[bool, typer.Option("--plot", help="Draw it, as a PNG beside it.")] = False,
+    draws: Annotated[
+        int | None, option("N", "Write so many plausible versions, in a CSV beside it.")
+    ] = None,
     append: Annotated[
         bool, typer.Option("--append", help="Bring the output up to date with a growing file.")
     ] = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Fill a record's real gaps, and flag each cell."""
-    options |= {"output": output, "intervals": intervals, "gaps": gaps, "plot": plot}
-    bundle = options.pop("bundle")
+    options |= {
+        "output": output,
+        "intervals": intervals,
+        "gaps": gaps,
+        "plot": plot,
+        "draws": draws,
+    }
+    bundle, network = options.pop("bundle"), options.pop("network")
     if append and (network or not files):
         raise InputError("--append follows one station's files, so run it for each station")
     if network:
-        if bundle:
-            raise InputError("a bundle is one station's, so it cannot fill a --network")
         with _network_progress() as progress:
             frames = gapfarm.fill_network(files or [], progress=progress, **options)
     elif files:
         attrs = _fill_one(files, bundle, options | {"append": append})
-        _print_filled("", attrs, (*_FLAGS, "provisional") if append else _FLAGS)
+        if as_json:
+            print_json(attrs)
+        else:
+            _print_filled("", attrs, (*_FLAGS, "provisional") if append else _FLAGS)
         return
     elif options["sweep"] and not bundle:
         with _progress(options) as progress:
             frames = gapfarm.fill_sweep(progress=progress, **options)
     else:
         raise InputError("name a station file to fill, or else a sweep with --sweep")
+    if as_json:
+        print_json({station: frame.attrs for station, frame in frames.items()})
+        return
     for station, frame in frames.items():
         _print_filled(station, frame.attrs)
 
@@ -146,18 +174,49 @@ def _fill_one(files: list[Path], bundle: Path | None, options: dict[str, Any]) -
 def summarise(
     options: dict[str, Any],
     files: Annotated[list[Path], typer.Argument(help="One station's, with its gaps.")],
-    output: Annotated[Path, option("FILE", "A .csv, .xlsx or .parquet file.", "--output", "-o")],
-    by: Annotated[str, option("day|month", "The period; a day by default.")] = "day",
+    output: Annotated[
+        Path | None,
+        option(
+            "PATH", "A .csv, .xlsx or .parquet file; for a network, a folder.", "--output", "-o"
+        ),
+    ] = None,
+    by: Annotated[str, option("day|month|year", "The period; a day by default.")] = "day",
+    index: Annotated[list[str] | None, option("NAME", _INDEX_HELP)] = None,
     day_start: Annotated[str, option("HH:MM", "When a day begins, such as 09:00.")] = "00:00",
+    as_json: JsonOption = False,
 ) -> None:
-    """Daily or monthly means, extremes and totals of the filled record, with 90% bounds."""
-    with _progress(options) as progress:
-        frame = gapfarm.summarise(
-            files, by=by, day_start=day_start, output=output, progress=progress, **options
-        )
-    for line in frame.attrs["notes"]:
-        note(line)
-    say(f"Summarised {count(len(frame), by)}. {_outcome(frame.attrs)}")
+    """Means, extremes, totals and indices of the filled record, with 90% bounds."""
+    options |= {"by": by, "day_start": day_start, "index": items(index), "output": output}
+    bundle, network = options.pop("bundle"), options.pop("network")
+    if network:
+        with _network_progress() as progress:
+            frames = gapfarm.summarise_network(files, progress=progress, **options)
+    else:
+        with _progress(options) as progress:
+            frames = {"": gapfarm.summarise(files, bundle=bundle, progress=progress, **options)}
+    if as_json:
+        documents = {
+            station: frame.attrs | {"periods": json.loads(frame.to_json(orient="records"))}
+            for station, frame in frames.items()
+        }
+        print_json(documents if network else documents[""])
+        return
+    for station, frame in frames.items():
+        _print_notes(station, frame.attrs)
+        _print_summary(station, frame)
+        say(f"Summarised {count(len(frame), by)}. {_outcome(frame.attrs)}")
+
+
+def _print_summary(station: str, frame: "pd.DataFrame") -> None:
+    from gapfarm_orchestrator.api.summaries import in_brief
+
+    headings, rows = in_brief(frame)
+    if len(rows) > _MOST_PERIODS:
+        rows = [*rows[: _MOST_PERIODS // 2], ["…"], *rows[-_MOST_PERIODS // 2 :]]
+    brief = table(headings, [], title=station or None)
+    for row in rows:
+        brief.add_row(*row)
+    console().print(brief)
 
 
 @commands.command()
@@ -215,9 +274,13 @@ def _network_progress() -> Iterator[Callable[[Any], None]]:
         yield show
 
 
-def _print_filled(station: str, attrs: dict[str, Any], flags: tuple[str, ...] = _FLAGS) -> None:
+def _print_notes(station: str, attrs: dict[str, Any]) -> None:
     for line in attrs["notes"]:
         note(f"{station}: {line}" if station else line)
+
+
+def _print_filled(station: str, attrs: dict[str, Any], flags: tuple[str, ...] = _FLAGS) -> None:
+    _print_notes(station, attrs)
     if not attrs["files"]:
         say("There is no new line, so nothing was written.")
         return
@@ -229,6 +292,8 @@ def _print_filled(station: str, attrs: dict[str, Any], flags: tuple[str, ...] = 
 
 
 def _outcome(attrs: dict[str, Any]) -> str:
+    if not attrs["files"]:
+        return f"Filled with {attrs['model']}. For every column, write a file with --output."
     *others, last = attrs["files"]
     files = f"{', '.join(others)} and {last}" if others else last
     return f"Filled with {attrs['model']}. Wrote {files}."

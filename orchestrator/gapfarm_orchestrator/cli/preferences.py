@@ -2,7 +2,8 @@
 
 import inspect
 from collections.abc import Mapping
-from typing import Annotated, Any
+from copy import copy
+from typing import Annotated, Any, get_args
 
 import typer
 
@@ -100,6 +101,13 @@ def _parsed(name: str, given: Any) -> Any:
     return items(given) if isinstance(given, list) else given
 
 
+def _hidden(annotation: Any) -> Any:
+    kind, shown = get_args(annotation)
+    hidden = copy(shown)
+    hidden.hidden = True
+    return Annotated[kind, hidden]
+
+
 def _with_options(annotations: Mapping[str, Any]) -> Any:
     def collect(**given: Any) -> dict[str, Any]:
         return {name: _parsed(name, value) for name, value in given.items() if value is not None}
@@ -118,3 +126,5 @@ with_pick = _with_options(_PICK_OPTIONS)
 """Gives a command the options that decide the recommendation."""
 with_preferences = _with_options(_PICK_OPTIONS | _EVERY_OPTION | _PAPER_OPTIONS)
 """And those that change only what is shown beside it."""
+with_hidden_pick = _with_options({name: _hidden(each) for name, each in _PICK_OPTIONS.items()})
+"""As `with_pick`, for a command whose help has more to say of other things."""

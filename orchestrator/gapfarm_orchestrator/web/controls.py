@@ -33,6 +33,7 @@ LABELS = {
     "gaps": "Gaps to hide",
     "max_gap": "Longest gap to fill",
     "replace_suspect": "Replace suspect readings",
+    "index": "Indices",
     "on_workers": "Fit on the farm's workers",
     # What stands for a command:
     "rank": "Ranking",

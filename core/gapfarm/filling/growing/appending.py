@@ -42,8 +42,8 @@ def append_to(output: FillOutput, loader: Loader, model: Model, rules: FillRules
     """Bring the output up to date with the stations' files."""
     if output.path is None or output.path.suffix.lower() != formats.CSV:
         raise InputError(f"{argument('append')} adds to a CSV file, so give one as the output")
-    for name in ("gaps", "plot"):
-        if getattr(output, name):
+    for name in ("gaps", "plot", "draws", "start", "end"):
+        if (vars(output) | vars(rules.extent)).get(name):
             raise InputError(f"{argument(name)} cannot be used with {argument('append')}")
     journal = Journal(output.path)
     output.check_files(provenance.files_of(model))

@@ -14,7 +14,8 @@ from gapfarm.durations import parse_duration
 from gapfarm.errors import InputError, at
 from gapfarm.wording import argument
 from gapfarm_orchestrator.api.farm import Farm
-from gapfarm_orchestrator.api.filled import FilledStation
+from gapfarm_orchestrator.api.filled import INDICES, FilledStation
+from gapfarm_orchestrator.api.summaries import in_brief
 from gapfarm_orchestrator.web.answers import Lane
 from gapfarm_orchestrator.web.pages.uploading import FIRST_STEP, selection_of
 from gapfarm_orchestrator.web.plot import Plot, plot_of
@@ -25,6 +26,7 @@ router = APIRouter()
 
 Format = Literal["csv", "xlsx", "parquet", "nc"]
 _FORMATS = {"csv": "CSV", "xlsx": "Excel", "parquet": "Parquet", "nc": "NetCDF"}
+_SUMMARIES = {"day": "daily", "month": "monthly", "year": "yearly"}
 
 
 @dataclass(frozen=True)
@@ -98,16 +100,37 @@ def _outcome(farm: Farm, order: Order, start: int | None, end: int | None) -> Ou
     return Outcome(filled.model, filled.notes, filled.has_intervals, plot_of(filled, start, end))
 
 
-def _written(farm: Farm, order: Order, what: str, form: str, folder: Path) -> Path:
+def _ticked(page: Page) -> tuple[str, ...]:
+    """The indices as `--index` takes them, each with any number that was typed beside it."""
+    names = [name for key, name in page.given if key == "index"]
+    return tuple(f"{name}:{page.query.get(name, '').strip()}".rstrip(":") for name in names)
+
+
+@dataclass(frozen=True)
+class IndexTable:
+    headings: list[str]
+    rows: list[list[str]]
+    notes: list[str]
+
+
+def _index_table(farm: Farm, order: Order, by: str, index: tuple[str, ...]) -> IndexTable:
+    filled = _filled(farm, order)
+    summary = filled.summarise(None, by=by, index=index)
+    notes = [note for note in summary.attrs["notes"] if note not in filled.filled.notes]
+    return IndexTable(*in_brief(summary), notes)
+
+
+def _written(
+    farm: Farm, order: Order, what: str, form: str, index: tuple[str, ...], folder: Path
+) -> Path:
     filled = _filled(farm, order)
     stem = order.selection.stations[order.to_fill].file_name.removesuffix(".gz").rpartition(".")[0]
     stem = stem or "station"
     with hiding(folder):
-        if what in ("day", "month"):
-            name = f"{stem}-{'daily' if what == 'day' else 'monthly'}"
-            return filled.summarise(folder / f"{name}.{'csv' if form == 'nc' else form}", by=what)[
-                0
-            ]
+        if what in _SUMMARIES:
+            path = folder / f"{stem}-{_SUMMARIES[what]}.{'csv' if form == 'nc' else form}"
+            filled.summarise(path, by=what, index=index)
+            return path
         return filled.write(folder / f"{stem}-filled.{form}")[-1 if what == "about" else 0]
 
 
@@ -119,16 +142,21 @@ def fill(
 ) -> Response:
     if not (selection := selection_of(page)):
         return page.show("fill", selection=None, **FIRST_STEP)
-    order, outcome = Order.of(page, selection), None
+    order, outcome, indices = Order.of(page, selection), None, None
     inspection = page.ask(inspect_all, selection, order.to_fill, lane="filling", version=selection)
     if inspection.value and inspection.value.is_sound:
         outcome = page.ask(_outcome, order, start, end, lane=order.lane, version=order)
+        if index := _ticked(page):
+            by = "year" if page.query.get("by") == "year" else "month"
+            indices = page.ask(_index_table, order, by, index, lane=order.lane, version=order)
     return page.show(
         "fill",
         selection=selection,
         order=order,
         inspection=inspection,
         outcome=outcome,
+        kinds=INDICES,
+        indices=indices,
         sweeps=page.ask(Farm.sweep_names).value or [],
         formats=_FORMATS,
         **FIRST_STEP,
@@ -138,7 +166,7 @@ def fill(
 @router.post("/fill/download")
 def download(
     page: ThisPage,
-    what: Annotated[Literal["record", "about", "day", "month"], Form()],
+    what: Annotated[Literal["record", "about", "day", "month", "year"], Form()],
     form: Annotated[Format, Query(alias="format")] = "csv",
 ) -> Response:
     selection = selection_of(page)
@@ -146,7 +174,7 @@ def download(
         raise InputError("these files are no longer kept; add them again")
     order, lanes = Order.of(page, selection), page.site.lanes
     folder = Path(tempfile.mkdtemp(prefix=".", dir=selection.folder))
-    task = (_written, order, what, form, folder)
+    task = (_written, order, what, form, _ticked(page), folder)
     path = lanes.queue(order.lane, lambda: lanes.call(order.lane, *task)[0]).result()
     tidy = BackgroundTask(shutil.rmtree, folder, ignore_errors=True)
     return FileResponse(

@@ -1,0 +1,318 @@
+"""The indices that people report from a record, such as frost days. Each is a row of `KINDS`.
+
+An index gives a number for each day, and these add up to that of a month or a year. Everything here
+is in standard units, and a day whose weather is not known gives NaN.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gapfarm.arrays import Bools, Floats
+from gapfarm.data.record import Record
+from gapfarm.data.units import UNITS, Unit, find_unit
+from gapfarm.durations import DAY_S, HOUR_S, format_duration
+from gapfarm.errors import InputError, at, unknown
+from gapfarm.filling.inputs import FillInput
+from gapfarm.wording import argument
+
+_SEES_EXTREMES_S = 3 * HOUR_S
+"""Readings that lie further apart miss much of a day's range."""
+_METRE = Unit("m", "m")
+
+
+@dataclass(frozen=True)
+class Days:
+    """The weather of each day, under the names of `sources`."""
+
+    dates: NDArray[np.datetime64]
+    weather: Mapping[str, Floats]
+    record: Record
+
+    def __getitem__(self, name: str) -> Floats:
+        return self.weather[name]
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.weather
+
+
+def sources(given: FillInput) -> dict[str, tuple[str, str]]:
+    """What the record tells of a day, each as the variable and the statistic that give it."""
+    record, found = given.record, {}
+    readings = {name: record.columns[name].observed.sum() for name in given.outputs}
+    for name in ("air_temp", "dew_point", "rel_humidity", "wind_speed", "shortwave"):
+        found[name] = name, "mean"
+    found["rain"] = "rain", "total"
+    has_course = record.step_s < DAY_S
+    for extreme, statistic in (("lowest", "min"), ("highest", "max")):
+        # A logger's own extremes are the true ones, unless it writes them only now and then.
+        own = readings.get(f"air_temp_{statistic}", 0) > readings.get("air_temp", 0) / 2
+        name = "air_temp" if has_course and not own else f"air_temp_{statistic}"
+        found[f"{extreme}_temp"] = name, statistic
+        if has_course:
+            found[f"{extreme}_humidity"] = "rel_humidity", statistic
+    if has_course:
+        found["chilled_s"] = "air_temp", "chilled_s"
+    return {key: source for key, source in found.items() if source[0] in readings}
+
+
+def is_chilling(air_temp: Floats, highest: float) -> Bools:
+    return (air_temp.round(6) >= 0) & (air_temp.round(6) <= highest)
+
+
+def _chill_hours(days: Days, highest: float) -> Floats:
+    if "chilled_s" in days:
+        return days["chilled_s"] / HOUR_S
+    middle, half = _midrange(days), np.abs(days["highest_temp"] - days["lowest_temp"]) / 2 + 1e-9
+    # A sine wave spends the share 1/2 + arcsin(x)/π of its time below x.
+    upper, lower = (np.arcsin(((limit - middle) / half).clip(-1, 1)) for limit in (highest, 0))
+    return 24 * (upper - lower) / np.pi
+
+
+def _degree_days(days: Days, base: float) -> Floats:
+    has_extremes = "lowest_temp" in days and "highest_temp" in days
+    return np.maximum((_midrange(days) if has_extremes else days["air_temp"]) - base, 0)
+
+
+def _midrange(days: Days) -> Floats:
+    return (days["lowest_temp"] + days["highest_temp"]) / 2
+
+
+def _et0(days: Days, wind_height_m: float) -> Floats:
+    """FAO-56's Penman-Monteith equation, with that paper's estimates for what is not measured."""
+    import refet
+
+    site, lowest, highest = days.record.site, days["lowest_temp"], days["highest_temp"]
+    assert site is not None
+    has_wind = "wind_speed" in days
+
+    def equation(sunshine_mj: Floats) -> refet.Daily:
+        return refet.Daily(
+            tmin=lowest,
+            tmax=highest,
+            ea=_vapour_kpa(days),
+            rs=sunshine_mj,
+            uz=days["wind_speed"] if has_wind else 2.0,
+            zw=wind_height_m if has_wind else 2.0,
+            elev=site.elevation_m or 0.0,
+            lat=float(site.latitude),
+            doy=(days.dates - days.dates.astype("datetime64[Y]")).astype(int) + 1,
+        )
+
+    if "shortwave" in days:
+        sunshine_mj = days["shortwave"] * DAY_S / 1e6
+    else:  # Equation 50, held to the light of a clear sky.
+        sky = equation(np.zeros_like(lowest))
+        sunshine_mj = np.minimum(0.16 * np.sqrt(np.abs(highest - lowest)) * sky.ra, sky.rso)
+    return np.maximum(equation(sunshine_mj).eto(), 0)
+
+
+def _vapour_kpa(days: Days) -> Floats:
+    """By the first of FAO-56's equations 14, 17, 19 and 48 that the record allows."""
+
+    def saturated(name: str) -> Floats:
+        return 0.6108 * np.exp(17.27 * days[name] / (days[name] + 237.3))
+
+    if "dew_point" in days:
+        return saturated("dew_point")
+    night, noon = saturated("lowest_temp"), saturated("highest_temp")
+    if "lowest_humidity" in days:
+        return (night * days["highest_humidity"] + noon * days["lowest_humidity"]) / 200
+    return (night + noon) * days["rel_humidity"] / 200 if "rel_humidity" in days else night
+
+
+@dataclass(frozen=True)
+class Kind:
+    per_day: Callable[[Days, float], Floats]
+    needs: tuple[tuple[str, ...], ...]
+    """Any one of these sets of `sources`."""
+    title: str
+    meaning: str
+    number: str
+    """What the number after the colon is."""
+    default: float
+    """Of that number, in `unit`."""
+    limits: tuple[float, float]
+    """Beyond these, that number was most likely meant in another unit."""
+    unit: Unit = UNITS["degC"]
+
+
+_EXTREMES = ("lowest_temp", "highest_temp")
+KINDS = {
+    # A step function keeps a day that is not known as NaN, where a comparison would count it as 0.
+    "frost_days": Kind(
+        lambda days, limit: np.heaviside(limit - days["lowest_temp"], 0),
+        needs=(("lowest_temp",),),
+        title="Frost days",
+        meaning="counts the days whose minimum is below {}",
+        number="Minimum below",
+        default=0,
+        limits=(-60, 10),
+    ),
+    "hot_days": Kind(
+        lambda days, limit: np.heaviside(days["highest_temp"] - limit, 1),
+        needs=(("highest_temp",),),
+        title="Hot days",
+        meaning="counts the days whose maximum is {} or more",
+        number="Maximum at least",
+        default=30,
+        limits=(0, 55),
+    ),
+    "wet_days": Kind(
+        lambda days, limit: np.heaviside(days["rain"] - limit, 1),
+        needs=(("rain",),),
+        title="Wet days",
+        meaning="counts the days with {} of rain or more",
+        number="Rain at least",
+        default=1,
+        limits=(0.05, 500),
+        unit=UNITS["mm"],
+    ),
+    "chill_hours": Kind(
+        _chill_hours,
+        needs=(("chilled_s",), _EXTREMES),
+        title="Chill hours",
+        meaning="counts the hours from freezing point to {}",
+        number="From freezing up to",
+        default=7.2,
+        limits=(1, 20),
+    ),
+    "degree_days": Kind(
+        _degree_days,
+        needs=(("air_temp",), _EXTREMES),
+        title="Degree days",
+        meaning="adds up how far each day's temperature is above {}",
+        number="Base",
+        default=10,
+        limits=(-20, 30),
+    ),
+    "et0": Kind(
+        _et0,
+        needs=(_EXTREMES,),
+        title="Reference evapotranspiration",
+        meaning="is FAO-56's Penman-Monteith reference evapotranspiration, in mm",
+        number="Height of the anemometer",
+        default=2,
+        limits=(0.5, 100),
+        unit=_METRE,
+    ),
+}
+_VARIABLES = {
+    "lowest_temp": "air_temp_min, or air_temp several times a day",
+    "highest_temp": "air_temp_max, or air_temp several times a day",
+}
+
+
+@dataclass(frozen=True)
+class Index:
+    """One that a user has asked for, such as `hot_days:86F`."""
+
+    name: str
+    number: float
+    """In the standard unit."""
+    unit: Unit
+    """In which the user gave it."""
+
+    @classmethod
+    def of(cls, text: str) -> "Index":
+        name, colon, rest = (part.strip() for part in text.partition(":"))
+        if name.lower() not in KINDS:
+            raise InputError(unknown("index", name, KINDS))
+        name, kind = name.lower(), KINDS[name.lower()]
+        if not colon:
+            return cls(name, kind.default, kind.unit)
+        match = re.fullmatch(r"([-+]?(?:\d+\.?\d*|\.\d+))\s*(.*)", rest)
+        unit = match and (kind.unit if match[2] in ("", kind.unit.name) else find_unit(match[2]))
+        if not match or not unit or unit.standard != kind.unit.standard:
+            raise InputError(f'cannot read "{text}"; write it like {name}:{kind.default}')
+        number = float(unit.to_standard(np.array(float(match[1]))).round(6))
+        low, high = kind.limits
+        if not low <= number <= high:
+            other = {"°C": "F", "mm": "in"}.get(unit.standard)
+            hint = f"; for another unit, write {name}:{rest}{other}" * bool(other and not match[2])
+            raise InputError(f"{name} takes {low} to {high} {unit.standard}{hint}")
+        return cls(name, number, unit)
+
+    def __str__(self) -> str:
+        return f"{self.name}:{self._typed:g}{self.unit.name}"
+
+    @property
+    def _typed(self) -> float:
+        return float(self.unit.from_standard(np.array(self.number)).round(4))
+
+    @property
+    def in_fahrenheit(self) -> bool:
+        """Degree days are counted in the degrees of their base."""
+        return self.name == "degree_days" and self.unit.name == "degF"
+
+    def per_day(self, days: Days) -> Floats:
+        found = KINDS[self.name].per_day(days, self.number)
+        return found / self.unit.scale if self.in_fahrenheit else found
+
+    def check(self, given: FillInput) -> None:
+        record, known, needs = given.record, sources(given), KINDS[self.name].needs
+        if record.step_s > DAY_S:
+            raise InputError(f"{self.name} needs a reading for each day")
+        if not any(known.keys() >= set(each) for each in needs):
+            lacking = next(name for name in needs[-1] if name not in known)
+            raise InputError(f"{self.name} needs {_VARIABLES.get(lacking, lacking)}")
+        for name in self._variables(known):
+            if record.columns[name].conversion is None:
+                raise InputError(
+                    f"{self.name} needs the unit of {name}; state it", setting=f"units.{name}"
+                )
+        if self.name == "et0" and record.site is None:
+            raise InputError(f"et0 needs the station's place; give {argument('site')}")
+
+    def _variables(self, known: Mapping[str, tuple[str, str]]) -> set[str]:
+        if self.name == "et0":
+            return {name for name, _ in known.values()} - {"rain"}
+        needs = KINDS[self.name].needs
+        return {known[name][0] for each in needs for name in each if name in known}
+
+    def notes(self, given: FillInput) -> Iterator[str]:
+        """What it counts, and how this record lets it be worked out."""
+        kind, known, step_s = KINDS[self.name], sources(given), given.record.step_s
+        threshold = f"{self.number:.4g} {kind.unit.standard}"
+        if self.unit != kind.unit:
+            threshold = f"{self._typed:g} {self.unit.name.replace('deg', '°')} ({threshold})"
+        words = f"{self.name} {kind.meaning.format(threshold)}"
+        if self.name == "et0":
+            words += f". {self._et0_method(given)}"
+        elif self.name == "chill_hours" and "chilled_s" not in known:
+            words += ", on a sine wave between each day's minimum and maximum"
+        elif self.name == "degree_days":
+            both = known.keys() >= set(_EXTREMES)
+            words += f", from {'the middle of its minimum and maximum' if both else 'its mean'}"
+        yield f"{words}."
+        sampled = known.get("lowest_temp") == ("air_temp", "min") and step_s > _SEES_EXTREMES_S
+        if sampled and self.name in ("frost_days", "hot_days", "et0"):
+            yield f"Readings {format_duration(step_s)} apart miss extremes, so {self.name} is low."
+
+    def _et0_method(self, given: FillInput) -> str:
+        outputs, site = given.outputs, given.record.site
+        humidity = next((name for name in ("dew_point", "rel_humidity") if name in outputs), None)
+        parts = [
+            "Radiation is measured"
+            if "shortwave" in outputs
+            else "Radiation is estimated from the range of temperature",
+            f"humidity comes from {humidity or 'the minimum temperature'}",
+            f"wind is taken to be measured {self.number:g} m above the ground (et0:10 says 10 m)"
+            if "wind_speed" in outputs
+            else "wind is taken to be 2 m/s",
+        ]
+        if site and site.elevation_m is None:
+            parts.append("the site is taken to be at sea level")
+        return f"{', '.join(parts[:-1])}, and {parts[-1]}"
+
+
+def parse(texts: Iterable[str]) -> tuple[Index, ...]:
+    with at(argument("index"), setting="index"):
+        indices = tuple(dict.fromkeys(Index.of(str(text)) for text in texts))
+        names = [index.name for index in indices]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise InputError(f"a table has one column {twice[0]}, so ask for it once")
+    return indices
