@@ -71,7 +71,7 @@ def by_day(frame, name, how):
     """Rain and a logger's extremes are of the step before their stamp."""
     step = frame.index[1] - frame.index[0]
     closes = step < pd.Timedelta("1D") and name in ("rain", "air_temp_min", "air_temp_max")
-    days = frame[name].groupby((frame.index - closes * step / 2).floor("D"))
+    days = frame[name].groupby((frame.index - int(closes) * step / 2).floor("D"))
     return days.agg(how).where(days.count() * step == pd.Timedelta("1D"))
 
 

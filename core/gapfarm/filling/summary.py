@@ -34,6 +34,8 @@ _MISSING_SHARE = 0.2
 _MERGES: dict[str, np.ufunc] = {"min": np.fmin, "max": np.fmax}
 """How the parts of two sets of rows make one. All the others add up."""
 _DAILY_EXTREMES = {"mean_daily_min": "lowest_temp", "mean_daily_max": "highest_temp"}
+_LEFT_OUT = 0.085
+"""Bounds that leave out this share of 100 draws leave out a tenth of further ones."""
 _SIDES = ("", "_lower", "_upper")
 
 _Key = tuple[str, str]
@@ -198,7 +200,7 @@ class _Summary:
 
     def _index(self, index: Index) -> _Band:
         key = "", index.name
-        values, lower, upper = _band(self._expected(key), self._draws(key))
+        values, lower, upper = _band_of_counts(self._expected(key), self._draws(key))
         if self._counts_shared_rain(index):
             less, more = self.days.doubt_of_shares(self.filled.columns["rain"])
             rain = self.own_days["rain", "total"]
@@ -294,6 +296,22 @@ def _band(values: Floats, draws: Floats) -> _Band:
     # NumPy's default quantiles of 100 draws would hold only 88% of further ones.
     lower, upper = np.quantile(draws, [0.05, 0.95], axis=0, method="weibull")
     return values, np.minimum(lower, values), np.maximum(upper, values)
+
+
+def _band_of_counts(values: Floats, draws: Floats) -> _Band:
+    """Bounds that hold as nearly 90% as they can, where many draws are equal.
+
+    If half the draws have no frost day, the 5% quantile is 0, and leaves out none of them. So here
+    one bound leaves out what the other cannot.
+    """
+    ordered, most = np.sort(draws, axis=0), len(draws) // 10 + 1
+    lows, highs = ordered[:most], ordered[::-1][:most]
+    below = np.array([(draws < low).mean(axis=0) for low in lows])[:, None]
+    above = np.array([(draws > high).mean(axis=0) for high in highs])
+    misfit = np.abs(below + above - _LEFT_OUT) + np.abs(below - above) / 10
+    low, high = np.divmod(misfit.reshape(most**2, -1).argmin(axis=0), most)
+    period = np.arange(len(values))
+    return values, np.minimum(lows[low, period], values), np.maximum(highs[high, period], values)
 
 
 def _arc(degrees: Floats, draws: Floats) -> _Band:

@@ -13,9 +13,11 @@ import numpy as np
 
 from gapfarm.arrays import Bools, Floats, Ints
 from gapfarm.data.series import Series
+from gapfarm.data.variables import SKEWED, WIND
 from gapfarm.durations import DAY_S
 from gapfarm.models.interface import Imputation
 from gapfarm.models.numerics import moving_mean
+from gapfarm.models.plausible.rain_expected import YEAR_S
 from gapfarm.models.plausible.stretches import Stretches, Sums, clues_for, flank_means
 from gapfarm.models.stationfill.gaps import cases, daily_cycle, interpolate
 from gapfarm.models.stationfill.warp import Warp
@@ -26,6 +28,15 @@ NEARBY_DAYS = 60
 MOST_CASES = 4
 FITTED_ROWS = 20_000
 PILOT_DRAWS = 20
+
+SEASONAL_FROM_S = 14 * DAY_S
+YEARLY_HARMONICS = 2
+SEASONAL_DONORS, FEWEST_SEASONAL_DAYS = 400, 30
+"""A season is widened until it has about so many days in all years, and so many in each."""
+SKEW_FROM_DAYS = 5 * 365
+TRIES = 6
+GOLDEN_RATIO = (1 + 5**0.5) / 2
+"""Its multiples' fractions spread evenly from 0 to 1, however few are taken."""
 
 
 def draw_column(
@@ -38,28 +49,40 @@ def draw_column(
     clues, target = clues_for(name, visible, neighbours), warp.forward(column)
     taught = np.isfinite(clues[~missing]).mean(axis=0) > 0.25
     present = np.column_stack([Sums(clue).count(gaps) > gaps.length / 2 for clue in clues.T])
-    explained = _explainer(target, clues, visible.step_s)
-    stand_ins = [
-        StandIn(target, explained(sources), clues[:, sources], gaps[which], visible.step_s)
-        for sources, which in cases(present & taught, MOST_CASES)
-    ]
-    rows = np.concatenate([each.gaps.rows for each in stand_ins])
-    if closest.lower is None or closest.upper is None:
-        centre = np.concatenate([each.fill() for each in stand_ins])
-        below = above = np.concatenate([each.deviation for each in stand_ins])
-    else:
-        parts = closest.lower, closest.values, closest.upper
-        lower, centre, upper = (warp.forward(part[rows, index]) for part in parts)
-        reach = np.concatenate([np.full(len(each.deviation), each.reach()) for each in stand_ins])
-        below, above = (centre - lower) / reach, (upper - centre) / reach
-    in_time = np.argsort(rows)
+    by_season = _goes_by_season(name, gaps, visible)
+    rows, spreads = [], []
+    for kind, among in ((StandIn, ~by_season), (SeasonalStandIn, by_season)):
+        if not among.any():
+            continue
+        explained = _explainer(target, clues, visible.step_s, kind.cycle)
+        for sources, which in cases(present[among] & taught, MOST_CASES):
+            own = gaps[among][which]
+            stand_in = kind(target, explained(sources), clues[:, sources], own, visible.step_s)
+            band = None
+            if closest.lower is not None and closest.upper is not None:
+                parts = closest.lower, closest.values, closest.upper
+                band = np.array([warp.forward(part[own.rows, index]) for part in parts])
+            rows.append(own.rows)
+            spreads.append(stand_in.around(band))
+    in_time = np.argsort(np.concatenate(rows))
     for number in range(count):
-        errors = np.concatenate([each.errors(number) for each in stand_ins])
-        yield warp.back(centre + errors * np.where(errors < 0, below, above))[in_time]
+        yield warp.back(np.concatenate([drawn(number) for drawn in spreads]))[in_time]
+
+
+def _goes_by_season(name: str, gaps: Stretches, visible: Series) -> Bools:
+    """The gaps whose weather is that of their season, if the record has seen every season."""
+    step_s, column = visible.step_s, visible.values[:, visible.variables.index(name)]
+    is_long = (gaps.length * step_s >= SEASONAL_FROM_S) | (step_s == DAY_S)
+    if name in (*SKEWED, *WIND) or DAY_S % step_s or visible.duration_s < 1.5 * YEAR_S:
+        return np.zeros_like(is_long)
+    months = np.flatnonzero(np.isfinite(column)) * step_s * 12 // int(YEAR_S) % 12
+    return is_long & (np.bincount(months, minlength=12).min() * step_s > YEAR_S / 24)
 
 
 class StandIn:
     """Fills `gaps` by the daily cycle, a regression on `clues`, the flanks' level and the ends."""
+
+    cycle = staticmethod(daily_cycle)
 
     def __init__(
         self, column: Floats, explained: Floats, clues: Floats, gaps: Stretches, step_s: int
@@ -80,6 +103,19 @@ class StandIn:
         self.has_left, self.has_right = gaps.start > 0, gaps.stop < len(column)
         self.left, self.right, self.deviation = self._kriging(2 * flank)
 
+    def around(self, band: Floats | None) -> Callable[[int], Floats]:
+        """From a number to that draw. `band` has the model's lower bounds, values and upper."""
+        if band is None:
+            centre, below, above = self.fill(), self.deviation, self.deviation
+        else:
+            centre, (below, above) = band[1], np.diff(band, axis=0) / self.reach()
+
+        def drawn(number: int) -> Floats:
+            errors = self.errors(number)
+            return centre + errors * np.where(errors < 0, below, above)
+
+        return drawn
+
     def fill(self) -> Floats:
         seen = np.flatnonzero(np.isfinite(self.residuals))
         after, known = np.searchsorted(seen, self.gaps.stop), self.residuals[seen]
@@ -90,10 +126,7 @@ class StandIn:
     def errors(self, number: int) -> Floats:
         """One draw, in units of `deviation`. Gaps from one day move alike in all columns."""
         day, phase = np.divmod(self.gaps.start, self.day)
-        days = len(self.residuals) // self.day + 1
-        move, sign = np.random.default_rng(number).uniform(-1, 1, (days, 2))[day].T
-        reach = np.maximum(NEARBY_DAYS, 4 * self.gaps.length / self.day)
-        donor = np.searchsorted(self.days, day) + np.floor(move * reach).astype(np.int64)
+        donor, sign = self._donor(day, np.random.default_rng(number))
         size = len(self.donors)
         start = (donor * self.day + phase) % size
         stop = (start + self.gaps.length) % size
@@ -101,7 +134,14 @@ class StandIn:
         levels = np.where(self.has_left, left, right), np.where(self.has_right, right, left)
         truth = self.donors[(start[self.owner] + self.offset) % size]
         errors = truth - self._bridge((self.donors[start - 1], self.donors[stop]), levels)
-        return np.sign(sign)[self.owner] * errors / self.deviation
+        return sign[self.owner] * errors / self.deviation
+
+    def _donor(self, day: Ints, rng: np.random.Generator) -> tuple[Ints, Floats]:
+        """For gaps that begin on these days, a place among `days`, and their errors' sign."""
+        move, sign = rng.uniform(-1, 1, (len(self.residuals) // self.day + 1, 2))[day].T
+        reach = np.maximum(NEARBY_DAYS, 4 * self.gaps.length / self.day)
+        donor = np.searchsorted(self.days, day) + np.floor(move * reach).astype(np.int64)
+        return donor, np.sign(sign)
 
     def reach(self) -> float:
         """How many of `deviation` hold 90% of the errors."""
@@ -130,13 +170,66 @@ class StandIn:
         return left, right, np.sqrt(unexplained * variance / len(fast))
 
 
-def _explainer(column: Floats, clues: Floats, step_s: int) -> Callable[[Bools], Floats]:
-    """From some of the clues to the daily cycle, plus a ridge regression on their anomalies."""
-    cycle, seen = daily_cycle(column, step_s), np.flatnonzero(np.isfinite(column))
+class SeasonalStandIn(StandIn):
+    """Knows the yearly cycle too, and borrows its errors from the same season of any year.
+
+    Without that cycle, a long gap's errors would mostly be the season itself, and its draws would
+    differ too much from each other and too little from day to day.
+    """
+
+    @staticmethod
+    def cycle(column: Floats, step_s: int) -> Floats:
+        """The year's harmonics, for each time of day."""
+        slots = DAY_S // step_s
+        days = np.append(column, np.full(-len(column) % slots, np.nan)).reshape(-1, slots)
+        turns = np.outer(np.arange(len(days)) * DAY_S / YEAR_S, np.arange(1, YEARLY_HARMONICS + 1))
+        basis = np.c_[np.ones(len(days)), np.sin(2 * np.pi * turns), np.cos(2 * np.pi * turns)]
+        grams = np.einsum("ds,di,dj->sij", np.isfinite(days), basis, basis)
+        ridge = np.diag([1e-6] + [5.0] * 2 * YEARLY_HARMONICS)
+        weights = np.linalg.solve(grams + ridge, (np.nan_to_num(days).T @ basis)[..., None])
+        return (basis @ weights[..., 0].T).ravel()[: len(column)]
+
+    def around(self, band: Floats | None) -> Callable[[int], Floats]:
+        """The errors are real weather, so they shrink to the model's bounds but never grow.
+
+        Where the model knows no more than this filler, either may have the season right, and each
+        draw lies somewhere between the two.
+        """
+        if band is None:
+            return super().around(band)
+        width = (band[2] - band[0]) / 2
+        scale = min(width.mean() / (self.reach() * self.deviation.mean()), 1)
+        apart = (self.fill() - band[1]) * scale**4
+
+        def drawn(number: int) -> Floats:
+            share = number * GOLDEN_RATIO % 1
+            return band[1] + share * apart + scale * self.deviation * self.errors(number)
+
+        return drawn
+
+    def _donor(self, day: Ints, rng: np.random.Generator) -> tuple[Ints, Floats]:
+        year, size = YEAR_S / DAY_S, len(self.residuals) // self.day + 1
+        years, move, sign = rng.random((3, size, TRIES))[:, day]
+        first, last = self.days[0], self.days[-1]
+        window = np.clip(SEASONAL_DONORS * year / len(self.days), FEWEST_SEASONAL_DAYS, year)
+        then = first + (day[:, None] - first + (move - 0.5) * window) % year
+        then = (then + year * np.floor(years * np.ceil((last - first) / year))).astype(np.int64)
+        # The first of the tries that falls on an observed day.
+        then = then[np.arange(len(day)), np.isin(then, self.days).argmax(axis=1)]
+        # Many years show whether warm or cold spells go further. A few show only their own luck.
+        keeps_sign = (sign[:, 0] < 0.5) | (len(self.days) >= SKEW_FROM_DAYS)
+        return np.searchsorted(self.days, then), np.where(keeps_sign, 1.0, -1.0)
+
+
+def _explainer(
+    column: Floats, clues: Floats, step_s: int, cycle_of: Callable[[Floats, int], Floats]
+) -> Callable[[Bools], Floats]:
+    """From some of the clues to the column's cycle, plus a ridge regression on their anomalies."""
+    cycle, seen = cycle_of(column, step_s), np.flatnonzero(np.isfinite(column))
 
     @cache
     def anomaly(source: int) -> Floats:
-        return interpolate(clues[:, source] - daily_cycle(clues[:, source], step_s))
+        return interpolate(clues[:, source] - cycle_of(clues[:, source], step_s))
 
     def explained(sources: Bools) -> Floats:
         if not sources.any():
