@@ -103,7 +103,7 @@ def true_et0(frame, low, high, site):
 
     night, noon = (0.6108 * np.exp(17.27 * each / (each + 237.3)) for each in (low, high))
     vapour = (night * daily("rel_humidity", "max") + noon * daily("rel_humidity", "min")) / 200
-    given = {"tmin": low, "tmax": high, "ea": vapour, "zw": 2, "doy": low.index.dayofyear.values}
+    given = {"tmin": low, "tmax": high, "ea": vapour, "zw": 2, "doy": low.index.day_of_year.values}
     given |= {"uz": daily("wind_speed", "mean") if "wind_speed" in frame else 2}
     given |= {"lat": site[0], "elev": site[2]}
     if "shortwave" in frame:

@@ -282,8 +282,11 @@ class Record:
 
         It then reaches to the times `beyond` its own.
         """
-        times = np.union1d(self.times, beyond) if beyond else self.times
-        times = np.sort(np.r_[times, timing.absent(times, len(self.columns))])
+        is_daily = self.step_s >= DAY_S  # Such a record keeps its hour when the clocks change.
+        known = self.times + self.summer_s * is_daily
+        ends = (beyond + np.interp(beyond, self.times, known - self.times)).astype(np.int64)
+        due = np.r_[ends, timing.absent(np.sort(np.r_[known, ends]), len(self.columns))]
+        times = np.sort(np.r_[self.times, due - self._summer_s_at(due) if is_daily else due])
         rows = np.searchsorted(times, self.times)
         summer_s = self._summer_s_at(times)
         summer_s[rows] = self.summer_s

@@ -1,0 +1,242 @@
+"""Indices, draws, and the period that a fill writes."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import norm
+
+import gapfarm
+from gapfarm.errors import InputError
+from tests.commands import gapfarm as command
+from tests.commands import refusal, weather
+
+QUICK = {"model": "TimeOfDayMean", "skip_checks": "all"}
+QUICKLY = ("--model", "TimeOfDayMean", "--skip-checks", "all")
+
+
+def summary(frame, *index, **options):
+    return gapfarm.summarise(frame, index=index, **QUICK | options).set_index("period")
+
+
+def daily(start="2023-01-01", days=31, **columns):
+    return pd.DataFrame(columns, pd.date_range(start, periods=days))
+
+
+def decades(years):
+    """Daily weather whose winters vary twice as much as its summers, and the chance of frost."""
+    rng, days = np.random.default_rng(0), pd.date_range("1991-01-01", f"{1990 + years}-12-31")
+    winter = np.cos(2 * np.pi * days.day_of_year.to_numpy() / 365.25)
+    spells = np.convolve(rng.normal(size=len(days)), 0.7 * 0.7 ** np.arange(20), "same")
+    lowest = 8 - 6 * winter + (3 + winter) * spells
+    highest = lowest + rng.uniform(5, 11, len(days))
+    chance = norm.cdf(-0.05, 8 - 6 * winter, (3 + winter) * 0.7 / np.sqrt(1 - 0.7**2))
+    return pd.DataFrame({"air_temp_min": lowest, "air_temp_max": highest}, days).round(1), chance
+
+
+def test_each_index_counts_what_the_manual_says_in_any_unit():
+    station = daily(air_temp_min=5.0, air_temp_max=15.0, rain=0.0)
+    station.iloc[:4] = [[-0.1, 30, 1], [0, 29.9, 0.9], [-3, 3, 25.4], [12, 32, 0]]
+    imperial = (station * [1.8, 1.8, 1 / 25.4] + [32, 32, 0]).set_axis(
+        ["air_temp_min (°F)", "air_temp_max (°F)", "rain (in)"], axis=1
+    )
+    names = ["frost_days", "hot_days", "wet_days", "degree_days"]
+    for frame in (station, imperial):
+        month = summary(frame, *names, by="month").iloc[0]
+        for side in ("", "_lower", "_upper"):
+            found = month[[name + side for name in names]].tolist()
+            assert found == pytest.approx([2, 2, 2, 4.95 + 4.95 + 12])
+        month = summary(frame, "hot_days:89F", "wet_days:1in", "degree_days:50°F", by="month")
+        assert month[["hot_days", "wet_days", "degree_days_unit"]].iloc[0].tolist() == [
+            1,
+            1,
+            "degF",
+        ]
+        assert month.degree_days.item() == pytest.approx(21.9 * 1.8)
+    assert month.air_temp_mean_daily_min.item() == pytest.approx(imperial.iloc[:, 0].mean())
+
+
+def test_chill_hours_of_a_daily_record_are_those_of_its_sine_wave():
+    minutes = pd.date_range("2023-01-01", periods=2 * 1440, freq="min")
+    fine = pd.DataFrame({"air_temp": 4 + 6 * np.sin(np.arange(2880) * np.pi / 720)}, minutes)
+    hours = fine.air_temp.between(0, 7.2).sum() / 120
+    for frame in (fine, daily(days=2, air_temp_min=-2.0, air_temp_max=10.0)):
+        assert summary(frame, "chill_hours").chill_hours.tolist() == pytest.approx(
+            [hours] * 2, 0.01
+        )
+
+
+def test_et0_is_that_of_the_worked_examples_in_fao_56():
+    swing = np.tile([0, 1], 24)
+    brussels = {
+        "air_temp": 12.3 + (21.5 - 12.3) * swing,
+        "rel_humidity": 84 - (84 - 63) * swing,
+        "wind_speed (km/h)": 10.0,
+        "shortwave (W/m2)": np.tile(np.repeat([0, 2 * 22.07 / 0.0864, 0], [6, 12, 6]), 2),
+    }
+    brussels = pd.DataFrame(brussels, pd.date_range("2015-07-06", periods=48, freq="h"))
+    example_18 = summary(brussels, "et0:10", site="50.8,4.35,100")
+    assert example_18.et0.iloc[0] == pytest.approx(3.88, abs=0.02)
+    assert (
+        "Radiation is measured, humidity comes from rel_humidity" in example_18.attrs["notes"][-1]
+    )
+    lyon = daily("2015-07-15", 2, air_temp_min=14.8, air_temp_max=26.6)
+    example_20 = summary(lyon, "et0", site="45.72,4.8,200")
+    assert example_20.et0.iloc[0] == pytest.approx(4.56, abs=0.02)
+    assert "estimated from the range of temperature" in example_20.attrs["notes"][-1]
+
+
+def test_hidden_winters_get_their_frost_days_and_bounds_that_hold():
+    truth, chance_of_frost = decades(16)
+    is_hidden = truth.index.month.isin([1, 2, 3]) & (truth.index.year % 2 == 1)
+    station = truth[~is_hidden].reindex(truth.index)
+    months = gapfarm.summarise(station, by="month", index="frost_days", skip_checks="all")
+    true = (truth.air_temp_min < 0).resample("MS").sum().to_numpy()
+    hidden, true = months[(cut := months.air_temp_min_filled_share == 1)], true[cut]
+    assert hidden.frost_days.sum() == pytest.approx(chance_of_frost[is_hidden].sum(), rel=0.15)
+    assert ((hidden.frost_days_lower <= true) & (true <= hidden.frost_days_upper)).mean() > 0.8
+    assert (hidden.frost_days_upper - hidden.frost_days_lower).mean() < 4 * true.std()
+
+    drawn = gapfarm.draws(station, 100, skip_checks="all")
+    assert (drawn.air_temp_min <= drawn.air_temp_max).all()
+    assert (drawn.air_temp_min < 0).sum() / 100 == pytest.approx(months.frost_days.sum())
+    changes = drawn.air_temp_min[drawn.air_temp_min_flag == "filled"].diff().abs()
+    assert changes.mean() == pytest.approx(truth.air_temp_min[is_hidden].diff().abs().mean(), 0.15)
+
+
+def test_an_observers_frost_day_follows_the_clock_through_summer_time():
+    stamps = pd.date_range("2024-03-29 08:00", "2024-04-02 08:00", freq="h", tz="UTC")
+    station = pd.DataFrame({"air_temp": 5.0}, stamps)
+    station.loc["2024-03-30 07:00"] = station.loc["2024-04-01 07:00"] = -1  # 08:00, and then 09:00.
+    days = summary(
+        station, "frost_days", "chill_hours", day_start="09:00", time_zone="Europe/Berlin"
+    )
+    assert days.frost_days[:4].tolist() == [1, 0, 0, 1]
+    assert days.chill_hours[:4].tolist() == [23, 23, 24, 23]
+
+
+def test_an_index_is_empty_unless_every_day_is_known():
+    station = daily(days=100, air_temp_min=-1.0 - np.arange(100) % 3)
+    station.iloc[40:44] = np.nan
+    months = summary(station, "frost_days", by="month", max_gap="2d")
+    np.testing.assert_array_equal(months.frost_days, [31, np.nan, 31, np.nan])
+    months = summary(station, "frost_days", by="month", start="2023-02-10", end="2023-03-31")
+    assert months.frost_days.fillna(-1).to_dict() == {"2023-02": -1, "2023-03": 31}
+
+
+def test_a_total_of_several_days_may_have_fallen_on_one():
+    rain = np.zeros(31 * 24)
+    rain[[10, 11, 60, 150, 151]] = 2, 1, 12, 3, 1
+    stamps = pd.date_range("2024-01-01 01:00", periods=len(rain), freq="h")
+    station = pd.DataFrame({"Total Rain (mm)": 50 + rain.cumsum()}, stamps)
+    station.iloc[36:83] = np.nan
+    month = summary(station, "wet_days", by="month").iloc[0]
+    assert month.wet_days_lower <= 3 < month.wet_days_upper == 5
+
+
+def test_months_and_years_are_complete_by_the_wmos_rule():
+    station = daily(days=730, air_temp=np.arange(730.0) % 9, rain=np.arange(730.0) % 2)
+    missing = [
+        *range(2, 6),
+        *range(32, 37),
+        *range(60, 80, 2),
+        *range(91, 113, 2),
+        *range(148, 154),
+    ]
+    station.iloc[missing] = np.nan
+    months = summary(station, by="month")[:7]
+    assert months.air_temp_wmo_complete.tolist() == [True, False, True, False, True, True, True]
+    assert months.rain_wmo_complete.tolist() == [False] * 6 + [True]
+    years = summary(station, by="year")
+    assert years.air_temp_wmo_complete.to_dict() == {"2023": False, "2024": False}
+    years = summary(station, by="year", start="2024-01-01", end="2024-12-31")
+    assert years.air_temp_wmo_complete.item() and years.rain_total["2024"] >= 183
+
+
+@pytest.fixture
+def hill(tmp_path):
+    station = weather(31)
+    station.iloc[100:160] = np.nan
+    station.to_csv(tmp_path / "hill.csv")
+    return tmp_path / "hill.csv"
+
+
+def test_the_command_prints_a_short_table_or_one_document(hill):
+    arguments = ("summarise", hill, "--by", "month", "--index", "hot_days:15", *QUICKLY)
+    [month] = command(*arguments, "--json").json["periods"]
+    frame = pd.read_csv(hill, index_col=0, parse_dates=True)
+    assert month["hot_days"] == summary(frame, "hot_days:15", by="month").hot_days.item()
+    printed = command(*arguments)
+    assert f"({month['hot_days_lower']:g} to {month['hot_days_upper']:g})" in printed.out
+    assert "TimeOfDayMean gives no intervals" in printed.err
+    assert len(command("summarise", hill, *QUICKLY).out.splitlines()) < 30
+    assert "--max-ram" not in command("summarise", "--help").out
+
+
+def test_a_networks_summaries_are_those_of_each_station_with_its_neighbours(hill, monkeypatch):
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
+    weather(31, seed=1).to_csv(vale := hill.with_name("vale.csv"))
+    options = ("--index", "degree_days", "--model", "NeighbourRegression", "-o")
+    command("summarise", hill, vale, "--network", *options, hill.parent / "all")
+    command("summarise", hill, "--neighbour", vale, *options, hill.parent / "one.csv")
+    found = (hill.parent / "all" / "hill-summary.csv").read_text()
+    assert found == (hill.parent / "one.csv").read_text()
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".nc"])
+def test_draws_differ_only_in_the_gaps_and_never_become_readings(hill, suffix):
+    command("fill", hill, "--draws", 3, "-o", hill.with_name(f"out{suffix}"), *QUICKLY)
+    drawn = pd.read_csv(path := hill.with_name("out.draws.csv"), parse_dates=["timestamp"])
+    pd.testing.assert_frame_equal(drawn, gapfarm.draws(hill, 3, **QUICK), check_dtype=False)
+    by_draw = drawn.pivot(index="timestamp", columns="draw", values="air_temp")
+    assert list(by_draw) == [1, 2, 3]
+    assert np.flatnonzero(by_draw.nunique(axis=1) > 1).tolist() == list(range(100, 160))
+    for again in (path, drawn[drawn.draw == 2]):
+        pd.testing.assert_frame_equal(gapfarm.read(again), gapfarm.read(hill))
+
+
+def test_a_young_station_is_extended_from_its_neighbour():
+    truth, vale = weather(30)[["air_temp"]], weather(30, seed=1)[["air_temp"]]
+    options = {"neighbours": [vale], "start": "2024-03-03", "end": "2024-03-20", "gaps": True}
+    filled = gapfarm.fill(truth["2024-03-10":], "NeighbourRegression", **options)
+    assert filled.timestamp.tolist() == truth["2024-03-03":"2024-03-20"].index.tolist()
+    assert filled.air_temp_flag.value_counts().to_dict() == {"observed": 264, "filled": 168}
+    errors = filled.set_index("timestamp").air_temp - truth.air_temp
+    assert errors[:"2024-03-09"].abs().mean() < truth.air_temp.std() / 4
+    assert [(gap["rows"], gap["sources"]) for gap in filled.attrs["gaps"]] == [(168, "neighbour 1")]
+    assert "Outside the period, so only learnt from: 240 rows." in filled.attrs["notes"]
+
+
+@pytest.mark.parametrize(
+    ("step", "zone"),
+    [("MS", None), ("ME", None), ("D", None), ("D", "Europe/Berlin"), ("h", "Europe/Berlin")],
+)
+def test_added_rows_keep_the_records_rhythm(step, zone):
+    stamps = pd.date_range(
+        "2021-03-20" if step == "D" else "2021-03-27", periods=100, freq=step, tz=zone
+    )
+    station = pd.DataFrame({"air_temp": np.arange(100.0) % 7}, stamps.tz_localize(None))
+    start, end = station.index[[0, -1]]
+    filled = gapfarm.fill(station[40:80], start=start, end=end, time_zone=zone, **QUICK)
+    assert filled.timestamp.tolist() == stamps.tolist()
+
+
+def test_a_mistake_is_named(hill):
+    out = ("-o", hill.with_name("out.csv"))
+    for arguments, message in [
+        (["summarise", "--index", "frost"], 'did you mean "frost_days"'),
+        (["summarise", "--index", "degree_days:50"], "write degree_days:50F"),
+        (["summarise", "--index", "hot_days:3mm"], "write it like hot_days:30"),
+        (["summarise", "--index", "hot_days:25,hot_days:30"], "ask for it once"),
+        (["summarise", "--index", "wet_days"], "wet_days needs rain"),
+        (["summarise", "--index", "et0"], "give --site"),
+        (["fill", *out, "--draws", "0"], "a whole number from 1"),
+        (["fill", *out, "--draws", "2", "--append"], "--draws cannot be used with --append"),
+        (["fill", *out, "--end", "2024-04-05", "--append"], "--end cannot be used with --append"),
+        (["fill", *out, "--start", "1/3/2024"], "year first"),
+        (["fill", *out, "--start", "0224-03-01"], "too short to fill"),
+        (["fill", *out, "--start", "2024-05-01"], "fewer than two rows"),
+        (["fill", *out, "--start", "2024-03-09", "--end", "2024-03-01"], "must not come after"),
+    ]:
+        assert message in refusal(*arguments, hill)
+    with pytest.raises(InputError, match="needs air_temp_min, or air_temp several times a day"):
+        summary(daily(air_temp=np.arange(31.0)), "frost_days")
