@@ -11,7 +11,8 @@ Run it without sudo, as the user whose python3 has the CUDA torch (activate its 
 
   FARM_ENV       the farm.env that `gapfarm credentials` wrote; needed the first time only
   --source       what to install (default: this checkout)
-  WORKER_OPTION  for `gapfarm worker`, such as --cool-to 55; kept until you give -- again
+  WORKER_OPTION  for `gapfarm worker`, such as --cool-to 55; kept until you give -- again.
+                 With --accept-code, the board runs the model files that users submit
 END
 }
 

@@ -12,6 +12,7 @@ from gapfarm import errors as errors
 if TYPE_CHECKING:
     from gapfarm.data.demo import DEMO as DEMO
     from gapfarm.release import version as version
+    from gapfarm_orchestrator.api.catalogue import check_model as check_model
     from gapfarm_orchestrator.api.catalogue import list_models as list_models
     from gapfarm_orchestrator.api.comparison import Comparison as Comparison
     from gapfarm_orchestrator.api.credentials import make_credentials as make_credentials
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
 _NAMES = {
     "gapfarm.data.demo": ["DEMO"],
     "gapfarm.release": ["version"],
-    "gapfarm_orchestrator.api.catalogue": ["list_models"],
+    "gapfarm_orchestrator.api.catalogue": ["check_model", "list_models"],
     "gapfarm_orchestrator.api.comparison": ["Comparison"],
     "gapfarm_orchestrator.api.credentials": ["make_credentials"],
     "gapfarm_orchestrator.api.farm": ["Farm", "results"],

@@ -22,6 +22,9 @@ from gapfarm.scoring.acceptance import AcceptanceRule
 
 UNCOUNTED = ("mask", "deploy")
 """The kinds of job that a sweep's counts leave out, since they are no part of its grid."""
+SUBMITTED_CODE = "submitted code"
+DECLINED = "not "
+"""Before the requirement of one file's jobs: a worker that accepts code cannot run this one."""
 
 
 def fingerprint(*parts: Any) -> str:
@@ -35,7 +38,7 @@ def most_chosen(choices: Sequence[dict[str, Any]]) -> dict[str, Any]:
     return max(choices, key=lambda params: votes[fingerprint(params)])
 
 
-def model_requirement(model: str, revision: int) -> str:
+def model_requirement(model: str, revision: int | str) -> str:
     """What a worker must declare in order to run a model's jobs."""
     return f"{model} revision {revision}"
 
@@ -43,6 +46,14 @@ def model_requirement(model: str, revision: int) -> str:
 def runtime_requirement(runtime: Runtime) -> str:
     """What a worker must declare in order to draw gaps with a runtime's libraries."""
     return f"the {runtime} runtime"
+
+
+def code_requirement(runtime: Runtime) -> str:
+    """What a worker declares if it accepts code: one ability for every model file of a runtime.
+
+    The requirement of a file's jobs is this, then a colon, and then the file and its revision.
+    """
+    return f"{SUBMITTED_CODE} ({runtime})"
 
 
 class ModelConfig(Form):
@@ -54,10 +65,12 @@ class ModelConfig(Form):
     seed: int = 42
     window_s: int = DAY_S
     stride_s: int = 6 * HOUR_S
+    source: str | None = Field(default=None, repr=False)
+    """The text of a model in one file. Only `build` runs it."""
 
     @property
     def entry(self) -> Entry:
-        return catalogue.entry(self.model)
+        return catalogue.entry(self.model, self.source)
 
     @property
     def to_fill(self) -> bool:
@@ -129,7 +142,8 @@ class MaskJob(_Spec):
 class ModelSpec(_Spec, ModelConfig):
     """What every job that runs a model says."""
 
-    revision: int
+    revision: int | str
+    """See `Entry.full_revision`."""
     neighbours: str | None = None
     prefill_s: int | None = None
     as_fill: Literal[True] | None = None
@@ -141,7 +155,10 @@ class ModelSpec(_Spec, ModelConfig):
 
     @property
     def requirement(self) -> str:
-        return model_requirement(self.model, self.revision)
+        if self.source is None:
+            return model_requirement(self.model, self.revision)
+        file = model_requirement(f"{self.model}.py", self.revision)
+        return f"{code_requirement(self.runtime)}: {file}"
 
     @property
     def reads(self) -> set[str]:

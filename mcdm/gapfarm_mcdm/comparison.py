@@ -221,13 +221,14 @@ def _changes(
 
 
 def _settings(results: SweepResults, decision: Decision) -> dict[str, Any]:
-    """The cases stand for the stations, and the table of models for the models."""
+    """The cases stand for the stations, the table for the models, and revisions for their code."""
+    left_out = {"name", "stations", "models", "code", "awaits_consent"}
     versions: dict[str, set[str]] = {}
     for worker in decision.main.rows.drop_duplicates("worker").versions:
         for library, version in (worker or {}).items():
             versions.setdefault(library, set()).add(version)
     return {
-        **results.spec.model_dump(mode="json", exclude={"name", "stations", "models"}),
+        **results.spec.model_dump(mode="json", exclude=left_out),
         "hardware": decision.main.hardware,
         "revision": results.revisions,
         "version": {library: ", ".join(sorted(found)) for library, found in versions.items()},

@@ -109,7 +109,7 @@ def _rank_class(results: SweepResults, hardware: str, preferences: Preferences) 
     workers.update(deployments.worker)
     boards = [board for board in results.boards[hardware] if board.name in workers]
     only_the_call = preferences.deploy == "impute" and not preferences.as_deployed
-    refitted = _refitted(models) if only_the_call else ()
+    refitted = _refitted(results, models) if only_the_call else ()
 
     def ranked_costs(selection: Selection, boards: Sequence[Board]) -> pd.DataFrame:
         clean = costs.with_clean_costs(costs.on_median_board(selection.rows, boards))
@@ -159,8 +159,8 @@ def _rank_class(results: SweepResults, hardware: str, preferences: Preferences) 
     return ranking
 
 
-def _refitted(models: Sequence[str]) -> tuple[str, ...]:
-    entries = catalogue.entries()
+def _refitted(results: SweepResults, models: Sequence[str]) -> tuple[str, ...]:
+    entries = results.spec.known_entries()
     return tuple(model for model in models if model in entries and entries[model].refits)
 
 

@@ -31,7 +31,7 @@ _TEXT = ["worker", "fit_worker", "note", "cause", "error", "disturbed", "model_n
 @dataclass(frozen=True, eq=False)
 class SweepResults:
     spec: SweepSpec
-    revisions: dict[str, int]
+    revisions: dict[str, int | str]
     """Of its models, as it was submitted."""
     state: SweepState
     planned: bool

@@ -8,7 +8,6 @@ import pandas as pd
 from gapfarm.errors import InputError, unknown
 from gapfarm.filling.pick import Pick
 from gapfarm.jobs import most_chosen
-from gapfarm.models import catalogue
 from gapfarm.states import JobState
 from gapfarm.sweep.spec import SweepSpec
 from gapfarm.wording import command
@@ -54,7 +53,7 @@ class Picks:
 
         Test errors play no part, so they stay a fair estimate of what these parameters do.
         """
-        model = catalogue.entry(model).name
+        model = self.spec.entry(model).name
         rows = self.rows[self.rows.model == model]
         if rows.empty:
             problem = unknown("model", model, sorted(set(self.rows.model)))
@@ -64,6 +63,7 @@ class Picks:
                 rows = rows[rows[column] == preferred]
         return Pick(
             model=model,
+            source=self.spec.code.get(model),
             params=most_chosen(list(rows.params)),
             seed=self.spec.seed,
             window_s=self.spec.window,

@@ -1,5 +1,6 @@
 """A worker's fault is the worker's: no model is blamed for it, and no job is lost to it."""
 
+import re
 import signal
 import subprocess
 
@@ -26,7 +27,7 @@ def test_a_worker_takes_no_job_of_a_plug_in_or_revision_that_it_lacks(farm, tmp_
     farm.worker("ahead", MOVING_REVISION="2")
     farm.wait_for("bare", "ahead")
     said = submit(tmp_path, models=["Moving", "TimeOfDayMean"], repeats=5)
-    assert "no live worker can run Moving revision 1 (5 jobs)" in said.err
+    assert re.search(r"no live worker can run Moving revision 1\+\w{16} \(5 jobs\)", said.err)
     until(lambda: status().state == "waiting")
     assert (status().done, status().failed) == (5, 0)
     assert "no live worker can run Moving revision 1" in gapfarm("status").out

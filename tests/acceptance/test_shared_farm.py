@@ -176,7 +176,7 @@ def test_serve_leaves_alone_a_sweep_whose_plug_in_it_does_not_have(farm, tmp_pat
     for reason, settings in wrong.items():
         farm.serve(**settings)
         [problem] = until(lambda reason=reason: [p for p in status().problems if reason in p])
-        assert "revision 1 of Moving" in problem
+        assert "for revision 1+" in problem and "of Moving" in problem
     time.sleep(1.5)
     assert sql("SELECT id, key FROM jobs ORDER BY id") == jobs
 

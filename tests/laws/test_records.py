@@ -20,6 +20,7 @@ from gapfarm_orchestrator.web.stations import Selection, inspect_all
 from gapfarm_orchestrator.web.uploads import Upload
 from tests.commands import QUICK_GAPS
 from tests.commands import gapfarm as command
+from tests.conftest import PLUGINS
 from tests.laws.spelling import HEADINGS, Spelling, spellings
 from tests.laws.truth import TIMES, assert_same, assert_true_total, instants, readings_in, truths
 
@@ -93,7 +94,7 @@ def test_law_1_and_4_no_reading_is_lost_however_it_is_spelt(spelling):
 
 
 @cases(25)
-@given(spellings(truths()), st.sampled_from([MODEL, "TimeOfDayMean"]))
+@given(spellings(truths()), st.sampled_from([MODEL, "TimeOfDayMean", PLUGINS / "line.py"]))
 def test_law_4_days_are_the_stations_however_it_is_spelt(spelling, model):
     with scratch() as folder:
         days = gapfarm.summarise(spelling.write(folder), model, **CHECKS, **spelling.options)

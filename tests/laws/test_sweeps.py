@@ -29,13 +29,14 @@ from gapfarm.store.tables import WorkerRow
 from gapfarm_orchestrator.sweeps.status import Status
 from gapfarm_orchestrator.sweeps.submission import Submission
 from tests.commands import QUICK_GAPS, sql, weather, write_sweep
+from tests.conftest import PLUGINS
 from tests.core.store.conftest import db  # noqa: F401
 from tests.core.store.plans import ready
 from tests.mcdm.sweeps import FACTS
 from tests.orchestrator.test_archive import last_row, rewritten
 
 WALKS, STEPS = int(os.environ.get("LAWS_TIMES", "1")), 50
-NAMES, MODELS = ("a", "b", "c"), ("Lerp", "Mean", "LOCF")
+NAMES, MODELS = ("a", "b", "c"), ("Lerp", "Mean", "line")
 OWN, ARCHIVED = "nano", ("nano", "orin")
 """The class of this farm's board, and those of other farms' archives, whose hardware is `FACTS`."""
 OUR_FACTS = replace(FACTS, power_mode="7W", meter=None)
@@ -60,7 +61,8 @@ def join(connection, hardware, facts):
     classes.make_room(connection, hardware, facts)
     worker = workers.join(connection, row, facts, lease_s=3600)
     revisions = [f"{model} revision {number}" for model in MODELS for number in (1, 2)]
-    workers.declare(connection, worker, ["the numpy runtime", *revisions], fault=None)
+    abilities = ["the numpy runtime", "submitted code (numpy)", *revisions]
+    workers.declare(connection, worker, abilities, fault=None)
     links.adopt(connection, hardware)
     return worker
 
@@ -74,7 +76,8 @@ def submit(farm, submission, hardware, priority=None):
 def template(tmp_path_factory):
     """A sweep that has been read once, and whose keys the walks then change."""
     folder = tmp_path_factory.mktemp("template")
-    path = write_sweep(folder, {"hill": weather(days=6)}, models=MODELS, gaps=QUICK_GAPS)
+    models = [*MODELS[:2], str(PLUGINS / "line.py")]
+    path = write_sweep(folder, {"hill": weather(days=6)}, models=models, gaps=QUICK_GAPS)
     return Submission.read(gapfarm.Farm(home=folder).db, path)
 
 

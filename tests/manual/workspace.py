@@ -64,6 +64,16 @@ def furnish():
     Path("coast.toml").write_text(COAST)
     Path("results.csv").write_text(MATRIX)
     _install_plug_in(Path("site"))
+    write_model_files(Path())
+
+
+def write_model_files(folder):
+    """Those of own-model.md, each of which opens with its name. Returns their names."""
+    examples = [block.code for block in blocks(ROOT / "docs/own-model.md", "python")]
+    files = {code.partition("\n")[0][2:]: code for code in examples if code.startswith("# ")}
+    for name, code in files.items():
+        (folder / name).write_text(code)
+    return list(files)
 
 
 def _install_plug_in(site):

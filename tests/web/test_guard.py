@@ -177,6 +177,10 @@ def test_a_launch_takes_no_path_from_the_browser_and_runs_here(farm, owner, tmp_
     fields = {"models": "StationFill", "gaps": "faults", "repeats": 1, **paths}
     planning = f"/launch{files}&{urlencode(fields)}"
     assert "already" in owner.post(f"{planning}&name=made", {}).words
+    (code := tmp_path / "mine.py").write_text("def fill(frame): pass")
+    assert (
+        "takes no code" in owner.post(f"{planning}&{urlencode({'models': code})}&name=x", {}).words
+    )
     with farm.db.write() as connection:  # The made-up jobs are not for a real worker.
         connection.exec_driver_sql("UPDATE jobs SET state = 'cancelled' WHERE state = 'queued'")
     assert owner.post(f"{planning}&name=here", {}).json["go"] == "/sweep?name=here"

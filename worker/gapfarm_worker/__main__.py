@@ -33,6 +33,7 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_mar
 
 _SLOTS_HELP = "How many accuracy-only jobs may run at once; by default, as cores and memory allow."
 _METER_HELP = "A shell command that keeps printing this machine's power in watts, a line each."
+_ACCEPT_CODE_HELP = "Run the model files that anyone on the farm submits. There is no sandbox."
 
 
 def _option(name: str, help: str, **more: Any) -> object:
@@ -49,6 +50,7 @@ def worker(
     cool_to: Annotated[float | None, _option("COOL_TO", "Measure no job above this °C.")] = None,
     meter: Annotated[str, _option("METER", _METER_HELP, metavar="COMMAND")] = "",
     torch: Annotated[bool, _option("TORCH", "Take the jobs that need torch too.")] = True,
+    accept_code: Annotated[bool, typer.Option(help=_ACCEPT_CODE_HELP)] = False,
     while_followed: Annotated[bool, typer.Option(hidden=True)] = False,
 ) -> None:
     """Take jobs from the farm. Ctrl-C or SIGTERM hands the running ones back."""
@@ -90,6 +92,7 @@ def worker(
                 hardware=hardware_class,
                 slots=slots or runner.machine.default_slots(),
                 torch=torch,
+                accept_code=accept_code,
                 stopping=stopping,
             )
             log.info("%s joined %s as class %s", session.worker.name, db.location, hardware_class)

@@ -23,9 +23,12 @@ from gapfarm.filling.pick import Pick
 from gapfarm.forms import Form
 from gapfarm.models import plausible, saving
 from gapfarm.models.interface import Encoder
+from gapfarm.models.own.file import ModelFile
 from gapfarm.wording import argument
 
-FORMAT = 2
+FORMAT = 3
+_WITHOUT_SOURCE = 2
+"""Only the bundle of a model file needs format 3, so earlier releases still read the others."""
 
 _ABOUT, _MODEL, _GRAPH = "bundle.json", "model.npz", "model.onnx"
 _RAIN = ("rain.npz", "rain-neighbours.npz")
@@ -71,6 +74,8 @@ class Bundle:
     """Where it was read from."""
     rest: "Bundle | None" = None
     """The default model, fitted on the whole record, for what a sweep did not choose this for."""
+    has_own_copy: bool = False
+    """Whether the user has named a file with the very text of its model, which may then run."""
 
     @classmethod
     def of(cls, given: FillInput, saved: bytes | None) -> "Bundle":
@@ -79,6 +84,7 @@ class Bundle:
         saved, graph, why_no_graph = saving.split_graph(saved) if saved else (None, None, None)
         parts = vars(given.encoder()).items()
         about = About(
+            format=_WITHOUT_SOURCE if pick.source is None else FORMAT,
             choice=pick,
             revision=pick.entry.revision,
             outputs=given.outputs,
@@ -128,6 +134,33 @@ class Bundle:
             raise InputError("the bundle's record of rain is damaged; export it again") from None
         return Training(series, neighbours) if series else None
 
+    def with_code_from(self, file: ModelFile | None) -> "Bundle":
+        """A bundle never runs code that it brings, so its user must name their own copy."""
+        choice = self.about.choice
+        if file and choice.source is None:
+            raise InputError(f"the bundle brings its own model, {choice.model}")
+        if file and file.source != choice.source:
+            raise InputError(
+                f"the bundle was exported from another text than that of {file.file_name}; "
+                "export it again"
+            )
+        ready = replace(self, has_own_copy=file is not None)
+        ready.check_may_fill()
+        return ready
+
+    def check_may_fill(self) -> None:
+        if self.needs_its_file and not self.has_own_copy:
+            name = f"{self.about.choice.model}.py"
+            raise InputError(
+                f"the bundle's model is {name}, and a bundle never runs code that it brings; "
+                f"name your copy of that file with {argument('model')}"
+            )
+
+    @property
+    def needs_its_file(self) -> bool:
+        has_graph = self.graph is not None and self.saved is not None
+        return self.about.choice.source is not None and not has_graph
+
     @property
     def needs_torch(self) -> bool:
         return self.graph is None and self.about.choice.entry.fills_with_torch
@@ -135,12 +168,14 @@ class Bundle:
     @property
     def needs(self) -> str:
         """What a machine must have to fill with it, in a sentence."""
-        if not self.needs_torch:
-            return "It fills without torch" + (", from its ONNX graph." if self.graph else ".")
-        reason = f": {self.about.why_no_graph}" if self.about.why_no_graph else ""
-        return (
-            f"It needs torch to fill, as this {self.about.choice.model} has no ONNX graph{reason}."
-        )
+        model = self.about.choice.model
+        needs = "It fills without torch" + (", from its ONNX graph." if self.graph else ".")
+        if self.needs_torch:
+            reason = f": {self.about.why_no_graph}" if self.about.why_no_graph else ""
+            needs = f"It needs torch to fill, as this {model} has no ONNX graph{reason}."
+        if self.needs_its_file:
+            needs += f" Give `fill` the file {model}.py too, with {argument('model')}."
+        return needs
 
     def encoder_for(self, given: FillInput) -> Encoder:
         """The scaling that it was fitted with, if the record is of the same kind."""
@@ -171,7 +206,9 @@ class Bundle:
                 self.rest._add_to(archive, _REST)
 
     def _add_to(self, archive: zipfile.ZipFile, folder: str) -> None:
-        archive.writestr(folder + _ABOUT, self.about.model_dump_json(indent=2))
+        unknown_before = {"choice": {"source"}} if self.about.format < FORMAT else None
+        about = self.about.model_dump_json(indent=2, exclude=unknown_before)
+        archive.writestr(folder + _ABOUT, about)
         for name, content in (_members(self.saved, self.graph) | self.rainy).items():
             archive.writestr(folder + name, content)
 

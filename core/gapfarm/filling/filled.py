@@ -142,8 +142,8 @@ class FilledRecord:
         decided = {key: rules[key] for key in ("max_gap_s", "replace_suspect", "closest")}
         return {
             "gapfarm": version(),
-            **pick.model_dump(mode="json", include=set(ModelConfig.model_fields)),
-            "revision": pick.entry.revision,
+            **pick.model_dump(mode="json", include=set(ModelConfig.model_fields) - {"source"}),
+            "revision": pick.entry.full_revision,
             "options": {**self.options, **pick.origin, **decided, **self.rules.extent.stated},
             "filled_by_default_model": self.given.by_default,
             "plausible_course": [name for name in self.coursed if name in self.columns],

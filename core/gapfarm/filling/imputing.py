@@ -102,7 +102,7 @@ def _in_another_process(
 
 def fit_and_save(given: FillInput, *, with_graph: bool) -> bytes | None:
     model = _fitted(given)
-    with _model_at_work():
+    with model_at_work():
         return saving.to_bytes(model, with_graph=with_graph)
 
 
@@ -111,6 +111,7 @@ def apply(bundle: Bundle, given: FillInput) -> Imputation:
 
 
 def _applied(bundle: Bundle, given: FillInput) -> Imputation:
+    bundle.check_may_fill()
     if bundle.needs_torch and not find_spec("torch"):
         raise FarmError(
             f'the bundle cannot be used here. {bundle.needs} Run pip install "gapfarm[worker]", '
@@ -131,7 +132,7 @@ def _applied(bundle: Bundle, given: FillInput) -> Imputation:
     if bundle.graph is None:
         model = _build(given.pick)
         try:
-            with _model_at_work():
+            with model_at_work():
                 saving.restore(model, bundle.saved)
         except Exception as error:  # each library has its own errors for weights that do not fit
             raise damaged from error
@@ -181,7 +182,7 @@ def _fitted(given: FillInput, built: Model | None = None) -> Model:
     given.pick.entry.check_window(given.pick.window_s, given.series.step_s)
     model = built or _build(given.pick)
     try:
-        with _model_at_work():
+        with model_at_work():
             model.fit(given.encoded(given.encoder()))
     except (RuntimeError, MemoryError) as error:
         raise InputError(f"{given.pick.model} failed on this record: {error}") from None
@@ -189,7 +190,7 @@ def _fitted(given: FillInput, built: Model | None = None) -> Model:
 
 
 def _imputed(model: Model | Graph, given: FillInput, encoder: Encoder) -> Imputation:
-    with _model_at_work():
+    with model_at_work():
         imputation = model.impute(given.encoded(encoder))
     if not np.isfinite(imputation.values).all():
         raise InputError("the model gave values that are not finite; choose another")
@@ -206,7 +207,7 @@ def _build(config: ModelConfig) -> Model:
 
 
 @contextmanager
-def _model_at_work() -> Iterator[None]:
+def model_at_work() -> Iterator[None]:
     """What a model prints, such as each epoch's loss, is for a terminal and not for a program."""
     sink = sys.stderr if ON_COMMAND_LINE.get() else io.StringIO()
     # The matrices are small: more threads gain little, and on a busy machine cost tenfold.

@@ -1,14 +1,18 @@
 """Every model that a sweep can name. Reading it imports no torch."""
 
+import sys
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
 from typing import get_args
 
 from gapfarm.errors import InputError, unknown
 from gapfarm.models import chronos, cross_station, stationfill
 from gapfarm.models.entry import Entry, Operation, Runtime
+from gapfarm.models.plug_in_source import source_files, source_hash
 from gapfarm.models.pypots.entries import EDGE46
 
 BUILT_IN: tuple[Entry, ...] = (*EDGE46, stationfill.ENTRY, *cross_station.ENTRIES, chronos.ENTRY)
@@ -20,13 +24,20 @@ PLUG_IN_GROUP = "gapfarm.models"
 class _Catalogue:
     entries: dict[str, Entry]
     broken: dict[str, str]
+    files: dict[str, dict[str, Path]]
+    """Each plug-in's modules."""
 
 
 def entries() -> dict[str, Entry]:
     return dict(_catalogue().entries)
 
 
-def entry(name: str) -> Entry:
+def entry(name: str, source: str | None = None) -> Entry:
+    """With `source`, the model that a file of this stem and text defines. The text is not run."""
+    if source is not None:
+        from gapfarm.models.own.file import ModelFile  # Other models' jobs need not hold it.
+
+        return ModelFile(name, source).entry
     catalogue = _catalogue()
     alike = (model for known, model in catalogue.entries.items() if known.lower() == name.lower())
     if found := catalogue.entries.get(name) or next(alike, None):
@@ -42,9 +53,12 @@ def groups() -> dict[str, list[str]]:
     return dict(members)
 
 
-def expand(name: str) -> list[str]:
-    """The model of this name, or the models of this group, in any letter case."""
-    known = groups() | {model: [model] for model in entries()}
+def expand(name: str, also: Iterable[str] = ()) -> list[str]:
+    """The model of this name, or the models of this group, in any letter case.
+
+    `also` are the names of a sweep's own files.
+    """
+    known = groups() | {model: [model] for model in (*entries(), *also)}
     folded = {key.casefold(): models for key, models in known.items()}
     if models := known.get(name) or folded.get(name.strip().casefold()):
         return models
@@ -56,6 +70,26 @@ def broken_plug_ins() -> dict[str, str]:
     return dict(_catalogue().broken)
 
 
+def check_name_is_free(name: str) -> None:
+    """Results are told apart by their model's name, so a file may not take that of another."""
+    for taken in (*entries(), *groups()):
+        if taken.casefold() == name.casefold():
+            raise InputError(
+                f'a model is named for its file, and the catalogue has "{taken}" already; '
+                f"rename the file, to my_{name}.py for instance"
+            )
+
+
+def refresh() -> None:
+    """Read again any plug-in that has been edited since this process, such as a notebook, did."""
+    known = _catalogue()
+    for name, files in known.files.items():
+        if source_hash(files) != known.entries[name].source_hash:
+            for module in files:
+                sys.modules.pop(module, None)
+            _catalogue.cache_clear()
+
+
 @cache
 def _catalogue() -> _Catalogue:
     found = {
@@ -64,16 +98,18 @@ def _catalogue() -> _Catalogue:
         )
         for model in BUILT_IN
     }
-    broken = {}
+    broken, files = {}, {}
     for point in sorted(entry_points(group=PLUG_IN_GROUP), key=lambda point: point.name):
         try:
-            found[point.name] = _with_implied_groups(_plug_in(point, found))
+            model = _with_implied_groups(_plug_in(point, found))
+            files[point.name] = source_files(point, model)
+            found[point.name] = replace(model, source_hash=source_hash(files[point.name]))
         except (Exception, SystemExit) as error:  # someone else's code: it may raise anything
             broken[point.name] = (
                 f'the model plug-in "{point.name}" ({point.value}) cannot be used: '
                 f"{type(error).__name__}: {error}"
             )
-    return _Catalogue(found, broken)
+    return _Catalogue(found, broken, files)
 
 
 def _plug_in(point: EntryPoint, found: dict[str, Entry]) -> Entry:

@@ -1,5 +1,6 @@
 """What the catalogue knows of a model without importing it."""
 
+import hashlib
 import math
 import pkgutil
 import reprlib
@@ -24,6 +25,8 @@ ParamRule: TypeAlias = Callable[[Params], str | None]
 """Says why a full set of parameters cannot work, or None."""
 
 MAX_WINDOW_STEPS = 100_000
+LACKS_LIBRARY = "which this machine lacks"
+"""By these words in an error, a worker knows that another may yet run the job."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -75,6 +78,15 @@ class Entry:
     """Roughly the CPU seconds of a job on three weeks of 15-minute data; long jobs queue first."""
     caveat: str | None = None
     """What a reader of its results must know."""
+    source: str | None = field(default=None, repr=False)
+    """Set by gapfarm for a model in one file: its text."""
+    source_hash: str | None = None
+    """Set by gapfarm for such a file and for a plug-in, so that no edit keeps its old results."""
+
+    @property
+    def full_revision(self) -> int | str:
+        """What tells its results from those of its other versions: 3, or "1+9f86d081884c7d65"."""
+        return f"{self.revision}+{self.source_hash}" if self.source_hash else self.revision
 
     @property
     def accepts(self) -> frozenset[str]:
@@ -114,7 +126,7 @@ class Entry:
     def invalid(self, params: Params) -> str | None:
         """Why `params`, laid over the compact configuration, is known not to work."""
         for name, value in params.items():
-            if name not in self.accepts:
+            if name not in self.params and name not in self.accepts:
                 return unknown("parameter", name, sorted(self.accepts))
             if reason := wrong_kind(name, value, self.params.get(name)):
                 return reason
@@ -170,4 +182,10 @@ def on_use(path: str, *leading: Any) -> Factory:
     def build(params: Params, setup: Setup) -> Model:
         return pkgutil.resolve_name(path)(*leading, params, setup)
 
+    build.__module__ = path.partition(":")[0]  # A plug-in's hash covers its factory's module.
     return build
+
+
+def hash_of(source: str) -> str:
+    """The start of what `sha256sum` prints for a file with this text."""
+    return hashlib.sha256(source.encode(errors="replace")).hexdigest()[:16]

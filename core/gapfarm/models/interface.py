@@ -1,5 +1,7 @@
 """What every model implements, and all that it is given."""
 
+import random
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -21,6 +23,7 @@ NORMAL_90 = 1.645
 
 _CALENDAR_REACH = 2.5
 """In z-units. A few weeks' scaling would put another season's day of the year at 100."""
+_UNSCALED = Scaling(np.zeros(1), np.ones(1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +41,9 @@ class Inputs:
     """The variable that each column of `neighbours` measures."""
     start: datetime
     step_s: int
+    scaling: Scaling = _UNSCALED
+    neighbour_scaling: Scaling = _UNSCALED
+    """What takes `values` and `neighbours` back to their standard units."""
 
     @property
     def features(self) -> Floats:
@@ -72,6 +78,8 @@ class Encoder:
             neighbour_variables=() if neighbours is None else neighbours.variables,
             start=visible.start,
             step_s=visible.step_s,
+            scaling=self.values,
+            neighbour_scaling=self.neighbours,
         )
 
 
@@ -120,6 +128,13 @@ class Setup:
     device: str = "cpu"
     checkpoints: tuple[int, ...] = ()
     """The counts of epochs for which `Model.impute_earlier` will be asked."""
+
+    def seed_generators(self) -> None:
+        """A model may draw from a global generator, which a warm-up or another fit has moved on."""
+        random.seed(self.seed)
+        np.random.seed(self.seed % 2**32)
+        if torch := sys.modules.get("torch"):
+            torch.manual_seed(self.seed)
 
 
 class Model(ABC):

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from sqlalchemy import ColumnElement, FromClause, and_, exists, or_, select
+from sqlalchemy import ColumnElement, Connection, FromClause, and_, exists, literal, or_, select
 
+from gapfarm.jobs import DECLINED, SUBMITTED_CODE
 from gapfarm.states import Cause, JobState
 from gapfarm.store.database import now
 from gapfarm.store.tables import (
@@ -32,12 +33,29 @@ READY = (
 )
 
 
-def _can_run(worker: FromClause) -> ColumnElement[bool]:
-    declared = _exists_in(
-        abilities,
-        abilities.c.worker_id == worker.c.id,
-        abilities.c.requirement == jobs.c.requirement,
+def _meets(worker: FromClause, requirement: ColumnElement[str]) -> ColumnElement[bool]:
+    """It has declared just this, or else it accepts code and has not declined this file."""
+
+    def declares(condition: ColumnElement[bool]) -> ColumnElement[bool]:
+        return _exists_in(abilities, abilities.c.worker_id == worker.c.id, condition)
+
+    ability = abilities.c.requirement
+    return declares(ability == requirement) | and_(
+        requirement.startswith(SUBMITTED_CODE),
+        declares(requirement.startswith(ability + ": ")),
+        ~declares(ability == DECLINED + requirement),
     )
+
+
+def classes_that_meet(connection: Connection, requirement: str) -> set[str]:
+    """The hardware classes that have a live worker for jobs with this requirement."""
+    able = _meets(workers, literal(requirement))
+    query = select(workers.c.hardware).where(workers.c.alive_until > now(), ~workers.c.draining)
+    return set(connection.scalars(query.where(able)))
+
+
+def _can_run(worker: FromClause) -> ColumnElement[bool]:
+    declared = _meets(worker, jobs.c.requirement)
     its_class = or_(jobs.c.hardware == worker.c.hardware, jobs.c.hardware == ANY_HARDWARE)
     return and_(its_class | _helps(worker), ~worker.c.draining, declared)
 

@@ -123,7 +123,7 @@ class SweepRow(SQLModel, table=True):
     submitter: str | None = None
     source: str | None = None
     """With `submitter`, its origin: "user@host", and the sweep file's path there."""
-    revisions: dict[str, int] | None = _json(default=None)
+    revisions: dict[str, int | str] | None = _json(default=None)
     """Of its models, as submitted. A planner that has others leaves the sweep alone."""
     problem: str | None = Field(default=None, sa_type=Text)
     """Why its next jobs could not be planned."""

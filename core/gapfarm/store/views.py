@@ -39,7 +39,8 @@ SELECT s.name AS sweep, j.id AS job_id,
     a.hidden_cells, a.mae, a.rmse, a.r2, a.n_parameters, {_COSTS},
     a.error, a.cause, a.disturbed, l.role, l.trial, l.note, {_PHASES},
     a.acceptance, a.coverage, a.model_notes, l.fitted_on, n.source_id AS fit_job_id,
-    j.seed, j.series AS data_hash, w.versions, j.measured, w.hardware AS ran_on
+    j.seed, j.series AS data_hash, w.versions, j.measured, w.hardware AS ran_on,
+    j.requirement
 FROM {_LINKED_JOBS}
 LEFT JOIN needs n ON n.job_id = j.id AND n.role = 'fit'
 WHERE j.kind NOT IN ('mask', 'fit', 'fill', 'deploy')""",

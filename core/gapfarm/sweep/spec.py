@@ -10,6 +10,7 @@ from gapfarm.data.quality.checks import QualityOptions
 from gapfarm.durations import DAY_S, HOUR_S, MINUTE_S
 from gapfarm.forms import Count, Duration, Form, Length, Many, Name, Price, listed
 from gapfarm.gaps.scenario import Blocks, Scenario, Share
+from gapfarm.models import catalogue
 from gapfarm.models.entry import Entry
 from gapfarm.scoring.acceptance import AcceptanceRule
 from gapfarm.sweep.fit import Fit
@@ -213,6 +214,10 @@ class SweepSpec(QualityOptions, ReadOptions):
     race: Race | None = None
     smoke: bool = False
     """Set by `run --smoke`: the rows are of their own kind, and are never ranked."""
+    code: dict[Name, str] = Field(default={}, repr=False)
+    """Set on submitting: the text of each model that is one file, by the model's name."""
+    awaits_consent: Literal[True] | None = None
+    """Set by `import`: nobody here has yet allowed that code to run."""
 
     @model_validator(mode="after")
     def _consistent(self) -> "SweepSpec":
@@ -245,6 +250,14 @@ class SweepSpec(QualityOptions, ReadOptions):
     @property
     def has_reference(self) -> bool:
         return all(source.reference or self.reference for source in self.stations)
+
+    def entry(self, model: str) -> Entry:
+        """That of one of its files, or else the catalogue's."""
+        return catalogue.entry(model, self.code.get(model))
+
+    def known_entries(self) -> dict[str, Entry]:
+        """The catalogue and its own files. This machine may lack a plug-in among its models."""
+        return catalogue.entries() | {name: self.entry(name) for name in self.code}
 
     def read_options(self, source: Source, *, is_one_station: bool) -> ReadOptions:
         """What is said of one station overrules its file. What is said of several never does."""

@@ -7,7 +7,7 @@ import tomli_w
 
 
 def as_toml(keys: Mapping[str, Any]) -> str:
-    return tomli_w.dumps(_stated(dict(keys)))
+    return tomli_w.dumps(_stated(dict(keys)), multiline_strings=True)
 
 
 def _stated(value: Any) -> Any:

@@ -1,7 +1,10 @@
 """The models and presets that sweeps and fills can name."""
 
+from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from gapfarm.files import PathLike
 from gapfarm.models import catalogue
 from gapfarm.models.entry import Entry
 
@@ -19,6 +22,24 @@ def list_models(name: str | None = None) -> "pd.DataFrame":
     return pd.DataFrame(map(describe, map(catalogue.entry, names)))
 
 
+def check_model(path: PathLike) -> dict[str, Any]:
+    """Run a model file on a bundled station, to see whether it keeps the laws of every model.
+
+    The answer describes the model, with its `checks`. Its `ok` says whether it is fit for a sweep.
+    """
+    from gapfarm.filling.imputing import model_at_work
+    from gapfarm.models.own.checking import check
+    from gapfarm.models.own.file import ModelFile
+
+    file = ModelFile.read(Path(path).expanduser())
+    catalogue.check_name_is_free(file.name)
+    with model_at_work():
+        checks = check(file.entry)
+    is_ok = not any(each.problem and each.needed for each in checks)
+    found = {"kind": file.kind, "ok": is_ok, "checks": list(map(asdict, checks))}
+    return describe(file.entry) | found
+
+
 def presets() -> dict[str, str]:
     """What each preset of a sweep is, by its name."""
     from gapfarm_orchestrator.sweeps.presets import PRESETS
@@ -29,6 +50,7 @@ def presets() -> dict[str, str]:
 def describe(entry: Entry) -> dict[str, Any]:
     return {
         **{field: getattr(entry, field) for field in _PLAIN_FIELDS},
+        "source_hash": entry.source_hash,
         "params": dict(entry.params),
         "accepts": sorted(entry.accepts),
         "space": entry.space,

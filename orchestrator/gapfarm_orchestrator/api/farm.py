@@ -23,7 +23,7 @@ from gapfarm.store.workers import AbsentWorker
 from gapfarm.wording import argument
 from gapfarm_orchestrator.api.sweep import Sweep
 from gapfarm_orchestrator.api.workers import WorkerStatus, worker_statuses
-from gapfarm_orchestrator.sweeps import processes
+from gapfarm_orchestrator.sweeps import consent, processes
 from gapfarm_orchestrator.sweeps.status import Status
 
 if TYPE_CHECKING:
@@ -68,10 +68,11 @@ class Farm:
         smoke: bool = False,
         replace: bool = False,
         background: bool = True,
+        accept_code: bool = False,
     ) -> Sweep:
         """Queue a sweep file, or a dict of the same keys. Submitting it again resumes it.
 
-        An archive is run afresh, as the sweep `NAME-again`.
+        An archive is run afresh, as the sweep `NAME-again`. Any code in it needs `accept_code`.
         A name that another file or person holds is refused, unless `replace` takes it over.
         An embedded sweep runs in a process of its own, which outlives this one. Without
         `background`, it runs only until `Sweep.wait` returns or is interrupted.
@@ -81,7 +82,8 @@ class Farm:
 
         if priority is not None and abs(priority) > MAX_PRIORITY:
             raise InputError(f"{argument('priority')} runs from -{MAX_PRIORITY} to {MAX_PRIORITY}")
-        submission = Submission.read(self.db, sweep, smoke=smoke)
+        submission = Submission.read(self.db, sweep, smoke=smoke, accept_code=accept_code)
+        consent.remember(self.settings, submission.spec.code.values())
         with SweepRun(self.db, submission.spec.name) as run:
             receipt = run.submit(submission, priority, replace=replace)
             if not background:
@@ -96,7 +98,8 @@ class Farm:
         from gapfarm_orchestrator.sweeps.forecast import dry_run
         from gapfarm_orchestrator.sweeps.submission import Submission
 
-        return dry_run(self.db, Submission.read(self.db, sweep, smoke=smoke), replace=replace)
+        submission = Submission.read(self.db, sweep, smoke=smoke, accept_code=True)  # None is run.
+        return dry_run(self.db, submission, replace=replace)
 
     def import_sweep(self, path: PathLike, *, name: str | None = None) -> Sweep:
         """Load a file from `Sweep.archive`, under its own name or `name`. Nothing is run."""

@@ -4,6 +4,7 @@ That is a loader, a model for each station, and a place to run it. With a sweep,
 from the farm.
 """
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -25,8 +26,11 @@ from gapfarm.filling.filled import FillRules
 from gapfarm.filling.inputs import FillInput
 from gapfarm.filling.pick import DEFAULT_MODEL, Pick
 from gapfarm.forms import listed
+from gapfarm.models import catalogue
 from gapfarm.models.interface import Imputation
+from gapfarm.models.own.file import ModelFile, is_file_name
 from gapfarm.models.runtimes import has_worker_extra
+from gapfarm.settings import Settings
 from gapfarm.wording import argument
 from gapfarm_orchestrator.api.ranking import sweep_picks
 from gapfarm_orchestrator.api.stations import stored_record
@@ -45,7 +49,7 @@ class FillOptions:
 
     def __init__(
         self,
-        model: str | Pick | None = None,
+        model: PathLike | Pick | None = None,
         *,
         sweep: "str | Sweep | None" = None,
         params: Mapping[str, Any] | None = None,
@@ -54,11 +58,17 @@ class FillOptions:
         neighbours: Sequence[StationData] = (),
         reference: "PathLike | pd.DataFrame | Sequence[PathLike | pd.DataFrame] | None" = None,
         on_workers: bool = False,
+        accept_code: bool | None = None,
         progress: "Progress | None" = None,
         **others: Any,
     ) -> None:
+        model = os.fspath(model) if isinstance(model, os.PathLike) else model
         if not isinstance(model, str | Pick | None):
-            raise InputError(f"the model must be a name, not {type(model).__name__}")
+            raise InputError(
+                f"the model must be a name or a .py file's path, not {type(model).__name__}"
+            )
+        self._accept_code = accept_code
+        """Whether a sweep's code may run in this process. By default, if this user submitted it."""
         self._model, self._sweep, self._params = model, sweep, dict(params or {})
         self._window_s = None if window is None else parse_duration(window)
         self._variables = tuple(listed(variables)) if variables is not None else ()
@@ -114,19 +124,32 @@ class FillOptions:
         """A bundle, or else the model that was named or that the sweep picks for its network."""
         if bundle is None:
             return self.pick
-        if self._model or self._sweep or self._params or self._window_s or self._variables:
+        other_model = self._model and not self._file
+        if other_model or self._sweep or self._params or self._window_s or self._variables:
             raise InputError("a bundle brings its own model, parameters and variables")
-        return Bundle.read(Path(bundle).expanduser())
+        return Bundle.read(Path(bundle).expanduser()).with_code_from(self._file)
+
+    @cached_property
+    def _file(self) -> ModelFile | None:
+        """The user's own model file, if they named one."""
+        if not (isinstance(self._model, str) and is_file_name(self._model)):
+            return None
+        return ModelFile.read(Path(self._model.strip()).expanduser())
 
     def pick(self, station: str, *, own: bool = False) -> Pick:
         """With `own`, the sweep's winner at this station and not that of its network."""
         if isinstance(self._model, Pick):
             pick = self._model
-        elif self._sweep is None:
-            pick = Pick(model=self._model or DEFAULT_MODEL)
-        else:
+        elif self._sweep is not None:
             model = self._model or self._picks.winner(station if own else None)
-            pick = self._picks.pick(model, station)
+            pick = self._picks.pick(self._as_in_sweep(self._file) if self._file else model, station)
+        elif self._file:
+            catalogue.check_name_is_free(self._file.name)
+            pick = Pick(model=self._file.name, source=self._file.source)
+        else:
+            pick = Pick(model=self._model or DEFAULT_MODEL)
+        if pick.source is not None and not (self._file or self._accept_code):
+            self._check_consent(pick, pick.source)
         if self._sweep is not None:
             spec = self._picks.spec
             pick = pick.model_copy(
@@ -135,6 +158,32 @@ class FillOptions:
         if self._variables:  # Whoever names the variables asks this model for them.
             pick = pick.model_copy(update={"variables": None})
         return pick.settled(self._params, self._window_s)
+
+    def _as_in_sweep(self, file: ModelFile) -> str:
+        """Its name there. The sweep's scores and parameters are those of the text that it ran."""
+        spec = self._picks.spec
+        if spec.code.get(file.name) != file.source:
+            how = "has been edited since it was in" if file.name in spec.code else "was not in"
+            raise InputError(
+                f'{file.file_name} {how} "{spec.name}"; run the sweep with it, '
+                f"or leave out {argument('sweep')}"
+            )
+        return file.name
+
+    def _check_consent(self, pick: Pick, source: str) -> None:
+        """For code that came with a sweep, and not from a file that the user has named."""
+        from gapfarm_orchestrator.sweeps import consent
+
+        if self._sweep is None:
+            if not consent.is_remembered(Settings.from_env(), source):
+                raise consent.refusal("the pick", [pick.model])
+            return
+        spec = self._picks.spec
+        if spec.awaits_consent:
+            raise consent.refusal(f'the imported sweep "{spec.name}"', [pick.model])
+        if not (self._needs_a_worker(pick) or consent.is_remembered(self._db.settings, source)):
+            otherwise = f", or leave it to the farm with {argument('on_workers')}"
+            raise consent.refusal(f'"{spec.name}"', [pick.model], otherwise)
 
     def run(
         self, inputs: Mapping[str, FillInput], *, in_parallel: bool = False
@@ -165,6 +214,8 @@ class FillOptions:
     def _needs_a_worker(self, pick: Pick) -> bool:
         if self._sweep is None or self.on_workers:
             return self.on_workers
+        if pick.source is not None and self._accept_code is False:
+            return True
         entry = pick.entry
         lacks_torch = entry.fills_with_torch and not has_worker_extra()
         cannot_run_here = entry.lacks_extra if entry.extra else lacks_torch

@@ -43,7 +43,7 @@ class NetworkProgress:
 
 def fill(
     data: StationData,
-    model: str | Pick | None = None,
+    model: PathLike | Pick | None = None,
     *,
     output: PathLike | None = None,
     bundle: PathLike | None = None,
@@ -76,7 +76,7 @@ def fill(
 
 def write_filled(
     data: StationData,
-    model: str | Pick | None,
+    model: PathLike | Pick | None,
     *,
     output: PathLike | None,
     bundle: PathLike | None,
@@ -116,7 +116,7 @@ def write_filled(
 def draws(
     data: StationData,
     n: int,
-    model: str | Pick | None = None,
+    model: PathLike | Pick | None = None,
     *,
     bundle: PathLike | None = None,
     max_gap: str | None = None,
@@ -177,7 +177,7 @@ def fill_sweep(
 
 def fill_network(
     stations: Sequence[PathLike] | Mapping[str, StationData],
-    model: str | Pick | None = None,
+    model: PathLike | Pick | None = None,
     *,
     output: PathLike | None = None,
     max_gap: str | None = None,
@@ -213,7 +213,7 @@ def fill_network(
 def export(
     data: StationData,
     path: PathLike,
-    model: str | Pick | None = None,
+    model: PathLike | Pick | None = None,
     *,
     onnx: bool = True,
     **options: Any,

@@ -67,7 +67,7 @@ def _submit(
             given = {"series": each.series, "neighbours": each.neighbours}
             parts = {part: artifacts.save_series(connection, s) for part, s in given.items() if s}
             config = pick.model_dump(include=set(ModelConfig.model_fields))
-            config |= {"revision": entry.revision, "with_graph": with_graph or None}
+            config |= {"revision": entry.full_revision, "with_graph": with_graph or None}
             work = work_of(entry, pick.params, len(each.series))
             job = PlannedJob(
                 slot=station,

@@ -12,6 +12,7 @@ from gapfarm.store.database import Database
 from gapfarm.store.queries import FailedJob, Rows
 from gapfarm.store.sweeps import find_sweep
 from gapfarm_orchestrator.api.notebook import default_progress
+from gapfarm_orchestrator.sweeps import consent
 from gapfarm_orchestrator.sweeps.local_worker import LocalWorker
 from gapfarm_orchestrator.sweeps.status import Progress, Status
 
@@ -175,9 +176,9 @@ class Sweep:
         """Start no more of its jobs. Those that are running finish."""
         actions.pause(self.db, self.name)
 
-    def resume(self) -> None:
-        """Go on after `pause` or `cancel`."""
-        with self._going_on():
+    def resume(self, *, accept_code: bool = False) -> None:
+        """Go on after `pause` or `cancel`. A sweep imported with code needs `accept_code`, once."""
+        with self._going_on(accept_code):
             actions.resume(self.db, self.name)
 
     def cancel(self) -> None:
@@ -192,6 +193,7 @@ class Sweep:
         models: Sequence[str] = (),
         stations: Sequence[str] = (),
         workers: Sequence[str] = (),
+        accept_code: bool = False,
     ) -> int:
         """Run failed jobs again, or measure finished ones again. Returns how many were queued.
 
@@ -204,7 +206,7 @@ class Sweep:
             stations=listed(stations),
             workers=listed(workers),
         )
-        with self._going_on():
+        with self._going_on(accept_code):
             return actions.retry(self.db, self.name, which)
 
     def delete(self) -> None:
@@ -212,8 +214,9 @@ class Sweep:
         actions.delete(self.db, self.name)
 
     @contextmanager
-    def _going_on(self) -> Iterator[None]:
+    def _going_on(self, accept_code: bool) -> Iterator[None]:
         """An embedded sweep is followed from before the block, or it could pass for abandoned."""
+        consent.before_going_on(self.db, self.name, accept_code=accept_code)
         if not self.db.settings.embedded:
             yield
             return

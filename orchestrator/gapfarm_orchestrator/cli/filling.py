@@ -14,7 +14,15 @@ import gapfarm
 from gapfarm.errors import InputError
 from gapfarm.wording import count
 from gapfarm_orchestrator.cli.options import expanding, items, option, pairs
-from gapfarm_orchestrator.cli.output import JsonOption, console, note, print_json, say, table
+from gapfarm_orchestrator.cli.output import (
+    AcceptCode,
+    JsonOption,
+    console,
+    note,
+    print_json,
+    say,
+    table,
+)
 from gapfarm_orchestrator.cli.preferences import with_hidden_pick
 from gapfarm_orchestrator.cli.reading import with_checked_reading
 
@@ -39,7 +47,9 @@ _INDEX_HELP = "frost_days, hot_days:30, wet_days, chill_hours, degree_days:10 or
 def _fill_options(
     reading: dict[str, Any],
     options: dict[str, Any],
-    model: Annotated[str | None, option("NAME", "By default StationFill.", "--model")] = None,
+    model: Annotated[
+        str | None, option("NAME|FILE.py", "By default StationFill.", "--model")
+    ] = None,
     sweep: Annotated[str | None, option("NAME", _SWEEP_HELP, "--sweep")] = None,
     param: Annotated[list[str] | None, option("NAME=VALUE", "A parameter of the model.")] = None,
     window: Annotated[str | None, option("DURATION", "A network's window; 24h by default.")] = None,
@@ -50,6 +60,7 @@ def _fill_options(
     on_workers: Annotated[
         bool, typer.Option("--on-workers", help="With --sweep, even if this machine has torch.")
     ] = False,
+    accept_code: AcceptCode = False,
 ) -> dict[str, Any]:
     return {
         "model": model,
@@ -59,6 +70,7 @@ def _fill_options(
         "variables": items(variables),
         "reference": reference,
         "on_workers": on_workers,
+        "accept_code": accept_code or None,
         **reading,
         **options,
     }

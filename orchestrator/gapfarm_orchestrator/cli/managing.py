@@ -9,7 +9,7 @@ import typer
 import gapfarm
 from gapfarm.errors import InputError
 from gapfarm.wording import count
-from gapfarm_orchestrator.cli.output import JsonOption, console, print_json, say
+from gapfarm_orchestrator.cli.output import AcceptCode, JsonOption, console, print_json, say
 
 commands = typer.Typer()
 
@@ -52,9 +52,9 @@ def pause(sweep: str) -> None:
 
 
 @commands.command()
-def resume(sweep: str) -> None:
+def resume(sweep: str, accept_code: AcceptCode = False) -> None:
     """Go on with a sweep that was paused or cancelled."""
-    gapfarm.Farm().sweep(sweep).resume()
+    gapfarm.Farm().sweep(sweep).resume(accept_code=accept_code)
     say(f"{sweep}: resumed")
 
 
@@ -77,6 +77,7 @@ def retry(
     models: Annotated[list[str] | None, _filter("model")] = None,
     stations: Annotated[list[str] | None, _filter("station")] = None,
     workers: Annotated[list[str] | None, _filter("worker")] = None,
+    accept_code: AcceptCode = False,
 ) -> None:
     """Run failed jobs again, or measure finished ones again. Earlier attempts are kept."""
     found = gapfarm.Farm().sweep(sweep)
@@ -86,6 +87,7 @@ def retry(
         models=models or (),
         stations=stations or (),
         workers=workers or (),
+        accept_code=accept_code,
     )
     hint = "" if queued or finished or disturbed else "; --finished measures successful ones again"
     say(f"{sweep}: {count(queued, 'job')} queued again{hint}")

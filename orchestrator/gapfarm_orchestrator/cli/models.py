@@ -2,10 +2,13 @@
 
 import json
 from collections.abc import Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import gapfarm
+from gapfarm.errors import InputError
 from gapfarm_orchestrator.cli.output import JsonOption, console, note, print_json, say, table
 
 if TYPE_CHECKING:
@@ -17,14 +20,18 @@ commands = typer.Typer()
 @commands.command()
 def models(
     name: Annotated[
-        str | None, typer.Argument(help="A model to show in full, or a group to list.")
+        str | None,
+        typer.Argument(help="A model to show in full, a group to list, or a .py file to check."),
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """List the models, or show the parameters and search space of one."""
+    """List the models, or show the parameters and search space of one, or check your own."""
     from gapfarm.models import catalogue
+    from gapfarm.models.own.file import is_file_name
     from gapfarm_orchestrator.api.catalogue import describe
 
+    if name is not None and is_file_name(name):
+        return _check(Path(name), as_json=as_json)
     groups = catalogue.groups()
     if name is not None and name not in groups:
         entry = catalogue.entry(name)
@@ -33,6 +40,22 @@ def models(
         note(f"gapfarm: {problem}")
     entries = list(map(catalogue.entry, groups[name] if name else catalogue.entries()))
     return print_json(list(map(describe, entries))) if as_json else _list(entries, groups)
+
+
+def _check(path: Path, *, as_json: bool) -> None:
+    from gapfarm.models.own.file import ModelFile
+
+    found = gapfarm.check_model(path)
+    if as_json:
+        print_json(found)
+    else:
+        _show(ModelFile.read(path.expanduser()).entry)
+        say("")
+        for check in found["checks"]:
+            verdict = "ok" if not check["problem"] else "FAIL" if check["needed"] else "no"
+            say(f"{verdict:<4}  {check['law']}" + f": {check['problem']}" * bool(check["problem"]))
+    if not found["ok"]:
+        raise InputError(next(each["problem"] for each in found["checks"] if each["problem"]))
 
 
 def _list(entries: list["Entry"], groups: dict[str, list[str]]) -> None:
@@ -50,7 +73,10 @@ def _list(entries: list["Entry"], groups: dict[str, list[str]]) -> None:
 
 
 def _show(entry: "Entry") -> None:
-    say(f"{entry.name} runs on the {_device(entry)}. Groups: {', '.join(entry.groups)}.")
+    groups = f" Groups: {', '.join(entry.groups)}." if entry.groups else ""
+    say(f"{entry.name} runs on the {_device(entry)}.{groups}")
+    if entry.source_hash:
+        say(f"Its revision, with the hash of its source, is {entry.full_revision}.")
     if entry.extra:
         say(entry.extra_advice)
     if entry.caveat:
@@ -75,7 +101,8 @@ def _space_summary(entry: "Entry") -> str:
 
     if not entry.space:
         return "It has nothing to tune."
-    whose = "The edge paper's search space" if entry.further_space else "Search space"
+    whose = 'With pool = "none"' if entry.further_space else "Search space"
+    whose = "The edge paper's search space" if entry.further_space and entry.groups else whose
     summary = f"{whose}: {entry.search_space_size:,} combinations"
     reasons = list(filter(None, map(entry.invalid, points(entry.space)))) if entry.rules else []
     if not reasons:

@@ -19,6 +19,9 @@ if TYPE_CHECKING:  # imported on use, so that `--help` is quick
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 CsvOption = Annotated[bool, typer.Option("--csv", help="Print CSV.")]
+AcceptCode = Annotated[
+    bool, typer.Option("--accept-code", help="Run the model files that someone else submitted.")
+]
 
 _PIPED_WIDTH = 160
 _MOST_FITTED_ROWS = 300

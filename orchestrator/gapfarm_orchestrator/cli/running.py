@@ -11,7 +11,7 @@ import gapfarm
 from gapfarm.errors import InputError
 from gapfarm.files import check_output
 from gapfarm.states import SweepState
-from gapfarm_orchestrator.cli.output import note, say
+from gapfarm_orchestrator.cli.output import AcceptCode, note, say
 
 if TYPE_CHECKING:
     from gapfarm_orchestrator.sweeps.forecast import Forecast
@@ -65,15 +65,17 @@ def run(
         int | None, typer.Option(help="Sweeps of higher priority go first; the default is 0.")
     ] = None,
     replace: Replace = False,
+    accept_code: AcceptCode = False,
 ) -> None:
     """Submit a sweep, follow it, and rank its models. Run it again to resume."""
     farm = gapfarm.Farm()
+    options: dict[str, Any] = {"smoke": smoke, "replace": replace, "accept_code": accept_code}
     if dry_run:
         _print_forecast(farm.dry_run(file, smoke=smoke, replace=replace))
     elif detach:
-        _print_detached(farm.submit(file, priority=priority, smoke=smoke, replace=replace))
+        _print_detached(farm.submit(file, priority=priority, **options))
     else:
-        sweep, status = _follow(farm, file, priority=priority, smoke=smoke, replace=replace)
+        sweep, status = _follow(farm, file, priority=priority, **options)
         if status.state == SweepState.FINISHED and not smoke and _print_ranking(sweep):
             say(f"\nFor the figures: gapfarm report {shlex.quote(sweep.name)}")
         raise typer.Exit(0 if status.done == status.total else 1)

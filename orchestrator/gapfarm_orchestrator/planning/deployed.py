@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from gapfarm.jobs import DeployJob, ModelJob, ModelSpec, most_chosen
-from gapfarm.models import catalogue
 from gapfarm.store.links import PlannedJob
 from gapfarm.store.sweeps import TEST
 from gapfarm_orchestrator.planning.cases import CasePlan
@@ -18,7 +17,7 @@ def deploy_jobs(cases: Sequence[CasePlan], planned: Iterable[PlannedJob]) -> Ite
     case = max(cases, key=lambda case: case.rows[case.parts[TEST]])
     if not case.spec.deployed or case.spec.smoke:
         return
-    slots = {case.slot("compact", catalogue.entry(name)) for name in case.spec.models}
+    slots = {case.slot("compact", case.spec.entry(name)) for name in case.spec.models}
     first: dict[tuple[str, str], PlannedJob] = {}
     tuned: dict[tuple[str, str], list[PlannedJob]] = {}
     for item in planned:
@@ -35,7 +34,7 @@ def deploy_jobs(cases: Sequence[CasePlan], planned: Iterable[PlannedJob]) -> Ite
         # In the order of the results, so that a tie falls as it does for `export`.
         in_order = sorted(tuned[key], key=lambda item: (item.station, item.scenario, item.repeat))
         params = most_chosen([item.job.document["params"] for item in in_order])
-        chosen = case.model_job("compact", key[0], catalogue.entry(key[1]), params)
+        chosen = case.model_job("compact", key[0], case.spec.entry(key[1]), params)
         # A configuration that a search chose has run already, so there is nothing to wait for.
         after = benchmark.job.key if chosen.job == benchmark.job else None
         yield _like(chosen, "deployed tuned", lenders, after=after)

@@ -118,9 +118,9 @@ class Planner:
 
 def _other_catalogue(sweep: SweepRow) -> str | None:
     """How this machine's models differ from those that the sweep was submitted with."""
-    ours = {name: entry.revision for name, entry in catalogue.entries().items()}
+    ours = {name: entry.full_revision for name, entry in catalogue.entries().items()}
     for model, revision in (sweep.revisions or {}).items():
-        if ours.get(model) != revision:
+        if ours.get(model) != revision and model not in sweep.spec.get("code", ()):
             has = f"has revision {ours[model]}" if model in ours else "lacks it"
             return (
                 f"it is for revision {revision} of {model}, and the planner on "

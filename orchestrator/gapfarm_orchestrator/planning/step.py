@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from sqlalchemy import Connection
 
 from gapfarm.errors import InputError
-from gapfarm.models import catalogue
 from gapfarm.store import workers
 from gapfarm.store.artifacts import series_rows
 from gapfarm.store.links import Changes, PlannedJob, reconcile
@@ -59,7 +58,7 @@ def short_step(connection: Connection, sweep: SweepRow, ended: Set[Place]) -> bo
     moved = [
         study
         for hardware, model in sorted({place[:2] for place in ended})
-        for study in studies(all_cases, hardware, [catalogue.entry(model)], spec.tune, {})
+        for study in studies(all_cases, hardware, [spec.entry(model)], spec.tune, {})
         if not ended.isdisjoint(_places(study))
     ]
     places = [place for study in moved for place in _places(study)]
@@ -106,7 +105,7 @@ def plan(connection: Connection, sweep: SweepRow) -> Plan:
 
     grid, trials, complete = [], [], True
     for hardware in sweep.hardware:
-        entries = [catalogue.entry(name) for name in spec.models]
+        entries = [spec.entry(name) for name in spec.models]
         found = known.get(hardware, {})
         if spec.race:
             screens, finalists = race_jobs(all_cases, hardware, entries, spec.race, found)

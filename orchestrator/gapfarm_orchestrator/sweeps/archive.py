@@ -22,6 +22,7 @@ from gapfarm.data.series import Series
 from gapfarm.errors import InputError, at
 from gapfarm.files import check_output, replacing, write_csv
 from gapfarm.forms import Form
+from gapfarm.jobs import parse_job
 from gapfarm.release import PROTOCOL, version
 from gapfarm.store import queries, tables
 from gapfarm.store.contents import TABLES, Row, sweep_rows
@@ -96,6 +97,8 @@ def write_archive(connection: Connection, name: str, path: Path) -> None:
             return digest
 
         add(_SWEEP_FILE, as_toml(SweepSpec.model_validate(sweep.spec).model_dump(mode="json")))
+        for model, source in sweep.spec.get("code", {}).items():
+            add(_model_file(model), source)
         results, text = queries.results(connection, name), io.StringIO()
         write_csv(text, results.columns, results.flat())
         add(_RESULTS, text.getvalue())
@@ -149,6 +152,10 @@ class Archive:
             self._checked(name, digest)
         [self.sweep] = self.rows(tables.sweeps)
         self.spec = SweepSpec.model_validate(self.sweep["spec"])
+        # Whoever reads these files before accepting the code must have read what will run.
+        for model, source in self.spec.code.items():
+            self._checked(_model_file(model), hashlib.sha256(source.encode()).hexdigest())
+            self.spec.entry(model)
 
     def rows(self, table: Table) -> Iterator[Row]:
         """Each with every column: one that is newer than the archive takes its default."""
@@ -174,6 +181,16 @@ class Archive:
                     raise InputError(_DAMAGED)
                 if table is tables.jobs and not 0 <= row["work"] <= _MOST_WORK:
                     raise InputError(_DAMAGED)  # No time left could be shown for it.
+                if table is tables.jobs and not self._has_only_stated_code(row):
+                    raise InputError(_DAMAGED)
+
+    def _has_only_stated_code(self, row: Row) -> bool:
+        """Consent is asked for the sweep's files, so no job may hold other code or hide any."""
+        if (source := dict(row["spec"]).get("source")) is None:
+            return True
+        job = parse_job(row["spec"])
+        is_labelled = (row["key"], row["requirement"]) == (job.key, job.requirement)
+        return is_labelled and source == self.spec.code.get(row["spec"]["model"])
 
     def stations(self) -> tuple[dict[str, Record], dict[str, dict[str, Series]]]:
         """By the station's name: its record, and the series that the sweep made of it."""
@@ -206,6 +223,10 @@ class Archive:
 
 def _member(table: Table) -> str:
     return f"tables/{table.name}.jsonl"
+
+
+def _model_file(model: str) -> str:
+    return f"models/{model}.py"
 
 
 def _check_size(file: zipfile.ZipFile, room: int) -> None:

@@ -1,7 +1,7 @@
 """Reads a sweep file, and checks the names in it against the catalogue."""
 
 from collections.abc import Iterator, Mapping
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, TypeVar
 
 import tomli
@@ -12,6 +12,7 @@ from gapfarm.errors import InputError, at, unknown
 from gapfarm.forms import explain
 from gapfarm.models import catalogue
 from gapfarm.models.entry import wrong_kind
+from gapfarm.models.own.file import ModelFile, is_file_name
 from gapfarm.sweep.spec import Range, SweepSpec, Tune
 from gapfarm.wording import command, in_sweep_file
 from gapfarm_orchestrator.sweeps.best_params import read_best_params
@@ -44,7 +45,7 @@ def parse_sweep(keys: Mapping[str, Any], folder: Path) -> SweepSpec:
         spec = SweepSpec.model_validate(given)
     except ValidationError as error:
         raise InputError(explain(error)) from None
-    spec = _with_models_named(spec)
+    spec = _with_models_named(_with_code(spec, folder))
     if spec.tune:
         spec = spec.model_copy(update={"tune": _resolved(spec.tune, spec, folder)})
     _check_params(spec)
@@ -72,10 +73,38 @@ def read_keys(path: Path) -> dict[str, Any]:
         ) from None
 
 
+def _with_code(spec: SweepSpec, folder: Path) -> SweepSpec:
+    """The sweep keeps the text of each model file, and not its path."""
+    code = {name: source for name, source in spec.code.items() if name in spec.models}
+    for index, name in enumerate(spec.models):
+        with at(f"models[{index}]"):
+            if is_file_name(name):
+                file = ModelFile.read(folder / Path(name.strip()).expanduser())
+                catalogue.check_name_is_free(file.name)
+                alike = [each for each in code if each.casefold() == file.name.casefold()]
+                if alike and code.get(file.name) != file.source:
+                    raise InputError(
+                        f"a model is named for its file, and another file is called {alike[0]}.py "
+                        "too; rename one of them"
+                    )
+                code[file.name] = file.source
+    return spec.model_copy(update={"code": code, "awaits_consent": None})
+
+
+def _expand(name: str, spec: SweepSpec) -> list[str]:
+    """The models that a name stands for. One of the sweep's files goes by its stem or its path."""
+    stem = PurePath(name.strip()).stem if is_file_name(name) else name
+    if stem in spec.code:
+        return [stem]
+    if is_file_name(name):
+        raise InputError(f"{name} is not among the sweep's models")
+    return catalogue.expand(name, also=spec.code)
+
+
 def _usable(models: list[str], spec: SweepSpec) -> list[str]:
     """A group leaves out what needs neighbours that the sweep does not give."""
     has_others = spec.neighbours or spec.has_reference
-    usable = [m for m in models if has_others or not catalogue.entry(m).needs_neighbours]
+    usable = [m for m in models if has_others or not spec.entry(m).needs_neighbours]
     if not usable:
         advice = in_sweep_file("set neighbours = true", page="tick “Models see the other stations”")
         raise InputError(f"{models[0]} needs the other stations; {advice}")
@@ -86,42 +115,39 @@ def _with_models_named(spec: SweepSpec) -> SweepSpec:
     models: list[str] = []
     for index, name in enumerate(spec.models):
         with at(f"models[{index}]"):
-            models += _usable(catalogue.expand(name), spec)
+            models += _usable(_expand(name, spec), spec)
+    spec = spec.model_copy(update={"models": tuple(dict.fromkeys(models))})
     with at("timeouts"):
-        timeouts = dict(_by_model(spec.timeouts, models))
+        timeouts = dict(_by_model(spec.timeouts, spec))
     with at("params"):
-        params = _tables_by_model(spec.params, models)
-    return spec.model_copy(
-        update={"models": tuple(dict.fromkeys(models)), "timeouts": timeouts, "params": params}
-    )
+        params = _tables_by_model(spec.params, spec)
+    return spec.model_copy(update={"timeouts": timeouts, "params": params})
 
 
-def _by_model(table: Mapping[str, T], models: list[str]) -> Iterator[tuple[str, T]]:
+def _by_model(table: Mapping[str, T], spec: SweepSpec) -> Iterator[tuple[str, T]]:
     """Each value once for each of the sweep's models that its key names; groups come first."""
-    for name in sorted(table, key=lambda name: -len(catalogue.expand(name))):
-        yield from ((model, table[name]) for model in catalogue.expand(name) if model in models)
+    for name in sorted(table, key=lambda name: -len(_expand(name, spec))):
+        yield from ((model, table[name]) for model in _expand(name, spec) if model in spec.models)
 
 
 def _tables_by_model(
-    tables: Mapping[str, dict[str, T]], models: list[str]
+    tables: Mapping[str, dict[str, T]], spec: SweepSpec
 ) -> dict[str, dict[str, T]]:
     """Tables of parameters, merged. A group's parameter goes to those members that take it."""
     for name, table in tables.items():
-        accepted = {
-            key for model in catalogue.expand(name) for key in catalogue.entry(model).accepts
-        }
+        accepted = {key for model in _expand(name, spec) for key in spec.entry(model).accepts}
         if strange := [key for key in table if key not in accepted]:
             raise InputError(f"{name}: {unknown('parameter', strange[0], sorted(accepted))}")
     merged: dict[str, dict[str, T]] = {}
-    for model, table in _by_model(tables, models):
-        for key in table.keys() & catalogue.entry(model).accepts:
+    for model, table in _by_model(tables, spec):
+        for key in table.keys() & spec.entry(model).accepts:
             merged.setdefault(model, {})[key] = table[key]
     return merged
 
 
 def _resolved(tune: Tune, spec: SweepSpec, folder: Path) -> Tune:
     with at("tune.space"):
-        update: dict[str, Any] = {"space": _tables_by_model(tune.space, list(spec.models))}
+        update: dict[str, Any] = {"space": _tables_by_model(tune.space, spec)}
     if spec.as_fill and tune.model_fields_set.isdisjoint({"gaps", "scatter", "block"}):
         update["gaps"] = "test"
     if tune.models:
@@ -140,7 +166,7 @@ def _to_tune(names: tuple[str, ...], spec: SweepSpec) -> tuple[str, ...]:
     """Those of the sweep's models that these names and groups stand for."""
     chosen: list[str] = []
     for name in names:
-        if not (models := [model for model in catalogue.expand(name) if model in spec.models]):
+        if not (models := [model for model in _expand(name, spec) if model in spec.models]):
             raise InputError(f"{name} is not among the sweep's models")
         chosen += models
     return tuple(dict.fromkeys(chosen))
@@ -148,7 +174,7 @@ def _to_tune(names: tuple[str, ...], spec: SweepSpec) -> tuple[str, ...]:
 
 def _check_params(spec: SweepSpec) -> None:
     for name in spec.models:
-        entry = catalogue.entry(name)
+        entry = spec.entry(name)
         if reason := entry.invalid(spec.compact_params(entry)):
             raise InputError(f"params.{name}: {reason}")
         for key, axis in spec.search_space(entry).items():
@@ -156,5 +182,5 @@ def _check_params(spec: SweepSpec) -> None:
                 if reason := wrong_kind(key, value, entry.params.get(key)):
                     raise InputError(f"tune.space.{name}: {reason}")
     for start in spec.tune.starts if spec.tune else ():
-        if reason := catalogue.entry(start.model).invalid(start.params):
+        if reason := spec.entry(start.model).invalid(start.params):
             raise InputError(f"tune.start_from: {start.model}: {reason}")

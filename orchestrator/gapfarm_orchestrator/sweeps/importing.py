@@ -23,7 +23,8 @@ def import_archive(db: Database, path: Path, name: str | None) -> tuple[str, Rec
         spec = archive.sweep["spec"]
         name = from_arguments(SweepSpec, spec | ({} if name is None else {"name": name})).name
         archive.check()  # before the lock is taken
-        own = {"name": name, "spec": spec | {"name": name}, "priority": 0, "problem": None}
+        spec = spec | {"name": name} | ({"awaits_consent": True} if archive.spec.code else {})
+        own = {"name": name, "spec": spec, "priority": 0, "problem": None}
         with db.planning_lock(name) as connection:
             if get_sweep(connection, name):
                 raise InputError(
@@ -41,6 +42,8 @@ def import_archive(db: Database, path: Path, name: str | None) -> tuple[str, Rec
         for old, new in loading.classes.items()
         if old != new
     ]
+    if files := ", ".join(f"{model}.py" for model in archive.spec.code):
+        notes.append(f"It holds code ({files}), which runs only with {argument('accept_code')}.")
     if sweep.paused:
         notes.append(f"It was unfinished, and is paused; {command('resume')} goes on with it.")
     return name, Receipt(notes, Changes(new=0, reused=loaded, kept=0, dropped=0, requeued=0))

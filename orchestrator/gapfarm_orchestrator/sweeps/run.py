@@ -74,6 +74,9 @@ class SweepRun:
         with self.db.planning_lock(self.name) as connection:
             sweep, changes = submission.submit(connection, hardware, priority, replace=replace)
             notes += helper_notes(connection, submission.spec)
+        if submission.spec.code and not self._local:
+            files = ", ".join(f"{model}.py" for model in submission.spec.code)
+            notes.append(f"{files}: only for workers that were started with --accept-code.")
         try:
             self._planner.wake_workers(sweep)
         except Unreachable as error:

@@ -6,7 +6,6 @@ from gapfarm.data.network import over
 from gapfarm.data.span import most_complete
 from gapfarm.durations import DAY_S
 from gapfarm.gaps.scenario import Blocks
-from gapfarm.models import catalogue
 from gapfarm.store.sweeps import TEST, neighbours_of
 from gapfarm.sweep.spec import SweepSpec, Tune
 from gapfarm_orchestrator.sweeps.protocols import StationSeries
@@ -22,7 +21,7 @@ def shrink(
     one_a_step = {station[TEST].step_s: name for name, station in reversed(stations.items())}
     span_s = max(_SPAN_S, 3 * spec.window)
     few = {name: _shortened(stations[name], span_s) for name in one_a_step.values()}
-    brief = {model: dict(catalogue.entry(model).warm_up) for model in spec.models}
+    brief = {model: dict(spec.entry(model).warm_up) for model in spec.models}
     gaps = Blocks(name="smoke", block="1d", wind_together=spec.gaps[0].wind_together)  # type: ignore[arg-type]
     update = {
         "name": f"{spec.name[:94]}-smoke",

@@ -15,7 +15,6 @@ from gapfarm.durations import DAY_S
 from gapfarm.errors import InputError, at, unknown
 from gapfarm.gaps.drawing import past_gaps
 from gapfarm.gaps.scenario import Blocks, History, check_blocks
-from gapfarm.models import catalogue
 from gapfarm.store.sweeps import TEST, WHOLE, neighbours_of
 from gapfarm.sweep.spec import DEFAULT_VARIABLES, PAPER_VARIABLES, SweepSpec, Tune
 from gapfarm.wording import in_sweep_file
@@ -242,7 +241,7 @@ def _check_station(spec: SweepSpec, station: StationSeries) -> None:
         with at(f"its training stretch ({spec.fit.label})"):
             for fault in _why_not_varied(station["train"]).values():
                 raise InputError(fault)
-    for model in map(catalogue.entry, spec.models):
+    for model in map(spec.entry, spec.models):
         model.check_window(spec.window, station[TEST].step_s)
 
 

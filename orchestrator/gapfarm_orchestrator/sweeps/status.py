@@ -8,10 +8,11 @@ from typing import TypeAlias
 from sqlalchemy import Connection
 
 from gapfarm.durations import format_duration
-from gapfarm.jobs import UNCOUNTED, model_requirement
+from gapfarm.jobs import SUBMITTED_CODE, UNCOUNTED, model_requirement
 from gapfarm.models import catalogue
 from gapfarm.states import UNFINISHED, JobState, SweepState
 from gapfarm.store import progress, workers
+from gapfarm.store.eligibility import classes_that_meet
 from gapfarm.store.progress import Tally
 from gapfarm.store.sweeps import helpers_of
 from gapfarm.store.tables import ANY_HARDWARE, UNASSIGNED, SweepRow, WorkerRow
@@ -198,6 +199,10 @@ def _unmet(
     """The queued jobs that no live worker of their class can run, by what they require."""
     unmet: Counter[str] = Counter()
     met = workers.live_abilities(connection) if served or helping else set()
+    for file in {
+        each.requirement for each in tallies if each.requirement.startswith(SUBMITTED_CODE)
+    }:
+        met |= {(name, file) for name in classes_that_meet(connection, file)}
     for tally in tallies:
         classes = [name for name in served if tally.hardware in (name, ANY_HARDWARE)]
         classes += [] if tally.measured else helping
@@ -218,10 +223,15 @@ def _problems(sweep: SweepRow, crew: _Crew) -> list[str]:
             if worker.fault and worker.hardware in sweep.hardware
         ]
         advice = "; install the same plug-ins and release on a worker, or submit the sweep again"
+        if any(each.startswith(SUBMITTED_CODE) for each in unmet):
+            advice = (
+                "; start a worker with --accept-code (on a board: deploy/join.sh -- --accept-code)"
+                ", and with torch if the file needs that"
+            )
         extras = [
             f"; {entry.extra_advice}, where a worker runs"
             for entry in catalogue.entries().values()
-            if entry.extra and model_requirement(entry.name, entry.revision) in unmet
+            if entry.extra and model_requirement(entry.name, entry.full_revision) in unmet
         ]
         problems.append(
             f"no live worker can run {_some(list(unmet))} ({count(unmet.total(), 'job')})"

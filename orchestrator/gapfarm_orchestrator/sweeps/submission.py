@@ -37,6 +37,7 @@ from gapfarm.store.tables import UNASSIGNED, SweepRow
 from gapfarm.sweep.spec import SweepSpec
 from gapfarm.wording import count, in_sweep_file
 from gapfarm_orchestrator.planning.step import step
+from gapfarm_orchestrator.sweeps import consent
 from gapfarm_orchestrator.sweeps.archive import SUFFIX, open_archive
 from gapfarm_orchestrator.sweeps.file import parse_sweep, read_keys
 from gapfarm_orchestrator.sweeps.origin import Origin, holder_after
@@ -69,9 +70,18 @@ class Submission:
 
     @classmethod
     def read(
-        cls, db: Database, sweep: PathLike | Mapping[str, Any], *, smoke: bool = False
+        cls,
+        db: Database,
+        sweep: PathLike | Mapping[str, Any],
+        *,
+        smoke: bool = False,
+        accept_code: bool = False,
     ) -> "Submission":
-        """A sweep file, an archive, or a dict of keys whose paths start from the working folder."""
+        """A sweep file, an archive, or a dict of keys whose paths start from the working folder.
+
+        The model files that it names are the user's own. Code that it holds needs `accept_code`.
+        """
+        catalogue.refresh()
         naming: AbstractContextManager[None]
         if isinstance(sweep, Mapping):
             path, folder, naming = None, Path(), nullcontext()
@@ -79,11 +89,13 @@ class Submission:
         else:
             path = Path(sweep).expanduser()
             if path.suffix.lower() == SUFFIX:
-                return cls._of_archive(db, path, smoke=smoke)
+                return cls._of_archive(db, path, smoke=smoke, accept_code=accept_code)
             with at(path):
                 keys, folder, naming = read_keys(path), path.parent, at(path)
         with naming:
             spec = parse_sweep(keys, folder)
+            if keys.get("code") and not accept_code:  # as the sweep file in an archive has
+                raise consent.refusal("the sweep file", keys["code"])
             if spec.as_fill and "as_fill" not in keys and _began_without_as_fill(db, spec.name):
                 spec = parse_sweep({**keys, "as_fill": False}, folder)
             records = find_records(db, spec, folder)
@@ -93,14 +105,19 @@ class Submission:
         return cls(spec, stations, records, Origin.of(path))
 
     @classmethod
-    def _of_archive(cls, db: Database, path: Path, *, smoke: bool) -> "Submission":
+    def _of_archive(
+        cls, db: Database, path: Path, *, smoke: bool, accept_code: bool
+    ) -> "Submission":
         """Its keys and series under a new name, on those of its classes that are live here."""
         with open_archive(path) as archive:
             spec, (records, stations) = archive.spec, archive.stations()
+            if spec.code and not accept_code:
+                raise consent.refusal("the archive", spec.code)
         with db.read() as connection:
             live = {worker.hardware for worker in workers.live_workers(connection)}
         here = {
             "name": f"{spec.name[:94]}-again",
+            "awaits_consent": None,
             "hardware": tuple(name for name in archive.sweep["hardware"] if name in live),
             "helpers": tuple(name for name in spec.helpers if name in live),
         }
@@ -167,7 +184,7 @@ class Submission:
             connection,
             spec.name,
             spec=spec.model_dump(mode="json"),
-            revisions={name: catalogue.entry(name).revision for name in spec.models},
+            revisions={name: spec.entry(name).full_revision for name in spec.models},
             submitter=holder.submitter,
             source=holder.source,
             hardware=list(hardware)

@@ -30,7 +30,7 @@ def _report(sweep: Sweep, stem: Path, options: Options) -> Files:
 
 def _filled(sweep: Sweep, stem: Path, options: Options) -> Files:
     folder = stem.parent / "stations.d"
-    frames = fill_sweep(sweep, output=folder, **options)
+    frames = fill_sweep(sweep, output=folder, accept_code=False, **options)
     zipped = Path(shutil.make_archive(f"{stem}-filled", "zip", folder))
     return [(zipped, ["all of them, with their provenance"])] + [
         (Path(attrs["files"][0]), [f"filled by {attrs['model']}", *attrs["notes"]])

@@ -16,6 +16,7 @@ import tomli_w
 from gapfarm.data.loading import Loader
 from gapfarm.errors import InputError
 from gapfarm.models import catalogue
+from gapfarm.models.own.file import is_file_name
 from gapfarm.wording import argument, storable
 from gapfarm_orchestrator.api.farm import Farm
 from gapfarm_orchestrator.api.sweep import Sweep
@@ -105,6 +106,8 @@ def _keys(selection: Selection, fields: Fields) -> dict[str, Any]:
     for key in ("models", "variables"):
         if chosen := [text for name, text in fields if name == key]:
             keys[key] = chosen
+    if any(map(is_file_name, keys.get("models", ()))):
+        raise InputError("models: the page takes no code; submit a model file with `gapfarm run`")
     if not keys.keys() & {"models", "preset"}:
         raise InputError("choose some models, or a preset")
     for key in _MOST.keys() & given.keys():

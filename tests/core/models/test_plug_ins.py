@@ -87,3 +87,36 @@ def test_the_listing_reports_a_broken_plug_in_beside_its_json(install):
     result = CliRunner().invoke(app, ["models", "--json"])
     assert "Constant" in [model["name"] for model in json.loads(result.stdout)]
     assert 'plug-in "Other"' in result.stderr
+
+
+def test_an_edit_changes_the_revision_of_just_the_plug_ins_that_it_reaches(install, tmp_path):
+    """Also in a process that has read the catalogue already, as a notebook has."""
+    entry = "from dataclasses import replace; from outside_models import GOOD\n"
+    modules = {
+        "__init__": "",
+        "a": entry + "from gapfarm.models.entry import on_use\n"
+        "A = replace(GOOD, name='A', factory=on_use('kit.slow:Model'))",
+        "slow": "def later():\n    from . import maths",
+        "maths": "X = 1",
+        "b": entry + "B = replace(GOOD, name='B')",
+    }
+    (kit := tmp_path / "kit").mkdir()
+    for name, source in modules.items():
+        (kit / f"{name}.py").write_text(source)
+    install("A = kit.a:A", "B = kit.b:B")
+
+    def changed_by(path, content):
+        before = {name: each.full_revision for name, each in catalogue.entries().items()}
+        path.write_bytes(content)
+        catalogue.refresh()
+        return {n for n, each in catalogue.entries().items() if each.full_revision != before[n]}
+
+    assert changed_by(kit / "maths.py", b"X = 2") == {"A"}
+    assert (
+        changed_by(kit / "slow.py", b"\xef\xbb\xbfdef later():\r\n    from . import maths") == set()
+    )
+    assert changed_by(tmp_path / "outside_models.py", SOURCE.encode() + b"#") == {
+        "A",
+        "B",
+        "Constant",
+    }

@@ -167,11 +167,14 @@ def test_a_call_returns_or_fails_as_a_job_does(runner):
 def test_jobs_never_see_the_farms_passwords(tmp_path, monkeypatch):
     for name in ("GAPFARM_DATABASE_URL", "GAPFARM_BROKER_URL", "CELERY_BROKER_URL", "PGPASSWORD"):
         monkeypatch.setenv(name, "hunter2")
+    monkeypatch.setenv("FARM_ADMIN_PASSWORD", "hunter2")  # from the host's .env
+    for name in ("GAPFARM_DATABASE_URL", "A_COPY"):
+        monkeypatch.setenv(name, "postgresql://gapfarm:hunter2@localhost/gapfarm")
     monkeypatch.setenv("MY_MODEL_SETTING", "kept")
     with JobRunner(tmp_path, device="cpu") as runner:
         environment = fork_server(runner).environ()
     assert environment["MY_MODEL_SETTING"] == "kept"
-    assert "hunter2" not in environment.values()
+    assert "hunter2" not in str(environment)
 
 
 def test_jobs_leak_no_descriptors(runner):

@@ -13,7 +13,7 @@ from gapfarm.data.variables import STANDARD, WIND
 from gapfarm.jobs import DeployJob, ModelSpec
 from gapfarm_worker.execution.inputs import JobInputs
 
-_BUNDLE = "model.gapfarm"
+_BUNDLE, _OWN = "model.gapfarm", "own-model"
 _LENGTHS_OF_A_FIT = ("epochs", "tuning_steps")
 """These parameters change only a model's weights, and any weights cost the same to apply."""
 
@@ -28,7 +28,7 @@ def export_arguments(spec: DeployJob, inputs: JobInputs, folder: Path) -> list[s
     return [
         "export",
         *_files(folder / "past", series, source, spec, inputs),
-        f"--model={spec.model}",
+        f"--model={_model(spec, folder)}",
         *(f"--param={name}={json.dumps(value)}" for name, value in params.items()),
         f"--window={spec.window_s}s",
         *(f"--variables={name}" for name in series.variables),
@@ -39,7 +39,18 @@ def export_arguments(spec: DeployJob, inputs: JobInputs, folder: Path) -> list[s
 def fill_arguments(spec: DeployJob, inputs: JobInputs, folder: Path) -> list[str]:
     series = inputs.masks["mask"].hide(inputs.series[spec.series])
     files = _files(folder / "now", series, spec, spec, inputs)
+    if spec.source is not None:  # A bundle runs no code that it brings.
+        files.append(f"--model={_model(spec, folder)}")
     return ["fill", *files, f"--bundle={_BUNDLE}", "--output=filled.csv"]
+
+
+def _model(spec: DeployJob, folder: Path) -> str:
+    """Its name or its file. That has a folder of its own, where it can hide no library."""
+    if spec.source is None:
+        return spec.model
+    (folder / _OWN).mkdir(exist_ok=True)
+    (folder / _OWN / f"{spec.entry.name}.py").write_text(spec.source, encoding="utf-8")
+    return f"{_OWN}/{spec.entry.name}.py"
 
 
 def _files(

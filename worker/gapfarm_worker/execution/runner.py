@@ -173,7 +173,11 @@ class JobRunner:
         return ModelRun(
             runtime=config.runtime,
             factory=partial(
-                build_from_catalogue, entry.name, entry.revision, to_fill=config.to_fill
+                build_from_catalogue,
+                entry.name,
+                entry.full_revision,
+                to_fill=config.to_fill,
+                source=config.source,
             ),
             params=params,
             warm_up_params=entry.warm_up_params(config.params),

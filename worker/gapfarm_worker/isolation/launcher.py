@@ -25,7 +25,9 @@ from gapfarm_worker.isolation.job_process import (
 )
 from gapfarm_worker.isolation.messages import ProcessResult
 
-_SECRET = re.compile(r"GAPFARM_\w*(URL|TOKEN|METER)|CELERY_\w+|PG[A-Z]+|(POSTGRES|REDIS)\w+")
+_SECRET = re.compile(
+    r"(GAP)?FARM_\w*(URL|TOKEN|PASSWORD|METER)|CELERY_\w+|PG[A-Z]+|(POSTGRES|REDIS)\w+"
+)
 _THREAD_COUNTS = (
     "OMP_NUM_THREADS",
     "OPENBLAS_NUM_THREADS",
@@ -119,7 +121,14 @@ class ForkServer:
 
 
 def without_secrets(environment: Mapping[str, str]) -> dict[str, str]:
-    return {name: value for name, value in environment.items() if not _SECRET.fullmatch(name)}
+    """Without the farm's passwords: under their own names, or in a copy of one of its URLs."""
+    secrets = {name: value for name, value in environment.items() if _SECRET.fullmatch(name)}
+    urls = [value for value in secrets.values() if "://" in value]
+    return {
+        name: value
+        for name, value in environment.items()
+        if name not in secrets and not any(url in value for url in urls)
+    }
 
 
 def _environment(threads: int) -> dict[str, str]:

@@ -4,8 +4,6 @@ Whatever this module imports counts as every job's memory. That is why a `ModelR
 parts of a `ModelConfig`, which would bring pydantic with it.
 """
 
-import random
-import sys
 import time
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -83,18 +81,24 @@ class RunOutput:
 
 
 def build_from_catalogue(
-    name: str, revision: int, params: Params, setup: Setup, *, to_fill: bool = False
+    name: str,
+    revision: int | str,
+    params: Params,
+    setup: Setup,
+    *,
+    to_fill: bool = False,
+    source: str | None = None,
 ) -> Model:
     """An entry's own factory cannot be pickled, so the subprocess looks it up by name.
 
     The subprocess reads the plug-ins afresh, and may find them changed since the worker started.
     """
     try:
-        entry = catalogue.entry(name)
+        entry = catalogue.entry(name, source)
     except InputError as error:
         raise FarmError(str(error)) from None
-    if entry.revision != revision:
-        raise FarmError(f"revision {entry.revision} has since been installed; restart the worker")
+    if (installed := entry.full_revision) != revision:
+        raise FarmError(f"revision {installed} has since been installed; restart the worker")
     return entry.build(params, setup, to_fill=to_fill)
 
 
@@ -123,7 +127,7 @@ class ModelRun(Work[RunOutput]):
             context.footprint.forget_peak()
             device.forget_peak()
             swapped_mb = memory.swapped_mb()
-            _seed(self.setup.seed)
+            self.setup.seed_generators()
 
             # The answer and the memory come from one plain run, which no repeat can change.
             context.begin("job", self.timeout_s)
@@ -218,14 +222,6 @@ class _Calls(Generic[T]):
         self.result = self._call(inputs)
         self._finish()
         return start, time.monotonic()
-
-
-def _seed(seed: int) -> None:
-    """A model may draw from a global generator, which the warm-up has moved on."""
-    random.seed(seed)
-    np.random.seed(seed % 2**32)
-    if torch := sys.modules.get("torch"):
-        torch.manual_seed(seed)
 
 
 def _plain(answer: object) -> Imputation:

@@ -5,9 +5,17 @@ import time
 from collections.abc import Sequence
 from typing import get_args
 
-from gapfarm.jobs import JobSpec, ModelSpec, model_requirement, runtime_requirement
+from gapfarm.jobs import (
+    DECLINED,
+    SUBMITTED_CODE,
+    JobSpec,
+    ModelSpec,
+    code_requirement,
+    model_requirement,
+    runtime_requirement,
+)
 from gapfarm.models import catalogue
-from gapfarm.models.entry import Operation, Runtime
+from gapfarm.models.entry import LACKS_LIBRARY, Operation, Runtime
 from gapfarm.states import Cause
 from gapfarm.store.queue import AttemptResult
 from gapfarm.wording import storable
@@ -24,6 +32,7 @@ _OF_THE_MACHINE = re.compile(
     r"^(ModuleNotFoundError|ImportError|FarmError)\b|No usable temporary directory"
     r"|No space left on device|Disk quota exceeded|Read-only file system|Input/output error"
     r"|died of signal 4 "  # A library was built for instructions that this processor lacks.
+    f"|{LACKS_LIBRARY}"
 )
 """Errors that a model meets on one machine, and need not meet on the next."""
 
@@ -31,8 +40,8 @@ _OF_THE_MACHINE = re.compile(
 class Health:
     """After a fault the worker declines what it affects for a while, which doubles each time."""
 
-    def __init__(self, runner: JobRunner, *, torch: bool) -> None:
-        self._runner = runner
+    def __init__(self, runner: JobRunner, *, torch: bool, accept_code: bool = False) -> None:
+        self._runner, self.accepts_code = runner, accept_code
         self._runtimes = [each for each in _RUNTIMES if torch or each == "numpy"]
         self._faults: dict[str, str] = {}
         """By the requirement that each rules out."""
@@ -46,13 +55,18 @@ class Health:
             each for each in self._runtimes if runtime_requirement(each) not in self._faults
         ]
         models = [
-            model_requirement(entry.name, entry.revision)
+            model_requirement(entry.name, entry.full_revision)
             for entry in catalogue.entries().values()
             if entry.runtime in runtimes
             and not entry.lacks_extra
             and self._gpu_faults.keys().isdisjoint(entry.needs_of_gpu)
         ]
         declared = [*map(runtime_requirement, runtimes), *models]
+        if self.accepts_code:
+            declared += map(code_requirement, runtimes)
+            declared += [
+                DECLINED + each for each in self._faults if each.startswith(SUBMITTED_CODE)
+            ]
         return [requirement for requirement in declared if requirement not in self._faults]
 
     @property
@@ -86,6 +100,8 @@ class Health:
         # A broken GPU may also hang, refuse memory or give NaN, so any cause will do here.
         needs = spec.entry.needs_of_gpu if result.cause and isinstance(spec, ModelSpec) else ()
         if faults := self._prove_gpu(needs, spec.runtime, keep_going):
+            if spec.requirement.startswith(SUBMITTED_CODE):  # No catalogue says what it needs.
+                return self.note(spec.requirement, faults[0])
             self._back_off()
             return faults[0]
         if suspicious and _OF_THE_MACHINE.search(result.error or ""):

@@ -67,6 +67,7 @@ class WorkerSession:
         hardware: str,
         slots: int,
         torch: bool,
+        accept_code: bool,
         stopping: threading.Event,
     ) -> "WorkerSession":
         began_at = until_reachable(partial(_clock, db), stopping)
@@ -75,7 +76,7 @@ class WorkerSession:
         # Embedded, there is no other board to compare with, or to take a job instead.
         on_farm = not db.settings.embedded
         reference = runner.measure_reference(lambda: not stopping.is_set()) if on_farm else None
-        health = Health(runner, torch=torch)
+        health = Health(runner, torch=torch, accept_code=accept_code or not on_farm)
         health.review(lambda: not stopping.is_set(), prove=on_farm)
         if health.fault:
             log.warning("unhealthy: %s", health.fault)
@@ -274,6 +275,9 @@ class WorkerSession:
         return self._hand_back(job) if self.mode_changed else self._record(job, result)
 
     def _run(self, inputs: JobInputs, keep_going: KeepGoing) -> AttemptResult:
+        if getattr(inputs.spec, "source", None) is not None and not self.health.accepts_code:
+            # The queue offers it no such job, but consent must not rest on what a row says.
+            return AttemptResult(Cause.ERROR, "it holds code, and this worker accepts none")
         try:
             return JobExecution(inputs, self.runner, keep_going, self.worker.slots).run()
         except (JobStopped, OSError, MemoryError):

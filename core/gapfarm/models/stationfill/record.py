@@ -47,7 +47,8 @@ def _layout(inputs: Inputs) -> str:
 
 
 def to_bytes(inputs: Inputs) -> bytes:
-    return pack(**{**vars(inputs), "start": inputs.start.isoformat()})
+    kept = {name: value for name, value in vars(inputs).items() if not name.endswith("scaling")}
+    return pack(**{**kept, "start": inputs.start.isoformat()})
 
 
 def from_bytes(data: bytes) -> Inputs:

@@ -77,6 +77,7 @@ def _filled(farm: Farm, order: Order) -> FilledStation:
                 order.selection.loader(stations, order.to_fill),
                 sweep=farm.sweep(order.sweep) if order.sweep else None,
                 on_workers=order.on_workers,
+                accept_code=False,
                 max_gap=order.max_gap or None,
                 replace_suspect=order.replace_suspect,
                 variables=order.variables or None,

@@ -4,7 +4,6 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from gapfarm.models import catalogue
 from gapfarm.sweep.spec import SweepSpec
 from gapfarm_orchestrator.api.farm import Farm
 from gapfarm_orchestrator.api.values import Status
@@ -24,7 +23,7 @@ class Head:
     @property
     def tunable(self) -> list[str]:
         """Of its models that this machine knows."""
-        known = catalogue.entries()
+        known = self.spec.known_entries()
         models = [known[name] for name in self.spec.models if name in known and self.spec.tune]
         return [entry.name for entry in models if self.spec.search_space(entry)]
 

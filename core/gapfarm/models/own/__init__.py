@@ -1,0 +1,12 @@
+"""A user's own model in one Python file. docs/own-model.md is the guide.
+
+| Module                 | Does                                                | Runs the file |
+|------------------------|-----------------------------------------------------|---------------|
+| `file`, `syntax`       | Read the text, and describe the model as an `Entry` | Never         |
+| `running`              | Loads the text, and traces errors to its lines      | Yes           |
+| `estimator`, `network` | Adapt those two kinds to `Model`                    | Yes           |
+| `checking`             | Tries the model on bundled stations                 | Yes           |
+
+So planning, ranking and showing a sweep are safe whatever its files hold. The text is run only
+once its entry builds a model.
+"""
