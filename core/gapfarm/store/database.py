@@ -2,6 +2,8 @@
 
 import random
 import re
+import selectors
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,12 +14,14 @@ from sqlalchemy import (
     Connection,
     Double,
     NullPool,
+    bindparam,
     create_engine,
     event,
     exc,
     func,
     make_url,
     select,
+    text,
 )
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
@@ -39,6 +43,13 @@ The server's own words follow two spaces, and may be in any language. Those that
 quote a role, a database or a setting, and those of a server that is full or starting quote nothing.
 """
 _WAIT_FOR_ROOM_S = 15
+_KEPT_S = 60
+"""So long after it was opened, a kept connection makes way, in case the server has filled up."""
+_PING_S = 1.0
+_HAS_ROOM = text(
+    "SELECT 2 * sum(numbackends) < current_setting('max_connections')::int FROM pg_stat_database"
+)
+_LOCK_NAME = select(func.pg_advisory_xact_lock(func.hashtextextended(bindparam("name"), 0)))
 
 
 class now(FunctionElement[float]):
@@ -61,7 +72,7 @@ def _postgresql_now(*_: Any, **__: Any) -> str:
 def lock_name(connection: Connection, name: str) -> None:
     """Take turns with other transactions that lock this name. On SQLite all writers do."""
     if connection.dialect.name == "postgresql":
-        connection.execute(select(func.pg_advisory_xact_lock(func.hashtextextended(name, 0))))
+        connection.execute(_LOCK_NAME, {"name": name})
 
 
 def chunks(items: Sequence[T], size: int = 5000) -> Iterator[Sequence[T]]:
@@ -77,7 +88,7 @@ class Database:
         self.settings = settings
         self.url = _url(settings)
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
-        options = {"timeout": 120} if self.is_sqlite else _postgresql_options(self.url, stall_s)
+        options = _SQLITE_OPTIONS if self.is_sqlite else _postgresql_options(self.url, stall_s)
         try:
             self.engine = create_engine(
                 self.url, poolclass=NullPool, connect_args=options, hide_parameters=True
@@ -183,7 +194,82 @@ class Database:
         return error
 
 
+class BusyDatabase(Database):
+    """For a worker between jobs, where a new connection would cost more than a short job does.
+
+    It keeps one connection from each use to the next, but only while the server is under half full,
+    and uses it again only if it answers at once. It is for `write` alone.
+    """
+
+    def __init__(self, settings: Settings, stall_s: float = 120) -> None:
+        super().__init__(settings, stall_s)
+        self._turn = threading.Lock()
+        self._kept: Connection | None = None
+        self._keep_until = self._used_at = 0.0
+
+    def let_go(self, unused_s: float = 0) -> None:
+        """Close the connection, if it has not been used for so long."""
+        if self._turn.acquire(blocking=False):
+            try:
+                if time.monotonic() - self._used_at >= unused_s:
+                    self._close()
+            finally:
+                self._turn.release()
+
+    @contextmanager
+    def _connect(self) -> Iterator[Connection]:
+        """The worker's slots take turns. Any error costs the connection."""
+        with self._turn:
+            try:
+                yield self._connection()
+            except BaseException as error:
+                self._close()
+                if isinstance(error, exc.DBAPIError):
+                    raise self._explained(error) from None
+                raise
+            self._used_at = time.monotonic()
+            if self._used_at > self._keep_until:
+                self._close()
+
+    def _connection(self) -> Connection:
+        if self._kept is not None and not (self.is_sqlite or _answers(self._kept)):
+            self._close()
+        if self._kept is None:
+            self._kept = self._connect_when_free()
+            has_room = self.is_sqlite or self._kept.scalar(_HAS_ROOM)
+            self._keep_until = time.monotonic() + (_KEPT_S if has_room else 0)
+        return self._kept
+
+    def _close(self) -> None:
+        if self._kept is not None:
+            self._kept.invalidate()  # This ends any transaction, without waiting for the server.
+            self._kept.close()
+            self._kept = None
+
+
+def _answers(connection: Connection) -> bool:
+    """Send PostgreSQL an empty query. Through psycopg, that would wait for ever on a dead link."""
+    import psycopg
+
+    link = connection.connection.pgconn
+    try:
+        link.send_query(b"")
+        with selectors.DefaultSelector() as selector:
+            selector.register(link.socket, selectors.EVENT_READ)
+            while selector.select(_PING_S):
+                link.consume_input()
+                while not link.is_busy():
+                    if (result := link.get_result()) is None:
+                        return True
+                    if result.status != psycopg.pq.ExecStatus.EMPTY_QUERY:
+                        return False
+    except psycopg.Error:
+        pass
+    return False
+
+
 _NOT_ALLOWED = ("42501", "25006")  # insufficient privilege; read-only transaction
+_SQLITE_OPTIONS = {"timeout": 120, "check_same_thread": False}
 
 
 def _url(settings: Settings) -> URL:

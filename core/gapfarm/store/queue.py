@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, bindparam, exists, or_, select
+from sqlalchemy import ColumnElement, Connection, Row, Select, bindparam, exists, or_, select
 
 from gapfarm.states import AttemptOutcome, Cause, JobState
 from gapfarm.store import turns
@@ -84,6 +85,23 @@ _CLAIM = (
     )
     .returning(jobs)
 )
+_BEGIN = attempts.insert().values(started_at=now())
+_OWNED = (
+    (jobs.c.id == bindparam("job"))
+    & (jobs.c.attempts == bindparam("attempt"))
+    & (jobs.c.state == JobState.RUNNING)
+)
+"""The fence: the job is still running, and under this very attempt."""
+_THIS_ATTEMPT = (attempts.c.job_id == bindparam("job")) & (
+    attempts.c.number == bindparam("attempt")
+)
+_LOCK_OWNED = jobs.select().where(_OWNED).with_for_update(key_share=True)
+_UPDATE_OWNED = jobs.update().where(_OWNED)
+_RENEW = _UPDATE_OWNED.values(lease_until=now() + bindparam("lease_s"))
+_CLOSE = (
+    attempts.update().where(_THIS_ATTEMPT, attempts.c.ended_at.is_(None)).values(ended_at=now())
+)
+_ADD_SCORES, _ADD_ARTIFACTS = variable_scores.insert(), artifacts.insert()
 
 
 def due(connection: Connection, hardware: str, republish_s: float) -> list[int]:
@@ -130,15 +148,8 @@ def claim(connection: Connection, job_id: int, worker: WorkerRow, lease_s: float
     if row is None:
         return None
     job = JobRow(**row)
-    connection.execute(
-        attempts.insert().values(
-            job_id=job.id,
-            number=job.attempts,
-            worker_id=worker.id,
-            host=worker.host,
-            started_at=now(),
-        )
-    )
+    attempt = {"job_id": job.id, "number": job.attempts}
+    connection.execute(_BEGIN, attempt | {"worker_id": worker.id, "host": worker.host})
     return job
 
 
@@ -150,7 +161,7 @@ def decline(connection: Connection, job_id: int) -> bool:
 
 def renew(connection: Connection, job: JobRow, lease_s: float) -> bool:
     """Extend the lease. False once the job is cancelled, deleted or someone else's."""
-    return _if_owned(connection, job, lease_until=now() + lease_s)
+    return bool(connection.execute(_RENEW, _of(job) | {"lease_s": lease_s}).rowcount)
 
 
 def release(connection: Connection, job: JobRow, why: str | None = None) -> None:
@@ -167,8 +178,7 @@ def put_off(connection: Connection, job: JobRow) -> None:
 
 def finish(connection: Connection, job: JobRow, result: AttemptResult) -> bool:
     """Write state and result together, unless the job has passed to another attempt."""
-    owned = jobs.select().where(_owned(job)).with_for_update(key_share=True)
-    current = connection.execute(owned).first()
+    current = connection.execute(_LOCK_OWNED, _of(job)).first()
     if current is None:
         _close(connection, job, outcome=AttemptOutcome.STOPPED)
         return False
@@ -197,9 +207,10 @@ def finish(connection: Connection, job: JobRow, result: AttemptResult) -> bool:
     )
     owner = {"job_id": job.id, "attempt": job.attempts}
     if result.variables:
-        connection.execute(variable_scores.insert(), [{**owner, **row} for row in result.variables])
-    for name, data in result.artifacts.items():
-        connection.execute(artifacts.insert(), {**owner, "name": name, "data": data})
+        connection.execute(_ADD_SCORES, [{**owner, **row} for row in result.variables])
+    if result.artifacts:
+        rows = [{**owner, "name": name, "data": data} for name, data in result.artifacts.items()]
+        connection.execute(_ADD_ARTIFACTS, rows)
 
     if result.cause:
         _after_failure(connection, job, result.cause)
@@ -222,8 +233,8 @@ def _limit_has_changed(claimed: JobRow, current: Row[Any], cause: Cause | None) 
 
 def _had_company(connection: Connection, job: JobRow, result: AttemptResult) -> bool:
     """Even with its other slots empty, a worker gives a job only its share of the memory."""
-    slots = select(workers.c.slots).join_from(attempts, workers).where(_this_attempt(job))
-    had_a_share = result.cause == Cause.OUT_OF_MEMORY and connection.scalar(slots) != 1
+    slots = select(workers.c.slots).join_from(attempts, workers).where(_THIS_ATTEMPT)
+    had_a_share = result.cause == Cause.OUT_OF_MEMORY and connection.scalar(slots, _of(job)) != 1
     return had_a_share or _overlapped(connection, job, own_too=True)
 
 
@@ -237,7 +248,7 @@ def _after_success(
     connection: Connection, job: JobRow, *, clean: bool, again: bool, later: bool
 ) -> None:
     """A disturbed attempt never takes the place of a clean one."""
-    stands = clean or not connection.scalar(select(jobs.c.id).where(_owned(job), CLEAN))
+    stands = clean or not connection.scalar(select(jobs.c.id).where(_OWNED, CLEAN), _of(job))
     _if_owned(
         connection,
         job,
@@ -252,8 +263,8 @@ def _after_failure(connection: Connection, job: JobRow, cause: Cause) -> None:
     if cause == Cause.LOST and not _lost_for_good(connection, job):
         # If it is what kills workers, it must not take the same companions with it again.
         _if_owned(connection, job, state=JobState.QUEUED, losses=job.losses + 1, alone=True)
-        lost = attempts.update().where(_this_attempt(job)).values(outcome=AttemptOutcome.LOST)
-        connection.execute(lost)
+        lost = attempts.update().where(_THIS_ATTEMPT).values(outcome=AttemptOutcome.LOST)
+        connection.execute(lost, _of(job))
     elif job.result is not None:
         _if_owned(connection, job, state=JobState.DONE, put_off=False)
     else:
@@ -274,7 +285,7 @@ def _lost_for_good(connection: Connection, job: JobRow) -> bool:
     )
     if len(set(connection.scalars(losers))) >= MAX_LOSSES:
         return True
-    return connection.scalar(select(jobs.c.id).where(_owned(job), HAS_UNTRIED_WORKER)) is None
+    return connection.scalar(select(jobs.c.id).where(_OWNED, HAS_UNTRIED_WORKER), _of(job)) is None
 
 
 def reap(connection: Connection, dead: ColumnElement[bool] | None = None) -> list[int]:
@@ -294,34 +305,37 @@ def reap(connection: Connection, dead: ColumnElement[bool] | None = None) -> lis
     return [job.id for job in lost]
 
 
-def _owned(job: JobRow) -> ColumnElement[bool]:
-    """The fence: the job is still running, and under this very attempt."""
-    running = jobs.c.state == JobState.RUNNING
-    return (jobs.c.id == job.id) & (jobs.c.attempts == job.attempts) & running
+def _of(job: JobRow) -> dict[str, Any]:
+    """What `_OWNED` and `_THIS_ATTEMPT` need."""
+    return {"job": job.id, "attempt": job.attempts}
 
 
-def _if_owned(connection: Connection, job: JobRow, **values: Any) -> bool:
-    return bool(connection.execute(jobs.update().where(_owned(job)).values(values)).rowcount)
-
-
-def _this_attempt(job: JobRow) -> ColumnElement[bool]:
-    return (attempts.c.job_id == job.id) & (attempts.c.number == job.attempts)
+def _if_owned(connection: Connection, job: JobRow, **values: Any) -> None:
+    connection.execute(_UPDATE_OWNED, _of(job) | values)
 
 
 def _close(connection: Connection, job: JobRow, **values: Any) -> None:
-    close = attempts.update().where(_this_attempt(job), attempts.c.ended_at.is_(None))
-    connection.execute(close.values(ended_at=now(), **values))
+    connection.execute(_CLOSE, _of(job) | values)
 
 
 def _overlapped(connection: Connection, job: JobRow, *, own_too: bool = False) -> bool:
     """Whether another live worker of this host, or its own too, ran a job during this attempt."""
-    mine = connection.execute(attempts.select().where(_this_attempt(job))).one()
-    other = exists().where(
-        attempts.c.host == mine.host,
-        attempts.c.job_id != job.id if own_too else attempts.c.worker_id != mine.worker_id,
-        or_(attempts.c.ended_at.is_(None), attempts.c.ended_at > mine.started_at),
-        workers.c.id == attempts.c.worker_id,
-        workers.c.alive_until > mine.started_at,
+    return bool(connection.scalar(_overlap(own_too), _of(job)))
+
+
+@cache
+def _overlap(own_too: bool) -> Select[Any]:
+    other = attempts.alias("other")
+    of_host = exists().where(
+        other.c.host == attempts.c.host,
+        other.c.job_id != attempts.c.job_id
+        if own_too
+        else other.c.worker_id != attempts.c.worker_id,
+        workers.c.id == other.c.worker_id,
+        workers.c.alive_until > attempts.c.started_at,
         ~workers.c.imported,
     )
-    return bool(connection.scalar(select(other)))
+    # Asked apart, each is a short range of the index, however many attempts the host has had.
+    still_running = of_host.where(other.c.ended_at.is_(None))
+    ended_since = of_host.where(other.c.ended_at > attempts.c.started_at)
+    return select(still_running | ended_since).select_from(attempts).where(_THIS_ATTEMPT)

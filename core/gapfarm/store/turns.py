@@ -46,6 +46,7 @@ class Waiting(NamedTuple):
     id: int
     alone: bool
     measured: bool
+    hardware: str
 
 
 _TAKERS = select(workers.c.id, workers.c.host, workers.c.hardware).where(
@@ -69,6 +70,9 @@ _HEAD = (
     .order_by(jobs.c.place, jobs.c.remeasures, jobs.c.id)
     .limit(bindparam("limit"))
 )
+_ON_HOST = _TAKERS.where(workers.c.host == bindparam("host"))
+_BUSY = select(attempts.c.worker_id).where(LATEST, jobs.c.state == JobState.RUNNING)
+_WORK_AWAITS = select(exists().where(_QUEUED) & _TAKERS.where(workers.c.id.not_in(_BUSY)).exists())
 _OF_ITS_SWEEP = (links.c.job_id == jobs.c.id) & (links.c.sweep_id == sweeps.c.id)
 _FIRST_PUT_OFF = (
     select(jobs.c.id)
@@ -85,14 +89,12 @@ _FIRST_PUT_OFF = (
 
 def work_awaits_a_worker(connection: Connection) -> bool:
     """Whether a job is queued while a worker is idle: a quick look, before `next_for_idle`."""
-    busy = select(attempts.c.worker_id).where(LATEST, jobs.c.state == JobState.RUNNING)
-    idle = _TAKERS.where(workers.c.id.not_in(busy))
-    return bool(connection.scalar(select(exists().where(_QUEUED) & idle.exists())))
+    return bool(connection.scalar(_WORK_AWAITS))
 
 
 def next_for(connection: Connection, worker: WorkerRow) -> list[Waiting]:
     """The jobs that the worker may start now, best first."""
-    on_host = connection.execute(_TAKERS.where(workers.c.host == worker.host)).all()
+    on_host = connection.execute(_ON_HOST, {"host": worker.host}).all()
     running = connection.execute(_RUNNING, {"hosts": [worker.host]}).all()
     waiting = _admitted(connection, on_host, running)
     if waiting and len(on_host) > 1:
@@ -148,8 +150,14 @@ def _admitted(connection: Connection, on_host: Rows, running: Rows) -> list[Wait
     elif any(not job.alone for job in running):
         waiting = min(alone, shared)
     else:
-        waiting = min(alone, shared, key=lambda kind: (kind[0].place, kind[0].remeasures))
+        waiting = min(alone, shared, key=_turn_on_an_empty_machine)
     return waiting if waiting and _may_join(waiting[0], running) else []
+
+
+def _turn_on_an_empty_machine(kind: Sequence[Waiting]) -> tuple[int, int, bool]:
+    """Masks go first: until all are drawn, the measured jobs cannot start in their proper order."""
+    first = kind[0]
+    return first.place, first.remeasures, first.hardware != ANY_HARDWARE
 
 
 def _may_join(job: Waiting, running: Rows) -> bool:

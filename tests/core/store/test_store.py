@@ -3,19 +3,22 @@
 import math
 import threading
 
+import psycopg
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from sqlalchemy import text
 from sqlmodel import SQLModel
 
 from gapfarm.errors import FarmError, Unreachable
+from gapfarm.settings import Settings
 from gapfarm.store import actions, database, links, queue, tables
-from gapfarm.store.database import Database
+from gapfarm.store.database import BusyDatabase, Database
 from gapfarm.store.queue import AttemptResult
 from gapfarm_orchestrator.sweeps.submission import Submission
 from tests.commands import gapfarm, refusal, results, sql, weather, write_sweep
 from tests.core.store.rows import add_worker
-from tests.servers import Postgres
+from tests.servers import Postgres, Relay
 
 RESULT_COLUMNS = """sweep job_id kind state model station scenario repeat tuned params hardware
 worker attempts hidden_cells mae rmse r2 n_parameters fit_s impute_s time_s power_w energy_j
@@ -173,3 +176,33 @@ def test_a_long_table_has_a_line_for_each_row_with_its_numbers_aligned():
     lines = gapfarm("sql", query).out.splitlines()
     assert lines[:3] == ["  i   text     share", "  1   [b]a b       –", "  2   [b]a b    0.25"]
     assert len(lines) == 401
+
+
+def test_a_kept_connection_is_used_again_unless_it_is_dead_silent_or_wanted(postgres, monkeypatch):
+    def backend(db):
+        with db.write() as connection:
+            return connection.scalar(text("SELECT pg_backend_pid()"))
+
+    url = postgres.new_farm()
+    with Relay(postgres) as relay, psycopg.connect(url, autocommit=True) as admin:
+        db = BusyDatabase(Settings(database_url=relay.via(url)))
+        seen = [backend(db)]
+        assert backend(db) == seen[0]
+
+        admin.execute("SELECT pg_terminate_backend(%s, 5000)", seen)
+        seen.append(backend(db))
+        relay.cut()
+        relay.mend()  # The open connection stays silent for good.
+        seen.append(backend(db))
+        with pytest.raises(ZeroDivisionError), db.write() as connection:
+            connection.execute(text("UPDATE farm SET protocol = 999"))
+            raise ZeroDivisionError
+        seen.append(backend(db))
+        assert admin.execute("SELECT protocol FROM farm").fetchone() != (999,)
+
+        db.let_go(unused_s=60)
+        assert backend(db) == seen[-1]
+        db.let_go()
+        monkeypatch.setattr("gapfarm.store.database._HAS_ROOM", text("SELECT false"))
+        seen += [backend(db), backend(db)]
+    assert len(set(seen)) == 6

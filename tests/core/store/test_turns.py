@@ -10,7 +10,7 @@ from sqlalchemy import select, text
 from gapfarm.states import Cause
 from gapfarm.store import actions, links, queue, sweeps, workers
 from gapfarm.store.queue import AttemptResult
-from gapfarm.store.tables import jobs
+from gapfarm.store.tables import ANY_HARDWARE, jobs
 from tests.core.store.plans import ABILITIES, drain, job_states, planned, state_of, submit
 from tests.core.store.rows import add_job, add_worker
 from tests.farm import until
@@ -73,6 +73,14 @@ def test_an_empty_machine_measures_first_unless_another_sweep_is_ahead(store):
         order.append(job.id)
         end(store, job)
     assert order == [urgent, measured, shared]
+
+
+def test_an_empty_machine_draws_all_masks_before_it_measures(store):
+    worker = add_worker(store)
+    measured, mask = add_job(store), add_job(store, hardware=ANY_HARDWARE, **SHARED)
+    first = take(store, worker)
+    end(store, first)
+    assert (first.id, take(store, worker).id) == (mask, measured)
 
 
 def test_a_cancelled_job_holds_its_machine_until_it_has_stopped(store):

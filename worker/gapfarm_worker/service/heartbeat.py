@@ -25,6 +25,7 @@ class Heartbeat:
         """Beat until the session ends. This needs no broker, so a silent one delays no recovery."""
         session = self._session
         while not session.stopping.wait(session.beat_s):
+            session.busy_db.let_go(unused_s=session.beat_s)
             readings = self._readings()
             try:
                 with session.db.write() as connection:

@@ -18,7 +18,7 @@ from gapfarm.jobs import runtime_requirement
 from gapfarm.measurement import HardwareFacts
 from gapfarm.states import Cause
 from gapfarm.store import artifacts, classes, links, queue, schema, turns, workers
-from gapfarm.store.database import Database, now
+from gapfarm.store.database import BusyDatabase, Database, now
 from gapfarm.store.queue import AttemptResult
 from gapfarm.store.tables import JobRow, WorkerRow
 from gapfarm.unattended import until_reachable
@@ -40,6 +40,8 @@ _EMBEDDED_BEAT_S = 2.0
 @dataclass
 class WorkerSession:
     db: Database
+    busy_db: BusyDatabase
+    """The same database, for claiming jobs and writing their results."""
     runner: JobRunner
     worker: WorkerRow
     facts: HardwareFacts
@@ -111,7 +113,13 @@ class WorkerSession:
 
         worker = until_reachable(join, stopping)
         return cls(
-            db=db, runner=runner, worker=worker, facts=facts, health=health, stopping=stopping
+            db=db,
+            busy_db=BusyDatabase(db.settings, stall_s=db.settings.lease_s),
+            runner=runner,
+            worker=worker,
+            facts=facts,
+            health=health,
+            stopping=stopping,
         )
 
     @property
@@ -187,6 +195,7 @@ class WorkerSession:
         self.moved.set()
 
     def end(self) -> None:
+        self.busy_db.let_go()
         with suppress(Unreachable), self.db.write() as connection:
             workers.leave(connection, self.worker)
 
@@ -228,7 +237,7 @@ class WorkerSession:
         if self.stopping.is_set():
             return None
         # An outage is left to the feeder, which reports it and waits it out.
-        with suppress(Unreachable), self.db.write() as connection:
+        with suppress(Unreachable), self.busy_db.write() as connection:
             if not self.may_work(connection):
                 return None
             job = claim(connection)
@@ -307,7 +316,7 @@ class WorkerSession:
 
     def _record(self, job: JobRow, result: AttemptResult) -> None:
         def write() -> str:
-            with self.db.write() as connection:
+            with self.busy_db.write() as connection:
                 if not queue.finish(connection, job, result):
                     return "discarded, since the job is not this worker's any more"
                 return "done" if result.cause is None else f"{result.cause}: {result.error}"

@@ -6,10 +6,12 @@ rhythm. Where the model has bounds, the errors are scaled to them, and added to 
 """
 
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 from math import gcd
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gapfarm.arrays import Bools, Floats, Ints
 from gapfarm.data.series import Series
@@ -28,6 +30,8 @@ NEARBY_DAYS = 60
 MOST_CASES = 4
 FITTED_ROWS = 20_000
 PILOT_DRAWS = 20
+DRAWS_AT_ONCE, CELLS_AT_ONCE = 40, 2**14
+"""Draws of few cells are made several at a time, which is quicker. This many stay in the cache."""
 
 SEASONAL_FROM_S = 14 * DAY_S
 YEARLY_HARMONICS = 2
@@ -65,8 +69,13 @@ def draw_column(
             rows.append(own.rows)
             spreads.append(stand_in.around(band))
     in_time = np.argsort(np.concatenate(rows))
-    for number in range(count):
-        yield warp.back(np.concatenate([drawn(number) for drawn in spreads]))[in_time]
+    for numbers in _batches(count, len(in_time)):
+        yield from warp.back(np.hstack([drawn(numbers) for drawn in spreads])).take(in_time, axis=1)
+
+
+def _batches(count: int, cells: int) -> Iterator[range]:
+    size = min(max(1, CELLS_AT_ONCE // cells), DRAWS_AT_ONCE)
+    return (range(count)[first : first + size] for first in range(0, count, size))
 
 
 def _goes_by_season(name: str, gaps: Stretches, visible: Series) -> Bools:
@@ -103,15 +112,15 @@ class StandIn:
         self.has_left, self.has_right = gaps.start > 0, gaps.stop < len(column)
         self.left, self.right, self.deviation = self._kriging(2 * flank)
 
-    def around(self, band: Floats | None) -> Callable[[int], Floats]:
-        """From a number to that draw. `band` has the model's lower bounds, values and upper."""
+    def around(self, band: Floats | None) -> Callable[[range], Floats]:
+        """From numbers to those draws. `band` has the model's lower bounds, values and upper."""
         if band is None:
             centre, below, above = self.fill(), self.deviation, self.deviation
         else:
             centre, (below, above) = band[1], np.diff(band, axis=0) / self.reach()
 
-        def drawn(number: int) -> Floats:
-            errors = self.errors(number)
+        def drawn(numbers: range) -> Floats:
+            errors = self.errors(numbers)
             return centre + errors * np.where(errors < 0, below, above)
 
         return drawn
@@ -123,34 +132,37 @@ class StandIn:
         levels = flank_means(Sums(known), after - 1, after, self.width)
         return self.explained[self.gaps.rows] + self._bridge(ends, levels)
 
-    def errors(self, number: int) -> Floats:
-        """One draw, in units of `deviation`. Gaps from one day move alike in all columns."""
+    def errors(self, numbers: range) -> Floats:
+        """Draws × cells, in units of `deviation`. Gaps from one day move alike in all columns."""
         day, phase = np.divmod(self.gaps.start, self.day)
-        donor, sign = self._donor(day, np.random.default_rng(number))
+        donor, sign = self._donors(day, numbers)
         size = len(self.donors)
         start = (donor * self.day + phase) % size
         stop = (start + self.gaps.length) % size
         left, right = flank_means(self._donor_sums, size + start - 1, size + stop, self.width)
         levels = np.where(self.has_left, left, right), np.where(self.has_right, right, left)
-        truth = self.donors[(start[self.owner] + self.offset) % size]
+        truth = self.donors[(self._by_cell(start) + self.offset) % size]
         errors = truth - self._bridge((self.donors[start - 1], self.donors[stop]), levels)
-        return sign[self.owner] * errors / self.deviation
+        return self._by_cell(sign) * errors / self.deviation
 
-    def _donor(self, day: Ints, rng: np.random.Generator) -> tuple[Ints, Floats]:
-        """For gaps that begin on these days, a place among `days`, and their errors' sign."""
-        move, sign = rng.uniform(-1, 1, (len(self.residuals) // self.day + 1, 2))[day].T
+    def _by_cell(self, by_gap: NDArray[Any]) -> NDArray[Any]:
+        return by_gap.take(self.owner, axis=-1)
+
+    def _donors(self, day: Ints, numbers: range) -> tuple[Ints, Floats]:
+        """By draw, for gaps that begin on these days: a place among `days`, and a sign."""
+        move, sign = _chances(numbers, len(self.residuals) // self.day + 1).take(day, axis=-1)
         reach = np.maximum(NEARBY_DAYS, 4 * self.gaps.length / self.day)
         donor = np.searchsorted(self.days, day) + np.floor(move * reach).astype(np.int64)
         return donor, np.sign(sign)
 
     def reach(self) -> float:
         """How many of `deviation` hold 90% of the errors."""
-        errors = [self.errors(number) for number in range(PILOT_DRAWS)]
+        errors = np.vstack([self.errors(each) for each in _batches(PILOT_DRAWS, len(self.owner))])
         return float(np.quantile(np.abs(errors), 0.9)) or 1.0
 
     def _bridge(self, ends: tuple[Floats, Floats], levels: tuple[Floats, Floats]) -> Floats:
-        first, last = (level[self.owner] for level in levels)
-        left, right = ((end - level)[self.owner] for end, level in zip(ends, levels, strict=True))
+        first, last = map(self._by_cell, levels)
+        left, right = (self._by_cell(end - level) for end, level in zip(ends, levels, strict=True))
         return first + (last - first) * self.progress + self.left * left + self.right * right
 
     def _kriging(self, slow_rows: int) -> tuple[Floats, Floats, Floats]:
@@ -168,6 +180,13 @@ class StandIn:
         right = (to_right - across * to_left) / (1 - across**2)
         unexplained = np.maximum(1 - left * to_left - right * to_right, 1e-6)
         return left, right, np.sqrt(unexplained * variance / len(fast))
+
+
+@lru_cache(maxsize=8)
+def _chances(numbers: range, days: int) -> Floats:
+    """2 × draws × days, from −1 to 1. All columns share them, and seeding is slow."""
+    each = [np.random.default_rng(number).uniform(-1, 1, (days, 2)) for number in numbers]
+    return np.moveaxis(np.array(each), -1, 0)
 
 
 class SeasonalStandIn(StandIn):
@@ -189,7 +208,7 @@ class SeasonalStandIn(StandIn):
         weights = np.linalg.solve(grams + ridge, (np.nan_to_num(days).T @ basis)[..., None])
         return (basis @ weights[..., 0].T).ravel()[: len(column)]
 
-    def around(self, band: Floats | None) -> Callable[[int], Floats]:
+    def around(self, band: Floats | None) -> Callable[[range], Floats]:
         """The errors are real weather, so they shrink to the model's bounds but never grow.
 
         Where the model knows no more than this filler, either may have the season right, and each
@@ -201,11 +220,16 @@ class SeasonalStandIn(StandIn):
         scale = min(width.mean() / (self.reach() * self.deviation.mean()), 1)
         apart = (self.fill() - band[1]) * scale**4
 
-        def drawn(number: int) -> Floats:
-            share = number * GOLDEN_RATIO % 1
-            return band[1] + share * apart + scale * self.deviation * self.errors(number)
+        def drawn(numbers: range) -> Floats:
+            share = np.array(numbers)[:, None] * GOLDEN_RATIO % 1
+            return band[1] + share * apart + scale * self.deviation * self.errors(numbers)
 
         return drawn
+
+    def _donors(self, day: Ints, numbers: range) -> tuple[Ints, Floats]:
+        drawn = (self._donor(day, np.random.default_rng(number)) for number in numbers)
+        donor, sign = zip(*drawn, strict=True)
+        return np.array(donor), np.array(sign)
 
     def _donor(self, day: Ints, rng: np.random.Generator) -> tuple[Ints, Floats]:
         year, size = YEAR_S / DAY_S, len(self.residuals) // self.day + 1
