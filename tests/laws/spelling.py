@@ -15,6 +15,8 @@ UNITS = {
     "wind_speed": ("m/s", "km/h", "mph"),
     "rain": ("mm", "in"),
     "pressure": ("hPa", "kPa"),
+    "shortwave": ("W/m2", "kJ/m2/h", "MJ/m2/d"),
+    "soil_moisture_10cm": ("m3/m3", "vol%"),
 }
 HEADINGS = {
     "air_temp": "Air Temp",
@@ -22,6 +24,8 @@ HEADINGS = {
     "wind_speed": "Wind Speed",
     "rain": "Precip",
     "pressure": "Air Pressure",
+    "shortwave": "Solar Radiation",
+    "soil_moisture_10cm": "Soil Moisture 10 cm",
 }
 CAMPBELL = {
     "air_temp": "AirTC_Avg",
@@ -29,6 +33,8 @@ CAMPBELL = {
     "wind_speed": "WS_Avg",
     "rain": "Rain_Tot",
     "pressure": "BP_Avg",
+    "shortwave": "SlrW_Avg",
+    "soil_moisture_10cm": "VWC_10cm_Avg",
 }
 CONTAINERS = (".csv", ".csv.gz", ".txt", ".parquet", ".xlsx")
 

@@ -26,6 +26,7 @@ ZONES = {
 STARTS = ("2024-03-07", "2024-03-28", "2024-04-04", "2024-06-28", "2024-10-24", "2024-10-31")
 """All but one lie a few days before one of those zones changes its clocks."""
 VARIABLES = ("air_temp", "rel_humidity", "wind_speed", "rain", "pressure")
+VARIABLES += ("shortwave", "soil_moisture_10cm")
 IMPOSSIBLE = {"air_temp": 88.8, "rel_humidity": 170.0, "wind_speed": 468.0, "pressure": 1.5}
 DAY = pd.Timedelta(days=1)
 
@@ -54,6 +55,7 @@ class Truth:
         stamps = pd.date_range(self.start, periods=rows + 1, freq=self.step, tz=zone)[1:]
         hours = np.arange(1, rows + 1) * (pd.Timedelta(self.step) / pd.Timedelta("1h"))
         daily = np.sin(hours * np.pi / 12)
+        noon = -np.cos(hours * np.pi / 12)
         front = np.sin(hours / rng.uniform(8, 40) + rng.uniform(0, 6))
         noise = rng.normal(size=(4, rows))
         wet = np.convolve(rng.random(rows) < 0.08, [1, 1], "same") > 0
@@ -65,6 +67,8 @@ class Truth:
             "wind_speed": 4 + 2 * front + 0.3 * noise[2],
             "rain": wet * 0.2 * rng.integers(1, 15, rows),
             "pressure": 1005 + 6 * front + 0.2 * noise[3],
+            "shortwave": (500 + 200 * front) * (0.4 if self.is_daily else noon.clip(min=0)),
+            "soil_moisture_10cm": 0.3 + 0.15 * front,
         }
         frame = pd.DataFrame(columns, stamps.rename("timestamp"))
         return frame[list(self.variables)].round(1)
@@ -125,7 +129,7 @@ def truths(draw, **fixed):
     step = fixed.get("step") or chance.choice(["1h", "30min", "3h", "24h"])
     # A logger that writes every few hours keeps to its clock's hours, which a range would not.
     zones = [None, *ZONES] if step in ("1h", "30min") else [None, *list(ZONES)[:3]]
-    variables = {"air_temp", "rain", *chance.choices(VARIABLES, k=2)}
+    variables = {"air_temp", "rain", *chance.choices(VARIABLES, k=3)}
     drawn = {
         "seed": chance.getrandbits(32),
         "step": step,
@@ -151,6 +155,11 @@ TO_STANDARD = {
     "in": lambda x: x * 25.4,
     "hPa": lambda x: x,
     "kPa": lambda x: x * 10,
+    "W/m2": lambda x: x,
+    "kJ/m2/h": lambda x: x / 3.6,
+    "MJ/m2/d": lambda x: x / 0.0864,
+    "m3/m3": lambda x: x,
+    "vol%": lambda x: x / 100,
 }
 
 

@@ -78,6 +78,7 @@ def to_series(record: Record, step_s: int) -> Series:
         units=tuple(units.values()),
         values=np.column_stack(columns) if columns else np.empty((grid.length, 0)),
         utc_offset_s=record.utc_offset_s,
+        site=record.site,
     )
 
 

@@ -39,10 +39,12 @@ class Flag(IntEnum):
     CONTRADICTION = 7
     MARKED_BAD = 8
     DROPOUT = 9
+    NO_DAYLIGHT = 10
     OFFSET = 64
     STEP = 65
     DEAD_ANEMOMETER = 66
     BLOCKED_GAUGE = 67
+    ABOVE_SUN = 68
     SHARED = 127
     """An even share of the rain of several steps, of which only the total was measured."""
 

@@ -12,6 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gapfarm.arrays import Floats, pack, unpack
+from gapfarm.data.site import Site
+from gapfarm.data.sun import Light, Sun
+from gapfarm.data.variables import SHORTWAVE, STANDARD
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +29,10 @@ class Series:
     values: Floats
     utc_offset_s: int | None = None
     """How far that clock is ahead of UTC, where known."""
+    site: Site | None = None
+    """It is stored only with shortwave, since nothing else in a series depends on it."""
+    usual_sun: Sun | None = None
+    """That of an earlier record, for a series with too few readings to show it. Never stored."""
 
     def __len__(self) -> int:
         return len(self.values)
@@ -38,6 +45,22 @@ class Series:
     @property
     def duration_s(self) -> int:
         return len(self) * self.step_s
+
+    @cached_property
+    def sun(self) -> Sun | None:
+        """Over its shortwave, as far as the site and the visible readings tell."""
+        if SHORTWAVE not in self.variables:
+            return None
+        column = self.variables.index(SHORTWAVE)
+        in_watts = self.units[column] == STANDARD[SHORTWAVE].unit
+        ends_s = self.stamps.astype(np.int64)
+        light = Light.of(ends_s, self.step_s, self.values[:, column], in_watts=in_watts)
+        return light.sun(self.site, self.utc_offset_s, self.usual_sun)[0]
+
+    @cached_property
+    def above_air(self) -> Floats | None:
+        """Each row's mean W/m² from that sun, at the top of the atmosphere."""
+        return self.sun.above_air(self.stamps.astype(np.int64), self.step_s) if self.sun else None
 
     def steps(self, duration_s: float) -> int:
         """The number of rows nearest to a duration, and at least one."""
@@ -79,6 +102,7 @@ class Series:
             units=tuple(header["units"]),
             values=arrays["values"],
             utc_offset_s=header["utc_offset_s"],
+            site=Site.of(header["site"]) if header.get("site") else None,
         )
 
     def _header(self) -> str:
@@ -89,4 +113,6 @@ class Series:
             "units": self.units,
             "utc_offset_s": self.utc_offset_s,
         }
+        if SHORTWAVE in self.variables:
+            header["site"] = self.site and str(self.site)
         return json.dumps(header)

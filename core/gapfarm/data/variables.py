@@ -111,8 +111,8 @@ def in_order(names: Iterable[str]) -> list[str]:
 
 
 WIND = ("wind_sin", "wind_cos")
-SKEWED = ("rain", "wind_speed", "wind_gust")
-"""The variables whose closest values add up to too little."""
+SKEWED = ("rain", "wind_speed", "wind_gust", SHORTWAVE)
+"""The variables whose closest values add up to too little, or in a desert to too much sun."""
 
 ORDERED = (
     ("air_temp", "air_temp_max"),

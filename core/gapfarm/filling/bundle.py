@@ -15,6 +15,7 @@ from gapfarm.data import limits
 from gapfarm.data.features import Scaling
 from gapfarm.data.reference.aligned import Alignment
 from gapfarm.data.series import Series
+from gapfarm.data.variables import SHORTWAVE
 from gapfarm.durations import DAY_S, format_duration
 from gapfarm.errors import InputError, at
 from gapfarm.files import replacing
@@ -98,7 +99,8 @@ class Bundle:
             sha256=_digests(_members(saved, graph)),
         )
         rainy = {}
-        if "rain" in given.outputs and plausible.applies_to(pick.entry):
+        has_rain = "rain" in given.outputs and plausible.applies_to(pick.entry)
+        if has_rain or SHORTWAVE in given.outputs:
             rows = min(given.series.steps(_MOST_RAIN_S), _MOST_RAIN_ROWS)
             record = Training(given.series, given.neighbours).last(rows)
             series = zip(_RAIN, (record.series, record.neighbours), strict=True)
@@ -120,7 +122,7 @@ class Bundle:
         return Fitted(about.columns, about.neighbours)
 
     def earlier(self) -> Training | None:
-        """The record that it was fitted on, if that is kept for the sake of its rain."""
+        """The record that it was fitted on, if that is kept for the sake of its rain or its sun."""
         if self.rest:
             return self.rest.earlier()
         try:

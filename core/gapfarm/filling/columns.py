@@ -11,7 +11,8 @@ from gapfarm.arrays import Bools, Floats, Ints
 from gapfarm.data import timing, wind
 from gapfarm.data.grid import series_rows
 from gapfarm.data.record import Column, Record
-from gapfarm.data.variables import ORDERED, STANDARD, WIND
+from gapfarm.data.series import Series
+from gapfarm.data.variables import ORDERED, SHORTWAVE, STANDARD, WIND
 from gapfarm.filling.inputs import FillInput
 from gapfarm.models.interface import NORMAL_90, Imputation
 
@@ -99,6 +100,7 @@ class Placement:
         cls, given: FillInput, max_gap_s: int | None = None, *, replace_suspect: bool = False
     ) -> "Placement":
         record, series, outputs = given.record, given.series, {}
+        steps = series_rows(record, series.step_s).clip(0, len(series) - 1)
         for name in (*given.outputs, *given.unfillable):
             column = record.columns[name]
             sound = column.observed | column.shared | record.nothing_to_report(name)
@@ -108,9 +110,9 @@ class Placement:
                 continue
             accumulates = name in STANDARD and STANDARD[name].accumulates
             share = _share_of_step(record) if accumulates else 1.0
+            share = _share_of_light(record, series, steps) if name == SHORTWAVE else share
             weights = np.where(kept | _in_long_gap(record, sound, max_gap_s), np.nan, share)
             outputs[name] = _Output(kept, weights, _decimals(column), _limits(name, column))
-        steps = series_rows(record, series.step_s).clip(0, len(series) - 1)
         lows, highs = np.fmin.reduce(series.values), np.fmax.reduce(series.values)
         enough = np.isfinite(series.values).sum(axis=0) >= _FEWEST_EQUAL * given.is_learnt
         ranges = zip(series.variables, lows, highs, enough, strict=True)
@@ -155,7 +157,7 @@ class Placement:
         for place, part in enumerate((imputation.values, imputation.lower, imputation.upper)):
             if part is not None:
                 band[:, place] = part[steps, index]
-        if name in self.constants:
+        if name in self.constants and name != SHORTWAVE:
             band[:, 0] = self.constants[name]
         return band
 
@@ -173,6 +175,15 @@ def _share_of_step(record: Record) -> Floats:
     pace_s = timing.paces(record.times)
     covered_s = np.where(pace_s % timing.MONTH_S == 0, pace_s, record.covered_s)
     return np.minimum(covered_s / record.step_s, 1)
+
+
+def _share_of_light(record: Record, series: Series, steps: Ints) -> Floats | float:
+    """Where the logger ran faster for a while, a step's light is shared out as the sun gives it."""
+    is_brief = record.covered_s < 0.75 * series.step_s
+    if series.sun is None or series.above_air is None or not is_brief.any():
+        return 1.0
+    own, whole = series.sun.above_air(record.times, record.covered_s), series.above_air[steps]
+    return np.where(is_brief, own / np.where(whole > 0, whole, inf), 1.0)
 
 
 def _decimals(column: Column) -> int:

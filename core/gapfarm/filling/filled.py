@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 from gapfarm.arrays import Bools, Ints
 from gapfarm.data.reading.earlier_fills import RECORD_COLUMNS, SUFFIXES
 from gapfarm.data.record import Record
+from gapfarm.data.variables import SHORTWAVE
 from gapfarm.filling.carried import CarriedColumn, carried_columns
 from gapfarm.filling.columns import FilledColumn, Placement
 from gapfarm.filling.extent import Extent
@@ -87,7 +88,8 @@ class FilledRecord:
     def coursed(self) -> list[str]:
         """The variables whose fills are a plausible course, and no estimate of each cell."""
         changed = (self.imputation.values != self.closest.values).any(axis=0)
-        return list(compress(self.given.series.variables, changed & self.is_plausible))
+        names = compress(self.given.series.variables, changed & self.is_plausible)
+        return [name for name in names if name != SHORTWAVE]
 
     @cached_property
     def placement(self) -> Placement:

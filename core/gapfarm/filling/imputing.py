@@ -21,6 +21,7 @@ from gapfarm.filling.inputs import FillInput
 from gapfarm.jobs import ModelConfig
 from gapfarm.models import saving
 from gapfarm.models.interface import NORMAL_90, Encoder, Imputation, Model
+from gapfarm.models.plausible import sunlight
 from gapfarm.models.pypots.graph import Graph
 from gapfarm.models.runtimes import needs_worker_extra
 from gapfarm.wording import ON_COMMAND_LINE
@@ -36,7 +37,7 @@ def completed(given: FillInput, picked: Imputation, rest: Bundle | None = None) 
     The default model is fitted here, unless `rest` has it fitted.
     """
     if not given.by_default:
-        return picked
+        return sunlight.held(picked, given.series)
     whole = _applied(rest, given.for_default()) if rest else _fit_and_impute(given.for_default())
     own = np.isin(given.series.variables, given.for_pick().series.variables)
 
@@ -50,7 +51,7 @@ def completed(given: FillInput, picked: Imputation, rest: Bundle | None = None) 
     values = merged(whole.values, picked.values)
     assert values is not None
     lower, upper = merged(whole.lower, picked.lower), merged(whole.upper, picked.upper)
-    return Imputation(values, lower, upper, picked.notes)
+    return sunlight.held(Imputation(values, lower, upper, picked.notes), given.series)
 
 
 def _fit_and_impute(given: FillInput) -> Imputation:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from functools import cache
 from math import ceil
 
 import numpy as np
@@ -16,7 +17,7 @@ from gapfarm.data.reading.stored import as_learnt, under_headings
 from gapfarm.data.record import Column, Flag, Record
 from gapfarm.data.reference.aligning import reference_over
 from gapfarm.data.series import Series
-from gapfarm.data.variables import STANDARD, WIND
+from gapfarm.data.variables import SHORTWAVE, STANDARD, WIND
 from gapfarm.durations import DAY_S
 from gapfarm.errors import InputError
 from gapfarm.filling.extent import Extent
@@ -29,6 +30,7 @@ _ANEMOMETER = ("wind_speed", "wind_dir")
 _LONG_OUTAGE = 1 / 3
 """A gauge that lacks this share of a record has too few readings left to tell its usual rain."""
 _YEAR_S = 365.25 * DAY_S
+_SHOWS_THE_SUN_S = 14 * DAY_S
 
 
 @dataclass(frozen=True)
@@ -190,6 +192,21 @@ class FillInput:
         return [name for name in self.series.variables if name not in _modelled(self.by_default)]
 
     def with_earlier(self, earlier: Callable[[], Training | None]) -> "FillInput":
+        """With what this record has too few readings to show, and an `earlier` one does."""
+        earlier = cache(earlier)
+        return self._with_earlier_sun(earlier)._with_earlier_rain(earlier)
+
+    def _with_earlier_sun(self, earlier: Callable[[], Training | None]) -> "FillInput":
+        """Where no site and zone tell when the sun rises, a few days of light tell it poorly."""
+        series = self.series
+        if SHORTWAVE not in series.variables or (series.site and series.utc_offset_s is not None):
+            return self
+        seen = np.isfinite(series.select([SHORTWAVE]).values).sum()
+        if series.usual_sun or seen * series.step_s >= _SHOWS_THE_SUN_S or not (known := earlier()):
+            return self
+        return replace(self, series=replace(series, usual_sun=known.series.sun))
+
+    def _with_earlier_rain(self, earlier: Callable[[], Training | None]) -> "FillInput":
         """Where a gauge is down for much of the record, an `earlier` one tells how much rain falls.
 
         It is put whole years back, so that it lies before the record and keeps its seasons.

@@ -14,6 +14,7 @@ import numpy as np
 from gapfarm.arrays import Floats, pack_uncompressed, unpack
 from gapfarm.data.features import Scaling, calendar_features
 from gapfarm.data.series import Series
+from gapfarm.data.variables import SHORTWAVE
 
 Params: TypeAlias = Mapping[str, Any]
 """A model's settings, as JSON values."""
@@ -44,6 +45,9 @@ class Inputs:
     scaling: Scaling = _UNSCALED
     neighbour_scaling: Scaling = _UNSCALED
     """What takes `values` and `neighbours` back to their standard units."""
+    sunlight: Floats = field(default_factory=lambda: np.empty((0, 2)))
+    """Rows × 2, or no rows where the sun is unknown: the W/m² at the top of the atmosphere, and
+    what shortwave reads in the dark, in z-units."""
 
     @property
     def features(self) -> Floats:
@@ -80,7 +84,15 @@ class Encoder:
             step_s=visible.step_s,
             scaling=self.values,
             neighbour_scaling=self.neighbours,
+            sunlight=self._sunlight(visible),
         )
+
+    def _sunlight(self, visible: Series) -> Floats:
+        if visible.above_air is None:
+            return np.empty((0, 2))
+        zeros = self.values.to_z(np.zeros(len(visible.variables)))
+        dark = zeros[visible.variables.index(SHORTWAVE)]
+        return np.column_stack([visible.above_air, np.full(len(visible), dark)])
 
 
 def _columns(visible: Series, neighbours: Series | None) -> Floats:

@@ -19,6 +19,7 @@ from gapfarm.jobs import DeployJob, FillJob, FitJob, MaskJob, ModelJob, ModelSpe
 from gapfarm.measurement import Costs
 from gapfarm.models import plausible
 from gapfarm.models.interface import Encoder, Imputation, Inputs
+from gapfarm.models.plausible import sunlight
 from gapfarm.scoring.aggregates import aggregates, as_delivered
 from gapfarm.scoring.delivered import Delivered
 from gapfarm.scoring.errors import mae_by_epochs, score
@@ -112,6 +113,7 @@ class JobExecution:
         # Whatever a model was fitted on, its errors are in the z-units of the target.
         scaling = Scaling.of(mask.hide(truth).values)
         closest = measurement.output.imputation.mapped(encoder.values.to_units)
+        closest = sunlight.held(closest, visible)
         answer = closest.mapped(scaling.to_z)
         pooled, by_variable = score(truth, answer, mask.scored, scaling, spec.acceptance)
         fills = answer.mapped(lambda z: z[mask.scored].astype(np.float32))

@@ -7,7 +7,16 @@ import numpy as np
 from pydantic import field_validator
 
 from gapfarm.arrays import Bools
-from gapfarm.data.quality import contradictions, flat, gauges, jumps, limits, offsets, steps
+from gapfarm.data.quality import (
+    contradictions,
+    flat,
+    gauges,
+    jumps,
+    limits,
+    offsets,
+    steps,
+    sunlight,
+)
 from gapfarm.data.quality.marks import Mark
 from gapfarm.data.quality.readings import Finding, Readings, Station
 from gapfarm.data.record import Column, Flag, Record
@@ -30,6 +39,8 @@ CHECKS = {
         Check(Flag.STUCK, flat.stuck),
         Check(Flag.SPIKE, jumps.spikes),
         Check(Flag.DROPOUT, flat.dropouts),
+        Check(Flag.NO_DAYLIGHT, sunlight.dark_days),
+        Check(Flag.ABOVE_SUN, sunlight.above_sun),
         Check(Flag.DEAD_ANEMOMETER, flat.dead_anemometer),
         Check(Flag.BLOCKED_GAUGE, gauges.blocked_gauge),
         Check(Flag.OFFSET, offsets.offsets),
@@ -85,6 +96,8 @@ def check_stations(
     if CHECKS["contradiction"] in options.checks:
         for station in stations.values():
             station.notes += contradictions.mismatched_columns(station.readings())
+    for station in stations.values():
+        station.notes += sunlight.doubts(station.readings())
     return {name: station.record() for name, station in stations.items()}
 
 
@@ -92,7 +105,7 @@ class _Progress:
     """One station's columns, as the checks so far have left them."""
 
     def __init__(self, name: str, record: Record, options: QualityOptions) -> None:
-        self._record = record
+        self._record = record = sunlight.with_dark_nights(record)
         self._times = record.times - (record.utc_offset_s or 0)
         self._readings: dict[str, Readings] = {}
         self._columns = {n: _unchecked(column, options) for n, column in record.columns.items()}
@@ -114,9 +127,12 @@ class _Progress:
             self._columns[name] = column.flagged(cells, Flag.MARKED_BAD)
 
     def readings(self) -> Station:
+        record, is_utc = self._record, self._record.utc_offset_s is not None
         for name, column in self._columns.items():
             if name in STANDARD and name not in self._readings:
-                self._readings[name] = Readings(name, column, self._times, self._record.step_s)
+                self._readings[name] = Readings(
+                    name, column, self._times, record.step_s, record.site, is_utc
+                )
         return {name: each for name, each in self._readings.items() if len(each.times) > 1}
 
     def flag(self, findings: Iterable[Finding], flag: Flag) -> None:

@@ -8,7 +8,7 @@ from gapfarm.arrays import Bools, Floats, Ints
 from gapfarm.data import timing
 from gapfarm.data.quality import jumps
 from gapfarm.data.quality.readings import TEMPERATURES, Finding, Readings, Station, runs
-from gapfarm.data.variables import STANDARD
+from gapfarm.data.variables import SOIL, STANDARD, kind_of
 from gapfarm.durations import DAY_S
 
 _STUCK_READINGS = 8
@@ -21,6 +21,8 @@ _DEW = 0.5
 """mm a day. Dew can tip a bucket once or twice every morning."""
 _DRIEST = 5
 """%. Only air that is drier than this can go on to read 0."""
+_DRIEST_SOIL = 0.05
+"""m³/m³, and likewise."""
 
 _STILL = 0.1
 """m/s. Changes below this speed are an idle sensor's noise."""
@@ -80,6 +82,9 @@ def dropouts(station: Station, neighbours: Sequence[Station]) -> Iterator[Findin
     of 0 is the same probe's. A calm and no rain are believed, unless the whole row is zeros.
     """
     zeros = {name: each.column.raw == 0 for name, each in station.items()}
+    for name in station:  # Each sensor in the soil is a probe by itself.
+        if kind_of(name) in SOIL and zeros[name].any():
+            yield name, np.flatnonzero(_sudden_zeros(station[name]) & station[name].column.observed)
     probes = [name for name in (*TEMPERATURES, "dew_point", "rel_humidity") if name in zeros]
     proofs = [_sudden_zeros(station[name]) for name in probes if zeros[name].any()]
     dead = np.any(proofs, axis=0)
@@ -102,6 +107,8 @@ def _sudden_zeros(readings: Readings) -> Bools:
     nearest = np.fmin.reduce(np.abs(sides - values[firsts]))
     if readings.name == "rel_humidity":
         sudden = nearest > _DRIEST
+    elif kind_of(readings.name) == "soil_moisture":
+        sudden = nearest > readings.sized(_DRIEST_SOIL)
     else:  # One reading of 0 °C is for the check of spikes to judge.
         sudden = (nearest > jumps.limit(readings, readings.step_s)) & (stops - firsts > 2)
     lengths = (stops - firsts)[sudden]

@@ -12,6 +12,7 @@ import numpy as np
 from gapfarm.arrays import Bools, Floats, Ints
 from gapfarm.data import timing
 from gapfarm.data.quality.readings import TEMPERATURES, Finding, Readings, Station
+from gapfarm.data.variables import kind_of
 from gapfarm.durations import HOUR_S, MINUTE_S
 
 
@@ -39,7 +40,10 @@ RULES = {
     "pressure": _Rule(6, {"air_temp": -1, "wind_speed": 1}, steps=True, steep=0.2),
     "wind_speed": _Rule(17, {"wind_gust": 1, "air_temp": -1, "pressure": 1}, gusty=True),
     "wind_gust": _Rule(25, {"wind_speed": 1, "air_temp": -1, "pressure": 1}, gusty=True),
+    "soil_temp": _Rule(10, {}),
+    "soil_moisture": _Rule(0.2, {}),
 }
+"""By kind of variable."""
 
 _USUAL_CHANGES = 4
 """A jump is at least so many of the record's usual changes..."""
@@ -59,9 +63,13 @@ _CYCLONE_DEPTH = 0.15
 """The most hPa by which a cyclone is deep, for each (m/s)² of wind at a sheltered station."""
 
 
+def _rule(readings: Readings) -> _Rule:
+    return RULES[kind_of(readings.name)]
+
+
 def spikes(station: Station, neighbours: Sequence[Station]) -> Iterator[Finding]:
     """A few readings that a jump leads into and another out of, far from those around them."""
-    found = {name: _spike_rows(station, name) for name in station.keys() & RULES.keys()}
+    found = {name: _spike_rows(station, name) for name in station if kind_of(name) in RULES}
     for name, rows in found.items():
         if name in TEMPERATURES[1:] and "air_temp" in found:
             # An extreme can lag the weather by a step, so the temperature itself vouches for it.
@@ -78,7 +86,7 @@ def _spike_rows(station: Station, name: str) -> Ints:
     height = readings.values[index] - np.median(around, axis=1)
     stormy = _STORMY * np.median(np.abs(np.diff(around, axis=1)), axis=1)
     stands_out = np.abs(height) > np.maximum(stormy, limit(readings, readings.step_s) / 2)
-    stands_out &= height > 0 if RULES[name].gusty else ~crowns_slopes(readings, index)
+    stands_out &= height > 0 if _rule(readings).gusty else ~crowns_slopes(readings, index)
     stands_out &= ~in_cyclone(station, name, index, -height)
     believed = witnessed(station, name, before, index, height)
     if name != "pressure":  # A foehn or a squall can last for hours with no witness to it.
@@ -93,7 +101,7 @@ def crowns_slopes(readings: Readings, index: Ints) -> Bools:
     lasts = index[np.diff(index, append=len(readings.values) + 1) > 1]
     slope_in, jump_in = np.diff(_windows(readings.values, firsts - 1, 1), axis=1).T
     jump_out, slope_out = np.diff(_windows(readings.values, lasts + 1, 1), axis=1).T
-    steep = RULES[readings.name].steep * limit(readings, readings.step_s)
+    steep = _rule(readings).steep * limit(readings, readings.step_s)
     crowns = jump_in * jump_out < 0
     for slope, jump in ((slope_in, jump_in), (slope_out, jump_out)):
         crowns &= slope * np.sign(jump) > np.maximum(steep, np.abs(jump) / _STEEPENING)
@@ -112,13 +120,13 @@ def in_cyclone(station: Station, name: str, index: Ints, depth: Floats) -> Bools
 
 
 def longest_spike(readings: Readings) -> int:
-    if RULES[readings.name].gusty:
+    if _rule(readings).gusty:
         return 2
     return int(np.clip(30 * MINUTE_S // readings.step_s, 3, 10))
 
 
 def _least(readings: Readings, spacing_s: Ints | int) -> Floats:
-    rule = RULES[readings.name]
+    rule = _rule(readings)
     growth = np.clip((spacing_s / HOUR_S) ** 0.2, 1.0 if rule.gusty else 0.6, 1.5)
     return readings.sized(rule.least) * growth
 
@@ -171,7 +179,7 @@ def witnessed(station: Station, name: str, before: Ints, after: Ints, change: Fl
     """Whether another variable moved as it would in weather, between each pair of readings."""
     times = station[name].times
     seen = np.zeros(len(change), dtype=bool)
-    for other, direction in RULES[name].witnesses.items():
+    for other, direction in _rule(station[name]).witnesses.items():
         if (witness := station.get(other)) is None:
             continue
         moved = witness.at(times[after]) - witness.at(times[before])

@@ -9,6 +9,7 @@ import numpy as np
 
 from gapfarm.arrays import Bools, Floats, Ints
 from gapfarm.data.record import Column
+from gapfarm.data.site import Site
 from gapfarm.data.variables import STANDARD
 
 _SAMPLE = 200_000
@@ -17,7 +18,7 @@ _SAMPLE = 200_000
 TEMPERATURES = ("air_temp", "air_temp_max", "air_temp_min")
 """They usually come from one sensor."""
 
-_FINEST_UNIT = {"°C": 1.8, "m/s": 3.6, "mm": 0.0}
+_FINEST_UNIT = {"°C": 1.8, "m/s": 3.6, "mm": 0.0, "m³/m³": 100.0}
 """What a size is multiplied by where the unit is unknown, so that doubt flags less: °F and km/h."""
 
 
@@ -28,6 +29,9 @@ class Readings:
     all_times: Ints
     """Of every row of the record, in seconds, on the clock that the stations share."""
     record_step_s: int
+    site: Site | None = None
+    is_utc: bool = False
+    """Whether that clock is known to be UTC."""
     _bins: dict[int, tuple[Floats, Floats]] = field(default_factory=dict, init=False)
 
     @property

@@ -8,7 +8,7 @@ from gapfarm.data.quality import jumps
 from gapfarm.data.quality.readings import Readings
 from gapfarm.data.reading.counters import daily_reset
 from gapfarm.data.record import Column, Record
-from gapfarm.data.variables import STANDARD
+from gapfarm.data.variables import STANDARD, kind_of
 from gapfarm.durations import DAY_S, HOUR_S
 
 _SHARE_OF_STUCK = 0.25
@@ -32,7 +32,7 @@ def undecided(record: Record) -> dict[str, Bools]:
 def _jumped_or_resting(readings: Readings) -> int:
     """The first reading that may turn out to be part of a spike, or of a stuck sensor's run."""
     values, times, variable = readings.values, readings.times, STANDARD[readings.name]
-    if readings.name not in jumps.RULES:
+    if kind_of(readings.name) not in jumps.RULES:
         return len(values)
     changes = np.abs(np.diff(values))
     after_jump = np.flatnonzero(changes > jumps.limit(readings, np.diff(times))) + 1

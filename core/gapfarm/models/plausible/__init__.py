@@ -13,10 +13,10 @@ import numpy as np
 
 from gapfarm.arrays import Floats
 from gapfarm.data.series import Series
-from gapfarm.data.variables import SKEWED, WIND
+from gapfarm.data.variables import SHORTWAVE, SKEWED, WIND
 from gapfarm.models.entry import Entry
 from gapfarm.models.interface import Imputation
-from gapfarm.models.plausible import wind
+from gapfarm.models.plausible import sunlight, wind
 from gapfarm.models.plausible.errors import draw_column
 from gapfarm.models.plausible.rain import Rain
 
@@ -54,6 +54,9 @@ def course(
         missing = np.isnan(column)
         if name in but:
             continue
+        if name == SHORTWAVE:  # It remains an estimate of each hour, so it needs no note.
+            values[missing, index] = sunlight.means(index, closest)[missing]
+            continue
         if name == "rain" and (rain := _rain(index, closest, visible, neighbours, longer)):
             values[missing, index] = rain.course(daily_from)
         elif name not in SKEWED or not missing.any() or not _varies(column):
@@ -65,7 +68,7 @@ def course(
     if set(WIND) <= set(visible.variables) and WIND[0] not in but:
         changed += _lengthen_vectors(values, closest, visible, neighbours)
     if not changed:
-        return closest
+        return replace(closest, values=values) if SHORTWAVE in visible.variables else closest
     note = (
         f"The fills of {', '.join(changed)} are a plausible course, which keeps totals and "
         "distributions, and not an estimate of each hour."
@@ -122,7 +125,8 @@ def _column_draws(
     missing = np.isnan(column)
     if not missing.any() or not _varies(column):
         return repeat(values[missing], count)
-    return draw_column(index, closest, visible, neighbours, count)
+    draw = sunlight.draws if visible.variables[index] == SHORTWAVE else draw_column
+    return draw(index, closest, visible, neighbours, count)
 
 
 def _lengthen_vectors(

@@ -6,12 +6,16 @@ from functools import cached_property
 import numpy as np
 
 from gapfarm.arrays import Floats, Ints
+from gapfarm.data.variables import SHORTWAVE
+from gapfarm.models.clearness import Clearness
 from gapfarm.models.interface import Inputs
 from gapfarm.models.stationfill.context import Context
 from gapfarm.models.stationfill.gaps import block_means
 from gapfarm.models.stationfill.long import LongGaps
 
 BLOCK_S = 900
+_STEADY_NIGHTS = 0.05
+"""Sunlight varies by night by less than this share of how it varies in all."""
 
 
 class Coarse:
@@ -28,15 +32,47 @@ class Coarse:
         blocks = replace(
             self.record,
             values=self.values,
-            neighbours=block_means(self.record.neighbours, self.size),
+            neighbours=self._neighbours(),
             calendar=block_means(self.record.calendar, self.size),
             step_s=self.step_s,
         )
         return Context.of(blocks)
 
+    @cached_property
+    def _sunlight(self) -> Floats:
+        return block_means(self.record.sunlight, self.size)
+
+    @cached_property
+    def _clearness(self) -> Clearness | None:
+        if len(self.record.sunlight) != len(self.record.values):
+            return None
+        above_air, dark = self._sunlight.T
+        light = self.values[:, self.record.variables.index(SHORTWAVE)] - dark
+        return Clearness.of(light, above_air)
+
+    def _by_clearness(self, index: int) -> Clearness | None:
+        return self._clearness if self.record.variables[index] == SHORTWAVE else None
+
+    def _neighbours(self) -> Floats:
+        """Where shortwave is filled as a share of the usual light, theirs is given so too.
+
+        It is known by its course and not by its name, since a reference may call it anything.
+        """
+        columns = block_means(self.record.neighbours, self.size).copy()
+        for column in columns.T if self._clearness else ():
+            above_air, seen = self._sunlight[:, 0], np.isfinite(column)
+            nights = column[seen & (above_air == 0)]
+            if len(nights) and np.std(nights) < _STEADY_NIGHTS * np.std(column[seen]):
+                light = column - np.median(nights)
+                if own := Clearness.of(light, above_air):
+                    column[:] = own.share_throughout(light)
+        return columns
+
     def long_gaps(self, index: int) -> LongGaps | None:
         """The predictor of a variable, unless it is empty or constant."""
         column = self.values[:, index]
+        if clearness := self._by_clearness(index):
+            column = clearness.share(column - self._sunlight[:, 1])
         if len(np.unique(column[np.isfinite(column)])) < 2:
             return None
         return LongGaps(column, index, self.record.variables[index], self.context, self.step_s)
@@ -50,6 +86,11 @@ class Coarse:
         The value runs through the middles of empty blocks and meets the observed rows at each end.
         The bounds widen by how far single rows stray from their block's mean.
         """
+        if clearness := self._by_clearness(index):
+            blocks = self.blocks(rows)
+            # No share was learnt under a low sun, where the light may be none or twice the usual.
+            band = np.where(clearness.is_day[blocks, None], band, band * [0, 1, 2])
+            band = band * clearness.usual[blocks, None] + self._sunlight[blocks, 1:]
         if self.size == 1:
             return band
         column, means, blocks = (

@@ -33,11 +33,13 @@ def join(train: Inputs, target: Inputs) -> Inputs:
         between = np.full((round(between_s / train.step_s), first.shape[1]), filler)
         return np.vstack([first, between, second])
 
+    suns = train.sunlight, target.sunlight
     return replace(
         train,
         values=stack(train.values, target.values, np.nan),
         neighbours=stack(train.neighbours, target.neighbours, np.nan),
         calendar=stack(train.calendar, target.calendar, 0),
+        sunlight=stack(*suns, 0) if all(map(len, suns)) else train.sunlight[:0],
     )
 
 
@@ -61,4 +63,5 @@ def from_bytes(data: bytes) -> Inputs:
         neighbour_variables=tuple(arrays["neighbour_variables"].tolist()),
         start=datetime.fromisoformat(str(arrays["start"])),
         step_s=int(arrays["step_s"]),
+        sunlight=arrays.get("sunlight", np.empty((0, 2))),
     )
