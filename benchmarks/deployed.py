@@ -4,12 +4,19 @@ The command fills the station's own file, with the sweep's gaps, from a fully tr
 It exits with 1 if any figure is more than 15% off.
 
 python -m benchmarks.deployed [MODEL...]
+
+`share` gives the part of a sweep of five cheap models that this measuring takes, and `busy` does so
+beside two busy programs.
+
+python -m benchmarks.deployed share|busy
 """
 
 import os
 import subprocess
 import sys
 import tempfile
+import time
+from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 
@@ -37,14 +44,34 @@ def write_with_gaps(path):
 
 def timed_fill(bundle):
     """Seconds and MiB."""
-    time = ["/usr/bin/time", "-f", "%e %M", "-o", "time.txt"]
-    gapfarm("fill", "gaps.csv", "--bundle", bundle, "-o", "filled.csv", under=time)
+    gnu_time = ["/usr/bin/time", "-f", "%e %M", "-o", "time.txt"]
+    gapfarm("fill", "gaps.csv", "--bundle", bundle, "-o", "filled.csv", under=gnu_time)
     seconds, kibibytes = map(float, Path("time.txt").read_text().split())
     return seconds, kibibytes / 1024
 
 
+def share(busy_programs):
+    models = ["Mean", "Lerp", "TimeOfDayMean", "StationFill", "DLinear"]
+    keys = {"models": models, "repeats": 3, "deployed": True}
+    sweep = write_sweep(Path(), {"hill": weather(42, "15min")}, **keys)
+    with ExitStack() as stack:
+        for _ in range(busy_programs):
+            program = stack.enter_context(subprocess.Popen(["sh", "-c", "while :; do :; done"]))
+            stack.callback(program.kill)
+        began = time.monotonic()
+        gapfarm("run", sweep)
+        whole_s = time.monotonic() - began
+    attempts = sql("SELECT kind, job_id, ended_at - started_at AS s FROM attempt_results")
+    deployed_s = sum(each["s"] for each in attempts if each["kind"] == "deploy")
+    again = len(attempts) - len({each["job_id"] for each in attempts})
+    print(f"As deployed: {deployed_s:.1f} s of {whole_s:.1f}, or {deployed_s / whole_s:.0%}")
+    print(f"Measured again: {again} times")
+
+
 def main(models):
     os.environ.update(GAPFARM_HOME="home", GAPFARM_DATABASE_URL="", GAPFARM_BROKER_URL="")
+    if models in (["share"], ["busy"]):
+        return share(2 if models == ["busy"] else 0)
     keys = {"models": models, "epochs": 5, "deployed": True, "as_fill": False}
     gapfarm("run", write_sweep(Path(), {"hill": STATION}, **keys))
     write_with_gaps("gaps.csv")

@@ -5,7 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache
+from importlib import import_module
 from importlib.metadata import EntryPoint, entry_points
+from operator import attrgetter
 from pathlib import Path
 from typing import get_args
 
@@ -21,11 +23,25 @@ PLUG_IN_GROUP = "gapfarm.models"
 
 
 @dataclass(frozen=True)
+class PlugIn:
+    """Where a plug-in lies. With this, a job loads its own model without a search for all."""
+
+    module: str
+    attribute: str
+    files: dict[str, Path]
+    """Of all its modules."""
+
+    def load(self) -> Entry:
+        """As its files are now."""
+        model = attrgetter(self.attribute)(import_module(self.module))
+        return replace(model, source_hash=source_hash(self.files))
+
+
+@dataclass(frozen=True)
 class _Catalogue:
     entries: dict[str, Entry]
     broken: dict[str, str]
-    files: dict[str, dict[str, Path]]
-    """Each plug-in's modules."""
+    plug_ins: dict[str, PlugIn]
 
 
 def entries() -> dict[str, Entry]:
@@ -38,11 +54,17 @@ def entry(name: str, source: str | None = None) -> Entry:
         from gapfarm.models.own.file import ModelFile  # Other models' jobs need not hold it.
 
         return ModelFile(name, source).entry
+    if name in _BUILT_IN:  # Looking for plug-ins takes longer than a simple model's fit.
+        return _BUILT_IN[name]
     catalogue = _catalogue()
     alike = (model for known, model in catalogue.entries.items() if known.lower() == name.lower())
     if found := catalogue.entries.get(name) or next(alike, None):
         return found
     raise InputError(catalogue.broken.get(name) or unknown("model", name, catalogue.entries))
+
+
+def plug_in(name: str) -> PlugIn | None:
+    return _catalogue().plug_ins.get(name)
 
 
 def groups() -> dict[str, list[str]]:
@@ -83,33 +105,28 @@ def check_name_is_free(name: str) -> None:
 def refresh() -> None:
     """Read again any plug-in that has been edited since this process, such as a notebook, did."""
     known = _catalogue()
-    for name, files in known.files.items():
-        if source_hash(files) != known.entries[name].source_hash:
-            for module in files:
+    for name, each in known.plug_ins.items():
+        if source_hash(each.files) != known.entries[name].source_hash:
+            for module in each.files:
                 sys.modules.pop(module, None)
             _catalogue.cache_clear()
 
 
 @cache
 def _catalogue() -> _Catalogue:
-    found = {
-        model.name: replace(
-            _with_implied_groups(model), gives_intervals=bool(model.gives_intervals)
-        )
-        for model in BUILT_IN
-    }
-    broken, files = {}, {}
+    found, broken, plug_ins = dict(_BUILT_IN), {}, {}
     for point in sorted(entry_points(group=PLUG_IN_GROUP), key=lambda point: point.name):
         try:
             model = _with_implied_groups(_plug_in(point, found))
-            files[point.name] = source_files(point, model)
-            found[point.name] = replace(model, source_hash=source_hash(files[point.name]))
+            files = source_files(point, model)
+            found[point.name] = replace(model, source_hash=source_hash(files))
+            plug_ins[point.name] = PlugIn(point.module, point.attr, files)
         except (Exception, SystemExit) as error:  # someone else's code: it may raise anything
             broken[point.name] = (
                 f'the model plug-in "{point.name}" ({point.value}) cannot be used: '
                 f"{type(error).__name__}: {error}"
             )
-    return _Catalogue(found, broken, files)
+    return _Catalogue(found, broken, plug_ins)
 
 
 def _plug_in(point: EntryPoint, found: dict[str, Entry]) -> Entry:
@@ -132,3 +149,9 @@ def _plug_in(point: EntryPoint, found: dict[str, Entry]) -> Entry:
 def _with_implied_groups(model: Entry) -> Entry:
     implied = () if model.extra else ("all",)
     return replace(model, groups=tuple(dict.fromkeys((*implied, *model.groups, model.family))))
+
+
+_BUILT_IN = {
+    model.name: replace(_with_implied_groups(model), gives_intervals=bool(model.gives_intervals))
+    for model in BUILT_IN
+}

@@ -12,6 +12,7 @@ import numpy as np
 
 from gapfarm.jobs import ModelConfig
 from gapfarm.measurement import PADDING_S, Costs
+from gapfarm.models import catalogue
 from gapfarm.models.entry import Entry, Operation, Runtime
 from gapfarm.models.interface import Imputation, Inputs
 from gapfarm.models.saving import write_temporary_file
@@ -178,6 +179,7 @@ class JobRunner:
                 entry.full_revision,
                 to_fill=config.to_fill,
                 source=config.source,
+                plug_in=catalogue.plug_in(entry.name) if config.source is None else None,
             ),
             params=params,
             warm_up_params=entry.warm_up_params(config.params),

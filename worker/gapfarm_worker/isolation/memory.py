@@ -3,7 +3,6 @@
 import gc
 import mmap
 import os
-import re
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,7 +26,7 @@ def swapped_mb(pid: int | str = "self") -> float:
 
 
 def private_mb(pid: int) -> float:
-    return _sum_mb(f"/proc/{pid}/smaps_rollup", "Private_Clean|Private_Dirty|SwapPss")
+    return _sum_mb(f"/proc/{pid}/smaps_rollup", "Private_Clean", "Private_Dirty", "SwapPss")
 
 
 def available_mb() -> float:
@@ -53,16 +52,18 @@ def default_limit_mb(root: Path = Path("/")) -> float:
     return _JOB_SHARE * min(limits)
 
 
-def _sum_mb(path: Path | str, fields: str) -> float:
-    return _sum(path, fields) / 1024
+def _sum_mb(path: Path | str, *fields: str) -> float:
+    return _sum(path, *fields) / 1024
 
 
-def _sum(path: Path | str, fields: str) -> int:
+def _sum(path: Path | str, *fields: str) -> int:
+    """Without a pattern, which each new process would have to compile."""
     try:
         text = Path(path).read_text(errors="replace")
     except OSError:  # The process has ended, and holds nothing.
         return 0
-    return sum(map(int, re.findall(rf"^(?:{fields}):?\s+(\d+)", text, re.MULTILINE)))
+    starts = tuple(field + end for field in fields for end in ": ")
+    return sum(int(line.split()[1]) for line in text.split("\n") if line.startswith(starts))
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from gapfarm.errors import FarmError, InputError
+from gapfarm.errors import FarmError
 from gapfarm.models import catalogue, saving
 from gapfarm.models.entry import Factory
 from gapfarm.models.interface import Imputation, Inputs, Model, Params, Setup
@@ -88,15 +88,16 @@ def build_from_catalogue(
     *,
     to_fill: bool = False,
     source: str | None = None,
+    plug_in: catalogue.PlugIn | None = None,
 ) -> Model:
     """An entry's own factory cannot be pickled, so the subprocess looks it up by name.
 
-    The subprocess reads the plug-ins afresh, and may find them changed since the worker started.
+    The subprocess reads a plug-in afresh, and may find it changed since the worker started.
     """
     try:
-        entry = catalogue.entry(name, source)
-    except InputError as error:
-        raise FarmError(str(error)) from None
+        entry = plug_in.load() if plug_in else catalogue.entry(name, source)
+    except (Exception, SystemExit) as error:  # a plug-in's code may raise anything
+        raise FarmError(f"{name} cannot be used: {type(error).__name__}: {error}") from None
     if (installed := entry.full_revision) != revision:
         raise FarmError(f"revision {installed} has since been installed; restart the worker")
     return entry.build(params, setup, to_fill=to_fill)
