@@ -1,6 +1,7 @@
 """What a user can state about a station file, on the command line or in a sweep file."""
 
 import re
+from collections.abc import Collection
 from datetime import timedelta, timezone, tzinfo
 from functools import lru_cache
 from typing import Annotated, Any, Literal
@@ -9,6 +10,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidator, field_validator
 
 from gapfarm.data.site import Site
+from gapfarm.data.variables import kind_of
 from gapfarm.errors import unknown
 from gapfarm.wording import argument, either
 
@@ -46,6 +48,13 @@ class ReadOptions(BaseModel):
         merged |= {key: getattr(self, key) | stated.get(key, {}) for key in ("columns", "units")}
         return _Defaults(**merged, firm=stated if firm else {})
 
+    def for_each_depth(self, variables: Collection[str]) -> "ReadOptions":
+        """A unit for soil_temp holds for all such probes among these, unless one has its own."""
+        kinds = {name: kind_of(name) for name in variables if kind_of(name) in self.units}
+        units = {name: self.units[kind] for name, kind in kinds.items()}
+        others = {n: unit for n, unit in self.units.items() if n not in kinds.values()}
+        return self.model_copy(update={"units": units | others})
+
     def shared(self) -> "ReadOptions":
         """What also holds for a neighbour's file. Its columns, units and site are its own."""
         return _Defaults(time_zone=self.time_zone, date_order=self.date_order)
@@ -70,7 +79,9 @@ class _Defaults(ReadOptions):
     """Those that were given for this very file."""
 
     def overrules(self, option: str, variable: str | None = None) -> bool:
-        return option in self.firm and (variable is None or variable in self.firm[option])
+        if option not in self.firm or variable is None:
+            return option in self.firm
+        return variable in self.firm[option] or kind_of(variable) in self.firm[option]
 
 
 @lru_cache

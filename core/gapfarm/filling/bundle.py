@@ -15,7 +15,7 @@ from gapfarm.data import limits
 from gapfarm.data.features import Scaling
 from gapfarm.data.reference.aligned import Alignment
 from gapfarm.data.series import Series
-from gapfarm.data.variables import SHORTWAVE
+from gapfarm.data.variables import SHORTWAVE, SUN_AND_SOIL, kind_of
 from gapfarm.durations import DAY_S, format_duration
 from gapfarm.errors import InputError, at
 from gapfarm.files import replacing
@@ -194,7 +194,7 @@ class Bundle:
             ("variables", about.columns, _columns(given.series)),
             ("neighbours", about.neighbours, _columns(given.neighbours)),
         ):
-            if fitted != found:
+            if not _are_alike(fitted, found):
                 raise InputError(
                     f"the bundle's {what} are {_named(fitted)}, and these are {_named(found)}"
                 )
@@ -271,6 +271,12 @@ def _digests(members: dict[str, bytes]) -> dict[str, str]:
 
 def _columns(series: Series | None) -> Columns:
     return () if series is None else tuple(zip(series.variables, series.units, strict=True))
+
+
+def _are_alike(fitted: Columns, found: Columns) -> bool:
+    """Radiation and soil may have been learnt as plain numbers, which `as_learnt` has restored."""
+    plain = {name for name, unit in fitted if unit is None and kind_of(name) in SUN_AND_SOIL}
+    return fitted == tuple((name, None if name in plain else unit) for name, unit in found)
 
 
 def _named(columns: Columns) -> str:

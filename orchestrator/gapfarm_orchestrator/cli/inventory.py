@@ -21,7 +21,8 @@ def print_summary(summary: Summary) -> None:
     offset_s = summary.utc_offset_s
     zone = "time zone not stated" if offset_s is None else f"UTC{offset_s / HOUR_S:+g}"
     period = f"{summary.first} to {summary.last}".replace("T", " ")
-    say(f"{period} ({zone}), every {format_duration(summary.step_s)}: {summary.rows:,} rows\n")
+    rows_said = f"{summary.rows:,} rows" + (f", at {summary.site}" if summary.site else "")
+    say(f"{period} ({zone}), every {format_duration(summary.step_s)}: {rows_said}\n")
     found = summary.variables
     columns = ("variable", "column", "unit", "valid", "missing", "longest gap")
     console().print(table(columns, [(name, *_reading(each)) for name, each in found.items()]))

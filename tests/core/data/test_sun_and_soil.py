@@ -66,6 +66,12 @@ def test_probes_with_one_name_are_all_kept(read):
     assert (values(record, "soil_temp_a"), values(record, "soil_temp_b")) == ([5, 6], [7, 8])
 
 
+def test_a_unit_for_the_soil_holds_at_every_depth_that_has_none_of_its_own(read):
+    text = hourly(**{f"Soil Temp {depth}": [41, 50] for depth in (1, 2, 3)})
+    record = read(text, units={"soil_temp": "degF", "soil_temp_3": "degC"})
+    assert [values(record, name) for name in record.columns] == [[5, 10], [5, 10], [41, 50]]
+
+
 def test_an_energy_is_that_of_its_own_step(read):
     fast = table("10min", **{"Solar (MJ/m2)": [0.3] * 20})
     slow = table("h", "2024-01-01 04:10", **{"Solar (MJ/m2)": [1.8] * 20})

@@ -1,5 +1,7 @@
 """Fills of shortwave and soil, alone and with each other feature."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -110,6 +112,17 @@ def test_a_growing_file_ends_with_dark_nights_and_its_readings(tmp_path):
     light, outage = pd.read_csv(tmp_path / "out.csv").shortwave / 3.6, OUTAGE[:500]
     np.testing.assert_allclose(light[~outage], TRUTH.shortwave[:500][~outage], atol=4)
     assert_under_the_sun(light[outage], TOP[:500][outage], slack=3)
+
+
+def test_a_station_that_was_stored_with_plain_numbers_gets_their_units():
+    record = read_frame(TRUTH.assign(soil_moisture_10cm=100 * TRUTH.soil_moisture_10cm))
+    plain = {
+        name: replace(column, source_unit=None, conversion=None)
+        for name, column in record.columns.items()
+        if name != "air_temp"
+    }
+    found = gapfarm.read(replace(record, columns=record.columns | plain, notes=()))
+    np.testing.assert_allclose(found.to_numpy(float), TRUTH)
 
 
 def test_a_stored_station_keeps_its_site_or_takes_one():

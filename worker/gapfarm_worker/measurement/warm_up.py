@@ -47,5 +47,6 @@ def short_slice(inputs: Inputs, window_s: int) -> Inputs:
         values=values,
         calendar=inputs.calendar[part],
         neighbours=inputs.neighbours[part],
+        sunlight=inputs.sunlight[part],
         start=inputs.start + timedelta(seconds=first * inputs.step_s),
     )

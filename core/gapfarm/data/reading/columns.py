@@ -51,6 +51,7 @@ def read_columns(table: TextTable, vendor: Vendor, options: ReadOptions, times: 
     mark = decimal_mark(table)
     numbers = {field: read_numbers(field, mark) for field in table.fields}
     matches, doubts = match_variables(table, numbers, vendor, options, times)
+    options = options.for_each_depth(matches)
     own = _own_units(table, matches, numbers, vendor)
     own = {name: unit for name, unit in own.items() if not options.overrules("units", name)}
     unheeded = tuple(

@@ -74,6 +74,7 @@ def match_variables(
             notes[match.meaning.variable] = _window_note(match)
         else:
             rivals[match.meaning.variable].append(match)
+    options = options.for_each_depth(rivals)
     for variable, candidates in rivals.items():
         own = [match for match in candidates if match.field in filled]
         choice, note = (own[0], "") if own else _choose(variable, candidates, vendor, options)

@@ -29,6 +29,8 @@ from gapfarm.durations import DAY_S, format_duration
 from gapfarm.errors import InputError, unknown
 from gapfarm.wording import count
 
+UNIT_UNKNOWN = "unit unknown, so not converted or checked"
+
 _FEW_CORRECTIONS = 5
 _ONE_SHOWER = 4
 """Rows of rain."""
@@ -86,7 +88,7 @@ def merge(
         columns = {name: column.at(np.flatnonzero(kept)) for name, column in columns.items()}
     times = times[kept]
     columns = {name: within_limits(name, column, step_s) for name, column in columns.items()}
-    _check_variables(columns, options)
+    _check_variables(columns, options.for_each_depth(columns))
     notes += _conflict_notes(columns, times)
     notes += [note for name, column in columns.items() if (note := _column_note(name, column))]
     notes += [note for p in parts for name, note in p.if_absent.items() if name not in columns]
@@ -336,9 +338,7 @@ def _unit_notes(columns: dict[str, Column]) -> list[str]:
     if not names:
         return []
     advice = how_to_state("units", units_of(names[0])[0].name, names[0])
-    return [
-        f"unit unknown, so not converted or checked: {', '.join(names)}; state each like {advice}"
-    ]
+    return [f"{UNIT_UNKNOWN}: {', '.join(names)}; state each like {advice}"]
 
 
 def _column_note(name: str, column: Column) -> str | None:

@@ -9,20 +9,22 @@ import pyarrow.compute as pc
 
 from gapfarm.data.options import ReadOptions
 from gapfarm.data.original import Original
-from gapfarm.data.reading import earlier_fills, sites
+from gapfarm.data.reading import earlier_fills, sites, sun_and_soil
 from gapfarm.data.reading.clock import in_zone
 from gapfarm.data.reading.columns import stated_unit
-from gapfarm.data.reading.names import own_name, written_unit
+from gapfarm.data.reading.merge import UNIT_UNKNOWN
+from gapfarm.data.reading.names import Meaning, own_name, written_unit
+from gapfarm.data.reading.plausible import Values, fits
 from gapfarm.data.record import Column, Flag, Record
-from gapfarm.data.units import find_unit, fitting
+from gapfarm.data.units import find_unit, fitting, units_of
 from gapfarm.data.variables import STANDARD, SUN_AND_SOIL, kind_of
 from gapfarm.errors import InputError, unknown
 
 
 def as_stated(record: Record, options: ReadOptions) -> Record:
     """The record that its files would have given with these options."""
-    record = _without_earlier_fills(record)
-    columns = dict(record.columns)
+    record = _with_sun_and_soil(_without_earlier_fills(record))
+    columns, options = dict(record.columns), options.for_each_depth(record.columns)
     for name, heading in options.columns.items():
         is_another = name in columns and columns[name].source.strip() != heading.strip()
         if is_another and options.overrules("columns", name):
@@ -81,9 +83,11 @@ def as_learnt(record: Record, learnt: Iterable[tuple[str, str | None]]) -> Recor
         column = columns.get(name)
         if not (column and column.conversion and kind_of(name) in SUN_AND_SOIL):
             continue
-        known = fitting(name, find_unit(unit or ""))
+        known, standard = fitting(name, find_unit(unit or "")), units_of(name)[0]
         is_same = known is None or known.over(record.step_s) == column.conversion
-        if is_same and unit not in (column.unit, column.source_unit):
+        # Numbers of no stated unit that are in the standard one need no change.
+        unchanged = (column.unit, column.source_unit, *[None] * (column.conversion == standard))
+        if is_same and unit not in unchanged:
             columns[name] = replace(column, source_unit=unit, conversion=None)
     return replace(record, columns=columns)
 
@@ -103,6 +107,24 @@ def _in_unit(column: Column, name: str, text: str, step_s: int) -> Column:
     unit = stated_unit(name, text) if name in STANDARD else None
     unit = unit and unit.over(step_s)
     return replace(column, source_unit=unit.name if unit else text, conversion=unit)
+
+
+def _with_sun_and_soil(record: Record) -> Record:
+    """Databases of schema 0002 hold columns such as shortwave as plain numbers, with no unit."""
+    columns = dict(record.columns)
+    asked = " ".join(note for note in record.notes if note.startswith(UNIT_UNKNOWN))
+    for name, column in record.columns.items():
+        if column.conversion or kind_of(name) not in SUN_AND_SOIL or name in asked:
+            continue
+        found: Meaning | str | None = sun_and_soil.meaning(name, column.source_unit or "")
+        values = Values(column.raw, record.times)
+        if isinstance(found, Meaning) and kind_of(name) != "soil_temp":
+            found = sun_and_soil.checked(name, found, values)
+        elif isinstance(found, Meaning) and found.unit and not fits(found, found.unit, values):
+            continue
+        if isinstance(found, Meaning) and found.unit and column.source.strip() == name:
+            columns[name] = _in_unit(column, name, found.unit.name, record.step_s)
+    return replace(record, columns=columns)
 
 
 def _without_earlier_fills(record: Record) -> Record:

@@ -44,7 +44,7 @@ class Coarse:
 
     @cached_property
     def _clearness(self) -> Clearness | None:
-        if len(self.record.sunlight) != len(self.record.values):
+        if not len(self.record.sunlight):
             return None
         above_air, dark = self._sunlight.T
         light = self.values[:, self.record.variables.index(SHORTWAVE)] - dark

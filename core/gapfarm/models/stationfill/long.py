@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gapfarm.arrays import Bools, Floats, Ints
+from gapfarm.data.variables import kind_of
 from gapfarm.models.interface import NORMAL_90
 from gapfarm.models.stationfill import process, rhythm
 from gapfarm.models.stationfill.context import Context, Singles, regression, rows_per_hour
@@ -101,7 +102,7 @@ class ColumnProcess:
         enough = len(shared) >= min(SHARED_HOURS * self.hour, len(gaps.seen) / 2)
         if sources[-1] and enough and np.ptp(gaps.column[shared]):
             self.seen = shared
-            if gaps.name in UNBOUNDED and gaps.name in gaps.context.neighbour_variables:
+            if kind_of(gaps.name) in UNBOUNDED and gaps.name in gaps.context.neighbour_variables:
                 self.baseline = regression(gaps.column, gaps.context.around(gaps.name), shared)
                 self.key += " beside its neighbours"
         self.key += f" among {len(gaps.context.relevance)} features" if gaps.context.is_cut else ""

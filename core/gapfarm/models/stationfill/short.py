@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gapfarm.arrays import Bools, Floats, Ints
+from gapfarm.data.variables import kind_of
 from gapfarm.models.interface import Inputs
 from gapfarm.models.stationfill.gaps import Brackets, daily_cycle, group_rows, interpolate
 from gapfarm.models.stationfill.warp import UNBOUNDED
@@ -157,7 +158,7 @@ def fill(
     around = Surroundings(columns.lines, index, daily_cycle(column, step_s))
     brackets, keys = Brackets.of(np.isfinite(column)), columns.most_alike(index)
     limits = around.own.min(), around.own.max()
-    if columns.record.variables[index] in UNBOUNDED:
+    if kind_of(columns.record.variables[index]) in UNBOUNDED:
         limits = -np.inf, np.inf
     octaves = np.ceil(np.log2(gaps.length))
     for _, places in group_rows(np.column_stack([octaves, columns.present(gaps)[:, keys]])):

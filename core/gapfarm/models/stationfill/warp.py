@@ -11,11 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gapfarm.arrays import Floats
+from gapfarm.data.variables import kind_of
 from gapfarm.models.numerics import normal_quantile
 
 KNOTS = 2000
-UNBOUNDED = ("air_temp", "air_temp_max", "air_temp_min", "dew_point", "pressure")
-"""A gap may well hold a new extreme of these. Other variables stay within their observed range."""
+UNBOUNDED = ("air_temp", "air_temp_max", "air_temp_min", "dew_point", "pressure", "soil_temp")
+"""A gap may well hold a new extreme of these kinds. Others stay within their observed range."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +37,7 @@ class Warp:
         normal = normal_quantile((np.arange(count) + 0.5) / count)
         scores = normal + soften((values - values.mean()) / values.std())
         warped = cls(values, scores).forward(values)
-        beyond = values.std() if variable in UNBOUNDED else 0.0
+        beyond = values.std() if kind_of(variable) in UNBOUNDED else 0.0
         return cls(values, (scores - warped.mean()) / warped.std(), beyond)
 
     def forward(self, values: Floats) -> Floats:
