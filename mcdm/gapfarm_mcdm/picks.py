@@ -53,7 +53,8 @@ class Picks:
 
         Test errors play no part, so they stay a fair estimate of what these parameters do.
         """
-        model = self.spec.entry(model).name
+        files = {name.casefold(): name for name in self.spec.code}
+        model = self.spec.entry(files.get(model.casefold(), model)).name
         rows = self.rows[self.rows.model == model]
         if rows.empty:
             problem = unknown("model", model, sorted(set(self.rows.model)))

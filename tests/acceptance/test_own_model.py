@@ -1,6 +1,7 @@
 """A model in one file reaches the workers by itself, and runs only by consent."""
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -15,6 +16,7 @@ from tests.core.filling.test_bundles import ON_A_BOARD
 from tests.farm import finished, until
 from tests.manual.workspace import read_filled, ridge, write_model_files
 from tests.orchestrator.test_archive import last_row, rewritten
+from tests.web.client import Client
 
 STATIONS = {"hill": weather(10)}
 MARKING = """import os
@@ -112,6 +114,9 @@ def test_an_edit_runs_afresh_and_nothing_but_a_job_runs_the_file(warm_worker, ma
     for command in ("rank", "status", "trials", "results"):
         assert gapfarm(command, "theirs").out
     gapfarm("compare", "trial", "theirs")
+    with library.start_ui(farm, port=0) as page:
+        for screen in ("/sweep", "/sweep/trials"):
+            assert "marking" in Client(page.url).whole(screen, name="theirs").words
 
     # What came in an archive runs only once it is accepted.
     fill = ("fill", "--sweep", "theirs", "--model", "marking", "-o", "filled")
@@ -123,9 +128,18 @@ def test_an_edit_runs_afresh_and_nothing_but_a_job_runs_the_file(warm_worker, ma
     spec = sql("SELECT spec FROM jobs WHERE model = 'marking'")[0]["spec"]
     forged = last_row("jobs", spec=json.loads(spec) | {"source": "def fill(frame): pass"})
     assert "damaged" in refusal("import", rewritten("trial.zip", "forged.zip", forged))
+    revived = rewritten(
+        "trial.zip", "revived.zip", last_row("jobs", state="cancelled", result=None)
+    )
+    assert farm.import_sweep(revived, name="revived").status().state == "paused"
+    as_the_page = {"data": ridge(), "model": "marking", "sweep": "trial", "accept_code": False}
+    with pytest.raises(library.errors.InputError, match="holds code"):
+        library.fill(**as_the_page, append=True, output="growing.csv")
     assert not marker.exists()
+    library.fill(**as_the_page)
+    assert str(os.getpid()) not in marker.read_text().split()
     gapfarm(*fill, "--accept-code")
-    assert marker.exists()
+    assert str(os.getpid()) in marker.read_text().split()
     gapfarm("resume", "theirs", "--accept-code")
     gapfarm(*fill)
     assert "0 new jobs" in gapfarm("run", "trial.zip", "--accept-code").out

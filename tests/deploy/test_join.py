@@ -21,7 +21,14 @@ def test_a_board_joins_and_survives_a_failed_and_a_good_upgrade(tmp_path):
     config = board.root / "etc/gapfarm"
 
     first = board.join(
-        "farm.env", "--source", board.release(), "--", "--name", "lab 1", LD_LIBRARY_PATH="/cudss"
+        "farm.env",
+        "--source",
+        board.release(),
+        "--",
+        "--name",
+        "lab 1",
+        "--accept-code",
+        LD_LIBRARY_PATH="/cudss",
     )
     assert first.returncode == 0, first.stderr
     assert "doctor --device auto saw 192.168.1.10" in first.stdout
@@ -34,7 +41,7 @@ def test_a_board_joins_and_survives_a_failed_and_a_good_upgrade(tmp_path):
     assert settings == {
         "farm.env": "".join(sorted(access.join_settings.splitlines(keepends=True))),
         "libraries.env": "LD_LIBRARY_PATH='/cudss'\n",
-        "options.env": """WORKER_OPTIONS='"--name" "lab 1" '\n""",
+        "options.env": """WORKER_OPTIONS='"--name" "lab 1" "--accept-code" '\n""",
     }
     environments = list(board.root.glob("opt/gapfarm/env.*"))
 

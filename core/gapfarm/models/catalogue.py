@@ -60,7 +60,7 @@ def entry(name: str, source: str | None = None) -> Entry:
     alike = (model for known, model in catalogue.entries.items() if known.lower() == name.lower())
     if found := catalogue.entries.get(name) or next(alike, None):
         return found
-    raise InputError(catalogue.broken.get(name) or unknown("model", name, catalogue.entries))
+    raise InputError(catalogue.broken.get(name) or _unknown(name, catalogue.entries))
 
 
 def plug_in(name: str) -> PlugIn | None:
@@ -84,7 +84,12 @@ def expand(name: str, also: Iterable[str] = ()) -> list[str]:
     folded = {key.casefold(): models for key, models in known.items()}
     if models := known.get(name) or folded.get(name.strip().casefold()):
         return models
-    raise InputError(broken_plug_ins().get(name) or unknown("model", name, known))
+    raise InputError(broken_plug_ins().get(name) or _unknown(name, known))
+
+
+def _unknown(name: str, known: Iterable[str]) -> str:
+    message = unknown("model", name, known)
+    return message if message.endswith("?") else f"{message}; a file of your own must end in .py"
 
 
 def broken_plug_ins() -> dict[str, str]:

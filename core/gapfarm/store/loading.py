@@ -46,7 +46,9 @@ class Loading:
         [sweep_id] = self._ids[sweeps.c.id].values()
         planned = self.connection.scalar(select(sweeps.c.planned).where(sweeps.c.id == sweep_id))
         unfinished = not planned or has_unfinished_jobs(self.connection, sweep_id)
-        save_sweep(self.connection, self.own["name"], paused=unfinished)
+        # Whatever its rows say, no job of a sweep that brings code may come to be queued.
+        has_code = bool(self.own["spec"].get("awaits_consent"))
+        save_sweep(self.connection, self.own["name"], paused=unfinished or has_code)
         refresh_demand(self.connection, in_sweep(sweep_id))
 
     def _placed(self, table: Table, row: Row) -> Row:

@@ -1,5 +1,6 @@
 """The keys of a sweep file, and their defaults."""
 
+from contextlib import suppress
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, NaiveDatetime, create_model, model_validator
@@ -8,6 +9,7 @@ from gapfarm.criteria import DEFAULT_PRICE, race_budgets
 from gapfarm.data.options import ReadOptions
 from gapfarm.data.quality.checks import QualityOptions
 from gapfarm.durations import DAY_S, HOUR_S, MINUTE_S
+from gapfarm.errors import InputError
 from gapfarm.forms import Count, Duration, Form, Length, Many, Name, Price, listed
 from gapfarm.gaps.scenario import Blocks, Scenario, Share
 from gapfarm.models import catalogue
@@ -257,7 +259,11 @@ class SweepSpec(QualityOptions, ReadOptions):
 
     def known_entries(self) -> dict[str, Entry]:
         """The catalogue and its own files. This machine may lack a plug-in among its models."""
-        return catalogue.entries() | {name: self.entry(name) for name in self.code}
+        known = catalogue.entries()
+        for name in self.code:
+            with suppress(InputError):  # It was written for a later Python than this one.
+                known[name] = self.entry(name)
+        return known
 
     def read_options(self, source: Source, *, is_one_station: bool) -> ReadOptions:
         """What is said of one station overrules its file. What is said of several never does."""

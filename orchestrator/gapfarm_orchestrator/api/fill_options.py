@@ -72,7 +72,7 @@ class FillOptions:
         self._model, self._sweep, self._params = model, sweep, dict(params or {})
         self._window_s = None if window is None else parse_duration(window)
         self._variables = tuple(listed(variables)) if variables is not None else ()
-        self.on_workers, self._progress = on_workers, progress
+        self.on_workers, self._progress, self._stays_here = on_workers, progress, False
         self._loading = {key: others.pop(key) for key in loading.OPTIONS if key in others}
         self._loading |= {"neighbours": neighbours, "reference": reference}
         self._ranking = others
@@ -84,6 +84,12 @@ class FillOptions:
                 raise InputError(unknown("argument", key, known))
             if sweep is None:
                 raise InputError(f"{argument(key)} has a meaning only with {argument('sweep')}")
+
+    def keep_here(self, option: str) -> None:
+        """For an option under which no model can be left to the farm's workers."""
+        if self.on_workers:
+            raise InputError(f"{argument('on_workers')} cannot be used with {argument(option)}")
+        self._stays_here = True
 
     def rules(
         self,
@@ -129,12 +135,15 @@ class FillOptions:
             raise InputError("a bundle brings its own model, parameters and variables")
         return Bundle.read(Path(bundle).expanduser()).with_code_from(self._file)
 
+    @property
+    def model_files(self) -> list[Path]:
+        """The user's own model file, if they named one."""
+        model = self._model if isinstance(self._model, str) else ""
+        return [Path(model.strip()).expanduser()] if is_file_name(model) else []
+
     @cached_property
     def _file(self) -> ModelFile | None:
-        """The user's own model file, if they named one."""
-        if not (isinstance(self._model, str) and is_file_name(self._model)):
-            return None
-        return ModelFile.read(Path(self._model.strip()).expanduser())
+        return next(map(ModelFile.read, self.model_files), None)
 
     def pick(self, station: str, *, own: bool = False) -> Pick:
         """With `own`, the sweep's winner at this station and not that of its network."""
@@ -175,13 +184,14 @@ class FillOptions:
         from gapfarm_orchestrator.sweeps import consent
 
         if self._sweep is None:
-            if not consent.is_remembered(Settings.from_env(), source):
+            if self._accept_code is False or not consent.is_remembered(Settings.from_env(), source):
                 raise consent.refusal("the pick", [pick.model])
             return
         spec = self._picks.spec
         if spec.awaits_consent:
             raise consent.refusal(f'the imported sweep "{spec.name}"', [pick.model])
-        if not (self._needs_a_worker(pick) or consent.is_remembered(self._db.settings, source)):
+        is_own = self._accept_code is None and consent.is_remembered(self._db.settings, source)
+        if not (is_own or self._needs_a_worker(pick)):
             otherwise = f", or leave it to the farm with {argument('on_workers')}"
             raise consent.refusal(f'"{spec.name}"', [pick.model], otherwise)
 
@@ -212,7 +222,7 @@ class FillOptions:
         return saved
 
     def _needs_a_worker(self, pick: Pick) -> bool:
-        if self._sweep is None or self.on_workers:
+        if self._sweep is None or self.on_workers or self._stays_here:
             return self.on_workers
         if pick.source is not None and self._accept_code is False:
             return True

@@ -19,7 +19,6 @@ from gapfarm.filling.inputs import FillInput
 from gapfarm.filling.output import FillOutput, attributes, check_draws, station_paths
 from gapfarm.filling.pick import Pick
 from gapfarm.forms import listed
-from gapfarm.wording import argument
 from gapfarm_orchestrator.api.fill_options import FillOptions
 from gapfarm_orchestrator.api.notebook import default_progress
 
@@ -103,8 +102,7 @@ def write_filled(
     if append:
         from gapfarm.filling.growing.appending import append_to
 
-        if given.on_workers:
-            raise InputError(f"{argument('on_workers')} cannot be used with {argument('append')}")
+        given.keep_here("append")
         return append_to(fill_output, loader, given.model(bundle), rules)
     [(_, filled, attrs)] = core.fill(
         loader, given.model(bundle), rules, lambda names: {names[0]: fill_output}, run=given.run
@@ -224,7 +222,7 @@ def export(
     """
     given, path = FillOptions(model, **options), Path(path).expanduser()
     loader = given.loader(Station(data))
-    check_output(path, loader.files)
+    check_output(path, [*loader.files, *given.model_files])
     [station] = core.prepare(loader, given.pick, given.rules()).values()
     picked = station.for_pick()
     bundle = Bundle.of(picked, given.fit_and_save(picked, with_graph=onnx))

@@ -8,7 +8,7 @@ from gapfarm.forms import from_arguments
 from gapfarm.store.database import Database
 from gapfarm.store.links import Changes
 from gapfarm.store.loading import Loading
-from gapfarm.store.progress import tallies
+from gapfarm.store.progress import has_unfinished_jobs, tallies
 from gapfarm.store.sweeps import find_sweep, get_sweep
 from gapfarm.sweep.spec import SweepSpec
 from gapfarm.wording import argument, command, storable
@@ -35,6 +35,7 @@ def import_archive(db: Database, path: Path, name: str | None) -> tuple[str, Rec
             loading.load(archive.rows)
             sweep = find_sweep(connection, name)
             loaded = sum(each.count for each in tallies(connection, sweep.id) if each.model)
+            is_unfinished = not sweep.planned or has_unfinished_jobs(connection, sweep.id)
     about = archive.about
     notes = [f"Archived on {about.written_at:%Y-%m-%d} by gapfarm {storable(about.gapfarm)}."]
     notes += [
@@ -44,6 +45,6 @@ def import_archive(db: Database, path: Path, name: str | None) -> tuple[str, Rec
     ]
     if files := ", ".join(f"{model}.py" for model in archive.spec.code):
         notes.append(f"It holds code ({files}), which runs only with {argument('accept_code')}.")
-    if sweep.paused:
+    if sweep.paused and is_unfinished:
         notes.append(f"It was unfinished, and is paused; {command('resume')} goes on with it.")
     return name, Receipt(notes, Changes(new=0, reused=loaded, kept=0, dropped=0, requeued=0))

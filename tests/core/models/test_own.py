@@ -94,7 +94,7 @@ def test_the_check_finds_each_broken_law(body, law, problem):
         ("import helpers\n" + LINE, "line 1: only this file goes to the workers"),
         ("ENTRY = Entry(\nparams=compute())", "line 2: sweeps are planned without running"),
         ("ENTRY = Entry(runtime='jax')", "`runtime` cannot be 'jax'"),
-        ("estimator = 'ridge'", "must be a scikit-learn regressor or imputer, not str"),
+        ("estimator = 'ridge'", "line 1: estimator must be a scikit-learn regressor"),
         ("from sklearn.svm import SVR\nestimator = SVR(C=1.0)\nestimator.C = 9", "C is changed"),
         ("#" * 100_001, "at most 100,000 bytes"),
     ],
@@ -149,6 +149,12 @@ def test_keyword_arguments_are_parameters():
     found = entry("N = 6\ndef fill(frame, n=2 * N, *, share=0.6, lags=(1, 2), f=max, x=None): pass")
     assert found.params == {"n": 12, "share": 0.6, "lags": [1, 2]} and found.optional == {"f", "x"}
     assert found.space == {"n": (6, 12, 24), "share": (0.3, 0.6)}
+    assert entry("def fill(frame, neighbours=2, n_steps=3): pass").params.keys() == {
+        "neighbours",
+        "n_steps",
+    }
+    brief = library.fill(ridge(), write(LINE), params={"most": 1}).air_temp
+    assert brief.iloc[GAP].tolist()[1:] == [ridge().air_temp.iloc[GAP.stop]] * 5
     assert entry("N = 1\ndef fill(frame, n=N): pass\nN = 2").params == {}
 
     source = """from sklearn.linear_model import Ridge
@@ -221,6 +227,9 @@ def test_a_bundle_never_runs_the_code_that_it_brings():
     source = f"open('ran', 'w').close()\n{LINE}"
     said = gapfarm("export", "ridge.csv", "--model", write(source), "-o", "mine.zip")
     assert "Give `fill` the file mine.py too" in said.out
+    assert "never written over" in refusal(
+        "export", "ridge.csv", "--model=mine.py", "-o", "mine.py"
+    )
     Path("ran").unlink()
     fill = ("fill", "ridge.csv", "-o", "filled.csv", "--bundle", "mine.zip")
     for options in ((), ("--append",), ("--accept-code",)):

@@ -36,6 +36,7 @@ class JobInputs:
     @classmethod
     def fetch(cls, connection: Connection, job: JobRow) -> "JobInputs":
         spec = parse_job(job.spec)
+        spec.runtime  # noqa: B018  # It raises for a model file that this Python cannot parse.
         query = select(needs.c.role, needs.c.source_id).where(needs.c.job_id == job.id)
         sources = {row.role: row.source_id for row in connection.execute(query)}
         fit_id = sources.pop("fit", None)

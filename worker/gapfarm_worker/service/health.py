@@ -105,6 +105,8 @@ class Health:
             self._back_off()
             return faults[0]
         if suspicious and _OF_THE_MACHINE.search(result.error or ""):
+            if spec.requirement.startswith(SUBMITTED_CODE):  # The error names the file and line.
+                return self.note(spec.requirement, str(result.error).removeprefix("FarmError: "))
             return self.note(spec.requirement, f"{spec.requirement} failed: {result.error}")
         return None
 

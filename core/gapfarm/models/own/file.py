@@ -31,14 +31,22 @@ MAX_BYTES = 100_000
 FAMILY = "own"
 
 SHAPE_NAMES = {
-    "n_steps": ("n_steps", "steps", "window"),
-    "n_features": ("n_features", "features", "n_columns", "columns", "channels"),
+    "n_steps": ("n_steps", "steps", "window", "seq_len"),
+    "n_features": ("n_features", "features", "n_columns", "columns", "n_channels", "channels"),
 }
 """What a network's constructor may call the two sizes of a window."""
 OF_TRAINING: Params = {"epochs": 1, "batch_size": 1, "learning_rate": 1e-3, "gap_training": 0.0}
 """What the training loop takes, each with a value of the right kind."""
 
 _PUBLIC_IN_SKLEARN = re.compile(r"sklearn\.[a-z][a-z_]*\.[A-Z]\w*")
+_OPERATIONS: dict[Operation, str] = {
+    "convolution": r"[Cc]onv(Transpose)?\dd",
+    "LSTM": r"\.(LSTM|GRU|RNN)\(",
+    "FFT": r"\.fft\.",
+    "Cholesky": r"\.cholesky",
+    "least squares": r"\.lstsq",
+}
+"""How each shows in a network's text. If a GPU cannot do it, the failure is the worker's."""
 _NEVER_SEARCHED = ("seed", "random_state", "n_jobs", "verbose")
 _STATED_FIELDS: dict[str, Any] = {
     **dict.fromkeys(("family", "runtime"), str),
@@ -63,7 +71,7 @@ class ModelFile:
     name: str
     """The file's stem."""
     source: str
-    """With no byte-order mark and with plain line ends, so that it is the same on any system."""
+    """With no byte-order mark, plain line ends and one at its end, whatever editor saved it."""
 
     @classmethod
     def read(cls, path: Path) -> "ModelFile":
@@ -113,7 +121,7 @@ def _text_of(path: Path) -> str:
     try:
         if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # PowerShell's `>`
             content = content.decode("utf-16").encode()
-        return decode_source(content)
+        return decode_source(content).rstrip() + "\n"
     except (SyntaxError, UnicodeError, LookupError):
         raise InputError("is not UTF-8 text, as Python source must be; save it as UTF-8") from None
 
@@ -197,9 +205,12 @@ def _keywords(file: ModelFile, supplied: tuple[str, ...], skip: int = 0) -> dict
     """The definition's arguments with their defaults, but for those that gapfarm supplies."""
     keywords = {}
     for argument, default in file.syntax.arguments(file.definition)[skip:]:
-        if default and argument.arg not in (*SHAPE_NAMES, "neighbours"):
+        is_open = default is None or ast.unparse(default) == "None"
+        if argument.arg in supplied and (is_open or argument.arg in SHAPE_NAMES):
+            continue
+        if default:
             keywords[argument.arg] = default
-        elif argument.arg not in supplied:
+        else:
             others = f". gapfarm itself gives only {' and '.join(supplied[:2])}" if supplied else ""
             problem = f"`{argument.arg}` is a parameter, so it needs a default value{others}"
             raise file.syntax.mistake(argument, problem)
@@ -266,6 +277,9 @@ def _network(file: ModelFile) -> Entry:
         params={**usual.params, **own.params},
         optional=usual.optional | own.optional,
         space=own.space | TRAINING,
+        operations=tuple(
+            name for name, sign in _OPERATIONS.items() if re.search(sign, file.source)
+        ),
         rules=(lambda params: suits({key: params[key] for key in OF_TRAINING if key in params}),),
         gives_intervals=False,
     )

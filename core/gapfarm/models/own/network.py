@@ -21,7 +21,7 @@ _DLinear = imputer_class("DLinear")
 class OwnNetwork(Network):
     def __init__(self, file: ModelFile, make: Any, params: Params, setup: Setup) -> None:
         super().__init__(Recipe(file.name, {}, cost=file.entry.cost), params, setup)
-        self._make, self._defaults = make, file.entry.params
+        self._make, self._defaults, self._parameters = make, file.entry.params, file.entry.accepts
 
     def _construct(self, blueprint: Blueprint, device: str | None = None) -> Any:
         arguments = blueprint.arguments
@@ -33,9 +33,9 @@ class OwnNetwork(Network):
     def _keywords(self, arguments: Params) -> dict[str, Any]:
         """The sizes that the constructor asks for, and the parameters that differ from its own."""
         keywords = {}
-        for name, taken in signature(self._make).parameters.items():
+        for name in signature(self._make).parameters:
             size = next((size for size, names in SHAPE_NAMES.items() if name in names), None)
-            if size and (name == size or taken.default is taken.empty):
+            if size and name not in self._parameters:
                 keywords[name] = arguments[size]
             elif name in arguments and arguments[name] != self._defaults.get(name):
                 keywords[name] = arguments[name]

@@ -66,7 +66,7 @@ def blamed_on(file: ModelFile) -> Iterator[None]:
         line, cause = _own_line(file, error)
         if line is None and isinstance(error, FarmError):
             raise
-        place = file.file_name + (f", line {line}" if line else "")
+        place = f"{file.file_name}, line {line or file.definition.lineno}"
         if isinstance(cause, ModuleNotFoundError) and cause.name:
             raise FarmError(f"{place}: it needs {cause.name}, {LACKS_LIBRARY}") from error
         kind = "" if isinstance(cause, GapfarmError) else f"{type(cause).__name__}: "
@@ -115,7 +115,7 @@ class FromFile(Model):
             from gapfarm.models.own.estimator import adapter
 
             return adapter(defined, file.entry.params, changed, setup)
-        return _Function(defined, changed, setup)
+        return _Function(defined, file.entry.accepts, changed, setup)
 
     def fit(self, train: Inputs) -> None:
         with blamed_on(self._file):
@@ -195,9 +195,12 @@ def _fault_in(answer: object, given: Floats, variables: tuple[str, ...]) -> str 
 class _Function(Model):
     """A function on a DataFrame in standard units. It has no fit apart from its call."""
 
-    def __init__(self, function: Callable[..., Any], params: Params, setup: Setup) -> None:
+    def __init__(
+        self, function: Callable[..., Any], parameters: frozenset[str], params: Params, setup: Setup
+    ) -> None:
         super().__init__(params, setup)
         self._function = function
+        self._takes_neighbours = "neighbours" in set(signature(function).parameters) - parameters
 
     def fit(self, train: Inputs) -> None:
         """There is nothing to learn."""
@@ -208,7 +211,7 @@ class _Function(Model):
         scaling, index = target.scaling, _index(target)
         frame = pd.DataFrame(_in_units(target.values, scaling), index, list(target.variables))
         keywords, given = dict(self.params), frame.to_numpy(copy=True)
-        if "neighbours" in signature(self._function).parameters:
+        if self._takes_neighbours:
             around = _in_units(target.neighbours, target.neighbour_scaling)
             keywords["neighbours"] = pd.DataFrame(around, index, _numbered(target))
         self.setup.seed_generators()
