@@ -1,6 +1,6 @@
 """Time and memory of `gapfarm fill` on long records, and of `--append` as a file ages.
 
-    python -m benchmarks.filling [long | neighbours | append]... [--beside CHECKOUT]
+    python -m benchmarks.filling [long | neighbours | append | cores]... [--beside CHECKOUT]
 
 `--beside` also runs the `gapfarm` of another checkout's `.venv`, and gives the ratios.
 """
@@ -78,6 +78,34 @@ def whole(title, folder, apart, beside, *, days, step, neighbours):
         print("  ratios of time, CPU and memory:", (found[0] / found[1]).round(2))
 
 
+def on_all_cores(folder, apart, beside):
+    """Five years at 5 minutes. A checkout `beside` must give the same numbers."""
+    long, short, bundle = folder / "five years.csv", folder / "sixty days.csv", folder / "b.zip"
+    apart.submit(write, long, 1826, "5min").result()
+    apart.submit(write, short, 60, "5min", 1).result()
+    commands = [COMMAND, *([[beside / ".venv/bin/gapfarm"]] if beside else [])]
+    cost(commands[-1], "export", short, "-o", bundle)
+    outputs = [folder / "here.csv", folder / "beside.csv"]
+    for title, arguments in {
+        "fill": ["fill"],
+        "fill --bundle": ["fill", "--bundle", bundle],
+        "summarise": ["summarise"],
+    }.items():
+        found = []
+        for command, output in zip(commands, outputs, strict=False):
+            found.append(cost(command, *arguments, long, "-o", output))
+            show(f"{title}{', beside' if found[1:] else ''}", found[-1])
+        if beside:
+            print("  ratios of time, CPU and memory:", (found[0] / found[1]).round(2))
+            print("  cells that differ:", apart.submit(differing, *outputs).result())
+
+
+def differing(path, other):
+    """In the columns that the other has."""
+    ours, theirs = (pd.read_csv(each, dtype=str, keep_default_na=False) for each in (path, other))
+    return int((ours[theirs.columns] != theirs).sum().sum())
+
+
 def appending(folder, apart):
     """One run that brings a row with a gap, as a whole process."""
     logger, bundle = folder / "logger.csv", folder / "bundle.zip"
@@ -96,7 +124,7 @@ def appending(folder, apart):
 
 def main():
     parser = argparse.ArgumentParser()
-    parser.add_argument("parts", nargs="*", default=["long", "neighbours", "append"])
+    parser.add_argument("parts", nargs="*", default=["long", "neighbours", "cores", "append"])
     parser.add_argument("--beside", type=Path)
     given = parser.parse_args()
     # A child's peak starts from its parent's, so the records are made in another process.
@@ -108,6 +136,8 @@ def main():
             whole(
                 "A year at 10 minutes, 20 neighbours", *place, days=365, step="10min", neighbours=20
             )
+        if "cores" in given.parts:
+            on_all_cores(*place)
         if "append" in given.parts:
             appending(Path(name), apart)
 

@@ -26,16 +26,22 @@ class Scaling:
         return cls(mean, np.where(std > 1e-12 * np.maximum(np.abs(mean), 1), std, 1.0))
 
     def to_z(self, values: Floats) -> Floats:
-        return (values - self.mean) / self.std
+        z = values - self.mean
+        z /= self.std  # In place, since a long record's memory takes longer to get than to fill.
+        return z
 
     def to_units(self, z: Floats) -> Floats:
-        return z * self.std + self.mean
+        values = z * self.std
+        values += self.mean
+        return values
 
 
 def calendar_features(stamps: NDArray[np.datetime64]) -> Floats:
     """The hour of day and the day of year as points on a circle, in the order of `CALENDAR`."""
-    days = stamps.astype("datetime64[D]")
-    hour = (stamps - days) / np.timedelta64(1, "h")
-    day_of_year = (days - stamps.astype("datetime64[Y]")) / np.timedelta64(1, "D") + 1
+    dates = stamps.astype("datetime64[D]")
+    hour = (stamps - dates) / np.timedelta64(1, "h")
+    days, which = np.unique(dates, return_inverse=True)  # To find a date's year is slow.
+    day_of_year = (days - days.astype("datetime64[Y]")) / np.timedelta64(1, "D") + 1
     daily, yearly = 2 * np.pi * hour / 24, 2 * np.pi * day_of_year / 365.25
-    return np.column_stack([np.sin(daily), np.cos(daily), np.sin(yearly), np.cos(yearly)])
+    seasons = np.sin(yearly)[which], np.cos(yearly)[which]
+    return np.column_stack([np.sin(daily), np.cos(daily), *seasons])

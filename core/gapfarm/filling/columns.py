@@ -1,6 +1,7 @@
 """From a model's imputation on the grid to the record's own rows, in the file's units."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import inf
 
@@ -32,7 +33,7 @@ class FilledColumn:
     kept: Bools
     """Cells left as the file has them: observed, suspect, shared, or with nothing to report."""
     band: Floats
-    """Rows × (value, lower, upper). The bounds are NaN where there are none."""
+    """Rows × (value, lower, upper). Bounds that are not known are NaN. A draw lacks them."""
     provisional: Bools | bool = False
     """In a growing file, the cells that a later run may change."""
 
@@ -46,6 +47,16 @@ class FilledColumn:
 
     @property
     def flags(self) -> NDArray[np.object_]:
+        words, which = self._flags()
+        return np.array(words, dtype=object)[which]
+
+    @property
+    def counts(self) -> Counter[str]:
+        words, which = self._flags()
+        return +Counter(dict(zip(words, np.bincount(which).tolist(), strict=False)))
+
+    def _flags(self) -> tuple[list[str], Ints]:
+        """Every flag, and for each cell the first that applies to it."""
         states: dict[str, Bools | bool] = {
             PROVISIONAL: self.provisional,
             "suspect": self.kept & self.column.suspect,
@@ -55,8 +66,8 @@ class FilledColumn:
             "filled": self.filled,
             "empty": True,
         }
-        first = np.argmax(np.broadcast_arrays(*states.values()), axis=0)
-        return np.array(list(states), dtype=object)[first]
+        applies = [np.broadcast_to(each, len(self.kept)) for each in states.values()]
+        return list(states), np.select(applies, range(len(states)))
 
     def hold(self, low: Floats | float, high: Floats | float) -> None:
         """Keep the fills within bounds, of which NaN is none."""
@@ -68,8 +79,8 @@ class FilledColumn:
         """As `hold`, for limits that are uncertain: a bound moves only to keep its value inside."""
         before = self.band.copy()
         self.hold(low, high)
-        self.band[:, 1] = np.minimum(before[:, 1], self.values)
-        self.band[:, 2] = np.maximum(before[:, 2], self.values)
+        self.band[:, 1:2] = np.minimum(before[:, 1:2], self.band[:, :1])
+        self.band[:, 2:] = np.maximum(before[:, 2:], self.band[:, :1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,13 +147,16 @@ class Placement:
         readings = {name: column.at(rows) for name, column in self.readings.items()}
         return replace(self, readings=readings, steps=self.steps[rows], outputs=outputs)
 
-    def columns(self, imputation: Imputation) -> dict[str, FilledColumn]:
-        columns = {}
+    def columns(self, imputation: Imputation, *, bounds: bool = True) -> dict[str, FilledColumn]:
+        columns, parts = (
+            {},
+            [imputation.values, imputation.lower, imputation.upper][: 3 if bounds else 1],
+        )
         for name, output in self.outputs.items():
-            column, band = self.readings[name], np.full((len(self.steps), 3), np.nan)
+            column, band = self.readings[name], np.full((len(self.steps), len(parts)), np.nan)
             rows = np.flatnonzero(np.isfinite(output.weights))
             if len(rows):
-                fills = column.to_source_unit(self._band(name, imputation, self.steps[rows]))
+                fills = column.to_source_unit(self._band(name, parts, self.steps[rows]))
                 fills = (fills * output.weights[rows, None]).round(output.decimals) + 0.0
                 band[rows] = fills.clip(*output.limits)
             band[:, 0] = np.where(output.kept, column.amounts, band[:, 0])
@@ -150,13 +164,19 @@ class Placement:
         _keep_in_order({name: columns[name] for name in self.given.outputs}, self.readings)
         return columns
 
-    def _band(self, name: str, imputation: Imputation, steps: Ints) -> Floats:
+    def _band(self, name: str, parts: Sequence[Floats | None], steps: Ints) -> Floats:
         if name == "wind_dir":
-            return _directions(*(self._band(part, imputation, steps) for part in WIND))
-        index, band = self.given.series.variables.index(name), np.full((len(steps), 3), np.nan)
-        for place, part in enumerate((imputation.values, imputation.lower, imputation.upper)):
+            return _directions(*(self._band(part, parts, steps) for part in WIND))
+        index, band = (
+            self.given.series.variables.index(name),
+            np.full((len(steps), len(parts)), np.nan),
+        )
+        for place, part in enumerate(parts):
             if part is not None:
                 band[:, place] = part[steps, index]
+        # A plausible course may leave the model's bounds, which then widen to hold it.
+        band[:, 1:2] = np.minimum(band[:, 1:2], band[:, :1])
+        band[:, 2:] = np.maximum(band[:, 2:], band[:, :1])
         if name in self.constants and name != SHORTWAVE:
             band[:, 0] = self.constants[name]
         return band
@@ -165,6 +185,8 @@ class Placement:
 def _directions(sin: Floats, cos: Floats) -> Floats:
     """From the components' bands. The interval runs clockwise, so across north lower > upper."""
     length, direction = wind.speed_and_direction(sin[:, 0], cos[:, 0])
+    if sin.shape[1] == 1:
+        return direction[:, None]
     width = np.maximum(sin[:, 2] - sin[:, 1], cos[:, 2] - cos[:, 1])
     reach = wind.half_arc(length, width / (2 * NORMAL_90))
     return np.column_stack([direction, (direction - reach) % 360, (direction + reach) % 360])

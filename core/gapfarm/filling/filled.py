@@ -8,8 +8,8 @@ from itertools import compress
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
+from gapfarm import cores
 from gapfarm.arrays import Bools, Ints
 from gapfarm.data.reading.earlier_fills import RECORD_COLUMNS, SUFFIXES
 from gapfarm.data.record import Record
@@ -73,7 +73,8 @@ class FilledRecord:
     def imputation(self) -> Imputation:
         given = self.given
         if self.is_plausible:
-            with threadpool_limits(1, user_api="blas"):  # More only spin, on matrices so small.
+            # Each course takes as much memory as the model did, which a bundle's board may lack.
+            with cores.for_record(len(given.series), 1 if given.is_learnt else cores.MOST_THREADS):
                 return plausible.course(
                     self.closest,
                     given.series,
@@ -114,7 +115,7 @@ class FilledRecord:
     @property
     def counts(self) -> dict[str, Counter[str]]:
         """How many cells of each variable have each flag."""
-        return {name: Counter(each.flags.tolist()) for name, each in self.columns.items()}
+        return {name: each.counts for name, each in self.columns.items()}
 
     @property
     def keeps_suspects(self) -> bool:

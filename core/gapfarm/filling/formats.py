@@ -1,10 +1,9 @@
 """Writes a table as CSV, a workbook or Parquet, with its provenance and with text kept as text."""
 
-import csv
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from datetime import date
 from itertools import chain
 from pathlib import Path
@@ -31,6 +30,7 @@ SHEET_ROWS = 2**20 - 1
 _BATCH_ROWS = 20_000
 _HARMLESS = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf)|[-.]+", re.IGNORECASE)
 """A number, or dashes where there is none."""
+_NEEDS_QUOTES = re.compile(r'[,"\r\n]')
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _FIRST_SHEET_DAY = date(1900, 3, 1)
 """Excel has no dates before 1900, and other programs count its first two months differently."""
@@ -77,11 +77,15 @@ def write_about(about: Mapping[str, Any], csv_path: Path) -> None:
 def write_csv(table: Table, path: Path, *, continued: bool = False) -> None:
     """A table that is `continued` adds its rows to those in the file."""
     with path.open("a" if continued else "w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, lineterminator=os.linesep)
         if not continued:
-            writer.writerow(map(as_text, table))
-        for batch in zip(*(_batches(table[name]) for name in table), strict=True):
-            writer.writerows(zip(*batch, strict=True))
+            file.write(",".join(_quoted(as_text(name)) for name in table) + os.linesep)
+        # The csv module would look for commas in every cell, and take three times as long.
+        for batch in zip(*(_batches(table[name], _quoted) for name in table), strict=True):
+            file.write(os.linesep.join(map(",".join, zip(*batch, strict=True))) + os.linesep)
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 
 def csv_cells(column: Any) -> list[str]:
@@ -89,7 +93,7 @@ def csv_cells(column: Any) -> list[str]:
     return list(chain.from_iterable(_batches(column)))
 
 
-def _batches(column: Any) -> Iterator[list[str]]:
+def _batches(column: Any, finish: Callable[[str], str] = str) -> Iterator[list[str]]:
     starts = range(0, len(column), _BATCH_ROWS)
     if not isinstance(column, np.ndarray | pa.Array):
         column = pa.array(column.astype(str).to_numpy(object), mask=column.isna().to_numpy())
@@ -102,7 +106,7 @@ def _batches(column: Any) -> Iterator[list[str]]:
     # Readings repeat, so each distinct one is turned into text once.
     if not pa.types.is_dictionary(column.type):
         column = column.dictionary_encode()
-    texts = np.array([*map(_csv_cell, column.dictionary.to_pylist()), ""], object)
+    texts = np.array([*map(finish, map(_csv_cell, column.dictionary.to_pylist())), ""], object)
     codes = column.indices.fill_null(-1).to_numpy().astype(np.min_scalar_type(-len(texts)))
     return (texts[codes[at : at + _BATCH_ROWS]].tolist() for at in starts)
 

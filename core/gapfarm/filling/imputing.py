@@ -10,8 +10,8 @@ from dataclasses import replace
 from importlib.util import find_spec
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
+from gapfarm import cores
 from gapfarm.arrays import Floats
 from gapfarm.data.series import Series
 from gapfarm.errors import FarmError, GapfarmError, InputError, at
@@ -20,7 +20,7 @@ from gapfarm.filling.bundle import Bundle
 from gapfarm.filling.inputs import FillInput
 from gapfarm.jobs import ModelConfig
 from gapfarm.models import saving
-from gapfarm.models.interface import NORMAL_90, Encoder, Imputation, Model
+from gapfarm.models.interface import NORMAL_90, Encoder, Imputation, Inputs, Model
 from gapfarm.models.plausible import sunlight
 from gapfarm.models.pypots.graph import Graph
 from gapfarm.models.runtimes import needs_worker_extra
@@ -62,7 +62,10 @@ def _fit_and_impute(given: FillInput) -> Imputation:
             return _afresh(given, _build(given.pick), learnt.encoder)
     elif given.dead:
         raise InputError(given.record.why_unusable(given.dead[0]))
-    return _imputed(_fitted(learnt), given, learnt.encoder())
+    encoder = learnt.encoder()
+    inputs = learnt.encoded(encoder)
+    model = _fitted(learnt, inputs=inputs)
+    return _imputed(model, given, encoder, inputs if learnt is given else None)
 
 
 def in_turn(inputs: Mapping[str, FillInput]) -> Iterator[tuple[str, Imputation]]:
@@ -103,7 +106,7 @@ def _in_another_process(
 
 def fit_and_save(given: FillInput, *, with_graph: bool) -> bytes | None:
     model = _fitted(given)
-    with model_at_work():
+    with model_at_work(len(given.series)):
         return saving.to_bytes(model, with_graph=with_graph)
 
 
@@ -133,7 +136,7 @@ def _applied(bundle: Bundle, given: FillInput) -> Imputation:
     if bundle.graph is None:
         model = _build(given.pick)
         try:
-            with model_at_work():
+            with model_at_work(len(given.series)):
                 saving.restore(model, bundle.saved)
         except Exception as error:  # each library has its own errors for weights that do not fit
             raise damaged from error
@@ -179,20 +182,22 @@ def _alive(series: Series) -> Series:
     return series.at_columns(np.flatnonzero(np.isfinite(series.values).any(axis=0)).tolist())
 
 
-def _fitted(given: FillInput, built: Model | None = None) -> Model:
+def _fitted(given: FillInput, built: Model | None = None, inputs: Inputs | None = None) -> Model:
     given.pick.entry.check_window(given.pick.window_s, given.series.step_s)
     model = built or _build(given.pick)
     try:
-        with model_at_work():
-            model.fit(given.encoded(given.encoder()))
+        with model_at_work(len(given.series)):
+            model.fit(inputs or given.encoded(given.encoder()))
     except (RuntimeError, MemoryError) as error:
         raise InputError(f"{given.pick.model} failed on this record: {error}") from None
     return model
 
 
-def _imputed(model: Model | Graph, given: FillInput, encoder: Encoder) -> Imputation:
-    with model_at_work():
-        imputation = model.impute(given.encoded(encoder))
+def _imputed(
+    model: Model | Graph, given: FillInput, encoder: Encoder, inputs: Inputs | None = None
+) -> Imputation:
+    with model_at_work(len(given.series)):
+        imputation = model.impute(inputs or given.encoded(encoder))
     if not np.isfinite(imputation.values).all():
         raise InputError("the model gave values that are not finite; choose another")
     return imputation.mapped(encoder.values.to_units)
@@ -208,12 +213,14 @@ def _build(config: ModelConfig) -> Model:
 
 
 @contextmanager
-def model_at_work() -> Iterator[None]:
-    """What a model prints, such as each epoch's loss, is for a terminal and not for a program."""
+def model_at_work(rows: int = 0) -> Iterator[None]:
+    """What a model prints, such as each epoch's loss, is for a terminal and not for a program.
+
+    A record of many `rows` may use every core.
+    """
     sink = sys.stderr if ON_COMMAND_LINE.get() else io.StringIO()
-    # The matrices are small: more threads gain little, and on a busy machine cost tenfold.
     with (
-        threadpool_limits(1, user_api="blas"),
+        cores.for_record(rows),
         redirect_stdout(sink),
         redirect_stderr(sink),
         _repeatable_on_cuda(),

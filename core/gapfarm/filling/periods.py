@@ -122,15 +122,19 @@ class Periods:
 
     def integral(self, name: str, values: Floats | Bools) -> Floats:
         """The sum of each value times its row's seconds, of the rows that have a value."""
-        weighted = np.where(np.isfinite(values), values * (self.ends - self.begins), 0.0)
+        weighted = np.where(np.isfinite(values), values * self._spans_s, 0.0)
         return self.reduce(name, np.add, weighted, empty=0.0)
 
     def share(self, name: str, cells: Bools) -> Floats:
-        spans_s = (self.ends - self.begins) * 1.0
+        spans_s = self._spans_s
         with np.errstate(invalid="ignore"):
             if accumulates(name):
                 return self.total(spans_s * cells) / self.total(spans_s)
             return self.integral(name, cells) / self.reduce(name, np.add, spans_s)
+
+    @cached_property
+    def _spans_s(self) -> Floats:
+        return (self.ends - self.begins).astype(float)
 
     @cached_property
     def _firsts_by_instant(self) -> Ints:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gapfarm import cores
 from gapfarm.arrays import Bools, Floats
 from gapfarm.data import wind
 from gapfarm.data.record import Record
@@ -103,21 +104,24 @@ class _Summary:
             ways.append(self._reducer(Placement.of(filled.given, replace_suspect=True)))
         self.own_days = ways[0](filled.imputation)
         self.own = self._numbers(self.own_days)
-        self.drawn = [[self._numbers(way(draw)) for way in ways] for draw in filled.draws()]
+        with cores.for_record(len(record)):
+            self.drawn = cores.side_by_side(
+                lambda draw: [self._numbers(way(draw)) for way in ways], filled.draws()
+            )
 
     def _reducer(self, placement: Placement) -> Callable[[Imputation], _Numbers]:
         """From an imputation to its days' parts. Rows that take no fill are reduced only once."""
         chill = next((index for index in self.indices if index.name == "chill_hours"), None)
         changes = placement.takes_a_fill
         same, filled = np.flatnonzero(~changes), np.flatnonzero(changes)
-        columns = placement.at(same).columns(self.filled.closest)
+        columns = placement.at(same).columns(self.filled.closest, bounds=False)
         fixed = dict(_parts(columns, self.days.at(same), chill))
         placement, days = placement.at(filled), self.days.at(filled)
 
         def parts(imputation: Imputation) -> _Numbers:
             return {
                 key: _MERGES.get(key[1], np.add)(fixed[key], values)
-                for key, values in _parts(placement.columns(imputation), days, chill)
+                for key, values in _parts(placement.columns(imputation, bounds=False), days, chill)
             }
 
         return parts

@@ -65,7 +65,8 @@ def draws(filled: FilledRecord, table: Table, count: int) -> Iterator[dict[str, 
     """
     same = {name: table[name] for name in table if name not in filled.carried}
     for number, draw in enumerate(filled.draws(count), 1):
-        drawn = {name: each.values for name, each in filled.placement.columns(draw).items()}
+        columns = filled.placement.columns(draw, bounds=False)
+        drawn = {name: column.values for name, column in columns.items()}
         yield {"draw": np.full(len(filled.record), number)} | same | drawn
 
 

@@ -12,6 +12,7 @@ from typing import TypeAlias
 import numpy as np
 
 from gapfarm.arrays import Floats
+from gapfarm.cores import for_record, side_by_side
 from gapfarm.data.series import Series
 from gapfarm.data.variables import SHORTWAVE, SKEWED, WIND
 from gapfarm.models.entry import Entry
@@ -43,28 +44,35 @@ def course(
 ) -> Imputation:
     """The default fill, in which rain and wind keep their totals and distributions.
 
-    The variables in `but` keep their closest values.
+    The variables in `but` keep their closest values. The bounds stay the model's, which a course
+    may leave.
 
     From row `daily_from` on, each day gets its own expected rain. A growing file takes each day's
     fills from another call, so rain that one call moved to another day would be lost, or doubled.
     """
-    values, changed = closest.values.copy(), []
-    for index, name in enumerate(visible.variables):
-        column = visible.values[:, index]
+
+    def of_column(index: int) -> Floats | None:
+        """The course of its missing cells, unless that is their closest values."""
+        name, column = visible.variables[index], visible.values[:, index]
+        if name in but or name not in (*SKEWED, SHORTWAVE):
+            return None
         missing = np.isnan(column)
-        if name in but:
-            continue
-        if name == SHORTWAVE:  # It remains an estimate of each hour, so it needs no note.
-            values[missing, index] = sunlight.means(index, closest)[missing]
-            continue
+        if name == SHORTWAVE:
+            return sunlight.means(index, closest)[missing]
         if name == "rain" and (rain := _rain(index, closest, visible, neighbours, longer)):
-            values[missing, index] = rain.course(daily_from)
-        elif name not in SKEWED or not missing.any() or not _varies(column):
-            continue
-        else:
-            drawn = np.array(list(draw_column(index, closest, visible, neighbours, wind.DRAWS)))
-            values[missing, index] = wind.speeds(values[missing, index], drawn, missing, visible)
-        changed.append(name)
+            return rain.course(daily_from)
+        if not missing.any() or not _varies(column):
+            return None
+        drawn = np.array(list(draw_column(index, closest, visible, neighbours, wind.DRAWS)))
+        return wind.speeds(closest.values[missing, index], drawn, missing, visible)
+
+    courses = side_by_side(of_column, range(len(visible.variables)))
+    values, changed = closest.values.copy(order="K"), []
+    for index, (name, cells) in enumerate(zip(visible.variables, courses, strict=True)):
+        if cells is not None:
+            values[np.isnan(visible.values[:, index]), index] = cells
+            if name != SHORTWAVE:  # It remains an estimate of each hour, so it needs no note.
+                changed.append(name)
     if set(WIND) <= set(visible.variables) and WIND[0] not in but:
         changed += _lengthen_vectors(values, closest, visible, neighbours)
     if not changed:
@@ -73,12 +81,7 @@ def course(
         f"The fills of {', '.join(changed)} are a plausible course, which keeps totals and "
         "distributions, and not an estimate of each hour."
     )
-    result = replace(closest, values=values, notes=(*closest.notes, note))
-    if closest.lower is None or closest.upper is None:
-        return result
-    return replace(
-        result, lower=np.minimum(closest.lower, values), upper=np.maximum(closest.upper, values)
-    )
+    return replace(closest, values=values, notes=(*closest.notes, note))
 
 
 def draws(
@@ -89,17 +92,20 @@ def draws(
     longer: Longer | None = None,
 ) -> Iterator[Floats]:
     """Ways that the record may have gone, each as rows × variables."""
-    # A column at a time, since its draws take less memory than what makes them.
-    columns = [
-        list(rain.draws(count))
-        if name == "rain" and (rain := _rain(index, closest, visible, neighbours, longer))
-        else list(_column_draws(index, closest, visible, neighbours, count))
-        for index, name in enumerate(visible.variables)
-    ]
-    missing = np.isnan(visible.values)
+
+    def of_column(index: int) -> list[Floats]:
+        is_rain = visible.variables[index] == "rain"
+        if is_rain and (rain := _rain(index, closest, visible, neighbours, longer)):
+            return list(rain.draws(count))
+        return list(_column_draws(index, closest, visible, neighbours, count))
+
+    # Column by column, since a column's draws take less memory than what makes them.
+    with for_record(len(visible)):
+        columns = side_by_side(of_column, range(len(visible.variables)))
+    places, rows = np.nonzero(np.isnan(visible.values).T)
     for cells in zip(*columns, strict=True):
-        drawn = visible.values.copy()
-        drawn.T[missing.T] = np.concatenate(cells)
+        drawn = visible.values.copy(order="K")
+        drawn[rows, places] = np.concatenate(cells)
         yield drawn
 
 

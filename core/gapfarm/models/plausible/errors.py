@@ -51,8 +51,10 @@ def draw_column(
     missing = np.isnan(column)
     warp, gaps = Warp.of(column[~missing], name), Stretches.where(missing)
     clues, target = clues_for(name, visible, neighbours), warp.forward(column)
-    taught = np.isfinite(clues[~missing]).mean(axis=0) > 0.25
-    present = np.column_stack([Sums(clue).count(gaps) > gaps.length / 2 for clue in clues.T])
+    known = np.isfinite(clues)
+    taught = np.array([each[~missing].mean() > 0.25 for each in known.T])
+    counts = np.add.reduceat(known[missing], np.cumsum(gaps.length) - gaps.length, dtype=np.int64)
+    present = counts > gaps.length[:, None] / 2
     by_season = _goes_by_season(name, gaps, visible)
     rows, spreads = [], []
     for kind, among in ((StandIn, ~by_season), (SeasonalStandIn, by_season)):
@@ -60,8 +62,8 @@ def draw_column(
             continue
         explained = _explainer(target, clues, visible.step_s, kind.cycle)
         for sources, which in cases(present[among] & taught, MOST_CASES):
-            own = gaps[among][which]
-            stand_in = kind(target, explained(sources), clues[:, sources], own, visible.step_s)
+            own, helped = gaps[among][which], np.asarray(known[:, sources].all(axis=1))
+            stand_in = kind(target, explained(sources, helped), helped, own, visible.step_s)
             band = None
             if closest.lower is not None and closest.upper is not None:
                 parts = closest.lower, closest.values, closest.upper
@@ -89,22 +91,24 @@ def _goes_by_season(name: str, gaps: Stretches, visible: Series) -> Bools:
 
 
 class StandIn:
-    """Fills `gaps` by the daily cycle, a regression on `clues`, the flanks' level and the ends."""
+    """Fills `gaps` by the daily cycle, a regression on clues, the flanks' level and the ends."""
 
     cycle = staticmethod(daily_cycle)
 
     def __init__(
-        self, column: Floats, explained: Floats, clues: Floats, gaps: Stretches, step_s: int
+        self, column: Floats, explained: Floats, helped: Bools, gaps: Stretches, step_s: int
     ) -> None:
-        self.gaps, self.explained = gaps, explained
+        """`helped` marks the rows that have all the clues from which `explained` was made."""
+        self.gaps, self.explained = gaps, explained[gaps.rows]
         self.day = DAY_S // gcd(DAY_S, step_s) if step_s < DAY_S else 1
-        self.residuals = column - self.explained
-        lent = np.where(np.isfinite(clues).all(axis=1), self.residuals, np.nan)
+        self.residuals = column - explained
+        lent = np.where(helped, self.residuals, np.nan)
         enough = np.isfinite(lent).sum() >= np.isfinite(column).sum() / 10
         self.days, self.donors = _whole_days(lent if enough else self.residuals, self.day)
-        self._donor_sums = Sums(np.tile(self.donors, 3))
         flank = max(FLANK_S // step_s, 3)
         self.width = np.maximum(gaps.length, flank).clip(max=len(self.donors) // 4 + 1)
+        self._margin = int(self.width.max())  # The donors run round, and so must their flanks.
+        self._donor_sums = Sums(np.pad(self.donors, self._margin, mode="wrap"))
         self.owner = gaps.owner
         self.offset = gaps.rows - gaps.start[self.owner]
         self.progress = (self.offset + 1) / (gaps.length[self.owner] + 1)
@@ -130,7 +134,7 @@ class StandIn:
         after, known = np.searchsorted(seen, self.gaps.stop), self.residuals[seen]
         ends = known[after - 1], known.take(after, mode="clip")
         levels = flank_means(Sums(known), after - 1, after, self.width)
-        return self.explained[self.gaps.rows] + self._bridge(ends, levels)
+        return self.explained + self._bridge(ends, levels)
 
     def errors(self, numbers: range) -> Floats:
         """Draws × cells, in units of `deviation`. Gaps from one day move alike in all columns."""
@@ -139,7 +143,8 @@ class StandIn:
         size = len(self.donors)
         start = (donor * self.day + phase) % size
         stop = (start + self.gaps.length) % size
-        left, right = flank_means(self._donor_sums, size + start - 1, size + stop, self.width)
+        before, after = self._margin + start - 1, self._margin + stop
+        left, right = flank_means(self._donor_sums, before, after, self.width)
         levels = np.where(self.has_left, left, right), np.where(self.has_right, right, left)
         truth = self.donors[(self._by_cell(start) + self.offset) % size]
         errors = truth - self._bridge((self.donors[start - 1], self.donors[stop]), levels)
@@ -168,8 +173,10 @@ class StandIn:
     def _kriging(self, slow_rows: int) -> tuple[Floats, Floats, Floats]:
         """Each cell's weights on its gap's two ends, and the standard deviation that they leave."""
         fast = self.donors - moving_mean(self.donors, slow_rows)
-        padded = 2 ** (2 * len(fast) - 1).bit_length()  # Other lengths can take ten times as long.
-        covariance = np.fft.irfft(np.abs(np.fft.rfft(fast, padded)) ** 2)[: len(fast) + 1]
+        lags = min(int(self.gaps.length.max()) + 1, len(fast))
+        unit = 2 ** max(len(fast).bit_length() - 3, 1)  # Other lengths can take ten times as long.
+        padded = unit * -(-(len(fast) + lags) // unit)
+        covariance = np.fft.irfft(np.abs(np.fft.rfft(fast, padded)) ** 2)[: lags + 1]
         variance = covariance[0] + 1e-9
         correlation, length = covariance / variance / (1 + 1e-6), self.gaps.length[self.owner]
         has_left, has_right = self.has_left[self.owner], self.has_right[self.owner]
@@ -247,7 +254,7 @@ class SeasonalStandIn(StandIn):
 
 def _explainer(
     column: Floats, clues: Floats, step_s: int, cycle_of: Callable[[Floats, int], Floats]
-) -> Callable[[Bools], Floats]:
+) -> Callable[[Bools, Bools], Floats]:
     """From some of the clues to the column's cycle, plus a ridge regression on their anomalies."""
     cycle, seen = cycle_of(column, step_s), np.flatnonzero(np.isfinite(column))
 
@@ -255,14 +262,15 @@ def _explainer(
     def anomaly(source: int) -> Floats:
         return interpolate(clues[:, source] - cycle_of(clues[:, source], step_s))
 
-    def explained(sources: Bools) -> Floats:
+    def explained(sources: Bools, helped: Bools) -> Floats:
         if not sources.any():
             return cycle
-        anomalies = np.column_stack([anomaly(source) for source in np.flatnonzero(sources)])
-        rows = seen[np.isfinite(clues[:, sources][seen]).all(axis=1)]
+        anomalies, rows = list(map(anomaly, np.flatnonzero(sources))), seen[helped[seen]]
         rows = rows[:: len(rows) // FITTED_ROWS + 1]
-        gram = anomalies[rows].T @ anomalies[rows] + (1 + len(rows) / 1000) * np.eye(sources.sum())
-        return cycle + anomalies @ np.linalg.solve(gram, anomalies[rows].T @ (column - cycle)[rows])
+        fitted = np.column_stack([each[rows] for each in anomalies])
+        gram = fitted.T @ fitted + (1 + len(rows) / 1000) * np.eye(len(anomalies))
+        slopes = np.linalg.solve(gram, fitted.T @ (column[rows] - cycle[rows]))
+        return cycle + sum(slope * each for slope, each in zip(slopes, anomalies, strict=True))
 
     return explained
 

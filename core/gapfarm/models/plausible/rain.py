@@ -117,7 +117,8 @@ class Outlook:
         self._falls, self._sizes = rehearsed.rows[by_size], caught[by_size]
         analogues = fitted[by_outlook], caught[by_outlook]
         self.chance, self.amounts = _analogues(self.expected, *analogues)
-        self._luck = _luck(caught, *_analogues(fitted, *analogues))
+        self._luck = normal_quantile(_luck(caught, *_analogues(fitted, *analogues)))
+        _, self._gap = np.unique(parts.gaps.start, return_inverse=True)
         self._doubt = np.linalg.norm(caught - fitted) / caught.sum()
 
     def fall_like(self, amounts: Floats) -> Stretches:
@@ -126,15 +127,12 @@ class Outlook:
 
     def drawn(self, rng: np.random.Generator) -> Floats:
         """Each gap has the luck of a run of rehearsed days, so that wet spells stay together."""
-        _, gap = np.unique(self.parts.gaps.start, return_inverse=True)
-        places = np.arange(len(gap))
+        gap, places = self._gap, np.arange(len(self._gap))
         luck = self._luck.take(
             rng.integers(len(self._luck), size=len(gap))[gap] + places, mode="wrap"
         )
         shared = rng.normal(size=len(gap))[gap]
-        luck = normal_cdf(
-            np.sqrt(1 - PERSISTENCE) * normal_quantile(luck) + np.sqrt(PERSISTENCE) * shared
-        )
+        luck = normal_cdf(np.sqrt(1 - PERSISTENCE) * luck + np.sqrt(PERSISTENCE) * shared)
         among_wet = 1 - (1 - luck) / self.chance
         which = (among_wet.clip(0, 1 - 1e-9) * self.amounts.shape[1]).astype(np.int64)
         # The record's own rate is only known as well as its number of falls allows.

@@ -64,7 +64,7 @@ class Sums:
 
     @staticmethod
     def _across(running: NDArray[Any], stretches: Stretches) -> Floats:
-        ends = running.take(np.stack([stretches.start, stretches.stop]), mode="clip")
+        ends = running.take(stretches.start, mode="clip"), running.take(stretches.stop, mode="clip")
         return ends[1] - ends[0]
 
 
@@ -78,16 +78,18 @@ def flank_means(sums: Sums, before: Ints, after: Ints, width: Ints | int) -> tup
 def clues_for(name: str, visible: Series, neighbours: Series | None) -> Floats:
     """Rows × sources, in z-units: the other variables, and the neighbours' mean of each."""
     own = [
-        _standardised(column)
-        for other, column in zip(visible.variables, visible.values.T, strict=True)
+        each
+        for other, each in zip(visible.variables, visible.values.T, strict=True)
         if other != name
     ]
-    around = [
-        mean_of_present([_standardised(column) for column in columns_of(other, neighbours)])
-        for other in dict.fromkeys(neighbours.variables if neighbours else ())
-    ]
+    around = list(dict.fromkeys(neighbours.variables if neighbours else ()))
     # The last is never present, so that there is a source even in a record of one column.
-    return np.column_stack([*own, *around, np.full(len(visible), np.nan)])
+    clues = np.full((len(own) + len(around) + 1, len(visible)), np.nan)
+    for clue, column in zip(clues, own, strict=False):
+        clue[:] = _standardised(column)
+    for clue, other in zip(clues[len(own) :], around, strict=False):
+        clue[:] = mean_of_present(list(map(_standardised, columns_of(other, neighbours))))
+    return clues.T
 
 
 def columns_of(name: str, series: Series | None) -> list[Floats]:

@@ -1,11 +1,14 @@
 """Long gaps in a fine record are filled on block means: its minutes cannot be recovered anyway."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
 from gapfarm.arrays import Floats, Ints
+from gapfarm.cores import side_by_side
 from gapfarm.data.variables import SHORTWAVE
 from gapfarm.models.clearness import Clearness
 from gapfarm.models.interface import Inputs
@@ -13,6 +16,8 @@ from gapfarm.models.stationfill.context import Context
 from gapfarm.models.stationfill.gaps import block_means
 from gapfarm.models.stationfill.long import LongGaps
 
+T = TypeVar("T")
+R = TypeVar("R")
 BLOCK_S = 900
 _STEADY_NIGHTS = 0.05
 """Sunlight varies by night by less than this share of how it varies in all."""
@@ -67,6 +72,10 @@ class Coarse:
                 if own := Clearness.of(light, above_air):
                     column[:] = own.share_throughout(light)
         return columns
+
+    def side_by_side(self, work: Callable[[T], R], items: Sequence[T]) -> list[R]:
+        """For work that needs the `context`, which is made first so that the threads share one."""
+        return side_by_side(work, items) if items and self.context else []
 
     def long_gaps(self, index: int) -> LongGaps | None:
         """The predictor of a variable, unless it is empty or constant."""

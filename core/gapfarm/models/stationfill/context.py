@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.linalg import blas
 
 from gapfarm.arrays import Bools, Floats, Ints
+from gapfarm.cores import side_by_side
 from gapfarm.models.interface import Inputs
 from gapfarm.models.numerics import moving_mean
 from gapfarm.models.stationfill.gaps import Brackets, daily_cycle, group_rows, interpolate
@@ -57,7 +58,7 @@ class Context:
     def of(cls, record: Inputs) -> "Context":
         values, names, step_s = record.values, record.variables, record.step_s
         hour, sources = rows_per_hour(step_s), np.eye(len(names) + 1, dtype=bool)
-        own = [stand_in(column, step_s) for column in values.T]
+        own = side_by_side(lambda column: stand_in(column, step_s), values.T)
         signals = list(zip(own, sources, strict=False))
         neighbours = _complete(record.neighbours, record.neighbour_variables, step_s)
         telling = _telling(neighbours, record)
@@ -69,9 +70,14 @@ class Context:
         needs = np.zeros((len(relevance), len(sources)), dtype=bool)
         needs[: -len(CALENDAR_RELEVANCE)] = [each for _, each in signals for _ in RELEVANCE]
         features = np.empty((len(relevance), len(values)), dtype=np.float16)
-        described = (feature for signal, _ in signals for feature in _describe(signal, hour))
-        for row, feature in zip(features, chain(described, record.calendar.T), strict=True):
-            row[:] = _standardise(feature)
+
+        def describe(number: int) -> None:
+            is_signal = number < len(signals)
+            described = _describe(signals[number][0], hour) if is_signal else record.calendar.T
+            for row, feature in enumerate(described, number * len(RELEVANCE)):
+                features[row] = _standardise(feature)
+
+        side_by_side(describe, range(len(signals) + 1))
         away = chain(
             (Brackets.of(seen).length for seen in np.isfinite(values).T),
             (Brackets.of(seen).distance for seen in np.isfinite(record.neighbours).T),

@@ -1,13 +1,15 @@
 """StationFill as a `Model`: which method takes which cell, and what is kept between calls."""
 
 import json
-from collections.abc import Iterator
 from dataclasses import asdict
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
 from gapfarm.arrays import Floats, Ints
+from gapfarm.cores import side_by_side
 from gapfarm.data.variables import WIND
 from gapfarm.durations import HOUR_S
 from gapfarm.models.interface import NORMAL_90, Imputation, Inputs, Model
@@ -19,6 +21,9 @@ from gapfarm.models.stationfill.process import STEPS
 SERIES_FILE, TUNINGS_FILE = "series.npz", "tunings.json"
 HELPED_FROM_S = HOUR_S
 """In a short gap of this length or more, the neighbours know more than its two ends do."""
+
+_Fills = tuple[int, Ints, Floats]
+"""A column, some of its rows, and for each of them the lower bound, the value and the upper."""
 
 
 class StationFill(Model):
@@ -32,40 +37,51 @@ class StationFill(Model):
     def fit(self, train: Inputs) -> None:
         self._train, self._tunings = train, {}
         self._prepared = coarse = Coarse(train)
-        for index, column in enumerate(train.values.T):
-            if gaps := coarse.long_gaps(index):
-                blocks = coarse.blocks(_long_rows(column, train.step_s))
-                # With no long gap to go by, prepare for the sources that are usually there.
-                cases = gaps.cases(blocks) if len(blocks) else gaps.cases(gaps.seen)[:1]
-                for process, _ in cases:
-                    self._learn(process)
+        every = range(len(train.variables))
+        for tunings in coarse.side_by_side(partial(self._fit_column, coarse), every):
+            self._tunings |= tunings
+
+    def _fit_column(self, coarse: Coarse, index: int) -> dict[str, Tuning]:
+        if not (gaps := coarse.long_gaps(index)):
+            return {}
+        blocks = coarse.blocks(_long_rows(self._train.values[:, index], self._train.step_s))
+        # With no long gap to go by, prepare for the sources that are usually there.
+        cases = gaps.cases(blocks) if len(blocks) else gaps.cases(gaps.seen)[:1]
+        return {process.key: self._learnt(process) for process, _ in cases}
 
     def impute(self, target: Inputs) -> Imputation:
         joined = record.join(self._train, target)
         first = len(joined.values) - len(target.values)
         # Each method's arrays are freed before the next one's are made.
+        by_long, by_short = self._long_fills(joined, first), self._short_fills(joined, first)
         bands = np.stack([target.values] * 3)
-        for index, rows, band in self._long_fills(joined, first):
+        for index, rows, band in by_long:
             bands[:, rows - first, index] = band.T
-        for index, rows, band in self._short_fills(joined, first):
+        for index, rows, band in by_short:
             bands[:, rows - first, index] = _blended(band.T, bands[:, rows - first, index])
         return Imputation(values=bands[1], lower=bands[0], upper=bands[2])
 
-    def _short_fills(self, joined: Inputs, first: int) -> Iterator[tuple[int, Ints, Floats]]:
+    def _short_fills(self, joined: Inputs, first: int) -> list[_Fills]:
         columns = short.InterpolatedRecord(joined)
-        for index in range(len(joined.variables)):
-            rng = np.random.default_rng([self.setup.seed, index])
-            yield from ((index, *each) for each in short.fill(columns, index, first, rng))
 
-    def _long_fills(self, joined: Inputs, first: int) -> Iterator[tuple[int, Ints, Floats]]:
+        def fills(index: int) -> list[_Fills]:
+            rng = np.random.default_rng([self.setup.seed, index])
+            return [(index, *each) for each in short.fill(columns, index, first, rng)]
+
+        return list(chain(*side_by_side(fills, range(len(joined.variables)))))
+
+    def _long_fills(self, joined: Inputs, first: int) -> list[_Fills]:
         coarse, self._prepared = self._prepared, None
         if coarse is None or coarse.record is not joined:
             coarse = Coarse(joined)
-        for index, column in enumerate(joined.values.T):
+        wanted = [
+            (index, rows[rows >= first])
+            for index, column in enumerate(joined.values.T)
             # Apart, so that the edges of many short gaps do not crowd out those of the long ones.
-            for rows in (_long_rows(column, joined.step_s), _helped_rows(coarse, index)):
-                if len(rows := rows[rows >= first]):
-                    yield index, rows, self._fill_long(coarse, index, rows)
+            for rows in (_long_rows(column, joined.step_s), _helped_rows(coarse, index))
+            if (rows >= first).any()
+        ]
+        return coarse.side_by_side(lambda cells: (*cells, self._fill_long(coarse, *cells)), wanted)
 
     def _fill_long(self, coarse: Coarse, index: int, rows: Ints) -> Floats:
         gaps = coarse.long_gaps(index)
@@ -78,9 +94,9 @@ class StationFill(Model):
             band[np.searchsorted(blocks, wanted)] = process.predict(wanted, tuning)
         return coarse.refine(index, rows, band)
 
-    def _learn(self, process: ColumnProcess) -> None:
+    def _learnt(self, process: ColumnProcess) -> Tuning:
         """`tuning_steps` holds only here, so that it changes nothing of what imputing costs."""
-        self._tunings[process.key] = self._tuning(process, self.params.get("tuning_steps", STEPS))
+        return self._tuning(process, self.params.get("tuning_steps", STEPS))
 
     def _tuning(self, process: ColumnProcess, steps: int) -> Tuning:
         return process.tune(np.random.default_rng([self.setup.seed, process.gaps.index]), steps)
@@ -94,7 +110,7 @@ class StationFill(Model):
                 for lost in (WIND, (*WIND, "wind_speed"), names):
                     process = ColumnProcess(gaps, usual & np.append(~np.isin(names, lost), True))
                     if name in lost and process.key not in self._tunings:
-                        self._learn(process)
+                        self._tunings[process.key] = self._learnt(process)
 
     def save(self, folder: Path) -> bool:
         self._tune_for_outages()  # Once here, and not in each later fill.

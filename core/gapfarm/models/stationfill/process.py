@@ -12,9 +12,9 @@ Matrices are in single precision, which halves the time; a small nugget keeps th
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import blas, cholesky, lapack
 
 from gapfarm.arrays import Floats, Ints
+from gapfarm.models.stationfill import lapack
 from gapfarm.models.stationfill.context import Singles
 
 NUGGET = 2e-4
@@ -47,12 +47,14 @@ class Kernel:
         self.by_lag = self.temporal @ shapes
 
     def __call__(self, a: Points, b: Points) -> Singles:
-        """Of points with themselves, only the upper triangle is right."""
+        """Of points with themselves, the lower triangle is left as zeros."""
         covariance = np.zeros((len(a.rows), len(b.rows)), dtype=np.float32)
         squares = self._squares(b)
         for start in range(0, len(a.rows), BAND):
             rows, columns = slice(start, start + BAND), slice(start if a is b else 0, None)
             covariance[rows, columns] = self._between(a[rows], b[columns], squares[columns])
+            if a is b:
+                covariance[rows, rows] = np.triu(covariance[rows, rows])
         return covariance
 
     def _between(self, a: Points, b: Points, squares: Singles) -> Singles:
@@ -77,10 +79,10 @@ class Kernel:
         """The lower Cholesky factor of the points' covariance."""
         covariance = self(points, points)
         np.fill_diagonal(covariance, (1 + NUGGET) * self.variance(points))
-        return cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
+        return lapack.cholesky(covariance.T)
 
     def precision(self, points: Points) -> Singles:
-        lower, _ = lapack.spotri(self.factor(points), lower=True, overwrite_c=True)
+        lower = lapack.inverse_from_cholesky(self.factor(points))
         full = lower + lower.T
         np.fill_diagonal(full, lower.diagonal())
         return full
@@ -148,7 +150,7 @@ class Posterior:
         self.kernel, self.known = kernel, known
         self._factor = kernel.factor(known)
         """L, where L·Lᵀ = K."""
-        self._alpha, _ = lapack.spotrs(self._factor, target, lower=True)
+        self._alpha = lapack.solve_from_cholesky(self._factor, target)
 
     def at(self, wanted: Points, some: Ints) -> tuple[Floats, Floats]:
         """The mean, and at `some` of the points the standard deviation, which costs far more."""
@@ -159,13 +161,13 @@ class Posterior:
             mean[batch] = cross @ self._alpha
             places = some[(start <= some) & (some < start + BATCH)]
             cross = cross[places - start]
-            explained = blas.strsm(1, self._factor, cross.T, lower=True, overwrite_b=True)
+            explained = lapack.solve_triangular(self._factor, cross.T)
             variance[places] -= np.einsum("ij,ij->j", explained, explained)
         return mean, np.sqrt(np.maximum(variance[some], NUGGET))
 
     def held_out(self, count: int) -> "HeldOut":
         """For the last `count` known points. The last block of L⁻¹ is the inverse of that of L."""
-        root, _ = lapack.strtri(self._factor[-count:, -count:], lower=True)
+        root = lapack.triangular_inverse(self._factor[-count:, -count:].copy(order="F"))
         return HeldOut(root, self._alpha[-count:])
 
 

@@ -5,6 +5,7 @@ a median, which is what absolute error rewards.
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -34,8 +35,7 @@ class Warp:
         """`observed` has at least two different values."""
         count = min(len(observed), KNOTS)
         values = np.sort(observed)[np.linspace(0, len(observed) - 1, count).astype(int)]
-        normal = normal_quantile((np.arange(count) + 0.5) / count)
-        scores = normal + soften((values - values.mean()) / values.std())
+        scores = _normal_scores(count) + soften((values - values.mean()) / values.std())
         warped = cls(values, scores).forward(values)
         beyond = values.std() if kind_of(variable) in UNBOUNDED else 0.0
         return cls(values, (scores - warped.mean()) / warped.std(), beyond)
@@ -48,7 +48,12 @@ class Warp:
     def back(self, scores: Floats) -> Floats:
         """The inverse of `forward`."""
         inside = np.interp(scores, self.scores, self.values)
-        return inside + self.beyond * _past(scores, self.scores)
+        return inside + self.beyond * _past(scores, self.scores) if self.beyond else inside
+
+
+@lru_cache(maxsize=4)
+def _normal_scores(count: int) -> Floats:
+    return normal_quantile((np.arange(count) + 0.5) / count)
 
 
 def _past(points: Floats, knots: Floats) -> Floats:
