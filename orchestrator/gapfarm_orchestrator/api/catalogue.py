@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from gapfarm.files import PathLike
 from gapfarm.models import catalogue
 from gapfarm.models.entry import Entry
+from gapfarm.models.own.file import ModelFile, is_file_name
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -15,9 +16,11 @@ _PLAIN_FIELDS = ("name", "family", "groups", "search_space_size", "runtime", "us
 
 
 def list_models(name: str | None = None) -> "pd.DataFrame":
-    """A row for each model: of the catalogue, of a group, or the one of this name."""
+    """A row for each model: of the catalogue, of a group, or the one of this name or file."""
     import pandas as pd
 
+    if name is not None and is_file_name(name):
+        return pd.DataFrame([describe(ModelFile.read(Path(name).expanduser()).entry)])
     names = catalogue.entries() if name is None else catalogue.expand(name)
     return pd.DataFrame(map(describe, map(catalogue.entry, names)))
 
@@ -29,7 +32,6 @@ def check_model(path: PathLike) -> dict[str, Any]:
     """
     from gapfarm.filling.imputing import model_at_work
     from gapfarm.models.own.checking import check
-    from gapfarm.models.own.file import ModelFile
 
     file = ModelFile.read(Path(path).expanduser())
     catalogue.check_name_is_free(file.name)

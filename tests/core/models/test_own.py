@@ -164,6 +164,7 @@ estimator = make_pipeline(StandardScaler(), Ridge(alpha=2.0, random_state=3))"""
     found, names = entry(source), {}
     exec(source, names)
     assert found.space == {"ridge__alpha": (1.0, 2.0, 4.0)}
+    assert library.list_models("mine.py").params[0]["ridge__alpha"] == 2.0
     assert found.accepts == {key for key in names["estimator"].get_params() if "__" in key}
     stiff = library.fill(ridge(), "mine.py", params={"ridge__alpha": 1e12}).air_temp
     assert stiff.iloc[GAP].tolist() == pytest.approx([ridge().air_temp.mean()] * 6, abs=0.011)

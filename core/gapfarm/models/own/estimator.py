@@ -21,7 +21,7 @@ def adapter(defined: Any, written: Params, params: Params, setup: Setup) -> Mode
 
     `written` are the keywords that were read in the file, and `params` those that differ from them.
     """
-    if isinstance(defined, type) or not hasattr(defined, "fit"):
+    if isinstance(defined, type) or not hasattr(defined, "get_params"):
         estimator = defined(**params) if callable(defined) else defined
     else:
         _check_as_written(defined, written)
