@@ -22,7 +22,15 @@ from tests.commands import QUICK_GAPS
 from tests.commands import gapfarm as command
 from tests.conftest import PLUGINS
 from tests.laws.spelling import HEADINGS, Spelling, spellings
-from tests.laws.truth import TIMES, assert_same, assert_true_total, instants, readings_in, truths
+from tests.laws.truth import (
+    DAY,
+    TIMES,
+    assert_same,
+    assert_true_total,
+    instants,
+    readings_in,
+    truths,
+)
 
 MODEL = "Lerp"
 FORMATS = st.sampled_from([".csv", ".xlsx", ".parquet", ".nc", "frame", "csv in pandas"])
@@ -97,8 +105,32 @@ def test_law_1_and_4_no_reading_is_lost_however_it_is_spelt(spelling):
 @given(spellings(truths()), st.sampled_from([MODEL, "TimeOfDayMean", PLUGINS / "line.py"]))
 def test_law_4_days_are_the_stations_however_it_is_spelt(spelling, model):
     with scratch() as folder:
-        days = gapfarm.summarise(spelling.write(folder), model, **CHECKS, **spelling.options)
+        options = CHECKS | spelling.options | {"index": ["wet_days:0.9", "degree_days:41F"]}
+        days = gapfarm.summarise(spelling.write(folder), model, **options)
     assert_true_days(days, spelling)
+    truth, days = spelling.truth, days.set_index("period")
+    rain = truth.by_day("rain")[lambda each: days.rain_filled_share[each.index] == 0]
+    assert days.wet_days[rain.index].tolist() == (rain >= 0.9).tolist()
+    middle = (truth.by_day("air_temp", "min") + truth.by_day("air_temp", "max")) / 2
+    np.testing.assert_allclose(
+        days.degree_days[middle.index], 1.8 * (middle - 5).clip(0), atol=0.01
+    )
+
+
+@cases(10)
+@given(spellings(truths(), counter=False), st.integers(1, 3))
+def test_law_2_a_draw_of_a_longer_period_has_just_the_readings(spelling, days):
+    truth = spelling.truth
+    start = truth.weather.index[0].tz_localize(None) - pd.Timedelta(days=days)
+    with scratch() as folder:
+        drawn = gapfarm.draws(
+            spelling.write(folder), 2, MODEL, start=start, **CHECKS, **spelling.options
+        )
+    last = drawn[drawn.draw == 2]
+    assert last[list(truth.variables)].notna().all().all()
+    found, added = gapfarm.read(last, **CHECKS), days * (DAY // pd.Timedelta(truth.step))
+    assert found[list(truth.variables)][:added].isna().all().all()
+    assert_same(found[added:], truth.sound, unknown=spelling.unknown)
 
 
 @cases(10)

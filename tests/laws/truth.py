@@ -105,13 +105,13 @@ class Truth:
     def is_daily(self):
         return pd.Timedelta(self.step) == DAY
 
-    def by_day(self, name):
+    def by_day(self, name, how="mean"):
         """The mean, or the total of rain, of each inner day whose readings are all there."""
         stamps, step = self.weather.index, pd.Timedelta(self.step)
         closes = self.averaged or (name == "rain" and not self.is_daily)
         days = (stamps - int(closes) * step / 2).strftime("%Y-%m-%d")
         groups = self.sound[name].groupby(days)
-        found = groups.sum() if name == "rain" else groups.mean()
+        found = groups.sum() if name == "rain" else groups.agg(how)
         return found[groups.count() == groups.size()].drop(days[[0, -1]], errors="ignore")
 
     def another(self):

@@ -220,6 +220,16 @@ def test_added_rows_keep_the_records_rhythm(step, zone):
     assert filled.timestamp.tolist() == stamps.tolist()
 
 
+def test_a_dead_sensor_has_no_draws_and_so_no_index(hill):
+    gapfarm.export(hill, bundle := hill.with_name("hill.zip"), "TimeOfDayMean")
+    dead = weather(5, start="2024-04-01").assign(air_temp=np.nan)
+    assert (
+        "same in every draw: air_temp" in gapfarm.draws(dead, 2, bundle=bundle).attrs["notes"][-1]
+    )
+    with pytest.raises(InputError, match="need readings of air_temp"):
+        gapfarm.summarise(dead, index="frost_days", bundle=bundle)
+
+
 def test_a_mistake_is_named(hill):
     out = ("-o", hill.with_name("out.csv"))
     for arguments, message in [
@@ -228,7 +238,7 @@ def test_a_mistake_is_named(hill):
         (["summarise", "--index", "hot_days:3mm"], "write it like hot_days:30"),
         (["summarise", "--index", "hot_days:25,hot_days:30"], "ask for it once"),
         (["summarise", "--index", "wet_days"], "wet_days needs rain"),
-        (["summarise", "--index", "et0"], "give --site"),
+        (["summarise", "--index", "et0"], "--site 46.8"),
         (["fill", *out, "--draws", "0"], "a whole number from 1"),
         (["fill", *out, "--draws", "2", "--append"], "--draws cannot be used with --append"),
         (["fill", *out, "--end", "2024-04-05", "--append"], "--end cannot be used with --append"),

@@ -131,10 +131,17 @@ class FilledRecord:
 
     @property
     def notes_on_draws(self) -> list[str]:
-        if self.closest.lower is not None or not self.placement.takes_a_fill.any():
-            return []
-        model = self.given.pick.model
-        return [f"{model} gives no intervals, so the draws lie around a linear filler's values."]
+        given, notes = self.given, []
+        if self.closest.lower is None and self.placement.takes_a_fill.any():
+            model = given.pick.model
+            notes.append(
+                f"{model} gives no intervals, so the draws lie around a linear filler's values."
+            )
+        if dead := [name for name in given.dead if not (name == "rain" and given.for_rain)]:
+            notes.append(
+                f"With no reading to draw from, so the same in every draw: {', '.join(dead)}"
+            )
+        return notes
 
     @cached_property
     def about(self) -> dict[str, Any]:

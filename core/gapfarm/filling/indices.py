@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gapfarm.arrays import Bools, Floats
+from gapfarm.data.options import how_to_state
 from gapfarm.data.record import Record
-from gapfarm.data.units import UNITS, Unit, find_unit
+from gapfarm.data.units import UNITS, Unit, find_unit, units_of
 from gapfarm.durations import DAY_S, HOUR_S, format_duration
 from gapfarm.errors import InputError, at, unknown
 from gapfarm.filling.inputs import FillInput
@@ -260,12 +261,14 @@ class Index:
             lacking = next(name for name in needs[-1] if name not in known)
             raise InputError(f"{self.name} needs {_VARIABLES.get(lacking, lacking)}")
         for name in self._variables(known):
+            if name in given.dead and not (name == "rain" and given.for_rain):
+                raise InputError(f"{self.name} is counted on draws, which need readings of {name}")
             if record.columns[name].conversion is None:
-                raise InputError(
-                    f"{self.name} needs the unit of {name}; state it", setting=f"units.{name}"
-                )
+                how = how_to_state("units", units_of(name)[0].name, name)
+                raise InputError(f"{self.name} needs the unit of {name}; state it, as in {how}")
         if self.name == "et0" and record.site is None:
-            raise InputError(f"et0 needs the station's place; give {argument('site')}")
+            how = how_to_state("site", "46.8,10.8,1200")
+            raise InputError(f"et0 needs the latitude, longitude and height, as in {how}")
 
     def _variables(self, known: Mapping[str, tuple[str, str]]) -> set[str]:
         if self.name == "et0":
@@ -295,12 +298,13 @@ class Index:
     def _et0_method(self, given: FillInput) -> str:
         outputs, site = given.outputs, given.record.site
         humidity = next((name for name in ("dew_point", "rel_humidity") if name in outputs), None)
+        hint = " (for a mast of 10 m, write et0:10)" if self.number == KINDS["et0"].default else ""
         parts = [
             "Radiation is measured"
             if "shortwave" in outputs
             else "Radiation is estimated from the range of temperature",
             f"humidity comes from {humidity or 'the minimum temperature'}",
-            f"wind is taken to be measured {self.number:g} m above the ground (et0:10 says 10 m)"
+            f"wind is taken to be measured {self.number:g} m above the ground{hint}"
             if "wind_speed" in outputs
             else "wind is taken to be 2 m/s",
         ]
