@@ -42,7 +42,8 @@ def with_dark_nights(record: Record) -> Record:
     if (sun := light.sun(record.site, record.utc_offset_s)[0]) is None:
         return record
     dark = sun.above_air(times, record.step_s) < DAWN
-    if _share(blank, near & dark) < _share(blank, near & ~dark) + _HABIT:
+    by_night, by_day = blank[near & dark], blank[near & ~dark]
+    if not (len(by_night) and len(by_day)) or by_night.mean() < by_day.mean() + _HABIT:
         return record
     nights = blank & dark
     flags = np.where(nights, np.uint8(Flag.OBSERVED), column.flags)
@@ -51,10 +52,6 @@ def with_dark_nights(record: Record) -> Record:
     return replace(
         record, columns=record.columns | {SHORTWAVE: column}, notes=(*record.notes, note)
     )
-
-
-def _share(cells: Bools, among: Bools) -> float:
-    return float(cells[among].mean()) if among.any() else 0.0
 
 
 def dark_days(station: Station, neighbours: Sequence[Station]) -> Iterator[Finding]:
@@ -75,7 +72,9 @@ def dark_days(station: Station, neighbours: Sequence[Station]) -> Iterator[Findi
     dead = gathered[stops] - gathered[firsts] >= least_j
     for first, stop in zip(firsts[dead], stops[dead], strict=True):
         days = first + np.flatnonzero(sunny[first:stop])
-        if is_noon[days].any():  # Mountains can hide the sun for hours, morning and evening.
+        if stop - first == len(values):  # It has never worked, so its nights are no readings.
+            yield SHORTWAVE, readings.rows
+        elif is_noon[days].any():  # Mountains can hide the sun for hours, morning and evening.
             yield SHORTWAVE, readings.rows[days[0] : days[-1] + 1]
 
 
