@@ -1,6 +1,7 @@
 """The live page on a sweep of 100,000 jobs, on Redis and PostgreSQL. Each must answer within 1 s.
 
     python -m benchmarks.ui [REPEATS]
+    python -m benchmarks.ui ranking [REPEATS]  # the ranking alone, which must be whole in 5 s
 
 Nine in ten of the jobs are given a copy of one real result. The worker then runs jobs that do
 nothing, alone, as every screen is opened at once, and once they have been open for a while.
@@ -19,6 +20,7 @@ from tests.farm import until
 from tests.web.client import Client
 
 TARGET_S = 1
+RANKING_S = 5
 WATCH_S = 15
 TABS = ("", "/jobs", "/failures", "/race", "/files", "/ranking", "/figures")
 PAGES = ["/", "/boards", "/query", "/launch", *(f"/sweep{tab}?name=trial" for tab in TABS)]
@@ -80,6 +82,29 @@ def all_open(client, paths):
         return list(tabs.map(lambda path: watch(client, path), paths)), job_ms(since)
 
 
+def until_ranked(client, path):
+    began = time.monotonic()
+    while "Recommended" not in client.get(path).text:
+        time.sleep(0.1)
+    return time.monotonic() - began
+
+
+def ranking(repeats=250):
+    """The first view also starts the process that ranks. Another price ranks all over again."""
+    with toy_farm(60) as farm, start("ui", "--port", 0, stdout=subprocess.PIPE) as ui:
+        try:
+            client = Client(ui.stdout.readline().split()[-1])
+            farm.workers("one")
+            large_sweep(farm, repeats)
+            [count] = sql("SELECT count(mae) AS n FROM results WHERE sweep = 'trial'")
+            first_s = until_ranked(client, "/sweep/ranking?name=trial")
+            again_s = until_ranked(client, "/sweep/ranking?name=trial&price=20")
+        finally:
+            ui.terminate()
+    print(f"The ranking of {count['n']:,} results: {first_s:.1f} s, and {again_s:.1f} s once more")
+    sys.exit(f"slower than {RANKING_S} s" if again_s > RANKING_S else 0)
+
+
 def main(repeats=250):
     with toy_farm(60) as farm, start("ui", "--port", 0, stdout=subprocess.PIPE) as ui:
         try:
@@ -108,4 +133,5 @@ def main(repeats=250):
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    is_alone = sys.argv[1:2] == ["ranking"]
+    (ranking if is_alone else main)(*map(int, sys.argv[1 + is_alone :]))

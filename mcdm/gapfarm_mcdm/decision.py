@@ -100,12 +100,15 @@ def _rank_class(results: SweepResults, hardware: str, preferences: Preferences) 
         raise InputError(f'"{results.spec.name}" has no tuned results on {hardware}')
     use_tuned = has_tuned and preferences.tuned is not False
     untuned = select(rows, (), planned=results.planned)
-    tuned = select(rows, results.tunable, planned=results.planned)
+    tunable = results.tunable
+    tuned = select(rows, tunable, planned=results.planned) if tunable else untuned
     chosen = tuned if use_tuned else untuned
     models, cases = chosen.models, chosen.completeness.cases
 
     deployments = deployed.of_models(rows, results.deployed)
-    workers = {*untuned.rows.worker, *untuned.rows.fit_worker, *tuned.rows.worker}
+    workers = set(
+        pd.concat([untuned.rows.worker, untuned.rows.fit_worker, tuned.rows.worker]).unique()
+    )
     workers.update(deployments.worker)
     boards = [board for board in results.boards[hardware] if board.name in workers]
     only_the_call = preferences.deploy == "impute" and not preferences.as_deployed
@@ -231,7 +234,7 @@ def _classes(results: SweepResults, preferences: Preferences) -> list[str]:
         raise InputError(f'"{name}" has no finalists yet; see {command("status")}')
     if not rows.state.isin(ENDED).any():
         raise InputError(f'no benchmark job of "{name}" has ended yet; see {command("status")}')
-    classes = [hardware for hardware in results.boards if hardware in set(rows.hardware)]
+    classes = [hardware for hardware in results.boards if (rows.hardware == hardware).any()]
     if preferences.hardware is None:
         return classes
     chosen = []

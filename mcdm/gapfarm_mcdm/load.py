@@ -1,9 +1,11 @@
 """Reads a sweep from the store, once, for the ranking, the picks and the report."""
 
-from collections import defaultdict
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby, pairwise
+from operator import itemgetter
 
 import numpy as np
 import pandas as pd
@@ -17,15 +19,18 @@ from gapfarm.store.contents import sweep_workers
 from gapfarm.store.database import Database
 from gapfarm.store.progress import sweep_state
 from gapfarm.store.sweeps import RECORD, TEST, WHOLE, find_sweep, station_parts
-from gapfarm.store.tables import jobs
 from gapfarm.store.workers import hardware_facts
 from gapfarm.sweep.spec import SweepSpec
 from gapfarm_mcdm.offsets import Board
-from gapfarm_mcdm.results.arrays import Case, ResultArrays, fractions_of, metrics_of
+from gapfarm_mcdm.results import aggregates
+from gapfarm_mcdm.results.arrays import Case, ResultArrays, fractions_of, metrics_of, places
 from gapfarm_mcdm.results.errors import CaseErrors
 from gapfarm_mcdm.results.records import GapsFaced, WholeRecord
 
 _TEXT = ["worker", "fit_worker", "note", "cause", "error", "disturbed", "model_notes"]
+_CASE = ["station", "scenario", "repeat"]
+_CELLS_AT_ONCE = 600_000
+"""Of fills, in one query. So a large sweep's are never in memory together."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +44,7 @@ class SweepResults:
     table: pd.DataFrame
     """Its rows of the `results` view, with each one's `case` and `fit_worker`. No text is NULL."""
     variables: pd.DataFrame
-    """Its rows of the `variable_results` view."""
+    """What `aggregates.fractions` needs of its rows of the `variable_results` view."""
     deployed: pd.DataFrame
     """Its rows of the `deployed_results` view."""
     facts: dict[str, HardwareFacts]
@@ -73,14 +78,14 @@ class SweepResults:
             for name, record in records.items()
         }
 
-    @property
+    @cached_property
     def benchmarks(self) -> pd.DataFrame:
         return self.table[self.table.kind == "benchmark"]
 
     @property
     def tunable(self) -> set[str]:
         """The models that the sweep has begun to tune."""
-        return set(self.table.model[self.table.tuned | (self.table.kind == "trial")])
+        return set(self.table.model[self.table.tuned | (self.table.kind == "trial")].unique())
 
     def dropped(self, hardware: str) -> dict[str, str]:
         """When and why a race dropped each model that it did."""
@@ -91,11 +96,13 @@ class SweepResults:
         self, rows: pd.DataFrame, models: Sequence[str], cases: Sequence[Case]
     ) -> ResultArrays:
         """`rows` are those of successful jobs, at most one for each model and case."""
-        job_ids = dict(zip(zip(rows.model, rows.case, strict=True), rows.job_id, strict=True))
+        ranked, (model, case) = places(rows[["job_id", "model", "case"]], models, cases)
+        job_ids = np.full((len(cases), len(models)), None)
+        job_ids[case, model] = ranked.job_id
         errors = [self.errors[case] for case in cases]
         units = {name: unit for each in errors for name, unit in each.units.items()}
         written = {name: unit for each in errors for name, unit in each.delivered_units.items()}
-        own = [[job_ids.get((model, case)) for model in models] for case in cases]
+        own = job_ids.tolist()
         return ResultArrays(
             models=tuple(models),
             cases=tuple(cases),
@@ -126,7 +133,7 @@ def load_sweep(name: str, db: Database | None = None) -> SweepResults:
             state=SweepState.FINISHED if finished else sweep_state(sweep, busy=True),
             planned=sweep.planned,
             table=table,
-            variables=queries.variable_results(connection, name).frame(),
+            variables=queries.modelled_variables(connection, sweep.id, *aggregates.COLUMNS),
             deployed=queries.deployed_results(connection, name).frame(),
             facts=hardware_facts(connection),
             boards={
@@ -154,12 +161,12 @@ def _records(
 
 
 def _table(connection: Connection, sweep: str) -> pd.DataFrame:
-    table = queries.results(connection, sweep).frame()
-    table = table.sort_values(
-        ["hardware", "station", "scenario", "repeat", "model"], ignore_index=True
-    )
-    cases = table[["station", "scenario", "repeat"]].itertuples(index=False)
-    table["case"] = pd.Series([Case(*each) for each in cases], dtype=object)
+    order = ["hardware", *_CASE, "model", "kind", "role", "trial", "job_id"]
+    table = queries.results_frame(connection, sweep).sort_values(order, ignore_index=True)
+    # As a category, so that rows are told apart by a number and not by hashing a `Case`.
+    by_case = table.groupby(_CASE, dropna=False)
+    cases = pd.Index([Case(*each) for each in by_case.size().index], dtype=object)
+    table["case"] = pd.Categorical.from_codes(by_case.ngroup(), cases, ordered=True)
     # A stored fit may have run on another board than the job that imputes with it. It may also
     # have run again since, so its attempt is known by the time that the job copied from it.
     query = text(
@@ -174,16 +181,24 @@ def _table(connection: Connection, sweep: str) -> pd.DataFrame:
 def _errors(
     connection: Connection, table: pd.DataFrame, masked: dict[Case, artifacts.MaskedCase]
 ) -> dict[Case, CaseErrors]:
-    """A case at a time, so that a large sweep's fills are never in memory together."""
     done = table[(table.kind == "benchmark") & (table.state == JobState.DONE.value)]
-    job_ids = defaultdict(list)
-    for case, job_id in zip(done.case, done.job_id.tolist(), strict=True):
-        job_ids[case].append(job_id)
+    by_case = done.job_id.groupby(done.case, observed=True).unique()
+    job_ids = {case: ids.tolist() for case, ids in by_case.items() if case in masked}
+    cells = np.cumsum([len(ids) * masked[case].mask.scored.sum() for case, ids in job_ids.items()])
+    numbered = zip(cells // _CELLS_AT_ONCE, job_ids, strict=True)
+    batches = [[case for _, case in batch] for _, batch in groupby(numbered, itemgetter(0))] + [[]]
+
+    def fetch(cases: Sequence[Case]) -> list[dict[int, bytes]]:
+        wanted = [job_id for case in cases for job_id in job_ids[case]]
+        return artifacts.outputs_of(connection, (artifacts.FILLS, artifacts.COURSE), wanted)
+
     errors = {}
-    for case in job_ids.keys() & masked.keys():
-        fills, courses = (
-            artifacts.outputs(connection, name, jobs.c.id.in_(job_ids[case]))
-            for name in (artifacts.FILLS, artifacts.COURSE)
-        )
-        errors[case] = CaseErrors.of(masked[case].series, masked[case].mask, fills, courses)
+    # The database finds the next batch while this one is summed.
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(fetch, batches[0])
+        for cases, later in pairwise(batches):
+            found, coming = coming.result(), reader.submit(fetch, later)
+            for case in cases:
+                own = ({n: each[n] for n in job_ids[case] if n in each} for each in found)
+                errors[case] = CaseErrors.of(masked[case].series, masked[case].mask, *own)
     return errors

@@ -59,15 +59,17 @@ class Delivered:
         """The absolute error at each of `truth.values[scored]`.
 
         `fills` has a value in the variable's unit for each scored cell of the case's series.
+        Several models' fills may be given at once, with a row each.
         """
-        rows = self._rows
-        filled = np.full((len(rows), len(self.modelled)), np.nan)
-        filled[self.cells[rows]] = fills
-        written, errors = _as_written(self.modelled, filled), self.truth.values[rows]
+        rows, models = self._rows, fills.shape[:-1]
+        filled = np.full((*models, len(rows), len(self.modelled)), np.nan)
+        filled[..., self.cells[rows]] = fills
+        written, truth = _as_written(self.modelled, filled), self.truth.values[rows]
+        errors = np.empty((*models, *truth.shape))
         for column, name in enumerate(self.truth.variables):
-            off = written[name] - errors[:, column]
-            errors[:, column] = np.abs((off + 180) % 360 - 180 if name == "wind_dir" else off)
-        return errors[self.scored[rows]]
+            off = written[name] - truth[:, column]
+            errors[..., column] = np.abs((off + 180) % 360 - 180 if name == "wind_dir" else off)
+        return errors[..., self.scored[rows]]
 
     def wind_rows(self, fills: Floats) -> dict[str, dict[str, Any]]:
         """Where there is a direction: its errors and the speed's, as the database keeps them."""
@@ -92,7 +94,7 @@ class Delivered:
 
 def _as_written(variables: tuple[str, ...], values: Floats) -> dict[str, Floats]:
     """Where the series has no speed of its own, that is the length of its wind vector."""
-    columns = dict(zip(variables, values.T, strict=True))
+    columns = dict(zip(variables, np.moveaxis(values, -1, 0), strict=True))
     written = {name: column for name, column in columns.items() if name in SKEWED}
     if set(WIND) <= set(variables):
         speed, direction = wind.speed_and_direction(*(columns[name] for name in WIND))

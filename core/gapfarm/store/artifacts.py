@@ -14,9 +14,10 @@ All but the log are `.npz` files: see `gapfarm.arrays.unpack`.
 """
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, Connection, select
+from sqlalchemy import ColumnElement, Connection, select, text
 
 from gapfarm.arrays import Floats, unpack
 from gapfarm.data.features import Scaling
@@ -24,7 +25,7 @@ from gapfarm.data.record import Record
 from gapfarm.data.series import Series
 from gapfarm.gaps.mask import Mask
 from gapfarm.store import tables
-from gapfarm.store.database import lock_name
+from gapfarm.store.database import chunks, lock_name
 from gapfarm.store.sweeps import RECORD, TEST, find_sweep, in_sweep, station_parts
 from gapfarm.store.tables import artifacts, jobs, links
 
@@ -103,6 +104,25 @@ def outputs(connection: Connection, name: str, which: ColumnElement[bool]) -> di
         artifacts.c.name == name,
     )
     return {row.id: row.data for row in connection.execute(query)}
+
+
+def outputs_of(
+    connection: Connection, names: Sequence[str], job_ids: Sequence[int]
+) -> list[dict[int, bytes]]:
+    """As `outputs`, for each of several names and any number of jobs."""
+    found: dict[str, dict[int, bytes]] = {name: {} for name in names}
+    for some in chunks(job_ids):
+        # Thousands of parameters would take longer to bind than their rows take to fetch.
+        listed = ", ".join(str(int(job_id)) for job_id in some)
+        query = select(artifacts.c.name, jobs.c.id, artifacts.c.data).where(
+            text(f"jobs.id IN ({listed})"),
+            artifacts.c.job_id == jobs.c.id,
+            artifacts.c.attempt == jobs.c.result,
+            artifacts.c.name.in_(names),
+        )
+        for name, job_id, data in connection.execute(query).all():
+            found[name][job_id] = data
+    return list(found.values())
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from sqlalchemy import JSON, Boolean, Connection, case, func, select, text
 
 from gapfarm.arrays import Floats, unpack
@@ -115,6 +116,36 @@ def results(connection: Connection, sweep: str) -> Rows:
     return _rows(connection, query, sweep=sweep)
 
 
+def results_frame(connection: Connection, sweep: str) -> "pd.DataFrame":
+    """`results(...).frame()` in no order, and quicker. Rows with equal JSON share one value."""
+    names = connection.execute(text("SELECT * FROM results LIMIT 0")).keys()
+    as_text = [name for name in names if _COLUMN_TYPES.get(name) is JSON]
+    columns = ", ".join(f"CAST({name} AS TEXT)" if name in as_text else name for name in names)
+    query = f"SELECT {columns} FROM results WHERE sweep = :sweep"
+    frame = Rows(list(names), _plain_rows(connection, query, sweep=sweep)).frame()
+    for name in as_text:
+        codes, texts = frame[name].factorize()
+        frame[name] = np.array([*map(json.loads, texts), None], dtype=object)[codes]
+    return frame.astype({name: bool for name in names if _COLUMN_TYPES.get(name) is Boolean})
+
+
+def modelled_variables(connection: Connection, sweep_id: int, *columns: str) -> "pd.DataFrame":
+    """`job_id`, `variable` and these columns of `variable_results`, where it has a z-score."""
+    query = f"""SELECT job_id, variable, {", ".join(columns)} FROM variable_results
+    WHERE mae IS NOT NULL AND job_id IN (SELECT job_id FROM links WHERE sweep_id = :sweep)"""
+    import pyarrow as pa  # It turns rows into columns several times as fast as pandas.
+
+    types = {"job_id": pa.int64(), "variable": pa.string()} | dict.fromkeys(columns, pa.float64())
+    rows = pa.array(_plain_rows(connection, query, sweep=sweep_id), pa.struct(types))
+    return pa.RecordBatch.from_struct_array(rows).to_pandas()
+
+
+def _plain_rows(connection: Connection, query: str, **values: str | int) -> list[tuple[Any, ...]]:
+    """The driver's own tuples, since making a `Row` of each takes longer than fetching it."""
+    with connection.execute(text(query), values) as found:
+        return list(found.cursor.fetchall())
+
+
 def variable_results(connection: Connection, sweep: str) -> Rows:
     """The rows of the `variable_results` view for a sweep's jobs."""
     query = """SELECT * FROM variable_results
@@ -133,7 +164,7 @@ def _rows(connection: Connection, query: str, **values: str | int) -> Rows:
     if "sweep" in values:
         find_sweep(connection, str(values["sweep"]))
     found = connection.execute(text(query).columns(**_COLUMN_TYPES), values)
-    return Rows(list(found.keys()), [tuple(row) for row in found])
+    return Rows(list(found.keys()), list(map(tuple, found.all())))
 
 
 def trials(connection: Connection, name: str, *, best: bool) -> Rows:

@@ -9,6 +9,12 @@ from gapfarm.arrays import Floats
 if TYPE_CHECKING:
     import pandas as pd
 
+COLUMNS = (
+    *("hidden_cells", "bias", "fill_total", "truth_total", "fill_spread", "truth_spread"),
+    *("extremes_mae", "extremes_days"),
+)
+"""Those of the view `variable_results` that `fractions` reads."""
+
 
 def fractions(rows: "pd.DataFrame") -> dict[str, Floats]:
     """By the name in `BY_VARIABLE`, a numerator and a denominator for each row of the view.

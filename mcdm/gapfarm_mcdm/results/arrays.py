@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gapfarm.arrays import Floats
+from gapfarm.arrays import Floats, Ints
 from gapfarm.criteria import BY_VARIABLE, CRITERIA
 from gapfarm.errors import InputError
 from gapfarm.wording import command
@@ -63,12 +63,18 @@ class ResultArrays:
     def complete(self) -> "ResultArrays":
         """Only the models that have every case: no mean is ever taken over fewer."""
         rows = np.flatnonzero(~np.isnan(self.metrics["mae"]).any(axis=1) & bool(self.cases))
+
+        def narrowed(parts: tuple[Gaps, ...]) -> tuple[Gaps, ...]:
+            if len(rows) == len(self.models):
+                return parts
+            return tuple(replace(gaps, errors=gaps.errors[:, rows]) for gaps in parts)
+
         return replace(
             self,
             models=tuple(self.models[row] for row in rows),
             metrics={name: values[rows] for name, values in self.metrics.items()},
-            gaps=tuple(replace(gaps, errors=gaps.errors[:, rows]) for gaps in self.gaps),
-            delivered=tuple(replace(gaps, errors=gaps.errors[:, rows]) for gaps in self.delivered),
+            gaps=narrowed(self.gaps),
+            delivered=narrowed(self.delivered),
             fractions={key: parts[rows] for key, parts in self.fractions.items()},
         )
 
@@ -146,13 +152,25 @@ class ResultArrays:
         return scored.where(has_cells.__contains__)
 
 
+def places(
+    rows: "pd.DataFrame", models: Sequence[str], cases: Sequence[Case]
+) -> tuple["pd.DataFrame", tuple[Ints, Ints]]:
+    """The rows of these cases, with each one's place among the models and among the cases."""
+    rows = rows[rows.case.isin(cases)]
+
+    def among(names: Sequence[Any], column: "pd.Series") -> Ints:
+        codes, distinct = column.factorize()
+        place = {name: place for place, name in enumerate(names)}
+        return np.array([place[name] for name in distinct], dtype=np.int64)[codes]
+
+    return rows, (among(models, rows.model), among(cases, rows.case))
+
+
 def metrics_of(
     rows: "pd.DataFrame", models: Sequence[str], cases: Sequence[Case]
 ) -> dict[str, Floats]:
     """The rows of successful jobs by criterion, as models × cases."""
-    columns = {case: column for column, case in enumerate(cases)}
-    rows = rows[rows.case.isin(columns)]
-    cells = [models.index(model) for model in rows.model], [columns[case] for case in rows.case]
+    rows, cells = places(rows[["model", "case", *CRITERIA]], models, cases)
     metrics = {name: np.full((len(models), len(cases)), np.nan) for name in CRITERIA}
     for name, values in metrics.items():
         values[cells] = rows[name].to_numpy(dtype=float)
@@ -163,13 +181,11 @@ def fractions_of(
     rows: "pd.DataFrame", variables: "pd.DataFrame", models: Sequence[str], cases: Sequence[Case]
 ) -> dict[tuple[str, str], Floats]:
     """`ResultArrays.fractions`, from successful jobs' rows of `results` and `variable_results`."""
-    columns = {case: column for column, case in enumerate(cases)}
-    jobs = rows.loc[rows.case.isin(columns), ["job_id", "model", "case"]]
+    rows, (model, case) = places(rows[["job_id", "model", "case"]], models, cases)
+    jobs = rows[["job_id"]].assign(row=model, column=case)
     found = {}
-    modelled = variables[variables.mae.notna()]
-    for variable, own in jobs.merge(modelled, on="job_id").groupby("variable"):
-        cells = [models.index(model) for model in own.model], [columns[case] for case in own.case]
+    for variable, own in jobs.merge(variables, on="job_id").groupby("variable"):
         for name, parts in fractions(own).items():
             found[variable, name] = np.zeros((len(models), len(cases), 2))
-            found[variable, name][cells] = parts
+            found[variable, name][own.row, own.column] = parts
     return found

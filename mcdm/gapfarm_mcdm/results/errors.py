@@ -13,6 +13,9 @@ from gapfarm.gaps.mask import Mask
 from gapfarm.scoring.delivered import Delivered
 from gapfarm_mcdm.results.gaps import Gaps, split_each
 
+_CELLS_AT_ONCE = 20_000
+"""Short jobs are summed together, and a long one's cells alone fill the processor's cache."""
+
 
 @dataclass(frozen=True, eq=False)
 class CaseErrors:
@@ -36,7 +39,12 @@ class CaseErrors:
         rows, columns = np.divmod(np.flatnonzero(mask.scored), len(series.variables))
         scaling = _scaling(series, mask)
         truth = (series.values[rows, columns] - scaling.mean[columns]) / scaling.std[columns]
-        errors = (np.abs(unpack_vector(data, "z") - truth) for data in fills.values())
+        ids, size = list(fills), max(_CELLS_AT_ONCE // max(len(truth), 1), 1)
+        groups = [ids[first : first + size] for first in range(0, len(ids), size)]
+        errors = (
+            np.abs(np.array([unpack_vector(fills[job_id], "z") for job_id in group]) - truth)
+            for group in groups
+        )
         delivered = Delivered.of(series, mask.scored)
 
         def written(job_id: int) -> Floats:
@@ -44,12 +52,13 @@ class CaseErrors:
                 return unpack_vector(courses[job_id], "values")
             return unpack_vector(fills[job_id], "z") * scaling.std[columns] + scaling.mean[columns]
 
+        as_written = (np.array(list(map(written, group)), dtype=float) for group in groups)
         return cls(
-            gaps=split_each(series, mask.scored, chain(errors, [np.full(len(truth), np.nan)])),
+            gaps=split_each(series, mask.scored, chain(errors, [np.full((1, len(truth)), np.nan)])),
             columns={job_id: column for column, job_id in enumerate(fills)},
             scales=dict(zip(series.variables, scaling.std.tolist(), strict=True)),
             units={series.variables[each]: series.units[each] for each in np.unique(columns)},
-            delivered=_delivered_gaps(delivered, map(written, fills), len(fills)),
+            delivered=_delivered_gaps(delivered, as_written, len(fills)),
             delivered_units=dict(
                 zip(delivered.truth.variables, delivered.truth.units, strict=True)
             ),
@@ -74,7 +83,7 @@ class CaseErrors:
 def _delivered_gaps(delivered: Delivered, written: Iterable[Floats], jobs: int) -> Gaps:
     if not (cells := int(delivered.scored.sum())):
         return Gaps.none(jobs + 1)
-    errors = chain(map(delivered.errors, written), [np.full(cells, np.nan)])
+    errors = chain(map(delivered.errors, written), [np.full((1, cells), np.nan)])
     return split_each(delivered.truth, delivered.scored, errors)
 
 

@@ -1,7 +1,7 @@
 """Each model's errors in each whole gap of one case: the smallest thing that may be resampled."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -43,19 +43,20 @@ class Gaps:
         return cls(no, no, no.astype(bool), no, no, no, no, np.empty((0, models)))
 
     def where(self, rows: Bools) -> "Gaps":
-        return Gaps(**{field.name: getattr(self, field.name)[rows] for field in fields(self)})
+        kept = np.flatnonzero(rows)
+        return Gaps(*(column.take(kept, axis=0) for column in vars(self).values()))
 
     def scaled(self, factor: float) -> "Gaps":
-        return replace(self, errors=self.errors * factor)
+        return self if factor == 1 else replace(self, errors=self.errors * factor)
 
 
 def split(series: Series, hidden: Bools, errors: Floats) -> Gaps:
     """Sum `errors`, a row per cell of `series.values[hidden]` and a column per model, by gap."""
-    return split_each(series, hidden, errors.T)
+    return split_each(series, hidden, [errors.T])
 
 
 def split_each(series: Series, hidden: Bools, errors: Iterable[Floats]) -> Gaps:
-    """The same, from one model's errors at a time."""
+    """The same, from the errors of a few models at a time, as models × cells."""
     rows, variable = np.divmod(np.flatnonzero(hidden), hidden.shape[1])
     # A gap is what the model faced: hidden cells, and the record's own holes among or beside them.
     run, run_lengths = _runs(hidden | np.isnan(series.values), rows, variable)
@@ -84,8 +85,15 @@ def split_each(series: Series, hidden: Bools, errors: Iterable[Floats]) -> Gaps:
         stop_s=origin_s + stop[kept] * series.step_s,
         count=count,
         cells=np.bincount(row_of_cell),
-        errors=np.array([np.bincount(row_of_cell, each) for each in errors], dtype=float).T,
+        errors=np.concatenate([_summed(row_of_cell, len(kept), each) for each in errors]).T,
     )
+
+
+def _summed(row_of_cell: Ints, rows: int, errors: Floats) -> Floats:
+    """Models × rows, from models × cells."""
+    places = row_of_cell + rows * np.arange(len(errors))[:, None]
+    sums = np.bincount(places.ravel(), errors.ravel(), rows * len(errors))
+    return sums.astype(float).reshape(len(errors), rows)
 
 
 def _runs(unseen: Bools, rows: Ints, columns: Ints) -> tuple[Ints, Ints]:

@@ -3,11 +3,14 @@
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import compress
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from gapfarm.states import ENDED, Cause, JobState
-from gapfarm_mcdm.results.arrays import Case
+from gapfarm_mcdm.results.arrays import Case, places
 
 
 @dataclass(frozen=True)
@@ -56,16 +59,16 @@ class Selection:
 
 def select(rows: pd.DataFrame, tuned_models: Collection[str], *, planned: bool) -> Selection:
     """Take the tuned results of `tuned_models`, and the untuned results of the others."""
-    models, every_case = sorted(set(rows.model)), sorted(set(rows.case))
+    models, every_case = sorted(rows.model.unique()), sorted(rows.case.unique())
     chosen = rows[rows.tuned == rows.model.isin(tuned_models)]
     pending = ~chosen.state.isin(ENDED)
     # An accuracy-only job borrows its costs, so it waits for its model's measured job there.
-    places = [chosen.model, chosen.station]
-    costless = chosen.time_s.groupby(places).transform("count") == 0
-    pending |= costless & pending.groupby(places).transform("any")
+    alike = [chosen.model, chosen.station]
+    costless = chosen.time_s.groupby(alike).transform("count") == 0
+    pending |= costless & pending.groupby(alike).transform("any")
     done = chosen[(chosen.state == JobState.DONE.value) & ~pending]
-    present, succeeded = Counter(chosen.case), Counter(done.case)
-    waiting = set(chosen.case[pending])
+    present, succeeded = _counted(chosen.case), _counted(done.case)
+    waiting = set(chosen.case[pending].unique())
     if not planned:
         # A tuned job has no row until its trials end, and the naive four must not win meanwhile.
         waiting |= {case for case in every_case if present[case] < len(models)}
@@ -73,31 +76,43 @@ def select(rows: pd.DataFrame, tuned_models: Collection[str], *, planned: bool) 
     cases = [case for case in every_case if succeeded[case] and case not in waiting]
     if not cases and succeeded:
         cases = [max(every_case, key=succeeded.__getitem__)]
-    held = set(zip(done.model, done.case, strict=True))
-    lacks = {model: tuple(case for case in cases if (model, case) not in held) for model in models}
+    ranked, cells = places(done, models, cases)
+    lacks = np.ones((len(models), len(cases)), dtype=bool)
+    lacks[cells] = False
     failed = chosen[chosen.state == JobState.FAILED.value]
     measured = done[done.time_s.notna()]
     disturbed = measured[measured.disturbed != ""]
     unmetered = measured[measured.power_w.isna() & measured.power_w.notna().any()]
-    ranked = done[done.case.isin(cases)]
     completeness = Completeness(
         cases=tuple(cases),
         unfinished=tuple(sorted(waiting)),
         void=tuple(case for case in every_case if not succeeded[case] and case not in waiting),
-        lacking={model: lacked for model, lacked in lacks.items() if lacked},
+        lacking={
+            m: tuple(compress(cases, row))
+            for m, row in zip(models, lacks, strict=True)
+            if row.any()
+        },
         failed=_incidents(failed),
         disturbed=_incidents(disturbed.assign(cause="disturbed", error=disturbed.disturbed)),
         never_clean=tuple(
-            sorted(set(disturbed.model) - set(measured.model[measured.disturbed == ""]))
+            sorted(
+                _counted(disturbed.model).keys()
+                - _counted(measured.model[measured.disturbed == ""])
+            )
         ),
         unmetered=_incidents(unmetered.assign(cause="unmetered", error="no power samples")),
-        measured=dict(sorted(Counter(ranked["repeat"][ranked.time_s.notna()].tolist()).items())),
-        accuracy_only=dict(sorted(Counter(ranked.ran_on[ranked.time_s.isna()]).items())),
+        measured=dict(sorted(_counted(ranked["repeat"][ranked.time_s.notna()]).items())),
+        accuracy_only=dict(sorted(_counted(ranked.ran_on[ranked.time_s.isna()]).items())),
     )
     return Selection(models, done, completeness)
 
 
+def _counted(column: pd.Series) -> Counter[Any]:
+    return Counter({key: n for key, n in column.value_counts().items() if n})
+
+
 def _incidents(rows: pd.DataFrame) -> tuple[Incident, ...]:
+    rows = rows[["job_id", "model", "case", "cause", "error"]]
     return tuple(
         Incident(row.job_id, row.model, row.case, row.cause or Cause.ERROR.value, row.error)
         for row in rows.itertuples()

@@ -153,13 +153,15 @@ def _gap_residuals(arrays: ResultArrays, *, by_variable: bool) -> tuple[Floats, 
         for name in ("variable", "bundled", "start_s", "stop_s", "cells", "errors")
     )
     cell = _number((each.station, each.scenario) for each in cases)[case]
-    peers = _number(zip(cell, bundled, variable * by_variable, strict=True))
+    kind = (2 * cell + bundled) * (variable.max(initial=0) + 1) + variable * by_variable
+    _, first, peers = np.unique(kind, return_index=True, return_inverse=True)
+    peers = first.argsort().argsort()[peers]  # as `_number` would, in the order of appearance
     repeat = _number(each.repeat for each in cases)[case]
     event = _events(2 * repeat + bundled, start, stop)
 
     weight = 1 / (np.bincount(case, cells)[case] * len(cases))
     _, first, part = np.unique(event * len(peers) + peers, return_index=True, return_inverse=True)
-    share, total = np.bincount(part, weight * cells), _sum_by(part, weight[:, None] * errors)
+    share, total = np.bincount(part, weight * cells), _sum_by(part, errors, weight)
     peers, event = peers[first], event[first]
 
     leverage = share / np.bincount(peers, share)[peers]
@@ -187,7 +189,9 @@ def _number(keys: Iterable[Hashable]) -> Ints:
     return np.array([seen.setdefault(key, len(seen)) for key in keys], dtype=np.int64)
 
 
-def _sum_by(group: Ints, rows: Floats) -> Floats:
-    width = rows.shape[1]
-    places = group[:, None] * width + np.arange(width)
-    return np.bincount(places.ravel(), rows.ravel()).astype(float).reshape(-1, width)
+def _sum_by(group: Ints, rows: Floats, weight: Floats | None = None) -> Floats:
+    from scipy.sparse import csc_array  # slow to import, and a matrix file needs none of this
+
+    weight = np.ones(len(group)) if weight is None else weight
+    shape = group.max(initial=-1) + 1, len(group)
+    return np.asarray(csc_array((weight, group, np.arange(len(group) + 1)), shape) @ rows)

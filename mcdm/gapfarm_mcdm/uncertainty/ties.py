@@ -9,7 +9,6 @@ from gapfarm.arrays import Floats
 from gapfarm_mcdm import order
 from gapfarm_mcdm.preferences import Preferences
 from gapfarm_mcdm.price.ranking import TIE_SHARE, PriceRanking, RankedModel
-from gapfarm_mcdm.price.rule import score
 from gapfarm_mcdm.results.arrays import ResultArrays
 from gapfarm_mcdm.uncertainty.bootstrap import TINY, Noise, noise_of
 
@@ -72,7 +71,8 @@ def _against_pick(
 def _log_scores(arrays: ResultArrays, preferences: Preferences) -> Floats:
     """By the price rule, for each model and case."""
     mae, cost = arrays.metrics["mae"], arrays.metrics[preferences.cost]
-    scores = np.vectorize(score)(mae, cost, preferences.price_share, preferences.cost_floor)
+    decades = np.log10(np.maximum(cost / preferences.cost_floor, 1))
+    scores = mae * (1 + preferences.price_share) ** decades
     return np.log(np.maximum(scores, TINY))
 
 

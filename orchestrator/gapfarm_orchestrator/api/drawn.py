@@ -75,8 +75,7 @@ def standings(sweep: Sweep, **options: Any) -> list[Finding]:
     """Of the first hardware class, after the choice among classes if there are several."""
     decision = sweep.rank(**options).decision
     main, choice = decision.main, decision.choice
-    with sweep.db.read() as connection:
-        data = ReportData.of(connection, decision, main) if main.classic else None
+    data = ReportData(main, decision.preferences) if main.classic else None
     tables = [all_models(main, decision.preferences)] if data else []
     with styled():
         found = [Finding.of(class_opening(decision, main, data), tables, decision.recommended)]

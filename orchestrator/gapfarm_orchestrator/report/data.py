@@ -1,6 +1,6 @@
 """What the figures are drawn from: the very results that were ranked."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import pandas as pd
@@ -19,13 +19,15 @@ _TRACES = 4
 
 @dataclass(frozen=True, eq=False)
 class ReportData:
+    """The opening figure needs only the ranking and the preferences. `of` reads the rest."""
+
     ranking: HardwareRanking
     preferences: Preferences
-    variables: pd.DataFrame
+    variables: pd.DataFrame = field(default_factory=pd.DataFrame)
     """The ranked jobs' rows of `variable_results`, with the model."""
-    fills: dict[int, Imputation]
+    fills: dict[int, Imputation] = field(default_factory=dict)
     """By job id, for the featured models in each station's first case."""
-    traces: dict[str, dict[str, Floats]]
+    traces: dict[str, dict[str, Floats]] = field(default_factory=dict)
     """The power trace of a job, for the first few models that have one."""
 
     @classmethod
@@ -65,8 +67,8 @@ class ReportData:
     @cached_property
     def means(self) -> pd.DataFrame:
         """Models × criteria, best first."""
-        field = self.ranking.by_price.models
-        return pd.DataFrame([each.metrics for each in field], [each.model for each in field])
+        ranked = self.ranking.by_price.models
+        return pd.DataFrame([each.metrics for each in ranked], [each.model for each in ranked])
 
 
 def featured(ranking: HardwareRanking) -> list[str]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gapfarm.arrays import Bools, Floats, Ints
+from gapfarm.arrays import Floats, Ints
 from gapfarm.data.options import how_to_state
 from gapfarm.data.quality.readings import Finding, Readings, Station, runs
 from gapfarm.data.record import Flag, Record
