@@ -23,10 +23,8 @@ import refet
 from threadpoolctl import threadpool_limits
 
 import gapfarm
-from benchmarks.fills import DATA, network_of
-from benchmarks.fills import PATHS as WEATHER
+from benchmarks.fills import DATA, PATHS, network_of
 
-PATHS = WEATHER | {path.stem: path for path in sorted(DATA.glob("radiation/*.csv"))}
 HELD_BACK = (
     "guana",
     "mauna",
@@ -196,9 +194,9 @@ def main():
     parser.add_argument("--daily", nargs="+", type=Path, default=[])
     parser.add_argument("--model", default="StationFill")
     arguments = parser.parse_args()
+    PATHS.update({path.stem: path for path in sorted(DATA.glob("radiation/*.csv"))})
     stations = [*arguments.stations, *(path.stem for path in arguments.daily)] or list(PATHS)
-    WEATHER.update(PATHS | {path.stem: path for path in arguments.daily})
-    PATHS.update(WEATHER)
+    PATHS.update({path.stem: path for path in arguments.daily})
     with threadpool_limits(1):
         results = pd.concat(measure(trial, arguments.model) for trial in trials(stations))
     for by in (["outage", "sources"], ["stations"], []):
