@@ -4,7 +4,8 @@ python -m benchmarks.sunlight [STATION ...] [--no-site] [--soil] [--model NAME]
 
 Four trials each hide every eighth week of a two-year record, and four hide one season each. Either
 the sensor is down, or the whole logger. A ratio is the fills' total over the truth's. It fails if a
-pooled ratio is off by more than a tenth, or if a fill, a bound or a draw is lit by night.
+pooled ratio is off by more than a tenth, or if a fill, a bound or a draw is lit by night. The
+column `MDS` has the MAE of the flux towers' method on the same cells.
 """
 
 import argparse
@@ -17,6 +18,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from benchmarks import mds
 from gapfarm.data.loading import Loader, Station
 from gapfarm.data.record import Flag
 from gapfarm.filling import imputing
@@ -53,15 +55,17 @@ def trial(record, outages, down, scored, model):
     given = FillInput.of(replace(record, columns=columns), Pick(model=model).settled(), variables)
     filled = FilledRecord(given, imputing.fit_and_impute(given), FillRules())
     draws = [filled.placement.columns(each) for each in filled.draws()]
+    visible = {name: np.where(each.observed, each.values, np.nan) for name, each in columns.items()}
     for name, period in product(scored, periods):
         truth = record.columns[name].values
         rows = period & np.isfinite(truth)
         if rows.sum() > period.sum() / 2:
             drawn = np.array([each[name].values[rows] for each in draws])
-            yield name, rows, truth[rows], filled.columns[name].band[rows], drawn
+            rival = mds.fills(visible, name, np.flatnonzero(rows))
+            yield name, rows, truth[rows], filled.columns[name].band[rows], drawn, rival
 
 
-def scores(truth, band, drawn, top):
+def scores(truth, band, drawn, rival, top):
     least, most = np.quantile(drawn.sum(axis=1), [0.05, 0.95], method="weibull")
     held = (band[:, 1] <= truth) & (truth <= band[:, 2])
     brightest = np.nanmax([*band.T, *drawn], axis=0)
@@ -70,6 +74,7 @@ def scores(truth, band, drawn, top):
         "truth": truth.sum(),
         "ratio": band[:, 0].sum() / truth.sum(),
         "MAE": np.abs(band[:, 0] - truth).mean(),
+        "MDS": np.abs(rival - truth).mean(),
         "cells held": held[top > 0].mean(),
         "totals held": least <= truth.sum() <= most,
         "by night": brightest[top == 0].max(initial=0),
@@ -96,7 +101,7 @@ def main():
                     case = {"variable": name, "station": station, "outages": kind, "down": down}
                     rows.append(case | scores(*found, top[cells]))
     groups = pd.DataFrame(rows).groupby(["variable", "outages", "down", "station"], sort=False)
-    table = groups[["MAE", "cells held", "totals held"]].mean()
+    table = groups[["MAE", "MDS", "cells held", "totals held"]].mean()
     if not asked.soil:
         table["pooled ratio"] = groups.fills.sum() / groups.truth.sum()
         table["least"], table["most"] = groups.ratio.min(), groups.ratio.max()

@@ -7,6 +7,7 @@ from scipy.stats import norm
 
 import gapfarm
 from gapfarm.errors import InputError
+from gapfarm_orchestrator.api.summaries import in_brief
 from tests.commands import gapfarm as command
 from tests.commands import refusal, weather
 
@@ -170,6 +171,19 @@ def test_the_command_prints_a_short_table_or_one_document(hill):
     assert "TimeOfDayMean gives no intervals" in printed.err
     assert len(command("summarise", hill, *QUICKLY).out.splitlines()) < 30
     assert "--max-ram" not in command("summarise", "--help").out
+
+
+def test_the_short_table_judges_only_the_variables_behind_its_numbers():
+    station = daily(air_temp_min=-1.0, air_temp_max=5.0, rain=2.0, soil_temp=np.nan)
+    station.iloc[:3, 3], station.iloc[9:12, 2] = [3.0, 4.0, 5.0], np.nan
+
+    def last_cells(*index):
+        _, [row] = in_brief(gapfarm.summarise(station, by="month", index=index, **QUICK))
+        return row[-2:]
+
+    assert last_cells("frost_days") == ["0%", "yes"]
+    assert last_cells("wet_days") == ["10%", "no"]  # Three days of 31.
+    assert last_cells("frost_days", "wet_days") == last_cells() == ["10%", "partly"]
 
 
 def test_a_networks_summaries_are_those_of_each_station_with_its_neighbours(hill, monkeypatch):

@@ -129,7 +129,7 @@ def _vapour_kpa(days: Days) -> Floats:
 class Kind:
     per_day: Callable[[Days, float], Floats]
     needs: tuple[tuple[str, ...], ...]
-    """Any one of these sets of `sources`."""
+    """Any one of these sets of `sources`. The first that the record has is used."""
     title: str
     meaning: str
     number: str
@@ -183,7 +183,7 @@ KINDS = {
     ),
     "degree_days": Kind(
         _degree_days,
-        needs=(("air_temp",), _EXTREMES),
+        needs=(_EXTREMES, ("air_temp",)),
         title="Degree days",
         meaning="adds up how far each day's temperature is above {}",
         number="Base",
@@ -260,7 +260,7 @@ class Index:
         if not any(known.keys() >= set(each) for each in needs):
             lacking = next(name for name in needs[-1] if name not in known)
             raise InputError(f"{self.name} needs {_VARIABLES.get(lacking, lacking)}")
-        for name in self._variables(known):
+        for name in self.variables(given):
             if name in given.dead and not (name == "rain" and given.for_rain):
                 raise InputError(f"{self.name} is counted on draws, which need readings of {name}")
             if record.columns[name].conversion is None:
@@ -270,11 +270,17 @@ class Index:
             how = how_to_state("site", "46.8,10.8,1200")
             raise InputError(f"et0 needs the latitude, longitude and height, as in {how}")
 
-    def _variables(self, known: Mapping[str, tuple[str, str]]) -> set[str]:
+    def variables(self, given: FillInput) -> list[str]:
+        """Those of this record from which it is worked out."""
+        known = sources(given)
         if self.name == "et0":
-            return {name for name, _ in known.values()} - {"rain"}
-        needs = KINDS[self.name].needs
-        return {known[name][0] for each in needs for name in each if name in known}
+            unused = {"rain", "air_temp", "chilled_s"}
+            if "dew_point" in known:
+                unused |= {"rel_humidity", "lowest_humidity", "highest_humidity"}
+            used = known.keys() - unused
+        else:
+            used = next(set(each) for each in KINDS[self.name].needs if known.keys() >= set(each))
+        return sorted({known[name][0] for name in used})
 
     def notes(self, given: FillInput) -> Iterator[str]:
         """What it counts, and how this record lets it be worked out."""

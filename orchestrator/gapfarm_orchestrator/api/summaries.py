@@ -110,7 +110,8 @@ def summary_rules(by: str, day_start: str, index: str | Sequence[str] | None) ->
 def write_summary(filled: FilledRecord, rules: SummaryRules, path: Path | None) -> "pd.DataFrame":
     """The end of `summarise`, for a record that is filled already."""
     frame, notes = summary_of(filled, rules)
-    about = filled.about | rules.stated | {"notes": filled.notes + notes}
+    used = {index.name: index.variables(filled.given) for index in rules.indices}
+    about = filled.about | rules.stated | {"index_variables": used, "notes": filled.notes + notes}
     if path:
         formats.write_table(frame, about, path)
     frame.attrs = attributes(about, formats.files_of(path) if path else [])
@@ -120,37 +121,43 @@ def write_summary(filled: FilledRecord, rules: SummaryRules, path: Path | None) 
 def in_brief(summary: "pd.DataFrame") -> tuple[list[str], list[list[str]]]:
     """The headings and rows of a table to read on a screen, with cells such as "12.4 (9 to 15)".
 
-    It has the indices if there are any, and else the main statistics.
+    It has the indices if there are any, and else the main statistics. The share that is filled and
+    the WMO's verdict are those of the variables behind them, and not of a soil probe that was down.
     """
     about = summary.attrs["about"]
-    shown = {name: name for name in indices.KINDS if name in summary}
+    shown = {name: name for name in about["index_variables"]}
     shown = shown or {name: heading for name, heading in _BRIEF.items() if name in summary}
     shown = shown or {name: name for name in summary if name.endswith("_mean")}
     columns = {"period": summary["period"].tolist()}
+    behind: set[str] = set()
     for name, heading in list(shown.items())[: len(indices.KINDS)]:
-        if unit := _unit_of(name, about["variables"]):
-            heading += f" ({unit})"
+        variables = about["index_variables"].get(name) or _variables_of(name, about["variables"])
+        behind.update(variables)
+        if name not in indices.KINDS and (unit := about["variables"][variables[0]]["unit"]):
+            heading += f" ({unit.replace('deg', '°')})"
         columns[heading] = _with_bounds(summary[[name, f"{name}_lower", f"{name}_upper"]])
-    shares = summary[[f"{name}_filled_share" for name in about["variables"]]].max(axis=1)
+    shares = summary[[f"{name}_filled_share" for name in behind]].max(axis=1)
     columns["filled"] = [
         f"{share:.0%}" if share == 0 or share >= 0.01 else "<1%" for share in shares
     ]
-    if complete := [name for name in summary if name.endswith("_wmo_complete")]:
+    if complete := [f"{name}_wmo_complete" for name in behind if f"{name}_wmo_complete" in summary]:
         counts = summary[complete].sum(axis=1)
         words = {0: "no", len(complete): "yes"}
         columns["WMO"] = [words.get(count, "partly") for count in counts]
     return list(columns), list(map(list, zip(*columns.values(), strict=True)))
 
 
-def _unit_of(statistic: str, variables: Mapping[str, Any]) -> str | None:
-    stem = statistic.partition("_mean")[0].removesuffix("_total")
-    units = (variables[name]["unit"] for name in sorted(variables) if name.startswith(stem))
-    return (next(units, None) or "").replace("deg", "°")
+def _variables_of(statistic: str, variables: Mapping[str, Any]) -> list[str]:
+    """The mean daily maximum may come from `air_temp` or from `air_temp_max`."""
+    stem, _, extreme = statistic.partition("_mean_daily_")
+    names = [stem, f"{stem}_{extreme}"] if extreme else [statistic.rpartition("_")[0]]
+    return [name for name in names if name in variables]
 
 
 def _with_bounds(band: "pd.DataFrame") -> list[str]:
     largest = band.abs().max(axis=None)
-    decimals = 0 if largest >= 100 else 1 if largest >= 5 else 2
+    is_count = band.columns[0] in indices.KINDS and band.columns[0] != "et0"
+    decimals = 0 if largest >= 100 else 1 if largest >= 5 or is_count else 2
 
     def cell(*numbers: float) -> str:
         if isnan(numbers[0]):
