@@ -59,7 +59,7 @@ rehearse-systemd rehearse-images rehearse-aarch64: rehearse-%: install
 rehearse-lowest: install
 	$(BIN)/python -m tests.rehearsals.lowest $(PYTHON) --numprocesses 2 --dist loadfile
 
-# Follows docs/tutorial.md, and rewrites the output that it shows.
+# Follows docs/guides, and rewrites the output and the pictures that they show.
 tutorial: install
 	$(BIN)/python -m tests.manual.tutorial
 

@@ -1,4 +1,4 @@
-# A farm's always-on host. Run `gapfarm credentials` first; docs/farm.md has the rest.
+# A farm's always-on host. Run `gapfarm credentials` first; docs/guides/set-up-a-farm.md has the rest.
 name: gapfarm
 
 x-service: &service

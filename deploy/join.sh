@@ -95,7 +95,7 @@ check_board() {
     python3 -c 'import ensurepip' 2>/dev/null || fail "first run: sudo apt install python3-venv"
     board_torch=$(working_torch python3) ||
         fail "$(command -v python3) has no torch that runs on $torch_device. Activate the venv" \
-            "that has one, or install NVIDIA's build for this JetPack (docs/farm.md says where)."
+            "that has one, or install NVIDIA's build for this JetPack (see docs/guides/set-up-a-farm.md)."
 }
 
 # Prints where an interpreter's torch lies, provided that it can really compute on the device.

@@ -43,6 +43,11 @@ def command(name: str, on: str = "sweep") -> str:
     return either(python=f"`{on}.{name}()`", command_line=f"`gapfarm {name}`", page=page)
 
 
+def install_advice(extra: str) -> str:
+    """From the folder, since gapfarm is not on PyPI and the name there may be a stranger's."""
+    return f'run `pip install ".[{extra}]"` in gapfarm\'s folder'
+
+
 def storable(text: str) -> str:
     """Others' words, without what would steer a terminal or what PostgreSQL cannot store."""
     lines = re.sub(r"\r\n?", "\n", text)  # A bare return would hide the line before it.

@@ -81,7 +81,7 @@ def build(folder: Path, *pip_arguments: str) -> None:
     if not packages:
         sys.exit(
             f"{sys.executable} has no torch. Activate the venv that has one, or install NVIDIA's "
-            "build for this JetPack (docs/farm.md says where)."
+            "build for this JetPack (see docs/guides/set-up-a-farm.md)."
         )
     if Path(sys.prefix).resolve() != folder:
         borrow(list(packages.values()), folder)

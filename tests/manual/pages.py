@@ -11,7 +11,8 @@ from pathlib import Path
 from tests.commands import COMMAND, Said, gapfarm
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+GUIDES = ROOT / "docs" / "guides"
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
@@ -26,6 +27,12 @@ class Block:
 
     def __str__(self):
         return f"{self.page}:{self.line}"
+
+    @property
+    def file_name(self):
+        """That of a Python block which the reader is to save. It opens with its name."""
+        named = re.match(r"# (\w+\.py)\n", self.code)
+        return named and named[1]
 
     @property
     def lines(self):

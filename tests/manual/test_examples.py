@@ -20,7 +20,7 @@ from gapfarm.models import catalogue
 from tests.commands import start, weather
 from tests.farm import until
 from tests.manual import pages, workspace
-from tests.manual.pages import PAGES, blocks
+from tests.manual.pages import GUIDES, PAGES, blocks
 from tests.manual.workspace import GAP, read_filled, ridge
 from tests.worker.boards import quiet_machine
 
@@ -321,11 +321,10 @@ def test_a_tuned_sweep_plans_trials_beside_its_four_benchmarks():
 
 
 def todays(language):
-    """The tutorial has its own test, and test_commands.py checks what needs a farm or data."""
-    elsewhere = ("tutorial.md", "farm.md", "contributing.md")
-    found = [
-        each for page in PAGES if page.name not in elsewhere for each in blocks(page, language)
-    ]
+    """The guides have their own test, and test_commands.py checks what needs a farm or data."""
+    elsewhere = ("farm.md", "contributing.md")
+    runnable = [page for page in PAGES if page.parent != GUIDES and page.name not in elsewhere]
+    found = [each for page in runnable for each in blocks(page, language)]
     return pytest.mark.parametrize("block", found, ids=str)
 
 

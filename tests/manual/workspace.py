@@ -7,7 +7,7 @@ import pandas as pd
 import tomli
 
 from tests.commands import weather
-from tests.manual.pages import ROOT, blocks
+from tests.manual.pages import GUIDES, ROOT, blocks
 
 GAP = slice(100, 106)
 """The rows that `ridge()` lacks."""
@@ -68,9 +68,9 @@ def furnish():
 
 
 def write_model_files(folder):
-    """Those of own-model.md, each of which opens with its name. Returns their names."""
-    examples = [block.code for block in blocks(ROOT / "docs/own-model.md", "python")]
-    files = {code.partition("\n")[0][2:]: code for code in examples if code.startswith("# ")}
+    """Those that the manual shows. Returns their names."""
+    pages = [GUIDES / "benchmark-your-own.md", ROOT / "docs/own-model.md"]
+    files = {each.file_name: each.code for page in pages for each in blocks(page) if each.file_name}
     for name, code in files.items():
         (folder / name).write_text(code)
     return list(files)

@@ -24,7 +24,7 @@ from gapfarm.models.interface import NORMAL_90, Encoder, Imputation, Inputs, Mod
 from gapfarm.models.plausible import sunlight
 from gapfarm.models.pypots.graph import Graph
 from gapfarm.models.runtimes import needs_worker_extra
-from gapfarm.wording import ON_COMMAND_LINE
+from gapfarm.wording import ON_COMMAND_LINE, install_advice
 
 
 def fit_and_impute(given: FillInput) -> Imputation:
@@ -118,8 +118,8 @@ def _applied(bundle: Bundle, given: FillInput) -> Imputation:
     bundle.check_may_fill()
     if bundle.needs_torch and not find_spec("torch"):
         raise FarmError(
-            f'the bundle cannot be used here. {bundle.needs} Run pip install "gapfarm[worker]", '
-            "or export a model that needs none"
+            f"the bundle cannot be used here. {bundle.needs} Export a model that needs none, "
+            f"or {install_advice('worker')}"
         )
     if bundle.saved is None:
         built = _build(given.pick)

@@ -12,6 +12,7 @@ from typing import Any, Literal, TypeAlias
 from gapfarm.durations import format_duration
 from gapfarm.errors import FarmError, InputError, unknown
 from gapfarm.models.interface import Model, Params, Setup
+from gapfarm.wording import install_advice
 
 Runtime: TypeAlias = Literal["pypots", "torch", "numpy", "chronos"]
 Operation: TypeAlias = Literal[
@@ -117,7 +118,7 @@ class Entry:
 
     @property
     def extra_advice(self) -> str:
-        return f'{self.name} needs the {self.extra} extra: pip install "gapfarm[{self.extra}]"'
+        return f"{self.name} needs the {self.extra} extra: {install_advice(self.extra)}"
 
     def check_extra(self) -> None:
         if self.lacks_extra:

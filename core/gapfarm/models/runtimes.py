@@ -8,6 +8,7 @@ from importlib import import_module
 from importlib.util import find_spec
 
 from gapfarm.errors import FarmError, InputError, unknown
+from gapfarm.wording import install_advice
 
 _NUMPY = ("gapfarm.models.catalogue", "numpy.random")
 # The first optimiser imports torch._dynamo, which takes longer than many fits.
@@ -47,7 +48,7 @@ def _why_import_failed(error: BaseException) -> str:
     while error.__cause__:
         error = error.__cause__
     if isinstance(error, ModuleNotFoundError) and error.name:
-        return f'running this model needs {error.name}; install it: pip install "gapfarm[worker]"'
+        return f"running this model needs {error.name}: {install_advice('worker')}"
     frames = traceback.extract_tb(error.__traceback__)
     modules = [frame.filename for frame in frames if frame.name == "<module>"]
     culprit = modules[-1] if modules else "a library"

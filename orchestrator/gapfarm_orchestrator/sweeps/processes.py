@@ -11,6 +11,7 @@ from typing import IO
 from gapfarm.errors import FarmError, InputError
 from gapfarm.models.runtimes import has_worker_extra
 from gapfarm.settings import Settings
+from gapfarm.wording import install_advice
 
 _FULL_BYTES = 2**20
 
@@ -23,8 +24,8 @@ def worker_command(*options: str) -> list[str]:
         )
     if not has_worker_extra():
         raise FarmError(
-            'running jobs here needs the worker extra: `pip install ".[worker]"` in gapfarm\'s '
-            "folder. To use a farm instead, set GAPFARM_DATABASE_URL and GAPFARM_BROKER_URL"
+            f"running jobs here needs the worker extra: {install_advice('worker')}. "
+            "To use a farm instead, set GAPFARM_DATABASE_URL and GAPFARM_BROKER_URL"
         )
     return [sys.executable, "-m", "gapfarm_worker", *options]
 

@@ -89,7 +89,7 @@ def test_without_torch_a_graph_fills_another_record_as_torch_does(name, folder, 
 def test_without_torch_the_others_fill_or_say_that_they_need_it(folder, board):
     codes, _, messages = board
     assert [codes[name] for name in ("StationFill", "LOCF", "Lerp", "FITS-torch")] == [0, 0, 0, 2]
-    assert "It needs torch to fill" in messages and "gapfarm[worker]" in messages
+    assert "It needs torch to fill" in messages and 'pip install ".[worker]"' in messages
     gappy = pd.read_csv(folder / "new.csv").air_temp
     assert pd.read_csv(folder / "LOCF.csv").air_temp.equals(gappy.ffill().bfill())
 

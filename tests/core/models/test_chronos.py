@@ -132,7 +132,7 @@ def test_without_the_extra_it_is_listed_and_fills_and_sweeps_name_the_extra(tmp_
     sweep = write_sweep(tmp_path, models=["Chronos-2", "TimeOfDayMean"], gaps=QUICK_GAPS)
 
     assert "Chronos-2" in gapfarm("models").out and "Chronos-2" not in catalogue.expand("all")
-    advice = 'pip install "gapfarm[chronos]"'
+    advice = 'pip install ".[chronos]"'
     files = tmp_path / "hill.csv", "-o", tmp_path / "filled.csv"
     assert advice in refusal("fill", *files, "--model", "Chronos-2")
     assert advice in " ".join(refusal("run", sweep).split())

@@ -35,7 +35,7 @@ catalogue.entry("SAITS").build({}, SETUP)
 def test_without_torch_the_catalogue_is_readable_and_building_says_what_to_install(tmp_path):
     result = python(WITHOUT_TORCH, tmp_path)
     assert result.stdout == "8748\n"
-    assert 'needs torch; install it: pip install "gapfarm[worker]"' in result.stderr
+    assert 'needs torch: run `pip install ".[worker]"`' in result.stderr
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from gapfarm.settings import Settings
 from gapfarm.store import schema
 from gapfarm.store.broker import check_broker
 from gapfarm.store.database import Database
+from gapfarm.wording import install_advice
 from gapfarm_worker.execution.runner import JobRunner
 from gapfarm_worker.hardware import identity, ina3221, state
 from gapfarm_worker.hardware.external import ExternalMeter
@@ -168,7 +169,7 @@ def check_models(runner: JobRunner) -> Finding:
     try:
         runner.call("pypots", int, timeout_s=60)
     except JobFailed as failure:
-        detail = f"{failure}. Install gapfarm[worker], and give this user a writable home"
+        detail = f"{failure}. Give this user a writable home, and {install_advice('worker')}"
         return Finding("models", "failed", detail)
     if broken := catalogue.broken_plug_ins():
         return Finding("models", "failed", "; ".join([*broken.values(), "mend or uninstall it"]))

@@ -1,4 +1,4 @@
-"""A user's own model in one Python file. docs/own-model.md is the guide.
+"""A user's own model in one Python file. docs/own-model.md has the rules.
 
 | Module                 | Does                                                | Runs the file |
 |------------------------|-----------------------------------------------------|---------------|
