@@ -44,7 +44,7 @@ def test_without_torch_the_catalogue_is_readable_and_building_says_what_to_insta
         ("raise RuntimeError('no nms')", r"inner.py fails to import \(RuntimeError: no nms\)"),
         ("import ctypes; ctypes.CDLL('libabsent.so')", "inner.py fails to import .*libabsent.so"),
         ("from os import nothing", "inner.py fails to import .*'nothing'"),
-        ("import absent_library", "needs absent_library; install it"),
+        ("import absent_library", "needs absent_library: run `pip install"),
     ],
 )
 def test_a_failed_import_names_its_root_cause(tmp_path, monkeypatch, failure, cause):
