@@ -118,6 +118,7 @@ class Entry:
 
     @property
     def extra_advice(self) -> str:
+        assert self.extra
         return f"{self.name} needs the {self.extra} extra: {install_advice(self.extra)}"
 
     def check_extra(self) -> None:
