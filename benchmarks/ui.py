@@ -90,7 +90,7 @@ def until_ranked(client, path):
 
 
 def ranking(repeats=250):
-    """The first view also starts the process that ranks. Another price ranks all over again."""
+    """The first view also starts the process that ranks. Another price reads nothing again."""
     with toy_farm(60) as farm, start("ui", "--port", 0, stdout=subprocess.PIPE) as ui:
         try:
             client = Client(ui.stdout.readline().split()[-1])
@@ -101,8 +101,8 @@ def ranking(repeats=250):
             again_s = until_ranked(client, "/sweep/ranking?name=trial&price=20")
         finally:
             ui.terminate()
-    print(f"The ranking of {count['n']:,} results: {first_s:.1f} s, and {again_s:.1f} s once more")
-    sys.exit(f"slower than {RANKING_S} s" if again_s > RANKING_S else 0)
+    print(f"The ranking of {count['n']:,} results: {first_s:.1f} s, and {again_s:.1f} s repriced")
+    sys.exit(f"slower than {RANKING_S} s" if first_s > RANKING_S else 0)
 
 
 def main(repeats=250):

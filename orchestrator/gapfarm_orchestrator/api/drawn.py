@@ -11,6 +11,9 @@ import numpy as np
 
 from gapfarm.data.record import Record
 from gapfarm.store.queries import JobDetails
+from gapfarm_mcdm.decision import decide
+from gapfarm_mcdm.load import SweepResults, load_sweep
+from gapfarm_mcdm.preferences import Preferences
 from gapfarm_orchestrator.api.ranking import build_report
 from gapfarm_orchestrator.api.sweep import Sweep
 from gapfarm_orchestrator.report.data import ReportData
@@ -71,9 +74,21 @@ class Section:
     tables: Sequence[DisplayTable]
 
 
+_last_read: dict[str, SweepResults] = {}
+"""By fingerprint, the sweep that was ranked last, so that another price or budget reads nothing."""
+
+
+def _results_of(sweep: Sweep) -> SweepResults:
+    if (fingerprint := sweep.fingerprint()) not in _last_read:
+        _last_read.clear()
+        _last_read[fingerprint] = load_sweep(sweep.name, sweep.db)
+    return _last_read[fingerprint]
+
+
 def standings(sweep: Sweep, **options: Any) -> list[Finding]:
     """Of the first hardware class, after the choice among classes if there are several."""
-    decision = sweep.rank(**options).decision
+    preferences = Preferences.of(**options)
+    decision = decide(_results_of(sweep), preferences)
     main, choice = decision.main, decision.choice
     data = ReportData(main, decision.preferences) if main.classic else None
     tables = [all_models(main, decision.preferences)] if data else []
