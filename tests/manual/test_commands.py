@@ -105,6 +105,9 @@ def test_a_shell_example_parses(block):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_each_command_and_option_in_the_text_exists(page):
     anywhere = {"--help", "--version"}.union(*map(flags_of, COMMANDS))
+    if page.name == "benchmarks.md":  # which also names the options of the benchmarks' scripts
+        for script in ROOT.glob("benchmarks/*.py"):
+            anywhere |= flags(script.read_text(encoding="utf-8"))
     for code in re.findall(r"`([^`]+)`", FENCED.sub("", page.read_text(encoding="utf-8"))):
         if named := re.match(r"gapfarm\s+([a-z]+)", code):
             assert named[1] in COMMANDS and flags(code) <= flags_of(named[1]), code
