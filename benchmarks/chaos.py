@@ -152,7 +152,8 @@ def main(seed=0, jobs=5000):
             print(f"{len(done):5} done after {name}", file=sys.stderr)
         rows = finished(reruns=True)
         twice = sql(
-            "SELECT job_id FROM attempt_results WHERE outcome = 'done'"
+            "SELECT job_id, min(kind) AS kind, min(disturbed) AS disturbed"
+            " FROM attempt_results WHERE outcome = 'done'"
             " GROUP BY job_id HAVING count(*) > 1"
         )
         outcomes = sql("SELECT outcome, count(*) AS n FROM attempt_results GROUP BY outcome")
@@ -160,8 +161,10 @@ def main(seed=0, jobs=5000):
         [faulted] = sql(
             "SELECT count(*) AS n FROM attempt_results WHERE outcome = 'stopped' AND error <> ''"
         )
-    retried = {row["job_id"] for row in rows if row["station"] == "s0"}
-    assert {row["job_id"] for row in twice} <= retried, "a job that nobody retried ended twice"
+        # A disturbed result is not shared, so the second user has some jobs of their own.
+        retried = {row["job_id"] for row in sql("SELECT job_id FROM results WHERE station = 's0'")}
+    unasked = [row for row in twice if row["job_id"] not in retried]
+    assert not unasked, f"jobs that nobody retried ended twice: {unasked}"
     assert overlaps[False] and not overlaps[True], f"by whether one was measured: {overlaps}"
     print(f"{met.total()} faults in {time.monotonic() - started:.0f} s: {dict(met)}")
     print(
