@@ -58,8 +58,11 @@ def overhead():
             wait_for_jobs(count)
             family = [worker, *worker.children()]
             sizes.append(sum(each.memory_info().rss for each in family) / 2**20)
-        [span] = sql(SPAN)
-    print(f"Overhead: {span['last'] - span['first'] - span['model_s']:.0f} ms a job")
+        [span], [began] = sql(SPAN), sql("SELECT min(started_at) AS at FROM attempt_results")
+    own_ms, all_ms = (
+        span["last"] - since - span["model_s"] for since in (span["first"], began["at"])
+    )
+    print(f"Overhead: {own_ms:.0f} ms a job, or {all_ms:.0f} with drawing their 250 masks")
     print(f"Worker and fork server: {sizes[0]:.0f} MB after 10 jobs, {sizes[1]:.0f} after 1,000")
 
 
