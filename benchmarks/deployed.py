@@ -11,6 +11,7 @@ beside two busy programs.
 python -m benchmarks.deployed share|busy
 """
 
+import json
 import os
 import subprocess
 import sys
@@ -33,7 +34,7 @@ RUNS, TOLERANCE = 5, 0.15
 
 
 def gapfarm(*arguments, under=()):
-    subprocess.run([*under, GAPFARM, *arguments], check=True, capture_output=True)
+    return subprocess.run([*under, GAPFARM, *arguments], check=True, capture_output=True).stdout
 
 
 def write_with_gaps(path):
@@ -66,6 +67,7 @@ def share(busy_programs):
     again = len(attempts) - len({each["job_id"] for each in attempts})
     print(f"As deployed: {deployed_s:.1f} s of {whole_s:.1f}, or {deployed_s / whole_s:.0%}")
     print(f"Measured again: {again} times")
+    print(f"The pick: {json.loads(gapfarm('rank', 'trial', '--json'))['recommended']}")
 
 
 def main(models):

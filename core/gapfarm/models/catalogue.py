@@ -4,7 +4,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from importlib import import_module
 from importlib.metadata import EntryPoint, entry_points
 from operator import attrgetter
@@ -31,8 +31,9 @@ class PlugIn:
     files: dict[str, Path]
     """Of all its modules."""
 
-    def load(self) -> Entry:
-        """As its files are now."""
+    @cached_property
+    def entry(self) -> Entry:
+        """As its files are when a job first asks: in its warm-up, and so off the clock."""
         model = attrgetter(self.attribute)(import_module(self.module))
         return replace(model, source_hash=source_hash(self.files))
 

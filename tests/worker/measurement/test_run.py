@@ -1,12 +1,20 @@
+import os
 import random
+import threading
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
+import psutil
 import pytest
 
+from gapfarm.gaps.drawing import draw_mask
+from gapfarm.gaps.scenario import Faults
+from gapfarm.models import catalogue
 from gapfarm.models.interface import Imputation
 from gapfarm_worker.execution.runner import check_answer
 from gapfarm_worker.measurement.warm_up import short_slice
+from tests.series import series_of
 from tests.worker.jobs import failure, inputs, measure, quick_runner
 
 
@@ -26,6 +34,25 @@ def test_the_warm_up_is_charged_neither_time_nor_memory(runner):
     costs = measure(runner, "SlowStarter").costs
     assert costs.fit_s < 0.5
     assert costs.ram_mb == pytest.approx(measure(runner, "Zero").costs.ram_mb, abs=2)
+
+
+def test_reading_a_plug_ins_files_is_no_part_of_its_fit(runner, tmp_path, monkeypatch):
+    """One of its files is a pipe that is written once, so a second reading would never end."""
+    source = catalogue.plug_in("Zero").files["toy_models"].read_text()
+    os.mkfifo(pipe := tmp_path / "toy_models.py")
+    threading.Thread(target=pipe.write_text, args=[source], daemon=True).start()
+    monkeypatch.setitem(catalogue.plug_in("Zero").files, "toy_models", pipe)
+    assert measure(runner, "Zero", timeout_s=5).conditions.disturbances == ()
+
+
+def test_the_server_that_draws_masks_is_gone_before_a_measurement(runner):
+    measure(runner, "Zero")
+    servers = psutil.Process().children()
+    drawing = partial(draw_mask, Faults(rate=0.1), series_of(inputs().values), 7)
+    assert np.array_equal(runner.draw("numpy", drawing, timeout_s=60).scored, drawing().scored)
+    assert len(psutil.Process().children()) == len(servers) + 1
+    measure(runner, "Zero")
+    assert psutil.Process().children() == servers
 
 
 @pytest.mark.parametrize(

@@ -64,7 +64,7 @@ class JobExecution:
         inputs = self.inputs
         avoid = [inputs.masks[role] for role in spec.needs]
         history = inputs.optional_series(spec.history)
-        mask = self.runner.call(
+        mask = self.runner.draw(
             spec.runtime,
             partial(
                 draw_mask,

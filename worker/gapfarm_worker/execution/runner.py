@@ -10,6 +10,8 @@ from typing import Any, TypeVar, get_args
 
 import numpy as np
 
+from gapfarm.gaps.drawing import draw_mask
+from gapfarm.gaps.mask import Mask
 from gapfarm.jobs import ModelConfig
 from gapfarm.measurement import PADDING_S, Costs
 from gapfarm.models import catalogue
@@ -62,6 +64,7 @@ class JobRunner:
             for runtime in get_args(Runtime)
         }
         self._exporter = ForkServer("numpy", threads=threads, also_import=_OF_AN_EXPORT)
+        self._drawer = ForkServer("numpy", threads=threads, also_import=[draw_mask.__module__])
         try:
             gpu = find_gpu(sysfs, device, self._servers["torch"])
             self.machine = Machine(sysfs, threads=threads, gpu=gpu, meter=meter)
@@ -80,7 +83,7 @@ class JobRunner:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for server in (*self._servers.values(), self._exporter):
+        for server in (*self._servers.values(), self._exporter, self._drawer):
             server.close()
 
     def call(
@@ -93,6 +96,18 @@ class JobRunner:
     ) -> T:
         """Run a function that can be pickled, under a job's limits but unmeasured."""
         return self._call(self._servers[runtime], function, timeout_s, keep_going)
+
+    def draw(
+        self,
+        runtime: Runtime,
+        drawing: Callable[[], Mask],
+        *,
+        timeout_s: float,
+        keep_going: KeepGoing = always,
+    ) -> Mask:
+        """Draw a mask. A model's server lacks the imports, which take far longer than the draw."""
+        server = self._drawer if runtime == "numpy" else self._servers[runtime]
+        return self._call(server, drawing, timeout_s, keep_going)
 
     def export(
         self, entry: Entry, command: Command, *, timeout_s: float, keep_going: KeepGoing = always
@@ -132,6 +147,8 @@ class JobRunner:
     ) -> Measurement[OutputT]:
         """Perform a `model_run` or a `fill_run`, and take its costs if it is `measured`."""
         server = self._servers[work.runtime]
+        if measured:  # Masks are drawn first, so its memory is better left to the models.
+            self._drawer.close()
 
         def attempt(**changes: Any) -> Measurement[OutputT]:
             if measured:

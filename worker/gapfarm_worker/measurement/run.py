@@ -95,7 +95,7 @@ def build_from_catalogue(
     The subprocess reads a plug-in afresh, and may find it changed since the worker started.
     """
     try:
-        entry = plug_in.load() if plug_in else catalogue.entry(name, source)
+        entry = plug_in.entry if plug_in else catalogue.entry(name, source)
     except (Exception, SystemExit) as error:  # a plug-in's code may raise anything
         raise FarmError(f"{name} cannot be used: {type(error).__name__}: {error}") from None
     if (installed := entry.full_revision) != revision:
