@@ -37,7 +37,8 @@ def consume(session: WorkerSession) -> None:
 
     def keep_feeding() -> None:
         """Wakes idle workers, this one too, and so makes up for every message that gets lost."""
-        feed = partial(dispatch, session.db, app, [session.worker.hardware], session.worker.host)
+        worker = session.worker
+        feed = partial(dispatch, session.busy_db, app, [worker.hardware], worker.host)
         embedded = session.db.settings.embedded
         session.moved.set()
         with suppress(Unreachable):  # The session ended during an outage.

@@ -41,7 +41,7 @@ _EMBEDDED_BEAT_S = 2.0
 class WorkerSession:
     db: Database
     busy_db: BusyDatabase
-    """The same database, for claiming jobs and writing their results."""
+    """The same database, for claiming jobs, writing their results and waking idle workers."""
     runner: JobRunner
     worker: WorkerRow
     facts: HardwareFacts
