@@ -29,7 +29,7 @@ from gapfarm_mcdm.price.ranking import rank_by_price, rank_means
 from gapfarm_mcdm.recommendation import recommend
 from gapfarm_mcdm.results import costs, deployed
 from gapfarm_mcdm.results.arrays import Case, ResultArrays, metrics_of
-from gapfarm_mcdm.results.records import GapsFaced
+from gapfarm_mcdm.results.records import GapsFaced, fill_overheads_mb
 from gapfarm_mcdm.results.requirements import require_variable_criteria
 from gapfarm_mcdm.results.selection import Selection, select
 from gapfarm_mcdm.uncertainty.bootstrap import count_repeats
@@ -49,7 +49,7 @@ def decide(results: SweepResults, preferences: Preferences) -> Decision:
             )
         preferences = replace(preferences, as_deployed=not why_not_deployed)
     raced = _race_preferences(results)
-    if raced:  # the accuracy leader stays in a race even when it is over budget
+    if raced:  # a simple model stays in a race even when it is over budget
         price = raced.price if preferences.price is None else preferences.price
         budgets = {**raced.budgets, **preferences.budgets}
         preferences = replace(preferences, price=price, budgets=budgets)
@@ -120,7 +120,9 @@ def _rank_class(results: SweepResults, hardware: str, preferences: Preferences) 
             return deployed.with_deployed_costs(clean, deployed.levelled(deployments, boards))
         return costs.with_fit_charged(clean, refitted)
 
-    overheads = results.fill_overhead_mb(as_deployed=preferences.as_deployed)
+    overheads = fill_overheads_mb(
+        results.spec, results.records, as_deployed=preferences.as_deployed
+    )
 
     def arrays_of(rows: pd.DataFrame, cases: Sequence[Case]) -> ResultArrays:
         return replace(results.arrays(rows, models, cases), fill_overhead_mb=overheads)
@@ -130,6 +132,7 @@ def _rank_class(results: SweepResults, hardware: str, preferences: Preferences) 
     own = deployed.of_models(chosen.rows, deployments)
     failed = own[(own.state == JobState.FAILED.value) & preferences.as_deployed]
     tested, as_fill = [case.series for case in results.masked.values()], results.spec.as_fill
+    race = results.races.get(hardware)
     ranking = replace(
         _rank_arrays(arrays, preferences, results.faced),
         hardware=hardware,
@@ -147,6 +150,9 @@ def _rank_class(results: SweepResults, hardware: str, preferences: Preferences) 
         deployed=deployed.costs_by_model(deployed.levelled(own, boards), preferences.every_s),
         undeployed=dict(zip(failed.model, failed.error, strict=True)),
         dropped=results.dropped(hardware),
+        unrun=tuple(race.unrun) if race else (),
+        unexamined=race.unexamined if race else (),
+        race_risk=race.risk if race else None,
         rows=ranked[ranked.model.isin(arrays.complete().models) & ranked.case.isin(cases)],
     )
     if has_tuned:
@@ -232,6 +238,9 @@ def _classes(results: SweepResults, preferences: Preferences) -> list[str]:
         raise InputError(f'"{name}" is a smoke run, too short a test to be ranked')
     if results.spec.race and rows.empty and not results.planned:
         raise InputError(f'"{name}" has no finalists yet; see {command("status")}')
+    if rows.empty and (dropped := results.dropped(next(iter(results.races), ""))):
+        reasons = "; ".join(f"{model} was {why}" for model, why in list(dropped.items())[:3])
+        raise InputError(f'the race of "{name}" dropped every model: {reasons}')
     if not rows.state.isin(ENDED).any():
         raise InputError(f'no benchmark job of "{name}" has ended yet; see {command("status")}')
     classes = [hardware for hardware in results.boards if (rows.hardware == hardware).any()]

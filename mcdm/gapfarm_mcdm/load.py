@@ -18,7 +18,15 @@ from gapfarm.store import artifacts, queries
 from gapfarm.store.contents import sweep_workers
 from gapfarm.store.database import Database
 from gapfarm.store.progress import sweep_state
-from gapfarm.store.sweeps import RECORD, TEST, WHOLE, find_sweep, station_parts
+from gapfarm.store.sweeps import (
+    RECORD,
+    TEST,
+    WHOLE,
+    RaceStatus,
+    find_sweep,
+    races_of,
+    station_parts,
+)
 from gapfarm.store.workers import hardware_facts
 from gapfarm.sweep.spec import SweepSpec
 from gapfarm_mcdm.offsets import Board
@@ -55,6 +63,8 @@ class SweepResults:
     errors: dict[Case, CaseErrors]
     records: dict[str, WholeRecord]
     """By station, for those that have a case."""
+    races: dict[str, RaceStatus]
+    """By hardware class."""
 
     @cached_property
     def faced(self) -> tuple[GapsFaced, ...]:
@@ -69,15 +79,6 @@ class SweepResults:
             if name in self.records
         )
 
-    def fill_overhead_mb(self, *, as_deployed: bool) -> dict[str, float]:
-        """By station. A preset's budgets are on its jobs' own figures, as in its paper."""
-        sources = (len(self.records) if self.spec.neighbours else 1) + self.spec.has_reference
-        records = {} if self.spec.preset else self.records
-        return {
-            name: record.fill_overhead_mb(sources, as_deployed=as_deployed)
-            for name, record in records.items()
-        }
-
     @cached_property
     def benchmarks(self) -> pd.DataFrame:
         return self.table[self.table.kind == "benchmark"]
@@ -90,7 +91,8 @@ class SweepResults:
     def dropped(self, hardware: str) -> dict[str, str]:
         """When and why a race dropped each model that it did."""
         rows = self.table[(self.table.kind == "screen") & (self.table.hardware == hardware)]
-        return {model: note for model, note in zip(rows.model, rows.note, strict=True) if note}
+        notes = {model: note for model, note in zip(rows.model, rows.note, strict=True) if note}
+        return notes | self.races.get(hardware, RaceStatus()).unrun
 
     def arrays(
         self, rows: pd.DataFrame, models: Sequence[str], cases: Sequence[Case]
@@ -142,11 +144,14 @@ def load_sweep(name: str, db: Database | None = None) -> SweepResults:
             },
             masked=dict(sorted(masked.items())),  # whatever order the database gives to names
             errors=_errors(connection, table, masked),
-            records=_records(connection, sweep.id, {each.station: each.series for each in cases}),
+            races=races_of(sweep),
+            records=whole_records(
+                connection, sweep.id, {each.station: each.series for each in cases}
+            ),
         )
 
 
-def _records(
+def whole_records(
     connection: Connection, sweep_id: int, tested: dict[str, Series]
 ) -> dict[str, WholeRecord]:
     """A sweep from before whole records were kept has its tested stretch in their place."""

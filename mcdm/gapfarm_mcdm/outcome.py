@@ -64,6 +64,12 @@ class HardwareRanking:
     boards: BoardEffect | None = None
     dropped: dict[str, str] = field(default_factory=dict)
     """When and why a race dropped each model that it did."""
+    unrun: tuple[str, ...] = ()
+    """Those of them that never ran a job here."""
+    unexamined: tuple[str, ...] = ()
+    """Those of them that still had a chance when the race's time was up."""
+    race_risk: float | None = None
+    """At most the chance that one of them would have scored over 2% better than the finalists."""
     rows: pd.DataFrame = field(default_factory=pd.DataFrame)
     """Of the results table: one for each ranked model and case, with the costs as ranked."""
 

@@ -14,6 +14,7 @@ import pytest
 
 import gapfarm
 from gapfarm.errors import FarmError, InputError
+from gapfarm_orchestrator.planning.racing.priors import table
 from tests import commands
 from tests.commands import QUICK_GAPS, weather, write_sweep
 from tests.farm import Farm
@@ -198,9 +199,13 @@ def test_what_a_notebook_shows_of_a_sweep_fits_on_a_line(ridge):
 
 def test_init_writes_a_sweep_whose_dry_run_counts_its_jobs(ridge):
     forecast = gapfarm.Farm().dry_run(gapfarm.init(ridge, "ridge.toml"))
+    toy_count = len(set(gapfarm.list_models("all").name) - {*table(), "NeighbourRegression"})
     naive = gapfarm.list_models("naive").name.tolist()
     assert sorted(naive) == ["LOCF", "Lerp", "Mean", "Median"]
-    assert (forecast.sweep, forecast.changes.new) == ("ridge", 3 * (len(naive) + 6))
+    # A race begins with TimeOfDayMean and the naive models in all three repeats, and with one case
+    # for StationFill and for each model that it knows nothing of.
+    assert (forecast.sweep, forecast.changes.new) == ("ridge", 3 * (len(naive) + 1) + 1 + toy_count)
+    assert forecast.more_to_plan
     assert gapfarm.Farm().status() == []
 
 

@@ -122,6 +122,6 @@ def test_the_file_that_init_writes_for_a_daily_record_runs(warm_worker, tmp_path
     gapfarm("init", tmp_path / "daily.csv", "-o", path := tmp_path / "daily.toml")
     assert "variables: air_temp_max, air_temp_min" in gapfarm("run", path, "--dry-run").err
     brief = 'models = ["Lerp", "DLinear"]\nepochs = 1\nrepeats = 1\ndeployed = false'
-    path.write_text(re.sub(r"(?m)^models = .*", brief, path.read_text()))
+    path.write_text(re.sub(r"(?m)^models = .*", brief, path.read_text()).replace("\n[race]", ""))
     gapfarm("run", path)
     assert library.results("daily").state.tolist() == ["done"] * 2

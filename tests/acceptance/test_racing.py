@@ -23,7 +23,7 @@ def test_a_race_drops_the_hopeless_keeps_a_slow_starter_and_ranks_full_runs_only
     assert "round 1 (1 case, 1 of 20 epochs)" in dropped["Glutton"]
     assert "over the budget for time" in dropped["Glutton"]
     assert "a job failed" in dropped["Raiser"]
-    assert "round 2" in dropped["Hopeless"] and "a chance of 0.0%" in dropped["Hopeless"]
+    assert "3 cases, 20 of 20" in dropped["Hopeless"] and "a chance of 0.0%" in dropped["Hopeless"]
     assert "above LateBloomer's" in dropped["Steady"]
     assert ranking["preferences"]["budgets"] == {"time": 2}
     assert "might win here" in " ".join(gapfarm("rank", "trial", "--price", "50%").out.split())
@@ -44,6 +44,32 @@ def test_a_race_goes_on_through_rounds_that_need_no_new_job(toys, tmp_path):
     rows = finished(within_s=30)
     assert len({row["job_id"] for row in rows}) == 2
     assert "benchmark" in {row["kind"] for row in rows}
+
+
+def test_a_race_and_its_ranking_mean_the_same_by_a_budget_for_ram(toys, warm_worker, tmp_path):
+    """Any job has room in 150 MB, and no fill has."""
+    keys = {"models": ["Steady"], "gaps": QUICK_GAPS, "deployed": False}
+    said = gapfarm("run", write_sweep(tmp_path, race={"max_ram": 150}, **keys))
+    assert "dropped every model: Steady was dropped after round 1" in " ".join(said.err.split())
+    [row] = results("trial")
+    assert row["ram_mb"] < 150 and "over the budget" in row["note"]
+
+
+def test_a_budget_stops_a_job_under_way_and_a_larger_one_takes_the_race_up_again(
+    toys, warm_worker, tmp_path
+):
+    keys = {"models": ["Steady", "Glutton"], "gaps": QUICK_GAPS, "deployed": False}
+    keys |= {"params": {"Glutton": {"seconds": 30.0, "last": 1}}}
+    said = gapfarm("run", write_sweep(tmp_path, race={"budget": "2s"}, **keys))
+    assert "time was up before it had examined Glutton" in " ".join(said.out.split())
+    ranking = gapfarm("rank", "trial", "--json").json
+    assert (ranking["recommended"], ranking["unexamined"]) == ("Steady", ["Glutton"])
+    assert ranking["race_risk"] == 1
+
+    keys["params"]["Glutton"]["seconds"] = 0.0
+    gapfarm("run", write_sweep(tmp_path, race={"budget": "1h"}, **keys))
+    ranking = gapfarm("rank", "trial", "--json").json
+    assert (ranking["recommended"], ranking["unexamined"]) == ("Glutton", [])
 
 
 def test_serve_runs_a_race_unattended_on_a_farm(farm, tmp_path):

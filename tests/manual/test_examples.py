@@ -304,7 +304,7 @@ def jobs_of(toml):
         ('name = "coast"\nstations = ["data/guana.csv", "data/jena.csv"]\n'
          'models = ["naive", "StationFill", "DLinear"]\nspan = "65d"', 2 * 6 * 3),
         ('[[gaps]]\npattern = "outages"\nrate = [0.05, 0.1]', 2 * 2 * 2),
-        ('[race]\nprice = 0.1\nmax_time = "5min"\ncaution = 1.0', 2),  # round 1 has one case
+        ('[race]\nprice = 0.1\nmax_time = "5min"\ncaution = 1.0', 3),  # Mean twice, one probe
         ("[acceptance]\nair_temp = { tolerance = 1, low = -5, high = 45 }\n"
          "radiation = { tolerance = 50 }", 2 * 2),
         ('stations = ["tidy/*.csv", '

@@ -103,7 +103,7 @@ CRITERIA["rss_mb"] = Criterion("rss_mb", "Resident memory", "MB", budget="rss", 
 
 from gapfarm.store.summaries import job_summaries
 from gapfarm.sweep.spec import Race
-from gapfarm_orchestrator.planning.racing.entrants import Entrant
+from gapfarm_orchestrator.planning.racing.entrants import Case, Entrant
 from gapfarm_orchestrator.planning.racing.policy import run_race
 from gapfarm_orchestrator.report.tables.results import all_models
 from tests.commands import gapfarm
@@ -121,7 +121,8 @@ with made.db.read() as connection:
     jobs = job_summaries(connection, made.id)["orin"]
 field = {slot.split("/")[-2]: job for slot, job in jobs.items()}
 entrants = [Entrant(name) for name in field]
-print(run_race(entrants, ["hill"], Race(max_rss=500), lambda run, _: field[run.model]).dropped)
+race = Race(max_rss=500)
+print(run_race(entrants, [Case("hill")], race, lambda run, _: field[run.model]).dropped)
 """
 
 
@@ -135,6 +136,6 @@ def test_one_row_gives_a_criterion_its_options_its_checks_its_labels_and_a_races
         "Big rss_mb is 900 MB at port (limit 500 MB)",
         "on mae and rss_mb",
         "'Resident memory (MB)'",
-        "{'Big': 'dropped after round 3 (1 case): it took 900 MB, over the budget for resident",
+        "'Big': 'dropped after round 1 (1 case): it took 900 MB, over the budget for resident",
     ):
         assert expected in " ".join(said.split())

@@ -1,12 +1,15 @@
 """Who a race drops, on made-up outcomes."""
 
 import math
+import re
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import pytest
 from scipy import stats
 
+from gapfarm.durations import DAY_S
 from gapfarm.models import catalogue
 from gapfarm.store.summaries import JobSummary
 from gapfarm.sweep.spec import Race
@@ -17,9 +20,10 @@ from gapfarm_orchestrator.planning.racing.confidence import (
     confidence_set,
     forecast,
 )
-from gapfarm_orchestrator.planning.racing.entrants import Entrant
-from gapfarm_orchestrator.planning.racing.planner import race_jobs
+from gapfarm_orchestrator.planning.racing.entrants import Case, Entrant
+from gapfarm_orchestrator.planning.racing.planner import Situation, plan_race
 from gapfarm_orchestrator.planning.racing.policy import run_race
+from gapfarm_orchestrator.planning.racing.priors import Prior, from_row, table
 from gapfarm_orchestrator.sweeps.file import read_sweep
 from tests.commands import write_sweep
 
@@ -33,7 +37,7 @@ def test_the_forecast_adds_a_models_own_lead_to_the_cases_that_it_has_yet_to_run
     found = forecast([Projection(hardness), Projection(partial, markup=0.03)])
     assert np.exp(found.error) == pytest.approx([7.5 / 4, 1.1 * 7.5 / 4], rel=1e-3)
     assert found.score[1] - found.error[1] == pytest.approx(0.03)
-    assert found.variance[0] == 0 < found.variance[1]
+    assert found.covariance[0, 0] == pytest.approx(0, abs=1e-9) != found.covariance[1, 1]
 
 
 def test_the_forecasts_variance_is_that_of_its_mistakes():
@@ -43,14 +47,28 @@ def test_the_forecasts_variance_is_that_of_its_mistakes():
         shown = np.where(np.arange(12) < np.array([[12], [12], *[[3]] * 6]), errors, np.nan)
         found = forecast([Projection(own) for own in shown])
         mistakes = found.error - np.log(errors.mean(axis=1))
-        standardised += list(mistakes[2:] / np.sqrt(found.variance[2:]))
+        standardised += list(mistakes[2:] / np.sqrt(found.covariance.diagonal()[2:]))
     assert np.mean(standardised) == pytest.approx(0, abs=0.15)
     assert np.std(standardised) == pytest.approx(1, abs=0.15)
 
 
+def test_a_network_that_beats_its_prior_raises_the_hopes_of_those_that_have_not_run():
+    simple = Prior(error=0, spread=0.1, shared=(0, 0, 0), gains={})
+    network = Prior(error=0.5, spread=0.1, shared=(0, 0, 0.2), gains={})
+    field = [
+        Projection(np.array([1.0]), prior=simple),
+        Projection(np.exp([0.4]), prior=network),
+        Projection(np.array([np.nan]), prior=network),
+    ]
+    # The surprise of -0.1 has the variance 0.1² + 0.1² + 0.2². The third model shares the last
+    # part, and also the first, which is a mistake about how hard the station is.
+    expected = 0.5 - 0.1 * (0.1**2 + 0.2**2) / (2 * 0.1**2 + 0.2**2)
+    assert forecast(field).error == pytest.approx([0, 0.4, expected], abs=1e-4)
+
+
 def test_a_chance_is_that_of_beating_the_leader_by_the_tolerance():
     scores = np.log([1, 1.1])
-    found = Forecast(scores, scores, variance=np.array([0.03**2, 0.04**2]))
+    found = Forecast(scores, scores, covariance=np.diag([0.03**2, 0.04**2]))
     for caution in (1, 2):
         expected = stats.norm(math.log(1.1), 0.05 * caution).cdf(math.log(1 / 1.02))
         assert found.chances(0, caution) == pytest.approx([0, expected])
@@ -61,6 +79,7 @@ def test_the_error_rate_is_spent_where_it_saves_most():
     assert confidence_set(chances, np.array([1, 10]), error_rate=0.05) == [0]
     assert confidence_set(chances, np.array([10, 1]), error_rate=0.05) == [1]
     assert confidence_set(chances, np.array([10, 1]), error_rate=0.08) == []
+    assert confidence_set(chances, np.array([10, 1]), error_rate=0.08, spent_s=5) == [1]
 
 
 @pytest.mark.parametrize(("error_rate", "noise"), [(0.05, 0.08), (0.25, 0.08), (0.05, 0.25)])
@@ -71,7 +90,7 @@ def test_close_and_noisy_fields_are_lost_no_more_often_than_the_race_says(error_
         errors *= rng.uniform(0.5, 2, 18)
         course = run_race(
             [Entrant(str(model)) for model in range(6)],
-            ["hill"] * 18,
+            [Case("hill")] * 18,
             Race(error_rate=error_rate),
             lambda run, _, errors=errors: done(errors[int(run.model), run.case], 1),
         )
@@ -84,17 +103,35 @@ def test_close_and_noisy_fields_are_lost_no_more_often_than_the_race_says(error_
 
 
 @pytest.fixture
-def race(tmp_path):
-    def race(models, behaviour, stations=3, repeats=3, keys=(), **settings):
-        """The finalists and the screening jobs, if a job gives `behaviour(job, epochs)`."""
+def steps(tmp_path):
+    def steps(models, behaviour, stations=3, repeats=3, keys=(), slots=1, **settings):
+        """Each plan in turn, if a job gives `behaviour(job, epochs)` and they run one by one."""
         path = write_sweep(tmp_path, models=models, repeats=repeats, epochs=50, **dict(keys))
         parts = {f"s{number}": {"test": f"s{number}"} for number in range(stations)}
-        grid = cases(read_sweep(path), parts, dict.fromkeys(parts, 2000))
-        entries, known, finalists = [catalogue.entry(name) for name in models], {}, None
-        while finalists is None:
-            screens, finalists = race_jobs(grid, "orin", entries, Race(**settings), known)
-            known = {job.slot: behaviour(job, job.job.params.get("epochs", 1)) for job in screens}
-        return [entry.name for entry in finalists], screens
+        spec = read_sweep(path)
+        grid = cases(spec, parts, dict.fromkeys(parts, 2016))
+        plan_with = partial(
+            plan_race, grid, "orin", [*map(spec.entry, spec.models)], Race(**settings)
+        )
+        known, times, clock, plans = {}, {}, 0, []
+        while not plans or plans[-1].finalists is None:
+            plans.append(plan := plan_with(Situation(known, 21 * DAY_S, slots, slots, times)))
+            for job in plan.screens + plan.ahead:
+                if job.slot not in known:
+                    known[job.slot] = behaviour(job, job.job.params.get("epochs", 1))
+                    times[job.slot] = (clock, clock + known[job.slot].spent_s)
+                    clock += known[job.slot].spent_s + 1000  # Waiting for a worker does not count.
+        return plans
+
+    return steps
+
+
+@pytest.fixture
+def race(steps):
+    def race(*arguments, **options):
+        """The finalists and the screening jobs."""
+        plan = steps(*arguments, **options)[-1]
+        return [entry.name for entry in plan.finalists], plan.screens
 
     return race
 
@@ -110,6 +147,97 @@ def notes(screens):
     return {job.model: job.note for job in screens if job.note}
 
 
+def as_in_the_table(model, station, repeat, epochs, networks_gain=0.0, seed=0):
+    """A job with the table's error and some noise, and with the catalogue's time."""
+    row, entry = table()[model], catalogue.entry(model)
+    share = epochs / 50 if "epochs" in entry.params else 1
+    draw = np.random.default_rng([seed, *f"{model}{station}{repeat}".encode()])
+    log = (row["long_gaps"] + row["short_gaps"]) / 2 + draw.normal(0, 0.03)
+    log += row.get(f"after_{epochs}", 0) - networks_gain * row["flexible"] * share**0.25
+    return done(math.exp(log), entry.cost * share)
+
+
+def like_the_table(networks_gain=0.0, seed=0):
+    return lambda job, epochs: as_in_the_table(
+        job.model, job.station, job.repeat, epochs, networks_gain, seed
+    )
+
+
+def test_the_table_is_of_todays_models():
+    """After raising a revision, record that model again: see benchmarks/priors.py."""
+    entries = map(catalogue.entry, catalogue.expand("all"))
+    built_in = [each for each in entries if not each.source_hash and not each.needs_neighbours]
+    recorded = {name: row["revision"] for name, row in table().items()}
+    assert recorded == {entry.name: entry.revision for entry in built_in}
+
+
+def test_cheap_models_go_first_and_slow_ones_never_run_where_the_table_holds(steps):
+    plans = steps([*table()], like_the_table(), stations=2)
+    first, last = plans[0], plans[-1]
+    assert all(catalogue.entry(job.model).cost <= 1 for job in first.screens)
+    assert (last.status.leader, last.status.unexamined) == ("StationFill", ())
+    assert last.status.risk <= 0.05
+    assert {"TimeMixerPP", "HELIX", "CSDI"} <= last.status.unrun.keys()
+    assert "going by other stations" in last.status.unrun["HELIX"]
+    assert sum(table()[model]["flexible"] for model in {job.model for job in last.screens}) >= 3
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_the_table_does_not_settle_it_where_networks_win(race, seed):
+    finalists, _ = race([*table()], like_the_table(1.0, seed), stations=2)
+    scores = {}
+    for model in table():
+        grid = [as_in_the_table(model, s, r, 50, 1.0, seed) for s in ("s0", "s1") for r in range(3)]
+        tenfolds = max(math.log10(grid[0].time_s), 0)
+        scores[model] = np.mean([job.mae for job in grid]) * 1.1**tenfolds
+    assert scores["StationFill"] > 1.1 * min(scores.values())
+    assert min(scores[model] for model in finalists) <= 1.02 * min(scores.values())
+
+
+def test_a_model_that_the_table_lacks_runs_in_full_however_bad_it_looks(race, tmp_path):
+    (tmp_path / "mine.py").write_text("def fill(frame, epochs=50):\n    return frame.fillna(0)\n")
+    errors = {"StationFill": 0.3, "mine": 5}
+    finalists, screens = race(["StationFill", "mine.py"], lambda job, _: done(errors[job.model], 9))
+    assert finalists == ["StationFill"]
+    assert len({job.job.key for job in screens if job.model == "mine"}) == 3
+    assert {job.job.params["epochs"] for job in screens if job.model == "mine"} == {50}
+
+
+def test_when_the_time_is_up_the_leader_goes_to_the_final_and_the_rest_are_named(steps):
+    behaviour = like_the_table(networks_gain=1.0)
+    *_, plan = steps([*table()], behaviour, stations=2, budget="60s")
+    spent = {job.job.key: behaviour(job, job.job.params.get("epochs", 1)) for job in plan.screens}
+    assert 60 <= sum(each.spent_s for each in spent.values()) < 200
+    finalists = {entry.name for entry in plan.finalists}
+    assert plan.status.time_is_up and plan.status.leader in finalists and plan.status.risk > 0.05
+    reasons = notes(plan.screens) | plan.status.unrun
+    assert reasons.keys() == table().keys() - finalists
+    late = {model for model, why in reasons.items() if "time was up" in why}
+    assert late == set(plan.status.unexamined) != set()
+
+
+def test_a_station_that_suits_networks_is_found_though_the_first_does_not(race):
+    def behaviour(job, epochs):
+        return like_the_table(networks_gain=3.0 * (job.station == "s1"))(job, epochs)
+
+    models = ["Mean", "Lerp", "StationFill", "DLinear", "TCN", "Transformer", "SAITS", "GRUD"]
+    _, screens = race(models, behaviour, stations=2)
+    assert {"TCN", "Transformer", "SAITS"} <= {job.model for job in screens if job.station == "s1"}
+
+
+def test_on_a_long_record_a_few_epochs_are_ample():
+    row, year = table()["Transformer"], 4 * 365
+    assert from_row(row, 50, 50, windows=81).ample_epochs == 50
+    assert from_row(row, 50, 50, windows=year).ample_epochs == 3  # as many windows as 54 of those
+
+
+def test_idle_boards_go_ahead_and_change_no_decision(steps):
+    models, behaviour = ["StationFill", "SAITS", "TCN", "DLinear"], like_the_table(0.6)
+    alone, farm = steps(models, behaviour), steps(models, behaviour, slots=16)
+    assert len(farm) <= len(alone) / 2
+    assert (farm[-1].screens, farm[-1].status) == (alone[-1].screens, alone[-1].status)
+
+
 def test_slow_starters_get_their_chance_however_dear_and_however_many(race):
     def learn(job, epochs):
         if job.model == "DLinear":
@@ -119,11 +247,11 @@ def test_slow_starters_get_their_chance_however_dear_and_however_many(race):
 
     finalists, screens = race(["DLinear", "TKAN", "USGAN", "SAITS"], learn)
     assert "TKAN" in finalists
-    assert "round 2 (3 cases, 10 of 50 epochs)" in notes(screens)["SAITS"]
+    assert "(3 cases, 50 of 50 epochs): its score" in notes(screens)["SAITS"]
     assert max(job.job.params["epochs"] for job in screens if job.model == "USGAN") == 50
 
 
-def test_a_budget_must_hold_at_every_station_and_the_accuracy_leader_stays_over_it(race):
+def test_a_budget_must_hold_at_every_station(race):
     def spend(job, epochs):
         watts = 30 if job.model == "TKAN" or (job.model, job.station) == ("TiDE", "s1") else 5
         mae = {"TKAN": 0.4, "TiDE": 0.5, "DLinear": 0.7}[job.model]
@@ -131,7 +259,7 @@ def test_a_budget_must_hold_at_every_station_and_the_accuracy_leader_stays_over_
 
     finalists, screens = race(["DLinear", "TiDE", "TKAN"], spend, max_power=20)
     assert "drew 30.0 W" in notes(screens)["TiDE"]
-    assert finalists == ["DLinear", "TKAN"]
+    assert finalists == ["DLinear"]
 
 
 @pytest.mark.parametrize(
@@ -160,8 +288,8 @@ def test_rivals_come_back_when_the_favourite_fails_on_the_very_last_case(race):
     finalists, screens = race(["DLinear", "FITS", "TiDE"], stumble)
     assert finalists == ["DLinear"]
     assert notes(screens)["TiDE"].endswith("(9 cases, 50 of 50 epochs): a job failed")
-    # 1.0 / 0.7, less the 3% that a short fit is expected to gain
-    assert "39% above DLinear's" in notes(screens)["FITS"]
+    behind = int(re.search(r"(\d+)% above DLinear's", notes(screens)["FITS"])[1])
+    assert behind == pytest.approx(100 * (1.0 / 0.7 - 1), abs=5)
 
 
 def test_a_case_that_no_model_could_run_drops_none_of_them(race):
@@ -174,16 +302,16 @@ def test_a_case_that_no_model_could_run_drops_none_of_them(race):
 
     finalists, screens = race(["DLinear", "FITS", "TiDE"], fail)
     assert finalists == ["DLinear"] and "above DLinear's" in notes(screens)["FITS"]
-    assert notes(screens)["TiDE"].endswith("(2 cases, 10 of 50 epochs): a job failed")
+    assert notes(screens)["TiDE"].endswith("(2 cases, 50 of 50 epochs): a job failed")
 
 
 def test_a_large_sweep_is_judged_on_cases_spread_over_its_stations_and_repeats(race):
     _, screens = race(["DLinear"], lambda job, epochs: done(0.5, epochs), stations=10, repeats=5)
     sizes = list(Counter(job.trial for job in screens).values())
-    assert sizes == [1, 3, 1, 2, 3, 4, 6, 9, 13, 19, 28, 42, 50]
+    assert sizes == [1, 2, 3, 4, 6, 9, 13, 19, 28, 42, 50]
     first = screens[-50:][:10]
     assert len({job.station for job in first}) == 10 and len({job.repeat for job in first}) == 5
-    assert all(job.measured for job in first) and not all(job.measured for job in screens)
+    assert [job.measured for job in first] == [job.repeat == 0 for job in first]
 
 
 def test_a_model_that_has_run_every_case_in_full_is_a_finalist(race):

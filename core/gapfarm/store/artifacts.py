@@ -68,6 +68,16 @@ def series_rows(connection: Connection, sweep_id: int) -> dict[str, int]:
     return {row.digest: row.rows for row in rows}
 
 
+_DURATIONS_S: dict[str, int] = {}
+"""By digest, and so for good. A race asks for them at every step."""
+
+
+def series_duration_s(connection: Connection, digest: str) -> int:
+    if digest not in _DURATIONS_S:
+        _DURATIONS_S[digest] = load_series(connection, digest).duration_s
+    return _DURATIONS_S[digest]
+
+
 def is_stored(connection: Connection, digest: str) -> bool:
     """If it is, no other transaction can now delete it. If it is not, none can add it."""
     query = select(tables.series.c.digest).where(tables.series.c.digest == digest)

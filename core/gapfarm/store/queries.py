@@ -20,7 +20,7 @@ from gapfarm.models.interface import Imputation
 from gapfarm.states import ENDED, AttemptOutcome, JobState
 from gapfarm.store import artifacts, tables
 from gapfarm.store.database import now
-from gapfarm.store.sweeps import find_sweep, in_sweep
+from gapfarm.store.sweeps import find_sweep, in_sweep, races_of
 from gapfarm.store.tables import RESULT, attempts, jobs, links, needs, sweeps, workers
 from gapfarm.store.workers import absent_workers
 from gapfarm.wording import command
@@ -238,11 +238,19 @@ def grid(connection: Connection, sweep: str) -> Rows:
 
 
 def rounds(connection: Connection, sweep: str) -> Rows:
+    """A model that is out without having run has one row, of round 0."""
     query = f"""SELECT hardware, trial AS round, model, {_COUNTS},
         CASE WHEN count(mae) = count(*) THEN avg(mae) END AS mae, max(note) AS dropped
     FROM results WHERE sweep = :sweep AND role = 'screen'
     GROUP BY hardware, trial, model ORDER BY hardware, trial, model"""
-    return _rows(connection, query, sweep=sweep)
+    found = _rows(connection, query, sweep=sweep)
+    no_jobs = dict.fromkeys(found.columns, 0) | {"mae": None}
+    unrun = [
+        tuple((no_jobs | {"hardware": hardware, "model": model, "dropped": why}).values())
+        for hardware, race in races_of(find_sweep(connection, sweep)).items()
+        for model, why in race.unrun.items()
+    ]
+    return Rows(found.columns, [*found.rows, *unrun])
 
 
 def job_rows(

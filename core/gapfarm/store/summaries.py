@@ -8,8 +8,9 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, case, func, select
 
 from gapfarm.criteria import race_budgets
-from gapfarm.states import ENDED, JobState
-from gapfarm.store.tables import RESULT, attempts, jobs, links
+from gapfarm.states import ENDED, AttemptOutcome, JobState
+from gapfarm.store.database import now
+from gapfarm.store.tables import LATEST, RESULT, SweepRow, attempts, jobs, links
 
 _TIME_S = attempts.c.fit_s + attempts.c.impute_s
 _ENERGY_J = attempts.c.fit_energy_j + attempts.c.impute_energy_j
@@ -71,3 +72,21 @@ def job_summaries(
             JobState(state), params, mae, time_s, spent_s, costs, ran, measured, by_epochs
         )
     return found
+
+
+def running_times(
+    connection: Connection, sweep: SweepRow, hardware: str
+) -> dict[str, tuple[float, float]]:
+    """By slot: when each job of a race began, and when it ended or else the present time.
+
+    A result that is older than the sweep has cost it no time, and is left out.
+    """
+    under_way = case((attempts.c.outcome == AttemptOutcome.RUNNING, now()))
+    ended_at = func.coalesce(attempts.c.ended_at, under_way, attempts.c.started_at)
+    query = (
+        select(links.c.slot, attempts.c.started_at, ended_at)
+        .select_from(links.join(jobs).join(attempts, LATEST))
+        .where(links.c.sweep_id == sweep.id, links.c.role == "screen", jobs.c.hardware == hardware)
+        .where(attempts.c.started_at >= sweep.created_at)
+    )
+    return {slot: (began, ended) for slot, began, ended in connection.execute(query)}

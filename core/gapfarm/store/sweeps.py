@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 from sqlalchemy import BigInteger, ColumnElement, Connection, case, cast, exists, func, select
 
 from gapfarm.errors import InputError, unknown
+from gapfarm.forms import Form
 from gapfarm.states import ENDED, UNFINISHED, AttemptOutcome, JobState
 from gapfarm.store.database import now
 from gapfarm.store.requeueing import fail_dependents, lock_jobs
@@ -29,6 +30,27 @@ RECORD, TEST, WHOLE = "record", "test", "whole"
 
 def neighbours_of(part: str) -> str:
     return f"neighbours of {part}"
+
+
+class RaceStatus(Form):
+    """What a race has concluded on one hardware class, beyond what its jobs' rows say."""
+
+    leader: str | None = None
+    """The model with the best forecast score, of those that have run."""
+    risk: float = 1.0
+    """At most the chance that, in the full grid, another would score over 2% better."""
+    unrun: dict[str, str] = {}
+    """The models that are out without having run a job, and why."""
+    unexamined: tuple[str, ...] = ()
+    """The models that still had a chance when the time was up."""
+    time_is_up: bool = False
+    """Whether the race's `budget` has been spent."""
+
+
+def races_of(sweep: SweepRow) -> dict[str, RaceStatus]:
+    """By hardware class. It is empty for a sweep that is no race."""
+    statuses = map(RaceStatus.model_validate, sweep.races or ())
+    return dict(zip(sweep.hardware, statuses, strict=False))
 
 
 def all_sweeps(connection: Connection) -> list[SweepRow]:

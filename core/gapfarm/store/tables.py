@@ -127,6 +127,8 @@ class SweepRow(SQLModel, table=True):
     """Of its models, as submitted. A planner that has others leaves the sweep alone."""
     problem: str | None = Field(default=None, sa_type=Text)
     """Why its next jobs could not be planned."""
+    races: list[dict[str, Any]] | None = _json(default=None)
+    """Where its race stands on each class of `hardware`, in that order: see `sweeps.RaceStatus`."""
 
 
 class SweepStation(SQLModel, table=True):

@@ -160,6 +160,8 @@ class Race(_RaceBudgets):
     """The chance, at most, that the race's pick scores over 2% worse than the full grid's."""
     caution: Positive = 1.0
     """Scales every standard error."""
+    budget: Length | None = None
+    """Once its rounds have run for this long by the clock, the race decides on what it has."""
 
     @property
     def budgets(self) -> dict[str, float]:

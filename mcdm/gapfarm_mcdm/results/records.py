@@ -8,6 +8,7 @@ from gapfarm.data.series import Series
 from gapfarm.gaps.mask import Mask
 from gapfarm.gaps.own import GapProfile
 from gapfarm.gaps.scenario import Own, Scenario
+from gapfarm.sweep.spec import SweepSpec
 
 Kind = Literal["copies", "mix", "chosen"]
 CellsToFill = Mapping[str, Mapping[str, int]]
@@ -56,6 +57,18 @@ class WholeRecord:
         cells = sources * columns * max(self.rows, self.logged_rows)
         command_mb = 0 if as_deployed else _COMMAND_MB
         return command_mb + _DEFAULT_MODEL_MB * bool(self.unscored) + _CELL_MB * cells
+
+
+def fill_overheads_mb(
+    spec: SweepSpec, records: Mapping[str, WholeRecord], *, as_deployed: bool = False
+) -> dict[str, float]:
+    """By station. A preset's budgets are on its jobs' own figures, as in its paper."""
+    sources = (len(records) if spec.neighbours else 1) + spec.has_reference
+    return {
+        name: record.fill_overhead_mb(sources, as_deployed=as_deployed)
+        for name, record in records.items()
+        if not spec.preset
+    }
 
 
 @dataclass(frozen=True)

@@ -97,7 +97,8 @@ def status_table(statuses: Sequence[Status]) -> Table:
         (s.sweep, s.state, f"{s.done}/{s.total}", s.failed, s.running, s.queued, s.priority)
         for s in statuses
     ]
-    return table(columns, [(*row, s.outlook) for row, s in zip(rows, statuses, strict=True)])
+    remarks = [", ".join(filter(None, (s.lead, s.outlook))) for s in statuses]
+    return table(columns, [(*row, remark) for row, remark in zip(rows, remarks, strict=True)])
 
 
 def workers_table(workers: Sequence[WorkerStatus], *, offsets: bool = False) -> Table:

@@ -3,6 +3,7 @@
 import logging
 import socket
 import threading
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -23,6 +24,7 @@ from gapfarm_orchestrator.planning.step import short_step, step
 log = logging.getLogger(__name__)
 
 _ROUND_S = 1.0
+_CLOCK_S = 3.0
 
 
 @dataclass(frozen=True)
@@ -31,10 +33,12 @@ class _Seen:
 
     setup: tuple[Any, ...]
     done: dict[Place | None, int]
+    tick: int = 0
+    """For a race with a `budget`, this goes up with the clock: time can be up in mid-job."""
 
     def ended_since(self, before: "_Seen | None", *, racing: bool) -> set[Place] | None:
         """Where trials have ended. None if more has changed that the plan rests on."""
-        if before is None or before.setup != self.setup:
+        if before is None or (before.setup, before.tick) != (self.setup, self.tick):
             return None
         changed = {place for place, _ in self.done.items() ^ before.done.items()}
         return None if racing and None in changed else set(filter(None, changed))
@@ -64,7 +68,9 @@ class Planner:
             sweep = get_sweep(connection, name)
             if sweep is None or sweep.planned or sweep.cancelled:
                 return
-            seen = _Seen(_setup(sweep), work_done(connection, sweep.id))
+            timed = (sweep.spec["race"] or {}).get("budget")
+            tick = int(time.monotonic() / _CLOCK_S) if timed else 0
+            seen = _Seen(_setup(sweep), work_done(connection, sweep.id), tick)
             before, racing = self._seen.get(sweep.id), bool(sweep.spec["race"])
             # A search or a race would otherwise decide on a result that is about to be replaced.
             if seen == before or awaits_a_rerun(connection, sweep.id, trials_only=not racing):

@@ -1,25 +1,28 @@
 """The planning step: all that a sweep wants, given what its jobs have found so far."""
 
 from collections import Counter
-from collections.abc import Set
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
+from statistics import fmean
 
 from sqlalchemy import Connection
 
 from gapfarm.errors import InputError
 from gapfarm.store import workers
-from gapfarm.store.artifacts import series_rows
+from gapfarm.store.artifacts import load_series, series_duration_s, series_rows
 from gapfarm.store.links import Changes, PlannedJob, reconcile
 from gapfarm.store.pace import pace
 from gapfarm.store.progress import Place, has_trials_left, tuning_at
-from gapfarm.store.summaries import job_summaries
-from gapfarm.store.sweeps import helpers_of, save_sweep, station_parts
+from gapfarm.store.summaries import JobSummary, job_summaries, running_times
+from gapfarm.store.sweeps import TEST, RaceStatus, helpers_of, races_of, save_sweep, station_parts
 from gapfarm.store.tables import SweepRow
 from gapfarm.sweep.spec import SweepSpec
+from gapfarm_mcdm.load import whole_records
+from gapfarm_mcdm.results.records import fill_overheads_mb
 from gapfarm_orchestrator.planning.cases import CasePlan, cases
 from gapfarm_orchestrator.planning.deployed import deploy_jobs
 from gapfarm_orchestrator.planning.estimates import in_order
-from gapfarm_orchestrator.planning.racing.planner import race_jobs
+from gapfarm_orchestrator.planning.racing.planner import Situation, plan_race
 from gapfarm_orchestrator.planning.tuning.pools import studies
 from gapfarm_orchestrator.planning.tuning.study import Study
 
@@ -33,6 +36,8 @@ class Plan:
     jobs: list[PlannedJob]
     """In the order in which they should run."""
     complete: bool
+    races: list[RaceStatus]
+    """For each of the sweep's hardware classes, if it is a race."""
 
 
 def step(connection: Connection, sweep: SweepRow) -> Changes:
@@ -41,7 +46,9 @@ def step(connection: Connection, sweep: SweepRow) -> Changes:
     changes = reconcile(connection, sweep, wanted.jobs)
     # A job that succeeds at last can change what a search or a race chooses.
     reopened = changes.requeued and (sweep.spec["tune"] or sweep.spec["race"])
-    save_sweep(connection, sweep.name, planned=wanted.complete and not reopened, problem=None)
+    planned = wanted.complete and not reopened
+    races = [race.model_dump(mode="json") for race in wanted.races] or None
+    save_sweep(connection, sweep.name, planned=planned, problem=None, races=races)
     return changes
 
 
@@ -103,15 +110,18 @@ def plan(connection: Connection, sweep: SweepRow) -> Plan:
     known = job_summaries(connection, sweep.id) if spec.tune or spec.race else {}
     live, helpers = _live_slots(connection), helpers_of(connection, sweep.id)
 
-    grid, trials, complete = [], [], True
+    grid, trials, ahead, races, complete = [], [], [], [], True
     for hardware in sweep.hardware:
         entries = [spec.entry(name) for name in spec.models]
         found = known.get(hardware, {})
         if spec.race:
-            screens, finalists = race_jobs(all_cases, hardware, entries, spec.race, found)
-            grid += screens
-            entries = finalists or []
-            complete &= finalists is not None
+            situation = _situation(connection, sweep, all_cases, hardware, found)
+            race = plan_race(all_cases, hardware, entries, spec.race, situation)
+            grid += race.screens
+            ahead += race.ahead
+            races.append(race.status)
+            entries = race.finalists or []
+            complete &= race.finalists is not None
         for entry in entries:
             params = spec.compact_params(entry)
             grid += [case.model_job("compact", hardware, entry, params) for case in all_cases]
@@ -126,7 +136,40 @@ def plan(connection: Connection, sweep: SweepRow) -> Plan:
     paces = {hardware: pace(connection, hardware) for hardware in sweep.hardware}
     worker_count = sum(live[hardware] for hardware in sweep.hardware)
     ordered = in_order(grid, paces, worker_count) + in_order(trials, paces, worker_count)
-    return Plan([*masks, *ordered, *deploy_jobs(all_cases, ordered)], complete)
+    return Plan([*masks, *ordered, *ahead, *deploy_jobs(all_cases, ordered)], complete, races)
+
+
+def _situation(
+    connection: Connection,
+    sweep: SweepRow,
+    all_cases: Sequence[CasePlan],
+    hardware: str,
+    known: Mapping[str, JobSummary],
+) -> Situation:
+    trained_on = {case.parts.get("train", case.parts[TEST]) for case in all_cases}
+    classes = {hardware, *helpers_of(connection, sweep.id)}
+    live = [worker for worker in workers.live_workers(connection) if worker.hardware in classes]
+    return Situation(
+        known,
+        trained_on_s=fmean(series_duration_s(connection, digest) for digest in trained_on),
+        workers=len(live),
+        slots=sum(worker.slots for worker in live),
+        running_times=running_times(connection, sweep, hardware),
+        time_was_up=races_of(sweep).get(hardware, RaceStatus()).time_is_up,
+        fill_overheads_mb=_fill_overheads_mb(connection, sweep, all_cases),
+    )
+
+
+def _fill_overheads_mb(
+    connection: Connection, sweep: SweepRow, all_cases: Sequence[CasePlan]
+) -> dict[str, float]:
+    """What the ranking will add to each model's RAM, if the race has a budget for that."""
+    spec = all_cases[0].spec
+    if not spec.race or "ram" not in spec.race.budgets:
+        return {}
+    digests = {case.station: case.parts[TEST] for case in all_cases}
+    tested = {station: load_series(connection, digest) for station, digest in digests.items()}
+    return fill_overheads_mb(spec, whole_records(connection, sweep.id, tested))
 
 
 def _searches(studies: list[Study], slots: int) -> list[list[PlannedJob]]:

@@ -27,7 +27,7 @@ from gapfarm.release import PROTOCOL, version
 from gapfarm.store import queries, tables
 from gapfarm.store.contents import TABLES, Row, sweep_rows
 from gapfarm.store.schema import REVISION
-from gapfarm.store.sweeps import RECORD, find_sweep
+from gapfarm.store.sweeps import RECORD, find_sweep, races_of
 from gapfarm.sweep.spec import SweepSpec
 from gapfarm.sweep.text import as_toml
 from gapfarm.wording import storable
@@ -156,6 +156,7 @@ class Archive:
         for model, source in self.spec.code.items():
             self._checked(_model_file(model), hashlib.sha256(source.encode()).hexdigest())
             self.spec.entry(model)
+        races_of(tables.SweepRow(**self.sweep))  # Otherwise damage would show only in `status`.
 
     def rows(self, table: Table) -> Iterator[Row]:
         """Each with every column: one that is newer than the archive takes its default."""

@@ -33,7 +33,7 @@ class Forecast(Receipt):
 
     @property
     def lines(self) -> list[str]:
-        more = ["Tuning and racing add more jobs as these finish."] if self.more_to_plan else []
+        more = ["A race or a search adds more jobs as these finish."] if self.more_to_plan else []
         return [*self.measuring, *map(str, self.estimates), *more]
 
 

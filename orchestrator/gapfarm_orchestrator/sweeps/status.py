@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from sqlalchemy import Connection
@@ -14,7 +14,7 @@ from gapfarm.states import UNFINISHED, JobState, SweepState
 from gapfarm.store import progress, workers
 from gapfarm.store.eligibility import classes_that_meet
 from gapfarm.store.progress import Tally
-from gapfarm.store.sweeps import helpers_of
+from gapfarm.store.sweeps import helpers_of, races_of
 from gapfarm.store.tables import ANY_HARDWARE, UNASSIGNED, SweepRow, WorkerRow
 from gapfarm.wording import count, either
 from gapfarm_orchestrator.sweeps.workload import estimates
@@ -54,6 +54,10 @@ class Status:
     more_to_plan: bool
     problems: list[str]
     """What holds the sweep up, a sentence each."""
+    leaders: dict[str, str] = field(default_factory=dict)
+    """In a race, by hardware class: the model that leads."""
+    sure: float | None = None
+    """The chance, at least, that no model would beat any of those leaders by over 2%."""
 
     @classmethod
     def of(cls, connection: Connection, sweep: SweepRow) -> "Status":
@@ -70,6 +74,7 @@ class Status:
         timed = state == SweepState.RUNNING and not held_up
         in_line = timed and not any(tally.state == JobState.RUNNING for tally in left)
         counted = [tally for tally in tallies if tally.kind not in UNCOUNTED]
+        races = races_of(sweep)
 
         def jobs_in(state: JobState, among: Sequence[Tally]) -> int:
             return sum(t.count for t in among if t.state == state and t.kind not in UNCOUNTED)
@@ -95,6 +100,8 @@ class Status:
             left_s=_left_s(connection, sweep, [t for t in tallies if t.model]) if timed else None,
             more_to_plan=not sweep.planned,
             problems=[*_problems(sweep, crew), *(crew.out_of_reach if under_way else ())],
+            leaders={hardware: race.leader for hardware, race in races.items() if race.leader},
+            sure=max(1 - sum(race.risk for race in races.values()), 0) if races else None,
         )
 
     def __repr__(self) -> str:
@@ -114,7 +121,17 @@ class Status:
         failed = f"{self.failed} failed" if self.failed else ""
         only_deployed = self.deployed_left and self.ended == self.total
         deployed = f"{self.deployed_left} to measure as deployed" if only_deployed else ""
-        return ", ".join(filter(None, (failed, deployed, self.outlook, *self.problems)))
+        return ", ".join(filter(None, (self.lead, failed, deployed, self.outlook, *self.problems)))
+
+    @property
+    def lead(self) -> str:
+        """Who leads a race that is under way, and how sure that is."""
+        if not self.leaders or self.settled:
+            return ""
+        names = list(dict.fromkeys(self.leaders.values()))
+        who = f"{names[0]} leads" if len(names) == 1 else f"{' and '.join(names)} lead"
+        percent = min(int(100 * (self.sure or 0)), 99)
+        return f"{who} ({percent}% sure)" if percent >= 50 else f"{who} (not yet sure)"
 
     @property
     def settled(self) -> bool:

@@ -180,10 +180,11 @@ class Submission:
             holder = holder_after(connection, before, self.origin, spec, parts)
         known = workers.own_classes(connection)
         helpers = {each for name in spec.helpers for each in classes_named(name, known) or [name]}
+        document = spec.model_dump(mode="json")
         sweep = save_sweep(
             connection,
             spec.name,
-            spec=spec.model_dump(mode="json"),
+            spec=document,
             revisions={name: spec.entry(name).full_revision for name in spec.models},
             submitter=holder.submitter,
             source=holder.source,
@@ -192,6 +193,8 @@ class Submission:
             or _default_hardware(connection, before, helpers),
             paused=False,
             cancelled=False,
+            # An edited race has its time counted afresh, over the jobs that it still wants.
+            races=before.races if before and before.spec == document else None,
             **({} if priority is None else {"priority": priority}),
         )
         set_stations(connection, sweep.id, parts)

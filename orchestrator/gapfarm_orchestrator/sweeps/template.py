@@ -44,6 +44,7 @@ stations = {stations}
 # measure = "all"   # take the costs of every job; "first" takes those of the first repeat
 # deployed = false  # skip measuring each model as `fill --bundle` would run it
 
+{race}
 # Without [[gaps]], it hides copies of each station's own gaps, so its errors are your fill's.
 # [[gaps]]          # write one such table for each scenario
 # scatter = 0.02    # the share of single cells to hide
@@ -56,8 +57,6 @@ stations = {stations}
 # [fit]             # fit once, and fill other data
 # on = "station"    # the first one; or "past", or "composite"
 
-# [race]            # drop models once they cannot plausibly be recommended
-
 # [params.DLinear]  # replaces parts of the compact configuration
 # d_model = 128
 
@@ -69,10 +68,19 @@ stations = {stations}
 """
 
 _MODELS = """\
-# Names or groups, as listed by `gapfarm models`. "all" takes hours for each station.
-models = ["naive", "TimeOfDayMean", "StationFill", "DLinear", "TiDE", "TCN", "Informer"]
+# Names or groups, as listed by `gapfarm models`, or files of your own such as "gapnet.py".
+models = ["all"]
 # preset = "edge46"  # the edge paper's protocol
 """
+
+_RACE = """\
+# Run only the models that might be recommended. Without this table, every model runs every case,
+# which for "all" takes hours for each station.
+[race]
+# budget = "10min"  # decide on what there is after this long
+"""
+
+_NO_RACE = "# [race]            # drop models once they cannot plausibly be recommended\n"
 
 _PRESET = """\
 # Defaults for every key below: {about}.
@@ -106,12 +114,14 @@ def init(
 
 
 def _template(name: str, stations: Sequence[str], preset_name: str | None) -> str:
-    choice = _MODELS
+    choice, race = _MODELS, _RACE
     if preset_name:
         chosen = presets.preset(preset_name)
         models = _toml(chosen.keys["models"])
         choice = _PRESET.format(about=chosen.about, name=_toml(preset_name), models=models)
-    return _TEMPLATE.format(name=_toml(name), stations=_toml(list(stations)), choice=choice)
+        race = _NO_RACE  # A published protocol runs every model.
+    files = _toml(list(stations))
+    return _TEMPLATE.format(name=_toml(name), stations=files, choice=choice, race=race)
 
 
 def _toml(value: str | list[str]) -> str:

@@ -35,8 +35,6 @@ GAPS = {
 }
 _MOST = {"repeats": 50, "epochs": 10_000}
 """An estimate holds the planning lock, for longer the more jobs there are."""
-_FIRST_MODELS = ("naive", "StationFill")
-"""What the form starts with. They take seconds, on any worker."""
 _KEYS = (
     *("preset", "gaps", "repeats", "span", "epochs", "hardware", "variables", "models"),
     *("race", "tune", "neighbours", "deployed"),
@@ -44,20 +42,27 @@ _KEYS = (
 """The fields that have the name of a sweep's key."""
 
 
-def ticked_models(given: Fields) -> list[str]:
-    """The form sends `ticked` with its boxes, so that it can be told from one not yet touched."""
-    if any(key in ("ticked", "models") for key, _ in given):
-        return [text for key, text in given if key == "models"]
-    return [model for group in _FIRST_MODELS for model in catalogue.expand(group)]
+def with_defaults(given: Iterable[tuple[str, str]]) -> Fields:
+    """A form that has not been touched races the whole catalogue.
+
+    The form sends `ticked` with its boxes, so that it can be told from one with none ticked.
+    """
+    fields = tuple(given)
+    if any(key in ("ticked", "models") for key, _ in fields):
+        return fields
+    keys = dict(fields)
+    entries = map(catalogue.entry, catalogue.expand("all"))
+    models = [("models", entry.name) for entry in entries if not entry.needs_neighbours]
+    race = [] if keys.get("preset") else [("race", "on")]
+    return (*fields, *models, *race)
 
 
 def fields_of(given: Iterable[tuple[str, str]]) -> Fields:
     """Those that decide the sweep's jobs. Under a preset, ticked models run only `instead`."""
     fields = tuple((key, text) for key, value in given if (text := storable(value).strip()))
     keys = dict(fields)
-    models = ticked_models(fields) if "preset" not in keys or "instead" in keys else []
-    others = (field for field in fields if field[0] in _KEYS and field[0] != "models")
-    return (*others, *(("models", model) for model in models))
+    unused = () if "preset" not in keys or "instead" in keys else ("models",)
+    return tuple(field for field in with_defaults(fields) if field[0] in {*_KEYS} - {*unused})
 
 
 def estimate(farm: Farm, selection: Selection, fields: Fields) -> Forecast:

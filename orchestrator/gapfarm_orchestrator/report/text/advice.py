@@ -1,5 +1,6 @@
 """The recommendation, in plain sentences."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
@@ -167,7 +168,18 @@ def _race(ranking: HardwareRanking) -> str | None:
     if not ranking.dropped:
         return None
     finalists = listed(ranked.model for ranked in ranking.by_price.models)
-    return f"What follows compares the finalists only: {finalists}."
+    return f"{_race_in_brief(ranking)} What follows compares the finalists only: {finalists}."
+
+
+def _race_in_brief(ranking: HardwareRanking) -> str:
+    """How many models a race dropped, and how safe that was."""
+    said = f"The race dropped {count(len(ranking.dropped), 'model')}"
+    if ranking.unrun:
+        said += f", {len(ranking.unrun)} of them without a job here"
+    if ranking.race_risk is None:
+        return f"{said}."
+    risk = f"at most {math.ceil(100 * ranking.race_risk) or 1}%"
+    return f"{said}. By its estimate, the chance that one would score over 2% better is {risk}."
 
 
 def _ties(pick: Recommendation, ranking: HardwareRanking) -> str:

@@ -199,7 +199,7 @@ def _models(spec: SweepSpec, ranking: HardwareRanking) -> Iterator[str]:
         source = {"past": "each station's earlier data", "composite": "a composite of the others"}
         yield f"Those that can be were fitted on {source.get(spec.fit.on, spec.fit.station)}."
     if ranking.dropped:
-        yield f"A race on fewer cases had first ruled out {listed(ranking.dropped)}."
+        yield from _race(ranking)
     if ranking.completeness and ranking.completeness.lacking:
         yield f"{listed(ranking.completeness.lacking)} lacked some results, and could not win."
 
@@ -241,3 +241,19 @@ def _choice(decision: Decision) -> Iterator[str]:
             weights = "a blend of entropy and CRITIC weights (Diakoulaki et al., 1995)"
         methods = listed(_CLASSIC[name] for name in classic.ranks)
         yield f"Ranks by {methods}, with {weights}, are given for comparison."
+
+
+def _race(ranking: HardwareRanking) -> Iterator[str]:
+    """Every model by name, since a reviewer will ask what else was considered."""
+    late = ranking.unexamined
+    unrun = [model for model in ranking.unrun if model not in late]
+    tried = [model for model in ranking.dropped if model not in (*unrun, *late)]
+    if tried:
+        yield f"A race on fewer cases or epochs had first ruled out {listed(tried, None)}."
+    if unrun:
+        yield (
+            "Going by their errors at other stations, and by those of similar models here, it did "
+            f"not run {listed(unrun, None)}."
+        )
+    if late:
+        yield f"Its time was up before it had examined {listed(late, None)}."

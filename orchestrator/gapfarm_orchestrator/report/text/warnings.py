@@ -113,16 +113,11 @@ def _race(decision: Decision, ranking: HardwareRanking) -> Iterator[str]:
     raced, asked = decision.race_preferences, decision.preferences
     if raced is None or not ranking.dropped:
         return
-    details = either(
-        python='`ranking.to_dict()["dropped"]`',
-        command_line="`gapfarm rank --details`",
-        page="“Race”",
-    )
-    yield (
-        f"The race dropped {count(len(ranking.dropped), 'model')} "
-        f"({listed(ranking.dropped)}), and the full grid might have picked one of them. "
-        f"{details} says when and why."
-    )
+    if ranking.unexamined:
+        yield (
+            f"The race's time was up before it had examined {listed(ranking.unexamined, 10)}, and "
+            "the full grid might pick one of them. Raise `budget` and run the sweep again to go on."
+        )
     deciding = ("price_share", "cost", "cost_floor", "budgets", "error_budgets", "variable_budgets")
     if any(getattr(raced, name) != getattr(asked, name) for name in ("deploy", *deciding)):
         yield "The race used other budgets or prices than these, so a dropped model might win here."

@@ -50,7 +50,7 @@ def plan(page: ThisPage) -> Response:
         is_taken=name in (page.ask(Farm.sweep_names).value or ()),
         classes=sorted(classes),
         families=families,
-        models=launching.ticked_models(tuple(page.given)),
+        ticked=launching.with_defaults(page.given),
         variables=in_order(ticked | _held(inspection.value)),
         presets=[("", "None"), *((key, f"{key}: {about}") for key, about in presets().items())],
         gaps=[(key, about) for key, (about, _) in launching.GAPS.items()],

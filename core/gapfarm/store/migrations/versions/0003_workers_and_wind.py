@@ -20,6 +20,7 @@ def upgrade() -> None:
     op.add_column("links", _flag("retried"))
     op.add_column("jobs", _flag("put_off"))
     op.create_index("ix_jobs_put_off", "jobs", ["put_off"])
+    op.add_column("sweeps", sa.Column("races", JSON))
     with op.batch_alter_table("variable_scores") as table:
         for name in ("mae", "rmse"):
             table.alter_column(name, existing_type=sa.Float(), nullable=True)
