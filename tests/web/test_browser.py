@@ -116,6 +116,14 @@ def downloaded(page, label):
     return download.value
 
 
+def choose_models(page, *models):
+    """These alone, for a full grid."""
+    page.get_by_role("button", name="Clear or tick all").click()
+    for model in models:
+        page.get_by_role("checkbox", name=model, exact=True).check()
+    page.get_by_role("checkbox", name="Race").uncheck()
+
+
 def test_from_an_upload_to_a_filled_file(page, site, tmp_path):
     assert "token" not in page.url
     page.get_by_role("link", name="Upload station files").click()
@@ -123,9 +131,9 @@ def test_from_an_upload_to_a_filled_file(page, site, tmp_path):
     ridge().to_csv(tmp_path / "ridge.csv")
     add_files(page, tmp_path / "ridge.csv")
     expect(page.get_by_role("row", name="air_temp")).to_contain_text("1 impossible")
-    page.get_by_role("button", name="naive").click()  # These need torch, which this worker lacks.
-    for model in ("Dial", "Raiser"):
-        page.get_by_role("checkbox", name=model, exact=True).check()
+    expect(page.get_by_role("checkbox", name="TimeMixerPP")).to_be_checked()
+    expect(page.get_by_role("checkbox", name="Race")).to_be_checked()
+    choose_models(page, "StationFill", "Dial", "Raiser")
     page.get_by_label("Gaps to hide").select_option("faults")
     for label, text in {"Repeats": "2", "Name of the sweep": NAME}.items():
         page.get_by_label(label).fill(text)
@@ -313,7 +321,7 @@ def test_unlike_files_are_corrected_one_by_one_and_launched_together(page, site,
     expect(choice).to_contain_text(str(mast.iloc[0, 1]))
     choice.click()
     page.get_by_role("checkbox", name="air_temp").check()
-    page.get_by_role("button", name="naive").click()
+    choose_models(page, "StationFill")
     for preset in (1, 0):
         page.get_by_label(re.compile("^Preset")).select_option(index=preset)
         expect(page.locator("#families")).to_have_count(1 - preset)

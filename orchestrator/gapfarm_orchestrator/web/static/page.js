@@ -213,8 +213,8 @@ document.addEventListener("click", async (event) => {
     changed(button.form.elements.sql);
     ask(button.form);
   } else if (button?.hasAttribute("data-tick-all")) {
-    const boxes = [...button.parentElement.querySelectorAll("input")];
-    const ticked = !boxes.every((box) => box.checked);
+    const boxes = [...button.parentElement.querySelectorAll("input[type=checkbox]")];
+    const ticked = !boxes.some((box) => box.checked);
     for (const box of boxes) box.checked = ticked;
     changed(boxes[0]);
   }
