@@ -227,8 +227,8 @@ def test_a_station_that_suits_networks_is_found_though_the_first_does_not(race):
 
 def test_on_a_long_record_a_few_epochs_are_ample():
     row, year = table()["Transformer"], 4 * 365
-    assert from_row(row, 50, 50, windows=81).ample_epochs == 50
-    assert from_row(row, 50, 50, windows=year).ample_epochs == 3  # as many windows as 54 of those
+    assert from_row(row, 50, 50, windows=81).gains == {}
+    assert [*from_row(row, 50, 50, windows=year).gains] == [3, 10]  # 3 see as many windows as 54
 
 
 def test_idle_boards_go_ahead_and_change_no_decision(steps):

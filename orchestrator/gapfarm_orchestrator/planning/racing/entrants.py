@@ -23,8 +23,6 @@ _TRIAL_CASES = 3
 """In which a model without a prior runs in full, whatever it shows in the first."""
 _MOST_SETTINGS = 6
 """What shows in none of so many stations is unlikely to decide the mean of all."""
-_MOST_GAIN_LEFT = 0.3
-"""A short fit that is expected to end further than this from a full one says too little."""
 _GAIN_DOUBT, _GAIN_DOUBT_SHARE = 0.03, 0.4
 """The gain from a short fit to a full one is uncertain by this, plus this share of itself."""
 _GAIN_REPEATED = 0.5
@@ -78,19 +76,15 @@ class Entrant:
     work: float = 1.0
     """The catalogue's guess at the seconds of a full fit, in a case of the mean size."""
 
-    @cached_property
+    @property
     def short_fits(self) -> list[int]:
-        """The epochs of those that say something of a full fit. On a long record, one may."""
-        gains = self.prior.gains if self.prior else {}
-        return [
-            epochs
-            for epochs, gain in gains.items()
-            if gain <= _MOST_GAIN_LEFT or epochs >= self.ample_epochs
-        ]
+        """The epochs of those that can stand in for a full fit. Only a long record has any."""
+        return [*self.prior.gains] if self.prior else []
 
     @property
     def ample_epochs(self) -> int:
-        return self.prior.ample_epochs if self.prior else self.epochs
+        """The shortest fit that would show it, if a station suited this model."""
+        return min(self.short_fits, default=self.epochs)
 
     def rounds(self, cases: Sequence[Case], *, probe: bool) -> list[list[Run]]:
         """Short fits, and then full fits in half as many cases again each time.
@@ -107,7 +101,7 @@ class Entrant:
 
     def is_timed(self, run: Run) -> bool:
         """Whether a short fit must be measured. Once the cost is known, the others need not be."""
-        return run.epochs <= min(self.short_fits, default=self.epochs)
+        return run.epochs <= self.ample_epochs
 
     def is_owed(self, runs: Collection[Run]) -> bool:
         """Whether it gets this round whatever it has shown, unless it fails or breaks a budget."""

@@ -35,10 +35,10 @@ _FLEXIBLE_DOUBT = 0.1
 """How much better or worse all flexible models may do together, where the weather suits them."""
 _LATER_SHARE, _MOST_LATER_GAIN = 0.5, 0.2
 """With more training than the table's, a network goes on gaining at this share of its last rate,
-and by at most this much for each tenfold. Fits on half a year gained 0 to 0.28."""
-_LEAST_TRAINING, _AMPLE_TRAINING = 10, 40
-"""In the table's epochs. A fit with less than the first has hardly begun to learn, and it takes
-the second to show what a station has to teach."""
+and by at most this much for each tenfold. Fits on half a year gained up to 0.28."""
+_AMPLE_TRAINING = 40
+"""In the table's epochs: what it takes to show what a station has to teach. In replays, races that
+judged networks on less missed the stations at which they win, and saved no time."""
 _UNLIKE_THE_TABLE = 2.0
 """What the doubts are multiplied by for a model that is set up otherwise than it was there."""
 _ONLY_COSTS = ("epochs", "batch_loader")
@@ -56,10 +56,8 @@ class Prior:
     shared: tuple[float, ...]
     """How far it moves with each of the things that move several models at once."""
     gains: dict[int, float]
-    """By the epochs of a short fit: how much lower a full fit's error will be."""
+    """By the epochs of each short fit that is ample: how much lower a full fit's error will be."""
     flexible: bool = False
-    ample_epochs: int = 1
-    """The shortest fit that would show it, if the station suited such a model."""
 
 
 @cache
@@ -100,7 +98,7 @@ def from_row(
     long_gaps, short_gaps = row["long_gaps"], row["short_gaps"]
     shorter = sorted({round(epochs * count / FULL_FIT) for count in SHORT_FITS} - {0, epochs})
     shorter = [
-        count for count in shorter if training(count) >= _LEAST_TRAINING and "after_1" in row
+        count for count in shorter if training(count) >= _AMPLE_TRAINING and "after_1" in row
     ]
     shared = (long_gaps * _SKILL_DOUBT, short_gaps * _SKILL_DOUBT)
     return Prior(
@@ -109,7 +107,6 @@ def from_row(
         shared=(*shared, doubt * row["flexible"] * _FLEXIBLE_DOUBT),
         gains={count: excess(count) - excess(epochs) for count in shorter},
         flexible=bool(row["flexible"]),
-        ample_epochs=next((n for n in shorter if training(n) >= _AMPLE_TRAINING), epochs),
     )
 
 
