@@ -38,7 +38,7 @@ _LATER_SHARE, _MOST_LATER_GAIN = 0.5, 0.2
 and by at most this much for each tenfold. Fits on half a year gained up to 0.28."""
 _AMPLE_TRAINING = 40
 """In the table's epochs: what it takes to show what a station has to teach. In replays, races that
-judged networks on less missed the stations at which they win, and saved no time."""
+judged networks on less lost a winning network more often, and saved no time."""
 _UNLIKE_THE_TABLE = 2.0
 """What the doubts are multiplied by for a model that is set up otherwise than it was there."""
 _ONLY_COSTS = ("epochs", "batch_loader")
