@@ -18,11 +18,11 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from gapfarm.data.features import Scaling
-from gapfarm.gaps.prefill import prefilled
+from gapfarm.gaps.mask import prefilled
 from gapfarm.models import catalogue
 from gapfarm.models.interface import Encoder, Imputation, Setup
 from gapfarm.models.pypots.library import torch
-from gapfarm.scoring.errors import score
+from gapfarm.scoring.scores import score
 from gapfarm.store.artifacts import sweep_cases
 from gapfarm.store.database import Database
 from gapfarm.store.sweeps import find_sweep

@@ -22,9 +22,9 @@ from threadpoolctl import threadpool_limits
 from gapfarm.data.options import ReadOptions
 from gapfarm.data.reading import read_frame
 from gapfarm.filling import imputing
-from gapfarm.filling.columns import Placement
 from gapfarm.filling.inputs import FillInput
 from gapfarm.filling.pick import Pick
+from gapfarm.filling.placement import Placement
 from gapfarm.models import plausible
 
 DATA = Path(__file__).parent / "data"

@@ -10,8 +10,8 @@ import numpy as np
 
 from gapfarm.arrays import Floats
 from gapfarm.criteria import CRITERIA
-from gapfarm.data.reading.files import read_table
-from gapfarm.data.reading.numbers import decimal_mark, is_marker, is_number, read_numbers
+from gapfarm.data.reading.cells import decimal_mark, is_marker, is_number, read_numbers
+from gapfarm.data.reading.opening import read_table
 from gapfarm.data.reading.table import Field, TextTable
 from gapfarm.errors import InputError, at
 from gapfarm_mcdm.matrix import Matrix, plain_name

@@ -12,7 +12,7 @@ from gapfarm.data.series import Series
 from gapfarm.gaps.mask import Mask
 from gapfarm.measurement import HardwareFacts
 from gapfarm.models.interface import Imputation
-from gapfarm.scoring.errors import score
+from gapfarm.scoring.scores import score
 from gapfarm.store import artifacts, sweeps, tables, workers
 from gapfarm.store.database import Database
 from gapfarm.sweep.spec import SweepSpec

@@ -16,8 +16,8 @@ from gapfarm.data.quality.offsets import SHARED_DAYS
 from gapfarm.data.reading import only_station, read_frame, read_records, stem_of
 from gapfarm.data.reading.stored import as_stated, variable_headed
 from gapfarm.data.record import Record
-from gapfarm.data.reference.aligned import Alignment
-from gapfarm.data.reference.aligning import with_reference
+from gapfarm.data.reference import with_reference
+from gapfarm.data.series import Alignment
 from gapfarm.durations import DAY_S
 from gapfarm.errors import InputError, at
 from gapfarm.files import PathLike
@@ -28,7 +28,7 @@ from gapfarm.wording import either
 if TYPE_CHECKING:
     import pandas as pd
 
-    from gapfarm.data.reference.products import Reference
+    from gapfarm.data.reference_files import Reference
 
 StationData: TypeAlias = "PathLike | Sequence[PathLike] | pd.DataFrame | Record"
 """One station: its file, its several files, a DataFrame, or a stored one or its name."""
@@ -212,7 +212,7 @@ def _reference(
     parts: Sequence[StationData], known: dict[tuple[Any, ...], "Reference"]
 ) -> "Reference":
     """Stations that share a reference have it read once."""
-    from gapfarm.data.reference.products import read_reference  # it imports pandas
+    from gapfarm.data.reference_files import read_reference  # it imports pandas
 
     given = [next(iter(paths_of(each)), each) for each in parts]
     key = tuple(each if isinstance(each, Path) else id(each) for each in given)

@@ -1,4 +1,8 @@
-"""A station's readings at the file's own stamps, with what was understood of each column."""
+"""A station's readings at the file's own stamps, with what was understood of each column.
+
+A `Record` is what reading a file gives. It keeps the values in the file's units, with a flag for
+each, and the original cells, so that a fill can give them back unchanged.
+"""
 
 import json
 from collections.abc import Sequence
@@ -10,15 +14,43 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gapfarm.arrays import Bools, Floats, Ints, pack, unpack
-from gapfarm.data import timing, zones
+from gapfarm.data import timing
 from gapfarm.data.options import find_zone
-from gapfarm.data.original import Original
-from gapfarm.data.reference.aligned import AlignedReference
+from gapfarm.data.series import AlignedReference
 from gapfarm.data.site import Site
 from gapfarm.data.units import Unit, find_unit
 from gapfarm.data.variables import STANDARD, WIND
 from gapfarm.durations import DAY_S, HOUR_S
 from gapfarm.errors import unknown
+
+
+@dataclass(frozen=True, eq=False)
+class Original:
+    times: Ints
+    """Each row's, on the clock of `Record.times`. They may repeat, and come in any order."""
+    cells: Any
+    """An Arrow table of every column but the stamps.
+
+    Each field's metadata has its `unit`, the `variable` that it was read as, and its `kind`:
+    "typed" where the file states types, and else "text".
+    """
+
+    def cells_to_bytes(self) -> bytes:
+        import pyarrow as pa  # slow, and the store imports this module for every command
+
+        sink = pa.BufferOutputStream()
+        with pa.ipc.new_stream(sink, self.cells.schema) as writer:
+            writer.write_table(self.cells)
+        return sink.getvalue().to_pybytes()
+
+    @classmethod
+    def from_bytes(cls, times: Ints, cells: bytes) -> "Original":
+        import pyarrow as pa
+
+        return cls(times, pa.ipc.open_stream(cells).read_all())
+
+
+# --- The record and its columns.
 
 
 class Flag(IntEnum):
@@ -302,7 +334,7 @@ class Record:
 
     def _zones_summer_s(self, times: Ints) -> Ints:
         assert self.time_zone is not None and self.utc_offset_s is not None
-        offsets_s = zones.offsets_at(times - self.utc_offset_s, find_zone(self.time_zone))
+        offsets_s = timing.offsets_at(times - self.utc_offset_s, find_zone(self.time_zone))
         return offsets_s - self.utc_offset_s
 
     def why_unusable(self, variable: str) -> str:

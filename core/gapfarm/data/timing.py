@@ -1,9 +1,15 @@
-"""The rhythm of a record: its step, changes of rate, and the interval that each reading covers.
+"""When a station's readings were taken: its step, its gaps, and its time zone's offsets.
 
-All times here are whole seconds on one steady clock, in strictly ascending order.
+A logger's interval may change within a record, its clock may drift, and extra reports may lie
+between the routine ones. `Schedule` works out which stretch of time each reading covers.
+
+Unless a function says otherwise, times are whole seconds in strictly ascending order, on a steady
+clock: one that does not change for summer time.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import datetime, timedelta, timezone, tzinfo
 
 import numpy as np
 
@@ -41,6 +47,12 @@ def median_step(times: Ints) -> float:
     return float(np.median(spacing[spacing > 0].astype(float))) if spacing.any() else np.inf
 
 
+def runs(marked: Bools) -> tuple[Ints, Ints]:
+    """The first index of each run of true values, and the index after its last."""
+    edges = np.flatnonzero(np.diff(marked, prepend=False, append=False))
+    return edges[::2], edges[1::2]
+
+
 def run_lengths(values: Floats | Ints | Bools) -> Ints:
     """For each element, the length of the run of equal elements that it belongs to."""
     starts = np.flatnonzero(np.r_[True, values[1:] != values[:-1]])
@@ -57,7 +69,7 @@ def _earliest(marked: Bools) -> Ints:
     return len(marked) - 1 - latest(marked[::-1])[::-1]
 
 
-def paces(times: Ints) -> Ints:
+def logging_intervals(times: Ints) -> Ints:
     """The logging interval in force at each of two or more readings."""
     spacing = np.diff(times)
     if spacing.min() == spacing.max() <= DAY_S:
@@ -79,7 +91,7 @@ def paces(times: Ints) -> Ints:
 
 def usual_step(times: Ints) -> int:
     """The slowest rate that holds for a fair part of the record: a finer grid would invent data."""
-    steps, counts = np.unique(paces(times), return_counts=True)
+    steps, counts = np.unique(logging_intervals(times), return_counts=True)
     held_s = steps * counts
     return int(steps[held_s >= 0.2 * held_s.max()].max())
 
@@ -90,7 +102,7 @@ def absent(times: Ints, columns: int) -> Ints:
         days = np.arange(times[0] // DAY_S, times[-1] // DAY_S + 1) * DAY_S
         due = np.setdiff1d(np.add.outer(days, rounds), times)
         return due[(times[0] < due) & (due < times[-1])]
-    spacing, pace = np.diff(times), paces(times)[1:]
+    spacing, pace = np.diff(times), logging_intervals(times)[1:]
     counts = np.where(spacing > LATE * pace, np.rint(spacing / pace) - 1, 0).astype(np.int64)
     limits.check_gaps(len(times) + int(counts.sum()), len(times), columns)
     before, steps = np.repeat(times[:-1], counts), np.repeat(pace, counts) * (ranks(counts) + 1)
@@ -138,7 +150,7 @@ class Schedule:
 
     @classmethod
     def of(cls, times: Ints) -> "Schedule":
-        pace = paces(times)
+        pace = logging_intervals(times)
         lines, distance = _nearest_lines(times, pace)
         by_line = np.lexsort((distance, lines))
         routine = np.zeros(len(times), dtype=bool)
@@ -166,3 +178,42 @@ def _nearest_lines(times: Ints, pace: Ints) -> tuple[Ints, Ints]:
         phase[pace == step] = usual if 2 * usual <= step else usual - step
     lines = (times - phase + pace // 2) // pace * pace
     return lines, np.abs(times - phase - lines)
+
+
+# --- A time zone's UTC offsets, in seconds, for many times at once.
+
+
+_EPOCH = datetime(1970, 1, 1)
+
+
+def as_datetime(seconds: float) -> datetime:
+    return _EPOCH + timedelta(seconds=int(seconds))
+
+
+def offsets_at(utc_s: Ints, zone: tzinfo) -> Ints:
+    return _offsets(utc_s, lambda time: time.replace(tzinfo=timezone.utc).astimezone(zone))
+
+
+def offsets_of_stamps(wall_s: Ints, zone: tzinfo) -> tuple[Ints, Ints]:
+    """The offsets before and after any change of the clocks in which a stamp falls.
+
+    The first is the greater for a stamp that comes twice, and the lesser for one that is skipped.
+    """
+    return (
+        _offsets(wall_s, lambda time: time.replace(tzinfo=zone)),
+        _offsets(wall_s, lambda time: time.replace(tzinfo=zone, fold=1)),
+    )
+
+
+def _offsets(times_s: Ints, in_zone: Callable[[datetime], datetime]) -> Ints:
+    """The zone is asked about each time only on the days that end with another offset."""
+
+    def ask(seconds: Ints) -> Ints:
+        found = (in_zone(as_datetime(each)).utcoffset() or timedelta() for each in seconds.tolist())
+        return np.array([offset.total_seconds() for offset in found], np.int64)
+
+    days, day = np.unique(times_s // DAY_S, return_inverse=True)
+    first, last = ask(days * DAY_S), ask((days + 1) * DAY_S - 1)
+    offsets, changing = first[day], (first != last)[day]
+    offsets[changing] = ask(times_s[changing])
+    return offsets

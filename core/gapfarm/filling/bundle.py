@@ -13,8 +13,7 @@ import numpy as np
 
 from gapfarm.data import limits
 from gapfarm.data.features import Scaling
-from gapfarm.data.reference.aligned import Alignment
-from gapfarm.data.series import Series
+from gapfarm.data.series import Alignment, Series
 from gapfarm.data.variables import SHORTWAVE, SUN_AND_SOIL, kind_of
 from gapfarm.durations import DAY_S, format_duration
 from gapfarm.errors import InputError, at

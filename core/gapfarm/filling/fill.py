@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 from gapfarm.data.loading import Loader, paths_of
 from gapfarm.errors import at
-from gapfarm.filling import imputing, provenance
+from gapfarm.filling import imputing, output
 from gapfarm.filling.bundle import Bundle
 from gapfarm.filling.filled import FilledRecord, FillRules
 from gapfarm.filling.inputs import FillInput, Fitted
@@ -41,13 +41,13 @@ def fill(
     # Refuse now what would otherwise fail only after the training.
     output_of = outputs(list(inputs)) if outputs else dict.fromkeys(inputs, FillOutput())
     for name, given in inputs.items():
-        output_of[name].check_files([*loader.files, *provenance.files_of(model)])
+        output_of[name].check_files([*loader.files, *output.input_files(model)])
         output_of[name].check_input(given)
         with at(f'station "{name}"') if len(inputs) > 1 else nullcontext():
             check(given)
 
     # The files are hashed before the training, during which a logger may add to its own.
-    sources = provenance.sources(loader, inputs, model)
+    sources = output.input_sources(loader, inputs, model)
 
     # The model gives each cell's likeliest value.
     if isinstance(model, Bundle):
@@ -60,7 +60,7 @@ def fill(
     # `FilledRecord` makes rain and wind plausible, and puts the fills on the record's own rows.
     for name, closest in imputed:
         filled = FilledRecord(
-            inputs[name], closest, rules, sources[name], provenance.stated(loader)
+            inputs[name], closest, rules, sources[name], output.stated_options(loader)
         )
         yield name, filled, output_of[name].write(filled)
 

@@ -126,7 +126,7 @@ def _vapour_kpa(days: Days) -> Floats:
 
 
 @dataclass(frozen=True)
-class Kind:
+class IndexKind:
     per_day: Callable[[Days, float], Floats]
     needs: tuple[tuple[str, ...], ...]
     """Any one of these sets of `sources`. The first that the record has is used."""
@@ -144,7 +144,7 @@ class Kind:
 _EXTREMES = ("lowest_temp", "highest_temp")
 KINDS = {
     # A step function keeps a day that is not known as NaN, where a comparison would count it as 0.
-    "frost_days": Kind(
+    "frost_days": IndexKind(
         lambda days, limit: np.heaviside(limit - days["lowest_temp"], 0),
         needs=(("lowest_temp",),),
         title="Frost days",
@@ -153,7 +153,7 @@ KINDS = {
         default=0,
         limits=(-60, 10),
     ),
-    "hot_days": Kind(
+    "hot_days": IndexKind(
         lambda days, limit: np.heaviside(days["highest_temp"] - limit, 1),
         needs=(("highest_temp",),),
         title="Hot days",
@@ -162,7 +162,7 @@ KINDS = {
         default=30,
         limits=(0, 55),
     ),
-    "wet_days": Kind(
+    "wet_days": IndexKind(
         lambda days, limit: np.heaviside(days["rain"] - limit, 1),
         needs=(("rain",),),
         title="Wet days",
@@ -172,7 +172,7 @@ KINDS = {
         limits=(0.05, 500),
         unit=UNITS["mm"],
     ),
-    "chill_hours": Kind(
+    "chill_hours": IndexKind(
         _chill_hours,
         needs=(("chilled_s",), _EXTREMES),
         title="Chill hours",
@@ -181,7 +181,7 @@ KINDS = {
         default=7.2,
         limits=(1, 20),
     ),
-    "degree_days": Kind(
+    "degree_days": IndexKind(
         _degree_days,
         needs=(_EXTREMES, ("air_temp",)),
         title="Degree days",
@@ -190,7 +190,7 @@ KINDS = {
         default=10,
         limits=(-20, 30),
     ),
-    "et0": Kind(
+    "et0": IndexKind(
         _et0,
         needs=(_EXTREMES,),
         title="Reference evapotranspiration",

@@ -1,30 +1,111 @@
-"""A record to be filled, and the series that a model gets of it."""
+"""Prepares a station for its model: the record to be filled, and the series that the model sees.
+
+The record gets a row wherever a reading was due and the file has none. The series is that record on
+a regular grid, with the columns of its neighbours and its reference beside it.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import timedelta
+from datetime import date, datetime, timedelta
 from functools import cache
 from math import ceil
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
-from gapfarm.arrays import Ints
-from gapfarm.data import limits, network
+from gapfarm.arrays import Bools, Ints
+from gapfarm.data import grid, limits, timing
 from gapfarm.data.grid import series_rows, to_series
-from gapfarm.data.quality.periods import flag_notes
+from gapfarm.data.inspection import flag_notes
+from gapfarm.data.quality.marks import Mark
 from gapfarm.data.reading.names import own_name
 from gapfarm.data.reading.stored import as_learnt, under_headings
 from gapfarm.data.record import Column, Flag, Record
-from gapfarm.data.reference.aligning import reference_over
+from gapfarm.data.reference import reference_over
 from gapfarm.data.series import Series
 from gapfarm.data.variables import SHORTWAVE, STANDARD, WIND
 from gapfarm.durations import DAY_S
 from gapfarm.errors import InputError
-from gapfarm.filling.extent import Extent
 from gapfarm.filling.pick import DEFAULT_MODEL, Pick
+from gapfarm.forms import from_arguments
 from gapfarm.models import plausible
 from gapfarm.models.interface import Encoder, Inputs
 from gapfarm.wording import argument, count, either
+
+# --- The stretch of time to write, which `--start` and `--end` may make shorter or longer than the
+# record.
+
+
+Moment: TypeAlias = str | date
+"""Such as "2024-03-01" or "2024-03-01 14:30"."""
+
+
+@dataclass(frozen=True)
+class Extent:
+    """Both ends are included, and on the station's clock. None stands for the record's own end."""
+
+    start: datetime | None = None
+    end: datetime | None = None
+
+    @classmethod
+    def of(cls, start: Moment | None, end: Moment | None) -> "Extent":
+        """They are written as a mark's are, so a date alone is its whole day."""
+        first = from_arguments(Mark, {"mark": "good", "start": start}).start
+        last = from_arguments(Mark, {"mark": "good", "end": end}).end
+        if first and last and first > last:
+            raise InputError(f"{argument('start')} must not come after {argument('end')}")
+        return cls(first, last)
+
+    def __bool__(self) -> bool:
+        return bool(self.start or self.end)
+
+    @property
+    def stated(self) -> dict[str, str]:
+        """For the provenance."""
+        return {name: str(moment) for name, moment in vars(self).items() if moment}
+
+    def holds(self, stamps: NDArray[np.datetime64]) -> Bools:
+        first = np.datetime64(self.start or datetime.min, "s")
+        return (stamps >= first) & (stamps <= np.datetime64(self.end or datetime.max, "s"))
+
+    def completed(self, record: Record) -> Record:
+        """The record with a row wherever a reading was due, in its own time or in this one."""
+        if not self:
+            return record.completed()
+        first, last = record.station_stamps[[0, -1]].tolist()
+        before_s = int((first - (self.start or first)).total_seconds())
+        after_s = int(((self.end or last) - last).total_seconds())
+        added = (max(before_s, 0) + max(after_s, 0)) // record.step_s
+        if added > min(limits.MAX_STEPS, (limits.MAX_STEPS_FOR_A_ROW - 2) * len(record)):
+            raise InputError(
+                f"the record runs from {first} to {last}, and is too short to fill {added:,} "
+                f"more rows; check {argument('start')} and {argument('end')}"
+            )
+        beyond = [_at_least(-before_s, record.times[:1], record.step_s)] if before_s > 0 else []
+        beyond += [_at_least(after_s, record.times[-1:], record.step_s)] if after_s > 0 else []
+        longer = record.completed(beyond)
+        is_wanted = self.holds(longer.station_stamps)
+        if is_wanted.sum() < 2:
+            raise InputError(
+                f"{argument('start')} and {argument('end')} leave fewer than two rows; "
+                f"the record runs from {first} to {last}"
+            )
+        rows = np.flatnonzero(is_wanted | np.isin(longer.times, record.times[[0, -1]]))
+        return longer.at(np.arange(rows[0], rows[-1] + 1))
+
+
+def _at_least(away_s: int, time: Ints, step_s: int) -> int:
+    """A time at which a reading was due, a little over `away_s` from that of another."""
+    stride_s = step_s if DAY_S % step_s else DAY_S  # Whole days keep an observer's hours.
+    strides = np.sign(away_s) * (abs(away_s) // stride_s + 2)
+    if step_s % timing.MONTH_S == 0:
+        return int(timing.months_later(time, strides * step_s // timing.MONTH_S)[0])
+    return int(time[0] + strides * stride_s)
+
+
+# --- The record and its series.
+
 
 _ANEMOMETER = ("wind_speed", "wind_dir")
 _LONG_OUTAGE = 1 / 3
@@ -142,7 +223,7 @@ class FillInput:
         if record.reference:
             around.append(("reference", reference_over(record.reference, series)))
         lenders = tuple(name for name, each in around for _ in each.variables)
-        joined = network.side_by_side([each for _, each in around]) if around else None
+        joined = grid.side_by_side([each for _, each in around]) if around else None
         record = replace(record, notes=(*record.notes, *_beyond_notes(record, logged, joined)))
         return cls(pick, record, outputs, series, joined, lenders, is_learnt=fitted is not None)
 
@@ -358,7 +439,7 @@ def _with_dead(series: Series, record: Record) -> Series:
     dead = {name: unit for name, unit in units.items() if name not in series.variables}
     values = np.full((len(series), len(dead)), np.nan)
     empty = replace(series, variables=tuple(dead), units=tuple(dead.values()), values=values)
-    return network.side_by_side([series, empty])
+    return grid.side_by_side([series, empty])
 
 
 def _outputs(record: Record, variables: Sequence[str] | None) -> tuple[str, ...]:
@@ -394,12 +475,12 @@ def _lent(
     record: Record, series: Series, neighbours: Mapping[str, Record], fitted: Fitted | None
 ) -> tuple[dict[str, Series], list[str]]:
     """What each neighbour has of the same variables on the same rows, or why it has nothing."""
-    _, *aligned = network.on_one_clock({"the station": record, **neighbours}).values()
+    _, *aligned = grid.on_one_clock({"the station": record, **neighbours}).values()
     lent, useless = {}, []
     for name, neighbour in zip(neighbours, aligned, strict=True):
         whole = to_series(neighbour, series.step_s)
         shared = [variable for variable in series.variables if variable in whole.variables]
-        found = network.over(whole.select(shared), series)
+        found = grid.over(whole.select(shared), series)
         if not shared:
             useless.append(f'neighbour "{name}" has none of {", ".join(series.variables)}')
         elif np.isnan(found.values).all():
@@ -420,5 +501,5 @@ def _lent(
             if variable in whole.variables and expected[:1] == [variable]:
                 shared.append(expected.pop(0))
         if shared:
-            lent[name] = network.over(whole.select(shared), series)
+            lent[name] = grid.over(whole.select(shared), series)
     return {name: lent[name] for name in neighbours if name in lent}, useless

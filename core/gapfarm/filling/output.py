@@ -1,25 +1,30 @@
 """The one way out for a filled station: the files that are written, in any format."""
 
+import hashlib
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
+from gapfarm.data.loading import Loader, StationData, paths_of
+from gapfarm.data.record import Record
 from gapfarm.errors import InputError
 from gapfarm.files import check_output, make_folder, replacing
-from gapfarm.filling import formats, table
+from gapfarm.filling import filled_table, formats
+from gapfarm.filling.bundle import Bundle
 from gapfarm.filling.filled import FilledRecord
+from gapfarm.filling.filled_table import list_gaps
 from gapfarm.filling.inputs import FillInput
 from gapfarm.filling.pick import DEFAULT_MODEL, Pick
 from gapfarm.wording import argument
 
 MOST_DRAWS = 1000
 _TABLES: dict[str, Callable[..., formats.Table]] = {
-    formats.CSV: table.for_text,
-    formats.XLSX: table.for_sheet,
-    formats.PARQUET: table.as_frame,
+    formats.CSV: filled_table.for_text,
+    formats.XLSX: filled_table.for_sheet,
+    formats.PARQUET: filled_table.as_frame,
 }
 
 
@@ -69,8 +74,6 @@ class FillOutput:
         if self.path:
             self._write_table(filled, self.path)
         if self.gaps:
-            from gapfarm.filling.gaps import list_gaps  # it imports pandas
-
             gaps = list_gaps(filled)
             attrs["gaps"] = gaps.to_dict("records")
             if self.path:
@@ -78,7 +81,9 @@ class FillOutput:
                     formats.write_csv(gaps, draft)
         if self.path and self.draws:
             attrs["notes"] = [*attrs["notes"], *filled.notes_on_draws]
-            tables = table.draws(filled, table.for_text(filled, intervals=False), self.draws)
+            tables = filled_table.draws(
+                filled, filled_table.for_text(filled, intervals=False), self.draws
+            )
             with replacing(self.path.with_suffix(".draws.csv")) as draft:
                 for number, each in enumerate(tables):
                     formats.write_csv(each, draft, continued=number > 0)
@@ -87,7 +92,7 @@ class FillOutput:
     def _write_table(self, filled: FilledRecord, path: Path) -> None:
         about, kind = with_other_columns(filled), formats.format_of(path)
         if kind == formats.NETCDF:
-            from gapfarm.filling.netcdf import write_netcdf
+            from gapfarm.filling.netcdf_output import write_netcdf
 
             record, columns = filled.record, filled.columns
             write_netcdf(record, columns, filled.carried, about, path, intervals=self.intervals)
@@ -140,3 +145,76 @@ def station_paths(
             stem += "_"
         paths[station] = folder / f"{stem}-{kind}.csv"
     return paths
+
+
+# --- Provenance: what a filled file was made from, and how.
+
+
+Source: TypeAlias = dict[str, str]
+"""An input's `role`, `name` and `sha256`."""
+
+
+def stated_options(loader: Loader) -> dict[str, Any]:
+    """What the user said of reading and checking."""
+    options = (loader.stations[0].reading, loader.quality)
+    reading, quality = (each.model_dump(mode="json", exclude_defaults=True) for each in options)
+    return reading | quality
+
+
+def input_files(model: object) -> list[Path]:
+    return [model.path] if isinstance(model, Bundle) and model.path else []
+
+
+def input_sources(
+    loader: Loader, inputs: Mapping[str, FillInput], model: object, *, growing: bool = False
+) -> dict[str, list[Source]]:
+    """By the name of each station that is filled.
+
+    Files that are `growing` get no hash, which would take reading all of them.
+    """
+
+    def described(data: StationData, name: str | None) -> list[Source]:
+        if record := loader.record_of(data):
+            return [{"name": name or "a stored station", "sha256": _digest(record)}]
+        if growing:
+            return [{"name": path.name} for path in paths_of(data)]
+        return _hashed(data)
+
+    stations = [described(station.data, station.name) for station in loader.stations]
+    names = [*inputs, *[""] * (len(stations) - len(inputs))]
+    shared = {
+        "reference": [each for part in loader.stations[0].reference for each in _hashed(part)],
+        "marks": _hashed(loader.marks_file or ()),
+        "bundle": _hashed(input_files(model)),
+    }
+    found = {}
+    for (name, given), own in zip(inputs.items(), stations, strict=False):
+        lenders = [s for n, s in zip(names, stations, strict=True) if not n or n in given.lenders]
+        roles = {"station": own, "neighbour": [each for s in lenders for each in s], **shared}
+        found[name] = [{"role": role, **each} for role, listed in roles.items() for each in listed]
+    return found
+
+
+def _hashed(data: StationData) -> list[Source]:
+    if isinstance(data, str | Path | list | tuple) or paths_of(data):
+        return [{"name": path.name, "sha256": _digest(path)} for path in paths_of(data)]
+    return [{"name": "a DataFrame", "sha256": _digest(data)}]
+
+
+def _digest(given: Any) -> str:
+    """A file has the hash that `sha256sum` gives, and anything else a hash of its content."""
+    digest = hashlib.sha256()
+    if isinstance(given, Path):
+        with given.open("rb") as file:
+            while block := file.read(2**20):
+                digest.update(block)
+    elif isinstance(given, Record):
+        digest.update(given.to_bytes())
+    else:
+        import pandas as pd
+
+        digest.update(str(list(given.columns)).encode())
+        for cells in (given.index.to_series(), *(cells for _, cells in given.items())):
+            cells = cells.astype(str) if cells.dtype == object else cells
+            digest.update(pd.util.hash_pandas_object(cells, index=False).to_numpy().tobytes())
+    return digest.hexdigest()

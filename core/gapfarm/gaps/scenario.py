@@ -132,7 +132,7 @@ class History(_AtRate):
 
 
 class Own(_AtRate):
-    """Gaps like the station's own: see `gapfarm.gaps.own`."""
+    """Gaps like the station's own: see `gapfarm.gaps.own_gaps`."""
 
     pattern: Literal["own"] = "own"
     rate: Annotated[Share, Field(gt=0, le=0.25)] = _OWN_RATE

@@ -6,7 +6,7 @@ from typing import Literal
 
 from gapfarm.data.series import Series
 from gapfarm.gaps.mask import Mask
-from gapfarm.gaps.own import GapProfile
+from gapfarm.gaps.own_gaps import GapProfile
 from gapfarm.gaps.scenario import Own, Scenario
 from gapfarm.sweep.spec import SweepSpec
 

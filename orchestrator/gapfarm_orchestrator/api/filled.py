@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from gapfarm.data.loading import Loader
 from gapfarm.filling import fill as core
-from gapfarm.filling.columns import FilledColumn
 from gapfarm.filling.filled import FilledRecord
 from gapfarm.filling.indices import KINDS as INDICES
 from gapfarm.filling.output import FillOutput
+from gapfarm.filling.placement import FilledColumn
 from gapfarm_orchestrator.api.fill_options import FillOptions
 from gapfarm_orchestrator.api.summaries import summary_rules, write_summary
 

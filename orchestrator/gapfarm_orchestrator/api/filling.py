@@ -11,11 +11,10 @@ from gapfarm.data.loading import Loader, Station, StationData, paths_of
 from gapfarm.errors import InputError
 from gapfarm.files import PathLike, check_output
 from gapfarm.filling import fill as core
-from gapfarm.filling import imputing, table
+from gapfarm.filling import filled_table, imputing
 from gapfarm.filling.bundle import Bundle
-from gapfarm.filling.extent import Moment
 from gapfarm.filling.filled import FilledRecord, FillRules
-from gapfarm.filling.inputs import FillInput
+from gapfarm.filling.inputs import FillInput, Moment
 from gapfarm.filling.output import FillOutput, attributes, check_draws, station_paths
 from gapfarm.filling.pick import Pick
 from gapfarm.forms import listed
@@ -108,7 +107,7 @@ def write_filled(
         loader, given.model(bundle), rules, lambda names: {names[0]: fill_output}, run=given.run
     )
     _draw(filled, fill_output)
-    return partial(table.as_frame, filled, intervals=intervals), attrs
+    return partial(filled_table.as_frame, filled, intervals=intervals), attrs
 
 
 def draws(
@@ -141,7 +140,7 @@ def draws(
 
     loader, method = given.loader(Station(data)), given.model(bundle)
     [(_, filled, _)] = core.fill(loader, method, rules, run=given.run, check=check_size)
-    tables = table.draws(filled, table.as_frame(filled, intervals=False), n)
+    tables = filled_table.draws(filled, filled_table.as_frame(filled, intervals=False), n)
     frame = pd.concat(map(pd.DataFrame, tables), ignore_index=True)
     frame.attrs = attributes(filled.about | {"notes": filled.notes + filled.notes_on_draws}, [])
     return frame
@@ -253,7 +252,7 @@ def _frames(
     frames = {}
     for name, filled, attrs in core.fill(loader, model, rules, place, run=run):
         _draw(filled, outputs[name])
-        frames[name] = table.as_frame(filled, intervals=folder.intervals)
+        frames[name] = filled_table.as_frame(filled, intervals=folder.intervals)
         frames[name].attrs = attrs
         on_each(len(frames))
     return {name: frames[name] for name in outputs}

@@ -7,17 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from gapfarm.data.inspection import Summary, flag_notes
 from gapfarm.data.loading import Loader, Station, StationData, paths_of
 from gapfarm.data.options import ReadOptions
-from gapfarm.data.quality.periods import flag_notes
 from gapfarm.data.reading.earlier_fills import ENDS_COLUMN, SITE_COLUMN
-from gapfarm.data.reading.files import read_table
+from gapfarm.data.reading.opening import read_table
 from gapfarm.data.record import Record
-from gapfarm.data.summary import Summary
 from gapfarm.data.variables import STANDARD
 from gapfarm.errors import InputError
 from gapfarm.files import PathLike, check_output
-from gapfarm.filling.table import must_say_it_ends, zoned_stamps
+from gapfarm.filling.filled_table import must_say_it_ends, zoned_stamps
 from gapfarm.forms import from_arguments
 from gapfarm.wording import argument
 

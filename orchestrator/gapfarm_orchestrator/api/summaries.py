@@ -10,10 +10,10 @@ from gapfarm.data.loading import Loader, Station, StationData
 from gapfarm.durations import parse_time_of_day
 from gapfarm.files import PathLike, check_output
 from gapfarm.filling import fill as core
-from gapfarm.filling import formats, indices, provenance
-from gapfarm.filling.extent import Moment
+from gapfarm.filling import formats, indices
 from gapfarm.filling.filled import FilledRecord
-from gapfarm.filling.output import FillOutput, attributes, station_paths
+from gapfarm.filling.inputs import Moment
+from gapfarm.filling.output import FillOutput, attributes, input_files, station_paths
 from gapfarm.filling.pick import Pick
 from gapfarm.filling.summary import SummaryRules, summary_of
 from gapfarm.forms import listed
@@ -170,5 +170,5 @@ def _with_bounds(band: "pd.DataFrame") -> list[str]:
 
 def _check_output(path: Path, loader: Loader, model: core.Model) -> None:
     for each in formats.files_of(path):
-        check_output(each, [*loader.files, *provenance.files_of(model)])
+        check_output(each, [*loader.files, *input_files(model)])
     formats.format_of(path, formats.TABLES)

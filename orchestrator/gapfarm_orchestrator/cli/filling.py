@@ -172,7 +172,7 @@ def fill(
 def _fill_one(files: list[Path], bundle: Path | None, options: dict[str, Any]) -> dict[str, Any]:
     if "numpy" not in sys.modules:
         os.environ.update(_LEAN | dict(os.environ))
-    from gapfarm.data.reading.arrow import keep_pandas_out
+    from gapfarm.data.reading.table import keep_pandas_out
     from gapfarm_orchestrator.api.filling import write_filled
 
     if options["output"].suffix.lower() == ".csv":

@@ -4,9 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from gapfarm.data.quality.periods import FlaggedPeriod
+from gapfarm.data.inspection import FlaggedPeriod, Summary, VariableSummary
 from gapfarm.data.record import Record
-from gapfarm.data.summary import Summary, VariableSummary
 from gapfarm.data.variables import STANDARD
 from gapfarm.durations import HOUR_S, format_duration
 from gapfarm_orchestrator.cli.output import console, say, table

@@ -45,7 +45,7 @@ def _columns(present: Container[str]) -> list[str]:
 
 
 def _csv_rows(path: Path) -> list[dict[str, Any]]:
-    from gapfarm.data.reading.files import read_table  # slow to import, and seldom needed
+    from gapfarm.data.reading.opening import read_table  # slow to import, and seldom needed
 
     table = read_table(path, timed=False)
     if table.notes:

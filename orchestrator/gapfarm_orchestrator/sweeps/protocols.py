@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from gapfarm.data import network
+from gapfarm.data import grid
 from gapfarm.data.series import Series
 from gapfarm.errors import at
 from gapfarm.store.sweeps import TEST, neighbours_of
@@ -45,7 +45,7 @@ def arrange(
             station.pop("check", None)
         if spec.neighbours:
             around = _lent(station[TEST].variables, _without(name, stations))
-            station |= {neighbours_of(part): network.over(around, s) for part, s in station.items()}
+            station |= {neighbours_of(part): grid.over(around, s) for part, s in station.items()}
     return spec.model_copy(update={"fit": fit}), targets
 
 
@@ -55,7 +55,7 @@ def _without(name: str, stations: dict[str, Series]) -> dict[str, Series]:
 
 def _lent(variables: tuple[str, ...], others: dict[str, Series]) -> Series:
     """What the other stations have of these variables, as they would lend it to a fill."""
-    return network.side_by_side(
+    return grid.side_by_side(
         [
             series.select([name for name in variables if name in series.variables])
             for _, series in sorted(others.items())
@@ -82,7 +82,7 @@ def _lenders(fit: Fit, target: str, stations: dict[str, Series]) -> dict[str, st
     """Chosen on the lead, since any later cell of the target may be hidden and scored."""
     lead = {name: series.rows(0, fit.cuts(len(series))[0]) for name, series in stations.items()}
     with at(f'station "{target}", before the study'):
-        return network.best_correlated(lead[target], _without(target, lead))
+        return grid.best_correlated(lead[target], _without(target, lead))
 
 
 def _composite(lenders: dict[str, str], stations: dict[str, Series]) -> Series:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gapfarm.data.network import over
+from gapfarm.data.grid import over
 from gapfarm.data.span import most_complete
 from gapfarm.durations import DAY_S
 from gapfarm.gaps.scenario import Blocks

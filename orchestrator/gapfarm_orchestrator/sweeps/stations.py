@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from gapfarm.data import network
+from gapfarm.data import grid
 from gapfarm.data.grid import to_series
 from gapfarm.data.reading.stored import under_headings
 from gapfarm.data.record import Record
-from gapfarm.data.reference.aligned import AlignedReference
-from gapfarm.data.reference.aligning import reference_over
-from gapfarm.data.series import Series
+from gapfarm.data.reference import reference_over
+from gapfarm.data.series import AlignedReference, Series
 from gapfarm.data.span import between, most_alike, most_complete
 from gapfarm.data.variables import STANDARD, WIND
 from gapfarm.durations import DAY_S
@@ -33,7 +32,7 @@ def prepare(
     if together and len(records) < 2:
         raise InputError(f"{'neighbours' if spec.neighbours else 'fit'} needs two stations or more")
     records = {name: under_headings(each, spec.variables or ()) for name, each in records.items()}
-    records = network.on_one_clock(records) if together else records
+    records = grid.on_one_clock(records) if together else records
     whole = _gridded(spec, records, together)
     variables = spec.variables or _default_variables(spec, whole)
     chosen = _in_period(spec, _selected(variables, whole, records), together)
@@ -78,7 +77,7 @@ def _add_reference(station: StationSeries, reference: AlignedReference) -> None:
     """Its columns follow any neighbours', so models see them and no mask or score does."""
     for part in station.keys() - set(map(neighbours_of, station)):
         around = (station.get(neighbours_of(part)), reference_over(reference, station[part]))
-        station[neighbours_of(part)] = network.side_by_side([each for each in around if each])
+        station[neighbours_of(part)] = grid.side_by_side([each for each in around if each])
 
 
 def _gridded(spec: SweepSpec, records: dict[str, Record], together: bool) -> dict[str, Series]:
@@ -167,11 +166,11 @@ def _check_same_units(stations: dict[str, Series]) -> None:
 
 def _in_period(spec: SweepSpec, whole: dict[str, Series], together: bool) -> dict[str, Series]:
     if together:
-        shared = network.common_period(whole)
+        shared = grid.common_period(whole)
         with at("the stations' common period"):
-            period = between(network.side_by_side(list(shared.values())), spec.start, spec.end)
+            period = between(grid.side_by_side(list(shared.values())), spec.start, spec.end)
             period = most_complete(period, spec.span) if spec.span else period
-        return {name: network.over(series, period) for name, series in shared.items()}
+        return {name: grid.over(series, period) for name, series in shared.items()}
     periods, apart = {}, {}
     for name, series in whole.items():
         with at(f'station "{name}"'):

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 from sqlalchemy import Connection
 
-from gapfarm.data.quality.periods import flag_notes
+from gapfarm.data.inspection import flag_notes
 from gapfarm.data.record import Record
 from gapfarm.data.series import Series
 from gapfarm.data.span import share_a_period

@@ -11,10 +11,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from gapfarm.data.inspection import Summary
 from gapfarm.data.loading import Loader, Station
 from gapfarm.data.options import Doubt, ReadOptions
 from gapfarm.data.record import Record
-from gapfarm.data.summary import Summary
 from gapfarm.errors import InputError
 from gapfarm.forms import from_arguments
 from gapfarm.wording import storable

@@ -6,9 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gapfarm.data import wind
 from gapfarm.data.demo import station_files
-from gapfarm.data.features import Scaling, calendar_features
+from gapfarm.data.features import Scaling, calendar_features, speed_and_direction
 from gapfarm.data.grid import to_series
 from gapfarm.data.reading import read_frame, read_record
 from gapfarm.data.series import Series
@@ -47,7 +46,7 @@ def test_regridding_conserves_rain_and_the_mean(minutes, target, seed):
 
 def test_directions_are_averaged_as_vectors():
     grid = gridded(600, every(5, 2), wind_speed=[2.0, 2.0], wind_dir=[350, 10])
-    _, direction = wind.speed_and_direction(grid.wind_sin, grid.wind_cos)
+    _, direction = speed_and_direction(grid.wind_sin, grid.wind_cos)
     assert direction.tolist() == [0]
 
 

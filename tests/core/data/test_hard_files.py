@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from gapfarm.data.grid import to_series
+from gapfarm.data.inspection import Summary
 from gapfarm.data.reading import read_record
-from gapfarm.data.summary import Summary
 from gapfarm.data.variables import STANDARD
 from gapfarm.errors import InputError
 from tests.core.data.tables import HARD_FILES, hourly, stamps, table, values

@@ -7,8 +7,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import gapfarm
+from gapfarm.data.inspection import Summary
 from gapfarm.data.reading import read_frame
-from gapfarm.data.summary import Summary
 from tests.core.data import gauges
 from tests.core.data.tables import HARD_FILES, hourly, table, values
 

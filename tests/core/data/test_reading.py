@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from gapfarm.data.reading import read_record, read_records
-from gapfarm.data.reading.files import read_table
+from gapfarm.data.reading.opening import read_table
 from gapfarm.errors import InputError
 from tests.commands import weather
 from tests.core.data.tables import hourly, stamps, values

@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gapfarm.data import reference_files
 from gapfarm.data.grid import to_series
 from gapfarm.data.options import ReadOptions
 from gapfarm.data.reading import read_frame, read_record
-from gapfarm.data.reference import ecmwf
-from gapfarm.data.reference.aligning import reference_over, with_reference
-from gapfarm.data.reference.products import read_reference
+from gapfarm.data.reference import reference_over, with_reference
+from gapfarm.data.reference_files import read_reference
 from gapfarm.errors import InputError
 from tests.reanalysis import era5, true_weather
 
@@ -71,7 +71,7 @@ def test_what_accumulates_is_undone_at_any_longitude(seed, hours_east, land):
     weather = true_weather(10, seed).shift(-hours_east, freq="h")["2024-03-02 01:00":]
     table = era5(weather, land=land)
     table.index = table.index.to_numpy("datetime64[s]").astype(np.int64)
-    found = ecmwf.standard_columns(table, 3600)
+    found = reference_files.standard_columns(table, 3600)
     np.testing.assert_allclose(found.rain, weather.rain, atol=1e-3)
     np.testing.assert_allclose(found.ssrd, weather.sun * 3600, atol=1e-3)
 

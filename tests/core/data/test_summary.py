@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from gapfarm.data.inspection import Summary
 from gapfarm.data.reading import read_frame
-from gapfarm.data.summary import Summary
 from tests.commands import weather
 
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from gapfarm.data.options import find_zone
-from gapfarm.data.zones import offsets_at, offsets_of_stamps
+from gapfarm.data.timing import offsets_at, offsets_of_stamps
 
 
 def seconds(stamps):

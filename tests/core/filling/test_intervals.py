@@ -7,7 +7,7 @@ from scipy.signal import lfilter
 from scipy.stats import norm
 
 import gapfarm
-from gapfarm.data import wind
+from gapfarm.data import features
 
 ROWS = 1500
 HIDDEN = np.arange(ROWS) % 100 >= 80
@@ -38,7 +38,7 @@ def test_the_bounds_of_a_maximum_are_not_cut_at_the_filled_temperature():
 
 
 def test_directions_bounds_run_clockwise_across_north_and_hold_it():
-    speed, direction = wind.speed_and_direction(wandering(1), 6 + wandering(2))
+    speed, direction = features.speed_and_direction(wandering(1), 6 + wandering(2))
     filled, truth = filled_and_truth(wind_speed=speed, wind_dir=direction)
     lower, upper = filled.wind_dir_lower, filled.wind_dir_upper
     assert ((lower > 270) & (upper < 90)).mean() > 0.9
@@ -49,4 +49,4 @@ def test_the_arc_is_right_for_a_long_vector_for_none_and_between():
     east, north = np.random.default_rng(0).normal(size=(2, 200_000))
     sampled = np.quantile(np.abs(np.degrees(np.arctan2(east, 1 + north))), 0.9)
     expected = [np.degrees(norm.ppf(0.95) / 50), 0.9 * 180, sampled]
-    assert wind.half_arc(np.array([50, 0, 1]), np.ones(3)) == pytest.approx(expected, rel=0.02)
+    assert features.half_arc(np.array([50, 0, 1]), np.ones(3)) == pytest.approx(expected, rel=0.02)

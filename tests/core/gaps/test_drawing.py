@@ -5,8 +5,7 @@ from hypothesis import strategies as st
 
 from gapfarm.errors import InputError
 from gapfarm.gaps.drawing import draw_mask
-from gapfarm.gaps.mask import Mask
-from gapfarm.gaps.prefill import prefilled
+from gapfarm.gaps.mask import Mask, prefilled
 from gapfarm.gaps.scenario import Blocks, Faults, History, Outages, RandomCells, Tail
 from gapfarm_orchestrator.sweeps.presets import preset
 from tests.series import noise, runs, series_of

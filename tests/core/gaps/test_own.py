@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gapfarm.gaps.drawing import draw_mask
-from gapfarm.gaps.own import GapProfile
+from gapfarm.gaps.own_gaps import GapProfile
 from gapfarm.gaps.scenario import Own
 from tests.series import noise, runs
 

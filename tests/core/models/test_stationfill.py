@@ -16,7 +16,7 @@ from gapfarm.models.interface import Encoder
 from gapfarm.models.stationfill import process, rhythm
 from gapfarm.models.stationfill.gaps import interpolate
 from gapfarm.models.stationfill.warp import Warp
-from gapfarm.scoring.errors import score
+from gapfarm.scoring.scores import score
 from tests.core.models.records import SETUP
 from tests.series import FOUR, series_of
 

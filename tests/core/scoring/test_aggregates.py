@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gapfarm.gaps.mask import Mask
-from gapfarm.scoring.aggregates import aggregates, as_delivered
+from gapfarm.scoring.delivered import aggregates, as_delivered
 from tests.series import series_of
 
 nan = np.nan

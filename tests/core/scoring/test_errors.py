@@ -9,7 +9,7 @@ from sklearn import metrics
 from gapfarm.data.features import Scaling
 from gapfarm.models.interface import Imputation
 from gapfarm.scoring.acceptance import AcceptanceRule, accepted
-from gapfarm.scoring.errors import score
+from gapfarm.scoring.scores import score
 from tests.series import noise, series_of
 
 

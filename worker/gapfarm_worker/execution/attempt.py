@@ -14,15 +14,14 @@ from gapfarm.arrays import Floats, pack
 from gapfarm.data.features import Scaling
 from gapfarm.data.series import Series
 from gapfarm.gaps.drawing import draw_mask
-from gapfarm.gaps.prefill import prefilled
+from gapfarm.gaps.mask import prefilled
 from gapfarm.jobs import DeployJob, FillJob, FitJob, MaskJob, ModelJob, ModelSpec
 from gapfarm.measurement import Costs
 from gapfarm.models import plausible
 from gapfarm.models.interface import Encoder, Imputation, Inputs
 from gapfarm.models.plausible import sunlight
-from gapfarm.scoring.aggregates import aggregates, as_delivered
-from gapfarm.scoring.delivered import Delivered
-from gapfarm.scoring.errors import mae_by_epochs, score
+from gapfarm.scoring.delivered import Delivered, aggregates, as_delivered
+from gapfarm.scoring.scores import mae_by_epochs, score
 from gapfarm.states import Cause
 from gapfarm.store import artifacts
 from gapfarm.store.queue import AttemptResult

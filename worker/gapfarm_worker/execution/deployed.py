@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gapfarm.data import wind
+from gapfarm.data import features
 from gapfarm.data.series import Series
 from gapfarm.data.variables import STANDARD, WIND
 from gapfarm.jobs import DeployJob, ModelSpec
@@ -107,7 +107,7 @@ def _as_logged(series: Series) -> Series:
         return series
     columns = dict(zip(series.variables, series.values.T, strict=True))
     units = dict(zip(series.variables, series.units, strict=True))
-    speed, columns["wind_dir"] = wind.speed_and_direction(*map(columns.pop, WIND))
+    speed, columns["wind_dir"] = features.speed_and_direction(*map(columns.pop, WIND))
     columns.setdefault("wind_speed", speed)
     return replace(
         series,

@@ -36,7 +36,7 @@ T = TypeVar("T")
 
 _PROOF_S = 300
 _FLOAT32 = 1e-6  # An observed cell may come back rounded to single precision.
-_OF_AN_EXPORT = ("typer", "rich.console", "gapfarm.data.reading.arrow", "gapfarm.filling.fill")
+_OF_AN_EXPORT = ("typer", "rich.console", "gapfarm.data.reading.table", "gapfarm.filling.fill")
 """These take longer to import than most exports to run. A job's memory must not include them."""
 
 

@@ -7,18 +7,9 @@ import numpy as np
 from pydantic import field_validator
 
 from gapfarm.arrays import Bools
-from gapfarm.data.quality import (
-    contradictions,
-    flat,
-    gauges,
-    jumps,
-    limits,
-    offsets,
-    steps,
-    sunlight,
-)
+from gapfarm.data.quality import flat, impossible, jumps, offsets, pyranometer
 from gapfarm.data.quality.marks import Mark
-from gapfarm.data.quality.readings import Finding, Readings, Station
+from gapfarm.data.quality.readings import FaultyRows, Readings, StationReadings
 from gapfarm.data.record import Column, Flag, Record
 from gapfarm.data.variables import STANDARD
 from gapfarm.errors import InputError, unknown
@@ -26,26 +17,26 @@ from gapfarm.forms import Form, Many
 
 
 @dataclass(frozen=True)
-class Check:
+class QualityCheck:
     flag: Flag
     """Gives the check its name and its verdict."""
-    find: Callable[[Station, Sequence[Station]], Iterator[Finding]]
+    find: Callable[[StationReadings, Sequence[StationReadings]], Iterator[FaultyRows]]
 
 
 CHECKS = {
     check.flag.reason: check
     for check in (
-        Check(Flag.IMPOSSIBLE, limits.impossible),
-        Check(Flag.STUCK, flat.stuck),
-        Check(Flag.SPIKE, jumps.spikes),
-        Check(Flag.DROPOUT, flat.dropouts),
-        Check(Flag.NO_DAYLIGHT, sunlight.dark_days),
-        Check(Flag.ABOVE_SUN, sunlight.above_sun),
-        Check(Flag.DEAD_ANEMOMETER, flat.dead_anemometer),
-        Check(Flag.BLOCKED_GAUGE, gauges.blocked_gauge),
-        Check(Flag.OFFSET, offsets.offsets),
-        Check(Flag.STEP, steps.steps),
-        Check(Flag.CONTRADICTION, contradictions.contradictions),
+        QualityCheck(Flag.IMPOSSIBLE, impossible.impossible),
+        QualityCheck(Flag.STUCK, flat.stuck),
+        QualityCheck(Flag.SPIKE, jumps.spikes),
+        QualityCheck(Flag.DROPOUT, flat.dropouts),
+        QualityCheck(Flag.NO_DAYLIGHT, pyranometer.dark_days),
+        QualityCheck(Flag.ABOVE_SUN, pyranometer.above_sun),
+        QualityCheck(Flag.DEAD_ANEMOMETER, flat.dead_anemometer),
+        QualityCheck(Flag.BLOCKED_GAUGE, flat.blocked_gauge),
+        QualityCheck(Flag.OFFSET, offsets.offsets),
+        QualityCheck(Flag.STEP, jumps.steps),
+        QualityCheck(Flag.CONTRADICTION, impossible.contradictions),
     )
 }
 """Each sees only what those before it have left. Contradictions are last, to know whom to blame."""
@@ -68,7 +59,7 @@ class QualityOptions(Form):
         return names
 
     @property
-    def checks(self) -> list[Check]:
+    def checks(self) -> list[QualityCheck]:
         skipped = CHECKS if _ALL in self.skip_checks else self.skip_checks
         return [check for name, check in CHECKS.items() if name not in skipped]
 
@@ -95,9 +86,9 @@ def check_stations(
             station.flag(check.find(seen[name], neighbours), check.flag)
     if CHECKS["contradiction"] in options.checks:
         for station in stations.values():
-            station.notes += contradictions.mismatched_columns(station.readings())
+            station.notes += impossible.mismatched_columns(station.readings())
     for station in stations.values():
-        station.notes += sunlight.doubts(station.readings())
+        station.notes += pyranometer.doubts(station.readings())
     return {name: station.record() for name, station in stations.items()}
 
 
@@ -105,7 +96,7 @@ class _Progress:
     """One station's columns, as the checks so far have left them."""
 
     def __init__(self, name: str, record: Record, options: QualityOptions) -> None:
-        self._record = record = sunlight.with_dark_nights(record)
+        self._record = record = pyranometer.with_dark_nights(record)
         self._times = record.times - (record.utc_offset_s or 0)
         self._readings: dict[str, Readings] = {}
         self._columns = {n: _unchecked(column, options) for n, column in record.columns.items()}
@@ -126,7 +117,7 @@ class _Progress:
                 column = replace(column, flags=flags)
             self._columns[name] = column.flagged(cells, Flag.MARKED_BAD)
 
-    def readings(self) -> Station:
+    def readings(self) -> StationReadings:
         record, is_utc = self._record, self._record.utc_offset_s is not None
         for name, column in self._columns.items():
             if name in STANDARD and name not in self._readings:
@@ -135,7 +126,7 @@ class _Progress:
                 )
         return {name: each for name, each in self._readings.items() if len(each.times) > 1}
 
-    def flag(self, findings: Iterable[Finding], flag: Flag) -> None:
+    def flag(self, findings: Iterable[FaultyRows], flag: Flag) -> None:
         for name, rows in findings:
             # To vouch for a period is not to vouch for a wind of 468 m/s within it.
             rows = rows if flag == Flag.IMPOSSIBLE else rows[~self._good[name][rows]]

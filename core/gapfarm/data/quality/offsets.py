@@ -12,8 +12,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from gapfarm.arrays import Floats, Ints
-from gapfarm.data.quality.contradictions import rose
-from gapfarm.data.quality.readings import TEMPERATURES, Finding, Readings, Station, runs
+from gapfarm.data.quality.impossible import rose
+from gapfarm.data.quality.readings import TEMPERATURES, FaultyRows, Readings, StationReadings
+from gapfarm.data.timing import runs
 from gapfarm.durations import DAY_S, HOUR_S
 
 _LEAST = {
@@ -71,7 +72,9 @@ class _Comparison:
     limit: float
 
 
-def offsets(station: Station, neighbours: Sequence[Station]) -> Iterator[Finding]:
+def offsets(
+    station: StationReadings, neighbours: Sequence[StationReadings]
+) -> Iterator[FaultyRows]:
     """Days on end on which a variable departs from every neighbour that it usually follows."""
     for name in station.keys() & _LEAST.keys():
         readings = station[name]
@@ -89,7 +92,9 @@ def offsets(station: Station, neighbours: Sequence[Station]) -> Iterator[Finding
                 yield name, readings.rows[period]
 
 
-def would_show(readings: Readings, neighbours: Sequence[Station], time: int, size: float) -> bool:
+def would_show(
+    readings: Readings, neighbours: Sequence[StationReadings], time: int, size: float
+) -> bool:
     """Whether `offsets` can see a lasting offset of this size that begins or ends at this time."""
     if not (others := _comparable(readings, neighbours)):
         return False
@@ -101,7 +106,7 @@ def would_show(readings: Readings, neighbours: Sequence[Station], time: int, siz
     )
 
 
-def _comparable(readings: Readings, neighbours: Sequence[Station]) -> list[Readings]:
+def _comparable(readings: Readings, neighbours: Sequence[StationReadings]) -> list[Readings]:
     others = [each[readings.name] for each in neighbours if readings.name in each]
     return [
         each
@@ -189,7 +194,11 @@ def _onset(share: Floats, near: int, far: int, a_day: int) -> int:
 
 
 def _is_weather(
-    station: Station, neighbours: Sequence[Station], name: str, bins: _Bins, span: slice
+    station: StationReadings,
+    neighbours: Sequence[StationReadings],
+    name: str,
+    bins: _Bins,
+    span: slice,
 ) -> bool:
     """Air that is really warmer than the neighbours' is also drier, and colder air is moister."""
     if span.stop - span.start > _WEATHER_DAYS * bins.a_day or name == "pressure":
@@ -202,7 +211,7 @@ def _is_weather(
 
 
 def _anomaly_share(
-    readings: Readings, neighbours: Sequence[Station], bins: _Bins, span: slice
+    readings: Readings, neighbours: Sequence[StationReadings], bins: _Bins, span: slice
 ) -> float:
     """The mean anomaly over some bins, as a share of the least that is an offset."""
     shares = [

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from gapfarm.arrays import Bools, Floats, Ints
+from gapfarm.arrays import Floats, Ints
 from gapfarm.data.record import Column
 from gapfarm.data.site import Site
 from gapfarm.data.variables import STANDARD
@@ -116,14 +116,8 @@ class Readings:
         return slice(first, stop)
 
 
-Station: TypeAlias = Mapping[str, Readings]
+StationReadings: TypeAlias = Mapping[str, Readings]
 """The standard variables that have enough valid readings to be checked."""
 
-Finding: TypeAlias = tuple[str, Ints]
+FaultyRows: TypeAlias = tuple[str, Ints]
 """A variable, and the rows of the record at which a check faults it."""
-
-
-def runs(marked: Bools) -> tuple[Ints, Ints]:
-    """The first index of each run of true values, and the index after its last."""
-    edges = np.flatnonzero(np.diff(marked, prepend=False, append=False))
-    return edges[::2], edges[1::2]

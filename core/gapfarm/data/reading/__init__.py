@@ -1,7 +1,16 @@
 """Reads station files as loggers, portals and spreadsheets write them.
 
-`files` finds the table, `stamps` and `clock` its times, and `columns` its variables; `merge` joins
-the files of one station. What differs between vendors is data: see `vendors` and `vocabulary`.
+A file passes through these steps:
+
+- `opening` unpacks it and tells its format. `text`, `smet` and `netcdf` read those formats, and
+  `layout` finds the header. The result is a `table` of cells, which are still text.
+- `reshaping` gives each station a table with a column for each variable.
+- `stamps` and `clock` read the times, and `metadata` the stated units, time zone and site.
+- `columns` makes the variables. `matching` guesses each from the `names` of the columns, and
+  tests the guess with `plausibility`.
+- `parts` takes one table through the last three steps, and `merge` joins a station's files.
+
+What differs between vendors and languages is data: see `vendors.toml` and `vocabulary`.
 """
 
 from collections import defaultdict
@@ -14,13 +23,12 @@ from typing import TYPE_CHECKING, TypeVar
 import pyarrow as pa
 
 from gapfarm.data.options import ReadOptions, how_to_state
-from gapfarm.data.reading.arrow import from_arrow
-from gapfarm.data.reading.dates import AmbiguousDates
+from gapfarm.data.reading.cells import AmbiguousDates
 from gapfarm.data.reading.earlier_fills import ENDS_COLUMN, SITE_COLUMN
-from gapfarm.data.reading.files import read_table
 from gapfarm.data.reading.merge import merge
+from gapfarm.data.reading.opening import read_table
 from gapfarm.data.reading.parts import FileReadings, read_parts
-from gapfarm.data.reading.table import TextTable
+from gapfarm.data.reading.table import TextTable, from_arrow
 from gapfarm.data.record import Record
 from gapfarm.errors import InputError, at
 

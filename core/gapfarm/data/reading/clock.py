@@ -10,15 +10,14 @@ import numpy as np
 from gapfarm.arrays import Bools, Ints
 from gapfarm.data import timing
 from gapfarm.data.options import ReadOptions, find_zone, how_to_state
-from gapfarm.data.original import Original
-from gapfarm.data.reading.dates import utc_offset
-from gapfarm.data.reading.preamble import stated_zone
+from gapfarm.data.reading.cells import utc_offset
+from gapfarm.data.reading.metadata import stated_zone
 from gapfarm.data.reading.stamps import Stamps
 from gapfarm.data.reading.table import TextTable
 from gapfarm.data.reading.vendors import Vendor
 from gapfarm.data.reading.vocabulary import ZONE_HOURS
-from gapfarm.data.record import Record
-from gapfarm.data.zones import as_datetime, offsets_at, offsets_of_stamps
+from gapfarm.data.record import Original, Record
+from gapfarm.data.timing import as_datetime, offsets_at, offsets_of_stamps
 from gapfarm.durations import DAY_S, HOUR_S
 from gapfarm.errors import InputError
 
@@ -211,7 +210,7 @@ def summer_until_repeats(wall_s: Ints, conflicts_s: Ints) -> Ints:
 
 def skipped_hour_notes(times: Ints) -> list[str]:
     """A hint if stamps of unknown zone lack exactly the hour that some zone's clocks skip."""
-    spacing, pace = np.diff(times), timing.paces(times)[1:]
+    spacing, pace = np.diff(times), timing.logging_intervals(times)[1:]
     rows = np.flatnonzero((pace <= HOUR_S) & (np.abs(spacing - pace - HOUR_S) < pace / 2))
     middles = times[rows] + spacing[rows] // 2
     for zone in _SUMMER_TIME_ZONES if len(rows) else ():

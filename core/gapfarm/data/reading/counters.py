@@ -187,7 +187,7 @@ def _rises(
     elif reset_s is not None:
         hidden = _hidden_resets(levels, times, falls, reset_s)
         amounts[hidden] = levels[hidden]
-    late = spacing > timing.LATE * timing.paces(times)
+    late = spacing > timing.LATE * timing.logging_intervals(times)
     lost = falls | (spacing > LONGEST_OUTAGE_S) | _passes_reset(times, falls, reset_s)
     # From 0 to 0, a storm may have come and been reset unseen.
     amounts[late & (lost | (levels == 0))] = np.nan

@@ -12,9 +12,9 @@ import numpy as np
 import pyarrow as pa
 
 from gapfarm.arrays import Bools
-from gapfarm.data import zones
+from gapfarm.data import timing
 from gapfarm.data.options import ReadOptions, find_zone
-from gapfarm.data.reading.dates import utc_offset
+from gapfarm.data.reading.cells import utc_offset
 from gapfarm.data.reading.stamps import Stamps
 from gapfarm.data.reading.table import Field, TextColumn, TextTable
 from gapfarm.data.record import Column, Flag
@@ -64,7 +64,7 @@ def with_own_clock(table: TextTable, stamps: Stamps, options: ReadOptions) -> St
     no_reading = np.all([_holds_no_reading(about) for about in filled.values()], axis=0)
     rows = np.flatnonzero(no_reading & np.isfinite(stamps.wall_s))
     wall_s = stamps.wall_s.copy()
-    before, after = zones.offsets_of_stamps(
+    before, after = timing.offsets_of_stamps(
         wall_s[rows].astype(np.int64), find_zone(options.time_zone)
     )
     wall_s[rows[before < after]] = np.nan

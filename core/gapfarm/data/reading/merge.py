@@ -10,9 +10,8 @@ import numpy as np
 from gapfarm.arrays import Bools, Floats, Ints
 from gapfarm.data import limits, timing
 from gapfarm.data.options import ReadOptions, how_to_state
-from gapfarm.data.original import Original
-from gapfarm.data.quality.limits import within_limits
-from gapfarm.data.reading import rain
+from gapfarm.data.quality.impossible import within_limits
+from gapfarm.data.reading import rain_totals
 from gapfarm.data.reading.clock import (
     refuse_repeated_hour,
     skipped_hour_notes,
@@ -20,11 +19,11 @@ from gapfarm.data.reading.clock import (
 )
 from gapfarm.data.reading.parts import FileReadings
 from gapfarm.data.reading.vendors import RainTotal
-from gapfarm.data.record import Column, Flag, Record
+from gapfarm.data.record import Column, Flag, Original, Record
 from gapfarm.data.site import Site
+from gapfarm.data.timing import as_datetime
 from gapfarm.data.units import units_of
 from gapfarm.data.variables import STANDARD
-from gapfarm.data.zones import as_datetime
 from gapfarm.durations import DAY_S, format_duration
 from gapfarm.errors import InputError, unknown
 from gapfarm.wording import count
@@ -76,7 +75,7 @@ def merge(
     if counted:
         pieces["rain"] = [piece for n, piece in enumerate(pieces["rain"]) if n not in counted]
         counter = _joined("rain", list(counted.values()), len(times))
-        counter, about_counter = rain.with_increments(counter, times, kind)
+        counter, about_counter = rain_totals.with_increments(counter, times, kind)
         amounts = replace(counter, raw=counter.amounts, increments=None)
         pieces["rain"].insert(0, (amounts, np.arange(len(times))))
         notes += about_counter
@@ -95,7 +94,7 @@ def merge(
     notes += skipped_hour_notes(times) if offset_s is None else []
     notes += _unit_notes(columns)
     if "rain" in columns and step_s < DAY_S and not any(part.was_filled for part in parts):
-        notes += rain.one_shower_notes(columns["rain"])
+        notes += rain_totals.one_shower_notes(columns["rain"])
     summer_s = summer_s[firsts][kept]
     zones = {part.clock.zone for part in parts} - {None}
     zone = zones.pop() if len(zones) == 1 else None
@@ -183,7 +182,7 @@ def _checked_step(times: Ints) -> int:
     if len(times) < 2:
         raise InputError(f"every reading is stamped {_stamp(times[0])}; a record needs two times")
     step_s = timing.usual_step(times)
-    if (steps := (np.diff(times) / timing.paces(times)[1:]).sum()) > limits.MAX_STEPS:
+    if (steps := (np.diff(times) / timing.logging_intervals(times)[1:]).sum()) > limits.MAX_STEPS:
         raise InputError(
             f"from {_stamp(times[0])} to {_stamp(times[-1])} there are {steps:,.0f} steps of "
             f"{format_duration(step_s)}, over the limit of {limits.MAX_STEPS:,}; is a stamp wrong?"

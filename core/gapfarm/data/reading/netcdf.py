@@ -14,9 +14,8 @@ import pyarrow.compute as pc
 
 from gapfarm.arrays import Ints
 from gapfarm.data import limits
-from gapfarm.data.reading.arrow import from_arrow
 from gapfarm.data.reading.earlier_fills import ENDS_COLUMN, OFFSET_COLUMN
-from gapfarm.data.reading.table import Field, TextTable
+from gapfarm.data.reading.table import Field, TextTable, from_arrow
 from gapfarm.errors import InputError
 
 _STATION_LABELS = ("station_id", "station_name", "station", "site", "name")

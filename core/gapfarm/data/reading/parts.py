@@ -1,25 +1,32 @@
-"""Reads one table into a `FileReadings` for each station in it."""
+"""Reads one table into a `FileReadings` for each station in it.
 
-from collections.abc import Callable
+A station's record often comes in several files. Each gives one part, and `merge` joins the parts.
+"""
+
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from gapfarm.arrays import Ints
+from gapfarm.data import timing
 from gapfarm.data.options import DateOrder, ReadOptions
-from gapfarm.data.reading import earlier_fills, long, multiday, reports
+from gapfarm.data.reading import earlier_fills, rain_totals, reshaping
+from gapfarm.data.reading.cells import decimal_mark
 from gapfarm.data.reading.clock import WallTimes, read_clock
 from gapfarm.data.reading.columns import read_columns
-from gapfarm.data.reading.intervals import ending_at_stamp
-from gapfarm.data.reading.originals import original_cells
-from gapfarm.data.reading.preamble import with_stated_units
-from gapfarm.data.reading.sites import site_of
+from gapfarm.data.reading.earlier_fills import ENDS_COLUMN
+from gapfarm.data.reading.metadata import site_of, with_stated_units
+from gapfarm.data.reading.names import meaning
 from gapfarm.data.reading.stamps import Stamps, read_stamps
-from gapfarm.data.reading.table import TextTable
-from gapfarm.data.reading.vendors import RainTotal, Vendor, recognise
+from gapfarm.data.reading.table import Field, TextTable
+from gapfarm.data.reading.vendors import RainTotal, Vendor, is_named, recognise
 from gapfarm.data.record import Column
 from gapfarm.data.site import Site
+from gapfarm.durations import DAY_S
 from gapfarm.errors import InputError, unknown
 from gapfarm.wording import count
 
@@ -50,7 +57,7 @@ def read_parts(
     table: TextTable, options: ReadOptions, vendor: Vendor | None = None
 ) -> dict[str | None, FileReadings]:
     vendor = vendor or recognise(table)
-    table = reports.unpacked(table, vendor)
+    table = reshaping.unpacked_reports(table, vendor)
     given = options
     options, stamps = _read_stamps(table, vendor, given)
     lacking = [f'no column "{n}"' for v, n in given.columns.items() if v not in options.columns]
@@ -61,7 +68,7 @@ def read_parts(
     if np.isnan(stamps.wall_s).any():
         rows = np.flatnonzero(np.isfinite(stamps.wall_s))
         table, stamps = table.take(rows), stamps.take(rows)
-    stations = long.by_station(table, stamps, options.station)
+    stations = reshaping.by_station(table, stamps, options.station)
     if options.station is not None and None not in stations:
         names = {str(name).casefold(): str(name) for name in stations}
         if (name := names.get(options.station.casefold())) is None:
@@ -123,7 +130,7 @@ def _part(
     notes: tuple[str, ...],
     ending: set[str],
 ) -> FileReadings:
-    table, stamps = multiday.with_covered_days(*reports.observations(table, stamps))
+    table, stamps = rain_totals.with_covered_days(*reshaping.without_summaries(table, stamps))
     clock = read_clock(stamps, table, vendor, options)
     readings, options = earlier_fills.with_meanings(earlier_fills.readings_only(table), options)
     columns = read_columns(with_stated_units(readings), vendor, options, clock.wall_s)
@@ -134,7 +141,9 @@ def _part(
     filled = {field.name for field in earlier_fills.written_by_fill(table)}
     may_count = "rain" in by_name and "rain" not in filled
     if may_count:
-        by_name["rain"], about_totals = multiday.shared_out(by_name["rain"], table, clock.wall_s)
+        by_name["rain"], about_totals = rain_totals.shared_among_days(
+            by_name["rain"], table, clock.wall_s
+        )
         notes = (*notes, *about_totals)
     site, about_site = site_of(table, options)
     return FileReadings(
@@ -150,3 +159,62 @@ def _part(
         was_filled=bool(filled),
         site=site,
     )
+
+
+# --- Which columns cover the step that ends at their stamp.
+#
+# A logger stamps an average when it is complete, so its row of 00:00 tells of the day before. A
+# sample at 00:00 belongs to the day that it opens, and an office's daily row to its date.
+
+
+_PROCESSING = {"avg", "tot", "max", "min", "std", "wvc"}
+"""What a Campbell logger writes under such a column's unit. A sample has "Smp"."""
+
+
+def ending_at_stamp(table: TextTable, stamps: Stamps, vendor: Vendor) -> set[str]:
+    """The names of those columns. `table` still has all the file's, the stamps' too."""
+    names = [field.name for field in table.fields]
+    found = {name for name in names if vendor.averages and is_named(name, vendor.averages)}
+    if listed := table.find(ENDS_COLUMN):
+        found |= {name for text in listed.cells.texts.to_pylist() for name in text.split("; ")}
+    for row in table.preamble[-1:]:
+        if len(row) == len(names):
+            found |= {n for n, cell in zip(names, row, strict=True) if cell.lower() in _PROCESSING}
+    wall_s = stamps.wall_s[np.isfinite(stamps.wall_s)].astype(np.int64)
+    if timing.median_step(wall_s) < 0.9 * DAY_S:
+        return found | {name for name in names if (what := meaning(name)) and "avg" in what.tags}
+    at_24 = any(field.cells.matches(r"(^|[ T])24:?00(:00)?$").all() for field in stamps.fields)
+    return set(names) if at_24 else found
+
+
+# --- The cells as the file had them, kept so that a fill can give them back.
+
+
+_COMMA_NUMBER = r"^[-+]?(0?|[1-9]\d*|\d{1,3}(\.\d{3})+)(,\d+)?$"
+
+
+def original_cells(table: TextTable, columns: Mapping[str, Column]) -> pa.Table:
+    """`gapfarm.data.record.Original` describes the result."""
+    variables = {column.source: name for name, column in columns.items()}
+    mark = cache(lambda: None if table.separator == "," else decimal_mark(table))
+    described, arrays = [], []
+    for field in (*table.aside, *(field for field in table.fields if not field.is_unpacked)):
+        cells = _texts(field, mark) if field.typed is None else field.typed
+        about = {
+            "unit": field.unit,
+            "variable": "" if field in table.aside else variables.pop(field.name, ""),
+            "kind": "text" if field.typed is None else "typed",
+        }
+        described.append(pa.field(field.name, cells.type, metadata=about))
+        arrays.append(cells)
+    return pa.Table.from_arrays(arrays, schema=pa.schema(described))
+
+
+def _texts(field: Field, mark: Callable[[], str | None]) -> pa.Array:
+    """A decimal comma becomes a point, which is the mark of every file that gapfarm writes."""
+    texts = field.cells.texts
+    if pc.match_substring(texts, ",").true_count and mark() == ",":
+        pointed = pc.replace_substring(pc.replace_substring(texts, ".", ""), ",", ".")
+        texts = pc.if_else(pc.match_substring_regex(texts, _COMMA_NUMBER), pointed, texts)
+    narrowest = np.min_scalar_type(-len(texts))
+    return pa.DictionaryArray.from_arrays(field.cells.codes.astype(narrowest), texts)

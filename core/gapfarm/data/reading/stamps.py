@@ -9,9 +9,19 @@ import pyarrow.compute as pc
 
 from gapfarm.arrays import Floats, Ints
 from gapfarm.data.options import DateOrder, ReadOptions, how_to_state
-from gapfarm.data.reading import dates
+from gapfarm.data.reading.cells import (
+    EPOCH,
+    STAMP,
+    YEARS,
+    date_readings,
+    full_year,
+    is_marker,
+    is_stamp,
+    read_days,
+    read_numbers,
+    time_of_day,
+)
 from gapfarm.data.reading.names import bare, time_role
-from gapfarm.data.reading.numbers import is_marker, read_numbers
 from gapfarm.data.reading.table import Field, TextColumn, TextTable, fold
 from gapfarm.data.reading.vendors import Vendor, is_named
 from gapfarm.data.reading.vocabulary import EXTREMES, ZONE_HOURS
@@ -161,7 +171,7 @@ def _mostly(field: Field, test: Callable[[str], object]) -> bool:
 
 
 def _is_clock_time(text: str) -> bool:
-    return ":" in text and dates.time_of_day(text) is not None
+    return ":" in text and time_of_day(text) is not None
 
 
 def _date_field(fields: Sequence[Field], any_name: bool) -> Field | None:
@@ -171,7 +181,7 @@ def _date_field(fields: Sequence[Field], any_name: bool) -> Field | None:
         named = any_name or time_role(field.name) in ("stamp", "time")
         return _mostly(
             field,
-            lambda text: dates.is_stamp(text) and (named or not text.removesuffix(".0").isdigit()),
+            lambda text: is_stamp(text) and (named or not text.removesuffix(".0").isdigit()),
         ) or (
             named
             and (_mostly(field, UNIX_TIME.fullmatch) or _mostly(field, _SPREADSHEET_DAY.fullmatch))
@@ -189,17 +199,15 @@ def _date_field(fields: Sequence[Field], any_name: bool) -> Field | None:
 def _from_dates(field: Field, vendor: Vendor, options: ReadOptions, has_time: bool) -> Stamps:
     # Some Unix times also spell a date and an hour, but not a whole column of them.
     digits = [text for text in field.cells.sample() if UNIX_TIME.fullmatch(text)]
-    unix = _mostly(field, UNIX_TIME.fullmatch) and sum(map(dates.is_stamp, digits)) < 0.9 * len(
-        digits
-    )
-    if unix or not _mostly(field, dates.is_stamp):
+    unix = _mostly(field, UNIX_TIME.fullmatch) and sum(map(is_stamp, digits)) < 0.9 * len(digits)
+    if unix or not _mostly(field, is_stamp):
         return _from_numbers(field)
-    parts = pc.extract_regex(field.cells.texts, dates.STAMP)
+    parts = pc.extract_regex(field.cells.texts, STAMP)
     day_texts, time_texts = (
         TextColumn.of(pc.struct_field(parts, part)) for part in ("date", "time")
     )
     stated = options.date_order if options.overrules("date_order") else None
-    days, order, notes = dates.read_days(
+    days, order, notes = read_days(
         day_texts.texts.to_pylist(),
         stated or _order_in_heading(field) or options.date_order,
         vendor.date_orders,
@@ -218,9 +226,7 @@ def _order_in_heading(field: Field) -> DateOrder | None:
 
 
 def _times_of_day(cells: TextColumn, blank: str = "") -> tuple[Floats, Floats]:
-    times = [
-        dates.time_of_day(text or blank) or (np.nan, np.nan) for text in cells.texts.to_pylist()
-    ]
+    times = [time_of_day(text or blank) or (np.nan, np.nan) for text in cells.texts.to_pylist()]
     seconds, offset_s = np.array(times, dtype=float).T
     return seconds[cells.codes], offset_s[cells.codes]
 
@@ -236,8 +242,8 @@ def _from_numbers(field: Field) -> Stamps:
 
 
 def _within_our_years(wall_s: Floats) -> Floats:
-    year = dates.EPOCH.year + wall_s / (365.25 * DAY_S)
-    return np.where((dates.YEARS.start <= year) & (year < dates.YEARS.stop), wall_s, np.nan)
+    year = EPOCH.year + wall_s / (365.25 * DAY_S)
+    return np.where((YEARS.start <= year) & (year < YEARS.stop), wall_s, np.nan)
 
 
 def _from_parts(roles: dict[str, Field]) -> Stamps:
@@ -260,8 +266,8 @@ def _day_of(parts: list[str]) -> float:
         return _day_of([parts[0], "1", "1"]) + int(parts[1]) - 1
     if len(parts) != 3 or not parts[0].isdigit():
         return np.nan
-    year = dates.full_year(int(parts[0]))
-    return dates.readings(f"{year}-{parts[1]}-{parts[2]}").get("ymd", np.nan)
+    year = full_year(int(parts[0]))
+    return date_readings(f"{year}-{parts[1]}-{parts[2]}").get("ymd", np.nan)
 
 
 def _with_time(stamps: Stamps, time: Field, roles: dict[str, Field]) -> Stamps:

@@ -8,14 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapfarm.data.options import ReadOptions
-from gapfarm.data.original import Original
-from gapfarm.data.reading import earlier_fills, sites, sun_and_soil
+from gapfarm.data.reading import earlier_fills, metadata, sun_and_soil
 from gapfarm.data.reading.clock import in_zone
 from gapfarm.data.reading.columns import stated_unit
 from gapfarm.data.reading.merge import UNIT_UNKNOWN
 from gapfarm.data.reading.names import Meaning, own_name, written_unit
-from gapfarm.data.reading.plausible import Values, fits
-from gapfarm.data.record import Column, Flag, Record
+from gapfarm.data.reading.plausibility import Values, fits
+from gapfarm.data.record import Column, Flag, Original, Record
 from gapfarm.data.units import find_unit, fitting, units_of
 from gapfarm.data.variables import STANDARD, SUN_AND_SOIL, kind_of
 from gapfarm.errors import InputError, unknown
@@ -38,7 +37,7 @@ def as_stated(record: Record, options: ReadOptions) -> Record:
             raise InputError(f"a unit is stated, but there is {unknown('variable', name, columns)}")
         if name in columns and (overrules or columns[name].source_unit is None):
             columns[name] = _in_unit(columns[name], name, text, record.step_s)
-    site, about_site = sites.settled(record.site, options)
+    site, about_site = metadata.settled_site(record.site, options)
     record = replace(record, columns=columns, site=site, notes=(*record.notes, *about_site))
     if options.time_zone and (options.overrules("time_zone") or not record.time_zone):
         return in_zone(record, options.time_zone)

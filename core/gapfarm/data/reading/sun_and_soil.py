@@ -15,9 +15,9 @@ from string import ascii_lowercase
 import numpy as np
 
 from gapfarm.data.options import how_to_state
-from gapfarm.data.quality.limits import most_light
+from gapfarm.data.quality.impossible import most_light
 from gapfarm.data.reading.names import Meaning, plain_name, split_unit, unit_in_name, words_of
-from gapfarm.data.reading.plausible import Values
+from gapfarm.data.reading.plausibility import Values
 from gapfarm.data.reading.table import Field, fold
 from gapfarm.data.reading.vocabulary import PERIODS_S, SUN_AND_SOIL_TAGS
 from gapfarm.data.units import UNITS, Unit, find_unit, fitting, units_of

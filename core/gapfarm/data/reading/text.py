@@ -16,17 +16,19 @@ import pyarrow.csv
 
 from gapfarm.data import limits
 from gapfarm.data.reading import smet
-from gapfarm.data.reading.dates import is_stamp
+from gapfarm.data.reading.cells import is_stamp
 from gapfarm.data.reading.layout import (
     HEAD_ROWS,
     NO_READINGS,
+    SPACES,
     Body,
     Layout,
     Row,
+    as_table,
+    collect_rows,
     find_body,
     find_layout,
 )
-from gapfarm.data.reading.rows import SPACES, as_table, collect
 from gapfarm.data.reading.table import TextTable
 from gapfarm.errors import InputError
 
@@ -76,7 +78,7 @@ def read_text(
     rows = chain(head[layout.first_row :], rows)
     if separator != SPACES and not content[-_TAIL_BYTES:].rstrip(b"\0").endswith((b"\n", b"\r")):
         rows = _whole_rows(rows, half_written)
-    table = collect(layout, head[: layout.first_row], rows, separator)
+    table = collect_rows(layout, head[: layout.first_row], rows, separator)
     table = smet.with_header(table) if smet_layout else table
     notes = ["the last line is only half written, and was left out"] if half_written else []
     return replace(table, notes=(*table.notes, *notes))

@@ -1,32 +1,42 @@
-"""One run of `fill --append`."""
+"""One run of `fill --append`: reads the new lines, fills the last weeks and updates the output."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
+from gapfarm.data import grid
+from gapfarm.data.grid import to_series
 from gapfarm.data.loading import Loader, Station, paths_of
 from gapfarm.data.options import ReadOptions
+from gapfarm.data.reading.merge import merge
+from gapfarm.data.reading.parts import read_parts
+from gapfarm.data.reading.text import read_text
 from gapfarm.data.record import Record
 from gapfarm.durations import DAY_S
 from gapfarm.errors import InputError, at
 from gapfarm.files import as_text
-from gapfarm.filling import formats, imputing, provenance, table
+from gapfarm.filling import filled_table, formats, imputing
 from gapfarm.filling.bundle import Bundle
-from gapfarm.filling.carried import CarriedColumn
 from gapfarm.filling.fill import Model, prepare
-from gapfarm.filling.filled import FilledRecord, FillRules
-from gapfarm.filling.growing import learning
-from gapfarm.filling.growing.following import Followed
-from gapfarm.filling.growing.journal import FORMAT, Journal
-from gapfarm.filling.growing.merging import Update
-from gapfarm.filling.growing.recent import CONTEXT_S, RecentLines
-from gapfarm.filling.growing.rotation import modified_ns
-from gapfarm.filling.growing.rows import Layout, Rows, as_csv, first_stamp_s
-from gapfarm.filling.growing.settling import provisional
-from gapfarm.filling.output import FillOutput, attributes, with_other_columns
+from gapfarm.filling.filled import CarriedColumn, FilledRecord, FillRules
+from gapfarm.filling.growing.following import FollowedFiles, last_modified_ns
+from gapfarm.filling.growing.journal import FORMAT, Journal, State
+from gapfarm.filling.growing.recent import CONTEXT_S, FEWEST_ROWS, RecentLines
+from gapfarm.filling.growing.rows import OutputLayout, Rows, as_csv, first_stamp_s, rows_from
+from gapfarm.filling.growing.settling import Update, provisional
+from gapfarm.filling.inputs import FillInput, Training
+from gapfarm.filling.output import (
+    FillOutput,
+    attributes,
+    input_files,
+    input_sources,
+    stated_options,
+    with_other_columns,
+)
 from gapfarm.imports import is_frame
 from gapfarm.models.interface import Imputation
 from gapfarm.wording import argument, count
@@ -46,7 +56,7 @@ def append_to(output: FillOutput, loader: Loader, model: Model, rules: FillRules
         if (vars(output) | vars(rules.extent)).get(name):
             raise InputError(f"{argument(name)} cannot be used with {argument('append')}")
     journal = Journal(output.path)
-    output.check_files(provenance.files_of(model))
+    output.check_files(input_files(model))
     with journal.locked():
         return _Run(output, journal, loader, model, rules).perform()
 
@@ -65,7 +75,7 @@ class _Run:
         self.adopted: Rows = {}
         """All the rows of an output that has no state, and so is written anew."""
         if exists and not self.state.end:
-            self.state.layout, self.adopted = Layout.adopt(self.path)
+            self.state.layout, self.adopted = OutputLayout.adopt(self.path)
 
     def perform(self) -> Appended:
         state = self.state
@@ -79,8 +89,8 @@ class _Run:
         records = list(map(self._record, logs, self.loader.stations))
         filled = self._readings(records)
         if not state.layout:
-            names = table.for_text(filled, intervals=self.output.intervals)
-            state.layout = Layout.of(filled, names, self.station.reading.time_zone)
+            names = filled_table.for_text(filled, intervals=self.output.intervals)
+            state.layout = OutputLayout.of(filled, names, self.station.reading.time_zone)
         update = Update(state.layout, self.path if state.end else None, self.adopted)
         until = state.end.settled_until if state.end else None
         filled = self._offer(update, filled, records[0], after=until)
@@ -118,7 +128,7 @@ class _Run:
             name = str(paths[0] if paths else number) if number else ""
             # Where the state is lost, the output still tells when the last run was.
             lines = known.get(name) or RecentLines(
-                files=Followed(modified_ns=modified_ns(self.path))
+                files=FollowedFiles(modified_ns=last_modified_ns(self.path))
             )
             self.state.lines[name] = lines
             if is_frame(station.data):
@@ -146,10 +156,10 @@ class _Run:
         fitted = state.training.fitted if state.training else None
         [given] = prepare(replace(loader, stations=stations), self.model, rules, fitted).values()
         self.output.check_input(given)
-        given = given if isinstance(self.model, Bundle) else learning.with_training(given, state)
-        [sources] = provenance.sources(loader, {"": given}, self.model, growing=True).values()
+        given = given if isinstance(self.model, Bundle) else with_training(given, state)
+        [sources] = input_sources(loader, {"": given}, self.model, growing=True).values()
         empty = Imputation(np.full_like(given.series.values, np.nan))
-        options = provenance.stated(loader) | {"append": True}
+        options = stated_options(loader) | {"append": True}
         readings = FilledRecord(given, empty, replace(rules, closest=True), sources, options)
         lines = state.lines[""]
         doubts = provisional(
@@ -176,7 +186,7 @@ class _Run:
             by_day = np.any([*(filled.provisional or {}).values()], axis=0) if is_first else is_open
             daily_from = int(filled.placement.steps[by_day.argmax() if by_day.any() else -1])
             if not (given.for_rain or is_first):
-                usual_rain = partial(learning.usual_rain, given, self.path, update.layout)
+                usual_rain = partial(earlier_rain, given, self.path, update.layout)
                 given = given.with_earlier(usual_rain)
             if isinstance(self.model, Bundle):
                 closest = imputing.apply(self.model, given)
@@ -185,7 +195,7 @@ class _Run:
             filled = replace(
                 filled, given=given, closest=closest, rules=self.rules, daily_from=daily_from
             )
-        cells = table.for_text(filled, intervals=self.output.intervals)
+        cells = filled_table.for_text(filled, intervals=self.output.intervals)
         update.add(filled.record, cells, is_wanted, is_logged)
         return filled
 
@@ -230,7 +240,7 @@ def _left_out(filled: FilledRecord, update: Update) -> list[str]:
     return notes
 
 
-def _as_frame(layout: Layout, rows: Rows, record: Record | None = None) -> "pd.DataFrame":
+def _as_frame(layout: OutputLayout, rows: Rows, record: Record | None = None) -> "pd.DataFrame":
     """The rows as they stand in the output, with the types of a plain fill's frame."""
     import pandas as pd
 
@@ -238,7 +248,9 @@ def _as_frame(layout: Layout, rows: Rows, record: Record | None = None) -> "pd.D
         return pd.DataFrame(columns=layout.header)
     stamps, *columns = zip(*rows.values(), strict=True)
     index = pd.to_datetime(list(stamps), utc=layout.with_offsets).as_unit("s")
-    frame = {"timestamp": index.tz_convert(table.zoned_stamps(record).tz) if index.tz else index}
+    frame = {
+        "timestamp": index.tz_convert(filled_table.zoned_stamps(record).tz) if index.tz else index
+    }
     for name, cells in zip(layout.header[1:], columns, strict=True):
         frame[name] = CarriedColumn.of_texts(cells).typed()
     return pd.DataFrame(frame)
@@ -248,3 +260,43 @@ def _frame_as_csv(frame: "pd.DataFrame") -> str:
     if frame.index.dtype.kind == "M":
         frame = frame.rename_axis(frame.index.name or "timestamp")
     return frame.to_csv(index=any(frame.index.names))
+
+
+# --- What the model learns from, once a sensor has been down for weeks.
+
+
+_USUAL_RAIN_S = 2 * 365 * DAY_S
+"""How much of the output tells the usual rain."""
+
+
+def with_training(given: FillInput, state: State) -> FillInput:
+    """The latest weeks in which no sensor had lost half its readings, which `state` keeps."""
+    series, former = given.series, state.training
+    recent = Training(series, given.neighbours).last(max(series.steps(CONTEXT_S), FEWEST_ROWS))
+    readings, most = recent.readings, np.array(state.most_readings)
+    if not former or (former.fitted, former.series.step_s) != (recent.fitted, series.step_s):
+        most = readings
+    elif (2 * readings < most).any():
+        return replace(given, training=former)
+    state.training, state.most_readings = recent, np.maximum(readings, most).tolist()
+    return given
+
+
+def earlier_rain(given: FillInput, output: Path, layout: OutputLayout) -> Training | None:
+    """The weeks that have a neighbour's gauge beside ours, or else the output's own past."""
+    training, series = given.training, given.series
+    if training and training.neighbours and "rain" in training.neighbours.variables:
+        return training
+    until = layout.keys(given.record)[0]
+    rows, _ = rows_from(output, until - _USUAL_RAIN_S)
+    before = [row for key, row in rows.items() if until - _USUAL_RAIN_S <= key < until]
+    if len(before) < 2:
+        return None
+    table, options = read_text(as_csv([layout.header, *before]).encode(), timed=True), ReadOptions()
+    past = merge(list(read_parts(table, options).values()), options, keeps_repeats=True)
+    if past.utc_offset_s is not None:
+        past = grid.on_one_clock({"now": given.record, "past": past})["past"]
+    found = to_series(past, series.step_s)
+    columns = dict(zip(found.variables, found.values.T, strict=True))
+    values = [columns.get(name, np.full(len(found), np.nan)) for name in series.variables]
+    return Training(replace(series, start=found.start, values=np.column_stack(values)), None)

@@ -22,9 +22,9 @@ from pydantic import TypeAdapter
 from gapfarm.data.series import Series
 from gapfarm.errors import InputError
 from gapfarm.files import replacing
+from gapfarm.filling.growing.following import Bookmark
 from gapfarm.filling.growing.recent import RecentLines
-from gapfarm.filling.growing.rotation import Bookmark
-from gapfarm.filling.growing.rows import Layout
+from gapfarm.filling.growing.rows import OutputLayout
 from gapfarm.filling.inputs import Training
 
 FORMAT = 2
@@ -35,7 +35,7 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueE
 
 
 @dataclass(frozen=True)
-class End:
+class OutputEnd:
     """The output's last rows, as the latest run wrote them."""
 
     start: Bookmark
@@ -69,8 +69,8 @@ class End:
 class State:
     lines: dict[str, RecentLines] = field(default_factory=dict)
     """The station's under "", and each neighbour's under its name."""
-    layout: Layout | None = None
-    end: End | None = None
+    layout: OutputLayout | None = None
+    end: OutputEnd | None = None
     most_readings: list[int] = field(default_factory=list)
     """For each column that a model sees, the most that the recent weeks have ever held."""
     format: int = FORMAT
@@ -147,10 +147,12 @@ class Journal:
                 archive.writestr(_NEIGHBOURS, training.neighbours.to_bytes())
         state.end.write_to(self.output)
 
-    def end(self, offset: int, text: str, settled_until: float | None) -> End:
+    def end(self, offset: int, text: str, settled_until: float | None) -> OutputEnd:
         """One that takes the place of all that the output has from `offset` on."""
         with self.output.open("rb") as file:
-            return End(Bookmark.at(file, offset), text, settled_until, file.seek(0, os.SEEK_END))
+            return OutputEnd(
+                Bookmark.at(file, offset), text, settled_until, file.seek(0, os.SEEK_END)
+            )
 
 
 def _upgraded(state: dict[str, Any]) -> dict[str, Any]:

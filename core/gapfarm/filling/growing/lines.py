@@ -15,12 +15,10 @@ from typing import TypeAlias
 import numpy as np
 
 from gapfarm.arrays import Ints
-from gapfarm.data.reading.dates import is_stamp
-from gapfarm.data.reading.layout import HEAD_ROWS
+from gapfarm.data.reading.cells import is_number, is_stamp
+from gapfarm.data.reading.layout import HEAD_ROWS, is_cut_from
+from gapfarm.data.reading.metadata import stated_zone
 from gapfarm.data.reading.names import time_role
-from gapfarm.data.reading.numbers import is_number
-from gapfarm.data.reading.preamble import stated_zone
-from gapfarm.data.reading.rows import is_cut_from
 from gapfarm.data.reading.table import TextTable
 from gapfarm.data.reading.text import cells_of, encoding_of, read_header, read_text
 from gapfarm.data.reading.vendors import RainTotal

@@ -25,7 +25,7 @@ from gapfarm.data.record import Record
 from gapfarm.data.variables import STANDARD
 from gapfarm.durations import DAY_S, HOUR_S
 from gapfarm.errors import InputError
-from gapfarm.filling.growing.following import Followed
+from gapfarm.filling.growing.following import FollowedFiles
 from gapfarm.filling.growing.lines import Batch, Line, Lines
 from gapfarm.wording import count
 
@@ -58,7 +58,7 @@ class RecentLines:
 
     tables: dict[str, Lines] = field(default_factory=dict)
     """By their columns, since a logger's program can change."""
-    files: Followed = field(default_factory=Followed)
+    files: FollowedFiles = field(default_factory=FollowedFiles)
     refused: list[Line] = field(default_factory=list)
     """The last lines, if the reader refused them. They are given up once a sound one follows."""
     since_s: int | None = None

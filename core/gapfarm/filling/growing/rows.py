@@ -17,9 +17,9 @@ from gapfarm.arrays import Floats, Ints
 from gapfarm.data.options import find_zone, how_to_state
 from gapfarm.data.reading.stored import as_learnt
 from gapfarm.data.record import Column, Record
+from gapfarm.data.timing import as_datetime
 from gapfarm.data.units import find_unit
 from gapfarm.data.variables import SHORTWAVE, STANDARD
-from gapfarm.data.zones import as_datetime
 from gapfarm.durations import DAY_S
 from gapfarm.errors import InputError
 from gapfarm.files import as_text
@@ -39,7 +39,7 @@ _ROW_START = re.compile(rb"\n(?=\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(?:[+-]\d\d:\d\d)?
 
 
 @dataclass(frozen=True)
-class Layout:
+class OutputLayout:
     header: list[str]
     variables: dict[str, tuple[str, str | None]]
     """Each one's column and unit in the input."""
@@ -50,13 +50,15 @@ class Layout:
     """That of stamps which have none written, where it is known."""
 
     @classmethod
-    def of(cls, filled: FilledRecord, names: Iterable[str], time_zone: str | None) -> "Layout":
+    def of(
+        cls, filled: FilledRecord, names: Iterable[str], time_zone: str | None
+    ) -> "OutputLayout":
         variables = {n: (c.column.source, c.column.source_unit) for n, c in filled.columns.items()}
         has_offsets = filled.record.utc_offset_s is not None
         return cls(list(map(as_text, names)), variables, time_zone, has_offsets, None)
 
     @classmethod
-    def adopt(cls, output: Path) -> tuple["Layout", Rows]:
+    def adopt(cls, output: Path) -> tuple["OutputLayout", Rows]:
         """The layout and the rows of a file that `fill` wrote, and that has no state beside it."""
         beside = formats.files_of(output)[1]
         try:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gapfarm.data.shape import Shape
+from gapfarm.data.features import Shape
 from gapfarm.models.cross_station import normal
 from gapfarm.models.cross_station.table import identity, table
 from gapfarm.models.interface import NORMAL_90, Imputation, Inputs, Model

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from gapfarm.arrays import Floats
-from gapfarm.data.quality.limits import most_light
+from gapfarm.data.quality.impossible import most_light
 from gapfarm.data.series import Series
 from gapfarm.data.sun import DAWN
 from gapfarm.data.variables import SHORTWAVE, STANDARD

@@ -8,10 +8,10 @@ from matplotlib import dates
 from matplotlib.axes import Axes
 
 from gapfarm.data.record import Record
+from gapfarm.data.timing import runs
 from gapfarm.durations import format_duration
 from gapfarm.files import replacing
-from gapfarm.filling.columns import FilledColumn
-from gapfarm.filling.gaps import runs
+from gapfarm.filling.placement import FilledColumn
 from gapfarm_orchestrator.report.figures import style
 from gapfarm_orchestrator.report.figures.style import BLUE, GREY, ORANGE, RED, Plot
 

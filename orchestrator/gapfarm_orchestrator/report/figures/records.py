@@ -9,7 +9,7 @@ from matplotlib.dates import date2num
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from gapfarm.data import wind
+from gapfarm.data import features
 from gapfarm.data.series import Series
 from gapfarm.data.variables import WIND
 from gapfarm.store.artifacts import MaskedCase
@@ -81,7 +81,7 @@ def _series(case: MaskedCase) -> Plot:
 
 def _rose(station: str, series: Series) -> Plot:
     vectors = series.select(WIND).values
-    speed, direction = wind.speed_and_direction(*vectors[np.isfinite(vectors).all(axis=1)].T)
+    speed, direction = features.speed_and_direction(*vectors[np.isfinite(vectors).all(axis=1)].T)
     sector = np.rint(direction / 360 * _SECTORS) % _SECTORS
     counts = np.histogram2d(speed, sector, [_SPEEDS, np.arange(_SECTORS + 1)])[0]
     shares = 100 * counts / max(len(speed), 1)

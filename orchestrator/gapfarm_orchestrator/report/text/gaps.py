@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from gapfarm.durations import format_duration
-from gapfarm.gaps.own import FEWEST_GAPS, MIX_LENGTHS_S, MIX_WHOLE_LOGGER, GapProfile
+from gapfarm.gaps.own_gaps import FEWEST_GAPS, MIX_LENGTHS_S, MIX_WHOLE_LOGGER, GapProfile
 from gapfarm.wording import count
 from gapfarm_mcdm.results.records import GapsFaced
 from gapfarm_orchestrator.report.text.words import listed, percent

@@ -8,7 +8,7 @@ import numpy as np
 from gapfarm.criteria import CRITERIA
 from gapfarm.data.series import Series
 from gapfarm.durations import format_duration
-from gapfarm.gaps.own import FEWEST_GAPS
+from gapfarm.gaps.own_gaps import FEWEST_GAPS
 from gapfarm.gaps.scenario import Blocks, Faults, History, Outages, RandomCells, Scenario, Tail
 from gapfarm.models import catalogue
 from gapfarm.sweep.spec import SweepSpec

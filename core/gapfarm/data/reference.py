@@ -1,4 +1,8 @@
-"""Puts a reference on a station's clock and rows, and chooses among the points of a grid."""
+"""Lines a reference up with a station: on its clock and rows, at the best point of a grid.
+
+A reference is reanalysis or model data for the station's place, such as ERA5. It informs a fill,
+and is never scored. `reference_files` reads it.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,14 +15,13 @@ from gapfarm.arrays import Floats
 from gapfarm.data.grid import Grid, to_series
 from gapfarm.data.options import how_to_state
 from gapfarm.data.record import Record
-from gapfarm.data.reference.aligned import AlignedReference, Alignment
-from gapfarm.data.series import Series
+from gapfarm.data.series import AlignedReference, Alignment, Series
 from gapfarm.data.variables import STANDARD
 from gapfarm.durations import DAY_S, HOUR_S, format_duration
 from gapfarm.errors import InputError
 
 if TYPE_CHECKING:
-    from gapfarm.data.reference.products import Reference, Sampled
+    from gapfarm.data.reference_files import Reference, Sampled
 
 _ZONES_H = range(-14, 15)
 _CHANGE_S = 3 * HOUR_S

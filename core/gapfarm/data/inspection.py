@@ -1,16 +1,65 @@
-"""What `gapfarm inspect` says of a record, before any regridding."""
+"""What `gapfarm inspect` says of a record, before it is put on a grid."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from gapfarm.arrays import Bools, Floats, Ints
-from gapfarm.data import timing, wind
-from gapfarm.data.quality.periods import FlaggedPeriod, flagged_periods
-from gapfarm.data.record import Record
-from gapfarm.data.shape import Shape
+from gapfarm.data import features, timing
+from gapfarm.data.features import Shape
+from gapfarm.data.record import Flag, Record
 from gapfarm.data.variables import STANDARD
 from gapfarm.durations import DAY_S, HOUR_S
+
+# --- What was flagged, as periods that a user can look up in a logbook, or mark as good.
+
+
+_MOST_PERIODS = 1000
+
+
+@dataclass(frozen=True)
+class FlaggedPeriod:
+    variable: str
+    verdict: str
+    reason: str
+    start: str
+    end: str
+    """With `start`, on the file's clock."""
+    readings: int
+
+
+def flagged_periods(record: Record) -> list[FlaggedPeriod]:
+    """Runs of readings with one flag, in order of time: at most a variable's thousand longest."""
+    periods, stamps = [], record.file_stamps
+    for name, column in record.columns.items():
+        if not column.faulty.any():
+            continue
+        rows = np.flatnonzero(column.flags != Flag.MISSING)
+        flags = column.flags[rows]
+        firsts = np.flatnonzero(np.r_[True, flags[1:] != flags[:-1]])
+        lengths = np.diff(np.r_[firsts, len(rows)]) * column.faulty[rows[firsts]]
+        for run in np.argsort(-lengths, kind="stable")[
+            : min(_MOST_PERIODS, np.count_nonzero(lengths))
+        ]:
+            first, length = firsts[run], int(lengths[run])
+            flag, (start, end) = Flag(flags[first]), stamps[rows[[first, first + length - 1]]]
+            periods.append(
+                FlaggedPeriod(name, flag.verdict, flag.reason, str(start), str(end), length)
+            )
+    return sorted(periods, key=lambda period: period.start)
+
+
+def flag_notes(record: Record) -> list[str]:
+    """A line for each verdict that any reading has, such as "rejected: 3 of air_temp (spike)"."""
+    found: dict[str, list[str]] = {"rejected": [], "suspect": []}
+    for name, column in record.columns.items():
+        for flag, number in column.flag_counts.items():
+            found[flag.verdict].append(f"{number:,} of {name} ({flag.reason})")
+    return [f"{verdict}: {', '.join(parts)}" for verdict, parts in found.items() if parts]
+
+
+# --- The figures of each variable, and of the whole record.
+
 
 GAP_LENGTHS_S = {"up to 1 h": HOUR_S, "up to 1 d": DAY_S, "up to 7 d": 7 * DAY_S, "longer": np.inf}
 
@@ -56,7 +105,7 @@ class Summary:
     def of(cls, record: Record) -> "Summary":
         due = record.completed()
         first, last = map(str, record.file_stamps[[0, -1]])
-        paces = timing.paces(due.times)
+        paces = timing.logging_intervals(due.times)
         variables = {name: _summary(name, due, paces) for name in due.columns}
         return cls(
             first=first,
@@ -96,8 +145,8 @@ def _summary(name: str, record: Record, paces: Ints) -> VariableSummary:
 
 def _statistics(name: str, values: Floats, paces: Ints) -> dict[str, float]:
     if name == "wind_dir":
-        sin, cos = wind.components(paces.astype(float), values)
-        return {"mean": float(wind.speed_and_direction(sin.mean(), cos.mean())[1])}
+        sin, cos = features.wind_components(paces.astype(float), values)
+        return {"mean": float(features.speed_and_direction(sin.mean(), cos.mean())[1])}
     low, median, high = np.quantile(values, [0, 0.5, 1]).tolist()
     accumulates = name in STANDARD and STANDARD[name].accumulates
     weights = None if accumulates else paces

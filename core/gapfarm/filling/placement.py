@@ -1,4 +1,7 @@
-"""From a model's imputation on the grid to the record's own rows, in the file's units."""
+"""Puts a model's values on the record's own rows, in the file's units.
+
+A model works on a regular grid and in standard units, but the output must look like the input.
+"""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -9,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gapfarm.arrays import Bools, Floats, Ints
-from gapfarm.data import timing, wind
+from gapfarm.data import features, timing
 from gapfarm.data.grid import series_rows
 from gapfarm.data.record import Column, Record
 from gapfarm.data.series import Series
@@ -184,17 +187,17 @@ class Placement:
 
 def _directions(sin: Floats, cos: Floats) -> Floats:
     """From the components' bands. The interval runs clockwise, so across north lower > upper."""
-    length, direction = wind.speed_and_direction(sin[:, 0], cos[:, 0])
+    length, direction = features.speed_and_direction(sin[:, 0], cos[:, 0])
     if sin.shape[1] == 1:
         return direction[:, None]
     width = np.maximum(sin[:, 2] - sin[:, 1], cos[:, 2] - cos[:, 1])
-    reach = wind.half_arc(length, width / (2 * NORMAL_90))
+    reach = features.half_arc(length, width / (2 * NORMAL_90))
     return np.column_stack([direction, (direction - reach) % 360, (direction + reach) % 360])
 
 
 def _share_of_step(record: Record) -> Floats:
     """Less than 1 where the logger ran faster for a while. A short month is still a whole one."""
-    pace_s = timing.paces(record.times)
+    pace_s = timing.logging_intervals(record.times)
     covered_s = np.where(pace_s % timing.MONTH_S == 0, pace_s, record.covered_s)
     return np.minimum(covered_s / record.step_s, 1)
 

@@ -11,9 +11,9 @@ import numpy as np
 
 from gapfarm.arrays import Bools, Floats, Ints
 from gapfarm.data import timing
-from gapfarm.data.quality.limits import most_rain
+from gapfarm.data.quality.impossible import most_rain
 from gapfarm.data.reading.names import Meaning
-from gapfarm.data.reading.rain import is_running
+from gapfarm.data.reading.rain_totals import is_running
 from gapfarm.data.reading.vocabulary import PERHAPS_SENTINELS, SENTINELS
 from gapfarm.data.units import UNITS, Unit, units_of
 from gapfarm.data.variables import STANDARD
@@ -118,7 +118,7 @@ def _within_limits(name: str, values: Floats) -> Bools:
     return (variable.low <= values) & (values <= variable.high + variable.slack)
 
 
-def without_dead_spell(values: Values) -> Values:
+def without_dead_stretch(values: Values) -> Values:
     """Less the one value, such as -273.2 or 6553.5, that a sensor wrote all the time it was dead.
 
     Quality control will reject those readings. They say nothing of what the others are.

@@ -1,18 +1,25 @@
-"""Long tables: a row for each station, or for each variable, at each time."""
+"""Reshapes tables that lack a row for each time and a column for each variable.
 
-from collections.abc import Callable
+A long table lists its stations or its variables one below another. An airport's reports pack
+several values into a cell, and mix summaries in with the observations.
+"""
+
+import re
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from gapfarm.arrays import Floats, Ints
 from gapfarm.data import limits
 from gapfarm.data.options import how_to_state
+from gapfarm.data.reading.cells import is_marker, is_number
 from gapfarm.data.reading.names import bare, meaning
-from gapfarm.data.reading.numbers import is_marker, is_number
 from gapfarm.data.reading.stamps import Stamps
 from gapfarm.data.reading.table import Field, TextColumn, TextTable, composed, fold
+from gapfarm.data.reading.vendors import Vendor, is_named
 from gapfarm.data.reading.vocabulary import (
     SERIES_NAMES,
     STATION_NAMES,
@@ -23,6 +30,8 @@ from gapfarm.data.reading.vocabulary import (
 from gapfarm.data.units import find_unit
 from gapfarm.errors import InputError, unknown
 from gapfarm.wording import storable
+
+# --- Long tables, with a row for each station, or for each variable, at each time.
 
 
 def by_station(
@@ -139,3 +148,52 @@ def _one_unit(variable: str, units: Field | None, rows: Ints) -> str:
     if len({find_unit(text) or text for text in found}) > 1:
         raise InputError(f'variable "{variable}" mixes the units {" and ".join(found)}')
     return next(iter(found), "")
+
+
+# --- Airport reports: cells that pack a value with its quality code, and rows that are summaries.
+
+
+_SPECIAL = "^(FM-?16|SAOSP|SPECI)$"
+"""The kinds of report that are made between the routine ones."""
+
+
+def unpacked_reports(table: TextTable, vendor: Vendor) -> TextTable:
+    """A column for each thing that the vendor packs into one cell."""
+    fields = tuple(new for field in table.fields for new in _parts(field, vendor))
+    return replace(table, fields=fields, aside=table.without(fields).fields)
+
+
+def _parts(field: Field, vendor: Vendor) -> Iterator[Field]:
+    patterns = [p for name, p in vendor.packed.items() if is_named(field.name, name)]
+    if not patterns:
+        yield field
+        return
+    for group in re.compile(patterns[0]).groupindex:
+        parts = TextColumn.of(pc.extract_regex(field.cells.texts, patterns[0]).field(group))
+        part = group.removesuffix("flag").removesuffix("value").strip("_")
+        name = f"{'F_' if group.endswith('flag') else ''}{field.name} {part}".strip()
+        cells = TextColumn(parts.texts, parts.codes[field.cells.codes])
+        yield replace(field, name=name, cells=cells, is_unpacked=True)
+
+
+def without_summaries(table: TextTable, stamps: Stamps) -> tuple[TextTable, Stamps]:
+    """Leaves out the summaries of days and months that NOAA lists among one station's reports.
+
+    Where reports of two kinds share a stamp the routine one stands, or else the first.
+    """
+    kind = next((f for f in table.fields if is_named(f.name, "report_type.*")), None)
+    if kind is None:
+        return table, stamps
+    keep = ~kind.cells.matches("^SO[DM]$")
+    if not keep.any():  # A download of summaries alone is a daily record.
+        keep = kind.cells.matches("^SOD$") if kind.cells.matches("^SOD$").any() else ~keep
+    rows = np.flatnonzero(keep)
+    rows = rows[np.argsort(kind.cells.matches(_SPECIAL)[rows], kind="stable")]
+    kinds = kind.cells.codes[rows]
+    _, firsts, stamp = np.unique(stamps.wall_s[rows], return_index=True, return_inverse=True)
+    rows = np.sort(rows[kinds == kinds[firsts][stamp]])
+    table = table.take(rows)
+    unused = [f for f in table.fields if not f.cells.matches(".").any()]
+    return table.without([f for f in unused if re.match("(?i)daily|monthly", f.name)]), stamps.take(
+        rows
+    )

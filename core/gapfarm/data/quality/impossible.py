@@ -1,13 +1,67 @@
-"""Variables that cannot both be right, and which of the two is wrong."""
+"""Readings that cannot be true: alone, or beside another variable at the same time.
+
+A humidity of 150% is of the first kind. A dew point well above the air temperature is of the
+second.
+"""
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from gapfarm.arrays import Bools, Floats, Ints
-from gapfarm.data.quality.readings import TEMPERATURES, Finding, Readings, Station, runs
-from gapfarm.data.variables import ORDERED, STANDARD
-from gapfarm.durations import DAY_S
+from gapfarm.data.quality.readings import TEMPERATURES, FaultyRows, Readings, StationReadings
+from gapfarm.data.record import Column, Flag
+from gapfarm.data.timing import runs
+from gapfarm.data.variables import ORDERED, SHORTWAVE, STANDARD
+from gapfarm.durations import DAY_S, HOUR_S
+
+# --- Values beyond what the weather can do.
+
+
+def impossible(
+    station: StationReadings, neighbours: Sequence[StationReadings]
+) -> Iterator[FaultyRows]:
+    for name, readings in station.items():
+        beyond = _beyond(name, readings.column, readings.values, readings.record_step_s)
+        yield name, readings.rows[beyond]
+
+
+def within_limits(name: str, column: Column, step_s: int) -> Column:
+    """The column with its impossible values flagged. Many of them tell a reader of a wrong unit."""
+    if name not in STANDARD:
+        return column
+    return column.flagged(_beyond(name, column, column.values, step_s), Flag.IMPOSSIBLE)
+
+
+def _beyond(name: str, column: Column, values: Floats, step_s: int) -> Bools:
+    variable = STANDARD[name]
+    if not column.conversion:  # all that holds in every unit is that some cannot be negative
+        return values < (0 if variable.low >= 0 and not variable.slack_below else -np.inf)
+    high = variable.high + variable.slack
+    if variable.accumulates:
+        high = most_rain(step_s)
+    elif name == SHORTWAVE:
+        high = most_light(step_s)
+    return (values < variable.low - variable.slack_below) | (values > high)
+
+
+def most_light(duration_s: float) -> float:
+    """W/m². The edges of clouds can add to the sun for minutes, but not for an hour.
+
+    Above the air it gives at most 1,410, and 560 as the mean of a day at the South Pole.
+    """
+    if duration_s >= DAY_S:
+        return 560
+    return 1450 if duration_s >= HOUR_S else STANDARD[SHORTWAVE].high
+
+
+def most_rain(duration_s: float) -> float:
+    """mm. Above the world records: 38 in a minute, 305 in 42 minutes, and 1,825 in a day."""
+    return 450 * (duration_s / HOUR_S) ** 0.475
+
+
+# --- Variables that cannot both be right, and which of the two is wrong.
+
 
 _PAIRS = (*ORDERED, ("air_temp_min", "air_temp_max"))
 _SLACK = 1.0
@@ -17,7 +71,9 @@ _HABITUAL = 0.5
 _SURROUNDINGS_S = 20 * DAY_S
 
 
-def contradictions(station: Station, neighbours: Sequence[Station]) -> Iterator[Finding]:
+def contradictions(
+    station: StationReadings, neighbours: Sequence[StationReadings]
+) -> Iterator[FaultyRows]:
     """A dew point above the temperature, a temperature outside its extremes, a gust below the wind.
 
     Suspect readings take part, since a contradiction proves what was only likely.
@@ -35,7 +91,7 @@ def contradictions(station: Station, neighbours: Sequence[Station]) -> Iterator[
     yield from ((name, np.flatnonzero(cells)) for name, cells in blamed.items())
 
 
-def mismatched_columns(station: Station) -> Iterator[str]:
+def mismatched_columns(station: StationReadings) -> Iterator[str]:
     """A note on each pair that contradicts too often for either reading to be blamed."""
     for lesser, greater, known, wrong in _pairs(station):
         if _is_habitual(known, wrong):
@@ -45,7 +101,7 @@ def mismatched_columns(station: Station) -> Iterator[str]:
             )
 
 
-def _pairs(station: Station) -> Iterator[tuple[Readings, Readings, Bools, Bools]]:
+def _pairs(station: StationReadings) -> Iterator[tuple[Readings, Readings, Bools, Bools]]:
     """The lesser and the greater variable, the rows that have both, and those that contradict."""
     for names in _PAIRS:
         if not set(names) <= station.keys():
@@ -61,7 +117,7 @@ def _is_habitual(known: Bools, wrong: Bools) -> bool:
 
 
 def _lesser_is_at_fault(
-    station: Station, lesser: Readings, greater: Readings, rows: Ints, wrong: Bools
+    station: StationReadings, lesser: Readings, greater: Readings, rows: Ints, wrong: Bools
 ) -> Bools:
     """For each wrong row: by an earlier check, else by a third column, else by which one moved."""
     low, high = lesser.unrejected[rows], greater.unrejected[rows]

@@ -1,4 +1,7 @@
-"""Reads a reference as it was downloaded, into a series for each of its points."""
+"""Reads a reference, such as ERA5, as it was downloaded: a series for each of its points.
+
+This module imports pandas, so it is itself imported only when a user gives a reference.
+"""
 
 import re
 from collections import defaultdict
@@ -14,20 +17,19 @@ from gapfarm.data import limits, timing
 from gapfarm.data.grid import series_rows, to_series
 from gapfarm.data.options import ReadOptions
 from gapfarm.data.reading import frame_table
+from gapfarm.data.reading.cells import decimal_mark, read_numbers
 from gapfarm.data.reading.clock import read_clock
-from gapfarm.data.reading.files import read_gridded_tables
 from gapfarm.data.reading.merge import merge
 from gapfarm.data.reading.names import bare
-from gapfarm.data.reading.numbers import decimal_mark, read_numbers
+from gapfarm.data.reading.opening import read_gridded_tables
 from gapfarm.data.reading.parts import read_parts
 from gapfarm.data.reading.stamps import read_stamps
 from gapfarm.data.reading.table import TextTable
 from gapfarm.data.reading.vendors import UNKNOWN_VENDOR, Vendor, known_vendors, recognise
 from gapfarm.data.record import Record
-from gapfarm.data.reference import ecmwf
 from gapfarm.data.series import Series
 from gapfarm.data.variables import STANDARD, SUN_AND_SOIL, kind_of
-from gapfarm.durations import DAY_S
+from gapfarm.durations import DAY_S, HOUR_S
 from gapfarm.errors import InputError, at
 
 _ECMWF, _POWER, _OTHER = "ERA5", "NASA POWER", "a table of another kind"
@@ -83,13 +85,13 @@ def read_reference(sources: Sequence[Path | pd.DataFrame]) -> Reference:
         raise InputError("it holds no values; ERA5-Land has none over the sea")
     points = {point: series for point, series in points.items() if series.variables == fullest}
     first = next(iter(points.values()))
-    averaged = frozenset(n for n in fullest if ecmwf.covers_step(n) or _RADIATION.search(n))
+    averaged = frozenset(n for n in fullest if covers_step(n) or _RADIATION.search(n))
     if products != [_POWER] and first.step_s < DAY_S:
         return Reference(points, averaged)
     sampled = None
     if products == [_ECMWF] and first.step_s == DAY_S:
         # ERA5-Land's daily statistics have no totals, so users download the row of 00:00 for them.
-        has_totals = "rain" in fullest or not ecmwf.ACCUMULATED.isdisjoint(fullest)
+        has_totals = "rain" in fullest or not ACCUMULATED.isdisjoint(fullest)
         sampled = Sampled(averaged, is_likely=has_totals or first.start.hour != 0)
     # POWER stamps each hour with its start, and every product stamps a day with its date.
     step = timedelta(seconds=first.step_s)
@@ -123,7 +125,7 @@ def _products(tables: list[TextTable]) -> list[str]:
 def _product(table: TextTable) -> str:
     names, vendor = {field.name.strip() for field in table.fields}, recognise(table).name
     # In capitals, T2M alone is POWER's too.
-    if names & ecmwf.NAMES or (not vendor and len(set(map(str.lower, names)) & ecmwf.NAMES) > 1):
+    if names & NAMES or (not vendor and len(set(map(str.lower, names)) & NAMES) > 1):
         return _ECMWF
     if not vendor and any(map(_POWER_NAME.fullmatch, names)):
         return _POWER  # its NetCDF files lack the columns of dates that tell its CSV files
@@ -186,7 +188,7 @@ def _ecmwf_series(tables: list[TextTable]) -> Series:
     limits.check(steps, limits.MAX_STEPS, "steps")
     limits.check_gaps(steps, *table.shape)
     table = table.reindex(np.arange(times[0], times[-1] + 1, step_s)).dropna(axis=1, how="all")
-    table = ecmwf.standard_columns(table, step_s)
+    table = standard_columns(table, step_s)
     return Series(
         start=datetime(1970, 1, 1) + timedelta(seconds=int(times[0])),
         step_s=step_s,
@@ -236,3 +238,74 @@ def _completed(series: Series) -> Series:
         units=tuple(units[name] if name in units else STANDARD[name].unit for name in names),
         values=np.column_stack([columns[name] for name in names]) if names else series.values,
     )
+
+
+# --- ERA5 and ERA5-Land, from ECMWF's names, units and accumulations to the standard variables.
+
+
+ACCUMULATED = frozenset(
+    "tp cp lsp sf ro sro ssro smlt e pev ssrd ssr ssrdc fdir strd str tisr slhf sshf".split()  # noqa: SIM905
+)
+_STANDARD = {
+    "t2m": "air_temp",
+    "mx2t": "air_temp_max",
+    "mn2t": "air_temp_min",
+    "d2m": "dew_point",
+    "fg10": "wind_gust",
+    "i10fg": "wind_gust",
+    "tp": "rain",
+    "sp": "pressure",
+    "msl": "pressure",
+}
+"""Of two names for one variable, the first is preferred."""
+
+NAMES = frozenset({*_STANDARD, "u10", "v10", "u100", "v100", "ssrd", "strd", "tcc", "skt"})
+"""A table with such columns is ECMWF's."""
+
+
+def covers_step(name: str) -> bool:
+    """Whether a column is a total or a mean rate of the time before its stamp."""
+    return name in ACCUMULATED or name.startswith("avg_")
+
+
+def standard_columns(table: pd.DataFrame, step_s: int) -> pd.DataFrame:
+    """`table` has a row every step, and its index is in seconds of UTC."""
+    table = table.assign(
+        **{name: _amounts(table[name], step_s) for name in ACCUMULATED.intersection(table)}
+    )
+    for name, variable in _STANDARD.items():
+        if name in table and variable not in table:
+            table[variable] = _in_standard_unit(variable, table.pop(name))
+    if {"u10", "v10"} <= set(table):
+        # u and v point where the wind goes, and a direction is where it comes from.
+        table["wind_sin"], table["wind_cos"] = -table.pop("u10"), -table.pop("v10")
+        table["wind_speed"] = np.hypot(table["wind_sin"], table["wind_cos"])
+    if {"u100", "v100"} <= set(table):
+        table["wind_speed_100m"] = np.hypot(table["u100"], table["v100"])
+    return table
+
+
+def _in_standard_unit(variable: str, values: pd.Series) -> pd.Series:
+    """Many users have converted a column and kept its name, which its size shows."""
+    if variable == "rain":  # Packing leaves a dry hour a hair from zero, on either side.
+        return (values if values.max() > 1 else values * 1000).round(3).clip(lower=0)
+    if variable == "pressure":
+        return values / 100 if values.median() > 2000 else values
+    if variable == "wind_gust":
+        return values
+    return values - 273.15 if values.median() > 150 else values
+
+
+def _amounts(values: pd.Series, step_s: int) -> pd.Series:
+    """What each step gathered.
+
+    ERA5 gives the hour before the stamp. ERA5-Land gives all since 00:00, up to the next 00:00.
+    """
+    if step_s >= DAY_S:
+        return values
+    opens_day = (values.index - 1) % DAY_S < step_s
+    # Within a day, an hour's amount falls as much as it grows, and a running total hardly falls.
+    growth = values.abs().diff()[~opens_day]
+    if -growth.clip(upper=0).sum() < 0.5 * growth.clip(lower=0).sum():
+        return values.diff().where(~opens_day, values)
+    return values * (step_s / HOUR_S)

@@ -16,8 +16,8 @@ from gapfarm.data.site import Site
 from gapfarm.data.units import UNITS, find_unit, units_of
 from gapfarm.data.variables import STANDARD, kind_of
 from gapfarm.files import replacing
-from gapfarm.filling.carried import CarriedColumn
-from gapfarm.filling.columns import FilledColumn
+from gapfarm.filling.filled import CarriedColumn
+from gapfarm.filling.placement import FilledColumn
 
 _STANDARD_NAMES = {
     "air_temp": "air_temperature",

@@ -1,19 +1,25 @@
-"""Opens a file by what it holds, whatever its name, and unpacks it if it is compressed."""
+"""Opens a station file, and hands it to the reader of its format.
+
+The format is told from the content, whatever the file's name. A compressed file is unpacked first.
+"""
 
 import gzip
 import re
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from dataclasses import replace
 from io import BytesIO
+from itertools import islice, repeat
 from pathlib import Path
+from typing import Any
 
 from gapfarm.data import limits
-from gapfarm.data.reading.arrow import read_parquet
+from gapfarm.data.reading.layout import HEAD_ROWS, Row, collect_rows, find_body, find_layout
+from gapfarm.data.reading.names import time_role
 from gapfarm.data.reading.netcdf import read_netcdf, read_netcdf_grid
-from gapfarm.data.reading.table import TextTable
+from gapfarm.data.reading.table import TextTable, read_parquet
 from gapfarm.data.reading.text import read_text
-from gapfarm.data.reading.workbooks import read_workbook
 from gapfarm.errors import InputError
 
 _GZIP, _ZIP = b"\x1f\x8b", b"PK\x03\x04"
@@ -42,7 +48,7 @@ _NO_TABLE = re.compile(
 def read_table(path: Path, timed: bool = True) -> TextTable:
     """The header and the cells of a table of numbers, which has no time column unless `timed`.
 
-    The separator, title rows and a row of units are found here; `numbers` parses the cells.
+    The separator, title rows and a row of units are found here; `cells` parses them.
     """
     [(content, room)] = _contents(path, only_one=True)
     return _table(content, room, timed)
@@ -144,3 +150,78 @@ def _from_zip(content: bytes, room: int, only_one: bool) -> list[bytes]:
             with archive.open(name) as member:
                 contents.append(member.read(archive.getinfo(name).file_size))
         return contents
+
+
+# --- Excel workbooks.
+
+
+_TAG_BYTES = 128
+"""What an XML tag takes of the file's room. Even the shortest becomes an object of Python's."""
+_USUAL_COLUMNS = 100
+"""Up to here, an empty cell that was formatted may head a column of remarks."""
+
+
+def read_workbook(content: bytes, room: int, timed: bool) -> TextTable:
+    import openpyxl
+
+    with zipfile.ZipFile(BytesIO(content)) as archive:
+        limits.check_unpacked(limits.zip_size(archive), room)
+        limits.check(_count_tags(archive), room // _TAG_BYTES, "XML tags, for a file of this size")
+    with closing(openpyxl.load_workbook(BytesIO(content), read_only=True, data_only=True)) as book:
+        head_room = room // len(book.worksheets)  # The first rows of every sheet are read.
+        sheets = {sheet.title: _sheet_rows(sheet, head_room, room) for sheet in book.worksheets}
+        return _best_sheet(sheets, timed)
+
+
+def _count_tags(archive: zipfile.ZipFile) -> int:
+    tags = 0
+    for member in archive.infolist():
+        with archive.open(member) as file:
+            while block := file.read(2**20):
+                tags += block.count(b"<") - block.count(b"</")
+    return tags
+
+
+def _sheet_rows(sheet: Any, head_room: int, room: int) -> Iterator[Row]:
+    """Each row is as wide as the widest so far.
+
+    A sheet also lists empty cells that were only formatted, as far as column XFD and row 1,048,576.
+    Those far to the right of all values, or below them, are left out.
+    """
+    sheet.reset_dimensions()  # Some programs state a wrong size.
+    width = blank_rows = 0
+    for number, row in enumerate(sheet.iter_rows(values_only=True), start=1):
+        if row.count(None) == len(row):
+            limits.check(number, limits.MAX_ROWS, "rows")
+            blank_rows += 1
+            continue
+        if len(row) <= _USUAL_COLUMNS:
+            width = max(width, len(row))
+        elif row[width:].count(None) < len(row) - width:
+            width = max(place for place, cell in enumerate(row, start=1) if cell is not None)
+        limits.check_table(number, width, head_room if number <= HEAD_ROWS else room)
+        yield from repeat((), blank_rows)
+        blank_rows = 0
+        cells = ["" if cell is None else str(cell) for cell in row[:width]]
+        yield cells + [""] * (width - len(cells))
+
+
+def _best_sheet(sheets: dict[str, Iterator[Row]], timed: bool) -> TextTable:
+    """The first sheet with weather readings, or else with any readings."""
+    heads = {title: list(islice(rows, HEAD_ROWS)) for title, rows in sheets.items()}
+    doubts = {}
+    for title, head in heads.items():
+        if (body := find_body(head, timed)) and body.rows[0] > 0:
+            layout = find_layout(head, timed)
+            dated = time_role(layout.names[layout.stamp_column]) == "stamp"
+            doubts[title] = (not layout.variables, 0 if dated else body.doubt, len(body.rows) < 2)
+    title = min(doubts, key=doubts.__getitem__, default=next(iter(heads)))
+    table = collect_rows(
+        find_layout(heads[title], timed), heads[title], sheets[title], separator=None
+    )
+    unread = [
+        other for other in doubts if other != title and doubts[other][:2] == doubts[title][:2]
+    ]
+    about = [row for other, head in heads.items() if other not in (title, *unread) for row in head]
+    notes = [f'only sheet "{title}" was read, not {", ".join(unread)}'] if unread else []
+    return replace(table, preamble=(*table.preamble, (), *about), notes=(*table.notes, *notes))

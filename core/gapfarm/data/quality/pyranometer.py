@@ -7,9 +7,10 @@ import numpy as np
 
 from gapfarm.arrays import Floats, Ints
 from gapfarm.data.options import how_to_state
-from gapfarm.data.quality.readings import Finding, Readings, Station, runs
+from gapfarm.data.quality.readings import FaultyRows, Readings, StationReadings
 from gapfarm.data.record import Flag, Record
 from gapfarm.data.sun import DAWN, Light, Sun
+from gapfarm.data.timing import runs
 from gapfarm.data.variables import SHORTWAVE
 from gapfarm.durations import DAY_S, HOUR_S
 from gapfarm.wording import count
@@ -54,7 +55,9 @@ def with_dark_nights(record: Record) -> Record:
     )
 
 
-def dark_days(station: Station, neighbours: Sequence[Station]) -> Iterator[Finding]:
+def dark_days(
+    station: StationReadings, neighbours: Sequence[StationReadings]
+) -> Iterator[FaultyRows]:
     """A sensor that reads nothing under a sun that is well up: dead, covered or snowed in."""
     if (readings := station.get(SHORTWAVE)) is None:
         return
@@ -90,7 +93,9 @@ def _light_beside(readings: Readings, firsts: Ints, stops: Ints) -> Floats:
     return sunny
 
 
-def above_sun(station: Station, neighbours: Sequence[Station]) -> Iterator[Finding]:
+def above_sun(
+    station: StationReadings, neighbours: Sequence[StationReadings]
+) -> Iterator[FaultyRows]:
     """Far more than the sun then gives. The clock may be at fault, so it is only suspect.
 
     The allowance is like that of the Baseline Surface Radiation Network's limit of the possible.
@@ -102,7 +107,7 @@ def above_sun(station: Station, neighbours: Sequence[Station]) -> Iterator[Findi
         yield SHORTWAVE, readings.rows[readings.values > most]
 
 
-def doubts(station: Station) -> Iterator[str]:
+def doubts(station: StationReadings) -> Iterator[str]:
     """A note if the light contradicts the station's site or its clock."""
     if (readings := station.get(SHORTWAVE)) and readings.site and (doubt := _sun(readings)[1]):
         yield (
