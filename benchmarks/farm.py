@@ -83,7 +83,7 @@ def forked_workers(farm, count):
     from gapfarm.settings import Settings
     from gapfarm.unattended import log_to_stderr
     from gapfarm_worker.__main__ import app
-    from gapfarm_worker.hardware import identity
+    from gapfarm_worker.hardware import board
     from gapfarm_worker.measurement import reference
 
     reference.ROUNDS = 10  # A hundred whole reference jobs would take these cores for minutes.
@@ -91,7 +91,7 @@ def forked_workers(farm, count):
     def work(name):
         sys.stderr = (farm.folder / f"{name}.log").open("w", buffering=1)
         log_to_stderr(Settings.from_env())
-        identity.host = lambda: name  # Each stands for a board of its own.
+        board.host = lambda: name  # Each stands for a board of its own.
         app(["--name", name, "--no-torch", "--slots=1"])
 
     gc.freeze()

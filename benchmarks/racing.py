@@ -13,8 +13,8 @@ from statistics import fmean
 from benchmarks.curves import CASE, recorded
 from gapfarm.models import catalogue
 from gapfarm.states import JobState
-from gapfarm.store.summaries import JobSummary
-from gapfarm.sweep.spec import Race
+from gapfarm.store.history import JobSummary
+from gapfarm.sweep_spec import Race
 from gapfarm_mcdm.price.rule import score
 from gapfarm_orchestrator.planning.estimates import JOB_WORK, work_of
 from gapfarm_orchestrator.planning.racing.confidence import TOLERANCE

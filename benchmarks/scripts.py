@@ -17,11 +17,11 @@ from statistics import median
 import numpy as np
 
 from gapfarm.data.features import calendar_features
-from gapfarm.models.pypots import entries, trmf
+from gapfarm.models.pypots import classical, entries
 from gapfarm.store.artifacts import sweep_cases
 from gapfarm.store.database import Database
 from gapfarm.store.sweeps import find_sweep
-from gapfarm.sweep.spec import SweepSpec
+from gapfarm.sweep_spec import SweepSpec
 from tests.commands import COMMAND, results, weather, write_sweep
 
 BARE = [sys.executable, Path(__file__).with_name("bare.py")]
@@ -42,7 +42,10 @@ def call(row, steps, shape):
     """How `bare.py` is to call PyPOTS for a row of the results."""
     params = {name: value for name, value in row["params"].items() if name != "batch_loader"}
     if row["model"] == "TRMF":
-        return {"method": "factorisation", "arguments": trmf.arguments(params, steps, shape[0])}
+        return {
+            "method": "factorisation",
+            "arguments": classical.trmf_arguments(params, steps, shape[0]),
+        }
     if recipe := RECIPES.get(row["model"]):
         return {"method": "network", "arguments": recipe.arguments(params, steps, shape[1])}
     return {"method": "naive", "arguments": params}

@@ -15,7 +15,6 @@ from gapfarm.data.series import Series
 from gapfarm.measurement import HardwareFacts
 from gapfarm.states import ENDED, JobState, SweepState
 from gapfarm.store import artifacts, queries
-from gapfarm.store.contents import sweep_workers
 from gapfarm.store.database import Database
 from gapfarm.store.progress import sweep_state
 from gapfarm.store.sweeps import (
@@ -26,9 +25,10 @@ from gapfarm.store.sweeps import (
     find_sweep,
     races_of,
     station_parts,
+    sweep_workers,
 )
 from gapfarm.store.workers import hardware_facts
-from gapfarm.sweep.spec import SweepSpec
+from gapfarm.sweep_spec import SweepSpec
 from gapfarm_mcdm.offsets import Board
 from gapfarm_mcdm.results import aggregates
 from gapfarm_mcdm.results.arrays import Case, ResultArrays, fractions_of, metrics_of, places

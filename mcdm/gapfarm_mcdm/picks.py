@@ -9,7 +9,7 @@ from gapfarm.errors import InputError, unknown
 from gapfarm.filling.pick import Pick
 from gapfarm.jobs import most_chosen
 from gapfarm.states import JobState
-from gapfarm.sweep.spec import SweepSpec
+from gapfarm.sweep_spec import SweepSpec
 from gapfarm.wording import command
 from gapfarm_mcdm.decision import decide
 from gapfarm_mcdm.load import SweepResults, load_sweep

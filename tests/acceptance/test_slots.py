@@ -59,7 +59,7 @@ def test_a_helper_runs_the_later_repeats_and_never_beside_a_measurement(farm, tm
     assert_only_accuracy_only_jobs_overlapped()
 
 
-def test_a_job_that_runs_out_of_memory_in_company_succeeds_alone(farm, tmp_path):
+def test_a_job_that_runs_out_of_memory_beside_others_succeeds_alone(farm, tmp_path):
     farm.worker("one")
     params = {"Loner": {"folder": str(tmp_path)}}
     path = write_sweep(tmp_path, models="Loner", repeats=3, gaps=QUICK_GAPS, params=params)

@@ -7,9 +7,8 @@ import numpy as np
 import pytest
 
 from gapfarm_worker.doctor.workloads import check_load
-from gapfarm_worker.hardware.ina3221 import Ina3221
-from gapfarm_worker.isolation.job_process import always
-from gapfarm_worker.isolation.launcher import ForkServer
+from gapfarm_worker.hardware.meter import Ina3221
+from gapfarm_worker.isolation.launcher import ForkServer, always
 from gapfarm_worker.measurement.reference import reference_run
 
 pytestmark = pytest.mark.gpu

@@ -20,9 +20,9 @@ from sqlalchemy import text
 import gapfarm
 from gapfarm.errors import FarmError
 from gapfarm.states import UNFINISHED, Cause
-from gapfarm.store import actions, classes, links, queue, workers
+from gapfarm.store import actions, classes, queue, workers
 from gapfarm.store.actions import RetryFilter
-from gapfarm.store.pace import pace
+from gapfarm.store.history import pace
 from gapfarm.store.queue import AttemptResult
 from gapfarm.store.sweeps import all_sweeps
 from gapfarm.store.tables import WorkerRow
@@ -63,7 +63,7 @@ def join(connection, hardware, facts):
     revisions = [f"{model} revision {number}" for model in MODELS for number in (1, 2)]
     abilities = ["the numpy runtime", "submitted code (numpy)", *revisions]
     workers.declare(connection, worker, abilities, fault=None)
-    links.adopt(connection, hardware)
+    classes.adopt(connection, hardware)
     return worker
 
 

@@ -15,7 +15,7 @@ from gapfarm.models.interface import Imputation
 from gapfarm.scoring.scores import score
 from gapfarm.store import artifacts, sweeps, tables, workers
 from gapfarm.store.database import Database
-from gapfarm.sweep.spec import SweepSpec
+from gapfarm.sweep_spec import SweepSpec
 from gapfarm_mcdm.decision import decide
 from gapfarm_mcdm.load import load_sweep
 from gapfarm_mcdm.preferences import Preferences

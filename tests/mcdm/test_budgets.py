@@ -10,7 +10,7 @@ from gapfarm.criteria import CRITERIA, Criterion
 from gapfarm.errors import InputError
 from gapfarm.settings import Settings
 from gapfarm.store.database import Database
-from gapfarm.store.summaries import job_summaries
+from gapfarm.store.history import job_summaries
 from gapfarm_mcdm.decision import rank_matrix
 from gapfarm_mcdm.matrix import Matrix
 from gapfarm_mcdm.preferences import Preferences
@@ -101,8 +101,8 @@ from gapfarm.criteria import CRITERIA, Criterion
 
 CRITERIA["rss_mb"] = Criterion("rss_mb", "Resident memory", "MB", budget="rss", peak=True)
 
-from gapfarm.store.summaries import job_summaries
-from gapfarm.sweep.spec import Race
+from gapfarm.store.history import job_summaries
+from gapfarm.sweep_spec import Race
 from gapfarm_orchestrator.planning.racing.entrants import Case, Entrant
 from gapfarm_orchestrator.planning.racing.policy import run_race
 from gapfarm_orchestrator.report.tables.results import all_models

@@ -15,7 +15,7 @@ from gapfarm.arrays import pack
 from gapfarm.data.series import Series
 from gapfarm.errors import InputError
 from gapfarm.store import tables
-from gapfarm.store.contents import TABLES
+from gapfarm.store.sweeps import TABLES
 from gapfarm_orchestrator.sweeps import archive
 from tests.commands import gapfarm, refusal
 from tests.core.store.conftest import db  # noqa: F401

@@ -6,7 +6,7 @@ import pytest
 
 from gapfarm.errors import InputError
 from gapfarm.states import Cause
-from gapfarm.store import links, sweeps
+from gapfarm.store import classes, sweeps
 from gapfarm.store.database import Database
 from gapfarm.store.queue import AttemptResult
 from gapfarm_orchestrator.planning.planner import Planner
@@ -33,7 +33,7 @@ def submit(folder, stations=None, *, smoke=False, **keys):
 def join(hardware):
     with Database.open().planning_lock() as connection:
         add_worker(connection, hardware, hardware)
-        links.adopt(connection, hardware)
+        classes.adopt(connection, hardware)
 
 
 def test_only_a_file_without_a_preset_measures_by_default(tmp_path):
@@ -68,7 +68,7 @@ def test_a_race_measures_its_finalists_only(tmp_path):
     abilities += [f"{model} revision {number}" for model, number in sweep.revisions.items()]
     with db.planning_lock() as connection:
         worker = add_worker(connection, abilities=abilities)
-        links.adopt(connection, "orin")
+        classes.adopt(connection, "orin")
 
     def result(job):
         if job.model == "TCN":

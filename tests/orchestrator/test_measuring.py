@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 import gapfarm as library
-from gapfarm.store import links, queue, tables, workers
+from gapfarm.store import classes, queue, tables, workers
 from gapfarm.store.database import Database
 from gapfarm.store.queue import AttemptResult
 from gapfarm.store.sweeps import find_sweep
@@ -36,7 +36,7 @@ def join(meter=None):
     with Database.open().planning_lock() as connection:
         worker = workers.join(connection, row, replace(FACTS, meter=meter), 600)
         workers.declare(connection, worker, ABILITIES, fault=None)
-        links.adopt(connection, "orin")
+        classes.adopt(connection, "orin")
     return worker
 
 

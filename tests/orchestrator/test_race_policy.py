@@ -11,8 +11,8 @@ from scipy import stats
 
 from gapfarm.durations import DAY_S
 from gapfarm.models import catalogue
-from gapfarm.store.summaries import JobSummary
-from gapfarm.sweep.spec import Race
+from gapfarm.store.history import JobSummary
+from gapfarm.sweep_spec import Race
 from gapfarm_orchestrator.planning.cases import cases
 from gapfarm_orchestrator.planning.racing.confidence import (
     Forecast,

@@ -12,7 +12,7 @@ from gapfarm.jobs import fingerprint
 from gapfarm.models import catalogue
 from gapfarm.states import JobState
 from gapfarm.store.database import Database
-from gapfarm.store.summaries import JobSummary
+from gapfarm.store.history import JobSummary
 from gapfarm_orchestrator.planning.cases import cases
 from gapfarm_orchestrator.planning.tuning import sampling
 from gapfarm_orchestrator.planning.tuning.pools import studies

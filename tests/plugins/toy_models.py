@@ -63,7 +63,7 @@ class Swapped(Zero):
 
     def fit(self, train):
         megabytes = self.params["swapped_mb"][Swapped.fits]
-        sys.modules["gapfarm_worker.isolation.memory"].swapped_mb = lambda: megabytes
+        sys.modules["gapfarm_worker.isolation.kernel"].swapped_mb = lambda: megabytes
         Swapped.fits += 1
 
 

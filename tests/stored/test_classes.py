@@ -12,7 +12,7 @@ import psycopg
 import pytest
 from psycopg.types.json import Jsonb
 
-from gapfarm_worker.isolation.memory import default_limit_mb
+from gapfarm_worker.isolation.kernel import default_limit_mb
 from tests.commands import gapfarm, results, sql
 from tests.farm import finished, until
 from tests.stored.test_postgresql import ANSWERS, SAMPLE

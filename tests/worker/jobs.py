@@ -13,7 +13,7 @@ import pytest
 from gapfarm.jobs import ModelConfig
 from gapfarm.models.interface import Inputs
 from gapfarm_worker.execution.runner import JobRunner
-from gapfarm_worker.isolation.job_process import JobFailed, always
+from gapfarm_worker.isolation.launcher import JobFailed, always
 
 
 def inputs(rows=240):

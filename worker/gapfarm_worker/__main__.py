@@ -12,18 +12,17 @@ from typing import Annotated, Any
 
 import typer
 
-from gapfarm import locks
 from gapfarm.errors import FarmError, GapfarmError, InputError, Unreachable
 from gapfarm.settings import Settings
 from gapfarm.store import classes
 from gapfarm.store.database import Database
 from gapfarm.store.tables import UNASSIGNED
-from gapfarm.unattended import log_to_stderr, until_reachable
+from gapfarm.unattended import lock_alone, log_to_stderr, open_lock, until_reachable
 from gapfarm_worker.execution.runner import JobRunner
 from gapfarm_worker.hardware.external import ExternalMeter
 from gapfarm_worker.hardware.gpu import DeviceChoice
 from gapfarm_worker.hardware.machine import Machine
-from gapfarm_worker.isolation.job_process import JobStopped
+from gapfarm_worker.isolation.launcher import JobStopped
 from gapfarm_worker.service.consumer import consume
 from gapfarm_worker.service.session import WorkerSession
 
@@ -129,14 +128,14 @@ def _stop_when_dismissed(stopping: threading.Event, dismissed: threading.Event) 
 
 def _leave_with_followers(settings: Settings) -> None:
     """Dismiss this worker once nobody follows a sweep. Whoever begins to then waits for its end."""
-    with locks.opened(settings.following_lock) as lock:
-        locks.take_alone(lock, wait=True)
+    with open_lock(settings.following_lock) as lock:
+        lock_alone(lock, wait=True)
         os.kill(os.getpid(), signal.SIGTERM)
         threading.Event().wait()
 
 
 def _be_the_only_worker(stack: ExitStack, settings: Settings) -> None:
-    if not locks.take_alone(stack.enter_context(locks.opened(settings.worker_lock))):
+    if not lock_alone(stack.enter_context(open_lock(settings.worker_lock))):
         raise FarmError(
             f"{settings.home} already has its worker; "
             "for more, set GAPFARM_DATABASE_URL and GAPFARM_BROKER_URL"

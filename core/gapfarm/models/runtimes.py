@@ -13,7 +13,7 @@ from gapfarm.wording import install_advice
 _NUMPY = ("gapfarm.models.catalogue", "numpy.random")
 # The first optimiser imports torch._dynamo, which takes longer than many fits.
 _TORCH = (*_NUMPY, "torch._dynamo")
-_PYPOTS = (*_TORCH, *(f"gapfarm.models.pypots.{name}" for name in ("naive", "quirks", "trmf")))
+_PYPOTS = (*_TORCH, "gapfarm.models.pypots.classical", "gapfarm.models.pypots.network")
 _CHRONOS = (*_TORCH, "gapfarm.models.chronos.model")
 _MODULES = {"numpy": _NUMPY, "torch": _TORCH, "pypots": _PYPOTS, "chronos": _CHRONOS}
 # No model uses these, but PyPOTS's own libraries import them wherever they are installed.

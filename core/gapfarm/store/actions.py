@@ -12,7 +12,7 @@ from gapfarm.states import ENDED, JobState
 from gapfarm.store import tables
 from gapfarm.store.classes import forget_imported_workers
 from gapfarm.store.database import Database, chunks
-from gapfarm.store.requeueing import lock_jobs, requeue, requeue_sources, revive_dependents
+from gapfarm.store.queue import lock_jobs, requeue, requeue_sources, revive_dependents
 from gapfarm.store.sweeps import find_sweep, in_sweep, refresh_demand, save_sweep
 from gapfarm.store.tables import (
     RESULT,

@@ -19,17 +19,33 @@ from gapfarm.errors import FarmError, InputError
 from gapfarm.measurement import HardwareFacts, classes_named, readable
 from gapfarm.states import AttemptOutcome
 from gapfarm.store.database import lock_name
-from gapfarm.store.sweeps import all_sweeps, save_sweep
+from gapfarm.store.links import Identity, apply_limits, reusable_jobs, self_contained
+from gapfarm.store.sweeps import (
+    all_sweeps,
+    helpers_of,
+    in_sweep,
+    refresh_demand,
+    save_sweep,
+    set_helpers,
+)
 from gapfarm.store.tables import (
     ANY_HARDWARE,
+    UNASSIGNED,
     attempts,
     hardware_classes,
     helpers,
     jobs,
     links,
+    needs,
     workers,
 )
-from gapfarm.store.workers import class_workers, hardware_facts, live_workers, own_classes
+from gapfarm.store.workers import (
+    class_workers,
+    classes_with_sensor,
+    hardware_facts,
+    live_workers,
+    own_classes,
+)
 
 _OTHER_HARDWARE = "measured on other hardware"
 _SAME_MEMORY = 0.25  # The sizes of a module differ by a factor of two.
@@ -38,7 +54,7 @@ _SAME_MEMORY = 0.25  # The sizes of a module differ by a factor of two.
 def resolve(connection: Connection, names: Sequence[str], before: Sequence[str]) -> list[str]:
     """The classes that a sweep means by `names`, given those that it had `before`.
 
-    A readable part stays as it is until a worker is live in such a class: see `links.adopt`.
+    A readable part stays as it is until a worker is live in such a class: see `adopt`.
     A class that is known but has no worker may be one that an upgrade has left behind.
     """
     known = set(own_classes(connection))
@@ -55,6 +71,58 @@ def resolve(connection: Connection, names: Sequence[str], before: Sequence[str])
         if name != readable(name) and readable(name) in set(names) - known:
             raise InputError(f'hardware: "{readable(name)}" could be "{name}"; name each in full')
     return resolved
+
+
+def adopt(connection: Connection, hardware: str) -> None:
+    """Give a class the sweeps that waited for a first worker, or named its readable part.
+
+    Needs the planning lock.
+    """
+    names = sorted({UNASSIGNED, readable(hardware)} - own_classes(connection).keys() - {hardware})
+    if hardware in classes_with_sensor(connection):
+        _measure_every_job(connection, (hardware, *names))
+    for name in names:
+        _hand_over(connection, name, hardware)
+
+
+def _hand_over(connection: Connection, name: str, hardware: str) -> None:
+    waiting = [sweep for sweep in all_sweeps(connection) if name in sweep.hardware]
+    unassigned = select(jobs.c.id, jobs.c.key, jobs.c.measured).where(jobs.c.hardware == name)
+    orphans = {
+        row.id: Identity(hardware, row.key, row.measured) for row in connection.execute(unassigned)
+    }
+    twins = reusable_jobs(connection, orphans.values(), helping=())
+    linked = select(links.c.job_id).where(links.c.sweep_id.in_([sweep.id for sweep in waiting]))
+    twins = self_contained(connection, twins, own=connection.scalars(linked).all())
+    for job_id, identity in orphans.items():
+        if twin := twins.get(identity):
+            connection.execute(links.update().where(links.c.job_id == job_id).values(job_id=twin))
+            needing = needs.update().where(needs.c.source_id == job_id)
+            connection.execute(needing.values(source_id=twin))
+            connection.execute(jobs.delete().where(jobs.c.id == job_id))
+            apply_limits(connection, [twin])
+    connection.execute(jobs.update().where(jobs.c.hardware == name).values(hardware=hardware))
+    for sweep_id in connection.scalars(select(helpers.c.sweep_id).filter_by(hardware=name)).all():
+        set_helpers(connection, sweep_id, {*helpers_of(connection, sweep_id), hardware} - {name})
+    for sweep in waiting:
+        classes = [hardware if each == name else each for each in sweep.hardware]
+        save_sweep(connection, sweep.name, hardware=classes)
+        refresh_demand(connection, in_sweep(sweep.id))
+
+
+def _measure_every_job(connection: Connection, classes: Sequence[str]) -> None:
+    """For the sweeps that were planned before anyone knew that their class has a power sensor."""
+    following = [
+        sweep.id
+        for sweep in all_sweeps(connection)
+        if not (sweep.spec.get("measure") or helpers_of(connection, sweep.id))
+    ]
+    untried = jobs.c.hardware.in_(classes) & (jobs.c.attempts == 0) & ~jobs.c.measured
+    theirs = links.c.sweep_id.in_(following) & links.c.job_id.in_(select(jobs.c.id).where(untried))
+    raised = links.c.role.in_(("screen", "compact", "trial", "check", "tuned", "fit"))
+    connection.execute(links.update().where(theirs, raised).values(measured=True))
+    needed = exists().where(links.c.job_id == jobs.c.id, links.c.measured)
+    connection.execute(jobs.update().where(untried, needed).values(measured=True, alone=True))
 
 
 def admits(connection: Connection, name: str, facts: HardwareFacts, memory_mb: float) -> bool:

@@ -7,35 +7,28 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, Connection, bindparam, case, exists, func, select
 
 from gapfarm.jobs import UNCOUNTED, JobSpec, ModelSpec
-from gapfarm.measurement import readable
 from gapfarm.states import UNFINISHED, Cause, JobState
 from gapfarm.store.database import chunks
-from gapfarm.store.eligibility import SOURCE
-from gapfarm.store.requeueing import fail_dependents, lock_jobs, requeue, revive_dependents
+from gapfarm.store.queue import fail_dependents, lock_jobs, requeue, revive_dependents
+from gapfarm.store.scheduling import SOURCE
 from gapfarm.store.sweeps import (
-    all_sweeps,
     helpers_of,
     in_sweep,
     place_of,
     refresh_demand,
-    save_sweep,
-    set_helpers,
 )
 from gapfarm.store.tables import (
     ANY_HARDWARE,
     CLEAN,
     LATEST,
-    UNASSIGNED,
     SweepRow,
     attempts,
     dropped_links,
-    helpers,
     jobs,
     links,
     needs,
     workers,
 )
-from gapfarm.store.workers import classes_with_sensor, own_classes
 from gapfarm.wording import count
 
 _BULK = 5000
@@ -137,8 +130,8 @@ def reconcile(
     ids = _serving(own, wanted)
     missing = wanted.keys() - ids.keys()
     missing -= {each for each in missing if not each.measured and each.as_measured() in missing}
-    reusable = _reusable(connection, missing, helpers_of(connection, sweep.id))
-    shared = _self_contained(connection, reusable, own=ids.values())
+    reusable = reusable_jobs(connection, missing, helpers_of(connection, sweep.id))
+    shared = self_contained(connection, reusable, own=ids.values())
     fresh = [item for each, item in wanted.items() if each in missing and each not in shared]
     inserted = _insert_jobs(connection, sweep, fresh)
     ids = _serving(shared | inserted, wanted) | ids
@@ -157,7 +150,7 @@ def reconcile(
     relinked = {job_id for _, _, job_id, *_ in added}.difference(inserted.values())
     for chunk in chunks(sorted(dropped | relinked)):
         lock_jobs(connection, jobs.c.id.in_(chunk))
-    requeued = sum(_apply_limits(connection, chunk) for chunk in chunks(list(relinked)))
+    requeued = sum(apply_limits(connection, chunk) for chunk in chunks(list(relinked)))
     requeued += revive_dependents(connection, in_sweep(sweep.id))
     for chunk in chunks([*dropped, *relinked]):
         refresh_demand(connection, jobs.c.id.in_(chunk))
@@ -181,7 +174,7 @@ def _serving(given: dict[Identity, int], wanted: Collection[Identity]) -> dict[I
     return {each: job_id for each, job_id in found if job_id}
 
 
-def _apply_limits(connection: Connection, job_ids: Sequence[int]) -> int:
+def apply_limits(connection: Connection, job_ids: Sequence[int]) -> int:
     """Give jobs their links' most generous limits. Returns how many had hit one, and run again."""
     of_job = links.c.job_id == jobs.c.id
     timeout_s = select(func.max(links.c.timeout_s)).where(of_job)
@@ -205,59 +198,7 @@ def _apply_limits(connection: Connection, job_ids: Sequence[int]) -> int:
     return requeued
 
 
-def adopt(connection: Connection, hardware: str) -> None:
-    """Give a class the sweeps that waited for a first worker, or named its readable part.
-
-    Needs the planning lock.
-    """
-    names = sorted({UNASSIGNED, readable(hardware)} - own_classes(connection).keys() - {hardware})
-    if hardware in classes_with_sensor(connection):
-        _measure_every_job(connection, (hardware, *names))
-    for name in names:
-        _rename_class(connection, name, hardware)
-
-
-def _rename_class(connection: Connection, name: str, hardware: str) -> None:
-    waiting = [sweep for sweep in all_sweeps(connection) if name in sweep.hardware]
-    unassigned = select(jobs.c.id, jobs.c.key, jobs.c.measured).where(jobs.c.hardware == name)
-    orphans = {
-        row.id: Identity(hardware, row.key, row.measured) for row in connection.execute(unassigned)
-    }
-    twins = _reusable(connection, orphans.values(), helping=())
-    linked = select(links.c.job_id).where(links.c.sweep_id.in_([sweep.id for sweep in waiting]))
-    twins = _self_contained(connection, twins, own=connection.scalars(linked).all())
-    for job_id, identity in orphans.items():
-        if twin := twins.get(identity):
-            connection.execute(links.update().where(links.c.job_id == job_id).values(job_id=twin))
-            needing = needs.update().where(needs.c.source_id == job_id)
-            connection.execute(needing.values(source_id=twin))
-            connection.execute(jobs.delete().where(jobs.c.id == job_id))
-            _apply_limits(connection, [twin])
-    connection.execute(jobs.update().where(jobs.c.hardware == name).values(hardware=hardware))
-    for sweep_id in connection.scalars(select(helpers.c.sweep_id).filter_by(hardware=name)).all():
-        set_helpers(connection, sweep_id, {*helpers_of(connection, sweep_id), hardware} - {name})
-    for sweep in waiting:
-        classes = [hardware if each == name else each for each in sweep.hardware]
-        save_sweep(connection, sweep.name, hardware=classes)
-        refresh_demand(connection, in_sweep(sweep.id))
-
-
-def _measure_every_job(connection: Connection, classes: Sequence[str]) -> None:
-    """For the sweeps that were planned before anyone knew that their class has a power sensor."""
-    following = [
-        sweep.id
-        for sweep in all_sweeps(connection)
-        if not (sweep.spec.get("measure") or helpers_of(connection, sweep.id))
-    ]
-    untried = jobs.c.hardware.in_(classes) & (jobs.c.attempts == 0) & ~jobs.c.measured
-    theirs = links.c.sweep_id.in_(following) & links.c.job_id.in_(select(jobs.c.id).where(untried))
-    raised = links.c.role.in_(("screen", "compact", "trial", "check", "tuned", "fit"))
-    connection.execute(links.update().where(theirs, raised).values(measured=True))
-    needed = exists().where(links.c.job_id == jobs.c.id, links.c.measured)
-    connection.execute(jobs.update().where(untried, needed).values(measured=True, alone=True))
-
-
-def _reusable(
+def reusable_jobs(
     connection: Connection, wanted: Collection[Identity], helping: Collection[str]
 ) -> dict[Identity, int]:
     """Jobs that are under way, or that succeeded undisturbed, and not on another sweep's helper."""
@@ -280,7 +221,7 @@ def _reusable(
     return _serving(found, wanted)
 
 
-def _self_contained(
+def self_contained(
     connection: Connection, shared: dict[Identity, int], own: Collection[int]
 ) -> dict[Identity, int]:
     """Leave out a job that waits for one which this sweep will not link, and so could lose."""

@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Connection, and_, case, exists, func, sele
 
 from gapfarm.states import ENDED, UNFINISHED, AttemptOutcome, JobState, SweepState
 from gapfarm.store.database import chunks, now
-from gapfarm.store.eligibility import READY, TAKER, has_taker
+from gapfarm.store.scheduling import READY, TAKER, has_taker
 from gapfarm.store.sweeps import in_sweep, place_of
 from gapfarm.store.tables import RESULT, SweepRow, attempts, jobs, links, sweeps
 

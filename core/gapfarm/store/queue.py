@@ -1,16 +1,30 @@
-"""Who owns a job, and how it ended. The row is the truth; a broker's message is only a nudge."""
+"""The job queue: which worker owns a job, how the job ended, and when it runs again.
+
+The job's row in the database is the truth. A broker's message only tells a worker to look.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, Select, bindparam, exists, or_, select
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Row,
+    Select,
+    bindparam,
+    exists,
+    func,
+    literal,
+    or_,
+    select,
+)
 
-from gapfarm.states import AttemptOutcome, Cause, JobState
-from gapfarm.store import turns
+from gapfarm.states import ENDED, AttemptOutcome, Cause, JobState
+from gapfarm.store import scheduling
 from gapfarm.store.database import lock_name, now
-from gapfarm.store.eligibility import (
+from gapfarm.store.scheduling import (
     HAS_UNTRIED_WORKER,
     NEEDS_SOURCE,
     READY,
@@ -18,7 +32,6 @@ from gapfarm.store.eligibility import (
     TAKER,
     has_taker,
 )
-from gapfarm.store.requeueing import fail_dependents
 from gapfarm.store.tables import (
     ANY_HARDWARE,
     CLEAN,
@@ -106,7 +119,7 @@ _ADD_SCORES, _ADD_ARTIFACTS = variable_scores.insert(), artifacts.insert()
 
 def due(connection: Connection, hardware: str, republish_s: float) -> list[int]:
     """The ids to publish now, so that each idle worker of a class has a message to take."""
-    ids = [job.id for job in turns.next_for_idle(connection, hardware)]
+    ids = [job.id for job in scheduling.next_for_idle(connection, hardware)]
     if not ids:
         return []
     stale = or_(jobs.c.published_at.is_(None), jobs.c.published_at < now() - republish_s)
@@ -116,12 +129,16 @@ def due(connection: Connection, hardware: str, republish_s: float) -> list[int]:
 
 
 def claim_next(
-    connection: Connection, worker: WorkerRow, lease_s: float, *, in_company: bool
+    connection: Connection, worker: WorkerRow, lease_s: float, *, beside_others: bool
 ) -> JobRow | None:
-    """Take the job whose turn it is. A worker that is running others is `in_company`."""
+    """Take the job whose turn it is. `beside_others` says that the worker is running some."""
     lock_name(connection, f"host {worker.host}")
     # Its rows may not show all that it runs, as when their sweep has just been deleted.
-    ids = [job.id for job in turns.next_for(connection, worker) if not (in_company and job.alone)]
+    ids = [
+        job.id
+        for job in scheduling.next_for(connection, worker)
+        if not (beside_others and job.alone)
+    ]
     job_id = connection.scalar(_FIRST_UNCLAIMED, {"ids": ids}) if ids else None
     return None if job_id is None else claim(connection, job_id, worker, lease_s)
 
@@ -129,8 +146,8 @@ def claim_next(
 def claim_put_off(connection: Connection, worker: WorkerRow, lease_s: float) -> JobRow | None:
     """Take a job that waited for a quiet machine, unless this one has anything else to do."""
     lock_name(connection, f"host {worker.host}")
-    job_id = turns.put_off_for(connection, worker)
-    if job_id is None or not turns.is_free(connection, worker):
+    job_id = scheduling.put_off_for(connection, worker)
+    if job_id is None or not scheduling.is_free(connection, worker):
         return None
     waiting = _unlocked((jobs.c.id == job_id) & (jobs.c.state == JobState.DONE) & jobs.c.put_off)
     again = jobs.update().where(waiting).values(state=JobState.QUEUED, place=_LAST_PLACE)
@@ -339,3 +356,75 @@ def _overlap(own_too: bool) -> Select[Any]:
     still_running = of_host.where(other.c.ended_at.is_(None))
     ended_since = of_host.where(other.c.ended_at > attempts.c.started_at)
     return select(still_running | ended_since).select_from(attempts).where(_THIS_ATTEMPT)
+
+
+# Queueing ended jobs again, and passing a failure on to the jobs that wait for it.
+
+
+def lock_jobs(connection: Connection, which: ColumnElement[bool]) -> None:
+    """Whoever changes several jobs locks them first, oldest first, so that none deadlock.
+
+    A failing job keeps to that order, since those that wait for it are younger.
+    """
+    if connection.dialect.name == "postgresql":
+        locked = select(jobs.c.id).where(which).order_by(jobs.c.id).with_for_update(key_share=True)
+        connection.execute(select(func.count()).select_from(locked.subquery()))
+
+
+def requeue(connection: Connection, which: ColumnElement[bool]) -> int:
+    """Queue finished jobs for another attempt. The caller then refreshes their demand."""
+    ended = which & jobs.c.state.in_(ENDED)
+    # An earlier `retry` of these jobs has had its answer, and is no reason to run them once more.
+    answered = links.c.retried & links.c.job_id.in_(select(jobs.c.id).where(ended).correlate(None))
+    connection.execute(links.update().where(answered).values(retried=False))
+    again = jobs.update().where(ended)
+    return connection.execute(again.values(state=JobState.QUEUED, losses=0, remeasures=0)).rowcount
+
+
+def requeue_sources(connection: Connection, which: ColumnElement[bool]) -> None:
+    """Queue the failed jobs that these queued ones need."""
+    waiting = which & (jobs.c.state == JobState.QUEUED) & (needs.c.job_id == jobs.c.id)
+    needed = jobs.c.id.in_(select(needs.c.source_id).where(waiting).correlate(None))
+    while requeue(connection, needed & (jobs.c.state == JobState.FAILED)):
+        pass  # each round reaches the next link of a chain
+
+
+def revive_dependents(connection: Connection, which: ColumnElement[bool]) -> int:
+    """Queue the jobs that failed only for want of another, which no longer has."""
+    never_ran = exists().where(LATEST, attempts.c.worker_id.is_(None))
+    blocked = exists().where(NEEDS_SOURCE, SOURCE.c.state == JobState.FAILED)
+    revived = which & (jobs.c.state == JobState.FAILED) & never_ran & ~blocked
+    total = 0
+    while count := requeue(connection, revived):  # each round frees the next link of a chain
+        total += count
+    return total
+
+
+def fail_dependents(connection: Connection) -> None:
+    """Fail the jobs that wait for a failed one, which would otherwise wait for ever."""
+    failed = select(SOURCE.c.id).where(SOURCE.c.state == JobState.FAILED)
+    waiting = select(needs.c.job_id).where(needs.c.source_id.in_(failed))
+    stuck = (jobs.c.state == JobState.QUEUED) & jobs.c.id.in_(waiting)
+    reason = (
+        select(func.min(attempts.c.error))
+        .where(NEEDS_SOURCE, SOURCE.c.state == JobState.FAILED)
+        .where(attempts.c.job_id == SOURCE.c.id, attempts.c.number == SOURCE.c.attempts)
+        .scalar_subquery()
+    )
+    rows = select(
+        jobs.c.id,
+        jobs.c.attempts + 1,
+        literal(AttemptOutcome.FAILED.value),
+        literal(Cause.ERROR.value),
+        literal("a job that it needs failed: ") + reason,
+        now(),
+        now(),
+    ).where(stuck)
+    columns = ["job_id", "number", "outcome", "cause", "error", "started_at", "ended_at"]
+    # Locking first keeps two workers from failing one job twice, as when its mask and fit both do.
+    lock = select(jobs.c.id).where(stuck).order_by(jobs.c.id).with_for_update(key_share=True)
+    while connection.scalars(lock).all():
+        connection.execute(attempts.insert().from_select(columns, rows))
+        connection.execute(
+            jobs.update().where(stuck).values(state=JobState.FAILED, attempts=jobs.c.attempts + 1)
+        )

@@ -1,4 +1,4 @@
-"""The tables. Users read the views (see `views.py`); these may change with a migration.
+"""The tables. Users read the views (see `schema.py`); these may change with a migration.
 
 Times are seconds since 1970 on the database's clock, so boards need not agree on the time.
 """
@@ -112,7 +112,7 @@ class SweepRow(SQLModel, table=True):
     id: int = Field(default=None, primary_key=True)
     name: str = Field(unique=True)
     spec: dict[str, Any] = _json()
-    """The sweep file with every default filled in: see `gapfarm.sweep.spec.SweepSpec`."""
+    """The sweep file with every default filled in: see `gapfarm.sweep_spec.SweepSpec`."""
     hardware: list[str] = _json()
     priority: int = 0
     paused: bool = False
@@ -177,7 +177,7 @@ class JobRow(SQLModel, table=True):
     measured: bool = True
     """Otherwise it is accuracy-only: it has no costs, and may run on a helper."""
     alone: bool = True
-    """Whether it needs its machine to itself: it is measured, or it came to grief in company."""
+    """Whether it needs its machine to itself: it is measured, or it failed beside other jobs."""
     imported: bool = False
     """It came from an archive. Nothing here vouches for it, so no other sweep shares it."""
     state: str = JobState.QUEUED

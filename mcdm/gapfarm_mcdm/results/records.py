@@ -8,7 +8,7 @@ from gapfarm.data.series import Series
 from gapfarm.gaps.mask import Mask
 from gapfarm.gaps.own_gaps import GapProfile
 from gapfarm.gaps.scenario import Own, Scenario
-from gapfarm.sweep.spec import SweepSpec
+from gapfarm.sweep_spec import SweepSpec
 
 Kind = Literal["copies", "mix", "chosen"]
 CellsToFill = Mapping[str, Mapping[str, int]]

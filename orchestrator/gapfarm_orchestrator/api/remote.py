@@ -14,7 +14,7 @@ from gapfarm.store.links import PlannedJob, reconcile
 from gapfarm.store.queries import failures
 from gapfarm.store.sweeps import in_sweep, save_sweep, set_stations
 from gapfarm.store.tables import links
-from gapfarm.sweep.spec import SweepSpec
+from gapfarm.sweep_spec import SweepSpec
 from gapfarm_mcdm.picks import Picks
 from gapfarm_orchestrator.api.notebook import default_progress
 from gapfarm_orchestrator.planning.estimates import work_of

@@ -97,7 +97,7 @@ def _parameter(entry: "Entry", name: str, spaces: Iterable["Space"]) -> tuple[st
 
 
 def _space_summary(entry: "Entry") -> str:
-    from gapfarm.models.spaces import points
+    from gapfarm.models.parameters import points
 
     if not entry.space:
         return "It has nothing to tune."

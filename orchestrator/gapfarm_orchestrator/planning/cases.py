@@ -12,7 +12,7 @@ from gapfarm.models.entry import Entry
 from gapfarm.store.links import PlannedJob
 from gapfarm.store.sweeps import TEST, WHOLE, Parts, neighbours_of
 from gapfarm.store.tables import ANY_HARDWARE
-from gapfarm.sweep.spec import SweepSpec
+from gapfarm.sweep_spec import SweepSpec
 from gapfarm_orchestrator.planning.estimates import IMPUTE_SHARE, JOB_WORK, work_of
 
 Role: TypeAlias = Literal["screen", "compact", "trial", "check", "tuned"]

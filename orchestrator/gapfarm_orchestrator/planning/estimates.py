@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from gapfarm.models.entry import Entry
 from gapfarm.models.interface import Params
+from gapfarm.store.history import Pace
 from gapfarm.store.links import PlannedJob
-from gapfarm.store.pace import Pace
 
 JOB_WORK = 0.1
 """What any job takes, however trivial."""

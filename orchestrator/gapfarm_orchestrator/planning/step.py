@@ -10,13 +10,12 @@ from sqlalchemy import Connection
 from gapfarm.errors import InputError
 from gapfarm.store import workers
 from gapfarm.store.artifacts import load_series, series_duration_s, series_rows
+from gapfarm.store.history import JobSummary, job_summaries, pace, running_times
 from gapfarm.store.links import Changes, PlannedJob, reconcile
-from gapfarm.store.pace import pace
 from gapfarm.store.progress import Place, has_trials_left, tuning_at
-from gapfarm.store.summaries import JobSummary, job_summaries, running_times
 from gapfarm.store.sweeps import TEST, RaceStatus, helpers_of, races_of, save_sweep, station_parts
 from gapfarm.store.tables import SweepRow
-from gapfarm.sweep.spec import SweepSpec
+from gapfarm.sweep_spec import SweepSpec
 from gapfarm_mcdm.load import whole_records
 from gapfarm_mcdm.results.records import fill_overheads_mb
 from gapfarm_orchestrator.planning.cases import CasePlan, cases

@@ -7,10 +7,9 @@ from sqlalchemy import Connection
 
 from gapfarm.durations import format_duration
 from gapfarm.release import version
-from gapfarm.store.contents import sweep_workers
-from gapfarm.store.sweeps import TEST, find_sweep, station_parts
+from gapfarm.store.sweeps import TEST, find_sweep, station_parts, sweep_workers
 from gapfarm.store.workers import hardware_facts
-from gapfarm.sweep.text import as_toml
+from gapfarm.sweep_spec import as_toml
 from gapfarm_mcdm.load import SweepResults
 from gapfarm_mcdm.outcome import Decision
 from gapfarm_orchestrator.report.tables.display import DisplayTable, whole

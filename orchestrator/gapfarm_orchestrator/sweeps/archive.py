@@ -25,11 +25,9 @@ from gapfarm.forms import Form
 from gapfarm.jobs import parse_job
 from gapfarm.release import PROTOCOL, version
 from gapfarm.store import queries, tables
-from gapfarm.store.contents import TABLES, Row, sweep_rows
 from gapfarm.store.schema import REVISION
-from gapfarm.store.sweeps import RECORD, find_sweep, races_of
-from gapfarm.sweep.spec import SweepSpec
-from gapfarm.sweep.text import as_toml
+from gapfarm.store.sweeps import RECORD, TABLES, Row, find_sweep, races_of, sweep_rows
+from gapfarm.sweep_spec import SweepSpec, as_toml
 from gapfarm.wording import storable
 
 FORMAT = 1

@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from gapfarm.errors import InputError
 from gapfarm.forms import explain
-from gapfarm.sweep.spec import BestParams
+from gapfarm.sweep_spec import BestParams
 from gapfarm.wording import argument, either
 
 

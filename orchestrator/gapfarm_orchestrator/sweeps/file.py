@@ -13,7 +13,7 @@ from gapfarm.forms import explain
 from gapfarm.models import catalogue
 from gapfarm.models.entry import wrong_kind
 from gapfarm.models.own.file import ModelFile, is_file_name
-from gapfarm.sweep.spec import Range, SweepSpec, Tune
+from gapfarm.sweep_spec import Range, SweepSpec, Tune
 from gapfarm.wording import command, in_sweep_file
 from gapfarm_orchestrator.sweeps.best_params import read_best_params
 from gapfarm_orchestrator.sweeps.presets import preset

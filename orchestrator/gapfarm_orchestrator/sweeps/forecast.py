@@ -7,7 +7,7 @@ from gapfarm.jobs import UNCOUNTED
 from gapfarm.measurement import PADDING_S
 from gapfarm.store import progress, workers
 from gapfarm.store.database import Database
-from gapfarm.sweep.spec import SweepSpec
+from gapfarm.sweep_spec import SweepSpec
 from gapfarm.wording import count
 from gapfarm_orchestrator.sweeps.status import Status
 from gapfarm_orchestrator.sweeps.submission import Receipt, Submission, helper_notes

@@ -6,11 +6,11 @@ from pathlib import Path
 from gapfarm.errors import InputError
 from gapfarm.forms import from_arguments
 from gapfarm.store.database import Database
+from gapfarm.store.importing import Loading
 from gapfarm.store.links import Changes
-from gapfarm.store.loading import Loading
 from gapfarm.store.progress import has_unfinished_jobs, tallies
 from gapfarm.store.sweeps import find_sweep, get_sweep
-from gapfarm.sweep.spec import SweepSpec
+from gapfarm.sweep_spec import SweepSpec
 from gapfarm.wording import argument, command, storable
 from gapfarm_orchestrator.sweeps.archive import open_archive
 from gapfarm_orchestrator.sweeps.origin import Origin

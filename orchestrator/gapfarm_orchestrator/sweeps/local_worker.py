@@ -18,12 +18,12 @@ from pathlib import Path
 
 from sqlalchemy import true
 
-from gapfarm import locks
 from gapfarm.errors import FarmError
 from gapfarm.jobs import fingerprint
 from gapfarm.store import actions, workers
 from gapfarm.store.database import Database
 from gapfarm.store.sweeps import all_sweeps, get_sweep
+from gapfarm.unattended import lock_alone, open_lock, share_lock
 from gapfarm_orchestrator.sweeps import processes
 from gapfarm_orchestrator.sweeps.status import Status
 
@@ -37,8 +37,8 @@ class LocalWorker:
         self._process: subprocess.Popen[bytes] | None = None
         with ExitStack() as held:
             # This waits for any worker that is just leaving.
-            self._following = held.enter_context(locks.shared(db.settings.following_lock))
-            self._following_it = held.enter_context(locks.shared(_lock_of(db, sweep)))
+            self._following = held.enter_context(share_lock(db.settings.following_lock))
+            self._following_it = held.enter_context(share_lock(_lock_of(db, sweep)))
             self._held = held.pop_all()
 
     def __enter__(self) -> "LocalWorker":
@@ -47,7 +47,7 @@ class LocalWorker:
     def __exit__(self, *_: object) -> None:
         """A worker that others still need is left alone, and so are the jobs that it runs."""
         with self._held:
-            if self._process and locks.take_alone(self._following):
+            if self._process and lock_alone(self._following):
                 self._process.terminate()  # it hands its jobs back
                 self._process.wait()
             elif self._process:
@@ -69,8 +69,8 @@ class LocalWorker:
         if self._process and self._process.returncode > 0:
             raise FarmError(f"the local worker stopped: {processes.last_words(settings)}")
         self._process = None
-        with locks.opened(settings.worker_lock) as lock:
-            if locks.take_alone(lock):
+        with open_lock(settings.worker_lock) as lock:
+            if lock_alone(lock):
                 with self._db.write() as connection:
                     workers.mark_dead(connection, true())
                 self._process = processes.start(settings, self._command, holding=[lock])
@@ -92,8 +92,8 @@ def pause_abandoned(db: Database) -> list[str]:
     abandoned = []
     for name in names:
         # While this is held, nobody can begin to follow the sweep.
-        with locks.opened(_lock_of(db, name)) as lock:
-            if locks.take_alone(lock) and _is_unsettled(db, name):
+        with open_lock(_lock_of(db, name)) as lock:
+            if lock_alone(lock) and _is_unsettled(db, name):
                 actions.pause(db, name)
                 abandoned.append(name)
     return abandoned

@@ -13,7 +13,7 @@ from gapfarm.errors import InputError
 from gapfarm.store.artifacts import load_record
 from gapfarm.store.sweeps import RECORD, Parts, station_parts
 from gapfarm.store.tables import SweepRow
-from gapfarm.sweep.spec import SweepSpec
+from gapfarm.sweep_spec import SweepSpec
 from gapfarm.wording import either, storable
 
 

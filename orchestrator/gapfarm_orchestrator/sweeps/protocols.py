@@ -9,8 +9,7 @@ from gapfarm.data import grid
 from gapfarm.data.series import Series
 from gapfarm.errors import at
 from gapfarm.store.sweeps import TEST, neighbours_of
-from gapfarm.sweep.fit import Fit
-from gapfarm.sweep.spec import SweepSpec
+from gapfarm.sweep_spec import Fit, SweepSpec
 
 StationSeries: TypeAlias = dict[str, Series]
 """A target's series, by part: see `gapfarm.store.sweeps.Parts`."""

@@ -7,7 +7,7 @@ from gapfarm.data.span import most_complete
 from gapfarm.durations import DAY_S
 from gapfarm.gaps.scenario import Blocks
 from gapfarm.store.sweeps import TEST, neighbours_of
-from gapfarm.sweep.spec import SweepSpec, Tune
+from gapfarm.sweep_spec import SweepSpec, Tune
 from gapfarm_orchestrator.sweeps.protocols import StationSeries
 
 _SPAN_S = 6 * DAY_S

@@ -10,7 +10,7 @@ from gapfarm.data.record import Record
 from gapfarm.errors import InputError, at, unknown
 from gapfarm.store.database import Database
 from gapfarm.store.stations import load_station, station_names
-from gapfarm.sweep.spec import Source, SweepSpec
+from gapfarm.sweep_spec import Source, SweepSpec
 
 
 def find_records(db: Database, spec: SweepSpec, folder: Path) -> dict[str, Record]:

@@ -15,7 +15,7 @@ from gapfarm.errors import InputError, at, unknown
 from gapfarm.gaps.drawing import past_gaps
 from gapfarm.gaps.scenario import Blocks, History, check_blocks
 from gapfarm.store.sweeps import TEST, WHOLE, neighbours_of
-from gapfarm.sweep.spec import DEFAULT_VARIABLES, PAPER_VARIABLES, SweepSpec, Tune
+from gapfarm.sweep_spec import DEFAULT_VARIABLES, PAPER_VARIABLES, SweepSpec, Tune
 from gapfarm.wording import in_sweep_file
 from gapfarm_orchestrator.sweeps.protocols import StationSeries, arrange
 

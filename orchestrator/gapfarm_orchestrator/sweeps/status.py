@@ -12,8 +12,8 @@ from gapfarm.jobs import SUBMITTED_CODE, UNCOUNTED, model_requirement
 from gapfarm.models import catalogue
 from gapfarm.states import UNFINISHED, JobState, SweepState
 from gapfarm.store import progress, workers
-from gapfarm.store.eligibility import classes_that_meet
 from gapfarm.store.progress import Tally
+from gapfarm.store.scheduling import classes_that_meet
 from gapfarm.store.sweeps import helpers_of, races_of
 from gapfarm.store.tables import ANY_HARDWARE, UNASSIGNED, SweepRow, WorkerRow
 from gapfarm.wording import count, either

@@ -34,7 +34,7 @@ from gapfarm.store.sweeps import (
     set_stations,
 )
 from gapfarm.store.tables import UNASSIGNED, SweepRow
-from gapfarm.sweep.spec import SweepSpec
+from gapfarm.sweep_spec import SweepSpec
 from gapfarm.wording import count, in_sweep_file
 from gapfarm_orchestrator.planning.step import step
 from gapfarm_orchestrator.sweeps import consent

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from gapfarm.durations import HOUR_S, format_duration
 from gapfarm.states import UNFINISHED
 from gapfarm.store import workers
-from gapfarm.store.pace import Pace, pace
+from gapfarm.store.history import Pace, pace
 from gapfarm.store.progress import Tally
 from gapfarm.store.sweeps import helpers_of
 from gapfarm.store.tables import ANY_HARDWARE, SweepRow

@@ -15,10 +15,10 @@ from hypothesis.extra.numpy import arrays
 import gapfarm
 from gapfarm.models import catalogue
 from gapfarm.models.interface import Inputs, Setup
-from gapfarm.models.pypots import fourier, graph
-from gapfarm.models.pypots.blueprint import Blueprint
+from gapfarm.models.pypots import exporting, graph
 from gapfarm.models.pypots.exporting import export_graph
 from gapfarm.models.pypots.library import torch
+from gapfarm.models.pypots.windows import Blueprint
 from gapfarm.models.saving import NoGraph
 from tests import commands
 from tests.commands import weather
@@ -157,9 +157,9 @@ def test_a_graph_is_fed_the_deltas_and_last_values_that_pypots_works_out(samples
 def test_fourier_transforms_in_real_numbers_are_those_of_torch(length):
     x = torch.randn(2, length, 3, generator=torch.Generator().manual_seed(0))
     spectrum = torch.fft.rfft(x, dim=1, norm="ortho")
-    found = fourier.REPLACEMENTS[torch.fft.rfft](x, dim=1, norm="ortho")
+    found = exporting.FOURIER_REPLACEMENTS[torch.fft.rfft](x, dim=1, norm="ortho")
     torch.testing.assert_close(torch.complex(found.real, found.imag), spectrum)
-    back = fourier.REPLACEMENTS[torch.fft.irfft](found * found, n=length, dim=1)
+    back = exporting.FOURIER_REPLACEMENTS[torch.fft.irfft](found * found, n=length, dim=1)
     torch.testing.assert_close(back, torch.fft.irfft(spectrum * spectrum, n=length, dim=1))
 
 

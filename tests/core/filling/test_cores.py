@@ -9,7 +9,7 @@ import pytest
 
 import gapfarm
 from gapfarm import cores
-from gapfarm.models.stationfill import lapack
+from gapfarm.models.stationfill import process
 from tests.commands import weather
 
 
@@ -43,14 +43,17 @@ def test_only_a_long_record_gets_threads_and_no_more_than_its_process_may_use(
 def test_the_direct_calls_of_lapack_agree_with_numpy():
     columns = np.asfortranarray(np.random.default_rng(0).normal(size=(7, 3)), np.float32)
     matrix = columns @ columns.T + np.eye(7, dtype=np.float32)
-    factor, root = lapack.cholesky(np.tril(matrix).copy("F")), np.linalg.cholesky(matrix)
+    factor, root = process.cholesky(np.tril(matrix).copy("F")), np.linalg.cholesky(matrix)
     for found, wanted in [
         (factor, root),
-        (lapack.solve_from_cholesky(factor, columns[:, 0]), np.linalg.solve(matrix, columns[:, 0])),
-        (lapack.solve_triangular(factor, columns.copy("F")), np.linalg.solve(root, columns)),
-        (lapack.triangular_inverse(factor.copy("F")), np.linalg.inv(root)),
-        (lapack.inverse_from_cholesky(factor.copy("F")), np.tril(np.linalg.inv(matrix))),
+        (
+            process.solve_from_cholesky(factor, columns[:, 0]),
+            np.linalg.solve(matrix, columns[:, 0]),
+        ),
+        (process.solve_triangular(factor, columns.copy("F")), np.linalg.solve(root, columns)),
+        (process.triangular_inverse(factor.copy("F")), np.linalg.inv(root)),
+        (process.inverse_from_cholesky(factor.copy("F")), np.tril(np.linalg.inv(matrix))),
     ]:
         np.testing.assert_allclose(found, wanted, atol=1e-5)
     with pytest.raises(np.linalg.LinAlgError):
-        lapack.cholesky((-matrix).copy("F"))
+        process.cholesky((-matrix).copy("F"))

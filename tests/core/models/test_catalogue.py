@@ -4,7 +4,7 @@ import pytest
 
 from gapfarm.errors import InputError
 from gapfarm.models import catalogue
-from gapfarm.models.spaces import points
+from gapfarm.models.parameters import points
 from tests.core.models.records import SETUP
 
 EDGE46 = [catalogue.entry(name) for name in catalogue.groups()["edge46"]]

@@ -11,7 +11,7 @@ import pytest
 
 from gapfarm.errors import FarmError
 from gapfarm.models import catalogue
-from gapfarm.models.chronos.weights import weights_folder
+from gapfarm.models.chronos import weights_folder
 from gapfarm.models.interface import Encoder
 from tests.commands import QUICK_GAPS, gapfarm, refusal, results, weather, write_sweep
 from tests.core.models.records import SETUP, record

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from sklearn.ensemble import RandomForestRegressor
 
 from gapfarm.models import catalogue, saving
-from gapfarm.models.cross_station import missforest, normal
-from gapfarm.models.cross_station.forest import Forest
+from gapfarm.models.cross_station import emb, missforest
+from gapfarm.models.cross_station.missforest import Forest
 from gapfarm.models.interface import Encoder
 from tests.core.models.records import SETUP, record, small
 from tests.series import series_of
@@ -58,7 +58,7 @@ def test_emb_agrees_with_amelia_on_the_same_masked_data(tmp_path):
 
     # Amelia keeps its columns in the order of their missing counts.
     order = np.argsort(hidden.sum(axis=0), kind="stable")
-    ours = normal.fit(z[:, order], np.ones(len(z)), ridge=0)
+    ours = emb.fit_normal(z[:, order], np.ones(len(z)), ridge=0)
     np.testing.assert_allclose([*ours.mean, *ours.covariance.ravel()], theta, atol=1e-3)
 
     def imputed(count):

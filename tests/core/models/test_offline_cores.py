@@ -7,7 +7,7 @@ import tomli
 from packaging.requirements import Requirement
 
 from gapfarm.errors import FarmError
-from gapfarm.models.pypots import graph, offline_cores
+from gapfarm.models.pypots import graph
 from tests.manual.pages import ROOT
 
 RELEASES = ["1.18.1", "1.19.2", "1.20.1", "1.23.2", "1.26.0", "1.27.0", "1.32.0"]
@@ -31,13 +31,13 @@ def test_pip_gives_an_arm_board_no_release_that_aborts(machine, python, allowed)
 
 @pytest.mark.parametrize("release", RELEASES)
 def test_a_release_that_would_abort_is_refused_only_with_cores_offline(release, monkeypatch):
-    monkeypatch.setattr(offline_cores.platform, "machine", lambda: "aarch64")
+    monkeypatch.setattr(graph.platform, "machine", lambda: "aarch64")
     monkeypatch.setattr(metadata, "version", lambda name: release)
-    monkeypatch.setattr(offline_cores, "cores", lambda: ("0-5", "0-5"))
-    offline_cores.check_runtime()
-    monkeypatch.setattr(offline_cores, "cores", lambda: ("0-5", "0-3"))
+    monkeypatch.setattr(graph, "cores", lambda: ("0-5", "0-5"))
+    graph.check_runtime()
+    monkeypatch.setattr(graph, "cores", lambda: ("0-5", "0-3"))
     if release in RELEASES[1:5]:
         with pytest.raises(FarmError, match=f"{release} aborts in a power mode.*pip install"):
             graph.Graph(b"")
     else:
-        offline_cores.check_runtime()
+        graph.check_runtime()

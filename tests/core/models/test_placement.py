@@ -25,7 +25,7 @@ OTHER_ALGEBRA = r"linalg_(?!\w*norm)\w+|p?inverse|svd|qr|s?logdet|det|cholesky\w
 
 @pytest.fixture
 def cuda():
-    import gapfarm.models.pypots.quirks  # noqa: F401  (PyPOTS must be imported without a GPU)
+    import gapfarm.models.pypots.network  # noqa: F401  (PyPOTS must be imported without a GPU)
     from tests.imitated_cuda import imitated_cuda
 
     return imitated_cuda

@@ -13,9 +13,9 @@ from gapfarm.gaps.drawing import draw_mask
 from gapfarm.gaps.scenario import Outages
 from gapfarm.models import catalogue
 from gapfarm.models.interface import Encoder
-from gapfarm.models.stationfill import process, rhythm
-from gapfarm.models.stationfill.gaps import interpolate
-from gapfarm.models.stationfill.warp import Warp
+from gapfarm.models.numerics import Warp
+from gapfarm.models.stationfill import long, process
+from gapfarm.models.stretches import interpolate
 from gapfarm.scoring.scores import score
 from tests.core.models.records import SETUP
 from tests.series import FOUR, series_of
@@ -170,8 +170,8 @@ def test_the_gradient_is_that_of_the_marginal_likelihood():
     )
     points = process.Points(np.arange(40) * 3, features, (np.arange(40) < 9).astype("f4"))
     shapes, weights = (
-        rhythm.shapes(120, 3600, 17.0),
-        process.prior(np.ones(3), rhythm.PRIOR_VARIANCES),
+        long.candidate_shapes(120, 3600, 17.0),
+        process.prior(np.ones(3), long.PRIOR_VARIANCES),
     )
 
     def likelihood(log_weights):
@@ -214,8 +214,8 @@ def test_held_out_scores_are_those_of_solving_without_the_fold():
     generator = np.random.default_rng(0)
     features, target = (generator.normal(size=size).astype("f4") for size in ((130, 3), 130))
     points = process.Points(np.arange(130), features, np.zeros(130, "f4"))
-    weights = process.prior(np.ones(3), rhythm.PRIOR_VARIANCES)
-    kernel = process.Kernel(weights, rhythm.shapes(130, 3600, 17.0))
+    weights = process.prior(np.ones(3), long.PRIOR_VARIANCES)
+    kernel = process.Kernel(weights, long.candidate_shapes(130, 3600, 17.0))
     scores = process.Posterior(kernel, points, target).held_out(30).scores(np.array([0, 5, 10]))
     for fold in (np.arange(100, 105), np.arange(105, 110), np.arange(110, 130)):
         rest = np.delete(np.arange(130), fold)

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gapfarm.models import windows
+from gapfarm.models.pypots import windows
 
 sizes = st.integers(1, 40)
 

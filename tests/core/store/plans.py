@@ -6,9 +6,9 @@ from gapfarm.gaps.scenario import Blocks
 from gapfarm.jobs import FitJob, MaskJob, ModelJob
 from gapfarm.states import UNFINISHED
 from gapfarm.store import links, progress, queue, sweeps, tables
-from gapfarm.store.eligibility import READY
 from gapfarm.store.links import PlannedJob
 from gapfarm.store.queue import AttemptResult
+from gapfarm.store.scheduling import READY
 from gapfarm.store.tables import ANY_HARDWARE, jobs
 from tests.core.store.rows import SERIES
 

@@ -6,7 +6,7 @@ import pytest
 from sqlalchemy import select, text, true
 
 from gapfarm.states import Cause, Departure
-from gapfarm.store import queue, requeueing, tables, workers
+from gapfarm.store import queue, tables, workers
 from gapfarm.store.queue import AttemptResult
 from gapfarm.store.tables import ANY_HARDWARE, attempts, jobs
 from tests.core.store.rows import add_job, add_worker
@@ -249,14 +249,14 @@ def test_a_job_fails_with_its_third_lost_worker_and_a_retry_gives_it_three_more(
     for number, error in enumerate(history(store, job_id, "error"), start=1):
         assert f"loss {number}" in error
     assert states(store, waiting) == ["failed"]
-    assert requeueing.requeue(store, jobs.c.id == job_id) == 1
+    assert queue.requeue(store, jobs.c.id == job_id) == 1
     assert [lose(name) for name in "def"] == ["queued", "queued", "failed"]
 
 
 def test_a_retry_queues_only_the_chosen_jobs_that_have_ended(store):
     ids = [add_job(store, state=state) for state in ["done", "failed", "running", "cancelled"]]
     spared = add_job(store, state="failed")
-    assert requeueing.requeue(store, jobs.c.id.in_(ids)) == 2
+    assert queue.requeue(store, jobs.c.id.in_(ids)) == 2
     assert states(store, *ids, spared) == ["queued", "queued", "running", "cancelled", "failed"]
 
 
@@ -265,7 +265,7 @@ def test_a_failure_reaches_all_that_wait_for_it_with_its_latest_reason(store, wo
     run(store, worker, sound_mask)
     for job_id in [earlier_mask, mask, later_mask]:
         run(store, worker, job_id, Cause.ERROR, "an old reason")
-    requeueing.requeue(store, jobs.c.id != sound_mask)
+    queue.requeue(store, jobs.c.id != sound_mask)
     for job_id in [earlier_mask, later_mask]:
         run(store, worker, job_id, Cause.ERROR, "another mask's reason")
     fit = add_job(store, needs=[mask, sound_mask])
@@ -281,8 +281,8 @@ def test_a_failure_reaches_all_that_wait_for_it_with_its_latest_reason(store, wo
     assert history(store, fit) == ["failed"] and history(store, fit, "cause") == ["error"]
 
     # Each failure that is passed on is an attempt of its own, and the job points at the latest.
-    requeueing.requeue(store, jobs.c.id == fit)
-    requeueing.fail_dependents(store)
+    queue.requeue(store, jobs.c.id == fit)
+    queue.fail_dependents(store)
     assert history(store, fit, "attempt") == [1, 2] and row(store, fit).attempts == 2
 
 
@@ -405,7 +405,7 @@ def test_a_clean_result_gives_way_only_to_another_clean_one(store, worker):
     job_id = add_job(store)
     assert measure(store, worker, job_id) == ("done", 1)
     for result, stands in [({"cause": Cause.TIMEOUT}, 1), ({"disturbances": ["hot"]}, 1), ({}, 4)]:
-        requeueing.requeue(store, jobs.c.id == job_id)
+        queue.requeue(store, jobs.c.id == job_id)
         assert measure(store, worker, job_id, **result) == ("done", stands)
     assert history(store, job_id, "stands") == [False, False, False, True]
 

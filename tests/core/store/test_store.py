@@ -12,7 +12,7 @@ from sqlmodel import SQLModel
 
 from gapfarm.errors import FarmError, Unreachable
 from gapfarm.settings import Settings
-from gapfarm.store import actions, database, links, queue, tables
+from gapfarm.store import actions, classes, database, queue, tables
 from gapfarm.store.database import BusyDatabase, Database
 from gapfarm.store.queue import AttemptResult
 from gapfarm_orchestrator.sweeps.submission import Submission
@@ -117,7 +117,7 @@ def test_a_waiting_sweep_shares_a_fit_with_the_class_that_adopts_it(db, worker, 
     submit(db, tmp_path, **keys)
     submit(db, tmp_path, [tables.UNASSIGNED], name="later", gaps={"pattern": "cells"}, **keys)
     with db.planning_lock() as connection:
-        links.adopt(connection, "orin")
+        classes.adopt(connection, "orin")
     [first], [second] = results("trial"), results("later")
     assert first["fit_job_id"] == second["fit_job_id"] is not None and second["hardware"] == "orin"
 

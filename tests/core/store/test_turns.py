@@ -26,7 +26,7 @@ def store(db):
 
 
 def take(store, worker):
-    return queue.claim_next(store, worker, 600, in_company=False)
+    return queue.claim_next(store, worker, 600, beside_others=False)
 
 
 def take_all(store, worker):

@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from gapfarm_worker.hardware.ina3221 import Ina3221
-from gapfarm_worker.hardware.meter import find_meter
+from gapfarm_worker.hardware.meter import Ina3221, find_meter
 from tests.worker.boards import agx_orin, lagging_w, orin_nano, write
 from tests.worker.jobs import measure, once_running, quick_runner
 

@@ -6,7 +6,7 @@ import pytest
 
 from gapfarm.errors import FarmError
 from gapfarm.measurement import HardwareFacts
-from gapfarm_worker.hardware import identity
+from gapfarm_worker.hardware import board
 from gapfarm_worker.hardware.gpu import Gpu
 from gapfarm_worker.hardware.machine import Machine, class_name
 from tests.worker.boards import ORIN_NANO_4GB, orin_nano, quiet_machine, write
@@ -44,7 +44,7 @@ def test_a_jetson_describes_itself_and_follows_its_power_mode(nano, fake_gpu):
 )
 def test_a_jetsons_module_is_read_from_its_device_tree(tmp_path, compatible, module):
     write(tmp_path / "sys/firmware/devicetree/base/compatible", compatible)
-    assert identity.module(tmp_path / "sys") == module
+    assert board.module(tmp_path / "sys") == module
 
 
 def test_module_release_and_memory_formula_each_make_another_class(tmp_path):
@@ -67,9 +67,9 @@ def test_a_machine_without_a_gpu_has_the_name_that_the_first_release_gave_it(tmp
 
 def test_pinned_clocks_are_another_power_mode(nano):
     write(nano.sys / "devices/system/cpu/cpufreq/policy0/scaling_min_freq", 1_344_000)
-    assert identity.power_mode(nano.sys) == "25W"
+    assert board.power_mode(nano.sys) == "25W"
     write(nano.sys / "class/devfreq/17000000.gpu/min_freq", 918_000_000)
-    assert identity.power_mode(nano.sys) == "25W, pinned clocks"
+    assert board.power_mode(nano.sys) == "25W, pinned clocks"
 
 
 def test_a_class_name_is_readable_and_differs_whenever_a_fact_does():

@@ -8,9 +8,9 @@ import pytest
 
 from gapfarm.errors import InputError
 from gapfarm_worker.execution.runner import JobRunner
-from gapfarm_worker.isolation import job_process
-from gapfarm_worker.isolation.job_process import JobStopped
-from gapfarm_worker.isolation.messages import ProcessResult
+from gapfarm_worker.isolation import launcher
+from gapfarm_worker.isolation.child import ProcessResult
+from gapfarm_worker.isolation.launcher import JobStopped
 from gapfarm_worker.measurement.observer import Measurement
 from tests.worker.jobs import alive, eventually, failure, measure, once_running, pids
 
@@ -42,7 +42,7 @@ def test_a_failure_names_its_cause_and_the_next_job_runs(runner, model, options,
 @pytest.mark.parametrize(("ran_out", "cause"), [(True, "out_of_memory"), (False, "crash")])
 def test_sigkill_is_out_of_memory_only_if_the_kernel_ran_out(ran_out, cause):
     result = ProcessResult(code=-signal.SIGKILL, kernel_ran_out=ran_out)
-    assert job_process._cause_of_death(result)[0] == cause
+    assert launcher._cause_of_death(result)[0] == cause
 
 
 def test_an_unknown_model_is_refused_with_the_nearest_name(runner):

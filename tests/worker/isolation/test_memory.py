@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from gapfarm_worker.execution.runner import JobRunner
-from gapfarm_worker.isolation.memory import default_limit_mb
+from gapfarm_worker.isolation.kernel import default_limit_mb
 from tests.worker.boards import write
 from tests.worker.jobs import failure, inputs, measure, quick_runner, thread_counts
 

@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from gapfarm_worker.hardware import state
-from gapfarm_worker.isolation.job_process import JobStopped
+from gapfarm_worker.hardware import board
+from gapfarm_worker.isolation.launcher import JobStopped
 from gapfarm_worker.measurement import observer
 from tests.worker.boards import write
 from tests.worker.jobs import measure, once_running, quick_runner
@@ -70,9 +70,9 @@ def test_a_zone_that_would_block_is_left_out(nano):
     fifo.unlink()
     os.mkfifo(fifo)
     with fifo.open("r+b", buffering=0):  # with a silent writer, reading gives EAGAIN
-        assert state.temperatures_c(nano.sys) == {"gpu-thermal": 44}
+        assert board.temperatures_c(nano.sys) == {"gpu-thermal": 44}
 
 
-@pytest.mark.parametrize("read", [state.throttled, state.over_current_events])
+@pytest.mark.parametrize("read", [board.throttled, board.over_current_events])
 def test_what_a_machine_does_not_say_is_unknown(tmp_path, read):
     assert read(tmp_path) is None

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gapfarm.measurement import Disturbance
-from gapfarm_worker.hardware.ina3221 import Ina3221
+from gapfarm_worker.hardware.meter import Ina3221
 from gapfarm_worker.measurement.metering import PowerJudge
 from gapfarm_worker.measurement.power import PowerSamples
 from tests.worker.jobs import measure, quick_runner

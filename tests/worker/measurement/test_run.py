@@ -13,7 +13,7 @@ from gapfarm.gaps.scenario import Faults
 from gapfarm.models import catalogue
 from gapfarm.models.interface import Imputation
 from gapfarm_worker.execution.runner import check_answer
-from gapfarm_worker.measurement.warm_up import short_slice
+from gapfarm_worker.measurement.run import short_slice
 from tests.series import series_of
 from tests.worker.jobs import failure, inputs, measure, quick_runner
 

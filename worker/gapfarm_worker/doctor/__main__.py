@@ -13,8 +13,13 @@ from gapfarm.errors import FarmError, GapfarmError, InputError
 from gapfarm.settings import Settings
 from gapfarm.store import schema
 from gapfarm.store.database import Database
-from gapfarm_worker.doctor.board_files import board_files
-from gapfarm_worker.doctor.checks import Finding, check_farm, check_machine, check_models
+from gapfarm_worker.doctor.checks import (
+    Finding,
+    board_files,
+    check_farm,
+    check_machine,
+    check_models,
+)
 from gapfarm_worker.doctor.workloads import (
     check_bundles,
     check_load,
@@ -24,8 +29,8 @@ from gapfarm_worker.doctor.workloads import (
 from gapfarm_worker.execution.runner import JobRunner
 from gapfarm_worker.hardware.external import ExternalMeter
 from gapfarm_worker.hardware.gpu import DeviceChoice
-from gapfarm_worker.hardware.ina3221 import Ina3221
 from gapfarm_worker.hardware.machine import Machine, class_name
+from gapfarm_worker.hardware.meter import Ina3221
 from gapfarm_worker.measurement.observer import IDLE_S
 
 

@@ -1,4 +1,4 @@
-"""Can this machine reach the farm, run jobs, and measure them?"""
+"""The doctor's quick checks: can this machine reach the farm, run jobs, and measure them?"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,10 +14,12 @@ from gapfarm.store.broker import check_broker
 from gapfarm.store.database import Database
 from gapfarm.wording import install_advice
 from gapfarm_worker.execution.runner import JobRunner
-from gapfarm_worker.hardware import identity, ina3221, state
+from gapfarm_worker.hardware import board
+from gapfarm_worker.hardware.board import read_text
 from gapfarm_worker.hardware.external import ExternalMeter
 from gapfarm_worker.hardware.machine import Machine
-from gapfarm_worker.isolation.job_process import JobFailed
+from gapfarm_worker.hardware.meter import Ina3221, rails
+from gapfarm_worker.isolation.launcher import JobFailed
 
 
 @dataclass(frozen=True)
@@ -108,12 +110,12 @@ def _rails(machine: Machine) -> Finding:
     if machine.meter is not None:
         detail = f"{machine.meter.label}, lagging by {machine.meter.lag_s:.2f} s"
         return Finding("power rails", "ok", detail)
-    labels = ", ".join(rail.label for rail in ina3221.rails(sysfs))
-    if silent := ina3221.Ina3221.find(sysfs):
+    labels = ", ".join(rail.label for rail in rails(sysfs))
+    if silent := Ina3221.find(sysfs):
         detail = f"{silent.label} gives no reading: let this user read {silent.rails[0].folder}"
     elif labels:
         detail = f"no known total among {labels}: report this with `gapfarm doctor --json`"
-    elif identity.is_jetson(sysfs):
+    elif board.is_jetson(sysfs):
         detail = (
             f"no INA3221 under {sysfs}. Load its driver with `sudo modprobe ina3221`; "
             "in a container, mount the host's /sys read-only at GAPFARM_SYSFS_ROOT"
@@ -125,13 +127,13 @@ def _rails(machine: Machine) -> Finding:
 
 
 def _power_mode(sysfs: Path) -> Finding:
-    if mode := identity.power_mode(sysfs):
-        caps = (f"{clock} {cap:.0f} MHz" for clock, cap in state.clock_caps_mhz(sysfs).items())
+    if mode := board.power_mode(sysfs):
+        caps = (f"{clock} {cap:.0f} MHz" for clock, cap in board.clock_caps_mhz(sysfs).items())
         return Finding("power mode", "ok", ", ".join([mode, *caps]))
-    if not identity.is_jetson(sysfs):
+    if not board.is_jetson(sysfs):
         return Finding("power mode", "skipped", "not a Jetson")
     detail = (
-        f"{sysfs.parent / identity.MODE_STATUS} names no mode, so boards in different modes would "
+        f"{sysfs.parent / board.MODE_STATUS} names no mode, so boards in different modes would "
         "be ranked together. Set one with `sudo nvpmodel -m ID`; in a container, mount the host's "
         "/var/lib/nvpmodel and /etc/nvpmodel.conf beside GAPFARM_SYSFS_ROOT"
     )
@@ -155,12 +157,12 @@ def if_silent(machine: Machine) -> str:
 
 
 def _temperature(sysfs: Path) -> Finding:
-    zones = state.temperatures_c(sysfs)
+    zones = board.temperatures_c(sysfs)
     if not zones:
         return Finding("temperature", "skipped", "no thermal zone answers")
     hottest = max(zones, key=zones.__getitem__)
     detail = f"{zones[hottest]:.1f} °C at {hottest}"
-    if state.throttled(sysfs):
+    if board.throttled(sysfs):
         return Finding("temperature", "failed", f"throttling at rest, {detail}: check the fan")
     return Finding("temperature", "ok", detail)
 
@@ -174,3 +176,60 @@ def check_models(runner: JobRunner) -> Finding:
     if broken := catalogue.broken_plug_ins():
         return Finding("models", "failed", "; ".join([*broken.values(), "mend or uninstall it"]))
     return Finding("models", "ok", f"{len(catalogue.entries())} models; PyPOTS imports")
+
+
+# The files from which a board can be rebuilt, for a bug report.
+#
+# They are chosen by name, and none holds a serial number, an address or a secret.
+
+_MONITORS = ("bus/i2c/drivers/ina*/*/hwmon/hwmon*", "class/hwmon/*")
+_MONITOR_NAMES = ("ina", "soctherm_oc")  # Others may be named after a device's address.
+_OF_A_MONITOR = (
+    "name",
+    "samples",
+    "update_interval",
+    "*_label",
+    "*_input",
+    "shunt*_resistor",
+    "oc*_event_cnt",
+)
+_IN_SYSFS = {
+    "firmware/devicetree/base": ("model", "compatible"),
+    "class/thermal/thermal_zone*": ("type", "temp"),
+    "class/thermal/cooling_device*": ("type", "cur_state"),
+    "class/devfreq/*": ("min_freq", "max_freq"),
+    "devices/system/cpu/cpufreq/policy*": ("scaling_min_freq", "scaling_max_freq"),
+}
+_BESIDE_SYSFS = (
+    "proc/device-tree/model",
+    "proc/device-tree/compatible",
+    "etc/nv_tegra_release",
+    "etc/nvpmodel.conf",
+    board.MODE_STATUS,
+)
+
+
+def board_files(sysfs: Path) -> dict[str, str | None]:
+    """Each file's text by its path from the board's root. None is a file that gives no answer."""
+    paths = {
+        f"sys/{path.relative_to(sysfs)}": path
+        for path in sorted([*_monitor_files(sysfs), *_other_files(sysfs)])
+    }
+    paths |= {name: path for name in _BESIDE_SYSFS if (path := sysfs.parent / name).exists()}
+    return {name: read_text(path) for name, path in paths.items()}
+
+
+def _monitor_files(sysfs: Path) -> Iterator[Path]:
+    """A monitor shows in two places, and would be rebuilt as two."""
+    folders: dict[Path, Path] = {}
+    for pattern in _MONITORS:
+        for folder in sysfs.glob(pattern):
+            folders.setdefault(folder.resolve(), folder)
+    for folder in folders.values():
+        if (read_text(folder / "name") or "").startswith(_MONITOR_NAMES):
+            yield from (path for name in _OF_A_MONITOR for path in folder.glob(name))
+
+
+def _other_files(sysfs: Path) -> Iterator[Path]:
+    for folder, names in _IN_SYSFS.items():
+        yield from (path for name in names for path in sysfs.glob(f"{folder}/{name}"))

@@ -17,19 +17,17 @@ from gapfarm.jobs import ModelConfig
 from gapfarm.models import saving
 from gapfarm.models.entry import Operation
 from gapfarm.models.interface import Encoder, Inputs
-from gapfarm.models.pypots.graph import Graph
-from gapfarm.models.pypots.offline_cores import cores, offline_core_fault
+from gapfarm.models.pypots.graph import Graph, cores, offline_core_fault
 from gapfarm_worker.doctor.checks import Finding, if_silent
 from gapfarm_worker.execution.runner import JobRunner
 from gapfarm_worker.hardware.external import ExternalMeter
-from gapfarm_worker.hardware.ina3221 import Ina3221
-from gapfarm_worker.hardware.operations import ruled_out
-from gapfarm_worker.isolation.job_process import JobFailed
-from gapfarm_worker.measurement.devices import DEVICES
+from gapfarm_worker.hardware.gpu import ruled_out
+from gapfarm_worker.hardware.meter import Ina3221
+from gapfarm_worker.isolation.launcher import JobFailed
 from gapfarm_worker.measurement.metering import PowerPoller
 from gapfarm_worker.measurement.power import PowerSamples, Span
 from gapfarm_worker.measurement.reference import reference_run
-from gapfarm_worker.measurement.run import ModelRun
+from gapfarm_worker.measurement.run import DEVICES, ModelRun
 
 LOAD_S = 3.0
 _LEAST_RISE_W = 0.2  # One busy core adds twice this to an Orin Nano.

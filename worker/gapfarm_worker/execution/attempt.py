@@ -28,10 +28,9 @@ from gapfarm.store.queue import AttemptResult
 from gapfarm_worker.execution.deployed import export_arguments, fill_arguments
 from gapfarm_worker.execution.inputs import JobInputs
 from gapfarm_worker.execution.runner import JobRunner
-from gapfarm_worker.isolation.job_process import JobFailed, KeepGoing
+from gapfarm_worker.isolation.launcher import JobFailed, KeepGoing
 from gapfarm_worker.measurement.observer import Measurement
-from gapfarm_worker.measurement.run import RunOutput
-from gapfarm_worker.measurement.warm_up import short_slice
+from gapfarm_worker.measurement.run import RunOutput, short_slice
 from gapfarm_worker.measurement.work import Output
 
 _COMMAND_S = 300

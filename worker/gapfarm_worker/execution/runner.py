@@ -19,13 +19,11 @@ from gapfarm.models.entry import Entry, Operation, Runtime
 from gapfarm.models.interface import Imputation, Inputs
 from gapfarm.models.saving import write_temporary_file
 from gapfarm.states import Cause
-from gapfarm_worker.hardware import operations
 from gapfarm_worker.hardware.external import ExternalMeter
-from gapfarm_worker.hardware.gpu import DeviceChoice, find_gpu
+from gapfarm_worker.hardware.gpu import DeviceChoice, find_gpu, prove_on_gpu
 from gapfarm_worker.hardware.machine import Machine
 from gapfarm_worker.isolation.child import call_without_context
-from gapfarm_worker.isolation.job_process import JobFailed, JobStopped, KeepGoing, always
-from gapfarm_worker.isolation.launcher import ForkServer
+from gapfarm_worker.isolation.launcher import ForkServer, JobFailed, JobStopped, KeepGoing, always
 from gapfarm_worker.measurement.command import Command, FillRun
 from gapfarm_worker.measurement.observer import IDLE_S, Measurement, Observer, perform
 from gapfarm_worker.measurement.reference import reference_run
@@ -135,7 +133,7 @@ class JobRunner:
         self, operation: Operation, runtime: Runtime, keep_going: KeepGoing = always
     ) -> None:
         """Raise JobFailed unless the GPU can do it. Each has a process, since CUDA errors stick."""
-        proof = partial(operations.prove, operation)
+        proof = partial(prove_on_gpu, operation)
         self.call(runtime, proof, timeout_s=_PROOF_S, keep_going=keep_going)
 
     def close_runtime(self, runtime: Runtime) -> None:

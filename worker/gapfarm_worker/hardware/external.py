@@ -18,8 +18,8 @@ import numpy as np
 
 from gapfarm.errors import InputError
 from gapfarm.wording import storable
+from gapfarm_worker.isolation.kernel import kill_group
 from gapfarm_worker.isolation.launcher import without_secrets
-from gapfarm_worker.isolation.processes import kill_group
 
 log = logging.getLogger(__name__)
 

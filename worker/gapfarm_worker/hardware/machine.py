@@ -12,11 +12,11 @@ from sqlalchemy import Connection
 
 from gapfarm.measurement import HardwareFacts
 from gapfarm.store import classes
-from gapfarm_worker.hardware import identity, ina3221, state
+from gapfarm_worker.hardware import board
 from gapfarm_worker.hardware.external import ExternalMeter
 from gapfarm_worker.hardware.gpu import Gpu
-from gapfarm_worker.hardware.meter import find_meter
-from gapfarm_worker.isolation.memory import default_limit_mb
+from gapfarm_worker.hardware.meter import Ina3221, find_meter, rails
+from gapfarm_worker.isolation.kernel import default_limit_mb
 
 _FILLER = re.compile(
     r"\((r|tm)\)|@.*|\d+-core|\b(nvidia|jetson|engineering|reference|developer|kit|super"
@@ -40,17 +40,17 @@ class Machine:
         self.gpu = gpu
         self.gpu_in_rss = gpu is not None and gpu.in_rss
         self.meter = meter or find_meter(sysfs, gpu)
-        self.host = identity.host()
-        self.versions = identity.versions()
+        self.host = board.host()
+        self.versions = board.versions()
         self.memory_limit_mb = default_limit_mb()
-        self.meter_sees_cpu = isinstance(self.meter, ina3221.Ina3221 | ExternalMeter)
+        self.meter_sees_cpu = isinstance(self.meter, Ina3221 | ExternalMeter)
         # Any /proc/stat tells of a job's own cores. Only the board's is sure to cover all of it.
         board_stat = sysfs.parent / "proc/stat"
         self.stat_is_the_boards = board_stat.exists()
         self.stat_file = board_stat if self.stat_is_the_boards else Path("/proc/stat")
-        self._model = identity.model(sysfs)
-        self._module = identity.module(sysfs)
-        self._l4t = identity.l4t(sysfs)
+        self._model = board.model(sysfs)
+        self._module = board.module(sysfs)
+        self._l4t = board.l4t(sysfs)
 
     @property
     def meter_is_down(self) -> bool:
@@ -60,7 +60,7 @@ class Machine:
         """Of these, only the power mode can change while the worker runs."""
         return HardwareFacts(
             board=self._model,
-            power_mode=identity.power_mode(self.sysfs),
+            power_mode=board.power_mode(self.sysfs),
             device=self.gpu.name if self.gpu else "cpu",
             threads=self.threads,
             meter=self.meter.label if self.meter else None,
@@ -91,11 +91,11 @@ class Machine:
         """What each worker records of itself, beside its class."""
         return {
             "l4t": self._l4t,
-            "jetpack": identity.jetpack(self.sysfs),
-            "rails": [rail.label for rail in ina3221.rails(self.sysfs)],
+            "jetpack": board.jetpack(self.sysfs),
+            "rails": [rail.label for rail in rails(self.sysfs)],
             "meter_lag_s": self.meter.lag_s if self.meter else None,
             "gpu": asdict(self.gpu) if self.gpu else None,
-            "clock_caps_mhz": state.clock_caps_mhz(self.sysfs),
+            "clock_caps_mhz": board.clock_caps_mhz(self.sysfs),
             "memory_limit_mb": self.memory_limit_mb,
         }
 

@@ -1,8 +1,9 @@
-"""The job's process, from the fork to its exit."""
+"""The job's own process, from the fork to its exit, and the messages that it sends."""
 
 import faulthandler
 import os
 import signal
+import struct
 import sys
 import time
 import traceback
@@ -15,9 +16,61 @@ from pathlib import Path
 from typing import Any, NoReturn, TypeAlias
 
 from gapfarm.wording import storable
-from gapfarm_worker.isolation.memory import Footprint
-from gapfarm_worker.isolation.messages import Raised, Returned, Stage
-from gapfarm_worker.isolation.processes import die_with_parent
+from gapfarm_worker.isolation.kernel import Footprint, die_with_parent
+
+# What the worker, the fork server and the job tell each other.
+
+FORK_REQUEST = struct.Struct("d")
+"""The worker sends a memory limit in MiB, with the job's channel and its control socket."""
+
+
+@dataclass(frozen=True)
+class Stage:
+    """The job has begun a new part of its work, with a time limit of its own."""
+
+    name: str
+    began: float
+    """The time on the monotonic clock, which all processes share."""
+    limit_s: float
+
+
+@dataclass(frozen=True)
+class Returned:
+    """The job's function has returned this value."""
+
+    value: Any
+
+
+@dataclass(frozen=True)
+class Raised:
+    """The job's function has raised. This is text, since unpickling an error could import torch."""
+
+    summary: str
+    traceback: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProcessResult:
+    """The server sends this once the job, and all that it started, are gone."""
+
+    code: int
+    """The exit status, or a signal's number with a minus sign."""
+    log: str = ""
+    over_limit: bool = False
+    """Whether the server killed the job for its memory."""
+    kernel_ran_out: bool = False
+    """Whether the kernel killed any process for want of memory meanwhile."""
+    descendants_mb: float = 0.0
+    """The peak private memory of the processes that the job started."""
+    swapped_out_mb: float = 0.0
+    """The most that the job's share of the swap space grew."""
+    stalled: bool = False
+    """Whether the job was suspended, or the server was held up, as in a paused container."""
+    value: Any = None
+    """What the job's function returned. The worker adds it, as the server never sees it."""
+
+
+# The process itself.
 
 _MAX_SUMMARY = 500
 _MAX_TRACEBACK = 20_000

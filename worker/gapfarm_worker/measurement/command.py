@@ -20,8 +20,7 @@ from pathlib import Path
 
 from gapfarm.filling import stopwatch
 from gapfarm.measurement import Costs
-from gapfarm_worker.isolation.child import JobContext
-from gapfarm_worker.isolation.messages import ProcessResult
+from gapfarm_worker.isolation.child import JobContext, ProcessResult
 from gapfarm_worker.measurement.contention import CpuUse, CpuWatch
 from gapfarm_worker.measurement.power import Span
 from gapfarm_worker.measurement.work import Phase, Usage, Work

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from gapfarm.arrays import Floats
-from gapfarm_worker.isolation.processes import descendants_cpu_s
+from gapfarm_worker.isolation.kernel import descendants_cpu_s
 
 _MAX_LOST_SHARE = 0.1
 _MAX_LOST_S = 0.05  # The kernel counts each core's time in hundredths of a second.

@@ -8,7 +8,7 @@ import numpy as np
 
 from gapfarm.measurement import Disturbance
 from gapfarm_worker.hardware.meter import FIRST_READING_S, PERIOD_S, Meter
-from gapfarm_worker.isolation.job_process import KeepGoing, always
+from gapfarm_worker.isolation.launcher import KeepGoing, always
 from gapfarm_worker.measurement.power import PowerSamples, Span
 
 _IDLE_DRIFT = 0.05  # Idle power moves by about this share with temperature and noise.

@@ -1,31 +1,87 @@
-"""A piece of work as seen from outside: its own timings, the meter's samples, the board's state."""
+"""Measures a job from outside its process.
+
+Three things go into a measurement: the job's own timings, the meter's readings and the board's
+state.
+"""
 
 import time
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 from typing import Any, Generic
 
 from gapfarm.measurement import Conditions, Costs, Disturbance
 from gapfarm.states import Cause
-from gapfarm_worker.hardware import identity, state
+from gapfarm_worker.hardware import board
 from gapfarm_worker.hardware.machine import Machine
-from gapfarm_worker.isolation.job_process import (
+from gapfarm_worker.isolation.child import ProcessResult
+from gapfarm_worker.isolation.launcher import (
     POLL_S,
+    ForkServer,
     JobFailed,
     JobStopped,
     KeepGoing,
     always,
     over_limit,
 )
-from gapfarm_worker.isolation.launcher import ForkServer
-from gapfarm_worker.isolation.messages import ProcessResult
-from gapfarm_worker.measurement.conditions import BoardWatch
 from gapfarm_worker.measurement.contention import CpuUse, CpuWatch
 from gapfarm_worker.measurement.metering import PowerJudge, PowerPoller
 from gapfarm_worker.measurement.power import PowerSamples, PowerTrace
 from gapfarm_worker.measurement.work import Output, OutputT, Usage, Work
+
+# The board's state from before a job to its end, and what in it spoils a measurement.
+
+_LOOK_PERIOD_S = 1.0
+
+
+class BoardWatch:
+    def __init__(self, sysfs: Path, *, power_mode: str | None) -> None:
+        self._sysfs = sysfs
+        self._mode = power_mode
+        self._events = board.over_current_events(sysfs)
+        self._start_c = board.temperatures_c(sysfs)
+        self._peak_c = dict(self._start_c)
+        self._start_caps = board.clock_caps_mhz(sysfs)
+        self._lowest_caps = dict(self._start_caps)
+        self._throttled = board.throttled(sysfs)
+        self._changes: set[Disturbance] = set()
+        self._looked_at = time.monotonic()
+
+    def glance(self) -> None:
+        """Look, unless the last look was recent: reading the files draws power too."""
+        if time.monotonic() - self._looked_at >= _LOOK_PERIOD_S:
+            self._look()
+
+    def conditions(self) -> Conditions:
+        self._look()
+        now = board.over_current_events(self._sysfs)
+        events = None if now is None or self._events is None else now - self._events
+        signs = {Disturbance.THERMAL_THROTTLING: self._throttled, Disturbance.OVER_CURRENT: events}
+        return Conditions(
+            temperatures_start_c=self._start_c,
+            temperatures_peak_c=self._peak_c,
+            clock_caps_mhz=self._lowest_caps,
+            over_current_events=events,
+            throttled=self._throttled,
+            disturbances=(*filter(signs.get, signs), *sorted(self._changes)),
+        )
+
+    def _look(self) -> None:
+        self._looked_at = time.monotonic()
+        for zone, value in board.temperatures_c(self._sysfs).items():
+            self._peak_c[zone] = max(value, self._peak_c.get(zone, value))
+        for clock, cap in board.clock_caps_mhz(self._sysfs).items():
+            self._lowest_caps[clock] = min(cap, self._lowest_caps.get(clock, cap))
+            if cap != self._start_caps.get(clock, cap):
+                self._changes.add(Disturbance.CLOCK_CAP_CHANGED)
+        if board.power_mode(self._sysfs) != self._mode:
+            self._changes.add(Disturbance.POWER_MODE_CHANGED)
+        self._throttled = self._throttled or board.throttled(self._sysfs)
+
+
+# One measurement, put together from all three.
 
 IDLE_S = 20.0
 MAX_COOLING_S = 600.0
@@ -59,7 +115,7 @@ class Observer:
         self._cool_to_c = cool_to_c
         self._idle_s = max(idle_s, _IDLE_UPDATES * self._power.update_s)
         self._idle_mode: str | None = None
-        self._know_idle_power(identity.power_mode(machine.sysfs), always)
+        self._know_idle_power(board.power_mode(machine.sysfs), always)
 
     @property
     def idle_power_w(self) -> float | None:
@@ -77,7 +133,7 @@ class Observer:
         time.sleep(for_s)
         cpu = watch.use()
         has_room = cpu.left_room_for(machine.threads) and not self._shared_the_meter(cpu)
-        return has_room and not state.throttled(machine.sysfs) and not machine.meter_is_down
+        return has_room and not board.throttled(machine.sysfs) and not machine.meter_is_down
 
     def measure_cleanly(
         self, work: Work[Output], server: ForkServer, keep_going: KeepGoing
@@ -96,7 +152,7 @@ class Observer:
     ) -> Measurement[OutputT]:
         """Run it on a board that has cooled, with the meter's readings if there is one."""
         machine = self._machine
-        mode = identity.power_mode(machine.sysfs)  # The job was taken for this mode.
+        mode = board.power_mode(machine.sysfs)  # The job was taken for this mode.
         server.start(keep_going)
         cooled_s = _wait_while(self._too_hot, MAX_COOLING_S, keep_going)
         self._know_idle_power(mode, keep_going)
@@ -108,14 +164,14 @@ class Observer:
 
         with PowerPoller(machine.meter, keep_going) if machine.meter else nullcontext() as poller:
             result = perform(work, server, machine, watching)
-        board = replace(watch.conditions(), cooled_s=cooled_s)
-        return self._judge(work, result, board, poller.samples() if poller else None)
+        conditions = replace(watch.conditions(), cooled_s=cooled_s)
+        return self._judge(work, result, conditions, poller.samples() if poller else None)
 
     def _judge(
         self,
         work: Work[OutputT],
         result: ProcessResult,
-        board: Conditions,
+        conditions: Conditions,
         readings: PowerSamples | None,
     ) -> Measurement[OutputT]:
         usage: Usage = result.value.usage(result, gpu_in_rss=self._machine.gpu_in_rss)
@@ -123,20 +179,20 @@ class Observer:
         if usage.least_ram_mb > work.limit_mb:  # A peak can be over before the server's next look.
             raise JobFailed(Cause.OUT_OF_MEMORY, over_limit(work.limit_mb), log=result.log)
         signs = {
-            Disturbance.NOT_COOLED: board.cooled_s >= MAX_COOLING_S,
+            Disturbance.NOT_COOLED: conditions.cooled_s >= MAX_COOLING_S,
             Disturbance.NOT_WARMED_UP: not usage.warmed_up,
             Disturbance.STALLED: result.stalled,
             Disturbance.CONTENTION: any(phase.cpu.held_up for phase in phases),
             Disturbance.SWAPPING: usage.swapped_mb > _MAX_SWAPPED_SHARE * costs.rss_mb,
         }
-        disturbances = [*board.disturbances, *filter(signs.get, signs)]
+        disturbances = [*conditions.disturbances, *filter(signs.get, signs)]
         trace = None
         if readings is not None:
             costs, doubts = self._with_power(usage, readings)
             disturbances += doubts
             trace = readings.without_glitches().trace(*usage.traced) if usage.traced else None
         conditions = replace(
-            board,
+            conditions,
             available_memory_drop_mb=usage.memory_drop_mb,
             held_up_s=sum(phase.cpu.lost_s / phase.calls for phase in phases),
             disturbances=tuple(disturbances),
@@ -179,7 +235,7 @@ class Observer:
 
     def _too_hot(self) -> bool:
         return self._cool_to_c is not None and any(
-            value > self._cool_to_c for value in state.temperatures_c(self._machine.sysfs).values()
+            value > self._cool_to_c for value in board.temperatures_c(self._machine.sysfs).values()
         )
 
     def _know_idle_power(self, mode: str | None, keep_going: KeepGoing) -> None:

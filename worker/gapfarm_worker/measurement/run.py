@@ -1,14 +1,13 @@
-"""A model's run, inside its subprocess: warm up, fit, impute, and repeat for the meter.
+"""A model's run, inside its subprocess: warm up, fit, impute, and repeat for the meter."""
 
-Whatever this module imports counts as every job's memory. That is why a `ModelRun` holds the plain
-parts of a `ModelConfig`, which would bring pydantic with it.
-"""
-
+import threading
 import time
-from collections.abc import Callable
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from copy import deepcopy
+from ctypes import c_double
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -19,14 +18,129 @@ from gapfarm.models import catalogue, saving
 from gapfarm.models.entry import Factory
 from gapfarm.models.interface import Imputation, Inputs, Model, Params, Setup
 from gapfarm.wording import storable
-from gapfarm_worker.isolation import memory
-from gapfarm_worker.isolation.child import JobContext
-from gapfarm_worker.isolation.messages import ProcessResult
+from gapfarm_worker.isolation import kernel
+from gapfarm_worker.isolation.child import JobContext, ProcessResult
+from gapfarm_worker.isolation.kernel import MIB, resident_mb
 from gapfarm_worker.measurement.contention import CpuWatch
-from gapfarm_worker.measurement.devices import DEVICES
 from gapfarm_worker.measurement.power import Span
-from gapfarm_worker.measurement.warm_up import warm_up
 from gapfarm_worker.measurement.work import Phase, Usage, Work
+
+# What a run needs of the device that it computes on.
+
+_REPORT_PERIOD_S = 0.1
+
+
+class Cpu:
+    def limit(self, limit_mb: float) -> None:
+        """The fork server watches resident memory."""
+
+    def reporting(self, gpu_mb: c_double) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def finish(self) -> None:
+        """Nothing runs on after a call returns."""
+
+    def forget_peak(self) -> None:
+        """It has no memory of its own."""
+
+    def peak_mb(self) -> float | None:
+        return None
+
+
+class Cuda:
+    def limit(self, limit_mb: float) -> None:
+        """Refuse what does not fit beside the resident memory: on a Jetson they are the same."""
+        import torch
+
+        total_mb = torch.cuda.get_device_properties(0).total_memory / MIB
+        spare_mb = max(0.0, limit_mb - resident_mb())
+        torch.cuda.set_per_process_memory_fraction(min(1.0, spare_mb / total_mb))
+
+    @contextmanager
+    def reporting(self, gpu_mb: c_double) -> Iterator[None]:
+        """Keep the fork server told of the GPU's memory, since resident memory may grow too."""
+        done = threading.Event()
+
+        def report() -> None:
+            while not done.wait(_REPORT_PERIOD_S):
+                gpu_mb.value = self.peak_mb()
+
+        threading.Thread(target=report, daemon=True).start()
+        try:
+            yield
+        finally:
+            done.set()
+
+    def finish(self) -> None:
+        import torch
+
+        torch.cuda.synchronize()
+
+    def forget_peak(self) -> None:
+        import torch
+
+        torch.cuda.empty_cache()
+        torch.cuda.reset_peak_memory_stats()
+
+    def peak_mb(self) -> float:
+        import torch
+
+        return torch.cuda.max_memory_reserved() / MIB
+
+
+DEVICES: dict[str, Cpu | Cuda] = {"cpu": Cpu(), "cuda": Cuda()}
+
+
+# The warm-up pays for first calls off the clock: lazy imports, the CUDA context, kernels and thread
+# pools.
+
+_MIN_ROWS = 48
+_HOLE_EVERY = 11
+
+
+def warm_up(
+    factory: Factory, *, params: Params, setup: Setup, train: Inputs, target: Inputs
+) -> bool:
+    """Run a throwaway model on a short slice or, if it needs more, on the whole series.
+
+    A failure here is not the model's: if it cannot work, the measured run will say so.
+    """
+    short = short_slice(train, setup.window_s)
+    tries = [("a short slice", short, short), ("the whole series", train, target)]
+    for name, to_fit, to_impute in tries:
+        try:
+            model = factory(params, setup)
+            model.fit(deepcopy(to_fit))
+            model.impute(deepcopy(to_impute))
+        except Exception as error:
+            print(f"The warm-up on {name} failed: {error!r}")
+        else:
+            return True
+    return False
+
+
+def short_slice(inputs: Inputs, window_s: int) -> Inputs:
+    """The fullest two windows, with a few holes so that a model has something to fill."""
+    rows = min(len(inputs.values), max(_MIN_ROWS, 2 * window_s // inputs.step_s))
+    seen = np.concatenate([[0], np.isfinite(inputs.values).sum(axis=1).cumsum()])
+    first = int(np.argmax(seen[rows:] - seen[:-rows]))
+    part = slice(first, first + rows)
+    values = inputs.values[part].copy()
+    values[np.indices(values.shape).sum(axis=0) % _HOLE_EVERY == _HOLE_EVERY - 1] = np.nan
+    return replace(
+        inputs,
+        values=values,
+        calendar=inputs.calendar[part],
+        neighbours=inputs.neighbours[part],
+        sunlight=inputs.sunlight[part],
+        start=inputs.start + timedelta(seconds=first * inputs.step_s),
+    )
+
+
+# The run itself.
+#
+# Whatever this module imports counts as every job's memory. That is why a `ModelRun` holds the
+# plain parts of a `ModelConfig`, which would bring pydantic with it.
 
 WARM_UP = "warm-up"
 _MAX_WARM_UP_S = 600
@@ -120,14 +234,14 @@ class ModelRun(Work[RunOutput]):
     """Whether its ONNX graph is wanted with it."""
 
     def perform(self, context: JobContext, *, stat_file: Path, gpu_in_rss: bool) -> RunOutput:
-        available_mb = memory.available_mb()
+        available_mb = kernel.available_mb()
         device = DEVICES[self.setup.device]
         device.limit(self.limit_mb)
         with nullcontext() if gpu_in_rss else device.reporting(context.gpu_mb):
             warmed_up = self._warm_up(context)
             context.footprint.forget_peak()
             device.forget_peak()
-            swapped_mb = memory.swapped_mb()
+            swapped_mb = kernel.swapped_mb()
             self.setup.seed_generators()
 
             # The answer and the memory come from one plain run, which no repeat can change.
@@ -142,8 +256,8 @@ class ModelRun(Work[RunOutput]):
             )
             impute = imputes.run(at_least_s=0)
         rss_mb, reserved_mb = context.footprint.peak_mb(), device.peak_mb()
-        swap_change_mb = memory.swapped_mb() - swapped_mb
-        drop_mb = available_mb - memory.available_mb()
+        swap_change_mb = kernel.swapped_mb() - swapped_mb
+        drop_mb = available_mb - kernel.available_mb()
         imputation, n_parameters = _plain(imputes.result), fits.result.n_parameters
         if self.setup.checkpoints:
             imputation = replace(imputation, earlier=fits.result.impute_earlier(self.target))

@@ -12,8 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
 
 from gapfarm.models.entry import Runtime
-from gapfarm_worker.isolation.child import JobContext
-from gapfarm_worker.isolation.messages import ProcessResult
+from gapfarm_worker.isolation.child import JobContext, ProcessResult
 from gapfarm_worker.measurement.contention import CpuUse
 from gapfarm_worker.measurement.power import PowerSamples, Span
 

@@ -20,8 +20,8 @@ from gapfarm.states import Cause
 from gapfarm.store.queue import AttemptResult
 from gapfarm.wording import storable
 from gapfarm_worker.execution.runner import JobRunner
-from gapfarm_worker.hardware.operations import ruled_out
-from gapfarm_worker.isolation.job_process import JobFailed, KeepGoing
+from gapfarm_worker.hardware.gpu import ruled_out
+from gapfarm_worker.isolation.launcher import JobFailed, KeepGoing
 
 _RUNTIMES: tuple[Runtime, ...] = ("pypots", "torch", "numpy", "chronos")
 """Each imports all that the later ones do, so one that works vouches for those. The last is an

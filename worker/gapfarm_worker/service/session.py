@@ -17,7 +17,7 @@ from gapfarm.errors import FarmError, Unreachable
 from gapfarm.jobs import runtime_requirement
 from gapfarm.measurement import HardwareFacts
 from gapfarm.states import Cause
-from gapfarm.store import artifacts, classes, links, queue, schema, turns, workers
+from gapfarm.store import artifacts, classes, queue, scheduling, schema, workers
 from gapfarm.store.database import BusyDatabase, Database, now
 from gapfarm.store.queue import AttemptResult
 from gapfarm.store.tables import JobRow, WorkerRow
@@ -26,9 +26,27 @@ from gapfarm.wording import storable
 from gapfarm_worker.execution.attempt import JobExecution
 from gapfarm_worker.execution.inputs import JobInputs
 from gapfarm_worker.execution.runner import JobRunner
-from gapfarm_worker.isolation.job_process import JobStopped, KeepGoing
+from gapfarm_worker.isolation.launcher import JobStopped, KeepGoing
 from gapfarm_worker.service.health import Health
-from gapfarm_worker.service.lease import Lease
+
+
+class Lease:
+    """The heartbeat renews it, but only while the loop that watches the job keeps asking."""
+
+    def __init__(self, job: JobRow, stopping: threading.Event) -> None:
+        self._job, self._stopping = job, stopping
+        self._asked = self._held = True
+
+    def keep_going(self) -> bool:
+        """True during an outage: if the job is taken meanwhile, the fence keeps its result out."""
+        self._asked = True
+        return self._held and not self._stopping.is_set()
+
+    def renew(self, connection: Connection, lease_s: float) -> None:
+        if self._asked:
+            self._held = queue.renew(connection, self._job, lease_s)
+            self._asked = False
+
 
 log = logging.getLogger(__name__)
 
@@ -108,7 +126,7 @@ class WorkerSession:
                 classes.make_room(connection, hardware, facts)
                 worker = workers.join(connection, applicant, facts, db.settings.lease_s)
                 workers.declare(connection, worker, health.abilities, health.fault)
-                links.adopt(connection, hardware)
+                classes.adopt(connection, hardware)
                 return worker
 
         worker = until_reachable(join, stopping)
@@ -210,7 +228,7 @@ class WorkerSession:
                 while True:
                     if not running:
                         self._recover()
-                    claim = partial(claim_next, in_company=bool(running))
+                    claim = partial(claim_next, beside_others=bool(running))
                     if len(running) < self.worker.slots and (inputs := self._claim(claim)):
                         worked = True
                         running.add(slots.submit(self._hold, inputs))
@@ -242,7 +260,7 @@ class WorkerSession:
                 return None
             job = claim(connection)
             inputs = _fetch_or_lose(connection, job) if job else None
-            others_may_start = turns.work_awaits_a_worker(connection)
+            others_may_start = scheduling.work_awaits_a_worker(connection)
             connection.commit()
             if others_may_start:
                 self.moved.set()

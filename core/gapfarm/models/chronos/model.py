@@ -10,10 +10,9 @@ from chronos import Chronos2Model, Chronos2Pipeline
 
 from gapfarm.arrays import Floats
 from gapfarm.durations import HOUR_S
-from gapfarm.models.chronos import MIN_CONTEXT
-from gapfarm.models.chronos.weights import weights_folder
+from gapfarm.models.chronos import MIN_CONTEXT, weights_folder
 from gapfarm.models.interface import NORMAL_90, Imputation, Inputs, Model
-from gapfarm.models.plausible.stretches import Stretches
+from gapfarm.models.stretches import Stretches
 
 _LEVELS = [0.05, 0.5, 0.95]
 _MIN_REHEARSALS, _MAX_REHEARSALS = 20, 5000

@@ -1,10 +1,17 @@
-"""The cross-station paper's three models, and two baselines. See docs/cross-station.md."""
+"""The catalogue entries of the cross-station paper's three models, and of two baselines.
 
+These can lean on neighbouring stations. See docs/cross-station.md.
+"""
+
+import hashlib
 from typing import Any
 
+import numpy as np
+
+from gapfarm.arrays import Floats
 from gapfarm.models.entry import Entry, ParamRule, on_use
-from gapfarm.models.interface import Params
-from gapfarm.models.rules import at_most, only, values_suit
+from gapfarm.models.interface import Inputs, Params
+from gapfarm.models.parameters import at_most, only, values_suit
 
 
 def _entry(name: str, module: str, params: Params, *rules: ParamRule, **fields: Any) -> Entry:
@@ -89,3 +96,16 @@ ENTRIES = (
         cost=0.01,
     ),
 )
+
+
+# A record as a plain table, for the three models that take rows one by one.
+
+
+def table(inputs: Inputs, params: Params) -> Floats:
+    """The variables, any neighbours and, unless `calendar` is off, the calendar features."""
+    return inputs.features if params["calendar"] else np.hstack([inputs.values, inputs.neighbours])
+
+
+def identity(rows: Floats) -> str:
+    """Tells whether `impute` has been given the table that was fitted."""
+    return hashlib.sha256(np.nan_to_num(rows, nan=np.inf).tobytes()).hexdigest()

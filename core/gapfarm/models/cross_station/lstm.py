@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from gapfarm.arrays import Floats, Ints, pack, unpack
-from gapfarm.models.cross_station.table import table
+from gapfarm.models.cross_station import table
 from gapfarm.models.interface import Imputation, Inputs, Model
 from gapfarm.models.runtimes import needs_worker_extra
 

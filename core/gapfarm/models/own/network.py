@@ -10,10 +10,10 @@ from typing import Any
 from gapfarm.errors import InputError
 from gapfarm.models.interface import Params, Setup
 from gapfarm.models.own.file import SHAPE_NAMES, ModelFile
-from gapfarm.models.pypots.blueprint import Blueprint
 from gapfarm.models.pypots.library import Adam, imputer_class, silence, torch
 from gapfarm.models.pypots.network import Network
 from gapfarm.models.pypots.recipe import Recipe
+from gapfarm.models.pypots.windows import Blueprint
 
 _DLinear = imputer_class("DLinear")
 

@@ -17,9 +17,9 @@ from gapfarm.data.series import Series
 from gapfarm.data.variables import SHORTWAVE, SKEWED, WIND
 from gapfarm.models.entry import Entry
 from gapfarm.models.interface import Imputation
-from gapfarm.models.plausible import sunlight, wind
-from gapfarm.models.plausible.errors import draw_column
+from gapfarm.models.plausible import smooth, sunlight
 from gapfarm.models.plausible.rain import Rain
+from gapfarm.models.plausible.smooth import draw_column
 
 DRAWS = 100
 """Enough for the 90% bounds of a total."""
@@ -63,8 +63,8 @@ def course(
             return rain.course(daily_from)
         if not missing.any() or not _varies(column):
             return None
-        drawn = np.array(list(draw_column(index, closest, visible, neighbours, wind.DRAWS)))
-        return wind.speeds(closest.values[missing, index], drawn, missing, visible)
+        drawn = np.array(list(draw_column(index, closest, visible, neighbours, smooth.WIND_DRAWS)))
+        return smooth.wind_speeds(closest.values[missing, index], drawn, missing, visible)
 
     courses = side_by_side(of_column, range(len(visible.variables)))
     values, changed = closest.values.copy(order="K"), []
@@ -148,10 +148,10 @@ def _lengthen_vectors(
     drawn = []
     for index in columns:
         wanted = missing[np.isnan(visible.values[:, index])]
-        each = _column_draws(index, closest, visible, neighbours, wind.DRAWS)
+        each = _column_draws(index, closest, visible, neighbours, smooth.WIND_DRAWS)
         drawn.append(np.array([cells[wanted] for cells in each]))
     sin, cos = values[missing, east], values[missing, north]
-    speeds = wind.speeds(np.hypot(sin, cos), np.hypot(*drawn), missing, visible)
+    speeds = smooth.wind_speeds(np.hypot(sin, cos), np.hypot(*drawn), missing, visible)
     angles = np.arctan2(sin, cos)
     values[missing, east], values[missing, north] = speeds * np.sin(angles), speeds * np.cos(angles)
     return list(WIND)

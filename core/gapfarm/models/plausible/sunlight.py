@@ -12,7 +12,7 @@ from gapfarm.data.sun import DAWN
 from gapfarm.data.variables import SHORTWAVE, STANDARD
 from gapfarm.models.clearness import Clearness
 from gapfarm.models.interface import Imputation
-from gapfarm.models.plausible.errors import draw_column
+from gapfarm.models.plausible.smooth import draw_column
 
 _FEWEST_UNDER_HIGH_SUN = 200
 """Fewer readings may not include a clear sky."""

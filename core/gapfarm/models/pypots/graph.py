@@ -2,9 +2,12 @@
 
 import json
 import os
+import platform
 import re
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,8 +16,7 @@ from numpy.typing import NDArray
 from gapfarm.errors import FarmError, InputError
 from gapfarm.models.entry import MAX_WINDOW_STEPS
 from gapfarm.models.interface import Imputation, Inputs
-from gapfarm.models.pypots.blueprint import Blueprint, Samples
-from gapfarm.models.pypots.offline_cores import check_runtime
+from gapfarm.models.pypots.windows import Blueprint, Samples
 
 METADATA_KEY = "gapfarm"
 DRAWS = "draws"
@@ -158,3 +160,46 @@ def open_session(graph: bytes, *, simplified_to: str = "") -> Any:
 
 def _parts(samples: Samples, size: int) -> list[Samples]:
     return [samples[first : first + size] for first in range(0, len(samples), size)]
+
+
+# The releases of ONNX Runtime that abort on an Arm board with cores offline.
+#
+# An Orin Nano at 7 W has two of its six offline. pyproject.toml keeps those releases off such
+# boards, so this is for one that has been installed since. Their abort would name no cause.
+
+_ABORTING = ((1, 19), (1, 26))
+
+
+def cores() -> tuple[str, str]:
+    """Those that Linux has, and those that are online, such as "0-5" and "0-3"."""
+    folder = Path("/sys/devices/system/cpu")
+    try:
+        return (folder / "present").read_text().strip(), (folder / "online").read_text().strip()
+    except OSError:
+        return "", ""
+
+
+def check_runtime() -> None:
+    """Raise FarmError where ONNX Runtime would abort."""
+    present, online = cores()
+    if present != online and (fault := offline_core_fault()):
+        raise FarmError(fault)
+
+
+def offline_core_fault() -> str | None:
+    """What is wrong with the installed release, if it is one of those, and the way out."""
+    from importlib import metadata
+
+    if platform.machine() != "aarch64":
+        return None
+    try:
+        version = metadata.version("onnxruntime")
+    except metadata.PackageNotFoundError:  # It is a build under another name.
+        return None
+    if not _ABORTING[0] <= tuple(map(int, version.split(".")[:2])) <= _ABORTING[1]:
+        return None
+    sound = "==1.18.1" if sys.version_info < (3, 11) else ">=1.27"
+    return (
+        f"ONNX Runtime {version} aborts in a power mode that takes cores offline; "
+        f'run pip install "onnxruntime{sound}"'
+    )

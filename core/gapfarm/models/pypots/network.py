@@ -1,22 +1,25 @@
-"""The adapter of PyPOTS's neural networks."""
+"""The adapter that makes a `Model` of each of PyPOTS's neural networks."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from gapfarm.arrays import Floats, pack, unpack
 from gapfarm.durations import format_duration
 from gapfarm.errors import InputError
-from gapfarm.models import windows
 from gapfarm.models.interface import Imputation, Inputs, Model, Params, Setup
-from gapfarm.models.pypots.blueprint import Blueprint, Samples, layout_of
+from gapfarm.models.pypots import windows
 from gapfarm.models.pypots.library import Adam, imputer_class, seeded, silence, torch
 from gapfarm.models.pypots.recipe import MIN_WINDOW_STEPS, Recipe
 from gapfarm.models.pypots.training import fit_fully, load_by_batch, train_on_gaps
+from gapfarm.models.pypots.windows import Blueprint, Samples, layout_of
 
 _BLUEPRINT_FILE, _WEIGHTS_FILE = "network.json", "weights.npz"
 
@@ -125,3 +128,66 @@ class Network(Model):
             arguments |= {name: Adam(lr=rate) for name in self.optimisers}
         with silence():
             return imputer_class(blueprint.name)(**arguments, device=device or self.setup.device)
+
+
+# The networks that the plain adapter would get wrong.
+
+
+class SamplingNetwork(Network):
+    """Answers with windows × samples × steps × columns, and by default one sample."""
+
+    def _predict(self, imputer: Any, samples: NDArray[np.float32]) -> Floats:
+        return super()._predict(imputer, samples).mean(axis=1)
+
+
+class Adversarial(Network):
+    optimisers = ("G_optimizer", "D_optimizer")
+
+
+class CSAI(Network):
+    def _predict(self, imputer: Any, samples: NDArray[np.float32]) -> Floats:
+        # It would go on hiding observed cells as in training, and it insists on an `X_ori`.
+        imputer.replacement_probabilities = np.zeros(samples.shape[2])
+        return imputer.impute({"X": samples, "X_ori": samples})
+
+    def _state(self, imputer: Any) -> dict[str, NDArray[Any]]:
+        # Each column's usual time between observations is learnt, but is not among the weights.
+        return {**super()._state(imputer), "intervals": np.array([*imputer.intervals.values()])}
+
+    def _restore(self, imputer: Any, state: dict[str, NDArray[Any]]) -> None:
+        imputer.intervals = dict(enumerate(state.pop("intervals")))
+        super()._restore(imputer, state)
+
+
+class Koopa(Network):
+    """It refuses to run without the frequency mask of its fit, which is not among the weights."""
+
+    def fit(self, train: Inputs) -> None:
+        with self._repeatable_solver():
+            super().fit(train)
+
+    def _predict(self, imputer: Any, samples: NDArray[np.float32]) -> Floats:
+        with self._repeatable_solver():
+            return super()._predict(imputer, samples)
+
+    @contextmanager
+    def _repeatable_solver(self) -> Iterator[None]:
+        """On the CPU, torch's default least squares rounds differently from call to call.
+
+        Training makes more of the difference. The solver by SVD has the same solution, and repeats.
+        """
+        default = torch.linalg.lstsq
+        if self.setup.device == "cpu":
+            torch.linalg.lstsq = partial(default, driver="gelsd")
+        try:
+            yield
+        finally:
+            torch.linalg.lstsq = default
+
+    def _state(self, imputer: Any) -> dict[str, NDArray[Any]]:
+        mask = imputer.model.backbone.mask_spectrum
+        return {**super()._state(imputer), "mask_spectrum": mask.cpu().numpy()}
+
+    def _restore(self, imputer: Any, state: dict[str, NDArray[Any]]) -> None:
+        imputer.model.backbone.mask_spectrum = torch.tensor(state.pop("mask_spectrum"))
+        super()._restore(imputer, state)

@@ -6,8 +6,7 @@ from typing import Any, TypeAlias
 
 from gapfarm.models.entry import Entry, Operation, ParamRule, on_use
 from gapfarm.models.interface import Params
-from gapfarm.models.rules import values_suit
-from gapfarm.models.spaces import FURTHER, PROMISING, TRAINING, scaled
+from gapfarm.models.parameters import FURTHER, PROMISING, TRAINING, scaled, values_suit
 
 Derivation: TypeAlias = Callable[[int, int], Any]
 """An argument's value, from the steps in a window and the number of columns."""
@@ -50,7 +49,7 @@ class Recipe:
     """Whether it learns from cells that its data set hides, as `training.train_on_gaps` needs."""
     rules: tuple[ParamRule, ...] = ()
     adapter: str = "Network"
-    """Its class in `quirks`."""
+    """Its class in `network.py`."""
     caveat: str | None = None
 
     def arguments(self, params: Params, window_steps: int, n_features: int) -> dict[str, Any]:
@@ -73,7 +72,7 @@ class Recipe:
             family=family,
             groups=("edge46", "networks"),
             runtime="pypots",
-            factory=on_use(f"gapfarm.models.pypots.quirks:{self.adapter}", self),
+            factory=on_use(f"gapfarm.models.pypots.network:{self.adapter}", self),
             params=params,
             optional=frozenset(optional),
             space=scaled(params, _CAPACITY.difference(self.fixed)) | TRAINING,

@@ -1,7 +1,7 @@
 """StationFill: a classical gap filler that needs only NumPy and SciPy. See docs/stationfill.md."""
 
 from gapfarm.models.entry import Entry, on_use
-from gapfarm.models.rules import values_suit
+from gapfarm.models.parameters import values_suit
 
 ENTRY = Entry(
     name="StationFill",

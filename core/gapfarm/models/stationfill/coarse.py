@@ -13,8 +13,8 @@ from gapfarm.data.variables import SHORTWAVE
 from gapfarm.models.clearness import Clearness
 from gapfarm.models.interface import Inputs
 from gapfarm.models.stationfill.context import Context
-from gapfarm.models.stationfill.gaps import block_means
 from gapfarm.models.stationfill.long import LongGaps
+from gapfarm.models.stretches import block_means
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -11,9 +11,8 @@ from scipy.linalg import blas
 from gapfarm.arrays import Bools, Floats, Ints
 from gapfarm.cores import side_by_side
 from gapfarm.models.interface import Inputs
-from gapfarm.models.numerics import moving_mean
-from gapfarm.models.stationfill.gaps import Brackets, daily_cycle, group_rows, interpolate
-from gapfarm.models.stationfill.warp import soften
+from gapfarm.models.numerics import moving_mean, soften
+from gapfarm.models.stretches import Brackets, daily_cycle, group_rows, interpolate
 
 Singles = NDArray[np.float32]
 

@@ -1,22 +1,85 @@
 """StationFill as a `Model`: which method takes which cell, and what is kept between calls."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from datetime import datetime
 from functools import partial
 from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
-from gapfarm.arrays import Floats, Ints
+from gapfarm.arrays import Floats, Ints, pack, unpack
 from gapfarm.cores import side_by_side
 from gapfarm.data.variables import WIND
-from gapfarm.durations import HOUR_S
+from gapfarm.durations import DAY_S, HOUR_S
+from gapfarm.errors import InputError
 from gapfarm.models.interface import NORMAL_90, Imputation, Inputs, Model
-from gapfarm.models.stationfill import record, short
+from gapfarm.models.stationfill import short
 from gapfarm.models.stationfill.coarse import Coarse
 from gapfarm.models.stationfill.long import ColumnProcess, Tuning
 from gapfarm.models.stationfill.process import STEPS
+
+# The series that StationFill works on: training and target rows on one time axis, and on disk.
+
+WEEK_S = 7 * DAY_S
+APART_WEEKS = 4
+"""Between two series that do not follow on, so that neither passes for the other's past."""
+
+
+def join(train: Inputs, target: Inputs) -> Inputs:
+    """One series that ends with the rows of `target`, and holds those of `train` once.
+
+    Empty rows between the two keep the time of day and the day of the week in phase.
+    """
+    if _layout(train) != _layout(target):
+        raise InputError(f"StationFill was fitted on {_layout(train)}, but got {_layout(target)}")
+    parts = ("values", "neighbours", "calendar")
+    if all(np.array_equal(getattr(train, p), getattr(target, p), equal_nan=True) for p in parts):
+        return train
+    between_s = (target.start - train.start).total_seconds() - len(train.values) * train.step_s
+    if not 0 <= between_s < APART_WEEKS * WEEK_S:
+        between_s = APART_WEEKS * WEEK_S + between_s % WEEK_S
+
+    def stack(first: Floats, second: Floats, filler: float) -> Floats:
+        between = np.full((round(between_s / train.step_s), first.shape[1]), filler)
+        return np.vstack([first, between, second])
+
+    suns = train.sunlight, target.sunlight
+    return replace(
+        train,
+        values=stack(train.values, target.values, np.nan),
+        neighbours=stack(train.neighbours, target.neighbours, np.nan),
+        calendar=stack(train.calendar, target.calendar, 0),
+        sunlight=stack(*suns, 0) if all(map(len, suns)) else train.sunlight[:0],
+    )
+
+
+def _layout(inputs: Inputs) -> str:
+    neighbours = ", ".join(inputs.neighbour_variables) or "none"
+    return f"{', '.join(inputs.variables)} every {inputs.step_s} s (neighbours: {neighbours})"
+
+
+def to_bytes(inputs: Inputs) -> bytes:
+    kept = {name: value for name, value in vars(inputs).items() if not name.endswith("scaling")}
+    return pack(**{**kept, "start": inputs.start.isoformat()})
+
+
+def from_bytes(data: bytes) -> Inputs:
+    arrays = unpack(data)
+    return Inputs(
+        values=arrays["values"],
+        calendar=arrays["calendar"],
+        neighbours=arrays["neighbours"],
+        variables=tuple(arrays["variables"].tolist()),
+        neighbour_variables=tuple(arrays["neighbour_variables"].tolist()),
+        start=datetime.fromisoformat(str(arrays["start"])),
+        step_s=int(arrays["step_s"]),
+        sunlight=arrays.get("sunlight", np.empty((0, 2))),
+    )
+
+
+# The model.
 
 SERIES_FILE, TUNINGS_FILE = "series.npz", "tunings.json"
 HELPED_FROM_S = HOUR_S
@@ -50,7 +113,7 @@ class StationFill(Model):
         return {process.key: self._learnt(process) for process, _ in cases}
 
     def impute(self, target: Inputs) -> Imputation:
-        joined = record.join(self._train, target)
+        joined = join(self._train, target)
         first = len(joined.values) - len(target.values)
         # Each method's arrays are freed before the next one's are made.
         by_long, by_short = self._long_fills(joined, first), self._short_fills(joined, first)
@@ -116,13 +179,13 @@ class StationFill(Model):
         self._tune_for_outages()  # Once here, and not in each later fill.
         tunings = {key: asdict(tuning) for key, tuning in self._tunings.items()}
         (folder / TUNINGS_FILE).write_text(json.dumps(tunings))
-        (folder / SERIES_FILE).write_bytes(record.to_bytes(self._train))
+        (folder / SERIES_FILE).write_bytes(to_bytes(self._train))
         return True
 
     def load(self, folder: Path) -> None:
         tunings = json.loads((folder / TUNINGS_FILE).read_text())
         self._tunings = {key: Tuning(**fields) for key, fields in tunings.items()}
-        self._train = record.from_bytes((folder / SERIES_FILE).read_bytes())
+        self._train = from_bytes((folder / SERIES_FILE).read_bytes())
 
 
 def _long_rows(column: Floats, step_s: int) -> Ints:

@@ -9,12 +9,16 @@ where a feature is only a stand-in. The weights a, b, c, s, d are held as one ve
 Matrices are in single precision, which halves the time; a small nugget keeps them definite.
 """
 
+import ctypes
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
+from typing import Any
 
 import numpy as np
+from scipy.linalg import cython_blas, cython_lapack
 
 from gapfarm.arrays import Floats, Ints
-from gapfarm.models.stationfill import lapack
 from gapfarm.models.stationfill.context import Singles
 
 NUGGET = 2e-4
@@ -79,10 +83,10 @@ class Kernel:
         """The lower Cholesky factor of the points' covariance."""
         covariance = self(points, points)
         np.fill_diagonal(covariance, (1 + NUGGET) * self.variance(points))
-        return lapack.cholesky(covariance.T)
+        return cholesky(covariance.T)
 
     def precision(self, points: Points) -> Singles:
-        lower = lapack.inverse_from_cholesky(self.factor(points))
+        lower = inverse_from_cholesky(self.factor(points))
         full = lower + lower.T
         np.fill_diagonal(full, lower.diagonal())
         return full
@@ -150,7 +154,7 @@ class Posterior:
         self.kernel, self.known = kernel, known
         self._factor = kernel.factor(known)
         """L, where L·Lᵀ = K."""
-        self._alpha = lapack.solve_from_cholesky(self._factor, target)
+        self._alpha = solve_from_cholesky(self._factor, target)
 
     def at(self, wanted: Points, some: Ints) -> tuple[Floats, Floats]:
         """The mean, and at `some` of the points the standard deviation, which costs far more."""
@@ -161,13 +165,13 @@ class Posterior:
             mean[batch] = cross @ self._alpha
             places = some[(start <= some) & (some < start + BATCH)]
             cross = cross[places - start]
-            explained = lapack.solve_triangular(self._factor, cross.T)
+            explained = solve_triangular(self._factor, cross.T)
             variance[places] -= np.einsum("ij,ij->j", explained, explained)
         return mean, np.sqrt(np.maximum(variance[some], NUGGET))
 
     def held_out(self, count: int) -> "HeldOut":
         """For the last `count` known points. The last block of L⁻¹ is the inverse of that of L."""
-        root = lapack.triangular_inverse(self._factor[-count:, -count:].copy(order="F"))
+        root = triangular_inverse(self._factor[-count:, -count:].copy(order="F"))
         return HeldOut(root, self._alpha[-count:])
 
 
@@ -191,3 +195,74 @@ class HeldOut:
             errors = np.einsum("fij,fj->fi", covariance, self.alpha[folds])
             scores[folds] = errors / np.sqrt(covariance.diagonal(axis1=1, axis2=2))
         return scores
+
+
+# The routines on triangular matrices that take a third of a long fill's time.
+#
+# SciPy's Python wrappers stop every other thread while these run. So they are called through the
+# pointers that SciPy publishes for Cython, which give the same numbers. Each matrix is in single
+# precision and in Fortran's order, is overwritten, and has its lower triangle used.
+
+
+def cholesky(matrix: Singles) -> Singles:
+    """L, where L·Lᵀ is the matrix. The upper triangle is left as it was."""
+    return _checked("spotrf", matrix, "L")
+
+
+def inverse_from_cholesky(factor: Singles) -> Singles:
+    """The lower triangle of (L·Lᵀ)⁻¹."""
+    return _checked("spotri", factor, "L")
+
+
+def solve_from_cholesky(factor: Singles, vector: Singles) -> Singles:
+    """(L·Lᵀ)⁻¹ times the vector. Neither is overwritten."""
+    size, solved = len(vector), vector.copy()
+    assert factor.shape == (size, size)
+    _call("spotrs", "L", size, 1, factor, size, solved, size, ctypes.c_int())
+    return solved
+
+
+def triangular_inverse(factor: Singles) -> Singles:
+    return _checked("strtri", factor, "L", "N")
+
+
+def solve_triangular(factor: Singles, columns: Singles) -> Singles:
+    """L⁻¹ times the columns, which it overwrites in place of L."""
+    (rows, count), one = columns.shape, np.ones(1, np.float32)
+    assert factor.shape == (rows, rows)
+    _call("strsm", "L", "L", "N", "N", rows, count, one, factor, rows, columns, rows)
+    return columns
+
+
+def _checked(name: str, matrix: Singles, *options: str) -> Singles:
+    size, status = len(matrix), ctypes.c_int()
+    assert matrix.shape == (size, size)
+    _call(name, *options, size, matrix, size, status)
+    if status.value:
+        raise np.linalg.LinAlgError(f"{name} failed at row {status.value} of {size}")
+    return matrix
+
+
+def _call(name: str, *arguments: Any) -> None:
+    _routine(name, len(arguments))(*map(_pointer, arguments))
+
+
+def _pointer(argument: Any) -> Any:
+    """Fortran takes every argument by its address."""
+    if isinstance(argument, np.ndarray):
+        assert argument.dtype == np.float32 and argument.flags.f_contiguous
+        return argument.ctypes.data
+    if isinstance(argument, str):
+        return argument.encode()
+    return ctypes.byref(ctypes.c_int(argument) if isinstance(argument, int) else argument)
+
+
+@cache
+def _routine(name: str, arguments: int) -> Callable[..., None]:
+    capsule = (cython_blas.__pyx_capi__ | cython_lapack.__pyx_capi__)[name]
+    python, pointer = ctypes.pythonapi, ctypes.c_void_p
+    name_of = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", python))
+    address_of = ctypes.PYFUNCTYPE(pointer, ctypes.py_object, ctypes.c_char_p)(
+        ("PyCapsule_GetPointer", python)
+    )
+    return ctypes.CFUNCTYPE(None, *[pointer] * arguments)(address_of(capsule, name_of(capsule)))

@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from gapfarm.arrays import Bools, Floats, Ints
 from gapfarm.data.variables import kind_of
 from gapfarm.models.interface import Inputs
-from gapfarm.models.stationfill.gaps import Brackets, daily_cycle, group_rows, interpolate
-from gapfarm.models.stationfill.warp import UNBOUNDED
+from gapfarm.models.numerics import UNBOUNDED
+from gapfarm.models.stretches import Brackets, daily_cycle, group_rows, interpolate
 
 LONGEST_S = 3 * 3600
 LONGEST_STEPS = 8

@@ -11,7 +11,7 @@ import numpy as np
 
 from gapfarm.criteria import CRITERIA, race_budgets
 from gapfarm.durations import format_duration
-from gapfarm.store.summaries import JobSummary
+from gapfarm.store.history import JobSummary
 from gapfarm.wording import count
 from gapfarm_mcdm.price.budgets import find_breach
 from gapfarm_mcdm.price.rule import score

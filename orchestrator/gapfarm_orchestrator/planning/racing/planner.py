@@ -7,10 +7,10 @@ from statistics import fmean
 from typing import TypeVar
 
 from gapfarm.models.entry import Entry
+from gapfarm.store.history import JobSummary
 from gapfarm.store.links import PlannedJob
-from gapfarm.store.summaries import JobSummary
 from gapfarm.store.sweeps import TEST, RaceStatus
-from gapfarm.sweep.spec import Race
+from gapfarm.sweep_spec import Race
 from gapfarm_orchestrator.planning.cases import CasePlan
 from gapfarm_orchestrator.planning.estimates import work_of
 from gapfarm_orchestrator.planning.racing.entrants import Case, Entrant, Run

@@ -14,8 +14,8 @@ from itertools import zip_longest
 import numpy as np
 
 from gapfarm.states import JobState
-from gapfarm.store.summaries import JobSummary
-from gapfarm.sweep.spec import Race
+from gapfarm.store.history import JobSummary
+from gapfarm.sweep_spec import Race
 from gapfarm_orchestrator.planning.racing import confidence
 from gapfarm_orchestrator.planning.racing.confidence import TOLERANCE
 from gapfarm_orchestrator.planning.racing.entrants import (

@@ -21,7 +21,7 @@ from pathlib import Path
 import numpy as np
 
 from gapfarm.models.entry import Entry
-from gapfarm.sweep.spec import SweepSpec
+from gapfarm.sweep_spec import SweepSpec
 
 TABLE = Path(__file__).with_suffix(".csv")
 SHORT_FITS, FULL_FIT = (1, 3, 10), 50

@@ -5,8 +5,8 @@ from typing import Any
 
 from gapfarm.jobs import fingerprint, most_chosen
 from gapfarm.models.entry import Entry
-from gapfarm.store.summaries import JobSummary
-from gapfarm.sweep.spec import BestParams, Tune
+from gapfarm.store.history import JobSummary
+from gapfarm.sweep_spec import BestParams, Tune
 from gapfarm_orchestrator.planning.cases import CasePlan
 from gapfarm_orchestrator.planning.tuning.study import Study
 

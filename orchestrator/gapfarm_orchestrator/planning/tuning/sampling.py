@@ -8,7 +8,7 @@ import optuna
 from optuna.distributions import BaseDistribution, FloatDistribution, IntDistribution
 from optuna.trial import TrialState, create_trial
 
-from gapfarm.sweep.spec import Axis, Range
+from gapfarm.sweep_spec import Axis, Range
 
 optuna.logging.set_verbosity(optuna.logging.WARNING)
 

@@ -15,10 +15,10 @@ from typing import Any, NamedTuple
 from gapfarm.jobs import fingerprint
 from gapfarm.models.entry import Entry
 from gapfarm.models.interface import Params
-from gapfarm.models.spaces import points
+from gapfarm.models.parameters import points
+from gapfarm.store.history import JobSummary
 from gapfarm.store.links import PlannedJob
-from gapfarm.store.summaries import JobSummary
-from gapfarm.sweep.spec import Axis, Range, Tune
+from gapfarm.sweep_spec import Axis, Range, Tune
 from gapfarm_mcdm.price.rule import score
 from gapfarm_orchestrator.planning.cases import CasePlan, Role
 from gapfarm_orchestrator.planning.tuning.pruning import pruned

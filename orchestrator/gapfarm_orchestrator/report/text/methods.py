@@ -11,7 +11,7 @@ from gapfarm.durations import format_duration
 from gapfarm.gaps.own_gaps import FEWEST_GAPS
 from gapfarm.gaps.scenario import Blocks, Faults, History, Outages, RandomCells, Scenario, Tail
 from gapfarm.models import catalogue
-from gapfarm.sweep.spec import SweepSpec
+from gapfarm.sweep_spec import SweepSpec
 from gapfarm.wording import count
 from gapfarm_mcdm.load import SweepResults
 from gapfarm_mcdm.outcome import Decision, HardwareRanking

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Response
 from gapfarm.data.variables import WIND, in_order
 from gapfarm.errors import InputError
 from gapfarm.models import catalogue
-from gapfarm.sweep.spec import SweepSpec
+from gapfarm.sweep_spec import SweepSpec
 from gapfarm.wording import storable
 from gapfarm_orchestrator.api.catalogue import presets
 from gapfarm_orchestrator.api.farm import Farm

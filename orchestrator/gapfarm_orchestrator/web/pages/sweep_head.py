@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from gapfarm.sweep.spec import SweepSpec
+from gapfarm.sweep_spec import SweepSpec
 from gapfarm_orchestrator.api.farm import Farm
 from gapfarm_orchestrator.api.values import Status
 from gapfarm_orchestrator.web.answers import Answer

@@ -1,8 +1,11 @@
-"""Joint draws of a variable that varies smoothly: its fill, plus errors borrowed from the record.
+"""Random draws of a variable that varies smoothly, such as temperature or wind speed.
 
-A linear filler stands in for the model. Each gap is moved by whole days onto observed rows nearby,
-and the stand-in's errors there are one draw. They keep the record's own roughness, memory and daily
-rhythm. Where the model has bounds, the errors are scaled to them, and added to the model's values.
+Each draw is the model's fill, plus errors borrowed from the record itself.
+
+A linear filler stands in for the model. Each gap is moved by whole days onto observed rows
+nearby, and the stand-in's errors there are one draw. They keep the record's own roughness,
+memory and daily rhythm. Where the model has bounds, the errors are scaled to them, and added to
+the model's values.
 """
 
 from collections.abc import Callable, Iterator
@@ -16,13 +19,20 @@ from numpy.typing import NDArray
 from gapfarm.arrays import Bools, Floats, Ints
 from gapfarm.data.series import Series
 from gapfarm.data.variables import SKEWED, WIND
-from gapfarm.durations import DAY_S
+from gapfarm.durations import DAY_S, HOUR_S
 from gapfarm.models.interface import Imputation
-from gapfarm.models.numerics import moving_mean
-from gapfarm.models.plausible.rain_expected import YEAR_S
-from gapfarm.models.plausible.stretches import Stretches, Sums, clues_for, flank_means
-from gapfarm.models.stationfill.gaps import cases, daily_cycle, interpolate
-from gapfarm.models.stationfill.warp import Warp
+from gapfarm.models.numerics import Warp, moving_mean
+from gapfarm.models.plausible.rain import YEAR_S
+from gapfarm.models.stretches import (
+    Stretches,
+    Sums,
+    cases,
+    clues_for,
+    daily_cycle,
+    days_of,
+    flank_means,
+    interpolate,
+)
 
 FLANK_S = 15 * DAY_S
 """A gap's level comes from this much on each side, or from its own length if that is more."""
@@ -281,3 +291,43 @@ def _whole_days(column: Floats, day: int) -> tuple[Ints, Floats]:
     counts = np.isfinite(padded).reshape(-1, day).sum(axis=1)
     days = np.flatnonzero(counts >= 0.8 * np.median(counts[counts > 0]))
     return days, interpolate(padded).reshape(-1, day)[days].ravel()
+
+
+# Wind speeds with the distribution of their draws, in the order of their closest values.
+
+WIND_DRAWS = 40
+SHORT_WIND_GAP_S = 12 * HOUR_S
+
+
+def wind_speeds(closest: Floats, drawn: Floats, missing: Bools, visible: Series) -> Floats:
+    """The course of the `missing` cells, from their closest values and draws × cells.
+
+    Of all courses with one distribution, that in the order of the closest values errs least. Long
+    gaps are mapped month by month. Short ones need little change, and are mapped all together.
+    """
+    gaps, course = Stretches.where(missing), closest.copy()
+    is_short = (gaps.length * visible.step_s <= SHORT_WIND_GAP_S)[gaps.owner]
+    months = days_of(visible, gaps.rows).astype("datetime64[D]").astype("datetime64[M]")
+    for month in np.unique(months[~is_short]):
+        cells = ~is_short & (months == month)
+        # All the draws as one sample: the doubt about a gap's level is part of its energy.
+        quantiles = np.sort(drawn[:, cells], axis=None).reshape(-1, len(drawn)).mean(axis=1)
+        course[cells] = _in_order(quantiles, closest[cells], drawn[:, cells])
+    if is_short.any():
+        quantiles = np.sqrt(np.mean(np.sort(drawn[:, is_short]) ** 2, axis=0))
+        course[is_short] = _in_order(quantiles, closest[is_short], drawn[:, is_short])
+    return course
+
+
+def _in_order(quantiles: Floats, closest: Floats, drawn: Floats) -> Floats:
+    spread, centre = drawn.std(axis=0), np.median(drawn, axis=0)
+    # Where little is known, the closest values repeat one day, which would peak as sharply every
+    # day. A little of one draw varies the order. It also breaks ties, as in a level fill.
+    error = drawn[0] - centre
+    unknown = error.var() / (error.var() + closest.var() + 1e-12)
+    stir = 0.8 * unknown**2 * closest.std() / (error.std() + 1e-9)
+    mapped = np.empty_like(closest)
+    mapped[np.lexsort((error, closest + stir * error))] = quantiles
+    # Beside an observation the draws hardly differ, and the course must meet it without a jump.
+    freedom = np.minimum(spread / (0.6 * np.median(spread) + 1e-9), 1)
+    return centre + (mapped - centre) * freedom

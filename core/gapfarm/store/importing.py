@@ -1,4 +1,4 @@
-"""Adds the rows of another farm's sweep to this farm."""
+"""Adds the rows of another farm's sweep to this farm, as `gapfarm import` does."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -11,10 +11,9 @@ from gapfarm.measurement import HardwareFacts
 from gapfarm.states import AttemptOutcome, JobState
 from gapfarm.store.artifacts import is_stored
 from gapfarm.store.classes import numbered
-from gapfarm.store.contents import TABLES, Row
 from gapfarm.store.database import lock_name, now
 from gapfarm.store.progress import has_unfinished_jobs
-from gapfarm.store.sweeps import in_sweep, refresh_demand, save_sweep
+from gapfarm.store.sweeps import TABLES, Row, in_sweep, refresh_demand, save_sweep
 from gapfarm.store.tables import attempts, hardware_classes, jobs, links, series, sweeps, workers
 from gapfarm.store.workers import hardware_facts
 

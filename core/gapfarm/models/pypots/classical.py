@@ -1,4 +1,4 @@
-"""Temporal regularised matrix factorisation."""
+"""The adapters of PyPOTS's five models that are not neural networks."""
 
 from typing import Any
 
@@ -6,14 +6,37 @@ import numpy as np
 
 from gapfarm.arrays import Floats
 from gapfarm.models.interface import Imputation, Inputs, Model, Params, Setup
-from gapfarm.models.pypots.blueprint import gaps_filled
 from gapfarm.models.pypots.library import on_cpu, seeded
-from gapfarm.models.windows import steps_in
+from gapfarm.models.pypots.windows import gaps_filled, steps_in
+
+# Mean, Median, Lerp and LOCF learn nothing, and work on the series being filled.
+
+
+class Naive(Model):
+    def __init__(self, name: str, params: Params, setup: Setup) -> None:
+        super().__init__(params, setup)
+        self._imputer = on_cpu(name, **params)
+
+    def fit(self, train: Inputs) -> None:
+        """There is nothing to learn."""
+
+    def impute(self, target: Inputs) -> Imputation:
+        # A column with no value at all gets 0: in z-units, the mean of the fitted series.
+        values = np.where(np.isnan(target.values).all(axis=0), 0.0, target.values)
+        # One sample, because Lerp and LOCF never look beyond the sample that they are in.
+        return gaps_filled(target, self._imputer.impute({"X": values[np.newaxis]})[0])
+
+    @property
+    def n_parameters(self) -> int:
+        return 0
+
+
+# TRMF: temporal regularised matrix factorisation.
 
 _STEP_SIZE, _STABLE_ROWS = 1e-4, 7000
 
 
-def arguments(params: Params, window_steps: int, n_rows: int) -> dict[str, Any]:
+def trmf_arguments(params: Params, window_steps: int, n_rows: int) -> dict[str, Any]:
     # The longest lag is one window: by default, the same time yesterday.
     derived: dict[str, Any] = {"lags": sorted({1, 2, window_steps})}
     if n_rows > _STABLE_ROWS:
@@ -50,7 +73,7 @@ class TRMF(Model):
     def _factorised(self, inputs: Inputs) -> Any:
         features = inputs.features
         window_steps = steps_in(self.setup.window_s, inputs.step_s)
-        imputer = on_cpu("TRMF", **arguments(self.params, window_steps, len(features)))
+        imputer = on_cpu("TRMF", **trmf_arguments(self.params, window_steps, len(features)))
         with seeded(self.setup.seed):
             imputer.fit({"X": features[np.newaxis]})
         return imputer.model.backbone

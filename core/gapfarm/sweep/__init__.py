@@ -1,1 +1,0 @@
-"""What a sweep asks for: its keys and their defaults."""
