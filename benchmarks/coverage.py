@@ -17,9 +17,9 @@ from gapfarm.data.demo import station_files
 from gapfarm.data.grid import to_series
 from gapfarm.data.reading import read_record
 from gapfarm_mcdm.preferences import Preferences
-from gapfarm_mcdm.price.ranking import TIE_SHARE, rank_means
-from gapfarm_mcdm.results.gaps import split
-from gapfarm_mcdm.uncertainty.ties import with_intervals
+from gapfarm_mcdm.price import TIE_SHARE, rank_means
+from gapfarm_mcdm.results.errors import split
+from gapfarm_mcdm.uncertainty import with_intervals
 from tests.mcdm.simulation import arrays_of
 
 POOL = 600

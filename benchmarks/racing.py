@@ -15,7 +15,7 @@ from gapfarm.models import catalogue
 from gapfarm.states import JobState
 from gapfarm.store.history import JobSummary
 from gapfarm.sweep_spec import Race
-from gapfarm_mcdm.price.rule import score
+from gapfarm_mcdm.price import score
 from gapfarm_orchestrator.planning.estimates import JOB_WORK, work_of
 from gapfarm_orchestrator.planning.racing.confidence import TOLERANCE
 from gapfarm_orchestrator.planning.racing.entrants import Case, Entrant

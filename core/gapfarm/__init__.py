@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from gapfarm.release import version as version
     from gapfarm_orchestrator.api.catalogue import check_model as check_model
     from gapfarm_orchestrator.api.catalogue import list_models as list_models
-    from gapfarm_orchestrator.api.comparison import Comparison as Comparison
     from gapfarm_orchestrator.api.credentials import make_credentials as make_credentials
     from gapfarm_orchestrator.api.farm import Farm as Farm
     from gapfarm_orchestrator.api.farm import results as results
@@ -23,6 +22,7 @@ if TYPE_CHECKING:
     from gapfarm_orchestrator.api.filling import fill as fill
     from gapfarm_orchestrator.api.filling import fill_network as fill_network
     from gapfarm_orchestrator.api.filling import fill_sweep as fill_sweep
+    from gapfarm_orchestrator.api.ranking import Comparison as Comparison
     from gapfarm_orchestrator.api.ranking import Ranking as Ranking
     from gapfarm_orchestrator.api.ranking import rank_matrix as rank_matrix
     from gapfarm_orchestrator.api.stations import inspect as inspect
@@ -30,14 +30,13 @@ if TYPE_CHECKING:
     from gapfarm_orchestrator.api.summaries import summarise as summarise
     from gapfarm_orchestrator.api.summaries import summarise_network as summarise_network
     from gapfarm_orchestrator.api.sweep import Sweep as Sweep
-    from gapfarm_orchestrator.sweeps.template import init as init
+    from gapfarm_orchestrator.sweeps.presets import init as init
     from gapfarm_orchestrator.web.server import start_ui as start_ui
 
 _NAMES = {
     "gapfarm.data.demo": ["DEMO"],
     "gapfarm.release": ["version"],
     "gapfarm_orchestrator.api.catalogue": ["check_model", "list_models"],
-    "gapfarm_orchestrator.api.comparison": ["Comparison"],
     "gapfarm_orchestrator.api.credentials": ["make_credentials"],
     "gapfarm_orchestrator.api.farm": ["Farm", "results"],
     "gapfarm_orchestrator.api.filling": [
@@ -47,11 +46,11 @@ _NAMES = {
         "fill_network",
         "fill_sweep",
     ],
-    "gapfarm_orchestrator.api.ranking": ["Ranking", "rank_matrix"],
+    "gapfarm_orchestrator.api.ranking": ["Comparison", "Ranking", "rank_matrix"],
     "gapfarm_orchestrator.api.stations": ["inspect", "read"],
     "gapfarm_orchestrator.api.summaries": ["summarise", "summarise_network"],
     "gapfarm_orchestrator.api.sweep": ["Sweep"],
-    "gapfarm_orchestrator.sweeps.template": ["init"],
+    "gapfarm_orchestrator.sweeps.presets": ["init"],
     "gapfarm_orchestrator.web.server": ["start_ui"],
 }
 _MODULES = {name: module for module, names in _NAMES.items() for name in names}

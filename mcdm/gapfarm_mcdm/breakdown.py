@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from gapfarm_mcdm.preferences import Preferences
-from gapfarm_mcdm.price.ranking import PriceRanking, rank_by_price, rank_means
+from gapfarm_mcdm.price import PriceRanking, rank_by_price, rank_means
 from gapfarm_mcdm.results.arrays import ResultArrays
-from gapfarm_mcdm.results.gaps import LENGTHS_S
-from gapfarm_mcdm.uncertainty.ties import with_intervals
+from gapfarm_mcdm.results.errors import LENGTHS_S
+from gapfarm_mcdm.uncertainty import with_intervals
 
 
 @dataclass(frozen=True)

@@ -1,39 +1,40 @@
-"""From a sweep's results, or a matrix file, to a decision."""
+"""From a sweep's results, or a matrix file, to a decision: which model to deploy.
 
-from collections.abc import Sequence
+Each hardware class is ranked by itself. Where a sweep ran on several, the best pair of a model and
+a class is chosen too.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
-from gapfarm.criteria import by_variable, race_budgets
+from gapfarm.criteria import CRITERIA, by_variable, race_budgets
 from gapfarm.data.span import share_a_period
 from gapfarm.errors import InputError, at, unknown
-from gapfarm.measurement import classes_named
+from gapfarm.measurement import HardwareFacts, classes_named
 from gapfarm.models import catalogue
 from gapfarm.states import ENDED, JobState
 from gapfarm.wording import argument, command
 from gapfarm_mcdm.breakdown import break_down
-from gapfarm_mcdm.choice import choose
-from gapfarm_mcdm.classic.ranking import ClassicRanking, pose, rank
-from gapfarm_mcdm.classic.robustness import examine
+from gapfarm_mcdm.classic import ClassicRanking, pose, rank
 from gapfarm_mcdm.effects import board_effect, tuning_effect
 from gapfarm_mcdm.load import SweepResults
 from gapfarm_mcdm.matrix import Matrix, plain_name
 from gapfarm_mcdm.offsets import Board, board_offsets
-from gapfarm_mcdm.outcome import Decision, HardwareRanking
+from gapfarm_mcdm.outcome import Choice, Decision, HardwareRanking, Pair
 from gapfarm_mcdm.preferences import Preferences
-from gapfarm_mcdm.price.budgets import breaches_in_matrix
-from gapfarm_mcdm.price.ranking import rank_by_price, rank_means
+from gapfarm_mcdm.price import breaches_in_matrix, rank_by_price, rank_means
 from gapfarm_mcdm.recommendation import recommend
-from gapfarm_mcdm.results import costs, deployed
+from gapfarm_mcdm.results import costs
 from gapfarm_mcdm.results.arrays import Case, ResultArrays, metrics_of
 from gapfarm_mcdm.results.records import GapsFaced, fill_overheads_mb
-from gapfarm_mcdm.results.requirements import require_variable_criteria
-from gapfarm_mcdm.results.selection import Selection, select
-from gapfarm_mcdm.uncertainty.bootstrap import count_repeats
-from gapfarm_mcdm.uncertainty.ties import with_intervals
+from gapfarm_mcdm.results.selection import Selection, require_variable_criteria, select
+from gapfarm_mcdm.robustness import examine
+from gapfarm_mcdm.uncertainty import count_repeats, with_intervals
 
 
 def decide(results: SweepResults, preferences: Preferences) -> Decision:
@@ -41,7 +42,7 @@ def decide(results: SweepResults, preferences: Preferences) -> Decision:
     why_not_deployed = None
     if preferences.deploy == "impute":
         rows = results.benchmarks[results.benchmarks.hardware.isin(classes)]
-        why_not_deployed = deployed.why_unknown(rows, results.deployed, asked=results.spec.deployed)
+        why_not_deployed = costs.why_unknown(rows, results.deployed, asked=results.spec.deployed)
         if why_not_deployed and "ram" in preferences.budgets:
             raise InputError(
                 f"{argument('max_ram')} cannot be checked for a board that only imputes: "
@@ -105,7 +106,7 @@ def _rank_class(results: SweepResults, hardware: str, preferences: Preferences) 
     chosen = tuned if use_tuned else untuned
     models, cases = chosen.models, chosen.completeness.cases
 
-    deployments = deployed.of_models(rows, results.deployed)
+    deployments = costs.of_models(rows, results.deployed)
     workers = set(
         pd.concat([untuned.rows.worker, untuned.rows.fit_worker, tuned.rows.worker]).unique()
     )
@@ -117,7 +118,7 @@ def _rank_class(results: SweepResults, hardware: str, preferences: Preferences) 
     def ranked_costs(selection: Selection, boards: Sequence[Board]) -> pd.DataFrame:
         clean = costs.with_clean_costs(costs.on_median_board(selection.rows, boards))
         if preferences.as_deployed:
-            return deployed.with_deployed_costs(clean, deployed.levelled(deployments, boards))
+            return costs.with_deployed_costs(clean, costs.levelled(deployments, boards))
         return costs.with_fit_charged(clean, refitted)
 
     overheads = fill_overheads_mb(
@@ -129,7 +130,7 @@ def _rank_class(results: SweepResults, hardware: str, preferences: Preferences) 
 
     ranked = ranked_costs(chosen, boards)
     arrays = arrays_of(ranked, cases)
-    own = deployed.of_models(chosen.rows, deployments)
+    own = costs.of_models(chosen.rows, deployments)
     failed = own[(own.state == JobState.FAILED.value) & preferences.as_deployed]
     tested, as_fill = [case.series for case in results.masked.values()], results.spec.as_fill
     race = results.races.get(hardware)
@@ -147,7 +148,7 @@ def _rank_class(results: SweepResults, hardware: str, preferences: Preferences) 
             dict.fromkeys(name for each in results.records.values() for name in each.unscored)
         ),
         charged_for_pypots=() if preferences.as_deployed else _charged_for_pypots(results, models),
-        deployed=deployed.costs_by_model(deployed.levelled(own, boards), preferences.every_s),
+        deployed=costs.costs_by_model(costs.levelled(own, boards), preferences.every_s),
         undeployed=dict(zip(failed.model, failed.error, strict=True)),
         dropped=results.dropped(hardware),
         unrun=tuple(race.unrun) if race else (),
@@ -252,3 +253,65 @@ def _classes(results: SweepResults, preferences: Preferences) -> list[str]:
             raise InputError(unknown("hardware class", wanted, classes))
         chosen += named
     return list(dict.fromkeys(chosen))
+
+
+def choose(
+    rankings: Sequence[HardwareRanking],
+    facts: Mapping[str, HardwareFacts],
+    preferences: Preferences,
+) -> Choice:
+    """Each model takes its cheapest class within the budgets, and the price rule orders those.
+
+    A model's error differs between classes by luck alone, which must not choose the board.
+    """
+    ranked = {each.hardware or "": each for each in rankings if each.by_price.models}
+    own = {name: facts[name] for name in ranked}
+    if obstacle := _obstacle(list(ranked.values()), list(own.values()), preferences):
+        return Choice(obstacle=obstacle)
+    cost, modes = preferences.cost, _telling_modes(own)
+    by_model = defaultdict(list)
+    for hardware, ranking in ranked.items():
+        for each in ranking.by_price.models:
+            assert each.score is not None
+            pair = Pair(
+                model=each.model,
+                hardware=hardware,
+                power_mode=modes.get(hardware),
+                score=each.score,
+                metrics=each.metrics,
+                breaches=each.breaches,
+                deployed=ranking.deployed.get(each.model) if preferences.as_deployed else None,
+            )
+            by_model[each.model].append(pair)
+    for pairs in by_model.values():
+        pairs.sort(key=lambda pair: (bool(pair.breaches), pair.metrics[cost]))
+
+    def place(model: str) -> tuple[bool, float, float, str]:
+        best = by_model[model][0]
+        return bool(best.breaches), best.score, best.metrics[cost], model
+
+    return Choice(tuple(pair for model in sorted(by_model, key=place) for pair in by_model[model]))
+
+
+def _obstacle(
+    rankings: Sequence[HardwareRanking], facts: Sequence[HardwareFacts], preferences: Preferences
+) -> str | None:
+    if len(rankings) < 2:
+        return "Fewer than two classes have results to compare."
+    if len({(each.completeness and each.completeness.cases, each.tuned) for each in rankings}) > 1:
+        return "The classes have not finished the same cases and tuning, so they do not compare."
+    uses_meter = any(
+        CRITERIA[name].unit in ("J", "W") for name in (preferences.cost, *preferences.limits)
+    )
+    # A meter's label starts with its kind, which says what it covers: a module, or only a GPU.
+    meters = sorted({each.meter for each in facts if each.meter})
+    if uses_meter and len({meter.split()[0] for meter in meters}) > 1:
+        return f"Their meters cover different parts of a machine: {'; '.join(meters)}."
+    return None
+
+
+def _telling_modes(facts: Mapping[str, HardwareFacts]) -> dict[str, str | None]:
+    """The power modes, where the classes are one kind of board and each has a mode of its own."""
+    modes = {name: each.power_mode for name, each in facts.items()}
+    alike = len({(each.board, each.module, each.device) for each in facts.values()}) == 1
+    return modes if alike and len(set(modes.values())) == len(modes) else {}

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from gapfarm_mcdm.classic.ranking import pose, rank
+from gapfarm_mcdm.classic import pose, rank
 from gapfarm_mcdm.offsets import Offset
 from gapfarm_mcdm.preferences import Preferences
-from gapfarm_mcdm.price.ranking import PriceRanking, rank_means
+from gapfarm_mcdm.price import PriceRanking, rank_means
 from gapfarm_mcdm.results.arrays import ResultArrays
 
 

@@ -30,9 +30,8 @@ from gapfarm.store.sweeps import (
 from gapfarm.store.workers import hardware_facts
 from gapfarm.sweep_spec import SweepSpec
 from gapfarm_mcdm.offsets import Board
-from gapfarm_mcdm.results import aggregates
 from gapfarm_mcdm.results.arrays import Case, ResultArrays, fractions_of, metrics_of, places
-from gapfarm_mcdm.results.errors import CaseErrors
+from gapfarm_mcdm.results.errors import VARIABLE_COLUMNS, CaseErrors
 from gapfarm_mcdm.results.records import GapsFaced, WholeRecord
 
 _TEXT = ["worker", "fit_worker", "note", "cause", "error", "disturbed", "model_notes"]
@@ -135,7 +134,7 @@ def load_sweep(name: str, db: Database | None = None) -> SweepResults:
             state=SweepState.FINISHED if finished else sweep_state(sweep, busy=True),
             planned=sweep.planned,
             table=table,
-            variables=queries.modelled_variables(connection, sweep.id, *aggregates.COLUMNS),
+            variables=queries.modelled_variables(connection, sweep.id, *VARIABLE_COLUMNS),
             deployed=queries.deployed_results(connection, name).frame(),
             facts=hardware_facts(connection),
             boards={

@@ -6,16 +6,15 @@ import pandas as pd
 
 from gapfarm.states import SweepState
 from gapfarm_mcdm.breakdown import Breakdown
-from gapfarm_mcdm.classic.ranking import ClassicRanking
-from gapfarm_mcdm.classic.robustness import Robustness
+from gapfarm_mcdm.classic import ClassicRanking
 from gapfarm_mcdm.effects import BoardEffect, TuningEffect
 from gapfarm_mcdm.preferences import Preferences
-from gapfarm_mcdm.price.budgets import Breach
-from gapfarm_mcdm.price.ranking import PriceRanking
+from gapfarm_mcdm.price import Breach, PriceRanking
 from gapfarm_mcdm.recommendation import Recommendation
-from gapfarm_mcdm.results.deployed import DeployedCosts
+from gapfarm_mcdm.results.costs import DeployedCosts
 from gapfarm_mcdm.results.records import GapsFaced
 from gapfarm_mcdm.results.selection import Completeness
+from gapfarm_mcdm.robustness import Robustness
 
 
 @dataclass(frozen=True, eq=False)

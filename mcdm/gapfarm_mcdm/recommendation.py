@@ -9,11 +9,10 @@ from gapfarm.data.variables import WIND
 from gapfarm.models import catalogue
 from gapfarm_mcdm.breakdown import SubsetWinner
 from gapfarm_mcdm.preferences import Preferences
-from gapfarm_mcdm.price.ranking import PriceRanking, RankedModel
-from gapfarm_mcdm.price.rule import PriceRange, holding_range
+from gapfarm_mcdm.price import PriceRange, PriceRanking, RankedModel, holding_range
 from gapfarm_mcdm.results.arrays import ResultArrays
 from gapfarm_mcdm.results.records import CellsToFill, GapsFaced, cells_to_fill
-from gapfarm_mcdm.uncertainty.bootstrap import CONFIDENCE, Noise, noise_of
+from gapfarm_mcdm.uncertainty import CONFIDENCE, Noise, noise_of
 
 FILL_CONFIDENCE = 0.9
 """Of the interval for a fill's error, as of a fill's own bounds."""

@@ -14,7 +14,7 @@ from gapfarm.store.history import job_summaries
 from gapfarm_mcdm.decision import rank_matrix
 from gapfarm_mcdm.matrix import Matrix
 from gapfarm_mcdm.preferences import Preferences
-from gapfarm_mcdm.price.budgets import Breach, find_breach
+from gapfarm_mcdm.price import Breach, find_breach
 from tests.mcdm.sweeps import MadeSweep
 
 LEVELS = {"hill": (1, 2, 6), "port": (4, 4, 4), "vale": (1, 1, 1)}

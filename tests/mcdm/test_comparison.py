@@ -7,7 +7,7 @@ import pytest
 
 import gapfarm as library
 from gapfarm.errors import InputError
-from gapfarm_orchestrator.report.figures import changes
+from gapfarm_orchestrator.report.figures import accuracy
 from tests.commands import gapfarm, refusal
 from tests.mcdm.sweeps import MadeSweep
 
@@ -49,7 +49,7 @@ def test_a_small_steady_change_is_clear_although_the_cases_differ_far_more(pair)
     assert np.isnan(table.mae_first["Fresh"]) and table.mae_second["Fresh"] == pytest.approx(4)
     assert "5% lower" in comparison.reasons["Picks"] and comparison.warnings == []
     assert repr(comparison).startswith("new against old, on 6 shared cases at 2 stations")
-    assert b"Lucky" in changes.plot(comparison.result).render("svg")
+    assert b"Lucky" in accuracy.changes_plot(comparison.result).render("svg")
 
 
 def test_the_command_shows_the_same_and_says_which_keys_differ(pair):

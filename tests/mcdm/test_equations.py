@@ -9,8 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import spearmanr
 
-from gapfarm_mcdm import order
-from gapfarm_mcdm.classic import methods, weights
+from gapfarm_mcdm import classic, order
 from tests.commands import gapfarm
 
 pytestmark = pytest.mark.filterwarnings("ignore:::pymcdm")
@@ -44,20 +43,20 @@ def test_the_published_worked_examples(shared):
     for case in cases:
         values, benefit = np.array(case["matrix"]), np.array(case["types"]) > 0
         given_weights, bounds = np.array(case["weights"]), np.array(case["bounds"])
-        merit = weights.normalise(values, benefit)
+        merit = classic.normalise(values, benefit)
         match case["method"], case["normalisation"]:
             case "marcos", _:
-                found = methods.marcos(values, benefit, given_weights)
+                found = classic.marcos(values, benefit, given_weights)
             case "spotis", _:
-                found = methods.spotis(values, benefit, bounds, given_weights)
+                found = classic.spotis(values, benefit, bounds, given_weights)
             case "topsis", "vector":
-                found = methods.topsis(values / np.linalg.norm(values, axis=0), given_weights)
+                found = classic.topsis(values / np.linalg.norm(values, axis=0), given_weights)
             case "topsis", _:
-                found = methods.topsis(merit, given_weights)
+                found = classic.topsis(merit, given_weights)
             case "critic", _:
-                found = weights.critic(merit)
+                found = classic.critic(merit)
             case _:
-                found = weights.entropy(values)
+                found = classic.entropy(values)
         assert found == pytest.approx(case["expected"], abs=case["tolerance"]), case["id"]
 
 
@@ -65,16 +64,16 @@ def test_the_published_worked_examples(shared):
 def test_weights_and_scores_are_pymcdms(seed, models, criteria):
     generator = np.random.default_rng(seed)
     values, benefit = generator.lognormal(size=(models, criteria)), generator.random(criteria) < 0.3
-    merit, types = weights.normalise(values, benefit), np.where(benefit, 1, -1)
-    assert weights.entropy(merit) == pytest.approx(pymcdm.weights.entropy_weights(merit + 1e-300))
-    assert weights.critic(merit) == pytest.approx(pymcdm.weights.critic_weights(merit))
+    merit, types = classic.normalise(values, benefit), np.where(benefit, 1, -1)
+    assert classic.entropy(merit) == pytest.approx(pymcdm.weights.entropy_weights(merit + 1e-300))
+    assert classic.critic(merit) == pytest.approx(pymcdm.weights.critic_weights(merit))
 
-    blend = weights.blend(weights.entropy(merit), weights.critic(merit), 0.5)
+    blend = classic.blend(classic.entropy(merit), classic.critic(merit), 0.5)
     bounds = np.column_stack([values.min(axis=0), values.max(axis=0)])
     for ours, theirs in (
-        (methods.topsis(merit, blend), pymcdm.methods.TOPSIS()),
-        (methods.marcos(values, benefit, blend), pymcdm.methods.MARCOS()),
-        (methods.spotis(values, benefit, bounds, blend), pymcdm.methods.SPOTIS(bounds)),
+        (classic.topsis(merit, blend), pymcdm.methods.TOPSIS()),
+        (classic.marcos(values, benefit, blend), pymcdm.methods.MARCOS()),
+        (classic.spotis(values, benefit, bounds, blend), pymcdm.methods.SPOTIS(bounds)),
     ):
         assert ours == pytest.approx(theirs(values, blend, types, validation=False))
 
@@ -86,5 +85,5 @@ def test_spearman_allows_for_ties(seed):
 
 
 def test_a_constant_criterion_weighs_nothing():
-    merit = weights.normalise(np.array([[1.0, 5, 3], [2, 5, 1], [4, 5, 2]]), np.zeros(3, bool))
-    assert weights.entropy(merit)[1] == weights.critic(merit)[1] == 0
+    merit = classic.normalise(np.array([[1.0, 5, 3], [2, 5, 1], [4, 5, 2]]), np.zeros(3, bool))
+    assert classic.entropy(merit)[1] == classic.critic(merit)[1] == 0

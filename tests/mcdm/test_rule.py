@@ -5,9 +5,14 @@ import pytest
 
 from gapfarm_mcdm.matrix import Matrix
 from gapfarm_mcdm.preferences import Preferences
-from gapfarm_mcdm.price.budgets import Breach
-from gapfarm_mcdm.price.ranking import PriceRanking, RankedModel, rank_by_price
-from gapfarm_mcdm.price.rule import holding_range, score
+from gapfarm_mcdm.price import (
+    Breach,
+    PriceRanking,
+    RankedModel,
+    holding_range,
+    rank_by_price,
+    score,
+)
 
 
 def test_each_tenfold_of_cost_above_the_floor_adds_the_price():

@@ -5,7 +5,7 @@ import re
 import pytest
 from scipy.stats import ttest_1samp
 
-from gapfarm_mcdm.uncertainty.ties import more_repeats
+from gapfarm_mcdm.uncertainty import more_repeats
 from gapfarm_orchestrator.api.ranking import rank_sweep
 from tests.mcdm.sweeps import MadeSweep
 

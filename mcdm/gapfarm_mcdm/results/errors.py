@@ -1,17 +1,159 @@
-"""One case's fills, summed by gap: all that a ranking needs of them, in far less memory."""
+"""Each model's errors in one case, summed by gap and by variable.
+
+A ranking needs only these sums, which take far less memory than the fills. A whole gap is the
+smallest thing that may be resampled. The criteria of a variable, such as its ratio of totals, are
+pooled over cases as sums, and never as a mean of ratios.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gapfarm.arrays import Floats, unpack_vector
+from gapfarm.arrays import Bools, Floats, Ints, unpack_vector
 from gapfarm.data.features import Scaling
 from gapfarm.data.series import Series
+from gapfarm.durations import DAY_S, HOUR_S
 from gapfarm.gaps.mask import Mask
 from gapfarm.scoring.delivered import Delivered
-from gapfarm_mcdm.results.gaps import Gaps, split_each
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+LENGTHS_S = {
+    "up to 3 h": 3 * HOUR_S,
+    "3 h to 1 d": DAY_S,
+    "1 to 3 d": 3 * DAY_S,
+    "over 3 d": np.inf,
+}
+
+_STRETCHES = 32
+"""Short gaps are bundled by stretch of the record, so that thousands cost no more than a few."""
+
+
+@dataclass(frozen=True, eq=False)
+class Gaps:
+    """A row per long gap of a variable, or per bundle of its short gaps of one length class."""
+
+    variable: Ints
+    """The column of the series."""
+    length: Ints
+    """The position in `LENGTHS_S`."""
+    bundled: Bools
+    start_s: Ints
+    stop_s: Ints
+    count: Ints
+    """How many gaps the row holds."""
+    cells: Ints
+    errors: Floats
+    """The sum of absolute errors, with a column per model."""
+
+    @classmethod
+    def none(cls, models: int) -> "Gaps":
+        no = np.empty(0, dtype=np.int64)
+        return cls(no, no, no.astype(bool), no, no, no, no, np.empty((0, models)))
+
+    def where(self, rows: Bools) -> "Gaps":
+        kept = np.flatnonzero(rows)
+        return Gaps(*(column.take(kept, axis=0) for column in vars(self).values()))
+
+    def scaled(self, factor: float) -> "Gaps":
+        return self if factor == 1 else replace(self, errors=self.errors * factor)
+
+
+def split(series: Series, hidden: Bools, errors: Floats) -> Gaps:
+    """Sum `errors`, a row per cell of `series.values[hidden]` and a column per model, by gap."""
+    return split_each(series, hidden, [errors.T])
+
+
+def split_each(series: Series, hidden: Bools, errors: Iterable[Floats]) -> Gaps:
+    """The same, from the errors of a few models at a time, as models × cells."""
+    rows, variable = np.divmod(np.flatnonzero(hidden), hidden.shape[1])
+    # A gap is what the model faced: hidden cells, and the record's own holes among or beside them.
+    run, run_lengths = _runs(hidden | np.isnan(series.values), rows, variable)
+    runs, first, gap = np.unique(run, return_index=True, return_inverse=True)
+    start, stop = rows[first], np.zeros(len(first), dtype=np.int64)
+    np.maximum.at(stop, gap, rows + 1)
+    length = np.searchsorted(list(LENGTHS_S.values()), run_lengths[runs] * series.step_s)
+
+    stretch = max(len(series) // _STRETCHES, 1)
+    bundled = stop - start <= max(stretch // 4, 1)
+    start = np.where(bundled, start // stretch * stretch, start)
+    stop = np.where(bundled, start + stretch, stop)
+    shape = (hidden.shape[1], len(LENGTHS_S), 2, len(series))
+    keys = np.ravel_multi_index((variable[first], length, bundled, start), shape)
+    _, kept, row, count = np.unique(
+        keys, return_index=True, return_inverse=True, return_counts=True
+    )
+
+    row_of_cell = row[gap]
+    origin_s = np.datetime64(series.start, "s").astype(np.int64) - (series.utc_offset_s or 0)
+    return Gaps(
+        variable=variable[first][kept],
+        length=length[kept],
+        bundled=bundled[kept],
+        start_s=origin_s + start[kept] * series.step_s,
+        stop_s=origin_s + stop[kept] * series.step_s,
+        count=count,
+        cells=np.bincount(row_of_cell),
+        errors=np.concatenate([_summed(row_of_cell, len(kept), each) for each in errors]).T,
+    )
+
+
+def _summed(row_of_cell: Ints, rows: int, errors: Floats) -> Floats:
+    """Models × rows, from models × cells."""
+    places = row_of_cell + rows * np.arange(len(errors))[:, None]
+    sums = np.bincount(places.ravel(), errors.ravel(), rows * len(errors))
+    return sums.astype(float).reshape(len(errors), rows)
+
+
+def _runs(unseen: Bools, rows: Ints, columns: Ints) -> tuple[Ints, Ints]:
+    """Which run of unseen cells down a column holds each given cell, and each run's length."""
+    edges = np.flatnonzero(np.diff(unseen.T, prepend=False, append=False))
+    starts, stops = edges[::2], edges[1::2]
+    return np.searchsorted(starts, columns * (len(unseen) + 1) + rows, "right") - 1, stops - starts
+
+
+VARIABLE_COLUMNS = (
+    *("hidden_cells", "bias", "fill_total", "truth_total", "fill_spread", "truth_spread"),
+    *("extremes_mae", "extremes_days"),
+)
+"""Those of the view `variable_results` that `fractions` reads."""
+
+
+def fractions(rows: "pd.DataFrame") -> dict[str, Floats]:
+    """By the name in `BY_VARIABLE`, a numerator and a denominator for each row of the view.
+
+    Both are zero where a job has nothing to add, and NaN where it predates these scores.
+    """
+
+    def column(name: str) -> Floats:
+        return rows[name].to_numpy(dtype=float)
+
+    cells, days = column("hidden_cells"), column("extremes_days")
+    pairs = {
+        "bias": (column("bias") * cells, cells),
+        "total_ratio": (column("fill_total"), column("truth_total")),
+        "spread_ratio": (column("fill_spread") ** 2 * cells, column("truth_spread") ** 2 * cells),
+        "extremes_mae": (column("extremes_mae") * days, days),
+    }
+    unscored = np.isnan(column("bias"))[:, None]
+    return {
+        name: np.where(unscored, np.nan, np.nan_to_num(np.column_stack(pair)))
+        for name, pair in pairs.items()
+    }
+
+
+def pooled(name: str, parts: Floats) -> Floats:
+    """Over the cases, which are the last axis but one. NaN where the denominators are all zero."""
+    over, under = np.moveaxis(parts.sum(axis=-2), -1, 0)
+    quotient = over / np.where(under > 0, under, np.nan)
+    # Models can share a total but for its last bits, which a ranking would stretch to a lead.
+    return (np.sqrt(quotient) if name == "spread_ratio" else quotient).round(9)
+
 
 _CELLS_AT_ONCE = 20_000
 """Short jobs are summed together, and a long one's cells alone fill the processor's cache."""

@@ -16,14 +16,14 @@ from gapfarm_mcdm.load import SweepResults, load_sweep
 from gapfarm_mcdm.preferences import Preferences
 from gapfarm_orchestrator.api.ranking import build_report
 from gapfarm_orchestrator.api.sweep import Sweep
+from gapfarm_orchestrator.report.comparison import comparison_tables
 from gapfarm_orchestrator.report.data import ReportData
-from gapfarm_orchestrator.report.figures import accuracy, changes, costs, flagged
+from gapfarm_orchestrator.report.figures import accuracy, costs, one_station
 from gapfarm_orchestrator.report.figures.style import Plot, lowest_darkest, styled
 from gapfarm_orchestrator.report.html import Opening, choice_opening, class_opening
-from gapfarm_orchestrator.report.tables.comparison import comparison_tables
-from gapfarm_orchestrator.report.tables.deployed import pairs_table
 from gapfarm_orchestrator.report.tables.display import DisplayTable
 from gapfarm_orchestrator.report.tables.results import all_models
+from gapfarm_orchestrator.report.tables.standings import pairs_table
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ def comparison(sweep: Sweep, other: str, **options: Any) -> Finding:
             reasons=list(found.reasons.items()),
             basis="",
             warnings=found.warnings,
-            plot=changes.plot(found.result),
+            plot=accuracy.changes_plot(found.result),
         )
     return Finding.of(opening, comparison_tables(found.result))
 
@@ -130,7 +130,7 @@ def job_pictures(job: JobDetails) -> list[Picture]:
 
 
 def flagged_picture(record: Record, name: str) -> Picture:
-    return Picture(f"The readings of {name}", "", "png", flagged.as_png(record, name))
+    return Picture(f"The readings of {name}", "", "png", one_station.as_png(record, name))
 
 
 def shades(errors: Sequence[float]) -> list[float]:

@@ -260,7 +260,7 @@ def _frames(
 
 def _draw(filled: FilledRecord, output: FillOutput) -> None:
     if output.path and output.plot:
-        from gapfarm_orchestrator.report.figures.filled import draw_filled
+        from gapfarm_orchestrator.report.figures.one_station import draw_filled
 
         model = filled.given.pick.model
         draw_filled(filled.record, filled.columns, model, output.path.with_suffix(".png"))

@@ -1,10 +1,9 @@
-"""Ranking a sweep or a matrix, writing the report, and finding the model to fill with.
+"""Ranking a sweep or a matrix, comparing two sweeps, and writing the report.
 
-`options` are those of `gapfarm rank` as keywords: see `gapfarm_mcdm.preferences.Preferences.of`.
 Heavy modules are imported on use, so that every command starts quickly.
 """
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,11 +15,13 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from gapfarm.store.database import Database
+    from gapfarm_mcdm.comparison import SweepComparison
     from gapfarm_mcdm.load import SweepResults
     from gapfarm_mcdm.outcome import Decision, Pair
     from gapfarm_mcdm.picks import Picks
     from gapfarm_mcdm.preferences import Preferences
     from gapfarm_orchestrator.report.html import HtmlReport
+
 
 FIGURE_FORMATS = ("pdf", "svg")
 
@@ -55,7 +56,7 @@ class Ranking:
     @property
     def pairs(self) -> "pd.DataFrame":
         """Of several hardware classes, a row for each model and class, the choice first."""
-        from gapfarm_orchestrator.report.tables.deployed import pairs_frame
+        from gapfarm_orchestrator.report.tables.standings import pairs_frame
 
         return pairs_frame(self.decision)
 
@@ -79,7 +80,7 @@ class Ranking:
         return document(self.decision)
 
     def __repr__(self) -> str:
-        from gapfarm_orchestrator.report.text import advice, choice
+        from gapfarm_orchestrator.report.text import advice
 
         lines = [advice.headline(self.decision, self.decision.main)]
         lines += [f"  {topic}: {sentence}" for topic, sentence in self.reasons.items()]
@@ -88,7 +89,7 @@ class Ranking:
         if len(table := self.table.filter(shown)):
             lines += ["", table.to_string(index=False, na_rep="", float_format="{:.4g}".format)]
         if self.decision.choice:
-            lines += ["", choice.headline(self.decision)]
+            lines += ["", advice.choice_headline(self.decision)]
         return "\n".join(lines)
 
 
@@ -155,3 +156,62 @@ def _load(
 
     preferences = Preferences.of(**options)  # a mistake shows before a large sweep is read
     return load_sweep(name, db), preferences
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    """What changed from a first sweep to a second, on the cases that they share."""
+
+    result: "SweepComparison"
+
+    @property
+    def headline(self) -> str:
+        from gapfarm_orchestrator.report.comparison import headline
+
+        return headline(self.result)
+
+    @property
+    def table(self) -> "pd.DataFrame":
+        """A row a model: the change in its MAE with the interval, and its figures in each sweep."""
+        from gapfarm_orchestrator.report.comparison import comparison_frame
+
+        return comparison_frame(self.result)
+
+    @property
+    def reasons(self) -> dict[str, str]:
+        """Sentences by topic, such as "Picks" and "Better"."""
+        from gapfarm_orchestrator.report.comparison import reasons
+
+        return reasons(self.result)
+
+    @property
+    def warnings(self) -> list[str]:
+        from gapfarm_orchestrator.report.comparison import warnings
+
+        return warnings(self.result)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The document that `gapfarm compare --json` prints."""
+        return {**asdict(self.result), "reasons": self.reasons, "warnings": self.warnings}
+
+    def __repr__(self) -> str:
+        lines = [self.headline, *(f"  {topic}: {words}" for topic, words in self.reasons.items())]
+        lines += [f"  Warning: {sentence}" for sentence in self.warnings]
+        table = self.table[
+            ["model", "mae_first", "mae_second", "change", "lower", "upper", "verdict"]
+        ]
+        shown = table.to_string(index=False, na_rep="", float_format="{:.4g}".format)
+        return "\n".join([*lines, "", shown])
+
+
+def compare_sweeps(
+    first: tuple["Database", str], second: tuple["Database", str], /, **options: Any
+) -> Comparison:
+    """Each sweep is a name in a database, and the two need not be of one farm."""
+    from gapfarm_mcdm.comparison import compare
+    from gapfarm_mcdm.load import load_sweep
+    from gapfarm_mcdm.preferences import Preferences
+
+    preferences = Preferences.of(**options)
+    one, other = (load_sweep(name, db) for db, name in (first, second))
+    return Comparison(compare(one, other, preferences))

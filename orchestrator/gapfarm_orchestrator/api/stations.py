@@ -76,7 +76,7 @@ def inspect(
         check_output(plot, paths_of(data))
     name, record = _loaded(data, neighbours, options)
     if plot is not None:
-        from gapfarm_orchestrator.report.figures.flagged import draw_flagged
+        from gapfarm_orchestrator.report.figures.one_station import draw_flagged
 
         draw_flagged(record, name, Path(plot))
     return Summary.of(record)

@@ -1,6 +1,10 @@
-"""Summarising filled records by day, month or year."""
+"""Summarising filled records by day, month or year.
+
+The live page keeps a fill in hand as a `FilledStation`, to write or summarise it on request.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from math import isnan
 from pathlib import Path
@@ -12,9 +16,11 @@ from gapfarm.files import PathLike, check_output
 from gapfarm.filling import fill as core
 from gapfarm.filling import formats, indices
 from gapfarm.filling.filled import FilledRecord
+from gapfarm.filling.indices import KINDS as INDICES
 from gapfarm.filling.inputs import Moment
 from gapfarm.filling.output import FillOutput, attributes, input_files, station_paths
 from gapfarm.filling.pick import Pick
+from gapfarm.filling.placement import FilledColumn
 from gapfarm.filling.summary import SummaryRules, summary_of
 from gapfarm.forms import listed
 from gapfarm_orchestrator.api.fill_options import FillOptions
@@ -23,6 +29,7 @@ from gapfarm_orchestrator.api.notebook import default_progress
 
 if TYPE_CHECKING:
     import pandas as pd
+
 
 _BRIEF = {
     "air_temp_mean": "mean",
@@ -172,3 +179,47 @@ def _check_output(path: Path, loader: Loader, model: core.Model) -> None:
     for each in formats.files_of(path):
         check_output(each, [*loader.files, *input_files(model)])
     formats.format_of(path, formats.TABLES)
+
+
+__all__ = ["INDICES", "FilledColumn", "FilledStation"]
+
+
+@dataclass(frozen=True, eq=False)
+class FilledStation:
+    filled: FilledRecord
+
+    @classmethod
+    def of(
+        cls, loader: Loader, *, max_gap: str | None, replace_suspect: bool, **options: Any
+    ) -> "FilledStation":
+        """The loader's first station, filled as by `gapfarm.fill`, whose options these are."""
+        given = FillOptions(**options)
+        rules = given.rules(max_gap, replace_suspect=replace_suspect)
+        [(_, filled, _)] = core.fill(loader, given.pick, rules, run=given.run)
+        return cls(filled)
+
+    @property
+    def model(self) -> str:
+        return self.filled.given.pick.model
+
+    @property
+    def notes(self) -> list[str]:
+        """Those on the fill, without those on how the file was read."""
+        return [note for note in self.filled.notes if note not in self.filled.record.notes]
+
+    @property
+    def has_intervals(self) -> bool:
+        return self.filled.closest.lower is not None
+
+    def write(self, path: Path) -> list[Path]:
+        """In the format of its extension, with any intervals. A CSV's provenance goes beside it."""
+        output = FillOutput(path, intervals=self.has_intervals)
+        output.check_input(self.filled.given)
+        output.write(self.filled)
+        return output.files
+
+    def summarise(self, path: Path | None, *, by: str, index: Sequence[str]) -> "pd.DataFrame":
+        """As `gapfarm.summarise` would give and write it."""
+        rules = summary_rules(by, "00:00", index)
+        rules.check(self.filled.given)
+        return write_summary(self.filled, rules, path)

@@ -19,8 +19,7 @@ from gapfarm_orchestrator.sweeps.status import Progress, Status
 if TYPE_CHECKING:
     import pandas as pd
 
-    from gapfarm_orchestrator.api.comparison import Comparison
-    from gapfarm_orchestrator.api.ranking import Ranking
+    from gapfarm_orchestrator.api.ranking import Comparison, Ranking
     from gapfarm_orchestrator.sweeps.run import SweepRun
     from gapfarm_orchestrator.sweeps.submission import Receipt
 
@@ -158,7 +157,7 @@ class Sweep:
 
         `other` is a name on this farm, or a sweep of any farm. `options` are budgets and prices.
         """
-        from gapfarm_orchestrator.api.comparison import compare_sweeps
+        from gapfarm_orchestrator.api.ranking import compare_sweeps
 
         second = (other.db, other.name) if isinstance(other, Sweep) else (self.db, other)
         return compare_sweeps((self.db, self.name), second, **options)

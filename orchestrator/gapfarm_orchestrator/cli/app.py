@@ -17,12 +17,9 @@ from gapfarm_orchestrator.cli import (
     handover,
     managing,
     models,
-    querying,
     ranking,
-    reporting,
     running,
     stations,
-    ui,
 )
 from gapfarm_orchestrator.cli.output import note
 
@@ -33,10 +30,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # its tracebacks can show variables, and so passwords
     rich_markup_mode=None,
 )
-for module in (
-    *(running, managing, querying, ranking, reporting, handover),
-    *(stations, filling, models, farm, ui),
-):
+for module in (running, managing, ranking, handover, stations, filling, models, farm):
     app.add_typer(module.commands)
 
 

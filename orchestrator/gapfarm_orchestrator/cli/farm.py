@@ -1,8 +1,9 @@
-"""Setting up a farm, and its own processes: workers and the planner."""
+"""Commands that set up a farm, and run its processes: workers, the planner and the live page."""
 
 import os
 import signal
 import sys
+import time
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Annotated
 import typer
 
 import gapfarm
+from gapfarm_orchestrator.cli.options import items, option
 from gapfarm_orchestrator.cli.output import JsonOption, console, note, print_json, say
 
 commands = typer.Typer()
@@ -112,3 +114,34 @@ def credentials(
         note("\nOnly this machine can reach the farm. To let others in, add --address IP.")
     elif access.address.is_global and not access.broker_url.startswith("rediss:"):
         note(f"\n{access.address} is a public address, and traffic is plain until you add --tls.")
+
+
+@commands.command()
+def ui(
+    port: Annotated[int | None, option("N", "By default 8750, or the next that is free.")] = None,
+    address: Annotated[
+        str, option("IP", "The address to listen on. By default only this machine can connect.")
+    ] = "127.0.0.1",
+    allow_host: Annotated[
+        list[str] | None, option("NAME", "A host name by which browsers may ask for the page.")
+    ] = None,
+    certificate: Annotated[Path | None, option("FILE", "Serve HTTPS, with --key.")] = None,
+    key: Annotated[Path | None, option("FILE", "The certificate's private key.")] = None,
+) -> None:
+    """Serve the farm's live page, and print its address, token included."""
+    from gapfarm.unattended import log_to_stderr
+
+    farm = gapfarm.Farm()
+    log_to_stderr(farm.settings)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    hosts = items(allow_host)
+    with (
+        suppress(KeyboardInterrupt),
+        gapfarm.start_ui(
+            farm, address=address, port=port, allow_hosts=hosts, certificate=certificate, key=key
+        ) as page,
+    ):
+        print(f"The page:  {page.url}\nRead-only: {page.read_only_url}", flush=True)
+        note("Ctrl-C stops the page. Sweeps go on without it.")
+        while True:
+            time.sleep(3600)

@@ -13,7 +13,14 @@ import typer
 import gapfarm
 from gapfarm.errors import InputError
 from gapfarm.wording import count
-from gapfarm_orchestrator.cli.options import expanding, items, option, pairs
+from gapfarm_orchestrator.cli.options import (
+    expanding,
+    items,
+    option,
+    pairs,
+    with_checked_reading,
+    with_hidden_pick,
+)
 from gapfarm_orchestrator.cli.output import (
     AcceptCode,
     JsonOption,
@@ -23,8 +30,6 @@ from gapfarm_orchestrator.cli.output import (
     say,
     table,
 )
-from gapfarm_orchestrator.cli.preferences import with_hidden_pick
-from gapfarm_orchestrator.cli.reading import with_checked_reading
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -7,9 +7,8 @@ from typing import Annotated, Any
 import typer
 
 import gapfarm
-from gapfarm_orchestrator.cli.options import option
+from gapfarm_orchestrator.cli.options import option, with_pick
 from gapfarm_orchestrator.cli.output import JsonOption, note, print_json, say
-from gapfarm_orchestrator.cli.preferences import with_pick
 
 commands = typer.Typer()
 

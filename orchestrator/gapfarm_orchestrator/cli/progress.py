@@ -15,8 +15,7 @@ from gapfarm.durations import format_duration
 from gapfarm.errors import Unreachable
 from gapfarm.store.queries import FailedJob
 from gapfarm.store.workers import AbsentWorker
-from gapfarm_orchestrator.api.farm import Farm
-from gapfarm_orchestrator.api.workers import WorkerStatus
+from gapfarm_orchestrator.api.farm import Farm, WorkerStatus
 from gapfarm_orchestrator.cli.output import console, note, table
 from gapfarm_orchestrator.sweeps.status import Progress, Status
 

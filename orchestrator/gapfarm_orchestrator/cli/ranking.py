@@ -1,4 +1,4 @@
-"""`gapfarm rank`."""
+"""The commands that recommend a model: `rank` in the terminal, and `report` as a page."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -6,9 +6,9 @@ from typing import Annotated, Any
 import typer
 
 from gapfarm.errors import InputError
-from gapfarm_orchestrator.api.ranking import rank_matrix, rank_sweep
-from gapfarm_orchestrator.cli.output import JsonOption, print_json
-from gapfarm_orchestrator.cli.preferences import with_preferences
+from gapfarm_orchestrator.api.ranking import FIGURE_FORMATS, rank_matrix, rank_sweep, write_report
+from gapfarm_orchestrator.cli.options import option, with_preferences
+from gapfarm_orchestrator.cli.output import JsonOption, print_json, say
 
 commands = typer.Typer()
 
@@ -39,3 +39,28 @@ def rank(
         print_json(ranking.to_dict())
     else:
         print_ranking(ranking, details=details)
+
+
+@commands.command()
+@with_preferences
+def report(
+    options: dict[str, Any],
+    sweep: str,
+    output: Annotated[Path, typer.Option("--output", "-o")] = Path("report.html"),
+    export: Annotated[
+        Path | None, option("FOLDER", "Also write each figure, and each table as CSV and LaTeX.")
+    ] = None,
+    format: Annotated[
+        str, typer.Option(metavar="|".join(FIGURE_FORMATS), help="Of exported figures.")
+    ] = "pdf",
+) -> None:
+    """Write the decision and its figures as one HTML page, which works offline."""
+    from gapfarm.store.database import Database
+
+    page, *exported = write_report(
+        Database.open(), sweep, output, export=export, format=format, **options
+    )
+    say(f"Wrote {page}.")
+    if exported:
+        say(f"Wrote {len(exported)} files in {export}.")
+        say(f"For a paper, start with {exported[0].name}, figures 01 to 03 and tables 01 to 04.")

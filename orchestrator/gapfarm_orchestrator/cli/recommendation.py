@@ -10,14 +10,17 @@ from rich.table import Table
 
 from gapfarm.wording import count
 from gapfarm_mcdm.outcome import Decision, HardwareRanking
-from gapfarm_orchestrator.api.comparison import Comparison
-from gapfarm_orchestrator.api.ranking import Ranking
+from gapfarm_orchestrator.api.ranking import Comparison, Ranking
 from gapfarm_orchestrator.cli.output import console
-from gapfarm_orchestrator.report.tables.deployed import deployed_table, pairs_table
 from gapfarm_orchestrator.report.tables.details import detail_tables
 from gapfarm_orchestrator.report.tables.display import DisplayTable
-from gapfarm_orchestrator.report.tables.standings import legend, standings
-from gapfarm_orchestrator.report.text import advice, choice
+from gapfarm_orchestrator.report.tables.standings import (
+    deployed_table,
+    legend,
+    pairs_table,
+    standings,
+)
+from gapfarm_orchestrator.report.text import advice
 from gapfarm_orchestrator.report.text.warnings import warnings
 
 _TOP = 12
@@ -41,7 +44,7 @@ def print_ranking(ranking: Ranking, details: bool = False) -> None:
 
 
 def print_comparison(comparison: Comparison) -> None:
-    from gapfarm_orchestrator.report.tables.comparison import comparison_tables
+    from gapfarm_orchestrator.report.comparison import comparison_tables
 
     out = _console()
     out.print(comparison.headline, style="bold")
@@ -57,8 +60,8 @@ def _console() -> Console:
 
 
 def _print_choice(out: Console, decision: Decision, details: bool) -> None:
-    out.print(choice.headline(decision), style="bold")
-    _hang(out, choice.reasons(decision))
+    out.print(advice.choice_headline(decision), style="bold")
+    _hang(out, advice.choice_reasons(decision))
     pairs = pairs_table(decision, None if details else _TOP)
     _print_tables(out, [_narrowed(pairs)] if pairs.rows else [])
 

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from gapfarm_mcdm.outcome import Decision, HardwareRanking
-from gapfarm_orchestrator.report.text import choice
+from gapfarm_orchestrator.report.text import advice
 from gapfarm_orchestrator.report.text.advice import reasons
 from gapfarm_orchestrator.report.text.warnings import warnings
 
@@ -42,8 +42,8 @@ def _choice(decision: Decision) -> dict[str, Any] | None:
     return {
         "model": pick and pick.model,
         "hardware": pick and pick.hardware,
-        "headline": choice.headline(decision),
-        "reasons": dict(choice.reasons(decision)),
+        "headline": advice.choice_headline(decision),
+        "reasons": dict(advice.choice_reasons(decision)),
         "pairs": [asdict(pair, dict_factory=_keyed) for pair in decision.choice.pairs],
     }
 

@@ -1,34 +1,104 @@
-"""Gathers a decision's words, figures and tables, and writes them out."""
+"""The report as one HTML page: a decision's words, figures and tables.
+
+The page ends with its provenance, which is all that it takes to run the sweep again and to rank it
+the same way.
+"""
 
 import base64
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from sqlalchemy import Connection
 
+from gapfarm.durations import format_duration
 from gapfarm.files import replacing
+from gapfarm.release import version
 from gapfarm.store import artifacts
 from gapfarm.store.database import Database
+from gapfarm.store.sweeps import TEST, find_sweep, station_parts, sweep_workers
+from gapfarm.store.workers import hardware_facts
+from gapfarm.sweep_spec import as_toml
 from gapfarm_mcdm.load import SweepResults
 from gapfarm_mcdm.outcome import Choice, Decision, HardwareRanking
 from gapfarm_orchestrator.report.data import ReportData
 from gapfarm_orchestrator.report.figures import accuracy, costs, ranks, records
-from gapfarm_orchestrator.report.figures.choice import pairs_plot
+from gapfarm_orchestrator.report.figures.costs import pairs_plot
 from gapfarm_orchestrator.report.figures.style import Plot, styled
-from gapfarm_orchestrator.report.provenance import Provenance
-from gapfarm_orchestrator.report.tables.aggregates import aggregate_tables
-from gapfarm_orchestrator.report.tables.deployed import deployed_table, pairs_table
-from gapfarm_orchestrator.report.tables.details import detail_tables, incident_tables
-from gapfarm_orchestrator.report.tables.display import DisplayTable, as_csv
+from gapfarm_orchestrator.report.tables.details import (
+    aggregate_tables,
+    detail_tables,
+    incident_tables,
+)
+from gapfarm_orchestrator.report.tables.display import DisplayTable, as_csv, whole
 from gapfarm_orchestrator.report.tables.latex import as_latex, as_paragraphs
-from gapfarm_orchestrator.report.tables.records import station_tables
-from gapfarm_orchestrator.report.tables.results import accuracy_tables, extras, model_tables
-from gapfarm_orchestrator.report.text import advice, choice
+from gapfarm_orchestrator.report.tables.results import (
+    accuracy_tables,
+    extras,
+    model_tables,
+    station_tables,
+)
+from gapfarm_orchestrator.report.tables.standings import deployed_table, pairs_table
+from gapfarm_orchestrator.report.text import advice
 from gapfarm_orchestrator.report.text.methods import Methods
 from gapfarm_orchestrator.report.text.warnings import warnings
+
+
+@dataclass(frozen=True)
+class Provenance:
+    version: str
+    sweep_file: str
+    """As TOML, with every default filled in."""
+    ranking: str
+    tables: list[DisplayTable]
+
+    @classmethod
+    def of(cls, connection: Connection, results: SweepResults, decision: Decision) -> "Provenance":
+        sweep = find_sweep(connection, decision.source)
+        parts = station_parts(connection, sweep.id)
+        series = {case.station: each.series for case, each in results.masked.items()}
+        stations = [
+            [name, str(s.start), whole(len(s)), format_duration(s.step_s), parts[name][TEST]]
+            for name, s in series.items()
+        ]
+        facts, ran = hardware_facts(connection), sweep_workers(connection, sweep.id)
+        classes = [
+            [name, _listed(asdict(facts[name]))] for name in sorted({w.hardware for w in ran})
+        ]
+        joined = {(w.hardware, w.name, _listed(dict(sorted(w.versions.items())))) for w in ran}
+        columns = ["Station", "From", "Rows", "Step", "SHA-256 of the series"]
+        tables = [
+            DisplayTable("Stations", columns, stations, [2]),
+            DisplayTable("Hardware", ["Class", "Is"], classes),
+            DisplayTable("Workers", ["Class", "Worker", "Versions"], sorted(joined)),
+            _measured(results),
+        ]
+        return cls(
+            version=version(),
+            sweep_file=as_toml(results.spec.model_dump(mode="json")),
+            ranking=as_toml(decision.preferences.stated()),
+            tables=tables,
+        )
+
+
+def _measured(results: SweepResults) -> DisplayTable:
+    done = results.table[results.table.state == "done"].drop_duplicates("job_id")
+    counts = done.groupby(["hardware", "kind", "ran_on"]).time_s.agg(["count", "size"])
+    rows = [
+        [*names, whole(measured), whole(total - measured)]
+        for names, measured, total in counts.itertuples()
+    ]
+    columns = ["For class", "Kind", "Ran on", "Measured", "Accuracy only"]
+    note = "Counts of successful jobs. Only measured ones have costs."
+    return DisplayTable("Which jobs were measured", columns, rows, range(3, 5), note)
+
+
+def _listed(facts: dict[str, Any]) -> str:
+    return ", ".join(f"{name} {value}" for name, value in facts.items() if value is not None)
+
 
 METHODS_FILE = "text-methods.tex"
 _PAPER_FIGURES = ("Error against cost", "Error by variable", "Fills over the truth at .*")
@@ -151,8 +221,8 @@ def class_opening(decision: Decision, ranking: HardwareRanking, data: ReportData
 
 def choice_opening(decision: Decision, among: Choice) -> Opening:
     return Opening(
-        choice.headline(decision),
-        choice.reasons(decision),
+        advice.choice_headline(decision),
+        advice.choice_reasons(decision),
         f"{decision.source} on {len(decision.rankings)} hardware classes.",
         [],
         pairs_plot(among, decision.preferences.cost) if among.pairs else None,

@@ -9,9 +9,8 @@ from gapfarm.store import progress, workers
 from gapfarm.store.database import Database
 from gapfarm.sweep_spec import SweepSpec
 from gapfarm.wording import count
-from gapfarm_orchestrator.sweeps.status import Status
+from gapfarm_orchestrator.sweeps.status import Estimate, Status, estimates
 from gapfarm_orchestrator.sweeps.submission import Receipt, Submission, helper_notes
-from gapfarm_orchestrator.sweeps.workload import Estimate, estimates
 
 
 @dataclass(frozen=True)

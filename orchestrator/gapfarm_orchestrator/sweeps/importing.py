@@ -13,8 +13,7 @@ from gapfarm.store.sweeps import find_sweep, get_sweep
 from gapfarm.sweep_spec import SweepSpec
 from gapfarm.wording import argument, command, storable
 from gapfarm_orchestrator.sweeps.archive import open_archive
-from gapfarm_orchestrator.sweeps.origin import Origin
-from gapfarm_orchestrator.sweeps.submission import Receipt
+from gapfarm_orchestrator.sweeps.submission import Origin, Receipt
 
 
 def import_archive(db: Database, path: Path, name: str | None) -> tuple[str, Receipt]:

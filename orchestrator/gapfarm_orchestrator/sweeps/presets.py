@@ -1,10 +1,19 @@
-"""Named sets of defaults. A preset states every value, so a published protocol cannot drift."""
+"""Where a new sweep starts: the presets, and the commented file that `gapfarm init` writes.
 
+A preset is a named set of defaults. It states every value, so a published protocol cannot drift.
+"""
+
+import json
+import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from gapfarm.errors import InputError, unknown
+from gapfarm.files import PathLike, check_output, replacing
 from gapfarm.forms import listed
+from gapfarm.wording import argument
 
 
 @dataclass(frozen=True)
@@ -113,3 +122,120 @@ def preset(name: str) -> Preset:
     if name not in PRESETS:
         raise InputError(f"preset: {unknown('preset', name, PRESETS)}")
     return PRESETS[name]
+
+
+_TEMPLATE = """\
+# Run this with `gapfarm run`. Run it again to resume, or to queue only what you have changed.
+name = {name}
+
+# Paths or globs relative to this file, or names stored with `gapfarm data add`.
+# `gapfarm inspect FILE` shows how a file is read.
+stations = {stations}
+
+{choice}
+# The most complete stretch of this length. Without it, each whole record is used.
+# span = "65d"
+# start = 2024-07-01
+# end = 2024-10-01  # the first moment left out
+
+# By default, those of these that each station has.
+# variables = ["air_temp", "rel_humidity", "wind_speed", "wind_sin", "wind_cos"]
+
+# Faulty readings are kept out of training and scoring. `gapfarm inspect FILE --plot` shows them.
+# marks = "marks.csv"     # periods that you know to be bad or good
+# skip_checks = ["step"]
+
+# Reanalysis or model data for the place, which the models see too.
+# reference = "era5.nc"
+
+# neighbours = true # models see the other stations too
+# repeats = 3       # each has its own gaps and training seed
+# epochs = 50
+# timeout = "4h"    # for one job; a [timeouts] table sets it by model
+# hardware = ["orin-nano-15w", "orin-nano-25w"]  # the whole sweep runs on each class named
+# helpers = ["workstation"]  # classes that run the jobs whose costs are not needed
+# measure = "all"   # take the costs of every job; "first" takes those of the first repeat
+# deployed = false  # skip measuring each model as `fill --bundle` would run it
+
+{race}
+# Without [[gaps]], it hides copies of each station's own gaps, so its errors are your fill's.
+# [[gaps]]          # write one such table for each scenario
+# scatter = 0.02    # the share of single cells to hide
+# block = "7d"      # and one block of this length in every variable
+
+# [[gaps]]
+# pattern = "outages"  # or "own", "cells", "faults", "history", "tail"
+# rate = [0.05, 0.1]
+
+# [fit]             # fit once, and fill other data
+# on = "station"    # the first one; or "past", or "composite"
+
+# [params.DLinear]  # replaces parts of the compact configuration
+# d_model = 128
+
+# [tune]            # also search for better parameters, and benchmark the best
+# trials = 8
+# models = ["DLinear"]  # by default, all that can be tuned
+# sampler = "random"  # or "tpe"
+# pool = "repeats"    # a search for each station, where by default they share one
+"""
+
+_MODELS = """\
+# Names or groups, as listed by `gapfarm models`, or files of your own such as "gapnet.py".
+models = ["all"]
+# preset = "edge46"  # the edge paper's protocol
+"""
+
+_RACE = """\
+# Run only the models that might be recommended. Without this table, every model runs every case,
+# which for "all" takes hours for each station.
+[race]
+# budget = "10min"  # decide on what there is after this long
+"""
+
+_NO_RACE = "# [race]            # drop models once they cannot plausibly be recommended\n"
+
+_PRESET = """\
+# Defaults for every key below: {about}.
+preset = {name}
+
+# Names or groups, as listed by `gapfarm models`.
+# models = {models}
+"""
+
+
+def init(
+    stations: PathLike | Sequence[PathLike] = (),
+    output: PathLike = "sweep.toml",
+    *,
+    preset: str | None = None,
+) -> Path:
+    """Write a commented sweep file that names these station files, and return its path."""
+    path, *files = (Path(each).expanduser() for each in (output, *listed(stations)))
+    if misplaced := [file for file in files if file.suffix == ".toml"]:
+        raise InputError(
+            f"{misplaced[0]} is not a station file; name the sweep file with {argument('output')}"
+        )
+    relative = [Path(os.path.relpath(file, path.parent)).as_posix() for file in files]
+    text = _template(path.stem, relative or ["data/*.csv"], preset)
+    if path.exists():
+        raise InputError(f"{path} exists; choose another name with {argument('output')}")
+    check_output(path)
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8")
+    return path
+
+
+def _template(name: str, stations: Sequence[str], preset_name: str | None) -> str:
+    choice, race = _MODELS, _RACE
+    if preset_name:
+        chosen = preset(preset_name)
+        models = _toml(chosen.keys["models"])
+        choice = _PRESET.format(about=chosen.about, name=_toml(preset_name), models=models)
+        race = _NO_RACE  # A published protocol runs every model.
+    files = _toml(list(stations))
+    return _TEMPLATE.format(name=_toml(name), stations=files, choice=choice, race=race)
+
+
+def _toml(value: str | list[str]) -> str:
+    return json.dumps(value, ensure_ascii=False)

@@ -1,8 +1,14 @@
-"""Submitting a sweep: checking it whole, then storing it and its first jobs in one transaction."""
+"""Submitting a sweep: checking it whole, then storing it and its first jobs in one transaction.
 
+A sweep's origin says who holds its name, so that nobody takes it over by accident.
+"""
+
+import getpass
+import os
+import socket
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,12 +25,13 @@ from gapfarm.files import PathLike
 from gapfarm.measurement import classes_named
 from gapfarm.models import catalogue
 from gapfarm.store import classes, workers
-from gapfarm.store.artifacts import save_record, save_series
+from gapfarm.store.artifacts import load_record, save_record, save_series
 from gapfarm.store.database import Database
 from gapfarm.store.links import Changes
 from gapfarm.store.sweeps import (
     RECORD,
     TEST,
+    Parts,
     find_sweep,
     get_sweep,
     in_sweep,
@@ -32,19 +39,83 @@ from gapfarm.store.sweeps import (
     save_sweep,
     set_helpers,
     set_stations,
+    station_parts,
 )
 from gapfarm.store.tables import UNASSIGNED, SweepRow
 from gapfarm.sweep_spec import SweepSpec
-from gapfarm.wording import count, in_sweep_file
+from gapfarm.wording import count, either, in_sweep_file, storable
 from gapfarm_orchestrator.planning.step import step
 from gapfarm_orchestrator.sweeps import consent
 from gapfarm_orchestrator.sweeps.archive import SUFFIX, open_archive
 from gapfarm_orchestrator.sweeps.file import parse_sweep, read_keys
-from gapfarm_orchestrator.sweeps.origin import Origin, holder_after
-from gapfarm_orchestrator.sweeps.protocols import StationSeries
-from gapfarm_orchestrator.sweeps.smoke import shrink
-from gapfarm_orchestrator.sweeps.sources import find_records
-from gapfarm_orchestrator.sweeps.stations import prepare
+from gapfarm_orchestrator.sweeps.protocols import StationSeries, shrink
+from gapfarm_orchestrator.sweeps.series import find_records, prepare
+
+
+@dataclass(frozen=True)
+class Origin:
+    submitter: str
+    source: str
+
+    @classmethod
+    def of(cls, path: Path | None) -> "Origin":
+        """Of a sweep file or, without one, of a dict in a program."""
+        try:
+            user = getpass.getuser()
+        except (KeyError, OSError):  # a container's user may have no name
+            user = str(os.getuid())
+        source = str(path.resolve()) if path else f"Python in {Path.cwd()}"
+        return cls(storable(f"{user}@{socket.gethostname()}"), storable(source))
+
+
+def holder_after(
+    connection: Connection,
+    before: SweepRow,
+    origin: Origin,
+    spec: SweepSpec,
+    stations: Mapping[str, Parts],
+) -> Origin:
+    """Who holds the name after this submission. Raises if it would replace another's sweep."""
+    held = station_parts(connection, before.id)
+    if before.submitter is None or before.source is None:  # submitted under schema 0001
+        holder = "a sweep of other stations"
+        if _digests(held) & _digests(stations):
+            return origin
+    else:
+        holder = f"{before.submitter}, who submitted it from {before.source}"
+        theirs = Origin(before.submitter, before.source)
+        if theirs == origin or (
+            _same_keys(before, spec)
+            and _content(connection, held) == _content(connection, stations)
+        ):
+            return theirs
+    take_over = either(python="replace=True", command_line="--replace")
+    raise InputError(
+        f'the name "{spec.name}" is held by {holder}; '
+        f"give this sweep another `name`, or take that one over with {take_over}"
+    )
+
+
+def _digests(stations: Mapping[str, Parts]) -> set[str]:
+    return {digest for parts in stations.values() for digest in parts.values()}
+
+
+def _same_keys(before: SweepRow, spec: SweepSpec) -> bool:
+    """Where the files lie makes no difference."""
+    stored = SweepSpec.model_validate(before.spec).model_dump(mode="json", exclude={"stations"})
+    return stored == spec.model_dump(mode="json", exclude={"stations"})
+
+
+def _content(connection: Connection, stations: Mapping[str, Parts]) -> dict[str, object]:
+    """A record's notes are left out, since their wording depends on who read the file."""
+    return {
+        name: {
+            **parts,
+            RECORD: replace(load_record(connection, parts[RECORD]), notes=()).to_bytes(),
+        }
+        for name, parts in stations.items()
+        if RECORD in parts
+    }
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from gapfarm.arrays import Bools, Floats, Ints
-from gapfarm_orchestrator.api.filled import FilledColumn, FilledStation
+from gapfarm_orchestrator.api.summaries import FilledColumn, FilledStation
 
 _WIDTH, _HEIGHT = 1000, 100
 _FEWEST_STEPS = 8

@@ -13,8 +13,7 @@ from gapfarm.criteria import CRITERIA, race_budgets
 from gapfarm.durations import format_duration
 from gapfarm.store.history import JobSummary
 from gapfarm.wording import count
-from gapfarm_mcdm.price.budgets import find_breach
-from gapfarm_mcdm.price.rule import score
+from gapfarm_mcdm.price import find_breach, score
 from gapfarm_orchestrator.planning.estimates import JOB_WORK
 from gapfarm_orchestrator.planning.racing.confidence import Projection
 from gapfarm_orchestrator.planning.racing.priors import Prior

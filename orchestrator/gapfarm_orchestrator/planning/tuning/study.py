@@ -19,7 +19,7 @@ from gapfarm.models.parameters import points
 from gapfarm.store.history import JobSummary
 from gapfarm.store.links import PlannedJob
 from gapfarm.sweep_spec import Axis, Range, Tune
-from gapfarm_mcdm.price.rule import score
+from gapfarm_mcdm.price import score
 from gapfarm_orchestrator.planning.cases import CasePlan, Role
 from gapfarm_orchestrator.planning.tuning.pruning import pruned
 

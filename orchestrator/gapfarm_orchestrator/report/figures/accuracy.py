@@ -1,4 +1,7 @@
-"""Where the errors are, what tuning did to them, and what the fills look like."""
+"""Figures of the errors: where they are, and what the fills look like.
+
+Others show what tuning did to them, and how they changed from one sweep to another.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -9,11 +12,12 @@ from gapfarm.arrays import Bools, Floats
 from gapfarm.data.timing import run_lengths
 from gapfarm.models.interface import Imputation
 from gapfarm.store.artifacts import MaskedCase
+from gapfarm_mcdm.comparison import SweepComparison
 from gapfarm_mcdm.effects import TuningEffect
 from gapfarm_mcdm.results.arrays import Case
 from gapfarm_orchestrator.report.data import ReportData, featured
 from gapfarm_orchestrator.report.figures import style
-from gapfarm_orchestrator.report.figures.style import BLUE, INK, ORANGE, RED, Plot
+from gapfarm_orchestrator.report.figures.style import BLUE, GREY, INK, ORANGE, RED, Plot
 
 _SHOWN_AT_LEAST = 72
 _SHOWN_AT_MOST = 1500
@@ -123,3 +127,30 @@ def _around_longest_gap(scored: Bools, missing: Bools) -> slice:
     start, length = int(rows[0]), int(rows[-1] - rows[0]) + 1
     first = max(start - max(length // 6, (_SHOWN_AT_LEAST - length) // 2), 0)
     return slice(first, min(2 * start + length - first + 1, first + _SHOWN_AT_MOST))
+
+
+_COLOURS = {"better": BLUE, "worse": RED}
+
+
+def changes_plot(comparison: SweepComparison) -> Plot | None:
+    """None if the sweeps have no model in common."""
+    changes = sorted(
+        (each.change.share, each.model, each.change)
+        for each in comparison.models
+        if each.change and each.change.share is not None
+    )
+    if not changes:
+        return None
+    figure = style.canvas(0.7 + 0.19 * len(changes))
+    axes = figure.subplots()
+    for row, (share, _, change) in enumerate(changes):
+        colour = _COLOURS.get(change.verdict, GREY)
+        if change.interval:
+            axes.plot([100 * end for end in change.interval], [row, row], color=colour)
+        axes.plot(100 * share, row, "o", ms=4, color=colour)
+    axes.set_yticks(range(len(changes)), [style.short(model) for _, model, _ in changes])
+    axes.axvline(0, color=INK, lw=0.8)
+    axes.set(xlabel="Change in MAE (%)", ylim=(len(changes) - 0.4, -0.6))
+    axes.grid(axis="x")
+    caption = f"Left is better in {comparison.second.sweep}. A bar is a paired 95% interval."
+    return Plot("Change in error", caption, figure)

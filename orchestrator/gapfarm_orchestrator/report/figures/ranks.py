@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from gapfarm_mcdm.classic.ranking import ClassicRanking
+from gapfarm_mcdm.classic import ClassicRanking
 from gapfarm_mcdm.outcome import HardwareRanking
 from gapfarm_orchestrator.report.figures import style
 from gapfarm_orchestrator.report.figures.style import BLUE, GREEN, INK, ORANGE, Plot

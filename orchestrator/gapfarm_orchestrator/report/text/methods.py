@@ -16,8 +16,8 @@ from gapfarm.wording import count
 from gapfarm_mcdm.load import SweepResults
 from gapfarm_mcdm.outcome import Decision, HardwareRanking
 from gapfarm_mcdm.results.records import GapsFaced
-from gapfarm_mcdm.uncertainty.bootstrap import DRAWS
-from gapfarm_orchestrator.report.text import gaps
+from gapfarm_mcdm.uncertainty import DRAWS
+from gapfarm_orchestrator.report.text.conditions import USUAL_MIX
 from gapfarm_orchestrator.report.text.words import amount, listed, percent
 
 _REFERENCES = {
@@ -168,9 +168,9 @@ def _scenario(scenario: Scenario, faced: Sequence[GapsFaced]) -> str:
     )
     mixed = [each.station for each in faced if each.kind == "mix"]
     if len(mixed) == len(faced):
-        return f"a standard mix, since no station had {FEWEST_GAPS} of its own: {gaps.USUAL_MIX}"
+        return f"a standard mix, since no station had {FEWEST_GAPS} of its own: {USUAL_MIX}"
     if mixed:
-        copies += f", but at {listed(mixed)}, with under {FEWEST_GAPS} of those, {gaps.USUAL_MIX}"
+        copies += f", but at {listed(mixed)}, with under {FEWEST_GAPS} of those, {USUAL_MIX}"
     return copies
 
 

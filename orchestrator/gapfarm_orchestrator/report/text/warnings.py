@@ -8,7 +8,7 @@ from gapfarm.states import SweepState
 from gapfarm.wording import argument, count, either
 from gapfarm_mcdm.outcome import Decision, HardwareRanking
 from gapfarm_mcdm.results.selection import Incident
-from gapfarm_orchestrator.report.text import gaps
+from gapfarm_orchestrator.report.text import conditions
 from gapfarm_orchestrator.report.text.words import listed
 
 _NUMBERS = dict(enumerate(["two", "three", "four", "five"], start=2))
@@ -74,7 +74,7 @@ def _missing(_: Decision, ranking: HardwareRanking) -> Iterator[str]:
 
 
 def _unlike_the_fill(_: Decision, ranking: HardwareRanking) -> Iterator[str]:
-    yield from gaps.unlike(ranking.gaps)
+    yield from conditions.unlike(ranking.gaps)
     if ranking.averaged:
         yield (
             f"At {listed(ranking.averaged)} the errors are of means over several readings, and "

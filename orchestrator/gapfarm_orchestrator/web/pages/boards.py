@@ -9,9 +9,8 @@ from fastapi import APIRouter, Form, Response
 
 from gapfarm.durations import parse_duration
 from gapfarm.states import AttemptOutcome
-from gapfarm_orchestrator.api.farm import Farm
+from gapfarm_orchestrator.api.farm import Farm, WorkerStatus
 from gapfarm_orchestrator.api.values import AbsentWorker, Spell, Timeline
-from gapfarm_orchestrator.api.workers import WorkerStatus
 from gapfarm_orchestrator.web.site import ThisPage
 
 router = APIRouter()

@@ -14,8 +14,7 @@ from gapfarm.durations import parse_duration
 from gapfarm.errors import InputError, at
 from gapfarm.wording import argument
 from gapfarm_orchestrator.api.farm import Farm
-from gapfarm_orchestrator.api.filled import INDICES, FilledStation
-from gapfarm_orchestrator.api.summaries import in_brief
+from gapfarm_orchestrator.api.summaries import INDICES, FilledStation, in_brief
 from gapfarm_orchestrator.web.answers import Lane
 from gapfarm_orchestrator.web.pages.uploading import FIRST_STEP, selection_of
 from gapfarm_orchestrator.web.plot import Plot, plot_of

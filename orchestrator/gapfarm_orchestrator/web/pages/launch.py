@@ -10,8 +10,7 @@ from gapfarm.models import catalogue
 from gapfarm.sweep_spec import SweepSpec
 from gapfarm.wording import storable
 from gapfarm_orchestrator.api.catalogue import presets
-from gapfarm_orchestrator.api.farm import Farm
-from gapfarm_orchestrator.api.workers import why_nothing_can_run
+from gapfarm_orchestrator.api.farm import Farm, why_nothing_can_run
 from gapfarm_orchestrator.web import launching
 from gapfarm_orchestrator.web.pages.uploading import FIRST_STEP, selection_of
 from gapfarm_orchestrator.web.site import Page, ThisPage

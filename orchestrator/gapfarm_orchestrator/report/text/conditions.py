@@ -1,10 +1,15 @@
-"""Which gaps the models faced, and how those compare with the stations' own, in sentences."""
+"""The conditions under which models were tested, in sentences.
+
+These say which gaps they faced, how those compare with the stations' own, and which jobs the costs
+come from.
+"""
 
 from collections.abc import Iterator, Sequence
 
 from gapfarm.durations import format_duration
 from gapfarm.gaps.own_gaps import FEWEST_GAPS, MIX_LENGTHS_S, MIX_WHOLE_LOGGER, GapProfile
 from gapfarm.wording import count
+from gapfarm_mcdm.outcome import HardwareRanking
 from gapfarm_mcdm.results.records import GapsFaced
 from gapfarm_orchestrator.report.text.words import listed, percent
 
@@ -62,3 +67,20 @@ def _own(copied: Sequence[GapsFaced], *, everywhere: bool) -> str:
 
 def _stations(faced: Sequence[GapsFaced]) -> str:
     return listed(dict.fromkeys(each.station for each in faced))
+
+
+def measured(ranking: HardwareRanking) -> str | None:
+    found = ranking.completeness
+    if found is None:
+        return None
+    jobs, others = sum(found.measured.values()), sum(found.accuracy_only.values())
+    if not others:
+        return f"Every job, on {ranking.hardware}."
+    which = ", each model's first repeat at each station," if list(found.measured) == [0] else ""
+    places = found.accuracy_only
+    where = listed(name if len(places) == 1 else f"{name} ({n:,})" for name, n in places.items())
+    where = "there too," if list(places) == [ranking.hardware] else f"on {where}"
+    return (
+        f"{jobs:,} of {count(jobs + others, 'job')}{which} on {ranking.hardware}. "
+        f"The rest ran {where} for their errors only, so ties leave out the luck of timing."
+    )

@@ -1,4 +1,10 @@
-"""The edge paper's ranking of one matrix."""
+"""The edge paper's ranking of a decision matrix, which is shown beside the recommendation.
+
+A matrix has a row per model and a column per criterion. Entropy and CRITIC weigh the criteria from
+the data alone (equations 9 to 15 of the paper). TOPSIS, MARCOS and SPOTIS then score the models
+(equations 16 to 22). Their `weights` is one vector, which gives a score per model, or a row per
+weighting, which gives a row of scores for each.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,9 +17,76 @@ from gapfarm.arrays import Bools, Floats
 from gapfarm.criteria import CRITERIA, by_variable
 from gapfarm.errors import InputError
 from gapfarm_mcdm import order
-from gapfarm_mcdm.classic import methods, weights
 from gapfarm_mcdm.matrix import Matrix
 from gapfarm_mcdm.preferences import Preferences
+
+
+def normalise(values: Floats, benefit: Bools) -> Floats:
+    """Min-max scaling, with 1 for the best of a column and 0 for the worst. Constants become 1."""
+    low, high = values.min(axis=0), values.max(axis=0)
+    lead = np.where(benefit, values - low, high - values)
+    return np.divide(lead, high - low, out=np.ones_like(lead), where=high > low)
+
+
+def entropy(merit: Floats) -> Floats:
+    """Weight each criterion by how unevenly it spreads over the models."""
+    shares = merit / merit.sum(axis=0)
+    logs = np.log(shares, out=np.zeros_like(shares), where=shares > 0)
+    evenness = -(shares * logs).sum(axis=0) / np.log(max(len(merit), 2))
+    return _to_weights(1 - evenness, _varies(merit))
+
+
+def critic(merit: Floats) -> Floats:
+    """Weight each criterion by its spread, and by how much it disagrees with the others."""
+    varies = _varies(merit)
+    information = np.zeros(len(varies))
+    if varies.sum() > 1:
+        live = merit[:, varies]
+        conflict = (1 - np.corrcoef(live, rowvar=False)).sum(axis=0)
+        information[varies] = live.std(axis=0) * conflict
+    return _to_weights(information, varies)
+
+
+def blend(by_entropy: Floats, by_critic: Floats, alpha: float) -> Floats:
+    return alpha * by_entropy + (1 - alpha) * by_critic
+
+
+def _varies(merit: Floats) -> Bools:
+    return np.ptp(merit, axis=0) > 0
+
+
+def _to_weights(information: Floats, varies: Bools) -> Floats:
+    """A constant column weighs nothing. Where the rest all agree, the equations give 0/0."""
+    information = np.where(varies, information, 0.0)
+    if information.sum() < 1e-12:
+        information = varies.astype(float) if varies.any() else np.ones(len(varies))
+    return information / information.sum()
+
+
+def topsis(merit: Floats, weights: Floats) -> Floats:
+    """Closeness to the ideal, from a normalised matrix in which more is better. Highest wins."""
+    to_best = np.sqrt(weights**2 @ ((merit - merit.max(axis=0)) ** 2).T)
+    to_worst = np.sqrt(weights**2 @ ((merit - merit.min(axis=0)) ** 2).T)
+    total = to_best + to_worst
+    return np.divide(to_worst, total, out=np.ones_like(total), where=total > 0)
+
+
+def marcos(values: Floats, benefit: Bools, weights: Floats) -> Floats:
+    """Utility against the ideal and the anti-ideal, from positive values. Highest wins."""
+    ratios = np.where(benefit, values / values.max(axis=0), values.min(axis=0) / values)
+    utility = weights @ ratios.T
+    k_minus = utility / (weights @ ratios.min(axis=0))[..., None]
+    k_plus = utility / weights.sum(axis=-1, keepdims=True)
+    f_plus, f_minus = k_minus / (k_plus + k_minus), k_plus / (k_plus + k_minus)
+    return (k_plus + k_minus) / (1 + (1 - f_plus) / f_plus + (1 - f_minus) / f_minus)
+
+
+def spotis(values: Floats, benefit: Bools, bounds: Floats, weights: Floats) -> Floats:
+    """Distance to the best corner of `bounds`, a (low, high) row per criterion. Lowest wins."""
+    low, high = bounds.T
+    away = np.abs(values - np.where(benefit, high, low))
+    return weights @ np.divide(away, high - low, out=np.zeros_like(away), where=high > low).T
+
 
 _SIGN = {"topsis": -1, "marcos": -1, "spotis": 1}
 """Turns each method's score into a loss, of which less is better."""
@@ -59,9 +132,9 @@ class Problem:
         return replace(self, matrix=replace(self.matrix, models=models, values=values))
 
     def weighting(self) -> dict[str, Floats]:
-        merit = weights.normalise(self._scale(self.matrix.values), self.benefit)
-        found = {"entropy": weights.entropy(merit), "critic": weights.critic(merit)}
-        hybrid = weights.blend(found["entropy"], found["critic"], self.alpha)
+        merit = normalise(self._scale(self.matrix.values), self.benefit)
+        found = {"entropy": entropy(merit), "critic": critic(merit)}
+        hybrid = blend(found["entropy"], found["critic"], self.alpha)
         used = hybrid if self.own_weights is None else self.own_weights
         return {**found, "hybrid": hybrid, "used": used}
 
@@ -70,12 +143,12 @@ class Problem:
         values = self._scale(self.matrix.values)
         observed = np.array([values.min(axis=0), values.max(axis=0)])
         bounds = np.where(np.isnan(self.bounds.T), observed, self._scale(self.bounds.T)).T
-        scores = {"topsis": methods.topsis(weights.normalise(values, self.benefit), weighting)}
+        scores = {"topsis": topsis(normalise(values, self.benefit), weighting)}
         if not self.not_positive():
             # MARCOS takes ratios, which need no log scale. A column of zeros has the ratio 1.
             raw = np.where(self.matrix.values > 0, self.matrix.values, 1.0)
-            scores["marcos"] = methods.marcos(raw, self.benefit, weighting)
-        scores["spotis"] = methods.spotis(values, self.benefit, bounds, weighting)
+            scores["marcos"] = marcos(raw, self.benefit, weighting)
+        scores["spotis"] = spotis(values, self.benefit, bounds, weighting)
         return {method: _SIGN[method] * found for method, found in scores.items()}
 
     def not_positive(self) -> tuple[str, str] | None:

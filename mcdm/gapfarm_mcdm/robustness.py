@@ -1,4 +1,4 @@
-"""How far the paper's ranking depends on its weights, its method, its field and its station."""
+"""How far the paper's ranking depends on its weights, method, station and set of models."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,9 +6,8 @@ from itertools import combinations
 
 import numpy as np
 
-from gapfarm_mcdm import order
-from gapfarm_mcdm.classic import weights
-from gapfarm_mcdm.classic.ranking import ClassicRanking, Problem, keyed
+from gapfarm_mcdm import classic, order
+from gapfarm_mcdm.classic import ClassicRanking, Problem, keyed
 
 ALPHAS = (0.0, 0.25, 0.5, 0.75, 1.0)
 RANDOM_WEIGHTINGS = 10_000
@@ -75,7 +74,7 @@ def _vary_alpha(problem: Problem) -> tuple[AlphaResult, ...]:
     base = problem.losses(weighting["used"])
     results = []
     for alpha in ALPHAS:
-        blended = weights.blend(weighting["entropy"], weighting["critic"], alpha)
+        blended = classic.blend(weighting["entropy"], weighting["critic"], alpha)
         for method, losses in problem.losses(blended).items():
             ranks = keyed(problem.matrix.models, order.ranks(losses))
             agreement = order.spearman(losses, base[method])

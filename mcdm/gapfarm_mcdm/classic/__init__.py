@@ -1,1 +1,0 @@
-"""The edge paper's ranking: Entropy and CRITIC weights, then TOPSIS, MARCOS and SPOTIS."""

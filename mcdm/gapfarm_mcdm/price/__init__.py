@@ -1,1 +1,0 @@
-"""The price rule, which makes the recommendation: budgets first, then error against cost."""

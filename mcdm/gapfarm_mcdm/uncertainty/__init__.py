@@ -1,1 +1,0 @@
-"""How much of a ranking is luck: intervals, ties, and the repeats that would settle them."""
