@@ -6,7 +6,9 @@ import pytest
 from scipy.stats import norm
 
 import gapfarm
+from gapfarm.data.units import UNITS
 from gapfarm.errors import InputError
+from gapfarm.filling.indices import KINDS, IndexKind
 from gapfarm_orchestrator.api.summaries import in_brief
 from tests.commands import gapfarm as command
 from tests.commands import refusal, weather
@@ -124,14 +126,35 @@ def test_an_index_is_empty_unless_every_day_is_known():
     assert months.frost_days.fillna(-1).to_dict() == {"2023-02": -1, "2023-03": 31}
 
 
-def test_a_total_of_several_days_may_have_fallen_on_one():
+def gauge_down_for_two_days():
     rain = np.zeros(31 * 24)
     rain[[10, 11, 60, 150, 151]] = 2, 1, 12, 3, 1
     stamps = pd.date_range("2024-01-01 01:00", periods=len(rain), freq="h")
     station = pd.DataFrame({"Total Rain (mm)": 50 + rain.cumsum()}, stamps)
     station.iloc[36:83] = np.nan
-    month = summary(station, "wet_days", by="month").iloc[0]
+    return station
+
+
+def test_a_total_of_several_days_may_have_fallen_on_one():
+    month = summary(gauge_down_for_two_days(), "wet_days", by="month").iloc[0]
     assert month.wet_days_lower <= 3 < month.wet_days_upper == 5
+
+
+def test_a_new_index_is_one_row_and_gets_its_bounds(monkeypatch):
+    row = IndexKind(
+        lambda days, limit: np.heaviside(limit - days["rain"], 0),
+        needs=(("rain",),),
+        title="Dry days",
+        meaning="counts the days with less than {} of rain",
+        number="Rain below",
+        default=1,
+        limits=(0.05, 500),
+        unit=UNITS["mm"],
+    )
+    monkeypatch.setitem(KINDS, "dry_days", row)
+    month = summary(gauge_down_for_two_days(), "dry_days", by="month").iloc[0]
+    # In truth 3 of the 31 days were wet, and the outage may have hidden up to 5.
+    assert 26 == month.dry_days_lower < 28 <= month.dry_days_upper
 
 
 def test_months_and_years_are_complete_by_the_wmos_rule():

@@ -93,6 +93,8 @@ def _half_arcs() -> tuple[Floats, Floats]:
 
 @dataclass(frozen=True)
 class Shape:
+    """How far a column's distribution is from normal."""
+
     skewness: float
     kurtosis: float
     """In excess of a normal distribution's."""

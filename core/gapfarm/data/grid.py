@@ -30,6 +30,8 @@ _COVER_NEEDED = {"mean": 0.5, "max": 0.5, "min": 0.5, "sum": 1.0}
 
 @dataclass(frozen=True)
 class Grid:
+    """Equal steps of time, onto which uneven readings are spread."""
+
     step_s: int
     first: int
     """Row `i` covers the step that ends `(first + i) * step_s` seconds after 1970."""

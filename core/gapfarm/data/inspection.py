@@ -19,6 +19,8 @@ _MOST_PERIODS = 1000
 
 @dataclass(frozen=True)
 class FlaggedPeriod:
+    """Readings in a row, of one variable, that have the same flag."""
+
     variable: str
     verdict: str
     reason: str
@@ -66,6 +68,8 @@ GAP_LENGTHS_S = {"up to 1 h": HOUR_S, "up to 1 d": DAY_S, "up to 7 d": 7 * DAY_S
 
 @dataclass(frozen=True)
 class VariableSummary:
+    """One variable's counts and statistics."""
+
     column: str
     unit: str | None
     """The file's; None where nothing states it."""
@@ -90,6 +94,8 @@ class VariableSummary:
 
 @dataclass(frozen=True)
 class Summary:
+    """A record's period, step and variables, and the notes on how it was read."""
+
     first: str
     last: str
     step_s: int

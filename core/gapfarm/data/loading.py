@@ -56,6 +56,8 @@ class Station:
 
 @dataclass(frozen=True, eq=False)
 class Loader:
+    """Reads the stations that a user has named, and checks each against the others."""
+
     stations: Sequence[Station]
     """The neighbours come last."""
     quality: QualityOptions = field(default_factory=QualityOptions)

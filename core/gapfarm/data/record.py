@@ -26,6 +26,8 @@ from gapfarm.errors import unknown
 
 @dataclass(frozen=True, eq=False)
 class Original:
+    """A file's columns as the file had them, which a fill gives back."""
+
     times: Ints
     """Each row's, on the clock of `Record.times`. They may repeat, and come in any order."""
     cells: Any
@@ -95,6 +97,8 @@ _FIRST_SUSPECT = 64
 
 @dataclass(frozen=True, eq=False)
 class Column:
+    """One variable of a record: a value and a flag for each row."""
+
     source: str
     """The column's name in the file."""
     source_unit: str | None

@@ -43,6 +43,8 @@ _MAGNUS_B, _MAGNUS_C = 17.625, 243.04
 
 @dataclass(frozen=True, eq=False)
 class Reference:
+    """A download as it was read, before a point is chosen and its clock is matched."""
+
     points: dict[str, Series]
     """By their coordinates, at the product's own step. A stamp ends the step that it stands for."""
     averaged: frozenset[str]

@@ -35,6 +35,8 @@ _USUAL_NOONS_S = (10 * HOUR_S, 15 * HOUR_S)
 
 @dataclass(frozen=True)
 class Sun:
+    """The sun's path over a station."""
+
     latitude: float
     noon_s: float
     """The time of day at which it is highest, on the stamps' clock and on average over a year."""

@@ -11,6 +11,8 @@ from gapfarm.durations import DAY_S, HOUR_S, MINUTE_S
 
 @dataclass(frozen=True)
 class Unit:
+    """A unit, as the scale and the zero that convert it to the standard one."""
+
     name: str
     standard: str
     """The standard unit of the same quantity."""

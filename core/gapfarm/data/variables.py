@@ -13,6 +13,8 @@ Combine = Literal["mean", "sum", "max", "min"]
 
 @dataclass(frozen=True)
 class Variable:
+    """A standard variable, such as `air_temp`. Its limits are in its standard unit."""
+
     name: str
     unit: str
     low: float

@@ -43,6 +43,8 @@ Columns = tuple[tuple[str, str | None], ...]
 
 
 class About(Form):
+    """A bundle's description of itself: its model, and the columns that this was fitted on."""
+
     format: int = FORMAT
     choice: Pick
     revision: int
@@ -61,6 +63,8 @@ class About(Form):
 
 @dataclass(frozen=True)
 class Bundle:
+    """A fitted model that can be written to a file, and can fill on another machine."""
+
     about: About
     saved: bytes | None = field(repr=False)
     """None for a model that has nothing to save, and so is fitted again on each record."""

@@ -45,6 +45,8 @@ _NOT_A_NUMBER = r"^(nan|na|#?n/a|null|-{2,}\.?-*)$"
 
 @dataclass(frozen=True, eq=False)
 class CarriedColumn:
+    """A column of the input that is not filled, and is written out as it came."""
+
     source: str
     """Its name in the input."""
     unit: str
@@ -189,6 +191,8 @@ class FillRules:
 
 @dataclass(frozen=True, eq=False)
 class FilledRecord:
+    """A station with its model's values, from which every output is worked out."""
+
     given: FillInput
     closest: Imputation
     """What the model gave: each cell's likeliest value, in the series' units."""

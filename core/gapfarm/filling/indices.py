@@ -2,11 +2,14 @@
 
 An index gives a number for each day, and these add up to that of a month or a year. Everything here
 is in standard units, and a day whose weather is not known gives NaN.
+
+To add an index, add its row. The command, the Python function and the page all take it from there.
 """
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +26,8 @@ from gapfarm.wording import argument
 _SEES_EXTREMES_S = 3 * HOUR_S
 """Readings that lie further apart miss much of a day's range."""
 _METRE = Unit("m", "m")
+_EXTREMES = ("lowest_temp", "highest_temp")
+_USUAL_MAST_M = 2
 
 
 @dataclass(frozen=True)
@@ -73,9 +78,20 @@ def _chill_hours(days: Days, highest: float) -> Floats:
     return 24 * (upper - lower) / np.pi
 
 
+def _chill_method(given: FillInput, highest: float) -> str:
+    if "chilled_s" in sources(given):
+        return ""
+    return ", on a sine wave between each day's minimum and maximum"
+
+
 def _degree_days(days: Days, base: float) -> Floats:
     has_extremes = "lowest_temp" in days and "highest_temp" in days
     return np.maximum((_midrange(days) if has_extremes else days["air_temp"]) - base, 0)
+
+
+def _degree_days_method(given: FillInput, base: float) -> str:
+    has_extremes = sources(given).keys() >= set(_EXTREMES)
+    return f", from {'the middle of its minimum and maximum' if has_extremes else 'its mean'}"
 
 
 def _midrange(days: Days) -> Floats:
@@ -125,13 +141,43 @@ def _vapour_kpa(days: Days) -> Floats:
     return (night + noon) * days["rel_humidity"] / 200 if "rel_humidity" in days else night
 
 
+def _et0_sources(known: set[str]) -> set[str]:
+    unused = {"rain", "air_temp", "chilled_s"}
+    if "dew_point" in known:
+        unused |= {"rel_humidity", "lowest_humidity", "highest_humidity"}
+    return known - unused
+
+
+def _et0_method(given: FillInput, wind_height_m: float) -> str:
+    outputs, site = given.outputs, given.record.site
+    humidity = next((name for name in ("dew_point", "rel_humidity") if name in outputs), None)
+    hint = " (for a mast of 10 m, write et0:10)" if wind_height_m == _USUAL_MAST_M else ""
+    parts = [
+        "Radiation is measured"
+        if "shortwave" in outputs
+        else "Radiation is estimated from the range of temperature",
+        f"humidity comes from {humidity or 'the minimum temperature'}",
+        f"wind is taken to be measured {wind_height_m:g} m above the ground{hint}"
+        if "wind_speed" in outputs
+        else "wind is taken to be 2 m/s",
+    ]
+    if site and site.elevation_m is None:
+        parts.append("the site is taken to be at sea level")
+    return f". {', '.join(parts[:-1])}, and {parts[-1]}"
+
+
 @dataclass(frozen=True)
 class IndexKind:
+    """All that sets one index apart from the others."""
+
     per_day: Callable[[Days, float], Floats]
+    """Each day's value, from its weather and the number after the colon, as in `hot_days:30`."""
     needs: tuple[tuple[str, ...], ...]
     """Any one of these sets of `sources`. The first that the record has is used."""
     title: str
+    """Its name on the page."""
     meaning: str
+    """Completes a sentence that begins with its name. `{}` stands for the number."""
     number: str
     """What the number after the colon is."""
     default: float
@@ -139,9 +185,17 @@ class IndexKind:
     limits: tuple[float, float]
     """Beyond these, that number was most likely meant in another unit."""
     unit: Unit = UNITS["degC"]
+    adds_up: Literal["days", "hours", "degrees", "mm"] = "days"
+    """What a period's value is a sum of."""
+    method: Callable[[FillInput, float], str] | None = None
+    """Continues `meaning` with how this record lets it be worked out, if there are several ways."""
+    uses: Callable[[set[str]], set[str]] | None = None
+    """Which of the record's `sources` it takes, if that can be more than it `needs`."""
+    needs_site: bool = False
+    bias_without_extremes: Literal["low", "high"] | None = None
+    """How it errs if readings are too far apart to catch a day's extremes. The user is told."""
 
 
-_EXTREMES = ("lowest_temp", "highest_temp")
 KINDS = {
     # A step function keeps a day that is not known as NaN, where a comparison would count it as 0.
     "frost_days": IndexKind(
@@ -152,6 +206,7 @@ KINDS = {
         number="Minimum below",
         default=0,
         limits=(-60, 10),
+        bias_without_extremes="low",
     ),
     "hot_days": IndexKind(
         lambda days, limit: np.heaviside(days["highest_temp"] - limit, 1),
@@ -161,6 +216,7 @@ KINDS = {
         number="Maximum at least",
         default=30,
         limits=(0, 55),
+        bias_without_extremes="low",
     ),
     "wet_days": IndexKind(
         lambda days, limit: np.heaviside(days["rain"] - limit, 1),
@@ -180,6 +236,8 @@ KINDS = {
         number="From freezing up to",
         default=7.2,
         limits=(1, 20),
+        adds_up="hours",
+        method=_chill_method,
     ),
     "degree_days": IndexKind(
         _degree_days,
@@ -189,6 +247,8 @@ KINDS = {
         number="Base",
         default=10,
         limits=(-20, 30),
+        adds_up="degrees",
+        method=_degree_days_method,
     ),
     "et0": IndexKind(
         _et0,
@@ -196,9 +256,14 @@ KINDS = {
         title="Reference evapotranspiration",
         meaning="is FAO-56's Penman-Monteith reference evapotranspiration, in mm",
         number="Height of the anemometer",
-        default=2,
+        default=_USUAL_MAST_M,
         limits=(0.5, 100),
         unit=_METRE,
+        adds_up="mm",
+        method=_et0_method,
+        uses=_et0_sources,
+        needs_site=True,
+        bias_without_extremes="low",
     ),
 }
 _VARIABLES = {
@@ -241,20 +306,24 @@ class Index:
         return f"{self.name}:{self._typed:g}{self.unit.name}"
 
     @property
+    def kind(self) -> IndexKind:
+        return KINDS[self.name]
+
+    @property
     def _typed(self) -> float:
         return float(self.unit.from_standard(np.array(self.number)).round(4))
 
     @property
     def in_fahrenheit(self) -> bool:
         """Degree days are counted in the degrees of their base."""
-        return self.name == "degree_days" and self.unit.name == "degF"
+        return self.kind.adds_up == "degrees" and self.unit.name == "degF"
 
     def per_day(self, days: Days) -> Floats:
-        found = KINDS[self.name].per_day(days, self.number)
+        found = self.kind.per_day(days, self.number)
         return found / self.unit.scale if self.in_fahrenheit else found
 
     def check(self, given: FillInput) -> None:
-        record, known, needs = given.record, sources(given), KINDS[self.name].needs
+        record, known, needs = given.record, sources(given), self.kind.needs
         if record.step_s > DAY_S:
             raise InputError(f"{self.name} needs a reading for each day")
         if not any(known.keys() >= set(each) for each in needs):
@@ -266,57 +335,33 @@ class Index:
             if record.columns[name].conversion is None:
                 how = how_to_state("units", units_of(name)[0].name, name)
                 raise InputError(f"{self.name} needs the unit of {name}; state it, as in {how}")
-        if self.name == "et0" and record.site is None:
+        if self.kind.needs_site and record.site is None:
             how = how_to_state("site", "46.8,10.8,1200")
-            raise InputError(f"et0 needs the latitude, longitude and height, as in {how}")
+            raise InputError(f"{self.name} needs the latitude, longitude and height, as in {how}")
 
     def variables(self, given: FillInput) -> list[str]:
         """Those of this record from which it is worked out."""
         known = sources(given)
-        if self.name == "et0":
-            unused = {"rain", "air_temp", "chilled_s"}
-            if "dew_point" in known:
-                unused |= {"rel_humidity", "lowest_humidity", "highest_humidity"}
-            used = known.keys() - unused
+        if self.kind.uses:
+            used = self.kind.uses(set(known))
         else:
-            used = next(set(each) for each in KINDS[self.name].needs if known.keys() >= set(each))
+            used = next(set(each) for each in self.kind.needs if known.keys() >= set(each))
         return sorted({known[name][0] for name in used})
 
     def notes(self, given: FillInput) -> Iterator[str]:
         """What it counts, and how this record lets it be worked out."""
-        kind, known, step_s = KINDS[self.name], sources(given), given.record.step_s
+        kind, known, step_s = self.kind, sources(given), given.record.step_s
         threshold = f"{self.number:.4g} {kind.unit.standard}"
         if self.unit != kind.unit:
             threshold = f"{self._typed:g} {self.unit.name.replace('deg', '°')} ({threshold})"
         words = f"{self.name} {kind.meaning.format(threshold)}"
-        if self.name == "et0":
-            words += f". {self._et0_method(given)}"
-        elif self.name == "chill_hours" and "chilled_s" not in known:
-            words += ", on a sine wave between each day's minimum and maximum"
-        elif self.name == "degree_days":
-            both = known.keys() >= set(_EXTREMES)
-            words += f", from {'the middle of its minimum and maximum' if both else 'its mean'}"
+        if kind.method:
+            words += kind.method(given, self.number)
         yield f"{words}."
         sampled = known.get("lowest_temp") == ("air_temp", "min") and step_s > _SEES_EXTREMES_S
-        if sampled and self.name in ("frost_days", "hot_days", "et0"):
-            yield f"Readings {format_duration(step_s)} apart miss extremes, so {self.name} is low."
-
-    def _et0_method(self, given: FillInput) -> str:
-        outputs, site = given.outputs, given.record.site
-        humidity = next((name for name in ("dew_point", "rel_humidity") if name in outputs), None)
-        hint = " (for a mast of 10 m, write et0:10)" if self.number == KINDS["et0"].default else ""
-        parts = [
-            "Radiation is measured"
-            if "shortwave" in outputs
-            else "Radiation is estimated from the range of temperature",
-            f"humidity comes from {humidity or 'the minimum temperature'}",
-            f"wind is taken to be measured {self.number:g} m above the ground{hint}"
-            if "wind_speed" in outputs
-            else "wind is taken to be 2 m/s",
-        ]
-        if site and site.elevation_m is None:
-            parts.append("the site is taken to be at sea level")
-        return f"{', '.join(parts[:-1])}, and {parts[-1]}"
+        if sampled and (bias := kind.bias_without_extremes):
+            apart = format_duration(step_s)
+            yield f"Readings {apart} apart miss extremes, so {self.name} is {bias}."
 
 
 def parse(texts: Iterable[str]) -> tuple[Index, ...]:

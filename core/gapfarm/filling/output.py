@@ -30,6 +30,8 @@ _TABLES: dict[str, Callable[..., formats.Table]] = {
 
 @dataclass(frozen=True)
 class FillOutput:
+    """The files that the user has asked for: the filled table, and those beside it."""
+
     path: Path | None = None
     """None where the caller wants only the table."""
     intervals: bool = False

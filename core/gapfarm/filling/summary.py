@@ -194,6 +194,8 @@ _Band = tuple[Floats, Floats, Floats]
 
 @dataclass(frozen=True)
 class SummaryRules:
+    """What the user asks of a summary: its periods, when a day starts, and its indices."""
+
     by: str = "day"
     day_start_s: int = 0
     indices: tuple[Index, ...] = ()
@@ -353,16 +355,19 @@ class _Summary:
         if self._counts_shared_rain(index):
             less, more = self.days.doubt_of_shares(self.filled.columns["rain"])
             rain = self.own_days["rain", "total"]
-            fewest, most = (
+            changes = [
                 self._numbers(self.own_days | {("rain", "total"): total})[key] - self.own[key]
                 for total in (rain - less, rain + more)
-            )
-            days = self._gather(np.ones(len(rain)))
-            lower, upper = np.maximum(lower + fewest, 0), np.minimum(upper + most, days)
+            ]
+            # More rain raises some indices and lowers others.
+            lower, upper = np.maximum(lower + np.minimum(*changes), 0), upper + np.maximum(*changes)
+            if index.kind.adds_up == "days":
+                upper = np.minimum(upper, self._gather(np.ones(len(rain))))
         return values, lower, upper
 
     def _counts_shared_rain(self, index: Index) -> bool:
-        return index.name == "wet_days" and bool(self.filled.columns["rain"].column.shared.any())
+        uses_rain = "rain" in index.variables(self.filled.given)
+        return uses_rain and bool(self.filled.columns["rain"].column.shared.any())
 
     def _is_complete(self, name: str) -> Bools:
         """By the WMO's rule, under which a year is complete if each of its months is."""

@@ -29,6 +29,8 @@ class Errors:
 
 @dataclass(frozen=True)
 class VariableErrors(Errors):
+    """One variable's errors, in its own unit as well."""
+
     variable: str
     unit: str | None
     mae_units: float

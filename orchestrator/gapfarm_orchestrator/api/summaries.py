@@ -163,7 +163,8 @@ def _variables_of(statistic: str, variables: Mapping[str, Any]) -> list[str]:
 
 def _with_bounds(band: "pd.DataFrame") -> list[str]:
     largest = band.abs().max(axis=None)
-    is_count = band.columns[0] in indices.KINDS and band.columns[0] != "et0"
+    kind = indices.KINDS.get(band.columns[0])
+    is_count = kind is not None and kind.adds_up != "mm"
     decimals = 0 if largest >= 100 else 1 if largest >= 5 or is_count else 2
 
     def cell(*numbers: float) -> str:

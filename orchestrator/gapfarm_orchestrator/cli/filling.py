@@ -44,7 +44,9 @@ _FLAGS = ("observed", "filled", "rejected", "suspect", "empty")
 _MOST_PERIODS = 24
 """Of more, the terminal shows only the first and the last ones."""
 _SWEEP_HELP = "Use its pick and parameters. The budgets and price of `gapfarm rank` apply here too."
-_INDEX_HELP = "frost_days, hot_days:30, wet_days, chill_hours, degree_days:10 or et0; repeat it."
+_INDEX_HELP = (
+    "Such as frost_days, hot_days:30, wet_days, chill_hours, degree_days:10 or et0; repeat it."
+)
 
 
 @with_hidden_pick

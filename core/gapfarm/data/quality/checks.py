@@ -18,6 +18,8 @@ from gapfarm.forms import Form, Many
 
 @dataclass(frozen=True)
 class QualityCheck:
+    """One kind of fault, and the function that finds it."""
+
     flag: Flag
     """Gives the check its name and its verdict."""
     find: Callable[[StationReadings, Sequence[StationReadings]], Iterator[FaultyRows]]
@@ -46,6 +48,8 @@ _OBSERVED = np.uint8(Flag.OBSERVED)
 
 
 class QualityOptions(Form):
+    """What a user says about quality: checks to leave out, and periods to mark."""
+
     skip_checks: Many[str] = ()
     marks: Many[Mark] = ()
     """Where two cover one reading, the later holds."""

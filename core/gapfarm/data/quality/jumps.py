@@ -20,6 +20,8 @@ from gapfarm.durations import DAY_S, HOUR_S, MINUTE_S
 
 @dataclass(frozen=True)
 class _Rule:
+    """What counts as a jump in one variable."""
+
     least: float
     """No change in an hour below this, in the standard unit, is a jump, however even the record."""
     witnesses: dict[str, int]

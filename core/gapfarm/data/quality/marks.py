@@ -27,6 +27,8 @@ _TIME_FORMATS = ("%Y-%m-%d %H:%M", "%Y-%m-%d %H:%M:%S")
 
 
 class Mark(Form):
+    """A period in which the user knows the readings to be bad, or good."""
+
     mark: Literal["bad", "good"]
     start: datetime | None = None
     end: datetime | None = None

@@ -66,6 +66,8 @@ class _Bins:
 
 @dataclass(frozen=True, eq=False)
 class _Comparison:
+    """How far a sensor's difference from one neighbour lies from its usual value."""
+
     neighbour: Readings
     anomaly: Floats
     """One for each bin."""

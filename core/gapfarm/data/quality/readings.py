@@ -24,6 +24,8 @@ _FINEST_UNIT = {"°C": 1.8, "m/s": 3.6, "mm": 0.0, "m³/m³": 100.0}
 
 @dataclass(frozen=True, eq=False)
 class Readings:
+    """The readings of one column that no check has flagged so far."""
+
     name: str
     column: Column
     all_times: Ints

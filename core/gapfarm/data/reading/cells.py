@@ -39,6 +39,8 @@ _COMPASS_WORDS = {"NORTH": "N", "EAST": "E", "SOUTH": "S", "WEST": "W", "L": "E"
 
 @dataclass(frozen=True, eq=False)
 class Numbers:
+    """A column's cells as numbers; NaN where a cell holds none."""
+
     values: Floats
     unreadable: Bools
     """Cells that hold neither a number nor a known marker."""

@@ -35,6 +35,8 @@ _SUMMER_TIME_ZONES = (
 
 @dataclass(frozen=True, eq=False)
 class WallTimes:
+    """A table's times as the station's clock showed them, with what is known of its zone."""
+
     wall_s: Ints
     offset_s: Ints | None = None
     """Each stamp's UTC offset, where known."""

@@ -39,6 +39,8 @@ from gapfarm.wording import count
 
 @dataclass(frozen=True, eq=False)
 class Columns:
+    """A table's variables, and the notes on how they were read."""
+
     by_name: dict[str, Column]
     """The standard variables, and then the other columns."""
     kind_of_rain: Callable[[Column, Ints], RainTotal]

@@ -38,6 +38,8 @@ _FULL_SCALES = np.unique(
 
 @dataclass(frozen=True, eq=False)
 class Increases:
+    """What a running total rose by at each reading."""
+
     amounts: Floats
     """Since the sound reading before. NaN where that is unknown, and at a stray reading."""
     strays: Bools

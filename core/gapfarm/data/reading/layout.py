@@ -45,6 +45,8 @@ _DATES_IN_A_PREAMBLE = 8
 
 @dataclass(frozen=True)
 class Body:
+    """The part of a file's first rows that holds readings, below any header."""
+
     rows: list[int]
     """The rows that look like readings."""
     column: int
@@ -55,6 +57,8 @@ class Body:
 
 @dataclass(frozen=True)
 class Layout:
+    """Where a file's header and readings are, and what the header says."""
+
     names: list[str]
     units: list[str]
     header: Row

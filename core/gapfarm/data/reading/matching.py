@@ -41,6 +41,8 @@ alone, and a station's files would then differ."""
 
 @dataclass(frozen=True)
 class Match:
+    """A column, with the variable and the unit that it is taken for."""
+
     field: Field
     meaning: Meaning
     values: Values

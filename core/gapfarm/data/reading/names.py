@@ -50,6 +50,8 @@ _USUAL_HEIGHT_M = {"wind_speed": 10.0, "wind_dir": 10.0, "wind_gust": 10.0}
 
 @dataclass(frozen=True)
 class Meaning:
+    """The variable and the unit that a column's name suggests, and how strongly."""
+
     variable: str
     unit: Unit | None
     doubt: float

@@ -42,6 +42,8 @@ _RANGES = {
 
 @dataclass(frozen=True, eq=False)
 class Stamps:
+    """Each row's time as the file writes it, before any time zone is applied."""
+
     wall_s: Floats
     """Seconds since 1970 on the file's clock; NaN where a row has no readable stamp."""
     offset_s: Floats

@@ -75,6 +75,8 @@ class TextColumn:
 
 @dataclass(frozen=True, eq=False)
 class Field:
+    """One column of a file: its heading and its cells."""
+
     name: str
     unit: str
     """What the file states apart from the name; empty where it states none."""
@@ -105,6 +107,8 @@ class Field:
 
 @dataclass(frozen=True, eq=False)
 class TextTable:
+    """A file's columns, and the rows above them."""
+
     fields: tuple[Field, ...]
     lines: Ints
     """Each row's line in the file."""

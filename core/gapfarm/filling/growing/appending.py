@@ -26,7 +26,7 @@ from gapfarm.filling.filled import CarriedColumn, FilledRecord, FillRules
 from gapfarm.filling.growing.following import FollowedFiles, last_modified_ns
 from gapfarm.filling.growing.journal import FORMAT, Journal, State
 from gapfarm.filling.growing.recent import CONTEXT_S, FEWEST_ROWS, RecentLines
-from gapfarm.filling.growing.rows import OutputLayout, Rows, as_csv, first_stamp_s, rows_from
+from gapfarm.filling.growing.rows import OutputLayout, OutputRows, as_csv, first_stamp_s, rows_from
 from gapfarm.filling.growing.settling import Update, provisional
 from gapfarm.filling.inputs import FillInput, Training
 from gapfarm.filling.output import (
@@ -72,7 +72,7 @@ class _Run:
         self.pick = model.about.choice if isinstance(model, Bundle) else model(name)
         exists = self.path.exists() and self.path.stat().st_size
         self.begun_s = first_stamp_s(self.path) if exists else None
-        self.adopted: Rows = {}
+        self.adopted: OutputRows = {}
         """All the rows of an output that has no state, and so is written anew."""
         if exists and not self.state.end:
             self.state.layout, self.adopted = OutputLayout.adopt(self.path)
@@ -200,7 +200,7 @@ class _Run:
         return filled
 
     def _write(
-        self, update: Update, filled: FilledRecord, changed: Rows, until: float | None
+        self, update: Update, filled: FilledRecord, changed: OutputRows, until: float | None
     ) -> Appended:
         state, journal, files = self.state, self.journal, self.output.files if changed else []
         about = with_other_columns(filled)
@@ -240,7 +240,9 @@ def _left_out(filled: FilledRecord, update: Update) -> list[str]:
     return notes
 
 
-def _as_frame(layout: OutputLayout, rows: Rows, record: Record | None = None) -> "pd.DataFrame":
+def _as_frame(
+    layout: OutputLayout, rows: OutputRows, record: Record | None = None
+) -> "pd.DataFrame":
     """The rows as they stand in the output, with the types of a plain fill's frame."""
     import pandas as pd
 

@@ -67,6 +67,8 @@ class OutputEnd:
 
 @dataclass
 class State:
+    """What one run leaves for the next."""
+
     lines: dict[str, RecentLines] = field(default_factory=dict)
     """The station's under "", and each neighbour's under its name."""
     layout: OutputLayout | None = None
@@ -84,6 +86,8 @@ _STATE_JSON = TypeAdapter(State)
 
 
 class Journal:
+    """Keeps the state file and the output in step."""
+
     def __init__(self, output: Path) -> None:
         self.output = output
         self.path = output.with_name(f"{output.name}.state")

@@ -28,7 +28,7 @@ from gapfarm.filling.filled import FilledRecord
 from gapfarm.filling.inputs import output_names
 from gapfarm.wording import argument
 
-Rows: TypeAlias = dict[float, Sequence[str]]
+OutputRows: TypeAlias = dict[float, Sequence[str]]
 """By key, which is a row's stamp in seconds: in UTC if stamps have offsets, and else as written.
 
 The second pass of an hour that comes twice with no offsets has fractions after the first's end.
@@ -40,6 +40,8 @@ _ROW_START = re.compile(rb"\n(?=\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(?:[+-]\d\d:\d\d)?
 
 @dataclass(frozen=True)
 class OutputLayout:
+    """The output's columns, units and clock, which every run must keep."""
+
     header: list[str]
     variables: dict[str, tuple[str, str | None]]
     """Each one's column and unit in the input."""
@@ -58,7 +60,7 @@ class OutputLayout:
         return cls(list(map(as_text, names)), variables, time_zone, has_offsets, None)
 
     @classmethod
-    def adopt(cls, output: Path) -> tuple["OutputLayout", Rows]:
+    def adopt(cls, output: Path) -> tuple["OutputLayout", OutputRows]:
         """The layout and the rows of a file that `fill` wrote, and that has no state beside it."""
         beside = formats.files_of(output)[1]
         try:
@@ -114,7 +116,7 @@ class OutputLayout:
     def keys(self, record: Record) -> Floats:
         return _rising(self._seconds(record))
 
-    def rows(self, record: Record, texts: Mapping[str, Sequence[str]], which: Ints) -> Rows:
+    def rows(self, record: Record, texts: Mapping[str, Sequence[str]], which: Ints) -> OutputRows:
         """These of the record's rows. `texts` are the cells of all of them."""
         stamps = list(map(as_datetime, self._seconds(record)[which].tolist()))
         if self.with_offsets:
@@ -134,7 +136,7 @@ class OutputLayout:
 
     def _rows(
         self, stamps: Sequence[datetime], keys: list[float], columns: Mapping[str, Sequence[str]]
-    ) -> Rows:
+    ) -> OutputRows:
         cells = [columns.get(name, [""] * len(stamps)) for name in self.header[1:]]
         rows = zip((stamp.isoformat(" ") for stamp in stamps), *cells, strict=True)
         return dict(zip(keys, rows, strict=True))
@@ -146,7 +148,7 @@ def as_csv(rows: Iterable[Sequence[str]]) -> str:
     return text.getvalue()
 
 
-def rows_from(output: Path, key: float) -> tuple[Rows, dict[float, int]]:
+def rows_from(output: Path, key: float) -> tuple[OutputRows, dict[float, int]]:
     """The output's rows from about this key on, and the offset at which each begins.
 
     It is read from its end, so that its age costs nothing.

@@ -28,7 +28,7 @@ from gapfarm.durations import DAY_S, HOUR_S
 from gapfarm.files import as_text, replacing
 from gapfarm.filling.formats import Table, csv_cells
 from gapfarm.filling.growing.recent import RecentLines
-from gapfarm.filling.growing.rows import OutputLayout, Rows, as_csv, rows_from
+from gapfarm.filling.growing.rows import OutputLayout, OutputRows, as_csv, rows_from
 from gapfarm.filling.placement import PROVISIONAL, Placement
 
 WAIT_S = DAY_S
@@ -203,15 +203,15 @@ class Cells:
 class Update:
     """The output's last rows, on their way from what earlier runs wrote to what this one does."""
 
-    def __init__(self, layout: OutputLayout, output: Path | None, former: Rows) -> None:
+    def __init__(self, layout: OutputLayout, output: Path | None, former: OutputRows) -> None:
         """The rows are read from `output` as far back as they are needed, or else are all given."""
         self.layout, self._output, self._former = layout, output, former
         self._offsets: dict[float, int] = {}
-        self._fresh: Rows = {}
+        self._fresh: OutputRows = {}
         """As this run would write them, were there no earlier ones."""
         self._logged: set[float] = set()
         """The keys of those that the input has. The others were only due."""
-        self.rows: Rows = {}
+        self.rows: OutputRows = {}
         self.revisions: list[tuple[str, ...]] = []
         self.overruled = 0
         """How many late readings differ from settled ones, which stay."""
@@ -242,7 +242,7 @@ class Update:
         self._fresh |= self.layout.rows(record, texts, np.flatnonzero(is_wanted))
         self._logged |= set(self.layout.keys(record)[is_logged].tolist())
 
-    def merge(self, step_s: int, until: float | None) -> tuple[Rows, float | None]:
+    def merge(self, step_s: int, until: float | None) -> tuple[OutputRows, float | None]:
         """The rows that have changed, and the key up to which all are settled, as `until` was."""
         former, rows, last = self._former, dict(self._fresh), max(self._settled(), default=-np.inf)
         # Readings whose stamps drift take the place of the rows that were due at about their time.
@@ -273,7 +273,7 @@ class Update:
         text = as_csv(row for key, row in self.rows.items() if key >= first)
         return min(offsets, default=self._output.stat().st_size), text
 
-    def counts(self, rows: Rows) -> dict[str, Counter[str]]:
+    def counts(self, rows: OutputRows) -> dict[str, Counter[str]]:
         return {
             name: Counter(row[cells.flag] for row in rows.values())
             for name, cells in zip(self.layout.variables, self.variables, strict=True)
@@ -285,7 +285,7 @@ class Update:
     def _is_provisional(self, row: Sequence[str]) -> bool:
         return any(row[each.flag] == PROVISIONAL for each in self.variables)
 
-    def _keep_totals(self, cells: Cells, rows: Rows) -> None:
+    def _keep_totals(self, cells: Cells, rows: OutputRows) -> None:
         """Where late readings take some of a shared total, the other rows share what is left.
 
         The reader does that itself, unless the counts on either side are gone with their file.
