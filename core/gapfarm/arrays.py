@@ -1,4 +1,4 @@
-"""Array types, and their form as bytes."""
+"""The names of NumPy array types, and arrays as `.npz` bytes for the database and for bundles."""
 
 import io
 import struct

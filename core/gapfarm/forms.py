@@ -1,4 +1,7 @@
-"""The base of what users type and jobs carry: immutable, and strict about keys and values."""
+"""`Form`, the pydantic base class of sweep files' tables and of jobs' specs.
+
+A form cannot be changed once it is made. It refuses an unknown key, and offers the nearest one.
+"""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, TypeVar

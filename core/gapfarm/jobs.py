@@ -1,4 +1,8 @@
-"""What the planner asks of a worker. A spec is plain data, and decides the job's result."""
+"""The kinds of job that a planner can ask of a worker, each described by a spec.
+
+A spec is plain data, and holds all that decides the job's result. Its hash is the job's key, by
+which two sweeps that ask for the same thing share one job.
+"""
 
 import hashlib
 import json

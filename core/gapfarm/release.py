@@ -1,4 +1,4 @@
-"""Which gapfarm this is."""
+"""This gapfarm's version and commit, and the number of its way of running jobs."""
 
 import json
 import subprocess

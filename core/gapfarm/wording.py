@@ -1,4 +1,7 @@
-"""Words that messages share. They name Python's arguments, flags, or the page's controls."""
+"""Words that messages share, each fitted to where the user is.
+
+The same setting is `max_ram=` in Python, `--max-ram` on the command line and a label on the page.
+"""
 
 import re
 from collections.abc import Mapping

@@ -12,7 +12,7 @@ from gapfarm.store.database import Database
 from gapfarm_orchestrator.sweeps import processes
 from gapfarm_worker.doctor import __main__ as command
 from gapfarm_worker.doctor import workloads
-from gapfarm_worker.doctor.checks import Finding
+from gapfarm_worker.doctor.checks import CheckResult
 from gapfarm_worker.execution.runner import JobRunner
 from gapfarm_worker.hardware.gpu import Gpu
 from gapfarm_worker.measurement.reference import reference_run
@@ -36,7 +36,7 @@ def doctor(real_doctor, monkeypatch):
     monkeypatch.setattr(command, "JobRunner", partial(JobRunner, idle_s=0.1))
     monkeypatch.setattr(workloads, "LOAD_S", 1.0)
     monkeypatch.setattr(command, "check_operations", lambda _: [])
-    monkeypatch.setattr(command, "check_models", lambda _: Finding("models", "skipped", ""))
+    monkeypatch.setattr(command, "check_models", lambda _: CheckResult("models", "skipped", ""))
     return real_doctor
 
 

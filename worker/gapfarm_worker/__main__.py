@@ -1,4 +1,4 @@
-"""`gapfarm worker`."""
+"""The command `gapfarm worker`: reads its options, joins the farm and takes jobs until stopped."""
 
 import logging
 import os

@@ -1,4 +1,7 @@
-"""What the catalogue knows of a model without importing it."""
+"""An `Entry` describes one model: its name, its parameters, and what it needs in order to run.
+
+It does so without importing the model. So a laptop without torch can list and plan every model.
+"""
 
 import hashlib
 import math

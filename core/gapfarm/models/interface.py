@@ -1,4 +1,7 @@
-"""What every model implements, and all that it is given."""
+"""What every model implements (`Model`), what it is given (`Inputs`) and what it answers.
+
+Models work in z-units: a variable's value less its mean, divided by its standard deviation.
+"""
 
 import random
 import sys

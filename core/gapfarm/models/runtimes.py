@@ -1,4 +1,8 @@
-"""What a fork server imports once, so that no job pays for it."""
+"""The libraries that each kind of model needs: NumPy alone, torch, PyPOTS or Chronos.
+
+Such a set is a runtime. A worker imports each once, in a fork server, and forks its jobs from
+there, so that no job pays for the import.
+"""
 
 import sys
 import traceback

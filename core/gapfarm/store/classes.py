@@ -1,4 +1,4 @@
-"""Which class a name stands for, in a sweep and for a worker.
+"""Hardware classes, the groups of like boards: which class a name stands for, and its sweeps.
 
 A class from schema 0001 does not say its module, L4T release or memory formula. It keeps its name,
 and so its sweeps. The first worker to join it that is like one of its earlier workers supplies the

@@ -1,4 +1,8 @@
-"""Turns a plan into rows: makes a sweep's links match it, sharing jobs wherever that is sound."""
+"""Makes the database match a sweep's plan: the list of the jobs that it wants.
+
+A link ties a sweep to one job. Where another sweep has run the same job soundly, or is running it,
+the sweep is linked to that one. Otherwise a new job is queued.
+"""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass

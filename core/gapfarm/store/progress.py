@@ -1,4 +1,4 @@
-"""How far sweeps have come."""
+"""How far each sweep has come: its jobs counted by state, and from those its own state."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass

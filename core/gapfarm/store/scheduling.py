@@ -1,8 +1,12 @@
-"""Decides which job a worker may start next."""
+"""Decides which job a worker may start next.
+
+A job whose costs are measured needs its machine to itself: it runs `alone`. Jobs that are run only
+for their accuracy may share one.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from sqlalchemy import (
     ColumnElement,
@@ -142,8 +146,6 @@ _CHOICES = 32
 _DECIDING = ("trial", "check")
 """The roles of jobs that serve only a search's choice."""
 
-Rows: TypeAlias = Sequence[Any]
-
 
 class Waiting(NamedTuple):
     """A ready job. These sort in the order of the queue."""
@@ -248,7 +250,9 @@ def next_for_idle(connection: Connection, hardware: str) -> list[Waiting]:
     return sorted(waiting)[: len({*takers[True], *takers[False]})]
 
 
-def _admitted(connection: Connection, on_host: Rows, running: Rows) -> list[Waiting]:
+def _admitted(
+    connection: Connection, on_host: Sequence[Any], running: Sequence[Any]
+) -> list[Waiting]:
     """The first jobs of the kind whose turn it is on a machine, unless they must wait."""
     alone = _head(connection, on_host, alone=True, limit=_CHOICES)
     shared = _head(connection, on_host, alone=False, limit=_CHOICES)
@@ -267,14 +271,16 @@ def _turn_on_an_empty_machine(kind: Sequence[Waiting]) -> tuple[int, int, bool]:
     return first.place, first.remeasures, first.hardware != ANY_HARDWARE
 
 
-def _may_join(job: Waiting, running: Rows) -> bool:
+def _may_join(job: Waiting, running: Sequence[Any]) -> bool:
     """Two workers of one machine do not take turns to measure: their jobs count as disturbed."""
     return all(
         (job.measured and other.measured) or not (job.alone or other.alone) for other in running
     )
 
 
-def _head(connection: Connection, takers: Rows, *, alone: bool, limit: int) -> list[Waiting]:
+def _head(
+    connection: Connection, takers: Sequence[Any], *, alone: bool, limit: int
+) -> list[Waiting]:
     """The first ready jobs of one kind that any of these workers may take."""
     if not takers:
         return []

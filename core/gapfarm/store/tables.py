@@ -212,7 +212,8 @@ class Link(SQLModel, table=True):
     __tablename__ = "links"
     sweep_id: int = _owner("sweeps.id", primary_key=True)
     slot: str = Field(primary_key=True)
-    """Names the place, so that planning again finds what it planned before."""
+    """A name for the job's place in the plan, so that planning again finds what it planned before.
+    It has nothing to do with a worker's `slots`."""
     job_id: int = _owner("jobs.id", primary_key=True, index=True)
     role: str
     """mask, fit, fill, screen, compact, trial, check, tuned, "deployed" or "deployed tuned"."""

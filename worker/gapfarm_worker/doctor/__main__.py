@@ -14,7 +14,7 @@ from gapfarm.settings import Settings
 from gapfarm.store import schema
 from gapfarm.store.database import Database
 from gapfarm_worker.doctor.checks import (
-    Finding,
+    CheckResult,
     board_files,
     check_farm,
     check_machine,
@@ -36,7 +36,7 @@ from gapfarm_worker.measurement.observer import IDLE_S
 
 def examine(
     settings: Settings, device: DeviceChoice, meter_command: str = ""
-) -> tuple[list[Finding], dict[str, Any]]:
+) -> tuple[list[CheckResult], dict[str, Any]]:
     """The findings, and a description of the machine for a bug report."""
     findings, meter = list(check_farm(settings)), None
     with ExitStack() as stack:
@@ -44,7 +44,7 @@ def examine(
             if meter_command:
                 meter = stack.enter_context(closing(ExternalMeter(meter_command)))
         except InputError as error:  # The other checks are still worth having.
-            findings.append(Finding("meter", "failed", str(error).removeprefix("--meter: ")))
+            findings.append(CheckResult("meter", "failed", str(error).removeprefix("--meter: ")))
         of_machine, description = _examine_machine(settings, device, meter)
     if meter_command and not meter:
         description["hardware"] = None  # A worker's class would have the meter in it.
@@ -53,7 +53,7 @@ def examine(
 
 def _examine_machine(
     settings: Settings, device: DeviceChoice, meter: ExternalMeter | None
-) -> tuple[list[Finding], dict[str, Any]]:
+) -> tuple[list[CheckResult], dict[str, Any]]:
     sysfs, cuda_problem = settings.sysfs_root, None
     if meter or Ina3221.find(sysfs):
         print(f"Measuring idle power for {IDLE_S:.0f} s: leave the board alone.", file=sys.stderr)
@@ -71,7 +71,7 @@ def _examine_machine(
         runner.close_runtime("torch")  # The network needs its memory.
         findings.append(models := check_models(runner))
         for name, check in (("network", check_network), ("bundles", check_bundles)):
-            skipped = Finding(name, "skipped", "needs the models")
+            skipped = CheckResult(name, "skipped", "needs the models")
             findings.append(check(runner) if models.status == "ok" else skipped)
     board = machine.details()
     if board["gpu"]:

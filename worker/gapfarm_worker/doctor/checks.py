@@ -23,7 +23,7 @@ from gapfarm_worker.isolation.launcher import JobFailed
 
 
 @dataclass(frozen=True)
-class Finding:
+class CheckResult:
     check: str
     status: Literal["ok", "note", "warning", "failed", "skipped"]
     """A note is worth knowing, and a warning rules out some models. Neither keeps a machine out."""
@@ -31,43 +31,47 @@ class Finding:
     """What was found and, unless all is well, what to do."""
 
 
-def check_farm(settings: Settings) -> Iterator[Finding]:
+def check_farm(settings: Settings) -> Iterator[CheckResult]:
     yield _broker(settings)
     try:
         db = Database(settings)
         with db.read() as connection:
             revision = schema.revision(connection)
     except GapfarmError as error:
-        yield Finding("database", "failed", str(error))
-        yield Finding("schema", "skipped", "needs the database")
+        yield CheckResult("database", "failed", str(error))
+        yield CheckResult("schema", "skipped", "needs the database")
     else:
-        yield Finding("database", "ok", db.location)
+        yield CheckResult("database", "ok", db.location)
         yield _schema(db, revision)
 
 
-def _broker(settings: Settings) -> Finding:
+def _broker(settings: Settings) -> CheckResult:
     try:
         check_broker(settings)
     except GapfarmError as error:
-        return Finding("broker", "failed", str(error))
-    return Finding("broker", "ok", "embedded, in memory" if settings.embedded else "Redis answers")
+        return CheckResult("broker", "failed", str(error))
+    return CheckResult(
+        "broker", "ok", "embedded, in memory" if settings.embedded else "Redis answers"
+    )
 
 
-def _schema(db: Database, revision: str | None) -> Finding:
+def _schema(db: Database, revision: str | None) -> CheckResult:
     """This only looks, whereas opening the database would create or upgrade its tables."""
     if revision is None:
-        return Finding("schema", "note", "the database is empty; its first user creates the tables")
+        return CheckResult(
+            "schema", "note", "the database is empty; its first user creates the tables"
+        )
     if db.is_sqlite and revision < schema.REVISION:
-        return Finding("schema", "note", f"version {revision}; the next command upgrades it")
+        return CheckResult("schema", "note", f"version {revision}; the next command upgrades it")
     try:
         with db.read() as connection:
             schema.check(connection)
     except GapfarmError as error:
-        return Finding("schema", "failed", str(error))
-    return Finding("schema", "ok", f"version {revision}, protocol {PROTOCOL}")
+        return CheckResult("schema", "failed", str(error))
+    return CheckResult("schema", "ok", f"version {revision}, protocol {PROTOCOL}")
 
 
-def check_machine(runner: JobRunner, cuda_problem: str | None) -> list[Finding]:
+def check_machine(runner: JobRunner, cuda_problem: str | None) -> list[CheckResult]:
     machine = runner.machine
     return [
         _cuda(machine, cuda_problem),
@@ -79,37 +83,39 @@ def check_machine(runner: JobRunner, cuda_problem: str | None) -> list[Finding]:
     ]
 
 
-def _cuda(machine: Machine, problem: str | None) -> Finding:
+def _cuda(machine: Machine, problem: str | None) -> CheckResult:
     if problem is not None:
-        return Finding("cuda", "failed", problem)
+        return CheckResult("cuda", "failed", problem)
     if machine.gpu is None:
-        return Finding("cuda", "note", "not in use: models run on the CPU")
-    return Finding("cuda", "ok", f"{machine.gpu.name}, CUDA {machine.gpu.cuda}")
+        return CheckResult("cuda", "note", "not in use: models run on the CPU")
+    return CheckResult("cuda", "ok", f"{machine.gpu.name}, CUDA {machine.gpu.cuda}")
 
 
-def _gpu_memory(machine: Machine) -> Finding:
+def _gpu_memory(machine: Machine) -> CheckResult:
     if machine.gpu is None:
-        return Finding("gpu memory", "skipped", "needs CUDA")
+        return CheckResult("gpu memory", "skipped", "needs CUDA")
     if machine.gpu.in_rss:
-        return Finding("gpu memory", "ok", "RSS includes it, so RAM is RSS alone")
-    return Finding("gpu memory", "ok", "RSS leaves it out, so RAM is RSS plus reserved GPU memory")
+        return CheckResult("gpu memory", "ok", "RSS includes it, so RAM is RSS alone")
+    return CheckResult(
+        "gpu memory", "ok", "RSS leaves it out, so RAM is RSS plus reserved GPU memory"
+    )
 
 
-def _meter(runner: JobRunner) -> Finding:
+def _meter(runner: JobRunner) -> CheckResult:
     meter = runner.machine.meter
     assert meter is not None
     detail = (
         f"{meter.label}, with a reading every {meter.period_s:.2g} s; "
         f"a short fit or impute is repeated for {runner.padding_s:.0f} s"
     )
-    return Finding("meter", "ok", detail)
+    return CheckResult("meter", "ok", detail)
 
 
-def _rails(machine: Machine) -> Finding:
+def _rails(machine: Machine) -> CheckResult:
     sysfs = machine.sysfs
     if machine.meter is not None:
         detail = f"{machine.meter.label}, lagging by {machine.meter.lag_s:.2f} s"
-        return Finding("power rails", "ok", detail)
+        return CheckResult("power rails", "ok", detail)
     labels = ", ".join(rail.label for rail in rails(sysfs))
     if silent := Ina3221.find(sysfs):
         detail = f"{silent.label} gives no reading: let this user read {silent.rails[0].folder}"
@@ -122,31 +128,31 @@ def _rails(machine: Machine) -> Finding:
         )
     else:
         detail = "no power sensor: power and energy will be empty, unless you give a --meter"
-        return Finding("power rails", "note", detail)
-    return Finding("power rails", "failed", detail)
+        return CheckResult("power rails", "note", detail)
+    return CheckResult("power rails", "failed", detail)
 
 
-def _power_mode(sysfs: Path) -> Finding:
+def _power_mode(sysfs: Path) -> CheckResult:
     if mode := board.power_mode(sysfs):
         caps = (f"{clock} {cap:.0f} MHz" for clock, cap in board.clock_caps_mhz(sysfs).items())
-        return Finding("power mode", "ok", ", ".join([mode, *caps]))
+        return CheckResult("power mode", "ok", ", ".join([mode, *caps]))
     if not board.is_jetson(sysfs):
-        return Finding("power mode", "skipped", "not a Jetson")
+        return CheckResult("power mode", "skipped", "not a Jetson")
     detail = (
         f"{sysfs.parent / board.MODE_STATUS} names no mode, so boards in different modes would "
         "be ranked together. Set one with `sudo nvpmodel -m ID`; in a container, mount the host's "
         "/var/lib/nvpmodel and /etc/nvpmodel.conf beside GAPFARM_SYSFS_ROOT"
     )
-    return Finding("power mode", "failed", detail)
+    return CheckResult("power mode", "failed", detail)
 
 
-def _idle_power(machine: Machine, idle_power_w: float | None) -> Finding:
+def _idle_power(machine: Machine, idle_power_w: float | None) -> CheckResult:
     if machine.meter is None:
-        return Finding("idle power", "skipped", "needs a power sensor")
+        return CheckResult("idle power", "skipped", "needs a power sensor")
     if idle_power_w is None:
         detail = "other programs kept the board busy, or the sensor stopped answering: stop them"
-        return Finding("idle power", "failed", f"{detail}, and {if_silent(machine)}")
-    return Finding("idle power", "ok", f"{idle_power_w:.2f} W")
+        return CheckResult("idle power", "failed", f"{detail}, and {if_silent(machine)}")
+    return CheckResult("idle power", "ok", f"{idle_power_w:.2f} W")
 
 
 def if_silent(machine: Machine) -> str:
@@ -156,26 +162,28 @@ def if_silent(machine: Machine) -> str:
     return "look for I2C errors in `sudo dmesg`"
 
 
-def _temperature(sysfs: Path) -> Finding:
+def _temperature(sysfs: Path) -> CheckResult:
     zones = board.temperatures_c(sysfs)
     if not zones:
-        return Finding("temperature", "skipped", "no thermal zone answers")
+        return CheckResult("temperature", "skipped", "no thermal zone answers")
     hottest = max(zones, key=zones.__getitem__)
     detail = f"{zones[hottest]:.1f} °C at {hottest}"
     if board.throttled(sysfs):
-        return Finding("temperature", "failed", f"throttling at rest, {detail}: check the fan")
-    return Finding("temperature", "ok", detail)
+        return CheckResult("temperature", "failed", f"throttling at rest, {detail}: check the fan")
+    return CheckResult("temperature", "ok", detail)
 
 
-def check_models(runner: JobRunner) -> Finding:
+def check_models(runner: JobRunner) -> CheckResult:
     try:
         runner.call("pypots", int, timeout_s=60)
     except JobFailed as failure:
         detail = f"{failure}. Give this user a writable home, and {install_advice('worker')}"
-        return Finding("models", "failed", detail)
+        return CheckResult("models", "failed", detail)
     if broken := catalogue.broken_plug_ins():
-        return Finding("models", "failed", "; ".join([*broken.values(), "mend or uninstall it"]))
-    return Finding("models", "ok", f"{len(catalogue.entries())} models; PyPOTS imports")
+        return CheckResult(
+            "models", "failed", "; ".join([*broken.values(), "mend or uninstall it"])
+        )
+    return CheckResult("models", "ok", f"{len(catalogue.entries())} models; PyPOTS imports")
 
 
 # The files from which a board can be rebuilt, for a bug report.

@@ -18,7 +18,7 @@ from gapfarm.models import saving
 from gapfarm.models.entry import Operation
 from gapfarm.models.interface import Encoder, Inputs
 from gapfarm.models.pypots.graph import Graph, cores, offline_core_fault
-from gapfarm_worker.doctor.checks import Finding, if_silent
+from gapfarm_worker.doctor.checks import CheckResult, if_silent
 from gapfarm_worker.execution.runner import JobRunner
 from gapfarm_worker.hardware.external import ExternalMeter
 from gapfarm_worker.hardware.gpu import ruled_out
@@ -37,11 +37,11 @@ _GRAPH_TOLERANCE = 0.01
 """In z-units. A GPU may multiply with fewer digits than the graph does."""
 
 
-def check_operations(runner: JobRunner) -> Iterator[Finding]:
+def check_operations(runner: JobRunner) -> Iterator[CheckResult]:
     """The matrix product is left out, since finding the GPU has proved it."""
     for operation in get_args(Operation)[1:]:
         if runner.machine.gpu is None:
-            yield Finding(operation, "skipped", "needs CUDA")
+            yield CheckResult(operation, "skipped", "needs CUDA")
             continue
         try:
             runner.prove_operation(operation, "torch")
@@ -51,12 +51,12 @@ def check_operations(runner: JobRunner) -> Iterator[Finding]:
                 f"fails on the GPU ({cause}), so a worker here declines {ruled_out(operation)}. "
                 "To run them, install another build of torch"
             )
-            yield Finding(operation, "warning", detail)
+            yield CheckResult(operation, "warning", detail)
         else:
-            yield Finding(operation, "ok", "the GPU agrees with the CPU")
+            yield CheckResult(operation, "ok", "the GPU agrees with the CPU")
 
 
-def check_network(runner: JobRunner) -> Finding:
+def check_network(runner: JobRunner) -> CheckResult:
     """It is measured as any job is, and must learn a daily cycle better than its mean does."""
     truth, inputs = _daily_cycles()
     try:
@@ -65,12 +65,12 @@ def check_network(runner: JobRunner) -> Finding:
         measurement = runner.run(run)
     except JobFailed as failure:
         detail = f"{_NETWORK} failed: {failure}. Report this with `gapfarm doctor --json`"
-        return Finding("network", "failed", detail)
+        return CheckResult("network", "failed", detail)
     hidden = np.isnan(inputs.values)
     mae = np.abs(measurement.output.imputation.values - truth)[hidden].mean()
     if mae > np.abs(truth[hidden]).mean():
         detail = f"{_NETWORK} learnt nothing, with an MAE of {mae:.2f}: try another build of torch"
-        return Finding("network", "failed", detail)
+        return CheckResult("network", "failed", detail)
     costs = measurement.costs
     assert costs is not None
     parts = [f"MAE {mae:.2f}", f"fit {costs.fit_s:.2f} s", f"{costs.ram_mb:.0f} MB"]
@@ -79,14 +79,14 @@ def check_network(runner: JobRunner) -> Finding:
     if disturbances := measurement.conditions.disturbances:
         parts.append(f"disturbed: {'; '.join(disturbances)}")
     device = "GPU" if runner.machine.gpu else "CPU"
-    return Finding("network", "ok", f"{_NETWORK} on the {device}: {', '.join(parts)}")
+    return CheckResult("network", "ok", f"{_NETWORK} on the {device}: {', '.join(parts)}")
 
 
-def check_bundles(runner: JobRunner) -> Finding:
+def check_bundles(runner: JobRunner) -> CheckResult:
     """A network is exported, and its graph fills in a process without torch, as a bundle's does."""
     present, online = cores()
     if fault := offline_core_fault():
-        return Finding("bundles", "warning" if present == online else "failed", fault)
+        return CheckResult("bundles", "warning" if present == online else "failed", fault)
     _, inputs = _daily_cycles()
     config = ModelConfig(model=_NETWORK, params={"epochs": 1})
     try:
@@ -96,16 +96,16 @@ def check_bundles(runner: JobRunner) -> Finding:
         trained = runner.run(run, measured=False).output
         _, graph, why_not = saving.split_graph(trained.saved or b"")
         if graph is None:
-            return Finding("bundles", "failed", f"{_NETWORK} gets no ONNX graph: {why_not}")
+            return CheckResult("bundles", "failed", f"{_NETWORK} gets no ONNX graph: {why_not}")
         filled = runner.call("numpy", partial(_fill_from, graph, inputs), timeout_s=_TIMEOUT_S)
     except JobFailed as failure:
         detail = f"an ONNX graph cannot be made or run: {failure}. Install gapfarm again"
-        return Finding("bundles", "failed", detail)
+        return CheckResult("bundles", "failed", detail)
     if not np.allclose(filled, trained.imputation.values, atol=_GRAPH_TOLERANCE):
         detail = "ONNX Runtime and torch fill differently: report this with `gapfarm doctor --json`"
-        return Finding("bundles", "failed", detail)
+        return CheckResult("bundles", "failed", detail)
     where = f", with cores {online} of {present} online" if present != online else ""
-    return Finding("bundles", "ok", f"an ONNX graph fills as torch does{where}")
+    return CheckResult("bundles", "ok", f"an ONNX graph fills as torch does{where}")
 
 
 def _fill_from(graph: bytes, inputs: Inputs) -> Floats:
@@ -121,11 +121,11 @@ def _daily_cycles() -> tuple[Floats, Inputs]:
     return whole.values, replace(whole, values=np.where(hidden, np.nan, whole.values))
 
 
-def check_load(runner: JobRunner) -> tuple[list[Finding], float | None]:
+def check_load(runner: JobRunner) -> tuple[list[CheckResult], float | None]:
     """Return the power under load too. A sensor that ignores it would give all models one power."""
     machine, idle_w = runner.machine, runner.observer.idle_power_w
     if machine.meter is None or idle_w is None:
-        return [Finding("load power", "skipped", "needs the idle power")], None
+        return [CheckResult("load power", "skipped", "needs the idle power")], None
     external = isinstance(machine.meter, ExternalMeter)
     built_in = Ina3221.find(machine.sysfs) if external else None
     load_s = max(LOAD_S, runner.observer.least_padding_s / 2)
@@ -137,7 +137,7 @@ def check_load(runner: JobRunner) -> tuple[list[Finding], float | None]:
             start, end = runner.call(load.runtime, partial(_keep_busy, load), timeout_s=_TIMEOUT_S)
             time.sleep(load_s if external else 0)
     except JobFailed as failure:
-        return [Finding("load power", "failed", f"the load did not run: {failure}")], None
+        return [CheckResult("load power", "failed", f"the load did not run: {failure}")], None
 
     (load_w, after_w), *of_built_in = (
         [_settled_w(poller.samples(), span) for span in ((start, end), (end, end + load_s))]
@@ -145,7 +145,7 @@ def check_load(runner: JobRunner) -> tuple[list[Finding], float | None]:
     )
     if load_w is None or (external and after_w is None):
         detail = f"the sensor gave no reading under load, or after it: {if_silent(machine)}"
-        return [Finding("load power", "failed", detail)], None
+        return [CheckResult("load power", "failed", detail)], None
     findings = [_following(idle_w, load_w, after_w if external else None)]
     if built_in:
         findings.append(_side_by_side(built_in, [load_w, after_w], of_built_in[0]))
@@ -158,7 +158,7 @@ def _settled_w(samples: PowerSamples, span: Span) -> float | None:
     return float(np.median(watts)) if len(watts) else None
 
 
-def _following(idle_w: float, load_w: float, after_w: float | None) -> Finding:
+def _following(idle_w: float, load_w: float, after_w: float | None) -> CheckResult:
     detail = f"{load_w:.2f} W, against {idle_w:.2f} W at rest"
     if load_w - idle_w < _LEAST_RISE_W:
         remedy = "reboot" if after_w is None else "see that it meters this machine"
@@ -169,24 +169,24 @@ def _following(idle_w: float, load_w: float, after_w: float | None) -> Finding:
             "The meter must print the present power, and neither energy nor a long average"
         )
     else:
-        return Finding("load power", "ok", detail)
-    return Finding("load power", "failed", f"{detail}: {advice}")
+        return CheckResult("load power", "ok", detail)
+    return CheckResult("load power", "failed", f"{detail}: {advice}")
 
 
 def _side_by_side(
     built_in: Ina3221, external_w: Sequence[float | None], built_in_w: Sequence[float | None]
-) -> Finding:
+) -> CheckResult:
     """Each under load and at rest. A meter at the supply sees the carrier board and losses too."""
     load_w, rest_w, own_load_w, own_rest_w = *external_w, *built_in_w
     if load_w is None or rest_w is None or own_load_w is None or own_rest_w is None:
-        return Finding("both meters", "note", f"{built_in.label} gave no reading to compare")
+        return CheckResult("both meters", "note", f"{built_in.label} gave no reading to compare")
     detail = (
         f"{built_in.label} read {own_rest_w:.2f} W at rest and {own_load_w:.2f} W under load, "
         f"where the meter read {rest_w:.2f} W and {load_w:.2f} W"
     )
     if load_w - rest_w >= _LEAST_RISE_W:
         detail += f": it saw {(own_load_w - own_rest_w) / (load_w - rest_w):.0%} of the rise"
-    return Finding("both meters", "note", detail)
+    return CheckResult("both meters", "note", detail)
 
 
 def _keep_busy(run: ModelRun) -> Span:

@@ -1,7 +1,6 @@
 """Measures a job from outside its process.
 
-Three things go into a measurement: the job's own timings, the meter's readings and the board's
-state.
+A measurement joins the job's own timings, the meter's readings and the board's state.
 """
 
 import time

@@ -1,4 +1,7 @@
-"""Forecasts into each long gap from both of its sides, and draws a line across each short one."""
+"""Chronos-2 as a `Model`.
+
+It forecasts into each long gap from both of its sides, and draws a line across each short one.
+"""
 
 import warnings
 from collections import defaultdict

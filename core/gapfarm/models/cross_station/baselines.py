@@ -1,4 +1,7 @@
-"""What a meteorologist would try first."""
+"""Two simple models that a meteorologist would try first.
+
+One fills with the mean for that time of day. The other is a regression on neighbouring stations.
+"""
 
 from pathlib import Path
 

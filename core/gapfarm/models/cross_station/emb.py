@@ -1,5 +1,7 @@
-"""The model EMB: expectation-maximisation with bootstrapping, as in Amelia II (Honaker, King and
-Blackwell). It takes each row for a draw from one multivariate normal distribution.
+"""EMB: expectation-maximisation with bootstrapping, as in Amelia II (Honaker, King, Blackwell).
+
+It treats each row as a draw from one multivariate normal distribution. A missing cell is then drawn
+from that distribution, given the observed cells of its row.
 """
 
 from collections.abc import Iterator

@@ -2,7 +2,7 @@
 
 | Module                 | Does                                                | Runs the file |
 |------------------------|-----------------------------------------------------|---------------|
-| `file`, `syntax`       | Read the text, and describe the model as an `Entry` | Never         |
+| `file`                 | Reads the text, and describes the model as an entry | Never         |
 | `running`              | Loads the text, and traces errors to its lines      | Yes           |
 | `estimator`, `network` | Adapt those two kinds to `Model`                    | Yes           |
 | `checking`             | Tries the model on bundled stations                 | Yes           |

@@ -1,4 +1,9 @@
-"""From any model's closest values to fills that can be totalled, and to joint draws.
+"""Turns any model's fills into ones that can be totalled, and into random versions of the record.
+
+A model gives each cell's closest value, the one with the least error. For rain that is nearly
+always zero, so a total of such fills is too low. A course is a fill that keeps totals and
+distributions instead. A draw is one random version of all the gaps; many draws give a total's
+bounds.
 
 Everything here is in the series' units, and gives the same output for the same input. The method is
 in docs/stationfill.md.

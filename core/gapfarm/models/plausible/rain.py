@@ -313,9 +313,9 @@ class RainForecast:
         fitted, self.expected = predictors.expected(rehearsed, parts, sources)
         caught = predictors.caught(rehearsed)
         wet = np.flatnonzero(caught > 0)
-        by_size, by_outlook = wet[np.argsort(caught[wet])], wet[np.argsort(fitted[wet])]
+        by_size, by_expected = wet[np.argsort(caught[wet])], wet[np.argsort(fitted[wet])]
         self._falls, self._sizes = rehearsed.rows[by_size], caught[by_size]
-        analogues = fitted[by_outlook], caught[by_outlook]
+        analogues = fitted[by_expected], caught[by_expected]
         self.chance, self.amounts = _analogues(self.expected, *analogues)
         self._luck = normal_quantile(_luck(caught, *_analogues(fitted, *analogues)))
         _, self._gap = np.unique(parts.gaps.start, return_inverse=True)

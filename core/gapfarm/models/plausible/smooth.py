@@ -1,11 +1,9 @@
 """Random draws of a variable that varies smoothly, such as temperature or wind speed.
 
-Each draw is the model's fill, plus errors borrowed from the record itself.
-
-A linear filler stands in for the model. Each gap is moved by whole days onto observed rows
-nearby, and the stand-in's errors there are one draw. They keep the record's own roughness,
-memory and daily rhythm. Where the model has bounds, the errors are scaled to them, and added to
-the model's values.
+Each draw is the model's fill, plus errors borrowed from the record itself. To find those, a quick
+linear filler stands in for the model. Each gap is moved by whole days onto observed rows nearby,
+and the stand-in's errors there are one draw. They keep the record's own roughness, memory and daily
+rhythm. Where the model has bounds, the errors are scaled to them.
 """
 
 from collections.abc import Callable, Iterator
@@ -216,8 +214,8 @@ class SeasonalStandIn(StandIn):
     @staticmethod
     def cycle(column: Floats, step_s: int) -> Floats:
         """The year's harmonics, for each time of day."""
-        slots = DAY_S // step_s
-        days = np.append(column, np.full(-len(column) % slots, np.nan)).reshape(-1, slots)
+        rows_a_day = DAY_S // step_s
+        days = np.append(column, np.full(-len(column) % rows_a_day, np.nan)).reshape(-1, rows_a_day)
         turns = np.outer(np.arange(len(days)) * DAY_S / YEAR_S, np.arange(1, YEARLY_HARMONICS + 1))
         basis = np.c_[np.ones(len(days)), np.sin(2 * np.pi * turns), np.cos(2 * np.pi * turns)]
         grams = np.einsum("ds,di,dj->sij", np.isfinite(days), basis, basis)

@@ -1,4 +1,7 @@
-"""Shortwave under the sun: dark by night, below the clearest sky, and with totals that hold."""
+"""Keeps fills of shortwave radiation true to the sun.
+
+They are zero at night, stay below the clearest sky, and add up to sound totals.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace

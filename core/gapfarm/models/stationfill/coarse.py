@@ -1,4 +1,7 @@
-"""Long gaps in a fine record are filled on block means: its minutes cannot be recovered anyway."""
+"""Averages a record with a short step into blocks, on which its long gaps are filled.
+
+The single minutes of a long gap cannot be recovered anyway.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace

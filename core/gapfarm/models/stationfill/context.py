@@ -1,4 +1,7 @@
-"""What the other columns say about each row: their level, trend and roughness at several scales."""
+"""The features from which a long gap is predicted: what the other columns say about each row.
+
+They are those columns' level, trend and roughness, each over several lengths of time.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
