@@ -60,6 +60,11 @@ def code_requirement(runtime: Runtime) -> str:
     return f"{SUBMITTED_CODE} ({runtime})"
 
 
+def default_window_s(step_s: int) -> int:
+    """A day, or eight steps where a day has fewer: so eight days for a daily record."""
+    return max(DAY_S, 8 * step_s)
+
+
 class ModelConfig(Form):
     """A model and how it is set up, for a job, a fill or a bundle."""
 

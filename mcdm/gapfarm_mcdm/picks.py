@@ -21,17 +21,26 @@ from gapfarm_mcdm.preferences import Preferences
 class Picks:
     spec: SweepSpec
     ranking: HardwareRanking
+    """Of several hardware classes, that of the best pair of a model and a class."""
+    best: str | None
+    """The model that `rank` headlines, for the network as a whole."""
     rows: pd.DataFrame
-    """Of the results table: every success on the ranking's hardware class, ranked or not."""
+    """Of the results table: every success on the classes that were ranked."""
     variables: dict[str, tuple[str, ...]]
     """Those that its models were given at each station."""
 
     @classmethod
     def of(cls, results: SweepResults, preferences: Preferences) -> "Picks":
-        ranking, rows = decide(results, preferences).main, results.benchmarks
-        wanted = (rows.hardware == ranking.hardware) & (rows.state == JobState.DONE.value)
+        decision, rows = decide(results, preferences), results.benchmarks
+        by_class = {each.hardware: each for each in decision.rankings}
+        if decision.choice and (pair := decision.choice.pick):
+            ranking = by_class[pair.hardware]
+            best: str | None = pair.model
+        else:
+            ranking, best = decision.main, decision.recommended
+        wanted = rows.hardware.isin(list(by_class)) & (rows.state == JobState.DONE.value)
         variables = {case.station: each.series.variables for case, each in results.masked.items()}
-        return cls(results.spec, ranking, rows[wanted], variables)
+        return cls(results.spec, ranking, best, rows[wanted], variables)
 
     @property
     def hardware(self) -> str:
@@ -40,7 +49,7 @@ class Picks:
 
     def winner(self, station: str | None = None) -> str:
         """The station's own pick, or else the network's."""
-        model = self.ranking.station_picks.get(station or "", self.ranking.by_price.winner)
+        model = self.ranking.station_picks.get(station or "", self.best)
         if model is None:
             where = f" at {station}" if station else ""
             raise InputError(
@@ -59,7 +68,8 @@ class Picks:
         if rows.empty:
             problem = unknown("model", model, sorted(set(self.rows.model)))
             raise InputError(f'among the results of "{self.spec.name}", {problem}')
-        for column, preferred in (("tuned", self.ranking.tuned), ("station", station)):
+        closest = {"hardware": self.hardware, "tuned": self.ranking.tuned, "station": station}
+        for column, preferred in closest.items():
             if (rows[column] == preferred).any():
                 rows = rows[rows[column] == preferred]
         return Pick(

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from gapfarm.errors import InputError
-from gapfarm_orchestrator.api.ranking import rank_sweep
+from gapfarm_orchestrator.api.ranking import rank_sweep, sweep_picks
 from tests.commands import gapfarm, refusal
 from tests.mcdm.sweeps import FACTS, MadeSweep
 
@@ -151,3 +151,13 @@ def test_classes_that_have_run_different_cases_are_not_compared():
     made = two_modes(where=lambda station, *_: station == "hill")
     assert rank(made).choice is None
     assert "same cases" in rank(made).to_dict()["choice"]["reasons"]["Why"]
+
+
+def test_a_fill_takes_the_best_pair_and_not_the_pick_of_the_first_class():
+    """DLinear errs less, but at 15 W it is over the budget for time."""
+    made = two_modes()
+    budget = {"deploy": "impute", "max_time": 1}
+    assert rank(made, **budget).recommended == "Lerp"
+    picks = sweep_picks(made.db, "made", **budget)
+    assert (picks.winner(), picks.winner("hill"), picks.hardware) == ("DLinear", "DLinear", HIGH)
+    assert sweep_picks(made.db, "made", hardware=LOW, **budget).winner() == "Lerp"

@@ -108,3 +108,17 @@ def test_a_home_folder_is_expanded_and_a_gap_of_no_length_fills_nothing(tmp_path
     filled = api.fill(station, bundle="~/m.zip", max_gap=pd.Timedelta(0), output="~/out.csv")
     assert filled.air_temp_flag[30] == "empty" and (tmp_path / "out.csv").exists()
     assert api.init("~/out.csv", "~/sweep.toml") == tmp_path / "sweep.toml"
+
+
+def test_a_network_fills_daily_data_with_the_window_that_a_sweep_would_choose(tmp_path):
+    days = pd.date_range("2024-01-01", periods=120, name="timestamp")
+    daily = pd.DataFrame({"air_temp": 10 + 5 * np.sin(np.arange(120) / 4)}, index=days)
+    daily.iloc[50:53] = np.nan
+    network = {"model": "DLinear", "params": {"epochs": 1}}
+    filled = api.fill(daily, **network)
+    assert filled.air_temp.notna().all() and filled.attrs["about"]["window_s"] == 8 * 86400
+    api.export(daily, tmp_path / "daily.zip", **network)
+    from_bundle = api.fill(daily, bundle=tmp_path / "daily.zip")
+    assert from_bundle.air_temp.tolist() == pytest.approx(filled.air_temp.tolist(), abs=0.01)
+    with pytest.raises(api.errors.InputError, match="needs a window of"):
+        api.fill(daily, window="24h", **network)

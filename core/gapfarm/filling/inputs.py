@@ -225,6 +225,7 @@ class FillInput:
         lenders = tuple(name for name, each in around for _ in each.variables)
         joined = grid.side_by_side([each for _, each in around]) if around else None
         record = replace(record, notes=(*record.notes, *_beyond_notes(record, logged, joined)))
+        pick = pick.at_step(series.step_s)
         return cls(pick, record, outputs, series, joined, lenders, is_learnt=fitted is not None)
 
     @property

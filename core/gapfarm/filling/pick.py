@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import Field
 
 from gapfarm.errors import InputError
-from gapfarm.jobs import ModelConfig
+from gapfarm.jobs import ModelConfig, default_window_s
 
 DEFAULT_MODEL = "StationFill"
 
@@ -32,3 +32,10 @@ class Pick(ModelConfig):
             raise InputError(f"{self.model}: {reason}")
         windows = {"window_s": window_s, "stride_s": window_s // 4} if window_s else {}
         return self.model_copy(update={"model": self.entry.name, "params": full, **windows})
+
+    def at_step(self, step_s: int) -> "Pick":
+        """With the window that a sweep would choose, unless a user, sweep or bundle gave one."""
+        window_s = default_window_s(step_s)
+        if "window_s" in self.model_fields_set or window_s == self.window_s:
+            return self
+        return self.model_copy(update={"window_s": window_s, "stride_s": window_s // 4})

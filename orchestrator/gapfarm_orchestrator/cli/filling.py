@@ -59,7 +59,9 @@ def _fill_options(
     ] = None,
     sweep: Annotated[str | None, option("NAME", _SWEEP_HELP, "--sweep")] = None,
     param: Annotated[list[str] | None, option("NAME=VALUE", "A parameter of the model.")] = None,
-    window: Annotated[str | None, option("DURATION", "A network's window; 24h by default.")] = None,
+    window: Annotated[
+        str | None, option("DURATION", "A network's window; by default 24h, or 8 steps if longer.")
+    ] = None,
     variables: Annotated[list[str] | None, option("A,B", "By default, the standard ones.")] = None,
     reference: Annotated[
         list[Path] | None, option("FILE", "ERA5, Open-Meteo or NASA POWER data for the place.")

@@ -23,6 +23,7 @@ from gapfarm.durations import DAY_S
 from gapfarm.errors import InputError, at, unknown
 from gapfarm.gaps.drawing import past_gaps
 from gapfarm.gaps.scenario import Blocks, History, check_blocks
+from gapfarm.jobs import default_window_s
 from gapfarm.store.database import Database
 from gapfarm.store.stations import load_station, station_names
 from gapfarm.store.sweeps import TEST, WHOLE, neighbours_of
@@ -75,7 +76,6 @@ def _beside(pattern: str, folder: Path) -> list[Path]:
 
 _MOST_WITHHELD = 2 / 3
 """Of a variable, the most that the test masks of one search may add up to. They also overlap."""
-_FEWEST_WINDOW_STEPS = 8
 
 
 def prepare(
@@ -259,7 +259,7 @@ def _as_filled(whole: Series, scored: tuple[str, ...]) -> Series:
 
 def _window(spec: SweepSpec, stations: dict[str, Series]) -> dict[str, int]:
     """A day is too short a window for a record of a few steps a day, or of one."""
-    window_s = _FEWEST_WINDOW_STEPS * max(series.step_s for series in stations.values())
+    window_s = default_window_s(max(series.step_s for series in stations.values()))
     if not spec.as_fill or "window" in spec.model_fields_set or window_s <= spec.window:
         return {}
     stride_s = spec.stride if "stride" in spec.model_fields_set else window_s // 4
