@@ -66,6 +66,18 @@ def test_a_network_that_beats_its_prior_raises_the_hopes_of_those_that_have_not_
     assert forecast(field).error == pytest.approx([0, 0.4, expected], abs=1e-4)
 
 
+def test_a_model_that_follows_a_line_in_short_gaps_is_expected_to_do_so_where_it_has_not_run():
+    def projection(errors, in_short_gaps, naive):
+        vague = tuple(30 * next(directions))  # so that the priors say nothing else
+        prior = Prior(0, spread=0.1, shared=vague, gains={}, in_short_gaps=in_short_gaps)
+        return Projection(np.array(errors), naive=naive, prior=prior)
+
+    directions = iter(np.eye(3))
+    mean, line = projection([0.8, 0.8], 0, True), projection([0.4, 0.1], 1.3, True)
+    found = forecast([mean, line, projection([0.4, np.nan], 1.3, False)])
+    assert np.exp(found.error[2]) == pytest.approx(0.25, rel=0.01)
+
+
 def test_a_chance_is_that_of_beating_the_leader_by_the_tolerance():
     scores = np.log([1, 1.1])
     found = Forecast(scores, scores, covariance=np.diag([0.03**2, 0.04**2]))
@@ -79,7 +91,7 @@ def test_the_error_rate_is_spent_where_it_saves_most():
     assert confidence_set(chances, np.array([1, 10]), error_rate=0.05) == [0]
     assert confidence_set(chances, np.array([10, 1]), error_rate=0.05) == [1]
     assert confidence_set(chances, np.array([10, 1]), error_rate=0.08) == []
-    assert confidence_set(chances, np.array([10, 1]), error_rate=0.08, spent_s=5) == [1]
+    assert confidence_set(chances, np.array([10, 1]), error_rate=0.08, spent_s=50) == [1]
 
 
 @pytest.mark.parametrize(("error_rate", "noise"), [(0.05, 0.08), (0.25, 0.08), (0.05, 0.25)])

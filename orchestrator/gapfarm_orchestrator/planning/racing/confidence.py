@@ -1,7 +1,8 @@
 """The chance that each model would beat the leader, were the whole grid run.
 
-The logarithm of an error is taken to be the case's effect, plus the model's, plus normal noise of a
-size that is the model's own. So every comparison is paired by case, and a difference is a share.
+The logarithm of an error is taken to be the case's effect, plus the model's, plus what the length
+of the case's gaps does to that model, plus normal noise of a size that is the model's own. So every
+comparison is paired by case, and a difference is a share.
 What the jobs so far say of the models' effects is then weighed against what was expected of them.
 """
 
@@ -23,6 +24,9 @@ _USUAL_NOISE, _USUAL_FREEDOM = 0.1, 4
 model's lead varied from one case to the next, in recorded grids."""
 _BORROWED_FREEDOM = 4
 """The weight of the field's variance in each model's own."""
+_HELPED, _HELPED_DOUBT = 0.5, 0.15
+"""The table's models gain 0 to 1.3 in short gaps. So an unknown one gains the first figure, give or
+take as much. A known one gains its own, give or take the second."""
 _PASSES = 10
 _SHARE_A_ROUND = 0.7
 """Of the risk that is left. A smaller share saves little time, and makes for many more rounds."""
@@ -116,8 +120,12 @@ def _observed(field: Sequence[Projection]) -> tuple[Floats, Floats]:
     logs = np.log([each.errors for each in field])
     seen = ~np.isnan(logs)
     typical = np.array([not each.naive for each in field])
-    of_model, of_case, noise, case_variance = _two_way_fit(np.nan_to_num(logs), seen, typical)
-    error = np.log(np.exp(np.where(seen, logs, of_model[:, None] + of_case)).mean(axis=1))
+    of_gaps, least_noise = _gap_effects(field, logs)
+    of_model, of_case, noise, case_variance = _two_way_fit(
+        np.nan_to_num(logs - of_gaps), seen, typical, least_noise
+    )
+    expected = of_model[:, None] + of_case + of_gaps
+    error = np.log(np.exp(np.where(seen, logs, expected)).mean(axis=1))
 
     run, total = seen.sum(axis=1), seen.shape[1]
     # An error in a case's effect misleads where the model has run it, and also where it has not.
@@ -128,8 +136,25 @@ def _observed(field: Sequence[Projection]) -> tuple[Floats, Floats]:
     return error, together + np.diag(variance + (1 - _DOUBT_IN_COMMON) * doubts**2)
 
 
+def _gap_effects(field: Sequence[Projection], logs: Floats) -> tuple[Floats, Floats]:
+    """What the length of each case's gaps does to each model, and the least noise to expect of it.
+
+    Short gaps help a line far more than they help the mean. So the naive models, which run every
+    case, show how short its gaps are, and the priors say how much that helps the others.
+    """
+    helped = np.array([each.prior.in_short_gaps if each.prior else _HELPED for each in field])
+    known = np.array([each.prior is not None for each in field])
+    rulers = known & np.array([each.naive for each in field]) & ~np.isnan(logs).any(axis=1)
+    shortness = np.zeros(logs.shape[1])
+    if rulers.any() and np.ptp(helped[rulers]) > _HELPED:
+        shortness = -np.polyfit(helped[rulers], logs[rulers], 1)[0]
+    own = np.array([each.prior.spread if each.prior else 0 for each in field])
+    doubt = np.where(known, _HELPED_DOUBT, _HELPED)
+    return -np.outer(helped, shortness), own**2 + doubt**2 * shortness.var()
+
+
 def _two_way_fit(
-    logs: Floats, seen: Bools, typical: Bools
+    logs: Floats, seen: Bools, typical: Bools, least_noise: Floats
 ) -> tuple[Floats, Floats, Floats, Floats]:
     """Weighted least squares, by turns, with each model weighted by the inverse of its noise.
 
@@ -146,7 +171,7 @@ def _two_way_fit(
         squares = ((logs - of_model[:, None] - of_case) ** 2 * seen).sum(axis=1)
         freedom = (seen - leverage).sum(axis=1) * (run - 1) / run
         pooled = squares[typical].sum() + _USUAL_FREEDOM * _USUAL_NOISE**2
-        usual = pooled / (freedom[typical].sum() + _USUAL_FREEDOM)
+        usual = np.maximum(pooled / (freedom[typical].sum() + _USUAL_FREEDOM), least_noise)
         noise = (squares + _BORROWED_FREEDOM * usual) / (freedom + _BORROWED_FREEDOM)
     return of_model, of_case, noise, case_variance
 
@@ -157,11 +182,11 @@ def confidence_set(
     """The rivals that cannot be left out, with those first that clear most doubt for their time.
 
     The chances of the others add up to no more than `error_rate`. Nor is a risk taken that saves
-    next to nothing: the whole of `error_rate` must save as much time as has been spent so far.
+    next to nothing: the whole of `error_rate` must save a tenth of the time spent so far.
     """
     order = np.argsort(-chances / next_s, kind="stable")
     risk_from_here = np.cumsum(chances[order][::-1])[::-1]
-    is_cheap = chances[order] * spent_s > error_rate * next_s[order]
+    is_cheap = chances[order] * spent_s / 10 > error_rate * next_s[order]
     return order[(risk_from_here > error_rate) | is_cheap].tolist()
 
 

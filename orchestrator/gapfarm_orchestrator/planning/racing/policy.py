@@ -222,8 +222,8 @@ def _judge(
     best_first = sorted(rows, key=lambda name: forecast.score[rows[name]])
     favourite = best_first[0]
     leader = next((name for name in best_first if judged[name].has_run), None)
+    scouts = _scouts(rounds[name].entrant for name in rows)
     if leader:
-        scouts = _scouts(rounds[name].entrant for name in rows)
         owed += [name for name in scouts if not rounds[name].is_tried]
 
     # A model that has finished is ranked, so it cannot be lost.
@@ -241,8 +241,8 @@ def _judge(
             behind = forecast.score[rows[name]] - forecast.score[rows[favourite]]
             out[name] = _outscored(favourite, behind, chances[place], ran=judged[name].has_run)
 
-    risk = 1.0
-    if leader and coming.keys() <= judged.keys():
+    risk = 1.0  # until the priors have been checked, and the models without one tried
+    if leader and not owed:
         risk = min(forecast.chances(rows[leader], race.caution)[list(rows.values())].sum(), 1.0)
     going_on = [name for name in dict.fromkeys([favourite, *owed, *pressing]) if coming[name]]
     in_doubt = [rivals[place] for place in kept]

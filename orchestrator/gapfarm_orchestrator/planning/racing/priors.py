@@ -58,6 +58,8 @@ class Prior:
     gains: dict[int, float]
     """By the epochs of each short fit that is ample: how much lower a full fit's error will be."""
     flexible: bool = False
+    in_short_gaps: float = 0.0
+    """How much lower its error is in single cells than in gaps of days. The mean's is no lower."""
 
 
 @cache
@@ -107,6 +109,7 @@ def from_row(
         shared=(*shared, doubt * row["flexible"] * _FLEXIBLE_DOUBT),
         gains={count: excess(count) - excess(epochs) for count in shorter},
         flexible=bool(row["flexible"]),
+        in_short_gaps=long_gaps - short_gaps,
     )
 
 
