@@ -9,7 +9,7 @@ from playwright.sync_api import sync_playwright
 
 from gapfarm.settings import Settings
 from gapfarm.store.database import Database
-from gapfarm_orchestrator.report.tables.display import DisplayTable, Number
+from gapfarm_orchestrator.report.display import DisplayTable, Number
 from gapfarm_orchestrator.report.tables.latex import as_latex
 from gapfarm_orchestrator.sweeps.file import read_sweep
 from tests.commands import gapfarm

@@ -6,7 +6,7 @@ import pytest
 
 import gapfarm
 from gapfarm.errors import Unreachable
-from gapfarm_orchestrator.web.answers import Answers, Lanes
+from gapfarm_orchestrator.web.answers import Answers, WorkQueues
 
 
 class Counter:
@@ -26,9 +26,9 @@ class Counter:
 
 @pytest.fixture
 def answers():
-    lanes = Lanes(gapfarm.Farm())
-    yield Answers(lanes)
-    lanes.close()
+    queues = WorkQueues(gapfarm.Farm())
+    yield Answers(queues)
+    queues.close()
 
 
 def test_viewers_share_one_answer_and_none_waits_for_it(answers):

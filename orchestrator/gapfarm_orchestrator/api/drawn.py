@@ -18,10 +18,10 @@ from gapfarm_orchestrator.api.ranking import build_report
 from gapfarm_orchestrator.api.sweep import Sweep
 from gapfarm_orchestrator.report.comparison import comparison_tables
 from gapfarm_orchestrator.report.data import ReportData
+from gapfarm_orchestrator.report.display import DisplayTable
 from gapfarm_orchestrator.report.figures import accuracy, costs, one_station
 from gapfarm_orchestrator.report.figures.style import Plot, lowest_darkest, styled
 from gapfarm_orchestrator.report.html import Opening, choice_opening, class_opening
-from gapfarm_orchestrator.report.tables.display import DisplayTable
 from gapfarm_orchestrator.report.tables.results import all_models
 from gapfarm_orchestrator.report.tables.standings import pairs_table
 
@@ -41,7 +41,7 @@ class Picture:
 
 
 @dataclass(frozen=True)
-class Finding:
+class Conclusion:
     """A recommendation or a comparison, with the tables that bear it out."""
 
     headline: str
@@ -55,7 +55,7 @@ class Finding:
     @classmethod
     def of(
         cls, opening: Opening, tables: Sequence[DisplayTable], pick: str | None = None
-    ) -> "Finding":
+    ) -> "Conclusion":
         return cls(
             headline=opening.headline,
             basis=opening.basis,
@@ -68,7 +68,7 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Section:
+class DrawnSection:
     title: str
     pictures: list[Picture]
     tables: Sequence[DisplayTable]
@@ -85,7 +85,7 @@ def _results_of(sweep: Sweep) -> SweepResults:
     return _last_read[fingerprint]
 
 
-def standings(sweep: Sweep, **options: Any) -> list[Finding]:
+def standings(sweep: Sweep, **options: Any) -> list[Conclusion]:
     """Of the first hardware class, after the choice among classes if there are several."""
     preferences = Preferences.of(**options)
     decision = decide(_results_of(sweep), preferences)
@@ -93,19 +93,21 @@ def standings(sweep: Sweep, **options: Any) -> list[Finding]:
     data = ReportData(main, decision.preferences) if main.classic else None
     tables = [all_models(main, decision.preferences)] if data else []
     with styled():
-        found = [Finding.of(class_opening(decision, main, data), tables, decision.recommended)]
+        found = [Conclusion.of(class_opening(decision, main, data), tables, decision.recommended)]
         if choice:
             pairs = [pairs_table(decision)] if choice.pairs else []
-            found.insert(0, Finding.of(choice_opening(decision, choice), pairs))
+            found.insert(0, Conclusion.of(choice_opening(decision, choice), pairs))
     return found
 
 
-def report_sections(sweep: Sweep, **options: Any) -> list[Section]:
+def report_sections(sweep: Sweep, **options: Any) -> list[DrawnSection]:
     report = build_report(sweep.db, sweep.name, **options)
-    return [Section(s.title, list(map(Picture.of, s.plots)), s.tables) for s in report.sections]
+    return [
+        DrawnSection(s.title, list(map(Picture.of, s.plots)), s.tables) for s in report.sections
+    ]
 
 
-def comparison(sweep: Sweep, other: str, **options: Any) -> Finding:
+def comparison(sweep: Sweep, other: str, **options: Any) -> Conclusion:
     found = sweep.compare(other, **options)
     with styled():
         opening = Opening(
@@ -115,7 +117,7 @@ def comparison(sweep: Sweep, other: str, **options: Any) -> Finding:
             warnings=found.warnings,
             plot=accuracy.changes_plot(found.result),
         )
-    return Finding.of(opening, comparison_tables(found.result))
+    return Conclusion.of(opening, comparison_tables(found.result))
 
 
 def job_pictures(job: JobDetails) -> list[Picture]:

@@ -4,12 +4,14 @@ Heavy modules are imported on use, so that every command starts quickly.
 """
 
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gapfarm.errors import InputError, unknown
 from gapfarm.files import check_output, make_folder
 from gapfarm.wording import argument
+from gapfarm_orchestrator.report.display import format_number
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -87,7 +89,7 @@ class Ranking:
         lines += [f"  Warning: {sentence}" for sentence in self.warnings]
         shown = ["model", "standing", "score", "mae", self.decision.preferences.cost, "ram_mb"]
         if len(table := self.table.filter(shown)):
-            lines += ["", table.to_string(index=False, na_rep="", float_format="{:.4g}".format)]
+            lines += ["", _as_text(table)]
         if self.decision.choice:
             lines += ["", advice.choice_headline(self.decision)]
         return "\n".join(lines)
@@ -200,7 +202,7 @@ class Comparison:
         table = self.table[
             ["model", "mae_first", "mae_second", "change", "lower", "upper", "verdict"]
         ]
-        shown = table.to_string(index=False, na_rep="", float_format="{:.4g}".format)
+        shown = _as_text(table)
         return "\n".join([*lines, "", shown])
 
 
@@ -215,3 +217,7 @@ def compare_sweeps(
     preferences = Preferences.of(**options)
     one, other = (load_sweep(name, db) for db, name in (first, second))
     return Comparison(compare(one, other, preferences))
+
+
+def _as_text(table: "pd.DataFrame") -> str:
+    return table.to_string(index=False, na_rep="", float_format=partial(format_number, zeros=False))

@@ -234,10 +234,7 @@ def _print_summary(station: str, frame: "pd.DataFrame") -> None:
     headings, rows = in_brief(frame)
     if len(rows) > _MOST_PERIODS:
         rows = [*rows[: _MOST_PERIODS // 2], ["…"], *rows[-_MOST_PERIODS // 2 :]]
-    brief = table(headings, [], title=station or None)
-    for row in rows:
-        brief.add_row(*row)
-    console().print(brief)
+    console().print(table(headings, rows, title=station or None))
 
 
 @commands.command()

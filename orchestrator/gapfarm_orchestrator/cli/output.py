@@ -5,12 +5,14 @@ Users' text stays text: never Rich markup, a terminal's control code or a spread
 
 import json
 import sys
+import textwrap
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from gapfarm.wording import storable
+from gapfarm_orchestrator.report.display import DisplayTable
 
 if TYPE_CHECKING:  # imported on use, so that `--help` is quick
     from rich.console import Console
@@ -24,6 +26,7 @@ AcceptCode = Annotated[
 ]
 
 _PIPED_WIDTH = 160
+_TIGHT_HEADING = 8
 _MOST_FITTED_ROWS = 300
 """Fitting a table to the screen takes 2 ms a row."""
 
@@ -53,43 +56,50 @@ def note(text: str) -> None:
 def table(
     columns: Sequence[str], rows: Iterable[Sequence[Any]], title: str | None = None
 ) -> "Table":
-    """A plain table. Numbers align right, and None prints as a dash."""
+    """Of plain values. Numbers align right, and None prints as a dash."""
+    return laid_out(DisplayTable.of(columns, rows), title)
+
+
+def laid_out(shown: DisplayTable, title: str | None = None, *, tight: bool = False) -> "Table":
+    """A `tight` table fits nine columns and a long model name into 80 characters."""
     from rich import box
     from rich.table import Table
 
-    rows = list(rows)
-    result = Table(
-        title=title, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False
+    laid = Table(
+        title=title,
+        title_justify="left",
+        box=box.SIMPLE_HEAD,
+        pad_edge=False,
+        show_edge=False,
+        padding=(0, 0, 0, 1) if tight else (0, 1),
     )
-    for index, name in enumerate(columns):
-        numeric = _has_numbers(row[index] for row in rows)
-        result.add_column(name, justify="right" if numeric else "left", overflow="fold")
-    for row in rows:
-        result.add_row(*map(_cell, row))
-    return result
+    for index, heading in enumerate(shown.columns):
+        numeric = index in shown.numeric
+        no_wrap = tight and numeric
+        if no_wrap and len(shown.numeric) > 5:  # Long headings would squeeze the names out.
+            heading = textwrap.fill(
+                heading, _TIGHT_HEADING, break_long_words=False, break_on_hyphens=False
+            )
+        laid.add_column(
+            heading, justify="right" if numeric else "left", overflow="fold", no_wrap=no_wrap
+        )
+    for row in shown.rows:
+        laid.add_row(*row)
+    return laid
 
 
 def print_table(columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
     """A long one has a line for each row, however narrow the screen."""
+    shown = DisplayTable.of(columns, rows)
     if len(rows) <= _MOST_FITTED_ROWS:
-        console().print(table(columns, rows))
+        console().print(laid_out(shown))
         return
     padded = []
-    for name, values in zip(columns, zip(*rows, strict=True), strict=True):
-        cells = [" ".join(storable(_cell(value)).split()) for value in (name, *values)]
-        pad, width = str.rjust if _has_numbers(values) else str.ljust, max(map(len, cells))
+    for index, column in enumerate(zip(shown.columns, *shown.rows, strict=True)):
+        cells = [" ".join(storable(cell).split()) for cell in column]
+        pad, width = str.rjust if index in shown.numeric else str.ljust, max(map(len, cells))
         padded.append([pad(cell, width) for cell in cells])
     print("\n".join("   ".join(line).rstrip() for line in zip(*padded, strict=True)))
-
-
-def _has_numbers(values: Iterable[Any]) -> bool:
-    return any(isinstance(value, int | float) for value in values)
-
-
-def _cell(value: Any) -> str:
-    if isinstance(value, float):
-        return f"{value:.0f}" if abs(value) >= 1000 else f"{value:.4g}"
-    return "–" if value is None else str(value)
 
 
 def print_json(document: Any) -> None:

@@ -96,7 +96,7 @@ def status_table(statuses: Sequence[Status]) -> Table:
         (s.sweep, s.state, f"{s.done}/{s.total}", s.failed, s.running, s.queued, s.priority)
         for s in statuses
     ]
-    remarks = [", ".join(filter(None, (s.lead, s.outlook))) for s in statuses]
+    remarks = [", ".join(filter(None, (s.lead, s.time_left))) for s in statuses]
     return table(columns, [(*row, remark) for row, remark in zip(rows, remarks, strict=True)])
 
 

@@ -1,19 +1,17 @@
 """A decision laid out for a terminal of 80 columns or more."""
 
-import textwrap
 from collections.abc import Iterable
 from dataclasses import replace
 
-from rich import box
 from rich.console import Console
 from rich.table import Table
 
 from gapfarm.wording import count
 from gapfarm_mcdm.outcome import Decision, HardwareRanking
 from gapfarm_orchestrator.api.ranking import Comparison, Ranking
-from gapfarm_orchestrator.cli.output import console
+from gapfarm_orchestrator.cli.output import console, laid_out
+from gapfarm_orchestrator.report.display import DisplayTable
 from gapfarm_orchestrator.report.tables.details import detail_tables
-from gapfarm_orchestrator.report.tables.display import DisplayTable
 from gapfarm_orchestrator.report.tables.standings import (
     deployed_table,
     legend,
@@ -25,7 +23,6 @@ from gapfarm_orchestrator.report.text.warnings import warnings
 
 _TOP = 12
 _WIDEST = 100
-_HEADING = 8
 
 
 def print_ranking(ranking: Ranking, details: bool = False) -> None:
@@ -72,7 +69,7 @@ def _print_class(out: Console, decision: Decision, ranking: HardwareRanking, det
     field = standings(ranking, decision.preferences, None if details else _TOP)
     if field.rows:
         out.print(f"\n{advice.basis(decision, ranking)}")
-        out.print(_layout(field))
+        out.print(laid_out(field, tight=True))
         out.print(legend(ranking), style="dim")
         if hidden := len(ranking.by_price.models) - len(field.rows):
             out.print(f"`gapfarm rank --details` shows {count(hidden, 'more model')}.", style="dim")
@@ -92,7 +89,7 @@ def _print_warnings(out: Console, sentences: list[str]) -> None:
 def _print_tables(out: Console, tables: Iterable[DisplayTable]) -> None:
     for table in tables:
         out.print(f"\n{table.title}", style="bold")
-        out.print(_layout(table))
+        out.print(laid_out(table, tight=True))
         if table.note:
             out.print(table.note, style="dim")
 
@@ -110,22 +107,3 @@ def _hang(out: Console, entries: Iterable[tuple[str, str]]) -> None:
     for label, sentence in entries:
         grid.add_row(f"  {label}", sentence)
     out.print(grid)
-
-
-def _layout(table: DisplayTable) -> Table:
-    # Tighter than `output.table`, so that nine columns and a long model name fit.
-    laid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
-    for index, heading in enumerate(table.columns):
-        numeric = index in table.numeric
-        if (
-            numeric and len(table.numeric) > 5
-        ):  # they never wrap, so long headings would squeeze the names out
-            heading = textwrap.fill(
-                heading, _HEADING, break_long_words=False, break_on_hyphens=False
-            )
-        laid.add_column(
-            heading, justify="right" if numeric else "left", overflow="fold", no_wrap=numeric
-        )
-    for row in table.rows:
-        laid.add_row(*row)
-    return laid

@@ -119,7 +119,7 @@ def _print_detached(sweep: "gapfarm.Sweep") -> None:
     if not sweep.db.settings.embedded:
         status = sweep.status()
         if status.unserved:
-            note(f"Waiting: {status.outlook}.")
+            note(f"Waiting: {status.time_left}.")
         if status.more_to_plan:
             note("Later jobs are planned by `gapfarm serve`, which must be running.")
     say(f"Follow it with `gapfarm status {shlex.quote(sweep.name)} --watch`.")

@@ -7,7 +7,7 @@ import pandas as pd
 
 from gapfarm.wording import count
 from gapfarm_mcdm.comparison import Change, Side, SweepComparison
-from gapfarm_orchestrator.report.tables.display import DisplayTable, Number, whole
+from gapfarm_orchestrator.report.display import DisplayTable, Number, whole
 from gapfarm_orchestrator.report.text.words import heading, listed, number, percent, signed
 
 

@@ -25,6 +25,7 @@ from gapfarm.sweep_spec import as_toml
 from gapfarm_mcdm.load import SweepResults
 from gapfarm_mcdm.outcome import Choice, Decision, HardwareRanking
 from gapfarm_orchestrator.report.data import ReportData
+from gapfarm_orchestrator.report.display import DisplayTable, as_csv, whole
 from gapfarm_orchestrator.report.figures import accuracy, costs, ranks, records
 from gapfarm_orchestrator.report.figures.costs import pairs_plot
 from gapfarm_orchestrator.report.figures.style import Plot, styled
@@ -33,7 +34,6 @@ from gapfarm_orchestrator.report.tables.details import (
     detail_tables,
     incident_tables,
 )
-from gapfarm_orchestrator.report.tables.display import DisplayTable, as_csv, whole
 from gapfarm_orchestrator.report.tables.latex import as_latex, as_paragraphs
 from gapfarm_orchestrator.report.tables.results import (
     accuracy_tables,

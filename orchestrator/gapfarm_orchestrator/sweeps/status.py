@@ -149,11 +149,13 @@ class Status:
         unfinished = [tally for tally in tallies if tally.state in UNFINISHED]
         retried = [tally for tally in unfinished if stopped and tally.retried]
         left = retried if sweep.cancelled else unfinished
-        crew = _Crew.of(connection, sweep, retried or left)
+        workforce = _LiveWorkers.of(connection, sweep, retried or left)
         busy = any(tally.model for tally in unfinished)
-        state = progress.sweep_state(sweep, busy=busy, served=crew.can_run and crew.within_reach)
+        state = progress.sweep_state(
+            sweep, busy=busy, served=workforce.can_run and workforce.within_reach
+        )
         under_way = bool(retried) or state in (SweepState.RUNNING, SweepState.WAITING)
-        held_up = crew.unserved or crew.unmet or crew.out_of_reach
+        held_up = workforce.unserved or workforce.unmet or workforce.out_of_reach
         timed = state == SweepState.RUNNING and not held_up
         in_line = timed and not any(tally.state == JobState.RUNNING for tally in left)
         counted = [tally for tally in tallies if tally.kind not in UNCOUNTED]
@@ -177,12 +179,12 @@ class Status:
             submitter=sweep.submitter,
             source=sweep.source,
             hardware=sweep.hardware,
-            unserved=crew.unserved if under_way else [],
+            unserved=workforce.unserved if under_way else [],
             behind=progress.sweeps_ahead(connection, sweep) if in_line else [],
-            unrunnable=under_way and bool(crew.unmet) and not crew.can_run,
+            unrunnable=under_way and bool(workforce.unmet) and not workforce.can_run,
             left_s=_left_s(connection, sweep, [t for t in tallies if t.model]) if timed else None,
             more_to_plan=not sweep.planned,
-            problems=[*_problems(sweep, crew), *(crew.out_of_reach if under_way else ())],
+            problems=[*_problems(sweep, workforce), *(workforce.out_of_reach if under_way else ())],
             leaders={hardware: race.leader for hardware, race in races.items() if race.leader},
             sure=max(1 - sum(race.risk for race in races.values()), 0) if races else None,
         )
@@ -204,7 +206,9 @@ class Status:
         failed = f"{self.failed} failed" if self.failed else ""
         only_deployed = self.deployed_left and self.ended == self.total
         deployed = f"{self.deployed_left} to measure as deployed" if only_deployed else ""
-        return ", ".join(filter(None, (self.lead, failed, deployed, self.outlook, *self.problems)))
+        return ", ".join(
+            filter(None, (self.lead, failed, deployed, self.time_left, *self.problems))
+        )
 
     @property
     def lead(self) -> str:
@@ -222,7 +226,7 @@ class Status:
         return self.state in _AT_REST and not self.running and not self.retried_left
 
     @property
-    def outlook(self) -> str:
+    def time_left(self) -> str:
         if self.unserved == [UNASSIGNED]:
             starter = either(python="`farm.start_worker()`", command_line="`gapfarm worker`")
             return f"no live worker: start one with {starter}"
@@ -245,7 +249,7 @@ Progress: TypeAlias = Callable[[Status], None]
 
 
 @dataclass(frozen=True)
-class _Crew:
+class _LiveWorkers:
     """What the live workers can do for a sweep's unfinished jobs."""
 
     available: list[WorkerRow]
@@ -259,7 +263,7 @@ class _Crew:
     """Whether any of them would be told."""
 
     @classmethod
-    def of(cls, connection: Connection, sweep: SweepRow, left: Sequence[Tally]) -> "_Crew":
+    def of(cls, connection: Connection, sweep: SweepRow, left: Sequence[Tally]) -> "_LiveWorkers":
         available = [each for each in workers.live_workers(connection) if not each.draining]
         live = {worker.hardware for worker in available}
         helping = [name for name in helpers_of(connection, sweep.id) if name in live]
@@ -312,14 +316,14 @@ def _unmet(
     return unmet
 
 
-def _problems(sweep: SweepRow, crew: _Crew) -> list[str]:
+def _problems(sweep: SweepRow, workforce: _LiveWorkers) -> list[str]:
     problems = []
     if sweep.problem and not (sweep.planned or sweep.cancelled):
         problems.append(f"its next jobs cannot be planned: {sweep.problem}")
-    if unmet := crew.unmet:
+    if unmet := workforce.unmet:
         faults = [
             f"; {worker.name} is unhealthy: {worker.fault}"
-            for worker in crew.available
+            for worker in workforce.available
             if worker.fault and worker.hardware in sweep.hardware
         ]
         advice = "; install the same plug-ins and release on a worker, or submit the sweep again"

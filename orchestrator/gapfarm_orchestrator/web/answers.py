@@ -26,8 +26,8 @@ from gapfarm_orchestrator.web.controls import LABELS
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
-Lane: TypeAlias = Literal["database", "drawing", "ranking", "writing", "filling", "training"]
-"""Work waits only for other work in its lane. All but the first have a process of their own."""
+WorkKind: TypeAlias = Literal["database", "drawing", "ranking", "writing", "filling", "training"]
+"""Each kind has its own queue, so waits for no other. All but the first have a process of their own."""
 
 _REST_FACTOR = 20
 _LEAST_REST_S = 1.5
@@ -62,39 +62,39 @@ class _Question:
     wanted_at: float = 0.0
 
 
-class Lanes:
+class WorkQueues:
     """Slow work runs in processes of low priority, which end when they have long been idle."""
 
     def __init__(self, farm: Farm) -> None:
         self._farm = farm
         self._threads = {
-            lane: futures.ThreadPoolExecutor(3 if lane == "database" else 1)
-            for lane in get_args(Lane)
+            work_kind: futures.ThreadPoolExecutor(3 if work_kind == "database" else 1)
+            for work_kind in get_args(WorkKind)
         }
-        self._processes: dict[Lane, Any] = {}
+        self._processes: dict[WorkKind, Any] = {}
 
-    def queue(self, lane: Lane, task: Callable[[], T]) -> futures.Future[T]:
-        return self._threads[lane].submit(task)
+    def queue(self, work_kind: WorkKind, task: Callable[[], T]) -> futures.Future[T]:
+        return self._threads[work_kind].submit(task)
 
-    def call(self, lane: Lane, work: Callable[..., T], *arguments: Any) -> tuple[T, float]:
-        """`work(farm, *arguments)` and the seconds that it took, for a task of that lane."""
+    def call(self, work_kind: WorkKind, work: Callable[..., T], *arguments: Any) -> tuple[T, float]:
+        """`work(farm, *arguments)` and the seconds that it took, for a task of that kind."""
         try:
-            if lane == "database":
+            if work_kind == "database":
                 return _timed(self._farm, work, *arguments)
-            if lane not in self._processes:
-                self._processes[lane] = ProcessPoolExecutor(
+            if work_kind not in self._processes:
+                self._processes[work_kind] = ProcessPoolExecutor(
                     1,
                     timeout=_IDLE_PROCESS_S,
                     initializer=_yield,
-                    initargs=(lane,),
+                    initargs=(work_kind,),
                     env={"OMP_NUM_THREADS": "1"},
                 )
-            process = self._processes[lane]
+            process = self._processes[work_kind]
             return process.submit(_timed_apart, self._farm.settings, work, *arguments).result()
         except ShutdownExecutorError:
             raise FarmError("the page is closing") from None
         except futures.BrokenExecutor:
-            del self._processes[lane]
+            del self._processes[work_kind]
             raise FarmError(
                 "the process that did this was killed, maybe for lack of memory"
             ) from None
@@ -111,9 +111,9 @@ class Lanes:
             process.shutdown(kill_workers=True)
 
 
-def _yield(lane: Lane) -> None:
+def _yield(work_kind: WorkKind) -> None:
     """A fill takes seconds, and its viewer has nothing else to look at. It yields to no one."""
-    if hasattr(os, "nice") and lane != "filling":
+    if hasattr(os, "nice") and work_kind != "filling":
         os.nice(19)
 
 
@@ -130,15 +130,15 @@ def _timed(farm: Farm, work: Callable[..., T], *arguments: Any) -> tuple[T, floa
 
 
 class Answers:
-    def __init__(self, lanes: Lanes) -> None:
-        self._lanes = lanes
+    def __init__(self, queues: WorkQueues) -> None:
+        self._queues = queues
         self._questions: dict[Hashable, _Question] = {}
         self._lock = threading.Lock()
         self._changed_at = -math.inf
 
     def get(
         self,
-        lane: Lane,
+        work_kind: WorkKind,
         work: Callable[..., T],
         *arguments: Hashable,
         wait_s: float,
@@ -160,8 +160,8 @@ class Answers:
             eager &= not isinstance(last.error, FarmError)
             rested = eager or now >= question.rests_until or last.at < self._changed_at
             if rested and not holds and (question.asking is None or question.asking.done()):
-                question.asking = self._lanes.queue(
-                    lane, lambda: self._ask(question, version, lane, work, *arguments)
+                question.asking = self._queues.queue(
+                    work_kind, lambda: self._ask(question, version, work_kind, work, *arguments)
                 )
         if question.asking:
             futures.wait([question.asking], max(wait_s, 0))
@@ -176,18 +176,23 @@ class Answers:
         return answer.version is None and answer.error is None and answer.at < self._changed_at
 
     def _ask(
-        self, question: _Question, version: Hashable, lane: Lane, work: Any, *arguments: Any
+        self,
+        question: _Question,
+        version: Hashable,
+        work_kind: WorkKind,
+        work: Any,
+        *arguments: Any,
     ) -> None:
         began = time.monotonic()
         if began - question.wanted_at > _ABANDONED_S:
             return
         try:
-            value, took_s = self._lanes.call(lane, work, *arguments)
+            value, took_s = self._queues.call(work_kind, work, *arguments)
             question.answer = Answer(value, version=version, at=began)
         except InputError as error:
             took_s = min(time.monotonic() - began, 0.5)
             question.answer = Answer(error=error, version=version, at=began)
         except GapfarmError as error:
-            took_s = 0.1 if lane == "database" else time.monotonic() - began
+            took_s = 0.1 if work_kind == "database" else time.monotonic() - began
             question.answer = replace(question.answer, error=error, version=None)
         question.rests_until = time.monotonic() + max(_LEAST_REST_S, _REST_FACTOR * took_s)

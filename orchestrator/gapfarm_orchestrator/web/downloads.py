@@ -14,7 +14,7 @@ from gapfarm.files import write_csv
 from gapfarm_orchestrator.api.farm import Farm
 from gapfarm_orchestrator.api.filling import fill_sweep
 from gapfarm_orchestrator.api.sweep import Sweep
-from gapfarm_orchestrator.web.answers import Lane, Lanes
+from gapfarm_orchestrator.web.answers import WorkKind, WorkQueues
 from gapfarm_orchestrator.web.controls import Controls, options_of
 
 Files: TypeAlias = list[tuple[Path, list[str]]]
@@ -107,8 +107,8 @@ class Download:
 class Downloads:
     """Files stay until newer ones of the same order are ready, or many other orders have come."""
 
-    def __init__(self, lanes: Lanes, scratch: Path) -> None:
-        self._lanes, self._scratch = lanes, scratch
+    def __init__(self, queues: WorkQueues, scratch: Path) -> None:
+        self._queues, self._scratch = queues, scratch
         self.tried: dict[Order, Download] = {}
         """The latest for each order, which may be under way or have failed."""
         self.ready: dict[Order, Download] = {}
@@ -118,11 +118,11 @@ class Downloads:
         order, fingerprint = Order.of(sweep.serial(), kind, controls), sweep.fingerprint()
         key = secrets.token_hex(12)
         task = (_make, sweep.name, order, self._scratch / key)
-        lane: Lane = "training" if KINDS[kind].trains else "writing"
+        work_kind: WorkKind = "training" if KINDS[kind].trains else "writing"
         with self._lock:
             if order in self.tried and not self.tried[order].making.done():
                 return
-            making = self._lanes.queue(lane, lambda: self._lanes.call(lane, *task)[0])
+            making = self._queues.queue(work_kind, lambda: self._queues.call(work_kind, *task)[0])
             self.tried[order] = download = Download(key, fingerprint, making)
             making.add_done_callback(lambda _: self._settle(order, download))
 

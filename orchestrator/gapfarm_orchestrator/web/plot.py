@@ -122,7 +122,9 @@ def _panel(
 
 def _scale(seen: Floats) -> tuple[float, float, list[float]]:
     """The bottom and top of a panel that holds these values, and its ticks."""
-    from matplotlib.ticker import MaxNLocator  # slow to import, and only a lane's process needs it
+    from matplotlib.ticker import (
+        MaxNLocator,  # slow to import, and only a work_kind's process needs it
+    )
 
     low, high = (seen.min(), seen.max()) if len(seen) else (0.0, 1.0)
     if low == high:  # such as a dry week's rain

@@ -122,7 +122,7 @@ def start_ui(
         listener = page.enter_context(_listen(str(bound), port))
         scratch = page.enter_context(tempfile.TemporaryDirectory(prefix="gapfarm-ui-"))
         site = Site(farm, tokens, Path(scratch))
-        page.callback(site.lanes.close)
+        page.callback(site.queues.close)
         guard = Guard(tokens, str(bound), [name.lower() for name in listed(allow_hosts)])
         config = uvicorn.Config(
             make_app(site, guard),

@@ -25,7 +25,7 @@ from gapfarm.files import make_folder, replacing
 from gapfarm_orchestrator.api.credentials import PLAIN_PASSWORD
 from gapfarm_orchestrator.api.drawn import Picture
 from gapfarm_orchestrator.api.farm import Farm
-from gapfarm_orchestrator.web.answers import Answer, Answers, Lane, Lanes
+from gapfarm_orchestrator.web.answers import Answer, Answers, WorkKind, WorkQueues
 from gapfarm_orchestrator.web.controls import controls_of
 from gapfarm_orchestrator.web.downloads import Downloads
 from gapfarm_orchestrator.web.templating import address, as_sentence, environment
@@ -97,10 +97,10 @@ class Refusal(Exception):
 class Site:
     def __init__(self, farm: Farm, tokens: Tokens, scratch: Path) -> None:
         self.farm = farm
-        self.lanes = Lanes(farm)
-        self.answers = Answers(self.lanes)
+        self.queues = WorkQueues(farm)
+        self.answers = Answers(self.queues)
         self.uploads = Uploads(scratch)
-        self.downloads = Downloads(self.lanes, scratch)
+        self.downloads = Downloads(self.queues, scratch)
         self.pictures: dict[str, Picture] = {}
         """Those that pages have named lately."""
         self.templates = environment(self.redact)
@@ -144,15 +144,19 @@ class Page:
         self._deadline = time.monotonic() + _PATIENCE_S
 
     def ask(
-        self, work: Callable[..., T], *arguments: Hashable, lane: Lane = "database", **when: Any
+        self,
+        work: Callable[..., T],
+        *arguments: Hashable,
+        work_kind: WorkKind = "database",
+        **when: Any,
     ) -> Answer[T]:
         """See `Answers.get`."""
         wait_s = self._deadline - time.monotonic()
-        if lane != "database":  # These are seldom quick, and the rest of the page is ready.
+        if work_kind != "database":  # These are seldom quick, and the rest of the page is ready.
             wait_s = min(wait_s, 0.1)
-        answer = self.site.answers.get(lane, work, *arguments, wait_s=wait_s, **when)
+        answer = self.site.answers.get(work_kind, work, *arguments, wait_s=wait_s, **when)
         self.waiting |= answer.pending or self.site.answers.predates_a_change(answer)
-        if isinstance(answer.error, FarmError if lane == "database" else Unreachable):
+        if isinstance(answer.error, FarmError if work_kind == "database" else Unreachable):
             self.outage = answer.error
         return answer
 

@@ -1,6 +1,5 @@
 """The templates' environment. Every value is escaped, and has any password taken out."""
 
-import json
 import re
 from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta, timezone
@@ -51,7 +50,6 @@ def environment(redact: Callable[[str], str]) -> Environment:
         "stamp": lambda seconds: (
             f"{datetime(1970, 1, 1) + timedelta(seconds=seconds):%Y-%m-%d %H:%M}"
         ),
-        "cell": _cell,
     }
     return templates
 
@@ -71,9 +69,3 @@ def address(path: str, kept: Iterable[tuple[str, Any]] = (), /, **changes: Any) 
     pairs = [*(pair for pair in kept if pair[0] not in changes), *changes.items()]
     query = urlencode([pair for pair in pairs if pair[1] not in (None, "")])
     return f"{path}?{query}" if query else path
-
-
-def _cell(value: Any) -> Any:
-    if isinstance(value, float):
-        return f"{value:.0f}" if abs(value) >= 1e5 else f"{value:.5g}"
-    return json.dumps(value, sort_keys=True, default=str) if isinstance(value, dict) else value

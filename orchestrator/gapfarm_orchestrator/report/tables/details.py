@@ -13,7 +13,7 @@ from gapfarm_mcdm.outcome import HardwareRanking
 from gapfarm_mcdm.recommendation import VariableError
 from gapfarm_mcdm.results.selection import how_to_score
 from gapfarm_mcdm.robustness import Robustness
-from gapfarm_orchestrator.report.tables.display import DisplayTable, Number, whole
+from gapfarm_orchestrator.report.display import DisplayTable, Number, whole
 from gapfarm_orchestrator.report.text.advice import breach_phrase
 from gapfarm_orchestrator.report.text.words import (
     case_name,

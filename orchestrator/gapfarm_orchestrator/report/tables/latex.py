@@ -12,13 +12,15 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import groupby
 
-from gapfarm_orchestrator.report.tables.display import DisplayTable
+from gapfarm_orchestrator.report.display import DisplayTable
 
 _WIDTH_PT, _HEIGHT_PT = 345, 520
 _WRAPPED_PT = (240, 180, 140, 110, 90, 75, 65, 55)
 """The widths to which text is wrapped, each tried in turn."""
 _LONGEST_CELL = 400
 
+# Only what LaTeX's default fonts can set. pylatexenc's escapes include others, such as \k and \th,
+# at which pdfLaTeX stops.
 _SIGNS = {
     **{sign: f"\\{sign}" for sign in "&%$#_{}"},
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},

@@ -12,7 +12,7 @@ from gapfarm.store.artifacts import MaskedCase
 from gapfarm_mcdm.outcome import HardwareRanking
 from gapfarm_mcdm.preferences import Preferences
 from gapfarm_orchestrator.report.data import ReportData
-from gapfarm_orchestrator.report.tables.display import DisplayTable, Number, whole
+from gapfarm_orchestrator.report.display import DisplayTable, Number, whole
 from gapfarm_orchestrator.report.tables.standings import legend, marked, ram_footnote, standing
 from gapfarm_orchestrator.report.text.words import family_of, heading, listed, number, percent
 

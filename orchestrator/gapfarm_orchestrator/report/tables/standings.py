@@ -13,7 +13,7 @@ from gapfarm.durations import format_duration
 from gapfarm_mcdm.outcome import Decision, HardwareRanking, Pair
 from gapfarm_mcdm.preferences import Preferences
 from gapfarm_mcdm.price import RankedModel
-from gapfarm_orchestrator.report.tables.display import DisplayTable, Number
+from gapfarm_orchestrator.report.display import DisplayTable, Number
 from gapfarm_orchestrator.report.text.advice import place
 from gapfarm_orchestrator.report.text.words import heading, listed, metric, number
 

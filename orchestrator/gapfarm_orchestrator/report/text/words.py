@@ -6,11 +6,12 @@ from gapfarm.criteria import CRITERIA
 from gapfarm.durations import format_duration
 from gapfarm.models import catalogue
 from gapfarm_mcdm.results.arrays import Case
+from gapfarm_orchestrator.report.display import format_number
 
 
 def number(value: float) -> str:
-    """Three significant digits, and never an exponent for a large number."""
-    return f"{value:.0f}" if abs(value) >= 99.95 else f"{value:#.3g}"
+    """A sentence has room for three significant digits."""
+    return format_number(value, 3)
 
 
 def amount(value: float, unit: str | None) -> str:
@@ -20,7 +21,9 @@ def amount(value: float, unit: str | None) -> str:
 
 
 def metric(criterion: str, value: float) -> str:
-    return amount(value, CRITERIA[criterion].symbol) if criterion in CRITERIA else f"{value:.4g}"
+    if criterion in CRITERIA:
+        return amount(value, CRITERIA[criterion].symbol)
+    return format_number(value, zeros=False)
 
 
 def heading(column: str) -> str:

@@ -15,7 +15,8 @@ from gapfarm.errors import InputError, at
 from gapfarm.wording import argument
 from gapfarm_orchestrator.api.farm import Farm
 from gapfarm_orchestrator.api.summaries import INDICES, FilledStation, in_brief
-from gapfarm_orchestrator.web.answers import Lane
+from gapfarm_orchestrator.api.values import DisplayTable
+from gapfarm_orchestrator.web.answers import WorkKind
 from gapfarm_orchestrator.web.pages.uploading import FIRST_STEP, selection_of
 from gapfarm_orchestrator.web.plot import Plot, plot_of
 from gapfarm_orchestrator.web.site import Page, ThisPage
@@ -56,13 +57,13 @@ class Order:
         )
 
     @property
-    def lane(self) -> Lane:
+    def work_kind(self) -> WorkKind:
         """A sweep's pick may train for long, and must not hold up the quick fills."""
         return "training" if self.sweep else "filling"
 
 
 _latest: dict[Order, FilledStation] = {}
-"""In a lane's process, the last fills, so that zooming and downloading fit nothing again."""
+"""In a work_kind's process, the last fills, so that zooming and downloading fit nothing again."""
 
 
 def _filled(farm: Farm, order: Order) -> FilledStation:
@@ -108,8 +109,7 @@ def _ticked(page: Page) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class IndexTable:
-    headings: list[str]
-    rows: list[list[str]]
+    table: DisplayTable
     notes: list[str]
 
 
@@ -117,7 +117,7 @@ def _index_table(farm: Farm, order: Order, by: str, index: tuple[str, ...]) -> I
     filled = _filled(farm, order)
     summary = filled.summarise(None, by=by, index=index)
     notes = [note for note in summary.attrs["notes"] if note not in filled.filled.notes]
-    return IndexTable(*in_brief(summary), notes)
+    return IndexTable(DisplayTable("Indices", *in_brief(summary)), notes)
 
 
 def _written(
@@ -143,12 +143,16 @@ def fill(
     if not (selection := selection_of(page)):
         return page.show("fill", selection=None, **FIRST_STEP)
     order, outcome, indices = Order.of(page, selection), None, None
-    inspection = page.ask(inspect_all, selection, order.to_fill, lane="filling", version=selection)
+    inspection = page.ask(
+        inspect_all, selection, order.to_fill, work_kind="filling", version=selection
+    )
     if inspection.value and inspection.value.is_sound:
-        outcome = page.ask(_outcome, order, start, end, lane=order.lane, version=order)
+        outcome = page.ask(_outcome, order, start, end, work_kind=order.work_kind, version=order)
         if index := _ticked(page):
             by = "year" if page.query.get("by") == "year" else "month"
-            indices = page.ask(_index_table, order, by, index, lane=order.lane, version=order)
+            indices = page.ask(
+                _index_table, order, by, index, work_kind=order.work_kind, version=order
+            )
     return page.show(
         "fill",
         selection=selection,
@@ -172,10 +176,10 @@ def download(
     selection = selection_of(page)
     if not (selection and selection.stations):
         raise InputError("these files are no longer kept; add them again")
-    order, lanes = Order.of(page, selection), page.site.lanes
+    order, queues = Order.of(page, selection), page.site.queues
     folder = Path(tempfile.mkdtemp(prefix=".", dir=selection.folder))
     task = (_written, order, what, form, _ticked(page), folder)
-    path = lanes.queue(order.lane, lambda: lanes.call(order.lane, *task)[0]).result()
+    path = queues.queue(order.work_kind, lambda: queues.call(order.work_kind, *task)[0]).result()
     tidy = BackgroundTask(shutil.rmtree, folder, ignore_errors=True)
     return FileResponse(
         path, filename=path.name, media_type="application/octet-stream", background=tidy

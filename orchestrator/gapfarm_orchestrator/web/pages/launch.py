@@ -25,12 +25,12 @@ def plan(page: ThisPage) -> Response:
     obstacle = why_nothing_can_run(page.farm.settings)  # Better said before the form is filled in.
     if not (selection := selection_of(page)):
         return page.show("launch", selection=None, obstacle=obstacle, **FIRST_STEP)
-    inspection = page.ask(inspect_all, selection, lane="drawing", version=selection)
+    inspection = page.ask(inspect_all, selection, work_kind="drawing", version=selection)
     forecast = None
     if inspection.value and inspection.value.is_sound:
         fields = launching.fields_of(page.given)
         forecast = page.ask(
-            launching.estimate, selection, fields, lane="drawing", version=selection
+            launching.estimate, selection, fields, work_kind="drawing", version=selection
         )
     families = defaultdict(list)
     for entry in catalogue.entries().values():
@@ -60,7 +60,7 @@ def plan(page: ThisPage) -> Response:
 
 @router.post("/launch")
 def submit(page: ThisPage) -> Response:
-    """In this process, since an embedded farm's worker would inherit a lane's low priority."""
+    """In this process, since an embedded farm's worker would inherit a work_kind's low priority."""
     if not (selection := selection_of(page)):
         raise InputError("these files are no longer kept; add them again")
     fields = launching.fields_of(page.given)

@@ -10,7 +10,7 @@ from fastapi import APIRouter, Form, Response
 
 from gapfarm.errors import GapfarmError, InputError
 from gapfarm.files import write_csv
-from gapfarm_orchestrator.api.values import Rows
+from gapfarm_orchestrator.api.values import DisplayTable, Rows
 from gapfarm_orchestrator.web.site import Page, ThisPage
 
 router = APIRouter()
@@ -42,12 +42,14 @@ def _answer(page: Page, sql: str, max_rows: int) -> Rows:
 
 
 def _show(page: Page, sql: str, rows: Rows | None, error: GapfarmError | None) -> Response:
-    columns = zip(*rows.rows, strict=True) if rows else ()
+    answer = rows and DisplayTable.of(
+        rows.columns, rows.flat()[:_SHOWN_ROWS], "The answer", digits=5
+    )
     return page.show(
         "query",
         sql=sql,
         rows=rows,
-        numeric={i for i, cells in enumerate(columns) if {int, float} & set(map(type, cells))},
+        answer=answer,
         error=error,
         examples=_OF_THE_NEWEST,
         most=_SHOWN_ROWS,

@@ -12,7 +12,7 @@ from fastapi.responses import FileResponse
 from gapfarm.criteria import DEFAULT_PRICE, budgeted
 from gapfarm.errors import InputError, unknown
 from gapfarm_orchestrator.api import drawn
-from gapfarm_orchestrator.api.drawn import Finding, Section
+from gapfarm_orchestrator.api.drawn import Conclusion, DrawnSection
 from gapfarm_orchestrator.api.farm import Farm
 from gapfarm_orchestrator.web.answers import Answer
 from gapfarm_orchestrator.web.controls import CHOICES, Controls, controls_of, options_of
@@ -23,22 +23,22 @@ from gapfarm_orchestrator.web.site import Page, Refusal, ThisPage
 router = APIRouter()
 
 
-def _standings(farm: Farm, name: str, controls: Controls) -> list[Finding]:
+def _standings(farm: Farm, name: str, controls: Controls) -> list[Conclusion]:
     return drawn.standings(farm.sweep(name), **options_of(controls))
 
 
-def _sections(farm: Farm, name: str, controls: Controls) -> list[Section]:
+def _sections(farm: Farm, name: str, controls: Controls) -> list[DrawnSection]:
     return drawn.report_sections(farm.sweep(name), **options_of(controls))
 
 
 def ask_standings(
     page: Page, name: str, head: Answer[Head], **changes: str
-) -> Answer[list[Finding]]:
+) -> Answer[list[Conclusion]]:
     """Under the viewer's controls, with any `changes`."""
     if not (head.value and head.value.status.ended):
         return Answer()
     controls = controls_of(page.query | changes)
-    return page.ask(_standings, name, controls, lane="ranking", **head.value.when)
+    return page.ask(_standings, name, controls, work_kind="ranking", **head.value.when)
 
 
 @router.get("/sweep/ranking")
@@ -52,13 +52,13 @@ def ranking(page: ThisPage, name: str) -> Response:
 @router.get("/sweep/figures")
 def figures(page: ThisPage, name: str) -> Response:
     head = ask_head(page, name)
-    sections: Answer[list[Section]] = Answer()
+    sections: Answer[list[DrawnSection]] = Answer()
     if head.value and head.value.status.ended:
-        sections = page.ask(_sections, name, page.controls, lane="ranking", **head.value.when)
+        sections = page.ask(_sections, name, page.controls, work_kind="ranking", **head.value.when)
     return page.show("figures", name=name, head=head, sections=sections)
 
 
-def _compared(farm: Farm, name: str, other: str, controls: Controls) -> drawn.Finding:
+def _compared(farm: Farm, name: str, other: str, controls: Controls) -> drawn.Conclusion:
     return drawn.comparison(farm.sweep(name), other, **options_of(controls))
 
 
@@ -70,7 +70,13 @@ def compare(page: ThisPage, name: str, other: str = "") -> Response:
         version = head.value.fingerprint, second.fingerprint
         settled = head.value.status.settled and second.status.settled
         comparison = page.ask(
-            _compared, name, other, page.controls, lane="ranking", version=version, eager=settled
+            _compared,
+            name,
+            other,
+            page.controls,
+            work_kind="ranking",
+            version=version,
+            eager=settled,
         )
     found = {"comparison": comparison, "version": version}
     return page.show("compare", name=name, head=head, names=names, other=other, **found)

@@ -29,7 +29,7 @@ Offset = Annotated[int, Query(ge=0, lt=2**30)]
 
 
 @dataclass(frozen=True)
-class Matrix:
+class ModelGrid:
     """One hardware class's models, against its stations or its rounds."""
 
     hardware: str
@@ -39,7 +39,7 @@ class Matrix:
     dropped: dict[str, str]
 
     @classmethod
-    def each_of(cls, rows: Rows, across: str, order: list[str]) -> list["Matrix"]:
+    def each_of(cls, rows: Rows, across: str, order: list[str]) -> list["ModelGrid"]:
         by_class: dict[str, list[dict[str, Any]]] = defaultdict(list)
         for row in rows.dicts():
             by_class[row["hardware"]].append(row)
@@ -48,7 +48,7 @@ class Matrix:
     @classmethod
     def _of(
         cls, hardware: str, rows: list[dict[str, Any]], across: str, order: list[str]
-    ) -> "Matrix":
+    ) -> "ModelGrid":
         cells = {(row["model"], row[across]): row for row in rows}
         present = dict.fromkeys(row["model"] for row in rows)
         models = [model for model in dict.fromkeys([*order, *present]) if model in present]
@@ -61,16 +61,16 @@ class Matrix:
         return cls(hardware, models, columns, cells, dropped)
 
 
-def _grid(farm: Farm, name: str) -> list[Matrix]:
+def _grid(farm: Farm, name: str) -> list[ModelGrid]:
     sweep = farm.sweep(name)
-    return Matrix.each_of(sweep.grid(), "station", sweep.spec()["models"])
+    return ModelGrid.each_of(sweep.grid(), "station", sweep.spec()["models"])
 
 
-def _rounds(farm: Farm, name: str) -> list[Matrix]:
+def _rounds(farm: Farm, name: str) -> list[ModelGrid]:
     """The models that lasted longest come first."""
     rows = farm.sweep(name).rounds()
     latest_first = sorted(rows.dicts(), key=lambda row: (-row["round"], bool(row["dropped"])))
-    return Matrix.each_of(rows, "round", [row["model"] for row in latest_first])
+    return ModelGrid.each_of(rows, "round", [row["model"] for row in latest_first])
 
 
 def _jobs(farm: Farm, name: str, where: tuple[tuple[str, str], ...], order: str, at: int) -> Rows:
@@ -155,7 +155,7 @@ def trials(page: ThisPage, name: str, model: str = "", station: str = "") -> Res
     model = model or next(iter(finalists_first), "")
     searches = None
     if model and head.value:
-        searches = page.ask(_searches, name, model, station, lane="ranking", **head.value.when)
+        searches = page.ask(_searches, name, model, station, work_kind="ranking", **head.value.when)
     return page.show("trials", name=name, head=head, model=model, searches=searches, grid=grid)
 
 
@@ -204,7 +204,7 @@ def job(page: ThisPage, job_id: Annotated[int, Path(ge=1, lt=2**31)], name: str 
     found, pictures = page.find("job", _details, job_id), None
     result = next((a for a in found.value.attempts if a["stands"]), None) if found.value else None
     if found.value and result and (found.value.fills or found.value.power):
-        pictures = page.ask(_pictures, job_id, lane="drawing", version=result["attempt"])
+        pictures = page.ask(_pictures, job_id, work_kind="drawing", version=result["attempt"])
     places = found.value.places if found.value else []
     own = [place for place in places if place["sweep"] == name] or places
     shown = {"found": found, "result": result, "pictures": pictures}
