@@ -65,6 +65,7 @@ def test_a_budget_stops_a_job_under_way_and_a_larger_one_takes_the_race_up_again
     ranking = gapfarm("rank", "trial", "--json").json
     assert (ranking["recommended"], ranking["unexamined"]) == ("Steady", ["Glutton"])
     assert ranking["race_risk"] == 1
+    assert "It ended too soon to say" in " ".join(gapfarm("rank", "trial").out.split())
 
     keys["params"]["Glutton"]["seconds"] = 0.0
     gapfarm("run", write_sweep(tmp_path, race={"budget": "1h"}, **keys))

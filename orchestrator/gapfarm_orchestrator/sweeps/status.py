@@ -218,7 +218,8 @@ class Status:
         names = list(dict.fromkeys(self.leaders.values()))
         who = f"{names[0]} leads" if len(names) == 1 else f"{' and '.join(names)} lead"
         percent = min(int(100 * (self.sure or 0)), 99)
-        return f"{who} ({percent}% sure)" if percent >= 50 else f"{who} (not yet sure)"
+        # In replays of recorded sweeps, lower figures were too hopeful where a network won.
+        return f"{who} ({percent}% sure)" if percent >= 95 else f"{who} (not yet sure)"
 
     @property
     def settled(self) -> bool:

@@ -177,6 +177,8 @@ def _race_in_brief(ranking: HardwareRanking) -> str:
         said += f", {len(ranking.unrun)} of them without a job here"
     if ranking.race_risk is None:
         return f"{said}."
+    if ranking.race_risk > 0.5:
+        return f"{said}. It ended too soon to say whether one of them would score better."
     risk = f"at most {math.ceil(100 * ranking.race_risk) or 1}%"
     return f"{said}. By its estimate, the chance that one would score over 2% better is {risk}."
 
