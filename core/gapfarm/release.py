@@ -12,7 +12,7 @@ _CHECKOUT = Path(__file__).parents[2]
 
 
 def version() -> str:
-    """Such as "0.3.0", or "0.3.0 (commit 1f23dd9)" where the commit is known."""
+    """Returns the version and, where it is known, the commit."""
     number, commit = metadata.version("gapfarm"), _commit()
     return f"{number} (commit {commit[:7]})" if commit else number
 

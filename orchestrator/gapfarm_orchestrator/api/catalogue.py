@@ -16,7 +16,9 @@ _PLAIN_FIELDS = ("name", "family", "groups", "search_space_size", "runtime", "us
 
 
 def list_models(name: str | None = None) -> "pd.DataFrame":
-    """A row for each model: of the catalogue, of a group, or the one of this name or file."""
+    """Returns a DataFrame with a row for each [model](docs/models.md), for each of the group
+    `name`, or for the one model or file.
+    """
     import pandas as pd
 
     if name is not None and is_file_name(name):
@@ -26,9 +28,8 @@ def list_models(name: str | None = None) -> "pd.DataFrame":
 
 
 def check_model(path: PathLike) -> dict[str, Any]:
-    """Run a model file on a bundled station, to see whether it keeps the laws of every model.
-
-    The answer describes the model, with its `checks`. Its `ok` says whether it is fit for a sweep.
+    """Runs the [model file](docs/own-model.md) at `path` on a bundled station. The answer's `ok`
+    says whether it is fit for a sweep, and each of its `checks` has a `law` and any `problem`.
     """
     from gapfarm.filling.imputing import model_at_work
     from gapfarm.models.own.checking import check

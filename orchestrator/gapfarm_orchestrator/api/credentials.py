@@ -67,7 +67,10 @@ class Access:
 def make_credentials(
     folder: PathLike = ".", address: str | None = None, *, tls: bool = False
 ) -> Access:
-    """Write the host's file and the join file. Passwords are drawn once, and then never change."""
+    """Writes a host's `.env` and `farm.env` in `folder`, and returns their `database_url`,
+    `reader_url` and `broker_url`, and the live page's `ui_url` and `ui_read_only_url`. `address` is
+    the host's IP address, by default loopback; `tls` [requires TLS](docs/farm.md#tls).
+    """
     folder = Path(folder).expanduser()
     path = Path(folder, HOST_FILE)
     try:

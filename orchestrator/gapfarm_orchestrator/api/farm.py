@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Connection
+from typing_extensions import Unpack
 
 from gapfarm.durations import parse_duration
 from gapfarm.errors import FarmError, InputError
@@ -25,6 +26,7 @@ from gapfarm.store.user_sql import read_only
 from gapfarm.store.workers import AbsentWorker
 from gapfarm.wording import argument
 from gapfarm_mcdm.offsets import board_offsets
+from gapfarm_orchestrator.api.keywords import ReadingKeywords, WorkerKeywords, spelled_out
 from gapfarm_orchestrator.api.sweep import Sweep
 from gapfarm_orchestrator.sweeps import consent, processes
 from gapfarm_orchestrator.sweeps.processes import worker_command
@@ -151,7 +153,7 @@ class Farm:
         background: bool = True,
         accept_code: bool = False,
     ) -> Sweep:
-        """Queue a sweep file, or a dict of the same keys. Submitting it again resumes it.
+        """Queues a sweep, and returns its `Sweep` at once. Submitting it again resumes it.
 
         An archive is run afresh, as the sweep `NAME-again`. Any code in it needs `accept_code`.
         A name that another file or person holds is refused, unless `replace` takes it over.
@@ -175,7 +177,10 @@ class Farm:
     def dry_run(
         self, sweep: PathLike | Mapping[str, Any], *, smoke: bool = False, replace: bool = False
     ) -> "Forecast":
-        """Check a sweep, and count its jobs and hours. Nothing is queued."""
+        """Checks a sweep, and queues nothing. The answer's `changes.new` counts the new jobs,
+        `measured` and `accuracy_only` count all of each kind, and its `estimates` give `worker_s`,
+        `padding_s` and `elapsed_s` for each hardware class.
+        """
         from gapfarm_orchestrator.sweeps.forecast import dry_run
         from gapfarm_orchestrator.sweeps.submission import Submission
 
@@ -183,38 +188,47 @@ class Farm:
         return dry_run(self.db, submission, replace=replace)
 
     def import_sweep(self, path: PathLike, *, name: str | None = None) -> Sweep:
-        """Load a file from `Sweep.archive`, under its own name or `name`. Nothing is run."""
+        """Loads the [archive](docs/handover.md#archive-and-import) at `path`, under its own name or
+        `name`, and returns its `Sweep`. Its `receipt.notes` say what to know of it.
+        """
         from gapfarm_orchestrator.sweeps.importing import import_archive
 
         return Sweep(self.db, *import_archive(self.db, Path(path).expanduser(), name))
 
     def sweep(self, name: str) -> Sweep:
-        """The sweep that was submitted under this name."""
+        """Returns the `Sweep` that was submitted under this `name`."""
         with self.db.read() as connection:
             return Sweep(self.db, find_sweep(connection, name).name)
 
     def sweep_names(self) -> list[str]:
-        """Oldest first."""
+        """Lists the sweeps' names, oldest first."""
         with self.db.read() as connection:
             return [sweep.name for sweep in all_sweeps(connection)]
 
     def status(self) -> list[Status]:
-        """Where each sweep stands, oldest first."""
+        """Lists each sweep's [status](docs/python.md#a-sweep), oldest first."""
         with self.db.read() as connection:
             return [Status.of(connection, sweep) for sweep in all_sweeps(connection)]
 
     def logs(self, job_id: int) -> JobHistory:
-        """How each attempt at a job ended, and what it printed."""
+        """Returns the `state` and the `attempts` of the job with this `job_id`. Each attempt has
+        its `worker`, `outcome`, `error` and `log`.
+        """
         with self.db.read() as connection:
             return queries.job_history(connection, job_id)
 
     def job(self, job_id: int) -> JobDetails:
-        """All that is kept of a job: its cases, attempts, errors, power trace and fills."""
+        """Returns all that is kept of a job: its `params`, its `places` in sweeps, its `attempts`
+        with their logs, its errors by `variables`, its `power` trace, and its `fills` with their
+        masked `case`.
+        """
         with self.db.read() as connection:
             return queries.job_details(connection, job_id)
 
     def sql(self, query: str, *, timeout: str | None = None) -> "pd.DataFrame":
-        """The answer to one read-only statement, which is stopped after any `timeout`."""
+        """Answers one read-only `query` on the [views](docs/sql.md), as a DataFrame. `timeout` is a
+        duration after which it is stopped.
+        """
         return self.sql_rows(query, timeout=timeout).frame()
 
     def sql_rows(
@@ -225,39 +239,52 @@ class Farm:
         max_rows: int | None = None,
         untrusted: bool = False,
     ) -> Rows:
-        """`sql` as plain Python values. An `untrusted` query can reach nothing but the tables."""
+        """Answers as `sql` does, but with plain values: `columns`, and at most `max_rows` `rows`;
+        `dicts()` gives a dict a row, and `frame()` a DataFrame. An `untrusted` query cannot reach
+        the server's files, catalogues or sessions, nor return over 50 MB.
+        """
         timeout_s = None if timeout is None else max(parse_duration(timeout), 1)
         return read_only(
             self.db, query, timeout_s=timeout_s, max_rows=max_rows, untrusted=untrusted
         )
 
     def workers(self) -> "pd.DataFrame":
-        """A row for each live worker."""
+        """Returns a DataFrame with a row for each live worker."""
         rows = [tuple(asdict(worker).values()) for worker in self.worker_statuses()]
         return Rows([field.name for field in fields(WorkerStatus)], rows).frame()
 
     def worker_statuses(self) -> list[WorkerStatus]:
-        """`workers` as plain Python values."""
+        """Lists the live workers as objects. Each has the seconds since it was last heard
+        (`heard_s`), and is `silent` after 15.
+        """
         with self.db.read() as connection:
             return worker_statuses(connection)
 
     def absent_workers(self, last: str = "30d") -> list[AbsentWorker]:
-        """Those that have left or vanished lately, and have not come back."""
+        """Lists the workers that have gone over the `last` duration and not come back, each with
+        its `name`, `heard_s` and `departure`: `left`, `drained` or `vanished`.
+        """
         with self.db.read() as connection:
             return workers.absent_workers(connection, parse_duration(last))
 
     def timeline(self, last: str = "24h", *, resolution: str = "0s") -> Timeline:
-        """What ran on which worker lately. Attempts shorter than `resolution` are merged."""
+        """Returns what ran where over the `last` duration: `spells`, each with its `worker`,
+        `job_id`, `outcome`, `started_at` and `ended_at`, and the workers that are `gone`. Attempts
+        shorter than `resolution` are merged.
+        """
         with self.db.read() as connection:
             return queries.timeline(connection, parse_duration(last), parse_duration(resolution))
 
     def drain(self, worker: str) -> None:
-        """Have a worker finish its job and leave."""
+        """Has the `worker` of this name finish its job and leave."""
         with self.db.write() as connection:
             workers.drain(connection, worker)
 
-    def start_worker(self, **options: str | float) -> "subprocess.Popen[bytes]":
-        """Start a worker here, with the options of `gapfarm worker`, and wait until it joins."""
+    @spelled_out
+    def start_worker(self, **options: Unpack[WorkerKeywords]) -> "subprocess.Popen[bytes]":
+        """Starts a worker on this machine, and returns its `subprocess.Popen`. `options` are [those
+        of `gapfarm worker`](docs/running.md#workers), as in `cool_to=55`.
+        """
         flags = [_flag(name.replace("_", "-"), value) for name, value in options.items()]
         with self.db.read() as connection:
             before = {worker.id for worker in workers.live_workers(connection)}
@@ -270,7 +297,10 @@ class Farm:
         raise FarmError(f"the worker stopped: {processes.last_words(self.settings)}")
 
     def doctor(self, device: str = "auto", meter: str | None = None) -> dict[str, Any]:
-        """Check that this machine is fit to be a worker. The answer's `ok` says whether it is."""
+        """Checks that this machine is fit to be a worker, and returns the document of `doctor
+        --json`. `device` may also be `"cpu"` or `"cuda"`, and `meter` is [a meter's
+        command](docs/measurement.md#any-meter) to prove.
+        """
         command = processes.doctor_command("--json", f"--device={device}")
         command += [f"--meter={meter}"] if meter else []
         said = subprocess.run(command, env=self.settings.environment(), capture_output=True)
@@ -279,19 +309,28 @@ class Farm:
         return json.loads(said.stdout)
 
     def serve(self, stopping: threading.Event | None = None) -> None:
-        """Upgrade the database if need be, then plan every sweep until `stopping` is set."""
+        """Plans every sweep's later jobs, until the `threading.Event` `stopping` is set."""
         from gapfarm_orchestrator.planning.planner import serve
 
         serve(Database(self.settings), stopping or threading.Event())
 
     def migrate(self) -> None:
-        """Upgrade the database to this release. Back it up first."""
+        """Upgrades the database to this release. Back it up first."""
         Database(self.settings).migrate()
 
+    @spelled_out
     def add_stations(
-        self, data: "StationData", *, name: str | None = None, replace: bool = False, **reading: Any
+        self,
+        data: "StationData",
+        *,
+        name: str | None = None,
+        replace: bool = False,
+        **reading: Unpack[ReadingKeywords],
     ) -> dict[str, "Record"]:
-        """Store stations that sweeps can then name. With `name`, the files are one station."""
+        """Stores stations that sweeps and fills can then name, and returns them by name. With
+        `name`, all of `data` is one station; without, each file is called as it is named. `replace`
+        overwrites a namesake. It takes the [reading options](docs/python.md#reading-options).
+        """
         from gapfarm.store.stations import add_stations
         from gapfarm_orchestrator.api.stations import loader_for_each
 
@@ -300,24 +339,24 @@ class Farm:
         return records
 
     def stations(self) -> dict[str, "Record"]:
-        """The stored stations, by name. `gapfarm.read`, `inspect` and `fill` each take one."""
+        """Returns the stored stations by name."""
         from gapfarm.store.stations import load_station, station_names
 
         return {name: load_station(self.db, name) for name in station_names(self.db)}
 
     def remove_station(self, name: str) -> None:
-        """Remove a stored station. Sweeps that used it keep their copy."""
+        """Removes a stored station. Sweeps that used it keep their copy."""
         from gapfarm.store.stations import remove_station
 
         remove_station(self.db, name)
 
 
-def _flag(name: str, value: str | float) -> str:
+def _flag(name: str, value: object) -> str:
     if isinstance(value, bool):
         return f"--{name}" if value else f"--no-{name}"
     return f"--{name}={value}"
 
 
 def results(sweep: str) -> "pd.DataFrame":
-    """A sweep's rows of the `results` view, from the farm that the environment names."""
+    """Returns the results of the `sweep` of this name, from the environment's farm."""
     return Farm().sweep(sweep).results()

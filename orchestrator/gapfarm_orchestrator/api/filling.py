@@ -6,6 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from typing_extensions import Unpack
+
 from gapfarm.data import limits
 from gapfarm.data.loading import Loader, Station, StationData, paths_of
 from gapfarm.errors import InputError
@@ -19,6 +21,12 @@ from gapfarm.filling.output import FillOutput, attributes, check_draws, station_
 from gapfarm.filling.pick import Pick
 from gapfarm.forms import listed
 from gapfarm_orchestrator.api.fill_options import FillOptions
+from gapfarm_orchestrator.api.keywords import (
+    FillKeywords,
+    NetworkKeywords,
+    SweepKeywords,
+    spelled_out,
+)
 from gapfarm_orchestrator.api.notebook import default_progress
 
 if TYPE_CHECKING:
@@ -39,6 +47,7 @@ class NetworkProgress:
         return f"{self.ended} of {self.total} stations filled"
 
 
+@spelled_out
 def fill(
     data: StationData,
     model: PathLike | Pick | None = None,
@@ -55,18 +64,19 @@ def fill(
     plot: bool = False,
     draws: int | None = None,
     append: bool = False,
-    **options: Any,
+    **options: Unpack[FillKeywords],
 ) -> "pd.DataFrame":
-    """A station with its gaps filled and each cell flagged, also written to `output` if given.
+    """The station with its gaps filled and each cell flagged, as a DataFrame with the columns of a
+    [filled file](docs/filling.md#the-output).
 
     With `append`, the output is brought up to date, and the rows added or revised are returned.
     `attrs` holds the `model`, any `notes`, the `counts` of each flag, the `files` written, the
     provenance as `about`, and any list of `gaps`. docs/python.md lists the `options`.
     """
-    options |= {"max_gap": max_gap, "replace_suspect": replace_suspect, "closest": closest}
-    options |= {"output": output, "intervals": intervals, "gaps": gaps, "plot": plot}
-    options |= {"start": start, "end": end, "draws": draws}
-    make_frame, attrs = write_filled(data, model, bundle=bundle, append=append, **options)
+    given: dict[str, Any] = {"max_gap": max_gap, "replace_suspect": replace_suspect, **options}
+    given |= {"output": output, "intervals": intervals, "gaps": gaps, "plot": plot}
+    given |= {"closest": closest, "start": start, "end": end, "draws": draws}
+    make_frame, attrs = write_filled(data, model, bundle=bundle, append=append, **given)
     frame = make_frame()
     frame.attrs = attrs
     return frame
@@ -110,6 +120,7 @@ def write_filled(
     return partial(filled_table.as_frame, filled, intervals=intervals), attrs
 
 
+@spelled_out
 def draws(
     data: StationData,
     n: int,
@@ -120,9 +131,10 @@ def draws(
     replace_suspect: bool = False,
     start: Moment | None = None,
     end: Moment | None = None,
-    **options: Any,
+    **options: Unpack[FillKeywords],
 ) -> "pd.DataFrame":
-    """`n` plausible versions of a station, in one long table whose column `draw` runs from 1.
+    """[Plausible versions](docs/filling.md#count-on-the-draws-not-on-the-fill) of the record, in
+    one long DataFrame with the column `draw`.
 
     They share its readings, and differ in its gaps as much as the weather may have. Work out a
     count, or any other curved function, on each: its mean over the draws is the estimate, and its
@@ -146,6 +158,7 @@ def draws(
     return frame
 
 
+@spelled_out
 def fill_sweep(
     sweep: "str | Sweep",
     model: str | None = None,
@@ -160,9 +173,9 @@ def fill_sweep(
     gaps: bool = False,
     plot: bool = False,
     draws: int | None = None,
-    **options: Any,
+    **options: Unpack[SweepKeywords],
 ) -> dict[str, "pd.DataFrame"]:
-    """`fill` for each of a sweep's stations, with its own pick. `output` is a folder."""
+    """A dict of filled frames: each of the sweep's stations, with its own pick."""
     given = FillOptions(model, sweep=sweep, **options)
     rules = given.rules(max_gap, start, end, replace_suspect=replace_suspect, closest=closest)
     loader, folder = (
@@ -172,6 +185,7 @@ def fill_sweep(
     return _frames(loader, partial(given.pick, own=True), rules, folder, given.run)
 
 
+@spelled_out
 def fill_network(
     stations: Sequence[PathLike] | Mapping[str, StationData],
     model: PathLike | Pick | None = None,
@@ -187,9 +201,11 @@ def fill_network(
     plot: bool = False,
     draws: int | None = None,
     progress: Callable[[Any], None] | None = None,
-    **options: Any,
+    **options: Unpack[NetworkKeywords],
 ) -> dict[str, "pd.DataFrame"]:
-    """`fill` for each station, with the others as its neighbours. `output` is a folder."""
+    """A dict of filled frames: each station [filled from the others](docs/filling.md#a-network), on
+    all cores. A script needs no `__main__` guard.
+    """
     show = progress or default_progress()
     given, members = FillOptions(model, progress=show, **options), members_of(stations)
     rules = given.rules(
@@ -207,15 +223,17 @@ def fill_network(
     return _frames(loader, given.pick, rules, folder, partial(given.run, in_parallel=True), tell)
 
 
+@spelled_out
 def export(
     data: StationData,
     path: PathLike,
     model: PathLike | Pick | None = None,
     *,
     onnx: bool = True,
-    **options: Any,
+    **options: Unpack[FillKeywords],
 ) -> Bundle:
-    """Fit a model and save it at `path`, for `fill` to apply without training.
+    """The [bundle](docs/bundles.md) that it fitted and wrote to `path`. Its `about` says what it
+    holds, and `needs_torch` whether filling with it does.
 
     With `onnx`, a network also gets a graph that fills without torch, where one can be made.
     """

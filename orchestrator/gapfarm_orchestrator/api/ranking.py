@@ -8,9 +8,12 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from typing_extensions import Unpack
+
 from gapfarm.errors import InputError, unknown
 from gapfarm.files import check_output, make_folder
 from gapfarm.wording import argument
+from gapfarm_orchestrator.api.keywords import RankingKeywords, spelled_out
 from gapfarm_orchestrator.report.display import format_number
 
 if TYPE_CHECKING:
@@ -40,43 +43,49 @@ class Ranking:
 
     @property
     def recommended(self) -> str | None:
-        """None if no model has every case and fits the budgets."""
+        """The pick's name, or None if no model has every case and fits the budgets."""
         return self.decision.recommended
 
     @property
     def table(self) -> "pd.DataFrame":
-        """A row a model, best first: its ranked, score, mean errors and costs, and ranks."""
+        """A DataFrame with a row a model, best first: its `standing`, `score`, mean errors and
+        costs, and ranks.
+        """
         from gapfarm_orchestrator.report.tables.standings import models_frame
 
         return models_frame(self.decision.main)
 
     @property
     def choice(self) -> "Pair | None":
-        """None with one hardware class, or if no pair fits the budgets or can be compared."""
+        """Of several hardware classes, the [best
+        pair](docs/ranking.md#choosing-the-board-and-power-mode), with its `model`, `hardware` and
+        `metrics`. Otherwise None.
+        """
         return self.decision.choice.pick if self.decision.choice else None
 
     @property
     def pairs(self) -> "pd.DataFrame":
-        """Of several hardware classes, a row for each model and class, the choice first."""
+        """A DataFrame with a row for each model and class, the choice first."""
         from gapfarm_orchestrator.report.tables.standings import pairs_frame
 
         return pairs_frame(self.decision)
 
     @property
     def reasons(self) -> dict[str, str]:
-        """Sentences by topic, such as "Error", "Cost" and "Ties"."""
+        """A dict of sentences by topic."""
         from gapfarm_orchestrator.report.text.advice import reasons
 
         return dict(reasons(self.decision.main, self.decision.preferences))
 
     @property
     def warnings(self) -> list[str]:
+        """A list of sentences."""
         from gapfarm_orchestrator.report.text.warnings import warnings
 
         return warnings(self.decision, self.decision.main)
 
     def to_dict(self) -> dict[str, Any]:
-        """The document that `gapfarm rank --json` prints."""
+        """The document of `rank --json`, with every hardware class."""
         from gapfarm_orchestrator.report.document import document
 
         return document(self.decision)
@@ -101,7 +110,8 @@ def rank_sweep(db: "Database", name: str, /, **options: Any) -> Ranking:
     return Ranking(decide(*_load(db, name, options)))
 
 
-def rank_matrix(path: str | Path, /, **options: Any) -> Ranking:
+@spelled_out
+def rank_matrix(path: str | Path, /, **options: Unpack[RankingKeywords]) -> Ranking:
     """Rank a CSV file with a row a model and a column a criterion."""
     from gapfarm_mcdm.decision import decide_file
     from gapfarm_mcdm.preferences import Preferences
@@ -168,32 +178,39 @@ class Comparison:
 
     @property
     def headline(self) -> str:
+        """A line that names the sweeps, and counts the cases that they share."""
         from gapfarm_orchestrator.report.comparison import headline
 
         return headline(self.result)
 
     @property
     def table(self) -> "pd.DataFrame":
-        """A row a model: the change in its MAE with the interval, and its figures in each sweep."""
+        """A DataFrame with a row a model: the `change` in its MAE as a share, the `lower` and
+        `upper` end of its interval, the `verdict`, and its rank and each criterion twice, as in
+        `mae_first` and `mae_second`.
+        """
         from gapfarm_orchestrator.report.comparison import comparison_frame
 
         return comparison_frame(self.result)
 
     @property
     def reasons(self) -> dict[str, str]:
-        """Sentences by topic, such as "Picks" and "Better"."""
+        """A dict of sentences by topic."""
         from gapfarm_orchestrator.report.comparison import reasons
 
         return reasons(self.result)
 
     @property
     def warnings(self) -> list[str]:
+        """A list of sentences."""
         from gapfarm_orchestrator.report.comparison import warnings
 
         return warnings(self.result)
 
     def to_dict(self) -> dict[str, Any]:
-        """The document that `gapfarm compare --json` prints."""
+        """The document of `compare --json`, which also has the `picks`' change and the `settings`
+        that differ.
+        """
         return {**asdict(self.result), "reasons": self.reasons, "warnings": self.warnings}
 
     def __repr__(self) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from typing_extensions import Unpack
 
 from gapfarm.data.inspection import Summary, flag_notes
 from gapfarm.data.loading import Loader, Station, StationData, paths_of
@@ -19,6 +20,7 @@ from gapfarm.files import PathLike, check_output
 from gapfarm.filling.filled_table import must_say_it_ends, zoned_stamps
 from gapfarm.forms import from_arguments
 from gapfarm.wording import argument
+from gapfarm_orchestrator.api.keywords import CheckingKeywords, spelled_out
 
 if TYPE_CHECKING:  # reading a file imports neither pandas nor the database's libraries
     import pandas as pd
@@ -26,14 +28,18 @@ if TYPE_CHECKING:  # reading a file imports neither pandas nor the database's li
     from gapfarm.store.database import Database
 
 
+@spelled_out
 def read(
-    data: StationData, *, neighbours: Sequence[StationData] = (), **options: Any
+    data: StationData,
+    *,
+    neighbours: Sequence[StationData] = (),
+    **options: Unpack[CheckingKeywords],
 ) -> "pd.DataFrame":
-    """A station's standard variables in standard units, indexed by time.
-
-    Missing and rejected readings are NaN. Suspect readings and shared rain are kept, with a
-    column `VARIABLE_flag`. Remarks are in `attrs["notes"]`. `options` takes `columns`,
-    `units`, `time_zone`, `date_order`, `station`, `site`, `marks` and `skip_checks`.
+    """A DataFrame of the standard variables in standard units, indexed by time. Missing and
+    rejected readings are NaN, as are a filled file's fills, and remarks are in `attrs["notes"]`. A
+    variable whose unit is not known stays as it is, and gains a column `VARIABLE_unit`. One with
+    [suspect](docs/quality.md) readings or [shared rain](docs/stations.md#rain) keeps them, and
+    gains `VARIABLE_flag`.
     """
     import pandas as pd
 
@@ -58,14 +64,16 @@ def read(
     return frame
 
 
+@spelled_out
 def inspect(
     data: StationData,
     *,
     neighbours: Sequence[StationData] = (),
     plot: PathLike | None = None,
-    **options: Any,
+    **options: Unpack[CheckingKeywords],
 ) -> Summary:
-    """How a station is read, what it holds, and what is flagged, which `plot` draws as a PNG.
+    """A summary with the fields of `inspect --json` as attributes, as in
+    `.variables["air_temp"].missing_share`. `plot` is a PNG file in which to draw what is flagged.
 
     The other arguments are as for `read`.
     """

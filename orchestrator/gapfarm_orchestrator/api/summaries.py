@@ -10,6 +10,8 @@ from math import isnan
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from typing_extensions import Unpack
+
 from gapfarm.data.loading import Loader, Station, StationData
 from gapfarm.durations import parse_time_of_day
 from gapfarm.files import PathLike, check_output
@@ -25,6 +27,7 @@ from gapfarm.filling.summary import SummaryRules, summary_of
 from gapfarm.forms import listed
 from gapfarm_orchestrator.api.fill_options import FillOptions
 from gapfarm_orchestrator.api.filling import NetworkProgress, members_of, output_path
+from gapfarm_orchestrator.api.keywords import FillKeywords, NetworkKeywords, spelled_out
 from gapfarm_orchestrator.api.notebook import default_progress
 
 if TYPE_CHECKING:
@@ -39,6 +42,7 @@ _BRIEF = {
 }
 
 
+@spelled_out
 def summarise(
     data: StationData,
     model: str | Pick | None = None,
@@ -53,9 +57,10 @@ def summarise(
     closest: bool = False,
     start: Moment | None = None,
     end: Moment | None = None,
-    **options: Any,
+    **options: Unpack[FillKeywords],
 ) -> "pd.DataFrame":
-    """Each period's means, extremes and totals of the filled record, with 90% bounds.
+    """A DataFrame of [each period's statistics](docs/filling.md#summaries) and indices, with 90%
+    bounds.
 
     `by` is "day", "month" or "year". `index` adds such as "frost_days", "hot_days:30" or "et0",
     which docs/filling.md defines. The other arguments are those of `fill`.
@@ -70,6 +75,7 @@ def summarise(
     return write_summary(filled, wanted, path)
 
 
+@spelled_out
 def summarise_network(
     stations: Sequence[PathLike] | Mapping[str, StationData],
     model: str | Pick | None = None,
@@ -84,9 +90,11 @@ def summarise_network(
     start: Moment | None = None,
     end: Moment | None = None,
     progress: Callable[[Any], None] | None = None,
-    **options: Any,
+    **options: Unpack[NetworkKeywords],
 ) -> dict[str, "pd.DataFrame"]:
-    """`summarise` for each station, with the others as its neighbours. `output` is a folder."""
+    """A dict of summaries: each station filled from the others. `output` is a folder that gets
+    `STATION-summary.csv`.
+    """
     show, folder = progress or default_progress(), output_path(output)
     given, members = FillOptions(model, progress=show, **options), members_of(stations)
     wanted, loader = summary_rules(by, day_start, index), given.loader(*members)

@@ -5,12 +5,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from typing_extensions import Unpack
+
 from gapfarm.files import PathLike
 from gapfarm.forms import listed
 from gapfarm.store import actions, queries
 from gapfarm.store.database import Database
 from gapfarm.store.queries import FailedJob, Rows
 from gapfarm.store.sweeps import find_sweep
+from gapfarm_orchestrator.api.keywords import RankingKeywords, spelled_out
 from gapfarm_orchestrator.api.notebook import default_progress
 from gapfarm_orchestrator.sweeps import consent
 from gapfarm_orchestrator.sweeps.local_worker import LocalWorker
@@ -44,29 +47,32 @@ class Sweep:
         return f"<Sweep {self.name!r}>"
 
     def status(self) -> Status:
-        """Its state, its counts of jobs and the time left."""
+        """Returns its `state`, its counts of jobs (`total`, `done`, `failed`, `running`, `queued`),
+        the seconds left (`left_s`), the sweeps that it is queued `behind`, and any `problems` that
+        hold it up.
+        """
         with self.db.read() as connection:
             return Status.of(connection, find_sweep(connection, self.name))
 
     def spec(self) -> dict[str, Any]:
-        """The keys of its sweep file, with every default filled in."""
+        """Returns the keys of its sweep file, with every default filled in."""
         with self.db.read() as connection:
             return find_sweep(connection, self.name).spec
 
     def serial(self) -> int:
-        """A number that no other sweep of this farm has had, even under the same name."""
+        """Returns a number that no other sweep of the farm has had, even under the same name."""
         with self.db.read() as connection:
             return find_sweep(connection, self.name).id
 
     def fingerprint(self) -> str:
-        """A value that changes whenever the sweep or its results do, and is quick to get."""
+        """Returns a value that changes whenever the sweep or its results do."""
         with self.db.read() as connection:
             return queries.results_fingerprint(connection, self.name)
 
     def wait(self, progress: Progress | None = None) -> Status:
-        """Follow the sweep until it is finished, paused or cancelled, and plan its later jobs.
-
-        `progress` is called with a `Status` about once a second. By default a notebook gets a bar.
+        """Follows the sweep until it is finished, paused or cancelled, and returns its status.
+        `progress` is called with a status about once a second. By default a notebook gets a bar,
+        and a script nothing. It raises `FarmError` if the sweep can go no further.
         """
         from gapfarm_orchestrator.sweeps.run import SweepRun
 
@@ -75,12 +81,14 @@ class Sweep:
             return run.follow(progress or default_progress())
 
     def failures(self) -> list[FailedJob]:
-        """The jobs that have failed, each with its error."""
+        """Lists the failed jobs, each with its `job_id`, `model`, `station` and `error`."""
         with self.db.read() as connection:
             return queries.failures(connection, find_sweep(connection, self.name).id)
 
     def failures_by_cause(self) -> dict[str, list[queries.FailureGroup]]:
-        """For each cause, the models that failed by it. The largest groups come first."""
+        """Returns a dict by cause of groups, each with a `model`, a `kind` of job, its `count` of
+        failed jobs, and the first one's `job_id` and `error`.
+        """
         causes: dict[str, list[queries.FailureGroup]] = {}
         with self.db.read() as connection:
             for group in queries.failure_groups(connection, self.name):
@@ -88,12 +96,16 @@ class Sweep:
         return causes
 
     def grid(self) -> Rows:
-        """How far each model has come at each station, and its error once it has every case."""
+        """Returns a row for each class, model and station, like `farm.sql_rows`: its counts of
+        jobs, and its untuned `mae` once it has every case.
+        """
         with self.db.read() as connection:
             return queries.grid(connection, self.name)
 
     def rounds(self) -> Rows:
-        """How each model did in each round of a race, and why any was dropped."""
+        """Returns rows like those of `grid` for each round of a race, with why a model was
+        `dropped`.
+        """
         with self.db.read() as connection:
             return queries.rounds(connection, self.name)
 
@@ -105,45 +117,51 @@ class Sweep:
         limit: int = 100,
         offset: int = 0,
     ) -> Rows:
-        """A page of its results, in their main columns. `order="-mae"` has the highest first."""
+        """Returns `limit` rows of the main results, one a job, from `offset`. `where` is a dict
+        such as `{"state": "failed"}`, and `order` a column, or `"-mae"` for the highest first.
+        """
         with self.db.read() as connection:
             return queries.job_rows(connection, self.name, dict(where or {}), order, limit, offset)
 
     def results(self) -> "pd.DataFrame":
-        """Its rows of the `results` view."""
+        """Returns its rows of the [`results` view](docs/sql.md#results), as a DataFrame."""
         return self.result_rows().frame()
 
     def result_rows(self) -> Rows:
-        """`results` as plain Python values."""
+        """Returns `results` as plain values, like `farm.sql_rows`."""
         with self.db.read() as connection:
             return queries.results(connection, self.name)
 
     def trials(self, *, best: bool = False) -> "pd.DataFrame":
-        """A tuned sweep's trials or, with `best`, what each search chose."""
+        """Returns a [tuned](docs/tuning.md) sweep's trials or, with `best`, those chosen."""
         return self.trial_rows(best=best).frame()
 
     def trial_rows(self, *, best: bool = False) -> Rows:
-        """`trials` as plain Python values."""
+        """Returns `trials` as plain values, like `farm.sql_rows`."""
         with self.db.read() as connection:
             return queries.trials(connection, self.name, best=best)
 
-    def rank(self, **options: Any) -> "Ranking":
-        """Recommend a model and rank the field. `options` are budgets, prices and weights."""
+    @spelled_out
+    def rank(self, **options: Unpack[RankingKeywords]) -> "Ranking":
+        """Returns a [`Ranking`](docs/python.md#a-ranking), under the [ranking
+        options](docs/python.md#ranking-options).
+        """
         from gapfarm_orchestrator.api.ranking import rank_sweep
 
         return rank_sweep(self.db, self.name, **options)
 
+    @spelled_out
     def report(
         self,
         path: PathLike,
         *,
         export: PathLike | None = None,
         format: str = "pdf",
-        **options: Any,
+        **options: Unpack[RankingKeywords],
     ) -> list[Path]:
-        """Write the ranking and its plots as one HTML page. Returns the files written.
-
-        The folder `export` also gets each plot in `format`, and each table as CSV and LaTeX.
+        """Writes the [report](docs/ranking.md#the-report) to `path`, and lists the files written.
+        The folder `export` also gets each table, and each plot in `format`, which may be `"svg"`.
+        It takes the ranking options.
         """
         from gapfarm_orchestrator.api.ranking import write_report
 
@@ -152,10 +170,10 @@ class Sweep:
             self.db, self.name, Path(path).expanduser(), export=folder, format=format, **options
         )
 
-    def compare(self, other: "Sweep | str", **options: Any) -> "Comparison":
-        """What changed from this sweep to `other`, on the cases that they share.
-
-        `other` is a name on this farm, or a sweep of any farm. `options` are budgets and prices.
+    @spelled_out
+    def compare(self, other: "Sweep | str", **options: Unpack[RankingKeywords]) -> "Comparison":
+        """Returns a [`Comparison`](docs/python.md#a-comparison) with `other`: a name on this farm,
+        or a `Sweep` of any. It takes the ranking options.
         """
         from gapfarm_orchestrator.api.ranking import compare_sweeps
 
@@ -163,7 +181,9 @@ class Sweep:
         return compare_sweeps((self.db, self.name), second, **options)
 
     def archive(self, path: PathLike | None = None) -> Path:
-        """Write it as one zip file, by default `NAME.zip`, for `Farm.import_sweep` to load."""
+        """Writes it as [one zip file](docs/handover.md#archive-and-import) at `path`, by default
+        `NAME.zip`, and returns the path.
+        """
         from gapfarm_orchestrator.sweeps.archive import default_path, write_archive
 
         path = default_path(self.name) if path is None else Path(path).expanduser()
@@ -172,16 +192,18 @@ class Sweep:
         return path
 
     def pause(self) -> None:
-        """Start no more of its jobs. Those that are running finish."""
+        """Starts no more of its jobs. Those that are running finish."""
         actions.pause(self.db, self.name)
 
     def resume(self, *, accept_code: bool = False) -> None:
-        """Go on after `pause` or `cancel`. A sweep imported with code needs `accept_code`, once."""
+        """Goes on after `pause` or `cancel`. A sweep that was imported with [model
+        files](docs/own-model.md#on-a-farm) needs `accept_code`, here or in `retry`.
+        """
         with self._going_on(accept_code):
             actions.resume(self.db, self.name)
 
     def cancel(self) -> None:
-        """Stop its jobs, except those that another sweep wants. Results stay."""
+        """Stops its jobs, except those that another sweep wants. Results stay."""
         actions.cancel(self.db, self.name)
 
     def retry(
@@ -194,9 +216,9 @@ class Sweep:
         workers: Sequence[str] = (),
         accept_code: bool = False,
     ) -> int:
-        """Run failed jobs again, or measure finished ones again. Returns how many were queued.
-
-        The other jobs of a paused or cancelled sweep stay so.
+        """Runs failed jobs again, and returns how many were queued. `finished` measures every ended
+        job again, and `disturbed` the disturbed ones. `models`, `stations` and `workers` narrow the
+        choice. The rest of a paused or cancelled sweep stays so.
         """
         which = actions.RetryFilter(
             finished=finished,
@@ -209,7 +231,7 @@ class Sweep:
             return actions.retry(self.db, self.name, which)
 
     def delete(self) -> None:
-        """Remove it, and those of its results that no other sweep uses."""
+        """Removes it, and those of its results that no other sweep uses."""
         actions.delete(self.db, self.name)
 
     @contextmanager

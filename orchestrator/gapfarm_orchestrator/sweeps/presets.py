@@ -210,7 +210,9 @@ def init(
     *,
     preset: str | None = None,
 ) -> Path:
-    """Write a commented sweep file that names these station files, and return its path."""
+    """Writes a commented sweep file to `output`, and returns its path. It names the files
+    `stations`, and any [`preset`](docs/sweeps.md#presets).
+    """
     path, *files = (Path(each).expanduser() for each in (output, *listed(stations)))
     if misplaced := [file for file in files if file.suffix == ".toml"]:
         raise InputError(

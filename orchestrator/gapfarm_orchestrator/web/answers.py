@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 WorkKind: TypeAlias = Literal["database", "drawing", "ranking", "writing", "filling", "training"]
-"""Each kind has its own queue, so waits for no other. All but the first have a process of their own."""
+"""Each kind has a queue, so waits for no other. All but the first have a process of their own."""
 
 _REST_FACTOR = 20
 _LEAST_REST_S = 1.5
