@@ -51,7 +51,7 @@ class SweepResults:
     table: pd.DataFrame
     """Its rows of the `results` view, with each one's `case` and `fit_worker`. No text is NULL."""
     variables: pd.DataFrame
-    """What `aggregates.fractions` needs of its rows of the `variable_results` view."""
+    """What `fractions_of` needs of its rows of the `variable_results` view."""
     deployed: pd.DataFrame
     """Its rows of the `deployed_results` view."""
     facts: dict[str, HardwareFacts]
