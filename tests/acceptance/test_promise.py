@@ -37,7 +37,8 @@ def folder(swept, own_farm, monkeypatch):
 
 def test_the_fill_has_the_promised_errors_and_the_view_and_the_budgets_agree(folder):
     ranked = gapfarm("rank", "trial", "--json").json
-    assert "own 14 gaps: typically 9 h long, with 100%" in ranked["reasons"]["Gaps"]
+    gaps = "own 14 gaps: half of the missing cells lie in gaps of 9 h or more, and 100% are lost"
+    assert gaps in ranked["reasons"]["Gaps"]
     assert "wind_sin" not in ranked["reasons"]["Error"]
     filled = library.fill(folder / "hill.csv", sweep="trial")
     query = (
@@ -104,7 +105,9 @@ def test_other_gaps_than_the_stations_get_a_warning_and_pypots_a_footnote(warm_w
     path = write_sweep(tmp_path, {"hill": GAPPY}, preset="edge46", models="Lerp")
     said = " ".join(gapfarm("run", path).out.split())
     assert 'The gaps of "2%+7d" are unlike the real ones at hill' in said
-    assert "real gaps are typically 9 h long, with 100% of the cells lost with the whole" in said
+    assert (
+        "At hill, half of the missing cells lie in gaps of 9 h or more, and 100% are lost" in said
+    )
     assert "The RAM of Lerp is nearly all that of importing PyPOTS" in said
 
 

@@ -61,7 +61,7 @@ def test_a_budget_stops_a_job_under_way_and_a_larger_one_takes_the_race_up_again
     keys = {"models": ["Steady", "Glutton"], "gaps": QUICK_GAPS, "deployed": False}
     keys |= {"params": {"Glutton": {"seconds": 30.0, "last": 1}}}
     said = gapfarm("run", write_sweep(tmp_path, race={"budget": "2s"}, **keys))
-    assert "time was up before it had examined Glutton" in " ".join(said.out.split())
+    assert "time was up before it could rule out Glutton" in " ".join(said.out.split())
     ranking = gapfarm("rank", "trial", "--json").json
     assert (ranking["recommended"], ranking["unexamined"]) == ("Steady", ["Glutton"])
     assert ranking["race_risk"] == 1

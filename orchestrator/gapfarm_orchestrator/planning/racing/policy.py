@@ -242,7 +242,8 @@ def _judge(
             out[name] = _outscored(favourite, behind, chances[place], ran=judged[name].has_run)
 
     risk = 1.0  # until the priors have been checked, and the models without one tried
-    if leader and not owed:
+    are_tried = coming.keys() <= judged.keys() and all(judged[name].has_run for name in scouts)
+    if leader and are_tried and not owed:
         risk = min(forecast.chances(rows[leader], race.caution)[list(rows.values())].sum(), 1.0)
     going_on = [name for name in dict.fromkeys([favourite, *owed, *pressing]) if coming[name]]
     in_doubt = [rivals[place] for place in kept]

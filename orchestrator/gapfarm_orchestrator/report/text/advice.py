@@ -177,7 +177,7 @@ def _race_in_brief(ranking: HardwareRanking) -> str:
         said += f", {len(ranking.unrun)} of them without a job here"
     if ranking.race_risk is None:
         return f"{said}."
-    if ranking.race_risk > 0.5:
+    if ranking.unexamined:  # In replays, the estimate was too hopeful until a race had ended.
         return f"{said}. It ended too soon to say whether one of them would score better."
     risk = f"at most {math.ceil(100 * ranking.race_risk) or 1}%"
     return f"{said}. By its estimate, the chance that one would score over 2% better is {risk}."
@@ -223,13 +223,14 @@ def _holds(holds: PriceRange) -> str:
     low, high = percent(holds.low), percent(holds.high or 0)
     if holds.below and holds.above:
         return (
-            f"The pick holds from {low} to {high}; {holds.below} wins below, {holds.above} above."
+            f"The pick is the same for any share from {low} to {high}; "
+            f"{holds.below} wins below, {holds.above} above."
         )
     if holds.above:
-        return f"The pick holds from 0% to {high}; {holds.above} wins above."
+        return f"The pick is the same for any share up to {high}; {holds.above} wins above."
     if holds.below:
-        return f"The pick holds from {low} up; {holds.below} wins below."
-    return "The pick holds at any price."
+        return f"The pick is the same for any share from {low} up; {holds.below} wins below."
+    return "The pick is the same for any share."
 
 
 def _stations(ranking: HardwareRanking) -> str | None:

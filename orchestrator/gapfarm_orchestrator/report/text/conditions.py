@@ -41,16 +41,16 @@ def unlike(faced: Sequence[GapsFaced]) -> Iterator[str]:
     first, scenarios = found[0], dict.fromkeys(f'"{each.scenario}"' for each in found)
     yield (
         f"The gaps of {listed(scenarios)} are unlike the real ones at {_stations(found)}, so a "
-        f"fill's errors will differ. At {first.station}, real gaps are {described(first.real)}; "
-        f'those of "{first.scenario}" are {described(first.hidden)}. A sweep without `[[gaps]]` '
+        f"fill's errors will differ. At {first.station}, {described(first.real)}. "
+        f'Under "{first.scenario}", {described(first.hidden)}. A sweep without `[[gaps]]` '
         "or a preset copies the station's own."
     )
 
 
 def described(gaps: GapProfile) -> str:
     return (
-        f"typically {format_duration(gaps.typical_s)} long, with {percent(gaps.whole_logger)} of "
-        "the cells lost with the whole logger"
+        f"half of the missing cells lie in gaps of {format_duration(gaps.typical_s)} or more, and "
+        f"{percent(gaps.whole_logger)} are lost with the whole logger"
     )
 
 

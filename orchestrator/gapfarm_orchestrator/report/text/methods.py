@@ -256,4 +256,4 @@ def _race(ranking: HardwareRanking) -> Iterator[str]:
             f"not run {listed(unrun, None)}."
         )
     if late:
-        yield f"Its time was up before it had examined {listed(late, None)}."
+        yield f"Its time was up before it could rule out {listed(late, None)}."

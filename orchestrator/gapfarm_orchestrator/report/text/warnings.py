@@ -115,8 +115,8 @@ def _race(decision: Decision, ranking: HardwareRanking) -> Iterator[str]:
         return
     if ranking.unexamined:
         yield (
-            f"The race's time was up before it had examined {listed(ranking.unexamined, 10)}, and "
-            "the full grid might pick one of them. Raise `budget` and run the sweep again to go on."
+            f"The race's time was up before it could rule out {listed(ranking.unexamined, 10)}. "
+            "The full grid might pick one of them. Raise `budget` and run the sweep again to go on."
         )
     deciding = ("price_share", "cost", "cost_floor", "budgets", "error_budgets", "variable_budgets")
     if any(getattr(raced, name) != getattr(asked, name) for name in ("deploy", *deciding)):
@@ -233,7 +233,7 @@ def _reversals(_: Decision, ranking: HardwareRanking) -> Iterator[str]:
     if changes:
         methods = [method for method in ranking.classic.winners if method in examples]
         which = listed(f"{method.upper()}'s winner" for method in methods)
-        yield f"Removing one loser changes {which}: {'; '.join(changes)}."
+        yield f"Removing one other model changes {which}: {'; '.join(changes)}."
 
 
 def _how_to_measure_again() -> str:
