@@ -18,7 +18,7 @@ from gapfarm.data.grid import to_series
 from gapfarm.data.reading import read_record
 from gapfarm_mcdm.preferences import Preferences
 from gapfarm_mcdm.price import TIE_SHARE, rank_means
-from gapfarm_mcdm.results.errors import split
+from gapfarm_mcdm.results.error_sums import split
 from gapfarm_mcdm.uncertainty import with_intervals
 from tests.mcdm.simulation import arrays_of
 

@@ -28,7 +28,7 @@ from gapfarm.store.database import Database
 from gapfarm.store.sweeps import find_sweep
 from gapfarm_orchestrator.planning.racing.planner import diagonals
 from gapfarm_orchestrator.planning.racing.priors import SHORT_FITS
-from gapfarm_orchestrator.sweeps.run import SweepRun
+from gapfarm_orchestrator.sweeps.following import SweepRun
 from gapfarm_orchestrator.sweeps.submission import Submission
 
 CASE = ["station", "scenario", "repeat"]

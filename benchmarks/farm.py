@@ -84,9 +84,9 @@ def forked_workers(farm, count):
     from gapfarm.unattended import log_to_stderr
     from gapfarm_worker.__main__ import app
     from gapfarm_worker.hardware import board
-    from gapfarm_worker.measurement import reference
+    from gapfarm_worker.measurement import reference_job
 
-    reference.ROUNDS = 10  # A hundred whole reference jobs would take these cores for minutes.
+    reference_job.ROUNDS = 10  # A hundred whole ones would take these cores for minutes.
 
     def work(name):
         sys.stderr = (farm.folder / f"{name}.log").open("w", buffering=1)

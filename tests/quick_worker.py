@@ -24,7 +24,7 @@ def run(arguments, keeps):
     """`keeps` are the runtimes whose fork servers are never closed."""
     gc.set_threshold(100_000)  # Searches for garbage would add a fifth to the imports.
     from gapfarm_worker.execution.runner import JobRunner
-    from gapfarm_worker.measurement import reference
+    from gapfarm_worker.measurement import reference_job
 
     close_runtime = JobRunner.close_runtime
 
@@ -32,7 +32,7 @@ def run(arguments, keeps):
         if runtime not in keeps:
             close_runtime(runner, runtime)
 
-    reference.ROUNDS = 20
+    reference_job.ROUNDS = 20
     JobRunner.__init__.__kwdefaults__["idle_s"] = 1.0
     JobRunner.close_runtime = close_unless_kept
     sys.argv[:] = arguments

@@ -8,8 +8,8 @@ import tomli_w
 from pydantic import BeforeValidator, Field, NaiveDatetime, create_model, model_validator
 
 from gapfarm.criteria import DEFAULT_PRICE, race_budgets
-from gapfarm.data.options import ReadOptions
 from gapfarm.data.quality.checks import QualityOptions
+from gapfarm.data.read_options import ReadOptions
 from gapfarm.durations import DAY_S, HOUR_S, MINUTE_S
 from gapfarm.errors import InputError
 from gapfarm.forms import Count, Duration, Form, Length, Many, Name, Price, listed

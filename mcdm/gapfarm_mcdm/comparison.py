@@ -13,7 +13,7 @@ from gapfarm_mcdm.load import SweepResults
 from gapfarm_mcdm.outcome import Decision
 from gapfarm_mcdm.preferences import Preferences
 from gapfarm_mcdm.price import PriceRanking, rank_means
-from gapfarm_mcdm.results.arrays import Case, ResultArrays
+from gapfarm_mcdm.results.by_case import Case, ResultArrays
 from gapfarm_mcdm.uncertainty import count_repeats, noise_of
 
 _ROUNDING = 1e-9

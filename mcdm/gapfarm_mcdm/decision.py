@@ -19,18 +19,17 @@ from gapfarm.measurement import HardwareFacts, classes_named
 from gapfarm.models import catalogue
 from gapfarm.states import ENDED, JobState
 from gapfarm.wording import argument, command
-from gapfarm_mcdm.breakdown import break_down
+from gapfarm_mcdm.board_offsets import Board, board_offsets
+from gapfarm_mcdm.breakdown import board_effect, break_down, tuning_effect
 from gapfarm_mcdm.classic import ClassicRanking, pose, rank
-from gapfarm_mcdm.effects import board_effect, tuning_effect
 from gapfarm_mcdm.load import SweepResults
 from gapfarm_mcdm.matrix import Matrix, plain_name
-from gapfarm_mcdm.offsets import Board, board_offsets
 from gapfarm_mcdm.outcome import Choice, Decision, HardwareRanking, Pair
 from gapfarm_mcdm.preferences import Preferences
 from gapfarm_mcdm.price import breaches_in_matrix, rank_by_price, rank_means
 from gapfarm_mcdm.recommendation import recommend
 from gapfarm_mcdm.results import costs
-from gapfarm_mcdm.results.arrays import Case, ResultArrays, metrics_of
+from gapfarm_mcdm.results.by_case import Case, ResultArrays, metrics_of
 from gapfarm_mcdm.results.records import GapsFaced, fill_overheads_mb
 from gapfarm_mcdm.results.selection import Selection, require_variable_criteria, select
 from gapfarm_mcdm.robustness import examine

@@ -29,9 +29,9 @@ from gapfarm.store.sweeps import (
 )
 from gapfarm.store.workers import hardware_facts
 from gapfarm.sweep_spec import SweepSpec
-from gapfarm_mcdm.offsets import Board
-from gapfarm_mcdm.results.arrays import Case, ResultArrays, fractions_of, metrics_of, places
-from gapfarm_mcdm.results.errors import VARIABLE_COLUMNS, CaseErrors
+from gapfarm_mcdm.board_offsets import Board
+from gapfarm_mcdm.results.by_case import Case, ResultArrays, fractions_of, metrics_of, places
+from gapfarm_mcdm.results.error_sums import VARIABLE_COLUMNS, CaseErrors
 from gapfarm_mcdm.results.records import GapsFaced, WholeRecord
 
 _TEXT = ["worker", "fit_worker", "note", "cause", "error", "disturbed", "model_notes"]

@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from gapfarm.states import SweepState
-from gapfarm_mcdm.breakdown import Breakdown
+from gapfarm_mcdm.breakdown import BoardEffect, Breakdown, TuningEffect
 from gapfarm_mcdm.classic import ClassicRanking
-from gapfarm_mcdm.effects import BoardEffect, TuningEffect
 from gapfarm_mcdm.preferences import Preferences
 from gapfarm_mcdm.price import Breach, PriceRanking
 from gapfarm_mcdm.recommendation import Recommendation

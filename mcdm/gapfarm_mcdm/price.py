@@ -19,7 +19,7 @@ from gapfarm.errors import InputError, unknown
 from gapfarm.wording import argument
 from gapfarm_mcdm.matrix import Matrix
 from gapfarm_mcdm.preferences import Preferences
-from gapfarm_mcdm.results.arrays import ResultArrays
+from gapfarm_mcdm.results.by_case import ResultArrays
 
 
 def score(mae: float, cost: float, price: float = DEFAULT_PRICE, floor: float = 1.0) -> float:

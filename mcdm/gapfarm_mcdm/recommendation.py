@@ -10,7 +10,7 @@ from gapfarm.models import catalogue
 from gapfarm_mcdm.breakdown import SubsetWinner
 from gapfarm_mcdm.preferences import Preferences
 from gapfarm_mcdm.price import PriceRange, PriceRanking, RankedModel, holding_range
-from gapfarm_mcdm.results.arrays import ResultArrays
+from gapfarm_mcdm.results.by_case import ResultArrays
 from gapfarm_mcdm.results.records import CellsToFill, GapsFaced, cells_to_fill
 from gapfarm_mcdm.uncertainty import CONFIDENCE, Noise, noise_of
 

@@ -17,7 +17,7 @@ from gapfarm.arrays import Floats, Ints
 from gapfarm_mcdm import order
 from gapfarm_mcdm.preferences import Preferences
 from gapfarm_mcdm.price import TIE_SHARE, PriceRanking, RankedModel
-from gapfarm_mcdm.results.arrays import ResultArrays
+from gapfarm_mcdm.results.by_case import ResultArrays
 
 DRAWS = 4000
 CONFIDENCE = 0.95

@@ -90,7 +90,7 @@ def test_the_guides_network_fills_from_its_bundle_without_torch_or_its_file(mark
     fills = json.dumps([["--bundle", "net.zip", "-o", "filled.csv"]])
     ran = subprocess.run([sys.executable, "-c", ON_A_BOARD, fills], capture_output=True, text=True)
     codes, modules = json.loads(ran.stdout.splitlines()[-1])
-    assert codes == [0] and "gapfarm.models.own.running" not in modules
+    assert codes == [0] and "gapfarm.models.own.executing" not in modules
     assert read_filled().air_temp.tolist() == pytest.approx(direct.air_temp.tolist(), abs=0.011)
 
 

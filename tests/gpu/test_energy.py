@@ -9,7 +9,7 @@ import pytest
 from gapfarm_worker.doctor.workloads import check_load
 from gapfarm_worker.hardware.meter import Ina3221
 from gapfarm_worker.isolation.launcher import ForkServer, always
-from gapfarm_worker.measurement.reference import reference_run
+from gapfarm_worker.measurement.reference_job import reference_run
 
 pytestmark = pytest.mark.gpu
 

@@ -16,7 +16,7 @@ import typer
 
 import gapfarm
 from gapfarm_orchestrator.cli.app import app
-from gapfarm_orchestrator.sweeps.file import read_sweep
+from gapfarm_orchestrator.sweeps.sweep_file import read_sweep
 from tests.manual.pages import FENCED, PAGES, ROOT, blocks, shell
 
 SHELL_BLOCKS = [block for page in PAGES for block in blocks(page, "sh")]

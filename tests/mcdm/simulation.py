@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gapfarm_mcdm.results.arrays import Case, ResultArrays
+from gapfarm_mcdm.results.by_case import Case, ResultArrays
 
 
 def arrays_of(repeats, seed_factors):

@@ -6,7 +6,7 @@ import pytest
 from gapfarm.errors import InputError
 from gapfarm_mcdm.preferences import Preferences
 from gapfarm_mcdm.price import rank_means
-from gapfarm_mcdm.results.errors import split
+from gapfarm_mcdm.results.error_sums import split
 from gapfarm_mcdm.uncertainty import with_intervals
 from tests.commands import gapfarm
 from tests.mcdm.simulation import arrays_of

@@ -1,7 +1,7 @@
 import pytest
 
 from gapfarm.errors import InputError
-from gapfarm_orchestrator.sweeps.file import read_best_params
+from gapfarm_orchestrator.sweeps.sweep_file import read_best_params
 
 CLEAN = (
     'model|station|scenario|repeat|params\nTiDE|Peña|blocks|2|"{""epochs"": 20, ""lr"": 0.01}"\n'

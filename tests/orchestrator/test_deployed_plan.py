@@ -11,8 +11,8 @@ from gapfarm.store.database import Database
 from gapfarm.store.queue import AttemptResult
 from gapfarm_orchestrator.planning.planner import Planner
 from gapfarm_orchestrator.planning.step import step
-from gapfarm_orchestrator.sweeps.file import parse_sweep
 from gapfarm_orchestrator.sweeps.submission import Submission
+from gapfarm_orchestrator.sweeps.sweep_file import parse_sweep
 from tests.commands import sql, weather, write_sweep
 from tests.core.store.plans import drain
 from tests.core.store.rows import add_worker

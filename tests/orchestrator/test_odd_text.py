@@ -8,7 +8,7 @@ import pytest
 
 import gapfarm
 from gapfarm.data.reading import read_record
-from gapfarm_orchestrator.cli import output
+from gapfarm_orchestrator.cli import printing
 from tests import commands
 from tests.commands import weather
 
@@ -29,7 +29,7 @@ def test_no_name_or_cell_of_a_file_steers_the_terminal(tmp_path):
 
 @pytest.mark.parametrize("rows", [1, 400])
 def test_no_table_steers_the_terminal(rows, capsys):
-    output.print_table([f"name{ESCAPES}"], [[f"cell{ESCAPES}"]] * rows)
+    printing.print_table([f"name{ESCAPES}"], [[f"cell{ESCAPES}"]] * rows)
     assert [word for word in capsys.readouterr().out.split() if word.strip("─")] == [
         "name",
         *["cell"] * rows,

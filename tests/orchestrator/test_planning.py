@@ -6,9 +6,9 @@ import pytest
 from gapfarm.models import catalogue
 from gapfarm.store.database import Database
 from gapfarm_orchestrator.planning.step import plan
-from gapfarm_orchestrator.sweeps.file import read_sweep
 from gapfarm_orchestrator.sweeps.presets import PRESETS
 from gapfarm_orchestrator.sweeps.submission import Submission
+from gapfarm_orchestrator.sweeps.sweep_file import read_sweep
 from tests.commands import gapfarm, refusal, sql, weather, write_sweep
 
 pytestmark = pytest.mark.usefixtures("empty_farm")

@@ -24,7 +24,7 @@ from gapfarm_orchestrator.planning.racing.entrants import Case, Entrant
 from gapfarm_orchestrator.planning.racing.planner import Situation, plan_race
 from gapfarm_orchestrator.planning.racing.policy import run_race
 from gapfarm_orchestrator.planning.racing.priors import Prior, from_row, table
-from gapfarm_orchestrator.sweeps.file import read_sweep
+from gapfarm_orchestrator.sweeps.sweep_file import read_sweep
 from tests.commands import write_sweep
 
 FAILED = JobSummary("failed", {}, None, None, 1)

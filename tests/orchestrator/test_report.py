@@ -11,7 +11,7 @@ from gapfarm.settings import Settings
 from gapfarm.store.database import Database
 from gapfarm_orchestrator.report.display import DisplayTable, Number
 from gapfarm_orchestrator.report.tables.latex import as_latex
-from gapfarm_orchestrator.sweeps.file import read_sweep
+from gapfarm_orchestrator.sweeps.sweep_file import read_sweep
 from tests.commands import gapfarm
 from tests.mcdm.sweeps import SPREADS, MadeSweep
 from tests.servers import require

@@ -16,8 +16,8 @@ from gapfarm.store.history import JobSummary
 from gapfarm_orchestrator.planning.cases import cases
 from gapfarm_orchestrator.planning.tuning import sampling
 from gapfarm_orchestrator.planning.tuning.pools import studies
-from gapfarm_orchestrator.sweeps.file import parse_sweep
 from gapfarm_orchestrator.sweeps.submission import Submission
+from gapfarm_orchestrator.sweeps.sweep_file import parse_sweep
 from tests.commands import weather, write_sweep
 
 pytestmark = pytest.mark.usefixtures("empty_farm")

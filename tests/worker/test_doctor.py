@@ -12,10 +12,10 @@ from gapfarm.store.database import Database
 from gapfarm_orchestrator.sweeps import processes
 from gapfarm_worker.doctor import __main__ as command
 from gapfarm_worker.doctor import workloads
-from gapfarm_worker.doctor.checks import CheckResult
+from gapfarm_worker.doctor.quick_checks import CheckResult
 from gapfarm_worker.execution.runner import JobRunner
 from gapfarm_worker.hardware.gpu import Gpu
-from gapfarm_worker.measurement.reference import reference_run
+from gapfarm_worker.measurement.reference_job import reference_run
 from tests.commands import refusal, write_sweep
 from tests.servers import Redis
 from tests.worker.boards import agx_orin, following_the_load, orin_nano, rebuilt, write

@@ -14,7 +14,7 @@ import numpy as np
 from gapfarm.arrays import Bools, Floats, Ints
 from gapfarm.data import features, limits, timing
 from gapfarm.data.limits import MAX_STEPS
-from gapfarm.data.options import how_to_state
+from gapfarm.data.read_options import how_to_state
 from gapfarm.data.record import Record
 from gapfarm.data.series import Series
 from gapfarm.data.timing import Schedule

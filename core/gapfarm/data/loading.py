@@ -9,10 +9,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from gapfarm.data.options import ReadOptions
 from gapfarm.data.quality.checks import QualityOptions, check_stations
 from gapfarm.data.quality.marks import Mark, read_marks
 from gapfarm.data.quality.offsets import SHARED_DAYS
+from gapfarm.data.read_options import ReadOptions
 from gapfarm.data.reading import only_station, read_frame, read_records, stem_of
 from gapfarm.data.reading.stored import as_stated, variable_headed
 from gapfarm.data.record import Record

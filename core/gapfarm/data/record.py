@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from gapfarm.arrays import Bools, Floats, Ints, pack, unpack
 from gapfarm.data import timing
-from gapfarm.data.options import find_zone
+from gapfarm.data.read_options import find_zone
 from gapfarm.data.series import AlignedReference
 from gapfarm.data.site import Site
 from gapfarm.data.units import Unit, find_unit

@@ -13,7 +13,7 @@ import numpy as np
 
 from gapfarm.arrays import Floats
 from gapfarm.data.grid import Grid, to_series
-from gapfarm.data.options import how_to_state
+from gapfarm.data.read_options import how_to_state
 from gapfarm.data.record import Record
 from gapfarm.data.series import AlignedReference, Alignment, Series
 from gapfarm.data.variables import STANDARD

@@ -15,7 +15,7 @@ import pandas as pd
 
 from gapfarm.data import limits, timing
 from gapfarm.data.grid import series_rows, to_series
-from gapfarm.data.options import ReadOptions
+from gapfarm.data.read_options import ReadOptions
 from gapfarm.data.reading import frame_table
 from gapfarm.data.reading.cells import decimal_mark, read_numbers
 from gapfarm.data.reading.clock import read_clock

@@ -14,7 +14,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from gapfarm.arrays import Bools, Floats, Ints
-from gapfarm.data.options import find_zone
+from gapfarm.data.read_options import find_zone
 from gapfarm.data.reading.earlier_fills import ENDS_COLUMN, OFFSET_COLUMN, SITE_COLUMN
 from gapfarm.data.record import Flag, Record
 from gapfarm.data.timing import runs

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gapfarm.arrays import Bools, Floats
-from gapfarm.data.options import how_to_state
+from gapfarm.data.read_options import how_to_state
 from gapfarm.data.record import Record
 from gapfarm.data.units import UNITS, Unit, find_unit, units_of
 from gapfarm.durations import DAY_S, HOUR_S, format_duration

@@ -15,7 +15,7 @@ from gapfarm.criteria import CRITERIA
 from gapfarm.durations import DAY_S, HOUR_S
 from gapfarm.states import ENDED, JobState
 from gapfarm.wording import command, in_sweep_file
-from gapfarm_mcdm.offsets import Board, board_offsets, power_readings
+from gapfarm_mcdm.board_offsets import Board, board_offsets, power_readings
 
 
 def on_median_board(rows: pd.DataFrame, boards: Sequence[Board]) -> pd.DataFrame:

@@ -19,7 +19,7 @@ from gapfarm.states import ENDED, Cause, JobState
 from gapfarm.wording import either
 from gapfarm_mcdm.matrix import plain_name
 from gapfarm_mcdm.preferences import Preferences
-from gapfarm_mcdm.results.arrays import Case, ResultArrays, places
+from gapfarm_mcdm.results.by_case import Case, ResultArrays, places
 
 
 @dataclass(frozen=True)

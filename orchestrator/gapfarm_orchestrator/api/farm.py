@@ -25,7 +25,7 @@ from gapfarm.store.sweeps import all_sweeps, find_sweep
 from gapfarm.store.user_sql import read_only
 from gapfarm.store.workers import AbsentWorker
 from gapfarm.wording import argument
-from gapfarm_mcdm.offsets import board_offsets
+from gapfarm_mcdm.board_offsets import board_offsets
 from gapfarm_orchestrator.api.keywords import ReadingKeywords, WorkerKeywords, spelled_out
 from gapfarm_orchestrator.api.sweep import Sweep
 from gapfarm_orchestrator.sweeps import consent, processes
@@ -160,7 +160,7 @@ class Farm:
         An embedded sweep runs in a process of its own, which outlives this one. Without
         `background`, it runs only until `Sweep.wait` returns or is interrupted.
         """
-        from gapfarm_orchestrator.sweeps.run import SweepRun
+        from gapfarm_orchestrator.sweeps.following import SweepRun
         from gapfarm_orchestrator.sweeps.submission import Submission
 
         if priority is not None and abs(priority) > MAX_PRIORITY:

@@ -18,7 +18,7 @@ from gapfarm.sweep_spec import SweepSpec
 from gapfarm_mcdm.picks import Picks
 from gapfarm_orchestrator.api.notebook import default_progress
 from gapfarm_orchestrator.planning.estimates import work_of
-from gapfarm_orchestrator.sweeps.run import SweepRun
+from gapfarm_orchestrator.sweeps.following import SweepRun
 from gapfarm_orchestrator.sweeps.status import Progress
 
 _PRIORITY = 1000

@@ -10,7 +10,7 @@ from typing_extensions import Unpack
 
 from gapfarm.data.inspection import Summary, flag_notes
 from gapfarm.data.loading import Loader, Station, StationData, paths_of
-from gapfarm.data.options import ReadOptions
+from gapfarm.data.read_options import ReadOptions
 from gapfarm.data.reading.earlier_fills import ENDS_COLUMN, SITE_COLUMN
 from gapfarm.data.reading.opening import read_table
 from gapfarm.data.record import Record

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from gapfarm_orchestrator.api.ranking import Comparison, Ranking
-    from gapfarm_orchestrator.sweeps.run import SweepRun
+    from gapfarm_orchestrator.sweeps.following import SweepRun
     from gapfarm_orchestrator.sweeps.submission import Receipt
 
 
@@ -74,7 +74,7 @@ class Sweep:
         `progress` is called with a status about once a second. By default a notebook gets a bar,
         and a script nothing. It raises `FarmError` if the sweep can go no further.
         """
-        from gapfarm_orchestrator.sweeps.run import SweepRun
+        from gapfarm_orchestrator.sweeps.following import SweepRun
 
         run, self._run = self._run or SweepRun(self.db, self.name), None
         with run:

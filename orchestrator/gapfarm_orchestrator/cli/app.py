@@ -21,7 +21,7 @@ from gapfarm_orchestrator.cli import (
     running,
     stations,
 )
-from gapfarm_orchestrator.cli.output import note
+from gapfarm_orchestrator.cli.printing import note
 
 app = typer.Typer(
     help="Find the gap-filling model to deploy on your board, for your weather stations.",

@@ -13,7 +13,7 @@ import typer
 
 import gapfarm
 from gapfarm_orchestrator.cli.options import items, option
-from gapfarm_orchestrator.cli.output import JsonOption, console, note, print_json, say
+from gapfarm_orchestrator.cli.printing import JsonOption, console, note, print_json, say
 
 commands = typer.Typer()
 

@@ -21,7 +21,7 @@ from gapfarm_orchestrator.cli.options import (
     with_checked_reading,
     with_hidden_pick,
 )
-from gapfarm_orchestrator.cli.output import (
+from gapfarm_orchestrator.cli.printing import (
     AcceptCode,
     JsonOption,
     console,

@@ -8,7 +8,7 @@ import typer
 
 import gapfarm
 from gapfarm_orchestrator.cli.options import option, with_pick
-from gapfarm_orchestrator.cli.output import JsonOption, note, print_json, say
+from gapfarm_orchestrator.cli.printing import JsonOption, note, print_json, say
 
 commands = typer.Typer()
 

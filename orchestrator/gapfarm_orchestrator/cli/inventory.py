@@ -8,7 +8,7 @@ from gapfarm.data.inspection import FlaggedPeriod, Summary, VariableSummary
 from gapfarm.data.record import Record
 from gapfarm.data.variables import STANDARD
 from gapfarm.durations import HOUR_S, format_duration
-from gapfarm_orchestrator.cli.output import console, say, table
+from gapfarm_orchestrator.cli.printing import console, say, table
 
 _SHADES = " ░▒▓█"
 _SHARES = (1e-9, 0.5, 0.9, 0.99)

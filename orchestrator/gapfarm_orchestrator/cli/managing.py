@@ -12,7 +12,7 @@ import gapfarm
 from gapfarm.errors import InputError
 from gapfarm.files import write_csv
 from gapfarm.wording import count
-from gapfarm_orchestrator.cli.output import (
+from gapfarm_orchestrator.cli.printing import (
     AcceptCode,
     CsvOption,
     JsonOption,

@@ -9,7 +9,7 @@ import typer
 
 import gapfarm
 from gapfarm.errors import InputError
-from gapfarm_orchestrator.cli.output import JsonOption, console, note, print_json, say, table
+from gapfarm_orchestrator.cli.printing import JsonOption, console, note, print_json, say, table
 
 if TYPE_CHECKING:
     from gapfarm.models.entry import Entry, Space

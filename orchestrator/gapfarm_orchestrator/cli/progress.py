@@ -16,7 +16,7 @@ from gapfarm.errors import Unreachable
 from gapfarm.store.queries import FailedJob
 from gapfarm.store.workers import AbsentWorker
 from gapfarm_orchestrator.api.farm import Farm, WorkerStatus
-from gapfarm_orchestrator.cli.output import console, note, table
+from gapfarm_orchestrator.cli.printing import console, note, table
 from gapfarm_orchestrator.sweeps.status import Progress, Status
 
 _LINE_EVERY_S = 10

@@ -8,7 +8,7 @@ import typer
 from gapfarm.errors import InputError
 from gapfarm_orchestrator.api.ranking import FIGURE_FORMATS, rank_matrix, rank_sweep, write_report
 from gapfarm_orchestrator.cli.options import option, with_preferences
-from gapfarm_orchestrator.cli.output import JsonOption, print_json, say
+from gapfarm_orchestrator.cli.printing import JsonOption, print_json, say
 
 commands = typer.Typer()
 

@@ -9,7 +9,7 @@ from rich.table import Table
 from gapfarm.wording import count
 from gapfarm_mcdm.outcome import Decision, HardwareRanking
 from gapfarm_orchestrator.api.ranking import Comparison, Ranking
-from gapfarm_orchestrator.cli.output import console, laid_out
+from gapfarm_orchestrator.cli.printing import console, laid_out
 from gapfarm_orchestrator.report.display import DisplayTable
 from gapfarm_orchestrator.report.tables.details import detail_tables
 from gapfarm_orchestrator.report.tables.standings import (

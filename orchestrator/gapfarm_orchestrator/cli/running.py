@@ -11,7 +11,7 @@ import gapfarm
 from gapfarm.errors import InputError
 from gapfarm.files import check_output
 from gapfarm.states import SweepState
-from gapfarm_orchestrator.cli.output import AcceptCode, note, say
+from gapfarm_orchestrator.cli.printing import AcceptCode, note, say
 
 if TYPE_CHECKING:
     from gapfarm_orchestrator.sweeps.forecast import Forecast

@@ -8,7 +8,7 @@ import typer
 
 import gapfarm
 from gapfarm_orchestrator.cli.options import with_checked_reading, with_reading
-from gapfarm_orchestrator.cli.output import JsonOption, note, print_json, say
+from gapfarm_orchestrator.cli.printing import JsonOption, note, print_json, say
 
 commands = typer.Typer()
 data = typer.Typer(help="Keep stations in the farm, by name.", no_args_is_help=True)

@@ -47,9 +47,9 @@ from gapfarm.wording import count, either, in_sweep_file, storable
 from gapfarm_orchestrator.planning.step import step
 from gapfarm_orchestrator.sweeps import consent
 from gapfarm_orchestrator.sweeps.archive import SUFFIX, open_archive
-from gapfarm_orchestrator.sweeps.file import parse_sweep, read_keys
 from gapfarm_orchestrator.sweeps.protocols import StationSeries, shrink
 from gapfarm_orchestrator.sweeps.series import find_records, prepare
+from gapfarm_orchestrator.sweeps.sweep_file import parse_sweep, read_keys
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from fastapi import Request, Response
 
-from gapfarm_orchestrator.web.site import Page, Refusal, Tokens, cookie_for
+from gapfarm_orchestrator.web.screens import Page, Refusal, Tokens, cookie_for
 from gapfarm_orchestrator.web.uploads import MAX_MB
 
 UPLOAD_PATH = "/uploads"

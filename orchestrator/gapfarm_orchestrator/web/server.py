@@ -28,7 +28,7 @@ from gapfarm_orchestrator.api.farm import Farm
 from gapfarm_orchestrator.web.controls import LABELS
 from gapfarm_orchestrator.web.guard import Guard, cookie_name
 from gapfarm_orchestrator.web.pages import boards, fill, launch, query, results, sweeps, uploading
-from gapfarm_orchestrator.web.site import Page, Refusal, Site, ThisPage, Tokens
+from gapfarm_orchestrator.web.screens import Page, Refusal, Site, ThisPage, Tokens
 
 _MEDIA = {"svg": "image/svg+xml", "png": "image/png"}
 _PICTURE_HEADERS = {

@@ -13,7 +13,7 @@ from typing import Any
 
 from gapfarm.data.inspection import Summary
 from gapfarm.data.loading import Loader, Station
-from gapfarm.data.options import Doubt, ReadOptions
+from gapfarm.data.read_options import Doubt, ReadOptions
 from gapfarm.data.record import Record
 from gapfarm.errors import InputError
 from gapfarm.forms import from_arguments

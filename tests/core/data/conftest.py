@@ -1,6 +1,6 @@
 import pytest
 
-from gapfarm.data.options import ReadOptions
+from gapfarm.data.read_options import ReadOptions
 from gapfarm.data.reading import read_record
 
 

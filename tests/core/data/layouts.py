@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from gapfarm.data.inspection import Summary
-from gapfarm.data.options import ReadOptions
 from gapfarm.data.quality.checks import QualityOptions, check_stations
+from gapfarm.data.read_options import ReadOptions
 from gapfarm.data.reading import read_record
 from gapfarm.data.variables import STANDARD
 from gapfarm.errors import InputError

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import gapfarm
-from gapfarm.data.options import ReadOptions
+from gapfarm.data.read_options import ReadOptions
 from gapfarm.data.reading import read_record
 from gapfarm.errors import InputError
 from tests.commands import weather

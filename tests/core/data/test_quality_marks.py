@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from gapfarm.data.options import ReadOptions
 from gapfarm.data.quality.checks import QualityOptions, check_stations
 from gapfarm.data.quality.marks import read_marks
+from gapfarm.data.read_options import ReadOptions
 from gapfarm.data.reading import read_frame
 from gapfarm.errors import InputError
 from tests.commands import weather

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from gapfarm.data import reference_files
 from gapfarm.data.grid import to_series
-from gapfarm.data.options import ReadOptions
+from gapfarm.data.read_options import ReadOptions
 from gapfarm.data.reading import read_frame, read_record
 from gapfarm.data.reference import reference_over, with_reference
 from gapfarm.data.reference_files import read_reference

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from gapfarm.data.options import find_zone
+from gapfarm.data.read_options import find_zone
 from gapfarm.data.timing import offsets_at, offsets_of_stamps
 
 

@@ -17,7 +17,7 @@ import gapfarm as library
 from gapfarm.errors import InputError
 from gapfarm.jobs import FitJob
 from gapfarm.models.own.file import ModelFile, NotPlain, Syntax
-from gapfarm_orchestrator.sweeps.file import parse_sweep
+from gapfarm_orchestrator.sweeps.sweep_file import parse_sweep
 from tests.commands import gapfarm, refusal, weather
 from tests.manual.workspace import GAP, read_filled, ridge, write_model_files
 

@@ -2,16 +2,16 @@ import subprocess
 import sys
 from ctypes import c_double
 
-from gapfarm_worker.isolation import kernel, server
+from gapfarm_worker.isolation import fork_server, kernel
 
 STALL_IN_THE_LAST_LOOK = """
 import ctypes, os, time
 from multiprocessing import Pipe
-from gapfarm_worker.isolation import kernel, server
+from gapfarm_worker.isolation import fork_server, kernel
 
 def resident_mb(pid):
     os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
-    time.sleep(server._STALL_S)
+    time.sleep(fork_server._STALL_S)
     return 0
 
 kernel.resident_mb = resident_mb
@@ -22,7 +22,7 @@ if (pid := os.fork()) == 0:
 os.close(writer)
 control, held = Pipe()
 gpu_mb = ctypes.c_double()
-result = server.supervise(pid, log_fd=reader, control=control, limit_mb=100, gpu_mb=gpu_mb)
+result = fork_server.supervise(pid, log_fd=reader, control=control, limit_mb=100, gpu_mb=gpu_mb)
 print(result.stalled)
 """
 
@@ -36,7 +36,7 @@ def test_the_limit_counts_resident_swapped_and_gpu_memory_and_a_passing_swap_is_
     resident, swapped = iter([300, 340, 100, 200]), iter([60, 20, 260, 0])
     monkeypatch.setattr(kernel, "resident_mb", lambda _: next(resident))
     monkeypatch.setattr(kernel, "swapped_mb", lambda _: next(swapped))
-    watch, totals = server.ProcessWatch(0, c_double(50)), []
+    watch, totals = fork_server.ProcessWatch(0, c_double(50)), []
     for _ in range(4):
         watch.look()
         totals.append(watch.memory_mb)

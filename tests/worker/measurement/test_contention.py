@@ -9,7 +9,7 @@ from gapfarm.measurement import Conditions, Disturbance
 from gapfarm_worker.execution.runner import JobRunner
 from gapfarm_worker.measurement import contention
 from gapfarm_worker.measurement.contention import CpuUse, CpuWatch
-from gapfarm_worker.measurement.reference import reference_run
+from gapfarm_worker.measurement.reference_job import reference_run
 from tests.worker.boards import write
 from tests.worker.jobs import competitor, measure, quick_runner
 

@@ -13,7 +13,7 @@ from gapfarm.errors import FarmError, GapfarmError, InputError
 from gapfarm.settings import Settings
 from gapfarm.store import schema
 from gapfarm.store.database import Database
-from gapfarm_worker.doctor.checks import (
+from gapfarm_worker.doctor.quick_checks import (
     CheckResult,
     board_files,
     check_farm,

@@ -18,7 +18,7 @@ from gapfarm.models import saving
 from gapfarm.models.entry import Operation
 from gapfarm.models.interface import Encoder, Inputs
 from gapfarm.models.pypots.graph import Graph, cores, offline_core_fault
-from gapfarm_worker.doctor.checks import CheckResult, if_silent
+from gapfarm_worker.doctor.quick_checks import CheckResult, if_silent
 from gapfarm_worker.execution.runner import JobRunner
 from gapfarm_worker.hardware.external import ExternalMeter
 from gapfarm_worker.hardware.gpu import ruled_out
@@ -26,7 +26,7 @@ from gapfarm_worker.hardware.meter import Ina3221
 from gapfarm_worker.isolation.launcher import JobFailed
 from gapfarm_worker.measurement.metering import PowerPoller
 from gapfarm_worker.measurement.power import PowerSamples, Span
-from gapfarm_worker.measurement.reference import reference_run
+from gapfarm_worker.measurement.reference_job import reference_run
 from gapfarm_worker.measurement.run import DEVICES, ModelRun
 
 LOAD_S = 3.0

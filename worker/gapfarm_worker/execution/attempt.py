@@ -26,7 +26,7 @@ from gapfarm.states import Cause
 from gapfarm.store import artifacts
 from gapfarm.store.queue import AttemptResult
 from gapfarm_worker.execution.deployed import export_arguments, fill_arguments
-from gapfarm_worker.execution.inputs import JobInputs
+from gapfarm_worker.execution.job_inputs import JobInputs
 from gapfarm_worker.execution.runner import JobRunner
 from gapfarm_worker.isolation.launcher import JobFailed, KeepGoing
 from gapfarm_worker.measurement.observer import Measurement

@@ -11,7 +11,7 @@ from gapfarm.data import features
 from gapfarm.data.series import Series
 from gapfarm.data.variables import STANDARD, WIND
 from gapfarm.jobs import DeployJob, ModelSpec
-from gapfarm_worker.execution.inputs import JobInputs
+from gapfarm_worker.execution.job_inputs import JobInputs
 
 _BUNDLE, _OWN = "model.gapfarm", "own-model"
 _LENGTHS_OF_A_FIT = ("epochs", "tuning_steps")

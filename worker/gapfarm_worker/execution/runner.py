@@ -26,7 +26,7 @@ from gapfarm_worker.isolation.child import call_without_context
 from gapfarm_worker.isolation.launcher import ForkServer, JobFailed, JobStopped, KeepGoing, always
 from gapfarm_worker.measurement.command import Command, FillRun
 from gapfarm_worker.measurement.observer import IDLE_S, Measurement, Observer, perform
-from gapfarm_worker.measurement.reference import reference_run
+from gapfarm_worker.measurement.reference_job import reference_run
 from gapfarm_worker.measurement.run import WARM_UP, ModelRun, RunOutput, build_from_catalogue
 from gapfarm_worker.measurement.work import OutputT, Work
 

@@ -18,7 +18,7 @@ from typing import Any, TypeAlias
 
 from gapfarm.states import Cause
 from gapfarm.wording import storable
-from gapfarm_worker.isolation import server
+from gapfarm_worker.isolation import fork_server
 from gapfarm_worker.isolation.child import (
     FORK_REQUEST,
     JobFunction,
@@ -195,7 +195,7 @@ class ForkServer:
     def __init__(self, runtime: str, *, threads: int, also_import: Sequence[str]) -> None:
         """`also_import` names modules that every job would otherwise import for itself."""
         self._runtime = runtime
-        self._command = [sys.executable, "-m", server.__name__, runtime, ",".join(also_import)]
+        self._command = [sys.executable, "-m", fork_server.__name__, runtime, ",".join(also_import)]
         self._threads = threads
         self._process: subprocess.Popen[bytes] | None = None
         self._socket: socket.socket

@@ -24,7 +24,7 @@ from gapfarm.store.tables import JobRow, WorkerRow
 from gapfarm.unattended import until_reachable
 from gapfarm.wording import storable
 from gapfarm_worker.execution.attempt import JobExecution
-from gapfarm_worker.execution.inputs import JobInputs
+from gapfarm_worker.execution.job_inputs import JobInputs
 from gapfarm_worker.execution.runner import JobRunner
 from gapfarm_worker.isolation.launcher import JobStopped, KeepGoing
 from gapfarm_worker.service.health import Health

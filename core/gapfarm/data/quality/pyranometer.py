@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from gapfarm.arrays import Floats, Ints
-from gapfarm.data.options import how_to_state
 from gapfarm.data.quality.readings import FaultyRows, Readings, StationReadings
+from gapfarm.data.read_options import how_to_state
 from gapfarm.data.record import Flag, Record
 from gapfarm.data.sun import DAWN, Light, Sun
 from gapfarm.data.timing import runs

@@ -22,7 +22,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import pyarrow as pa
 
-from gapfarm.data.options import ReadOptions, how_to_state
+from gapfarm.data.read_options import ReadOptions, how_to_state
 from gapfarm.data.reading.cells import AmbiguousDates
 from gapfarm.data.reading.earlier_fills import ENDS_COLUMN, SITE_COLUMN
 from gapfarm.data.reading.merge import merge

@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapfarm.arrays import Bools, Floats
-from gapfarm.data.options import DateOrder, Doubt, find_zone, how_to_state
+from gapfarm.data.read_options import DateOrder, Doubt, find_zone, how_to_state
 from gapfarm.data.reading.table import Field, TextColumn, TextTable, composed, fold
 from gapfarm.data.reading.vocabulary import MARKERS, MONTHS, ZONE_HOURS
 from gapfarm.data.units import COMPASS, find_unit

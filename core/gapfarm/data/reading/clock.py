@@ -9,7 +9,7 @@ import numpy as np
 
 from gapfarm.arrays import Bools, Ints
 from gapfarm.data import timing
-from gapfarm.data.options import ReadOptions, find_zone, how_to_state
+from gapfarm.data.read_options import ReadOptions, find_zone, how_to_state
 from gapfarm.data.reading.cells import utc_offset
 from gapfarm.data.reading.metadata import stated_zone
 from gapfarm.data.reading.stamps import Stamps

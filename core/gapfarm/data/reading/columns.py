@@ -11,7 +11,7 @@ import numpy as np
 
 from gapfarm.arrays import Bools, Floats, Ints
 from gapfarm.data import timing
-from gapfarm.data.options import Doubt, ReadOptions, how_to_state
+from gapfarm.data.read_options import Doubt, ReadOptions, how_to_state
 from gapfarm.data.reading.cells import Numbers, decimal_mark, read_numbers
 from gapfarm.data.reading.matching import Match, match_variables, unit_notes
 from gapfarm.data.reading.names import (

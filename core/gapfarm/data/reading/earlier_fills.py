@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from gapfarm.arrays import Bools
 from gapfarm.data import timing
-from gapfarm.data.options import ReadOptions, find_zone
+from gapfarm.data.read_options import ReadOptions, find_zone
 from gapfarm.data.reading.cells import utc_offset
 from gapfarm.data.reading.stamps import Stamps
 from gapfarm.data.reading.table import Field, TextColumn, TextTable

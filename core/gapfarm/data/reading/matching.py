@@ -15,7 +15,7 @@ import numpy as np
 
 from gapfarm.arrays import Ints
 from gapfarm.data import timing
-from gapfarm.data.options import Doubt, ReadOptions, how_to_state
+from gapfarm.data.read_options import Doubt, ReadOptions, how_to_state
 from gapfarm.data.reading import plausibility, sun_and_soil
 from gapfarm.data.reading.cells import Numbers
 from gapfarm.data.reading.names import Meaning, bare, is_other_sensor, meaning, unit_in_name

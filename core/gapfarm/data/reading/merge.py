@@ -9,8 +9,8 @@ import numpy as np
 
 from gapfarm.arrays import Bools, Floats, Ints
 from gapfarm.data import limits, timing
-from gapfarm.data.options import ReadOptions, how_to_state
 from gapfarm.data.quality.impossible import within_limits
+from gapfarm.data.read_options import ReadOptions, how_to_state
 from gapfarm.data.reading import rain_totals
 from gapfarm.data.reading.clock import (
     refuse_repeated_hour,

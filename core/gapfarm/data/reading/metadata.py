@@ -12,7 +12,7 @@ from itertools import takewhile
 
 import numpy as np
 
-from gapfarm.data.options import ReadOptions, find_zone
+from gapfarm.data.read_options import ReadOptions, find_zone
 from gapfarm.data.reading.earlier_fills import SITE_COLUMN
 from gapfarm.data.reading.table import Field, TextTable, fold
 from gapfarm.data.site import Site

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from gapfarm.arrays import Ints
 from gapfarm.data import timing
-from gapfarm.data.options import DateOrder, ReadOptions
+from gapfarm.data.read_options import DateOrder, ReadOptions
 from gapfarm.data.reading import earlier_fills, rain_totals, reshaping
 from gapfarm.data.reading.cells import decimal_mark
 from gapfarm.data.reading.clock import WallTimes, read_clock

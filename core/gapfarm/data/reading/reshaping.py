@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from gapfarm.arrays import Floats, Ints
 from gapfarm.data import limits
-from gapfarm.data.options import how_to_state
+from gapfarm.data.read_options import how_to_state
 from gapfarm.data.reading.cells import is_marker, is_number
 from gapfarm.data.reading.names import bare, meaning
 from gapfarm.data.reading.stamps import Stamps

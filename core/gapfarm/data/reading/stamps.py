@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from gapfarm.arrays import Floats, Ints
-from gapfarm.data.options import DateOrder, ReadOptions, how_to_state
+from gapfarm.data.read_options import DateOrder, ReadOptions, how_to_state
 from gapfarm.data.reading.cells import (
     EPOCH,
     STAMP,

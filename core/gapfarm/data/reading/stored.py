@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gapfarm.data.options import ReadOptions
+from gapfarm.data.read_options import ReadOptions
 from gapfarm.data.reading import earlier_fills, metadata, sun_and_soil
 from gapfarm.data.reading.clock import in_zone
 from gapfarm.data.reading.columns import stated_unit

@@ -14,8 +14,8 @@ from string import ascii_lowercase
 
 import numpy as np
 
-from gapfarm.data.options import how_to_state
 from gapfarm.data.quality.impossible import most_light
+from gapfarm.data.read_options import how_to_state
 from gapfarm.data.reading.names import Meaning, plain_name, split_unit, unit_in_name, words_of
 from gapfarm.data.reading.plausibility import Values
 from gapfarm.data.reading.table import Field, fold

@@ -9,7 +9,7 @@ from typing import Literal
 
 import tomli
 
-from gapfarm.data.options import DateOrder
+from gapfarm.data.read_options import DateOrder
 from gapfarm.data.reading.table import TextTable, fold
 
 RainTotal = Literal["step", "running", "since_routine_report"]

@@ -11,7 +11,7 @@ import numpy as np
 from gapfarm.data import grid
 from gapfarm.data.grid import to_series
 from gapfarm.data.loading import Loader, Station, paths_of
-from gapfarm.data.options import ReadOptions
+from gapfarm.data.read_options import ReadOptions
 from gapfarm.data.reading.merge import merge
 from gapfarm.data.reading.parts import read_parts
 from gapfarm.data.reading.text import read_text

@@ -15,7 +15,7 @@ import numpy as np
 
 from gapfarm.arrays import Floats, Ints
 from gapfarm.data import timing
-from gapfarm.data.options import DateOrder, ReadOptions
+from gapfarm.data.read_options import DateOrder, ReadOptions
 from gapfarm.data.reading import only_station
 from gapfarm.data.reading.merge import TwoStations, merge
 from gapfarm.data.reading.parts import FileReadings, read_parts

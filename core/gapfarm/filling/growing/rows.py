@@ -14,7 +14,7 @@ from typing import TypeAlias
 import numpy as np
 
 from gapfarm.arrays import Floats, Ints
-from gapfarm.data.options import find_zone, how_to_state
+from gapfarm.data.read_options import find_zone, how_to_state
 from gapfarm.data.reading.stored import as_learnt
 from gapfarm.data.record import Column, Record
 from gapfarm.data.timing import as_datetime

@@ -17,9 +17,9 @@ import numpy as np
 
 from gapfarm.arrays import Bools, Floats, Ints
 from gapfarm.data import timing
-from gapfarm.data.options import find_zone
 from gapfarm.data.quality import jumps
 from gapfarm.data.quality.readings import Readings
+from gapfarm.data.read_options import find_zone
 from gapfarm.data.reading.counters import daily_reset
 from gapfarm.data.record import Column, Record
 from gapfarm.data.timing import offsets_of_stamps

@@ -327,7 +327,7 @@ def _entry(file: ModelFile) -> Entry:
     describe = {"fill": _function, "estimator": _estimator, "Network": _network, "ENTRY": _stated}
     return replace(
         describe[file.kind](file),
-        factory=on_use("gapfarm.models.own.running:FromFile", file),
+        factory=on_use("gapfarm.models.own.executing:FromFile", file),
         source=file.source,
         source_hash=hash_of(file.source),
     )
@@ -457,7 +457,7 @@ def _stated(file: ModelFile) -> Entry:
     for name in _STATED_FIELDS:
         if name in given:
             fields[name] = _stated_field(syntax, name, given[name])
-    running = "gapfarm.models.own.running"
+    running = "gapfarm.models.own.executing"
     if "fill_factory" in given:
         fields["fill_factory"] = on_use(f"{running}:FromFileToFill", file)
     if "download" in given:
@@ -490,6 +490,6 @@ def _stated_field(syntax: Syntax, name: str, node: ast.expr) -> Any:
 
 def _download(name: str, source: str, params: Params) -> None:
     """A worker sends this to a subprocess, so it takes plain values."""
-    from gapfarm.models.own.running import download
+    from gapfarm.models.own.executing import download
 
     download(ModelFile(name, source), params)

@@ -1,7 +1,12 @@
-"""Proposes trials. Optuna is only the sampler: the trials themselves live in job rows."""
+"""Proposes trials, and drops those that are not worth a second round.
 
+Optuna is only the sampler and the pruner: the trials themselves live in job rows.
+"""
+
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import optuna
@@ -98,3 +103,28 @@ def _remember(
             state=TrialState.RUNNING if tried.score is None else TrialState.COMPLETE,
         )
     )
+
+
+KEPT_PERCENT = 25
+
+
+@lru_cache(maxsize=100_000)  # Every planning step asks again about every search.
+def pruned(scores: tuple[float, ...]) -> frozenset[int]:
+    """The numbers of the trials to drop, given each one's score, which is infinite if it failed.
+
+    The pruner sees the whole round at once, so the order in which trials ended plays no part.
+    """
+    import optuna  # slow to import
+
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    study = optuna.create_study(
+        pruner=optuna.pruners.PercentilePruner(KEPT_PERCENT, n_startup_trials=0)
+    )
+    trials = {
+        number: optuna.create_trial(value=score, intermediate_values={0: score})
+        for number, score in enumerate(scores)
+        if math.isfinite(score)
+    }
+    study.add_trials(trials.values())
+    kept = {number for number, trial in trials.items() if not study.pruner.prune(study, trial)}
+    return frozenset(range(len(scores))) - kept

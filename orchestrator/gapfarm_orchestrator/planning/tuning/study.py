@@ -21,7 +21,7 @@ from gapfarm.store.links import PlannedJob
 from gapfarm.sweep_spec import Axis, Range, Tune
 from gapfarm_mcdm.price import score
 from gapfarm_orchestrator.planning.cases import CasePlan, Role
-from gapfarm_orchestrator.planning.tuning.pruning import pruned
+from gapfarm_orchestrator.planning.tuning.sampling import pruned
 
 MAX_MASKS = 12
 """A pool with more cases is judged on the validation masks of its first ones."""

@@ -12,9 +12,9 @@ from gapfarm.arrays import Bools, Floats
 from gapfarm.data.timing import run_lengths
 from gapfarm.models.interface import Imputation
 from gapfarm.store.artifacts import MaskedCase
+from gapfarm_mcdm.breakdown import TuningEffect
 from gapfarm_mcdm.comparison import SweepComparison
-from gapfarm_mcdm.effects import TuningEffect
-from gapfarm_mcdm.results.arrays import Case
+from gapfarm_mcdm.results.by_case import Case
 from gapfarm_orchestrator.report.data import ReportData, featured
 from gapfarm_orchestrator.report.figures import style
 from gapfarm_orchestrator.report.figures.style import BLUE, GREY, INK, ORANGE, RED, Plot

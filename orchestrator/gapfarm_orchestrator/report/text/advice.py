@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from gapfarm.criteria import CRITERIA, by_variable
 from gapfarm.durations import format_duration
 from gapfarm.wording import argument, count
-from gapfarm_mcdm.effects import Move
+from gapfarm_mcdm.breakdown import Move
 from gapfarm_mcdm.outcome import Decision, HardwareRanking, Pair
 from gapfarm_mcdm.preferences import Preferences
 from gapfarm_mcdm.price import Breach, PriceRange, RankedModel

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from gapfarm.criteria import CRITERIA
 from gapfarm.durations import format_duration
 from gapfarm.models import catalogue
-from gapfarm_mcdm.results.arrays import Case
+from gapfarm_mcdm.results.by_case import Case
 from gapfarm_orchestrator.report.display import format_number
 
 

@@ -11,7 +11,7 @@ from gapfarm.durations import parse_duration
 from gapfarm.states import AttemptOutcome
 from gapfarm_orchestrator.api.farm import Farm, WorkerStatus
 from gapfarm_orchestrator.api.values import AbsentWorker, Spell, Timeline
-from gapfarm_orchestrator.web.site import ThisPage
+from gapfarm_orchestrator.web.screens import ThisPage
 
 router = APIRouter()
 

@@ -19,7 +19,7 @@ from gapfarm_orchestrator.api.values import DisplayTable
 from gapfarm_orchestrator.web.answers import WorkKind
 from gapfarm_orchestrator.web.pages.uploading import FIRST_STEP, selection_of
 from gapfarm_orchestrator.web.plot import Plot, plot_of
-from gapfarm_orchestrator.web.site import Page, ThisPage
+from gapfarm_orchestrator.web.screens import Page, ThisPage
 from gapfarm_orchestrator.web.stations import Selection, hiding, inspect_all
 
 router = APIRouter()

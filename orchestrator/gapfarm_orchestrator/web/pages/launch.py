@@ -13,7 +13,7 @@ from gapfarm_orchestrator.api.catalogue import presets
 from gapfarm_orchestrator.api.farm import Farm, why_nothing_can_run
 from gapfarm_orchestrator.web import launching
 from gapfarm_orchestrator.web.pages.uploading import FIRST_STEP, selection_of
-from gapfarm_orchestrator.web.site import Page, ThisPage
+from gapfarm_orchestrator.web.screens import Page, ThisPage
 from gapfarm_orchestrator.web.stations import Inspection, Selection, inspect_all
 from gapfarm_orchestrator.web.templating import address
 

@@ -11,7 +11,7 @@ from fastapi import APIRouter, Form, Response
 from gapfarm.errors import GapfarmError, InputError
 from gapfarm.files import write_csv
 from gapfarm_orchestrator.api.values import DisplayTable, Rows
-from gapfarm_orchestrator.web.site import Page, ThisPage
+from gapfarm_orchestrator.web.screens import Page, ThisPage
 
 router = APIRouter()
 

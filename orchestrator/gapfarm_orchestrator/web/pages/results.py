@@ -18,7 +18,7 @@ from gapfarm_orchestrator.web.answers import Answer
 from gapfarm_orchestrator.web.controls import CHOICES, Controls, controls_of, options_of
 from gapfarm_orchestrator.web.downloads import KINDS, Order
 from gapfarm_orchestrator.web.pages.sweep_head import Head, ask_head
-from gapfarm_orchestrator.web.site import Page, Refusal, ThisPage
+from gapfarm_orchestrator.web.screens import Page, Refusal, ThisPage
 
 router = APIRouter()
 

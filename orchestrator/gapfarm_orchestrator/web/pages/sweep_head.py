@@ -8,7 +8,7 @@ from gapfarm.sweep_spec import SweepSpec
 from gapfarm_orchestrator.api.farm import Farm
 from gapfarm_orchestrator.api.values import Status
 from gapfarm_orchestrator.web.answers import Answer
-from gapfarm_orchestrator.web.site import Page
+from gapfarm_orchestrator.web.screens import Page
 
 T = TypeVar("T")
 

@@ -15,7 +15,7 @@ from gapfarm_orchestrator.api.farm import Farm
 from gapfarm_orchestrator.api.values import FailureGroup, JobDetails, Rows
 from gapfarm_orchestrator.web.pages.results import ask_standings
 from gapfarm_orchestrator.web.pages.sweep_head import ask_counts, ask_head
-from gapfarm_orchestrator.web.site import ThisPage
+from gapfarm_orchestrator.web.screens import ThisPage
 
 router = APIRouter()
 

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Form, Response, UploadFile
 from gapfarm.data.units import units_of
 from gapfarm.data.variables import STANDARD, WIND
 from gapfarm_orchestrator.web.guard import UPLOAD_PATH
-from gapfarm_orchestrator.web.site import Page, ThisPage
+from gapfarm_orchestrator.web.screens import Page, ThisPage
 from gapfarm_orchestrator.web.stations import NO_COLUMN, REFERENCE, Selection
 from gapfarm_orchestrator.web.templating import address
 from gapfarm_orchestrator.web.uploads import MAX_FILES, MAX_MB

@@ -12,7 +12,7 @@ from gapfarm.criteria import BY_VARIABLE, CRITERIA
 from gapfarm.errors import InputError
 from gapfarm.wording import command
 from gapfarm_mcdm.matrix import Matrix
-from gapfarm_mcdm.results.errors import LENGTHS_S, Gaps, fractions, pooled
+from gapfarm_mcdm.results.error_sums import LENGTHS_S, Gaps, fractions, pooled
 
 if TYPE_CHECKING:
     import pandas as pd
