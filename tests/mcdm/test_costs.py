@@ -5,7 +5,7 @@ import pytest
 from gapfarm.errors import InputError
 from gapfarm.store import tables
 from gapfarm_orchestrator.api.ranking import rank_sweep
-from tests.commands import results
+from tests.commands import gapfarm, results
 from tests.mcdm.sweeps import MadeSweep
 
 
@@ -38,6 +38,8 @@ def test_a_disturbed_jobs_error_counts_and_its_costs_give_way_to_its_stations_cl
     assert net.standing == "pick"
     assert (net.mae, net.time_s, net.power_w, net.energy_j) == pytest.approx((0.2, 7, 5.5, 40))
     assert "1 disturbed job are replaced" in ranked(made).warnings[0]
+    printed = " ".join(gapfarm("rank", made.name).out.split())
+    assert f"`gapfarm retry {made.name} --disturbed`" in printed
 
 
 def test_a_station_with_no_clean_job_borrows_from_another_in_proportion_but_keeps_its_peak():

@@ -12,6 +12,7 @@ import numpy as np
 
 from gapfarm.arrays import Bools, Floats, Ints
 from gapfarm.data.series import Series
+from gapfarm.data.variables import WIND
 from gapfarm.durations import DAY_S, HOUR_S
 
 FEWEST_GAPS = 5
@@ -39,9 +40,9 @@ class GapProfile:
     cells: dict[str, int]
     """How many each variable lacks."""
     whole_logger: float
-    """The share of those cells that lie in rows where every variable is missing."""
+    """The share of the missing readings that lie in rows where every variable is missing."""
     typical_s: int
-    """Half of the cells lie in gaps of this length or more."""
+    """Half of the missing readings lie in gaps of this length or more."""
 
     @classmethod
     def of(cls, series: Series, counted: Bools | None = None) -> "GapProfile":
@@ -51,14 +52,18 @@ class GapProfile:
         cells = dict(zip(series.variables, counted.sum(axis=0).tolist(), strict=True))
         if not counted.any():
             return cls(0, cells, 0.0, 0)
+        readings = counted.copy()
+        if set(WIND) <= set(series.variables):  # two columns hold one reading of direction
+            east, north = map(series.variables.index, WIND)
+            readings[:, north] &= ~readings[:, east]
         lengths = []
-        for column, wanted in zip(missing.T, counted.T, strict=True):
+        for column, wanted in zip(missing.T, readings.T, strict=True):
             sizes = np.diff(_runs(column)).ravel()
             lengths.append(np.repeat(sizes, sizes)[wanted[column]])
         return cls(
             count=max(len(_runs(each)) for each in (counted.sum(axis=1) > 0, *counted.T)),
             cells=cells,
-            whole_logger=float(counted[missing.all(axis=1)].sum() / counted.sum()),
+            whole_logger=float(readings[missing.all(axis=1)].sum() / readings.sum()),
             typical_s=int(np.quantile(np.hstack(lengths), 0.5, method="higher")) * series.step_s,
         )
 

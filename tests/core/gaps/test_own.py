@@ -71,5 +71,6 @@ def test_too_few_gaps_give_a_mix_in_which_most_cells_are_lost_with_the_whole_log
 
 def test_a_profile_counts_gaps_and_says_what_most_cells_lie_in():
     profile = GapProfile.of(with_gaps(*NIGHTS, (100, 0, 36, [1])))
-    assert (profile.count, profile.typical_s, profile.whole_logger) == (5, 4 * 3600, 64 / 100)
+    # The nights lose 16 hours of three readings, since the wind's components are one direction.
+    assert (profile.count, profile.typical_s, profile.whole_logger) == (5, 4 * 3600, 48 / 84)
     assert list(profile.cells.values()) == [16, 52, 16, 16]

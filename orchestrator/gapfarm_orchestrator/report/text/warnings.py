@@ -1,5 +1,6 @@
 """What a reader must know before trusting a ranking, in plain sentences."""
 
+import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -88,7 +89,7 @@ def _costs(decision: Decision, ranking: HardwareRanking) -> Iterator[str]:
     found = ranking.completeness
     if found is None or decision.preferences.as_deployed:
         return
-    again = _how_to_measure_again()
+    again = _how_to_measure_again(decision)
     replaced = [each.model for each in found.disturbed if each.model not in found.never_clean]
     if replaced:
         yield (
@@ -198,7 +199,7 @@ def _deployed(decision: Decision, ranking: HardwareRanking) -> Iterator[str]:
     if disturbed := [model for model, each in costs.items() if each.disturbed]:
         yield (
             f"Disturbed while measured as deployed, so their costs may be too high: "
-            f"{listed(disturbed)}. {_how_to_measure_again()}"
+            f"{listed(disturbed)}. {_how_to_measure_again(decision)}"
         )
     if slow := [model for model, each in costs.items() if each.time_s > preferences.every_s]:
         yield f"Too slow to fill every {format_duration(preferences.every_s)}: {listed(slow)}."
@@ -236,9 +237,10 @@ def _reversals(_: Decision, ranking: HardwareRanking) -> Iterator[str]:
         yield f"Removing one other model changes {which}: {'; '.join(changes)}."
 
 
-def _how_to_measure_again() -> str:
+def _how_to_measure_again(decision: Decision) -> str:
+    command = f"gapfarm retry {shlex.quote(decision.source)} --disturbed"
     return either(
         python="`sweep.retry(disturbed=True)` can measure them again.",
-        command_line="`gapfarm retry SWEEP --disturbed` can measure them again.",
+        command_line=f"`{command}` can measure them again.",
         page="They can be measured again under “Failures”.",
     )
