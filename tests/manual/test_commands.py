@@ -77,7 +77,8 @@ def flags_of(name):
 
 def check(line):
     for path in re.findall(r"\b(?:deploy|benchmarks|docs|tests)/[\w./-]+", line):
-        assert (ROOT / path).exists(), line
+        is_the_readers = path.startswith("benchmarks/data")  # the repository holds no public data
+        assert is_the_readers or (ROOT / path).exists(), line
     if module := re.search(r"python -m (benchmarks\.\w+)", line):
         assert (ROOT / f"{module[1].replace('.', '/')}.py").exists(), line
     if line.startswith("make "):

@@ -55,7 +55,7 @@ class LocalWorker:
 
     def follow_in_background(self) -> None:
         """Hand this follower's place, and the worker, to a process that outlives this one."""
-        command = [sys.executable, "-m", f"{__package__}.run", self._sweep]
+        command = [sys.executable, "-m", f"{__package__}.following", self._sweep]
         held = [self._following, self._following_it]
         processes.let_go(processes.start(self._db.settings, command, holding=held))
         if self._process:
