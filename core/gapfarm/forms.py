@@ -3,7 +3,9 @@
 A form cannot be changed once it is made. It refuses an unknown key, and offers the nearest one.
 """
 
+import re
 from collections.abc import Mapping
+from functools import partial
 from typing import Annotated, Any, TypeVar
 
 from pydantic import (
@@ -25,6 +27,15 @@ T = TypeVar("T")
 M = TypeVar("M", bound=BaseModel)
 Price = Annotated[float, Field(ge=0, le=MAX_PRICE)]
 
+_NUMBER_AND_UNIT = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*([a-z]*)")
+_MULTIPLES: dict[str, dict[str, float]] = {
+    "s": {"ms": 0.001},
+    "MB": {"MiB": 1, "GB": 1024, "GiB": 1024},
+    "W": {"mW": 0.001},
+    "J": {"mJ": 0.001, "kJ": 1000, "mWh": 3.6, "Wh": 3600},
+}
+"""The other units in which a budget may be written. Memory is counted in powers of two."""
+
 
 class Form(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
@@ -44,6 +55,31 @@ def _seconds(text: Any) -> int:
         return parse_duration(str(text))
     except InputError as error:
         raise ValueError(str(error)) from None
+
+
+def _quantity(unit: str, given: Any) -> Any:
+    """A number above zero, in `unit` unless it states another: "512MB", "1.5 GB" or "100ms"."""
+    if isinstance(given, bool):
+        raise ValueError("needs a number")
+    if isinstance(given, str):
+        sizes = {unit: 1, **_MULTIPLES.get(unit, {})}
+        folded = {"": 1} | {name.lower(): size for name, size in sizes.items()}
+        match = _NUMBER_AND_UNIT.fullmatch(given.strip().lower())
+        if match and match[2] in folded:
+            given = float(match[1]) * folded[match[2]]
+        elif unit == "s":
+            given = _seconds(given)
+        else:
+            units = f" and any of {', '.join(sizes)}" if unit in _MULTIPLES else ""
+            raise ValueError(f'cannot read "{given}"; write a number such as 1.5{units}')
+    if isinstance(given, int | float) and given <= 0:
+        raise ValueError("must be greater than 0")
+    return given
+
+
+def quantity(unit: str = "") -> Any:
+    """The type of a budget, which a sweep file and a ranking's options write alike."""
+    return Annotated[float, Field(gt=0), BeforeValidator(partial(_quantity, unit))]
 
 
 def _printable(name: str) -> str:

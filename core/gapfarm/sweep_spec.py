@@ -12,7 +12,7 @@ from gapfarm.data.quality.checks import QualityOptions
 from gapfarm.data.read_options import ReadOptions
 from gapfarm.durations import DAY_S, HOUR_S, MINUTE_S
 from gapfarm.errors import InputError
-from gapfarm.forms import Count, Duration, Form, Length, Many, Name, Price, listed
+from gapfarm.forms import Count, Duration, Form, Length, Many, Name, Price, listed, quantity
 from gapfarm.gaps.scenario import Blocks, Scenario, Share
 from gapfarm.models import catalogue
 from gapfarm.models.entry import Entry
@@ -194,8 +194,7 @@ class Tune(Form):
 
 
 _budgets: dict[str, Any] = {
-    f"max_{name}": (Length | None if row.unit == "s" else Positive | None, None)
-    for name, row in race_budgets().items()
+    f"max_{name}": (quantity(row.unit) | None, None) for name, row in race_budgets().items()
 }
 _RaceBudgets: Any = create_model("_RaceBudgets", __base__=Form, **_budgets)
 

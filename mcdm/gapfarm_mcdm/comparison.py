@@ -60,6 +60,9 @@ class Side:
     unfinished: int
     lacking: tuple[str, ...]
     """The models that lack one of the sweep's cases."""
+    unexamined: tuple[str, ...]
+    raced_otherwise: bool
+    """These two are as in its ranking."""
 
 
 @dataclass(frozen=True)
@@ -170,8 +173,9 @@ def _why_nothing_is_shared(first: SweepResults, second: SweepResults) -> str:
 def _ranked(results: SweepResults, decision: Decision, cases: Sequence[Case]) -> _Ranked:
     ranking = decision.main
     assert ranking.completeness
-    arrays = results.arrays(ranking.rows, sorted(set(ranking.rows.model)), cases)
-    by_price = rank_means(arrays, decision.preferences)
+    models, preferences = sorted(set(ranking.rows.model)), decision.preferences
+    arrays = results.arrays(ranking.rows, models, cases, as_deployed=preferences.as_deployed)
+    by_price = rank_means(arrays, preferences)
     side = Side(
         sweep=decision.source,
         hardware=ranking.hardware,
@@ -181,6 +185,8 @@ def _ranked(results: SweepResults, decision: Decision, cases: Sequence[Case]) ->
         unshared=tuple(sorted(set(ranking.completeness.cases) - set(cases))),
         unfinished=len(ranking.completeness.unfinished),
         lacking=tuple(ranking.completeness.lacking),
+        unexamined=ranking.unexamined,
+        raced_otherwise=ranking.raced_otherwise,
     )
     return _Ranked(side, arrays, by_price)
 

@@ -30,7 +30,7 @@ from gapfarm_mcdm.price import breaches_in_matrix, rank_by_price, rank_means
 from gapfarm_mcdm.recommendation import recommend
 from gapfarm_mcdm.results import costs
 from gapfarm_mcdm.results.by_case import Case, ResultArrays, metrics_of
-from gapfarm_mcdm.results.records import GapsFaced, fill_overheads_mb
+from gapfarm_mcdm.results.records import GapsFaced
 from gapfarm_mcdm.results.selection import Selection, require_variable_criteria, select
 from gapfarm_mcdm.robustness import examine
 from gapfarm_mcdm.uncertainty import count_repeats, with_intervals
@@ -59,7 +59,6 @@ def decide(results: SweepResults, preferences: Preferences) -> Decision:
             rankings.append(_rank_class(results, hardware, preferences))
     return Decision(
         source=results.spec.name,
-        race_preferences=raced,
         preferences=preferences,
         rankings=tuple(rankings),
         state=results.state,
@@ -120,19 +119,16 @@ def _rank_class(results: SweepResults, hardware: str, preferences: Preferences) 
             return costs.with_deployed_costs(clean, costs.levelled(deployments, boards))
         return costs.with_fit_charged(clean, refitted)
 
-    overheads = fill_overheads_mb(
-        results.spec, results.records, as_deployed=preferences.as_deployed
-    )
-
     def arrays_of(rows: pd.DataFrame, cases: Sequence[Case]) -> ResultArrays:
-        return replace(results.arrays(rows, models, cases), fill_overhead_mb=overheads)
+        return results.arrays(rows, models, cases, as_deployed=preferences.as_deployed)
 
     ranked = ranked_costs(chosen, boards)
     arrays = arrays_of(ranked, cases)
     own = costs.of_models(chosen.rows, deployments)
     failed = own[(own.state == JobState.FAILED.value) & preferences.as_deployed]
     tested, as_fill = [case.series for case in results.masked.values()], results.spec.as_fill
-    race = results.races.get(hardware)
+    race, dropped = results.races.get(hardware), results.dropped(hardware)
+    raced_otherwise = bool(dropped) and _differ(_race_preferences(results), preferences)
     ranking = replace(
         _rank_arrays(arrays, preferences, results.faced),
         hardware=hardware,
@@ -142,17 +138,18 @@ def _rank_class(results: SweepResults, hardware: str, preferences: Preferences) 
         gaps=results.faced,
         averaged=tuple(n for n, each in results.records.items() if each.is_averaged and as_fill),
         apart=bool(results.spec.span and tested) and not share_a_period(tested),
-        fill_overhead_mb=max(overheads.values(), default=0) or None,
+        fill_overhead_mb=max(arrays.fill_overhead_mb.values(), default=0) or None,
         by_default=tuple(
             dict.fromkeys(name for each in results.records.values() for name in each.unscored)
         ),
         charged_for_pypots=() if preferences.as_deployed else _charged_for_pypots(results, models),
         deployed=costs.costs_by_model(costs.levelled(own, boards), preferences.every_s),
         undeployed=dict(zip(failed.model, failed.error, strict=True)),
-        dropped=results.dropped(hardware),
+        dropped=dropped,
         unrun=tuple(race.unrun) if race else (),
         unexamined=race.unexamined if race else (),
-        race_risk=race.risk if race else None,
+        raced_otherwise=raced_otherwise,
+        race_risk=race.risk if race and not (race.unexamined or raced_otherwise) else None,
         rows=ranked[ranked.model.isin(arrays.complete().models) & ranked.case.isin(cases)],
     )
     if has_tuned:
@@ -230,6 +227,13 @@ def _race_preferences(results: SweepResults) -> Preferences | None:
         name: limit for name, limit in race.budgets.items() if measured[race_budgets()[name].name]
     }
     return Preferences(price=race.price, budgets=budgets)
+
+
+def _differ(raced: Preferences | None, asked: Preferences) -> bool:
+    """In anything that decides the pick."""
+    price = ("deploy", "price_share", "cost", "cost_floor")
+    terms = (*price, "budgets", "error_budgets", "variable_budgets")
+    return raced is not None and any(getattr(raced, name) != getattr(asked, name) for name in terms)
 
 
 def _classes(results: SweepResults, preferences: Preferences) -> list[str]:

@@ -32,7 +32,7 @@ from gapfarm.sweep_spec import SweepSpec
 from gapfarm_mcdm.board_offsets import Board
 from gapfarm_mcdm.results.by_case import Case, ResultArrays, fractions_of, metrics_of, places
 from gapfarm_mcdm.results.error_sums import VARIABLE_COLUMNS, CaseErrors
-from gapfarm_mcdm.results.records import GapsFaced, WholeRecord
+from gapfarm_mcdm.results.records import GapsFaced, WholeRecord, fill_overheads_mb
 
 _TEXT = ["worker", "fit_worker", "note", "cause", "error", "disturbed", "model_notes"]
 _CASE = ["station", "scenario", "repeat"]
@@ -94,9 +94,12 @@ class SweepResults:
         return notes | self.races.get(hardware, RaceStatus()).unrun
 
     def arrays(
-        self, rows: pd.DataFrame, models: Sequence[str], cases: Sequence[Case]
+        self, rows: pd.DataFrame, models: Sequence[str], cases: Sequence[Case], *, as_deployed: bool
     ) -> ResultArrays:
-        """`rows` are those of successful jobs, at most one for each model and case."""
+        """`rows` are those of successful jobs, at most one for each model and case.
+
+        With `as_deployed`, their costs are those of the whole `fill` command.
+        """
         ranked, (model, case) = places(rows[["job_id", "model", "case"]], models, cases)
         job_ids = np.full((len(cases), len(models)), None)
         job_ids[case, model] = ranked.job_id
@@ -116,6 +119,7 @@ class SweepResults:
             ),
             delivered_units=written,
             fractions=fractions_of(rows, self.variables, models, cases),
+            fill_overhead_mb=fill_overheads_mb(self.spec, self.records, as_deployed=as_deployed),
         )
 
 

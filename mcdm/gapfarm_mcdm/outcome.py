@@ -66,8 +66,13 @@ class HardwareRanking:
     """Those of them that never ran a job here."""
     unexamined: tuple[str, ...] = ()
     """Those of them that still had a chance when the race's time was up."""
+    raced_otherwise: bool = False
+    """Whether they were dropped under other budgets or another price than this ranking's."""
     race_risk: float | None = None
-    """At most the chance that one of them would have scored over 2% better than the finalists."""
+    """At most the chance that one of them would have scored over 2% better than the finalists.
+
+    None if the race was cut short or had other terms, since its estimate then does not hold.
+    """
     rows: pd.DataFrame = field(default_factory=pd.DataFrame)
     """Of the results table: one for each ranked model and case, with the costs as ranked."""
 
@@ -110,8 +115,6 @@ class Decision:
     rankings: tuple[HardwareRanking, ...]
     """One for each hardware class, since classes are never pooled."""
     state: SweepState = SweepState.FINISHED
-    race_preferences: Preferences | None = None
-    """What the sweep's race, if it had one, dropped models by."""
     ignored: tuple[str, ...] = ()
     """The columns of a matrix file that hold text."""
     choice: Choice | None = None

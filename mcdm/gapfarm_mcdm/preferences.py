@@ -1,9 +1,7 @@
 """What the user asks of a ranking. The defaults give the price rule and the paper's ranking."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from functools import partial
 from typing import Annotated, Any, Literal
 
 from pydantic import (
@@ -16,22 +14,14 @@ from pydantic import (
 )
 
 from gapfarm.criteria import BY_VARIABLE, CRITERIA, DEFAULT_PRICE, MAX_PRICE, budgeted
-from gapfarm.durations import MINUTE_S, parse_duration
+from gapfarm.durations import MINUTE_S
 from gapfarm.errors import InputError, at, unknown
-from gapfarm.forms import Many, explain
+from gapfarm.forms import Many, explain, quantity
 from gapfarm.wording import argument, either
 
 Deploy = Literal["train", "impute"]
 
 _USUAL_INTERVAL_S = 15 * MINUTE_S
-_NUMBER_AND_UNIT = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*([a-z]*)")
-_MULTIPLES: dict[str, dict[str, float]] = {
-    "s": {"ms": 0.001},
-    "MB": {"MiB": 1, "GB": 1024, "GiB": 1024},
-    "W": {"mW": 0.001},
-    "J": {"mJ": 0.001, "kJ": 1000, "mWh": 3.6, "Wh": 3600},
-}
-"""The other units in which a budget may be written. Memory is counted in powers of two."""
 
 
 @dataclass(frozen=True)
@@ -134,30 +124,6 @@ def _checked(name: str, value: Any) -> Any:
             raise InputError(explain(error)) from None
 
 
-def _quantity(unit: str, given: Any) -> Any:
-    """A number above zero, in `unit` unless it states another: "512MB", "1.5 GB" or "100ms"."""
-    if isinstance(given, bool):
-        raise ValueError("needs a number")
-    if isinstance(given, str):
-        sizes = {unit: 1, **_MULTIPLES.get(unit, {})}
-        folded = {"": 1} | {name.lower(): size for name, size in sizes.items()}
-        match = _NUMBER_AND_UNIT.fullmatch(given.strip().lower())
-        if match and match[2] in folded:
-            given = float(match[1]) * folded[match[2]]
-        elif unit == "s":
-            given = parse_duration(given)
-        else:
-            units = f" and any of {', '.join(sizes)}" if unit in _MULTIPLES else ""
-            raise ValueError(f'cannot read "{given}"; write a number such as 1.5{units}')
-    if isinstance(given, int | float) and given <= 0:
-        raise ValueError("must be greater than 0")
-    return given
-
-
-def _positive(unit: str = "") -> Any:
-    return Annotated[float, Field(gt=0), BeforeValidator(partial(_quantity, unit))]
-
-
 def _share(given: Any) -> float:
     """A fraction such as 0.1, or a percentage such as "10%"."""
     text = str(given).strip()
@@ -195,7 +161,7 @@ def _rising(bounds: tuple[float, float]) -> tuple[float, float]:
     return bounds
 
 
-_Positive = Annotated[float, Field(gt=0), BeforeValidator(partial(_quantity, ""))]
+_Positive: Any = quantity()
 _Share = Annotated[float, Field(gt=0), BeforeValidator(_share)]
 _Weight = Annotated[float, Field(ge=0, le=1e100)]
 
@@ -203,8 +169,8 @@ OPTIONS: dict[str, Any] = {
     "hardware": str,
     "tuned": bool,
     "deploy": Deploy,
-    "every": _positive("s"),
-    **{f"max_{name}": _positive(row.unit) for name, row in budgeted().items()},
+    "every": quantity("s"),
+    **{f"max_{name}": quantity(row.unit) for name, row in budgeted().items()},
     "max_error": dict[str, _Positive],
     **{
         f"max_{row.budget}": dict[str, _Share] if row.is_ratio else dict[str, _Positive]

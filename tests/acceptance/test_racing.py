@@ -4,6 +4,15 @@ from tests.commands import QUICK_GAPS, gapfarm, results, weather, write_sweep
 from tests.farm import finished
 
 
+def words(*arguments):
+    said = gapfarm(*arguments)
+    return " ".join(f"{said.out} {said.err}".split())
+
+
+def fill_of(folder):
+    return ["fill", folder / "hill.csv", "--sweep", "trial", "-o", folder / "filled.csv"]
+
+
 def test_a_race_drops_the_hopeless_keeps_a_slow_starter_and_ranks_full_runs_only(
     toys, warm_worker, tmp_path
 ):
@@ -26,7 +35,11 @@ def test_a_race_drops_the_hopeless_keeps_a_slow_starter_and_ranks_full_runs_only
     assert "3 cases, 20 of 20" in dropped["Hopeless"] and "a chance of 0.0%" in dropped["Hopeless"]
     assert "above LateBloomer's" in dropped["Steady"]
     assert ranking["preferences"]["budgets"] == {"time": 2}
-    assert "might win here" in " ".join(gapfarm("rank", "trial", "--price", "50%").out.split())
+    assert ranking["race_risk"] <= 0.05
+    assert gapfarm("rank", "trial", "--price", "50%", "--json").json["race_risk"] is None
+    for command in (["rank", "trial"], ["compare", "trial", "trial"], fill_of(tmp_path)):
+        assert "might win here" not in words(*command)
+        assert "might win here" in words(*command, "--price", "50%")
     assert ranking["preferences"]["price"] == 0.2
     assert gapfarm("rank", "trial", "--price", "10%", "--json").json["preferences"]["price"] == 0.1
     assert "finalists only: LateBloomer" in ranking["reasons"]["Race"]
@@ -64,8 +77,11 @@ def test_a_budget_stops_a_job_under_way_and_a_larger_one_takes_the_race_up_again
     assert "time was up before it could rule out Glutton" in " ".join(said.out.split())
     ranking = gapfarm("rank", "trial", "--json").json
     assert (ranking["recommended"], ranking["unexamined"]) == ("Steady", ["Glutton"])
-    assert ranking["race_risk"] == 1
-    assert "It ended too soon to say" in " ".join(gapfarm("rank", "trial").out.split())
+    assert ranking["race_risk"] is None
+    assert "It ended too soon to say" in words("rank", "trial")
+    assert "before it could rule out Glutton" in words(*fill_of(tmp_path))
+    assert "before it could rule out Glutton" in (tmp_path / "filled.csv.json").read_text()
+    assert "Glutton" not in words(*fill_of(tmp_path), "--model", "Steady")
 
     keys["params"]["Glutton"]["seconds"] = 0.0
     gapfarm("run", write_sweep(tmp_path, race={"budget": "1h"}, **keys))

@@ -73,6 +73,7 @@ class MadeSweep:
         block=48,
         name="made",
         deployed=False,
+        parts=(sweeps.TEST,),
     ):
         self.db, self.name = db or Database.open(), name
         self.generator = np.random.default_rng(7)
@@ -86,7 +87,7 @@ class MadeSweep:
                 connection, self.name, spec=spec.model_dump(mode="json"), hardware=[], planned=True
             ).id
             digests = {
-                name: {sweeps.TEST: artifacts.save_series(connection, series)}
+                name: dict.fromkeys(parts, artifacts.save_series(connection, series))
                 for name, series in self.series.items()
             }
             sweeps.set_stations(connection, self.id, digests)

@@ -7,6 +7,8 @@ import pytest
 
 import gapfarm as library
 from gapfarm.errors import InputError
+from gapfarm.gaps.scenario import Blocks
+from gapfarm.store.sweeps import RECORD, TEST
 from gapfarm_orchestrator.report.figures import accuracy
 from tests.commands import gapfarm, refusal
 from tests.mcdm.sweeps import MadeSweep
@@ -91,3 +93,15 @@ def test_costs_from_two_classes_come_with_a_warning():
     new.add("Net", 0)
     assert "measured on orin and on raspberry" in compared().warnings[0]
     assert compared("new", "old").table.verdict.tolist() == ["worse"]
+
+
+def test_under_any_budget_a_comparison_picks_what_the_ranking_does():
+    """A budget for RAM also counts what a fill of the whole record takes."""
+    made = MadeSweep(scenarios=[Blocks().label], parts=(TEST, RECORD))
+    for model, mae, ram_mb in [("Large", 0.1, 400), ("Middling", 0.2, 200), ("Small", 0.3, 50)]:
+        made.add(model, mae, fit_s=ram_mb / 100, ram_mb=ram_mb)
+    sweep, picks = library.Farm().sweep(made.name), set()
+    for budget in [{"max_ram": mb} for mb in range(100, 800, 100)] + [{"max_time": 3}]:
+        picks.add(pick := sweep.rank(**budget).recommended)
+        assert sweep.compare(made.name, **budget).to_dict()["first"]["pick"] == pick, budget
+    assert picks == {None, "Small", "Middling", "Large"}

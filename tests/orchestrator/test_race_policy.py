@@ -13,6 +13,7 @@ from gapfarm.durations import DAY_S
 from gapfarm.models import catalogue
 from gapfarm.store.history import JobSummary
 from gapfarm.sweep_spec import Race
+from gapfarm_mcdm.preferences import Preferences
 from gapfarm_orchestrator.planning.cases import cases
 from gapfarm_orchestrator.planning.racing.confidence import (
     Forecast,
@@ -341,3 +342,51 @@ def test_a_network_that_tuning_may_carry_past_the_leader_stays_when_it_will_be_t
     models = ["StationFill", "DLinear", "FITS"]
     assert race(models, close, price=0)[0] == ["StationFill"]
     assert race(models, close, price=0, keys={"tune": {}})[0] == ["StationFill", "DLinear"]
+
+
+def test_a_model_that_the_table_lacks_is_not_dropped_before_it_has_been_tuned(race, tmp_path):
+    (tmp_path / "mine.py").write_text("def fill(frame, to=1.0):\n    return frame.fillna(to)\n")
+    errors, tune = {"StationFill": 0.3, "mine": 5}, {"space": {"mine": {"to": [0.0, 1.0]}}}
+    field = ["StationFill", "mine.py"], lambda job, _: done(errors[job.model], 1)
+    assert "mine" not in race(*field)[0]
+    assert "mine" in race(*field, keys={"tune": tune})[0]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_wherever_a_race_is_cut_short_it_rules_out_only_what_it_has_grounds_to(tmp_path, seed):
+    """Any of the jobs under way may have ended by then."""
+    draw, behaviour = np.random.default_rng(seed), like_the_table(seed=seed)
+    spec = read_sweep(write_sweep(tmp_path, models=[*table()], repeats=3, epochs=50))
+    grid = cases(spec, {name: {"test": name} for name in "ab"}, dict.fromkeys("ab", 2016))
+    plan_with = partial(plan_race, grid, "orin", [*map(spec.entry, spec.models)], Race(budget="1s"))
+    known, ended, results = {}, {}, {}
+    simple = ("Mean", "Median", "LOCF", "Lerp", "TimeOfDayMean")
+    while (plan := plan_with(Situation(known, 21 * DAY_S))).finalists is None:
+        waiting = [job for job in plan.screens if job.job.key not in ended]
+        cut = plan_with(Situation(known, 21 * DAY_S, time_was_up=True))
+        finalists = {entry.name for entry in cut.finalists}
+        ruled_out = table().keys() - finalists - set(cut.status.unexamined)
+        assert finalists >= {"StationFill", "Lerp"}
+        assert finalists - {"StationFill"} <= {*results, *simple}
+        assert not ruled_out & {job.model for job in waiting}
+        if any(results.get(scout, set()) < {"a", "b"} for scout in ("Transformer", "SAITS", "TCN")):
+            assert ruled_out <= results.keys()
+        job = waiting[draw.integers(len(waiting))]
+        ended[job.job.key] = behaviour(job, job.job.params.get("epochs", 1))
+        known = {each.slot: ended[each.job.key] for each in plan.screens if each.job.key in ended}
+        results.setdefault(job.model, set()).add(job.station)
+
+
+@pytest.mark.parametrize(
+    ("budget", "written", "limit"),
+    [
+        ("time", "0.51s", 0.51),
+        ("time", "100ms", 0.1),
+        ("time", "5min", 300),
+        ("ram", "1.5GB", 1536),
+    ],
+)
+def test_a_race_reads_a_budget_as_a_ranking_does_and_keeps_it_when_stored(budget, written, limit):
+    race = Race(**{f"max_{budget}": written})
+    assert race.budgets == {budget: limit} == Preferences.of(**{f"max_{budget}": written}).budgets
+    assert Race.model_validate(race.model_dump(mode="json")) == race

@@ -318,7 +318,8 @@ class FillInput:
     @property
     def notes(self) -> list[str]:
         """What the user should know about how the record was read, and how it is filled."""
-        notes, pick = [*self.record.notes, *flag_notes(self.record)], self.pick
+        pick = self.pick
+        notes = [*self.record.notes, *flag_notes(self.record), *pick.doubts]
         if pick.with_neighbours and set(self.lenders) <= {"reference"}:
             notes.append(
                 f"In the sweep, {pick.model} had neighbours. "

@@ -18,7 +18,8 @@ class Pick(ModelConfig):
     with_neighbours: bool = False
     with_reference: bool = Field(default=False, exclude=True)
     sweep: str | None = Field(default=None, exclude=True)
-    """A bundle keeps neither of these two, since it needs no farm."""
+    doubts: tuple[str, ...] = Field(default=(), exclude=True)
+    """Why the sweep's choice might not be the best. A bundle keeps none of these three."""
 
     @property
     def origin(self) -> dict[str, str]:

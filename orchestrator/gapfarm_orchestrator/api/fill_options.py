@@ -159,10 +159,12 @@ class FillOptions:
         if pick.source is not None and not (self._file or self._accept_code):
             self._check_consent(pick, pick.source)
         if self._sweep is not None:
+            from gapfarm_orchestrator.report.text.conditions import race_doubts
+
             spec = self._picks.spec
-            pick = pick.model_copy(
-                update={"sweep": spec.name, "with_reference": spec.has_reference}
-            )
+            doubts = () if self._model else tuple(race_doubts(self._picks.ranking))
+            origin = {"sweep": spec.name, "with_reference": spec.has_reference, "doubts": doubts}
+            pick = pick.model_copy(update=origin)
         if self._variables:  # Whoever names the variables asks this model for them.
             pick = pick.model_copy(update={"variables": None})
         return pick.settled(self._params, self._window_s)

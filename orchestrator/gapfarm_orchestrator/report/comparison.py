@@ -8,6 +8,7 @@ import pandas as pd
 from gapfarm.wording import count
 from gapfarm_mcdm.comparison import Change, Side, SweepComparison
 from gapfarm_orchestrator.report.display import DisplayTable, Number, whole
+from gapfarm_orchestrator.report.text.conditions import race_doubts
 from gapfarm_orchestrator.report.text.words import heading, listed, number, percent, signed
 
 
@@ -59,6 +60,7 @@ def warnings(comparison: SweepComparison) -> list[str]:
             found.append(f"{side.sweep} has {count(side.unfinished, 'case')} still to finish.")
         if side.lacking:
             found.append(f"Left out of {side.sweep}, for lack of cases: {listed(side.lacking)}.")
+        found += [f"{side.sweep}: {doubt}" for doubt in race_doubts(side)]
     if comparison.first.hardware != comparison.second.hardware:
         found.append(
             f"The costs were measured on {comparison.first.hardware} and on "

@@ -103,8 +103,11 @@ class Entrant:
         return run.epochs <= self.ample_epochs
 
     def is_owed(self, runs: Collection[Run]) -> bool:
-        """Whether it gets this round whatever it has shown, unless it fails or breaks a budget."""
-        return self.naive or (self.prior is None and len(runs) <= _TRIAL_CASES)
+        """Whether it gets this round whatever it has shown, unless it fails or breaks a budget.
+
+        Nothing tells what tuning will do for a model without a prior, so it goes to the final.
+        """
+        return self.naive or (self.prior is None and (self.tuned or len(runs) <= _TRIAL_CASES))
 
 
 @dataclass(frozen=True)

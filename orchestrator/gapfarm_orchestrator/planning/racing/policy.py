@@ -13,6 +13,7 @@ from itertools import zip_longest
 
 import numpy as np
 
+from gapfarm.filling.pick import DEFAULT_MODEL
 from gapfarm.states import JobState
 from gapfarm.store.history import JobSummary
 from gapfarm.sweep_spec import Race
@@ -34,7 +35,7 @@ others are called in."""
 _TIME_SHARE = 0.3
 """Of the time spent so far: what the rivals may take together before the field is judged again."""
 _FAILED = "a job failed"
-_TOO_LATE = "the race's time was up before it was examined"
+_TOO_LATE = "the race's time was up before it could be ruled out"
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,8 @@ class _Rounds:
 
     def __init__(self, entrant: Entrant, cases: Sequence[Case], *, probe: bool) -> None:
         self.entrant, self._ahead = entrant, entrant.rounds(cases, probe=probe)
-        self._scouting = Run(entrant.name, entrant.ample_epochs, count_settings(cases) - 1)
+        settings = range(count_settings(cases))
+        self._scouting = [Run(entrant.name, entrant.ample_epochs, case) for case in settings]
         self.entered: list[list[Run]] = []
         self.jobs: dict[Run, int] = {}
         """Each with the first round that has it."""
@@ -76,10 +78,9 @@ class _Rounds:
     def is_owed_a_round(self) -> bool:
         return bool(self._ahead) and self.entrant.is_owed(self._ahead[0])
 
-    @property
-    def is_tried(self) -> bool:
+    def is_tried(self, ended: Collection[Run]) -> bool:
         """Whether it has had, at each station, a fit long enough to show what is there to learn."""
-        return self._scouting in self.jobs
+        return all(run in ended for run in self._scouting)
 
     def enter_next(self) -> None:
         # A naive model costs nothing, and shows how hard each case is.
@@ -110,6 +111,8 @@ class _Verdict:
     """The model with the best forecast, even if that rests on its prior alone."""
     leader: str | None = None
     risk: float = 1.0
+    is_scouted: bool = False
+    """Whether the scouts have checked the priors against these stations."""
 
 
 def run_race(
@@ -139,31 +142,44 @@ def run_race(
 
     entered = {name: own.entered for name, own in rounds.items() if own.entered}
     if waiting and time_is_up:
-        return _cut_short(entered, ended, _judge(rounds, ended, cases, race))
+        return _cut_short(entered, ended, _judge(rounds, ended, cases, race), race)
     dropped = _with_rounds(verdict.out, entered, verdict)
     ahead = _likely_next(rounds, waiting, verdict) if waiting else []
     return Course(entered, dropped, verdict.leader, verdict.risk, waiting, ahead)
 
 
 def _cut_short(
-    entered: Mapping[str, list[list[Run]]], ended: Collection[Run], verdict: _Verdict
+    entered: Mapping[str, list[list[Run]]], ended: Collection[Run], verdict: _Verdict, race: Race
 ) -> Course:
-    """The leader goes to the final, with the naive models and any that have run every case."""
-    kept = {}
+    """The leader goes to the final, with the naive models and any that have run every case.
+
+    So does the default model, or haste could recommend one that is worse than a plain fill.
+    """
+    kept, stopped = {}, set()
     for name, own in entered.items():
         done = [[run for run in runs if run in ended] for runs in own]
         if any(done):
             kept[name] = done if done[-1] else done[:-1]
+        if done != own:
+            stopped.add(name)
+
+    # A forecast rules out no model in the middle of a round, nor on unchecked priors alone.
+    out = _failures_and_budgets(verdict.everyone, race)
+    for name, reason in verdict.out.items():
+        if name not in stopped and (verdict.is_scouted or name in kept):
+            out[name] = reason
 
     def is_finalist(own: Progress) -> bool:
         name, epochs = own.entrant.name, own.entrant.epochs
         is_whole = all(Run(name, epochs, case) in ended for case in range(len(own.cases)))
-        return is_whole or own.entrant.naive or name == (verdict.leader or verdict.favourite)
+        return is_whole or own.entrant.naive or name in (verdict.leader, DEFAULT_MODEL)
 
-    others = (name for name, own in verdict.everyone.items() if not is_finalist(own))
-    unexamined = tuple(name for name in others if name not in verdict.out)
-    reasons = verdict.out | dict.fromkeys(unexamined, _TOO_LATE)
-    dropped = _with_rounds(reasons, kept, verdict)
+    running = {name: own for name, own in verdict.everyone.items() if name not in out}
+    finalists = {name for name, own in running.items() if is_finalist(own)}
+    if not finalists and verdict.favourite:
+        finalists = {verdict.favourite}
+    unexamined = tuple(name for name in running if name not in finalists)
+    dropped = _with_rounds(out | dict.fromkeys(unexamined, _TOO_LATE), kept, verdict)
     return Course(kept, dropped, verdict.leader, verdict.risk, unexamined=unexamined)
 
 
@@ -175,7 +191,7 @@ def _with_rounds(
         name: (
             f"dropped after round {len(entered[name])} ({verdict.everyone[name]}): {reason}"
             if name in entered
-            else f"dropped without a job: {reason}"
+            else f"dropped without a result: {reason}"
         )
         for name, reason in reasons.items()
         if not verdict.everyone[name].entrant.naive  # Gains are measured from them.
@@ -223,8 +239,9 @@ def _judge(
     favourite = best_first[0]
     leader = next((name for name in best_first if judged[name].has_run), None)
     scouts = _scouts(rounds[name].entrant for name in rows)
+    untried = [name for name in scouts if not rounds[name].is_tried(ended)]
     if leader:
-        owed += [name for name in scouts if not rounds[name].is_tried]
+        owed += untried
 
     # A model that has finished is ranked, so it cannot be lost.
     rivals = [name for name in best_first[1:] if coming[name]]
@@ -247,7 +264,9 @@ def _judge(
         risk = min(forecast.chances(rows[leader], race.caution)[list(rows.values())].sum(), 1.0)
     going_on = [name for name in dict.fromkeys([favourite, *owed, *pressing]) if coming[name]]
     in_doubt = [rivals[place] for place in kept]
-    return _Verdict(everyone, pace, out, going_on, in_doubt, favourite, leader, float(risk))
+    return _Verdict(
+        everyone, pace, out, going_on, in_doubt, favourite, leader, float(risk), not untried
+    )
 
 
 def _scouts(entrants: Iterable[Entrant]) -> list[str]:

@@ -173,12 +173,13 @@ def _race(ranking: HardwareRanking) -> str | None:
 def _race_in_brief(ranking: HardwareRanking) -> str:
     """How many models a race dropped, and how safe that was."""
     said = f"The race dropped {count(len(ranking.dropped), 'model')}"
-    if ranking.unrun:
-        said += f", {len(ranking.unrun)} of them without a job here"
-    if ranking.race_risk is None:
-        return f"{said}."
+    if unrun := len(ranking.unrun):
+        some = "" if unrun == len(ranking.dropped) else f", {unrun} of them"
+        said += f"{some} without a result here"
     if ranking.unexamined:  # In replays, the estimate was too hopeful until a race had ended.
         return f"{said}. It ended too soon to say whether one of them would score better."
+    if ranking.race_risk is None:
+        return f"{said}."
     risk = f"at most {math.ceil(100 * ranking.race_risk) or 1}%"
     return f"{said}. By its estimate, the chance that one would score over 2% better is {risk}."
 

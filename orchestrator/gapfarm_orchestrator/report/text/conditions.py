@@ -1,7 +1,7 @@
 """The conditions under which models were tested, in sentences.
 
-These say which gaps they faced, how those compare with the stations' own, and which jobs the costs
-come from.
+These say which gaps they faced, how those compare with the stations' own, which jobs the costs come
+from, and what a race left open.
 """
 
 from collections.abc import Iterator, Sequence
@@ -9,13 +9,15 @@ from collections.abc import Iterator, Sequence
 from gapfarm.durations import format_duration
 from gapfarm.gaps.own_gaps import FEWEST_GAPS, MIX_LENGTHS_S, MIX_WHOLE_LOGGER, GapProfile
 from gapfarm.wording import count
+from gapfarm_mcdm.comparison import Side
 from gapfarm_mcdm.outcome import HardwareRanking
 from gapfarm_mcdm.results.records import GapsFaced
 from gapfarm_orchestrator.report.text.words import listed, percent
 
 USUAL_MIX = (
-    f"gaps of up to {listed(map(format_duration, MIX_LENGTHS_S))} in equal parts, with the whole "
-    f"logger down for {percent(MIX_WHOLE_LOGGER)} of their time and one sensor for the rest"
+    f"gaps of up to {listed(map(format_duration, MIX_LENGTHS_S))} (at least a row) in equal parts, "
+    f"with the whole logger down for {percent(MIX_WHOLE_LOGGER)} of their time and one sensor for "
+    "the rest"
 )
 
 
@@ -84,3 +86,15 @@ def measured(ranking: HardwareRanking) -> str | None:
         f"{jobs:,} of {count(jobs + others, 'job')}{which} on {ranking.hardware}. "
         f"The rest ran {where} for their errors only, so ties leave out the luck of timing."
     )
+
+
+def race_doubts(ranking: HardwareRanking | Side) -> Iterator[str]:
+    """Why a model that a race dropped might beat the pick. Whatever names the pick says these."""
+    if ranking.unexamined:
+        yield (
+            f"The race's time was up before it could rule out {listed(ranking.unexamined, 10)}, "
+            "so the full grid might pick another model. Raise `budget` and run the sweep again to "
+            "go on."
+        )
+    if ranking.raced_otherwise:
+        yield "The race used other budgets or prices than these, so a dropped model might win here."

@@ -249,7 +249,7 @@ def _race(ranking: HardwareRanking) -> Iterator[str]:
     unrun = [model for model in ranking.unrun if model not in late]
     tried = [model for model in ranking.dropped if model not in (*unrun, *late)]
     if tried:
-        yield f"A race on fewer cases or epochs had first ruled out {listed(tried, None)}."
+        yield f"A race on fewer cases or epochs had first dropped {listed(tried, None)}."
     if unrun:
         yield (
             "Going by their errors at other stations, and by those of similar models here, it did "

@@ -110,18 +110,8 @@ def _costs(decision: Decision, ranking: HardwareRanking) -> Iterator[str]:
         )
 
 
-def _race(decision: Decision, ranking: HardwareRanking) -> Iterator[str]:
-    raced, asked = decision.race_preferences, decision.preferences
-    if raced is None or not ranking.dropped:
-        return
-    if ranking.unexamined:
-        yield (
-            f"The race's time was up before it could rule out {listed(ranking.unexamined, 10)}. "
-            "The full grid might pick one of them. Raise `budget` and run the sweep again to go on."
-        )
-    deciding = ("price_share", "cost", "cost_floor", "budgets", "error_budgets", "variable_budgets")
-    if any(getattr(raced, name) != getattr(asked, name) for name in ("deploy", *deciding)):
-        yield "The race used other budgets or prices than these, so a dropped model might win here."
+def _race(_: Decision, ranking: HardwareRanking) -> Iterator[str]:
+    return conditions.race_doubts(ranking)
 
 
 def _tally(incidents: Sequence[Incident]) -> str:
