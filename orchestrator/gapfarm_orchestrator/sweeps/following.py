@@ -93,7 +93,9 @@ class SweepRun:
         while True:
             started, ended = time.monotonic(), self._ended()
             status = until_reachable(self._advanced, on_outage=report_outage)
-            progress(status)
+            # Jobs may have ended since this step. The next plans on, so nobody else is awaited.
+            plans_on = status.state == SweepState.PLANNING and not status.problems
+            progress(dataclasses.replace(status, state=SweepState.RUNNING) if plans_on else status)
             if status.settled:
                 return status
             if self._is_stuck(status):
