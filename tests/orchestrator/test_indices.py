@@ -287,3 +287,61 @@ def test_a_mistake_is_named(hill):
         assert message in refusal(*arguments, hill)
     with pytest.raises(InputError, match="needs air_temp_min, or air_temp several times a day"):
         summary(daily(air_temp=np.arange(31.0)), "frost_days")
+
+
+def with_extremes(days):
+    station = weather(days)[["air_temp", "rel_humidity", "wind_speed"]]
+    return station.assign(air_temp_max=station.air_temp + 1.5, air_temp_min=station.air_temp - 1.5)
+
+
+@pytest.mark.parametrize("dead", ["air_temp_max", "air_temp_min", "air_temp", "rel_humidity"])
+def test_a_sensor_that_dies_changes_no_figure_of_the_months_before(dead):
+    station, index = with_extremes(93), ("hot_days:22", "frost_days:8", "degree_days", "et0")
+    whole = summary(station, *index, by="month", site="46,10,500").loc["2024-03"]
+    highest = station.air_temp_max.shift(-1).resample("D").max()  # Each is of the hour before.
+    assert whole.hot_days == (highest.loc["2024-03"] >= 22).sum()
+    station.loc["2024-04-02":, dead] = np.nan
+    found = summary(station, *index, by="month", site="46,10,500").loc["2024-03"]
+    pd.testing.assert_series_equal(found, whole)
+
+
+def test_extremes_that_are_written_twice_a_day_give_way_to_the_hourly_readings():
+    station = with_extremes(32)
+    station.loc[station.index.hour % 12 > 0, "air_temp_max"] = np.nan
+    month = summary(station, "hot_days:20", by="month")
+    hot = station.air_temp.loc["2024-03"].resample("D").max() >= 20
+    assert month.hot_days.iloc[0] == hot.sum()
+    assert any("air_temp_max has too few readings" in note for note in month.attrs["notes"])
+
+
+@pytest.mark.parametrize(
+    ("index", "unfilled"), [("hot_days", "air_temp_max"), ("et0", "wind_speed")]
+)
+def test_an_index_never_does_without_a_sensor_that_was_merely_not_filled(index, unfilled):
+    station, options = with_extremes(5), {"site": "46,10,500", "variables": ["air_temp"]}
+    with pytest.raises(InputError, match=f"{unfilled}.*must be filled too"):
+        summary(station, index, **options)
+    assert summary(station, "chill_hours", **options).chill_hours.notna().any()
+
+
+def test_a_season_that_was_never_seen_has_no_figures_unless_a_neighbour_shows_it():
+    truth = weather(124)[["air_temp", "rel_humidity"]]
+    station = truth.assign(air_temp=truth.air_temp[:"2024-04-05"])
+    months = summary(station, "frost_days", by="month")[:4]
+    assert months.frost_days.notna().tolist() == [True, True, False, False]
+    assert months.air_temp_mean.notna().tolist() == [True, True, False, False]
+    assert months.rel_humidity_mean.notna().all()
+    assert any("never seen that time of year: air_temp" in note for note in months.attrs["notes"])
+    assert any("may be far off" in note for note in gapfarm.fill(station, **QUICK).attrs["notes"])
+    helped = summary(station, "frost_days", by="month", neighbours=[truth + 1])[:4]
+    assert helped.frost_days.notna().all()
+
+
+def test_sunlight_that_is_read_three_times_a_day_is_not_taken_for_the_days_mean():
+    station = weather(10)[["air_temp"]]
+    station["shortwave"] = 800 * np.sin((station.index.hour - 6) * np.pi / 12).to_numpy().clip(0)
+    station = station[station.index.hour.isin([7, 13, 19])]
+    with_sun, without = (
+        summary(each, "et0", site="46,0,500").et0 for each in (station, station[["air_temp"]])
+    )
+    assert with_sun.notna().any() and with_sun.equals(without)

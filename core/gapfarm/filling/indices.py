@@ -7,7 +7,7 @@ To add an index, add its row. The command, the Python function and the page all 
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -18,6 +18,7 @@ from gapfarm.arrays import Bools, Floats
 from gapfarm.data.read_options import how_to_state
 from gapfarm.data.record import Record
 from gapfarm.data.units import UNITS, Unit, find_unit, units_of
+from gapfarm.data.variables import SHORTWAVE
 from gapfarm.durations import DAY_S, HOUR_S, format_duration
 from gapfarm.errors import InputError, at, unknown
 from gapfarm.filling.inputs import FillInput
@@ -25,6 +26,8 @@ from gapfarm.wording import argument
 
 _SEES_EXTREMES_S = 3 * HOUR_S
 """Readings that lie further apart miss much of a day's range."""
+_LEARNS_EXTREMES_S = 7 * DAY_S
+"""With fewer of a logger's own extremes, the rest cannot be filled from `air_temp`."""
 _METRE = Unit("m", "m")
 _EXTREMES = ("lowest_temp", "highest_temp")
 _USUAL_MAST_M = 2
@@ -46,23 +49,48 @@ class Days:
 
 
 def sources(given: FillInput) -> dict[str, tuple[str, str]]:
-    """What the record tells of a day, each as the variable and the statistic that give it."""
-    record, found = given.record, {}
-    readings = {name: record.columns[name].observed.sum() for name in given.outputs}
-    for name in ("air_temp", "dew_point", "rel_humidity", "wind_speed", "shortwave"):
-        found[name] = name, "mean"
+    """What the filled variables tell of a day, each as the variable and statistic that give it."""
+    return _sources_among(given.record, given.outputs)
+
+
+def _sources_among(record: Record, variables: Collection[str]) -> dict[str, tuple[str, str]]:
+    found = {
+        name: (name, "mean") for name in ("air_temp", "dew_point", "rel_humidity", "wind_speed")
+    }
     found["rain"] = "rain", "total"
+    # A few glances at the sun say little of the whole day's light.
+    if SHORTWAVE in variables and (record.covers_step(SHORTWAVE) or not is_sparse(record)):
+        found[SHORTWAVE] = SHORTWAVE, "mean"
     has_course = record.step_s < DAY_S
     for extreme, statistic in (("lowest", "min"), ("highest", "max")):
-        # A logger's own extremes are the true ones, unless it writes them only now and then.
-        own = readings.get(f"air_temp_{statistic}", 0) > readings.get("air_temp", 0) / 2
-        name = "air_temp" if has_course and not own else f"air_temp_{statistic}"
-        found[f"{extreme}_temp"] = name, statistic
+        own = f"air_temp_{statistic}"
+        is_usable = own in variables and ("air_temp" not in variables or _is_routine(record, own))
+        found[f"{extreme}_temp"] = "air_temp" if has_course and not is_usable else own, statistic
         if has_course:
             found[f"{extreme}_humidity"] = "rel_humidity", statistic
     if has_course:
         found["chilled_s"] = "air_temp", "chilled_s"
-    return {key: source for key, source in found.items() if source[0] in readings}
+    return {key: source for key, source in found.items() if source[0] in variables}
+
+
+def _is_routine(record: Record, extreme: str) -> bool:
+    """Whether the logger's own extreme is written in each row, for as long as its sensor works.
+
+    Then it is the true one. How long that sensor was down must not matter, or an outage would
+    change the figures of months that have no gap.
+    """
+    times = record.times[record.columns[extreme].observed]
+    usual = record.times[record.columns["air_temp"].observed]
+    if len(times) < 2 or len(usual) < 2:
+        return len(times) > len(usual)
+    step_s = np.median(np.diff(times))
+    is_enough = len(times) * step_s >= _LEARNS_EXTREMES_S or 2 * len(times) > len(usual)
+    return bool(is_enough and step_s < 2 * np.median(np.diff(usual)))
+
+
+def is_sparse(record: Record) -> bool:
+    """Whether it is read a few times a day, as by an observer."""
+    return _SEES_EXTREMES_S < record.step_s < DAY_S
 
 
 def is_chilling(air_temp: Floats, highest: float) -> Bools:
@@ -149,16 +177,16 @@ def _et0_sources(known: set[str]) -> set[str]:
 
 
 def _et0_method(given: FillInput, wind_height_m: float) -> str:
-    outputs, site = given.outputs, given.record.site
-    humidity = next((name for name in ("dew_point", "rel_humidity") if name in outputs), None)
+    known, site = sources(given), given.record.site
+    humidity = next((name for name in ("dew_point", "rel_humidity") if name in known), None)
     hint = " (for a mast of 10 m, write et0:10)" if wind_height_m == _USUAL_MAST_M else ""
     parts = [
         "Radiation is measured"
-        if "shortwave" in outputs
+        if "shortwave" in known
         else "Radiation is estimated from the range of temperature",
         f"humidity comes from {humidity or 'the minimum temperature'}",
         f"wind is taken to be measured {wind_height_m:g} m above the ground{hint}"
-        if "wind_speed" in outputs
+        if "wind_speed" in known
         else "wind is taken to be 2 m/s",
     ]
     if site and site.elevation_m is None:
@@ -192,7 +220,7 @@ class IndexKind:
     uses: Callable[[set[str]], set[str]] | None = None
     """Which of the record's `sources` it takes, if that can be more than it `needs`."""
     needs_site: bool = False
-    bias_without_extremes: Literal["low", "high"] | None = None
+    bias_without_extremes: Literal["low", "high", "rough"] | None = None
     """How it errs if readings are too far apart to catch a day's extremes. The user is told."""
 
 
@@ -238,6 +266,7 @@ KINDS = {
         limits=(1, 20),
         adds_up="hours",
         method=_chill_method,
+        bias_without_extremes="rough",
     ),
     "degree_days": IndexKind(
         _degree_days,
@@ -249,6 +278,7 @@ KINDS = {
         limits=(-20, 30),
         adds_up="degrees",
         method=_degree_days_method,
+        bias_without_extremes="rough",
     ),
     "et0": IndexKind(
         _et0,
@@ -326,6 +356,12 @@ class Index:
         record, known, needs = given.record, sources(given), self.kind.needs
         if record.step_s > DAY_S:
             raise InputError(f"{self.name} needs a reading for each day")
+        on_hand = _sources_among(record, [*given.outputs, *given.not_filled])
+        if unfilled := [name for name in self._among(on_hand) if name not in given.outputs]:
+            raise InputError(
+                f"{self.name} uses this station's {', '.join(unfilled)}, which must be filled too: "
+                f"name them in {argument('variables')}, or use a bundle that has them"
+            )
         if not any(known.keys() >= set(each) for each in needs):
             lacking = next(name for name in needs[-1] if name not in known)
             raise InputError(f"{self.name} needs {_VARIABLES.get(lacking, lacking)}")
@@ -341,11 +377,12 @@ class Index:
 
     def variables(self, given: FillInput) -> list[str]:
         """Those of this record from which it is worked out."""
-        known = sources(given)
-        if self.kind.uses:
+        return self._among(sources(given))
+
+    def _among(self, known: Mapping[str, tuple[str, str]]) -> list[str]:
+        used = next((set(each) for each in self.kind.needs if known.keys() >= set(each)), set())
+        if used and self.kind.uses:
             used = self.kind.uses(set(known))
-        else:
-            used = next(set(each) for each in self.kind.needs if known.keys() >= set(each))
         return sorted({known[name][0] for name in used})
 
     def notes(self, given: FillInput) -> Iterator[str]:
@@ -358,7 +395,7 @@ class Index:
         if kind.method:
             words += kind.method(given, self.number)
         yield f"{words}."
-        sampled = known.get("lowest_temp") == ("air_temp", "min") and step_s > _SEES_EXTREMES_S
+        sampled = known.get("lowest_temp") == ("air_temp", "min") and is_sparse(given.record)
         if sampled and (bias := kind.bias_without_extremes):
             apart = format_duration(step_s)
             yield f"Readings {apart} apart miss extremes, so {self.name} is {bias}."

@@ -23,7 +23,7 @@ from gapfarm.data.variables import STANDARD
 from gapfarm.durations import DAY_S, HOUR_S, format_duration
 from gapfarm.errors import InputError, unknown
 from gapfarm.filling.filled import FilledRecord, stated_unit
-from gapfarm.filling.indices import Days, Index, is_chilling, sources
+from gapfarm.filling.indices import Days, Index, is_chilling, is_sparse, sources
 from gapfarm.filling.inputs import Extent, FillInput
 from gapfarm.filling.placement import FilledColumn, Placement
 from gapfarm.models.interface import Imputation
@@ -236,10 +236,12 @@ class _Summary:
         self.is_shown, is_inside = _within(self.periods, extent)
         self.whole = {name: self.periods.whole(name) & is_inside for name in filled.columns}
         self.empty = {name: ~each.kept & ~each.filled for name, each in filled.columns.items()}
-        self.lacking = {name: self.periods.share(name, e) > 0 for name, e in self.empty.items()}
+        unseen = filled.given.out_of_season
+        unknown = {name: empty | unseen.get(name, False) for name, empty in self.empty.items()}
+        self.lacking = {name: self.periods.share(name, rows) > 0 for name, rows in unknown.items()}
         self.known_days = {
-            name: self.days.whole(name) & ~(self.days.share(name, empty) > 0)
-            for name, empty in self.empty.items()
+            name: self.days.whole(name) & ~(self.days.share(name, rows) > 0)
+            for name, rows in unknown.items()
         }
         self.has_every_day = is_inside & (
             (self.days.edges[0] <= self.periods.edges[:-1])
@@ -392,9 +394,21 @@ class _Summary:
                 f"The rain of {periods.labels[-1]} lacks its last {format_duration(short_s)}, "
                 "which comes after the last reading."
             )
-        lacking = {name: int(each[shown].sum()) for name, each in self.lacking.items()}
-        if empty := [f"{name} in {count(n, periods.by)}" for name, n in lacking.items() if n]:
-            yield f"Left empty, since a gap was not filled: {', '.join(empty)}."
+        for why, cells in {
+            "a gap was not filled": self.empty,
+            "the record has never seen that time of year": self.filled.given.out_of_season,
+        }.items():
+            lacking = {
+                n: int((periods.share(n, rows) > 0)[shown].sum()) for n, rows in cells.items()
+            }
+            if empty := [f"{name} in {count(n, periods.by)}" for name, n in lacking.items() if n]:
+                yield f"Left empty, since {why}: {', '.join(empty)}."
+        if is_sparse(record := self.filled.record) and not all(map(record.covers_step, self.whole)):
+            yield f"Readings {format_duration(record.step_s)} apart give only rough means."
+        for key in ("lowest_temp", "highest_temp"):
+            name, statistic = self.sources.get(key, ("", ""))
+            if name == "air_temp" and (own := f"air_temp_{statistic}") in self.whole:
+                yield f"{own} has too few readings, so a day's extreme comes from air_temp."
         for index in self.indices:
             yield from index.notes(self.filled.given)
             if self._counts_shared_rain(index):

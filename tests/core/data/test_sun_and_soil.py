@@ -190,6 +190,13 @@ def test_blank_nights_are_zero_and_an_outage_is_still_one_gap(site):
     assert gaps["up to 7 d"] == 1 and sum(gaps.values()) == 1
 
 
+def test_nights_on_which_the_whole_logger_was_down_are_gaps():
+    """As when its battery runs flat each evening."""
+    station = DAYS[["shortwave"]].assign(air_temp=10 + DAYS.shortwave / 100)
+    found = gapfarm.inspect(station.where(DAYS.shortwave > 1, axis=0), site=ALPS).variables
+    assert found["shortwave"].missing_share == found["air_temp"].missing_share > 0.2
+
+
 def test_a_night_that_is_missing_once_is_a_gap():
     frame = DAYS.drop(columns="air_temp")
     frame.iloc[44:50, 0] = np.nan

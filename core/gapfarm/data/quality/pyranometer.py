@@ -35,6 +35,8 @@ def with_dark_nights(record: Record) -> Record:
     times, read_s = record.times, record.times[column.flags != Flag.MISSING]
     after = np.searchsorted(read_s, times)
     near = np.abs(read_s.take([after - 1, after], mode="clip") - times).min(axis=0) <= _NIGHT_S
+    if others := [each.flags for name, each in record.columns.items() if name != SHORTWAVE]:
+        near &= np.any([flags != Flag.MISSING for flags in others], axis=0)  # The logger was up.
     blank = near & (column.flags == Flag.MISSING)
     if blank.sum() < _HABIT / 4 * near.sum():
         return record

@@ -31,7 +31,10 @@ SUFFIXES = ("_flag", "_lower", "_upper", "_reason", "_original", "_unit")
 """Of the columns about a variable."""
 NO_VARIABLE = "none"
 """In a column `X_variable`, that X is no standard variable, whatever its heading suggests."""
-NOTE = "This file was filled before. Its fills are taken as gaps."
+NOTE = (
+    "This file was filled before. Its fills are taken as gaps, so name any neighbours or reference "
+    "again."
+)
 
 _FLAGS = "^(observed|suspect|shared|filled|rejected|empty|provisional|)$"
 
