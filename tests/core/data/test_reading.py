@@ -210,3 +210,12 @@ def test_a_table_without_times_gives_its_header_and_cells(tmp_path):
         "RMSE": ["", "0,31", "0,4", "0,5"],
         "RAM (MB)": ["12", "2048", "2010", "1950"],
     }
+
+
+@pytest.mark.parametrize("first_frost", [0, 1, 5, 40])
+@pytest.mark.parametrize("others", [[], ["rel_humidity", "wind_speed", "wind_dir"]])
+def test_a_typographers_minus_is_a_minus_wherever_it_first_comes(read, first_frost, others):
+    station = weather(3)[["air_temp", *others]]
+    station.iloc[first_frost::7, 0] = -1.7
+    record = read(station.to_csv().replace(",-", ",\N{MINUS SIGN}"))
+    assert values(record) == station.air_temp.tolist()

@@ -8,12 +8,12 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any, Literal
 
-import charset_normalizer
 import numpy as np
 from pydantic import ValidationError, ValidationInfo, field_validator, model_validator
 
 from gapfarm.arrays import Bools
 from gapfarm.data import limits
+from gapfarm.data.reading.text import encoding_of
 from gapfarm.data.record import Record
 from gapfarm.data.variables import STANDARD
 from gapfarm.errors import InputError, at
@@ -115,13 +115,13 @@ def _refuse_misnamed(name: str, cells: list[str], absent: set[str]) -> None:
 def _lines(path: Path) -> list[str]:
     try:
         limits.check(path.stat().st_size, _MAX_BYTES, "bytes")
-        encodings = ["utf_8", "cp1252", "utf_16"]
-        match = charset_normalizer.from_path(path, cp_isolation=encodings, threshold=10).best()
+        content = path.read_bytes()
     except OSError as error:
         raise InputError(error.strerror or str(error)) from None
-    if match is None or "\0" in str(match):
+    text = content.decode(encoding_of(content), errors="replace")
+    if "\0" in text:
         raise InputError("the file is not text; save it as CSV")
-    return [line[: csv.field_size_limit()] for line in str(match).lstrip("\ufeff").splitlines()]
+    return [line[: csv.field_size_limit()] for line in text.lstrip("\ufeff").splitlines()]
 
 
 def _rows(lines: list[str]) -> dict[int, list[str]]:

@@ -43,7 +43,11 @@ def encoding_of(content: bytes) -> str:
     accent = None if content.isascii() else _ACCENTED_LINE.search(content)
     top = content[: accent.end() + accent.end() % 2] if accent else content[:_TAIL_BYTES]
     encodings = ["utf_8", "cp1252", "utf_16"]
-    match = charset_normalizer.from_bytes(top, cp_isolation=encodings, threshold=10).best()
+    matches = charset_normalizer.from_bytes(top, cp_isolation=encodings, threshold=10)
+    # Bytes are never UTF-8 by chance, though a lone "−" may look less like prose than its garbling.
+    if accent and any("utf_8" in each.could_be_from_charset for each in matches):
+        return "utf_8"
+    match = matches.best()
     if match is None and accent and b"\n" in content[: accent.start()]:
         return "utf_8"
     if match is None:
