@@ -65,7 +65,6 @@ tutorial: install
 
 bench: install
 	$(BIN)/python -m benchmarks.scripts
-	$(BIN)/python -m benchmarks.deployed
 	$(BIN)/python -m benchmarks.meter
 	$(BIN)/python -m benchmarks.slots
 	$(BIN)/python -m benchmarks.farm
@@ -74,3 +73,4 @@ bench: install
 	$(BIN)/python -m benchmarks.reading
 	$(BIN)/python -m benchmarks.filling
 	$(BIN)/python -m benchmarks.commands
+	$(BIN)/python -m benchmarks.deployed
