@@ -1,7 +1,5 @@
 """Radiation, soil and the site: how they are read, and what quality control makes of them."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,7 +13,6 @@ from gapfarm.errors import InputError
 from tests.core.data.tables import hourly, table, values
 from tests.sunlight import above_air, sunny_station
 
-LOGGERS = Path(__file__).parents[3] / "benchmarks/data/loggers"
 ALPS, TROMSO = (46.8, 10.8), (69.6, 19.0)
 DAYS = sunny_station(30, *ALPS)
 
@@ -101,7 +98,6 @@ def test_megajoules_without_a_unit_do_not_pass_for_watts():
     np.testing.assert_allclose(found.shortwave, days)
 
 
-@pytest.mark.skipif(not LOGGERS.exists(), reason="the loggers' files are not in benchmarks/data")
 @pytest.mark.parametrize(
     ("name", "column", "first"),
     [
@@ -113,10 +109,11 @@ def test_megajoules_without_a_unit_do_not_pass_for_watts():
         ("weatherlink_com.csv", "Solar Rad - W/m^2", 0),
     ],
 )
-def test_real_loggers(name, column, first):
-    found = gapfarm.inspect(LOGGERS / name).variables["shortwave"]
+def test_real_loggers(shared, name, column, first):
+    path = shared / "data/loggers" / name
+    found = gapfarm.inspect(path).variables["shortwave"]
     assert (found.column, found.flagged) == (column, {})
-    assert gapfarm.read(LOGGERS / name).shortwave.iloc[0] == pytest.approx(first)
+    assert gapfarm.read(path).shortwave.iloc[0] == pytest.approx(first)
 
 
 @pytest.mark.parametrize(
