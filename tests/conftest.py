@@ -109,15 +109,16 @@ def farm(toys, own_farm, tmp_path, request):
 
 @pytest.fixture(scope="session")
 def _kept_worker(tmp_path_factory, no_board):
-    """An embedded farm's worker, with the toy models, and that farm."""
+    """An embedded farm's worker, with the toy models; that farm; and the worker's log."""
     farm = gapfarm.Farm(home=tmp_path_factory.mktemp("warm"))
     settings = {name: value for name, value in os.environ.items() if "GAPFARM_" not in name}
     settings |= {"GAPFARM_HOME": str(farm.settings.home), "GAPFARM_SYSFS_ROOT": str(no_board)}
     settings["PYTHONPATH"] = f"{PLUGINS}{os.pathsep}{PLUGINS.parents[1]}"
-    with subprocess.Popen([sys.executable, "-m", "gapfarm_worker"], env=settings) as worker:
+    command, log = [sys.executable, "-m", "gapfarm_worker"], farm.settings.home / "kept.log"
+    with log.open("w") as said, subprocess.Popen(command, env=settings, stderr=said) as worker:
         try:
             until(farm.worker_statuses)
-            yield worker, farm
+            yield worker, farm, log
         finally:
             worker.kill()
 
@@ -128,8 +129,8 @@ def warm_worker(_kept_worker, own_farm, monkeypatch):
 
     For tests of what sweeps compute. Each would otherwise start a worker, and it import PyPOTS.
     """
-    worker, farm = _kept_worker
-    assert worker.poll() is None, "an earlier test ended the shared worker"
+    worker, farm, log = _kept_worker
+    assert worker.poll() is None, f"the shared worker has ended:\n{log.read_text()[-3000:]}"
     monkeypatch.setenv("GAPFARM_HOME", str(farm.settings.home))
     worker.send_signal(signal.SIGCONT)
     yield
