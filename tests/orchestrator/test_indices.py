@@ -337,6 +337,26 @@ def test_a_season_that_was_never_seen_has_no_figures_unless_a_neighbour_shows_it
     assert helped.frost_days.notna().all()
 
 
+@pytest.mark.parametrize("unit", ["C", "F"])
+def test_bounds_and_draws_allow_for_a_season_that_was_never_seen(unit):
+    """Six weeks are read at six times of year, and the next five months filled."""
+    days, held, spanned = pd.date_range("2023-01-01", periods=600, name="timestamp"), [], []
+    degrees = 10 - 9 * np.cos(np.arange(600) * 2 * np.pi / 365)
+    degrees += np.random.default_rng(0).normal(0, 1.5, 600)
+    weather = pd.Series(degrees if unit == "C" else degrees * 1.8 + 32, days, name="air_temp")
+    for first in range(0, 360, 60):
+        truth = weather[first : first + 200].round(1)
+        station, far = truth[:42].to_frame(), truth[80:]
+        options = {"end": truth.index[-1].date(), "units": {"air_temp": unit}}
+        filled = gapfarm.fill(station, intervals=True, **options).set_index("timestamp")[80:]
+        held.append(far.between(filled.air_temp_lower, filled.air_temp_upper).mean())
+        draws = gapfarm.draws(station, 40, **options).set_index("timestamp")
+        means = draws[draws.index >= far.index[0]].groupby("draw").air_temp.mean()
+        spanned.append(means.min() < far.mean() < means.max())
+        assert (draws.air_temp[draws.index < truth.index[42]] == np.tile(truth[:42], 40)).all()
+    assert np.mean(held) > 0.85 and all(spanned)
+
+
 def test_sunlight_that_is_read_three_times_a_day_is_not_taken_for_the_days_mean():
     station = weather(10)[["air_temp"]]
     station["shortwave"] = 800 * np.sin((station.index.hour - 6) * np.pi / 12).to_numpy().clip(0)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from math import inf
 from typing import Literal
 
@@ -30,12 +31,16 @@ class Variable:
     """One value for this long means that the sensor is stuck..."""
     may_rest: Sequence[tuple[float, float]] = ()
     """...unless it lies in one of these ranges: calm, fog, or ice on the sensor."""
+    yearly_swing: float = 0.0
+    """How far summer and winter lie from the year's mean in a middle latitude, where that is large
+    beside the weather's own changes. A round figure, for a record that cannot show its own."""
 
     @property
     def accumulates(self) -> bool:
         return self.combine == "sum"
 
 
+_temperature = partial(Variable, unit="°C", yearly_swing=10)
 _HALF_DAY_S = 12 * HOUR_S
 _FREEZING = [(-0.3, -1e-6), (1e-6, 0.3)]
 """Melting ice holds a sensor near zero. Exactly zero is what a dead one reads."""
@@ -72,10 +77,10 @@ class _Standard(Mapping[str, Variable]):
 
 STANDARD = _Standard(
     (
-        Variable("air_temp", "°C", -90, 60, stuck_after_s=_HALF_DAY_S, may_rest=_FREEZING),
-        Variable("air_temp_max", "°C", -90, 60, "max", stuck_after_s=2 * DAY_S),
-        Variable("air_temp_min", "°C", -90, 60, "min", stuck_after_s=2 * DAY_S),
-        Variable("dew_point", "°C", -100, 40, stuck_after_s=2 * DAY_S),
+        _temperature("air_temp", low=-90, high=60, stuck_after_s=_HALF_DAY_S, may_rest=_FREEZING),
+        _temperature("air_temp_max", low=-90, high=60, combine="max", stuck_after_s=2 * DAY_S),
+        _temperature("air_temp_min", low=-90, high=60, combine="min", stuck_after_s=2 * DAY_S),
+        _temperature("dew_point", low=-100, high=40, stuck_after_s=2 * DAY_S),
         Variable(
             "rel_humidity", "%", 0, 100, slack=5, stuck_after_s=_HALF_DAY_S, may_rest=[(90, inf)]
         ),
@@ -95,9 +100,9 @@ STANDARD = _Standard(
             stuck_after_s=_HALF_DAY_S // 2,
             may_rest=[(-inf, 20)],
         ),
-        Variable("soil_temp", "°C", -70, 80, stuck_after_s=7 * DAY_S, may_rest=[(-1, 1)]),
+        _temperature("soil_temp", low=-70, high=80, stuck_after_s=7 * DAY_S, may_rest=[(-1, 1)]),
         # Dry or frozen soil keeps one value for months, and peat is nearly all water.
-        Variable("soil_moisture", "m³/m³", 0, 1, slack_below=0.05),
+        Variable("soil_moisture", "m³/m³", 0, 1, slack_below=0.05, yearly_swing=0.06),
     )
 )
 

@@ -222,11 +222,11 @@ class FilledRecord:
 
     @cached_property
     def imputation(self) -> Imputation:
-        given = self.given
+        given, imputation = self.given, self.closest
         if self.is_plausible:
             # Each course takes as much memory as the model did, which a bundle's board may lack.
             with cores.for_record(len(given.series), 1 if given.is_learnt else cores.MOST_THREADS):
-                return plausible.course(
+                imputation = plausible.course(
                     self.closest,
                     given.series,
                     given.neighbours,
@@ -234,7 +234,7 @@ class FilledRecord:
                     given.for_rain,
                     but=given.filled_naively,
                 )
-        return self.closest
+        return given.unseen.with_wider_bounds(imputation)
 
     @cached_property
     def coursed(self) -> list[str]:
@@ -325,4 +325,4 @@ class FilledRecord:
         drawn = plausible.draws(
             self.closest, given.series, given.neighbours, number, given.for_rain
         )
-        return map(Imputation, drawn)
+        return map(Imputation, given.unseen.with_other_seasons(drawn))

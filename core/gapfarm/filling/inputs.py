@@ -28,6 +28,7 @@ from gapfarm.data.variables import SHORTWAVE, STANDARD, WIND
 from gapfarm.durations import DAY_S
 from gapfarm.errors import InputError
 from gapfarm.filling.pick import DEFAULT_MODEL, Pick
+from gapfarm.filling.seasons import YEAR_S, UnseenSeasons
 from gapfarm.forms import from_arguments
 from gapfarm.models import plausible
 from gapfarm.models.interface import Encoder, Inputs
@@ -110,12 +111,7 @@ def _at_least(away_s: int, time: Ints, step_s: int) -> int:
 _ANEMOMETER = ("wind_speed", "wind_dir")
 _LONG_OUTAGE = 1 / 3
 """A gauge that lacks this share of a record has too few readings left to tell its usual rain."""
-_YEAR_S = 365.25 * DAY_S
 _SHOWS_THE_SUN_S = 14 * DAY_S
-_SAME_SEASON_DAYS = (7, 30)
-"""A record's weather is taken to hold for as many days as it has, within these limits."""
-_FAMILIES = ("air_temp", "wind", "soil_temp", "soil_moisture")
-"""Variables whose names begin alike show each other's seasons."""
 
 
 @dataclass(frozen=True)
@@ -306,8 +302,8 @@ class FillInput:
         if np.isfinite(known.series.select(["rain"]).values).sum() <= (~is_down).sum():
             return self
         lead_s = (series.start - known.series.start).total_seconds()
-        years = ceil((known.series.duration_s - lead_s) / _YEAR_S)
-        rows = series.steps(lead_s + round(years * _YEAR_S / DAY_S) * DAY_S)
+        years = ceil((known.series.duration_s - lead_s) / YEAR_S)
+        rows = series.steps(lead_s + round(years * YEAR_S / DAY_S) * DAY_S)
 
         def joined(own: Series, before: Series | None) -> Series:
             values = np.full((rows, len(own.variables)), np.nan)
@@ -339,10 +335,10 @@ class FillInput:
             notes.append(f"With no valid reading here, and filled throughout: {', '.join(dead)}")
         if "rain" in dead and not self.for_rain and "rain" not in self.filled_naively:
             notes.append("With no rain to go by, its fills add up to too little.")
-        if unseen := ", ".join(self.out_of_season):
+        if unseen := ", ".join(self.unseen.days_away):
             notes.append(
-                "Filled at a time of year of which the record has no reading, so that fills and "
-                f"bounds may be far off without a neighbour or a reference: {unseen}"
+                "Filled at a time of year of which the record has no reading, so that the fills "
+                f"may be far off without a neighbour or a reference: {unseen}"
             )
         if others := ", ".join(self.by_default):
             notes.append(
@@ -353,26 +349,10 @@ class FillInput:
         return notes
 
     @cached_property
-    def out_of_season(self) -> dict[str, Bools]:
-        """By output, if it has any: the record's rows in a season that nothing tells of.
-
-        A model that has seen only March fills July with March's weather, and is sure of it.
-        """
-        if self.is_learnt or self.training:  # The model has seen other dates too.
-            return {}
-        record, around, found = self.record, self.neighbours, {}
-        days = (record.times % _YEAR_S // DAY_S).astype(int)
-        for name in self.outputs:
-            own = [record.columns[n].observed for n in self.outputs if _family(n) == _family(name)]
-            rows = _far_from_the_seasons(days[np.any(own, axis=0)])[days]
-            if rows.any() and around:
-                whose = zip(around.variables, self.lenders, strict=True)
-                tell = [_family(n) == _family(name) or by == "reference" for n, by in whose]
-                steps = series_rows(record, around.step_s).clip(0, len(around) - 1)
-                rows &= np.isnan(around.values[:, tell][steps]).all(axis=1)
-            if rows.any():
-                found[name] = rows
-        return found
+    def unseen(self) -> UnseenSeasons:
+        # A model that was fitted on other readings has seen other dates too.
+        outputs = () if self.is_learnt or self.training else self.outputs
+        return UnseenSeasons.of(self.record, outputs, self.series, self.neighbours, self.lenders)
 
     @property
     def not_filled(self) -> list[str]:
@@ -402,23 +382,6 @@ def output_names(variables: Sequence[str]) -> tuple[str, ...]:
     """The wind's components are written as its speed and direction."""
     parts = (_ANEMOMETER if name in WIND else [name] for name in variables)
     return tuple(dict.fromkeys(name for part in parts for name in part))
-
-
-def _family(variable: str) -> str:
-    return next((stem for stem in _FAMILIES if variable.startswith(stem)), variable)
-
-
-def _far_from_the_seasons(days: Ints) -> Bools:
-    """For each day of the year, whether it lies well beyond the seasons that these days span.
-
-    Days that leave under half of the year unseen show both ends of it, and so leave none.
-    """
-    year = np.arange(ceil(_YEAR_S / DAY_S))
-    seen = np.flatnonzero(np.bincount(days, minlength=len(year)))
-    since = ((year[:, None] - seen) % len(year)).min(axis=1, initial=len(year))
-    until = ((seen - year[:, None]) % len(year)).min(axis=1, initial=len(year))
-    reach = np.clip(len(seen), *_SAME_SEASON_DAYS)
-    return (np.minimum(since, until) > reach) & (since + until > len(year) / 2)
 
 
 def _beyond_notes(record: Record, logged: Ints, around: Series | None) -> list[str]:

@@ -236,7 +236,7 @@ class _Summary:
         self.is_shown, is_inside = _within(self.periods, extent)
         self.whole = {name: self.periods.whole(name) & is_inside for name in filled.columns}
         self.empty = {name: ~each.kept & ~each.filled for name, each in filled.columns.items()}
-        unseen = filled.given.out_of_season
+        unseen = filled.given.unseen.rows
         unknown = {name: empty | unseen.get(name, False) for name, empty in self.empty.items()}
         self.lacking = {name: self.periods.share(name, rows) > 0 for name, rows in unknown.items()}
         self.known_days = {
@@ -396,7 +396,7 @@ class _Summary:
             )
         for why, cells in {
             "a gap was not filled": self.empty,
-            "the record has never seen that time of year": self.filled.given.out_of_season,
+            "the record has never seen that time of year": self.filled.given.unseen.rows,
         }.items():
             lacking = {
                 n: int((periods.share(n, rows) > 0)[shown].sum()) for n, rows in cells.items()
