@@ -261,10 +261,51 @@ def test_a_dead_sensor_has_no_draws_and_so_no_index(hill):
     gapfarm.export(hill, bundle := hill.with_name("hill.zip"), "TimeOfDayMean")
     dead = weather(5, start="2024-04-01").assign(air_temp=np.nan)
     assert (
-        "same in every draw: air_temp" in gapfarm.draws(dead, 2, bundle=bundle).attrs["notes"][-1]
+        "far too alike in the draws: air_temp"
+        in gapfarm.draws(dead, 2, bundle=bundle).attrs["notes"][-1]
     )
     with pytest.raises(InputError, match="need readings of air_temp"):
         gapfarm.summarise(dead, index="frost_days", bundle=bundle)
+    days = gapfarm.summarise(dead, bundle=bundle)
+    assert days.air_temp_mean.notna().all() and days.rel_humidity_mean_lower.notna().all()
+    assert days.filter(regex="air_temp.*(lower|upper)").isna().all(axis=None)
+
+
+def test_a_dead_vane_takes_nothing_from_the_wind_speed(hill):
+    gapfarm.export(hill, bundle := hill.with_name("hill.zip"), "TimeOfDayMean")
+    days = gapfarm.summarise(weather(5, start="2024-04-01").assign(wind_dir=np.nan), bundle=bundle)
+    assert days.wind_speed_mean_lower.notna().all() and days.wind_dir_mean_lower.isna().all()
+    assert "With no valid reading here, and filled throughout: wind_dir" in days.attrs["notes"]
+
+
+@pytest.mark.parametrize(
+    ("start", "days", "has_seen"),
+    [
+        ("2023-12-10", 40, ["2025-01", "2025-02", "2025-11", "2025-12"]),
+        ("2024-05-20", 60, ["2025-05", "2025-06", "2025-07", "2025-08"]),
+        ("2023-03-01", 550, [f"2025-{month:02}" for month in range(1, 13)]),
+    ],
+)
+def test_a_bundle_knows_a_dead_sensor_in_the_seasons_of_its_record(tmp_path, start, days, has_seen):
+    """Those are its dates and 30 days on either side, which here hold the 15th of these months."""
+    trained = weather(days, "1D", start=start)[["air_temp", "rel_humidity"]]
+    gapfarm.export(trained, bundle := tmp_path / "daily.zip", "TimeOfDayMean")
+    dead = weather(365, "1D", start="2025-01-01")[["air_temp", "rel_humidity"]]
+    found = gapfarm.summarise(dead.assign(air_temp=np.nan), bundle=bundle).dropna(
+        subset="air_temp_mean"
+    )
+    assert [day[:7] for day in found.period if day.endswith("-15")] == has_seen
+
+
+def test_a_growing_files_dead_sensor_gets_wider_bounds_as_the_seasons_move_on(tmp_path):
+    station = weather(200, "6h")[["air_temp", "rel_humidity"]]
+    station.loc["2024-04-10":, "air_temp"] = np.nan
+    for end in ("2024-04-09", "2024-04-20", "2024-09-15"):
+        gapfarm.fill(station[:end], output=tmp_path / "out.csv", append=True, intervals=True)
+    filled = pd.read_csv(tmp_path / "out.csv", index_col=0, parse_dates=True)
+    width = filled.air_temp_upper - filled.air_temp_lower
+    # Five months on, a yearly cycle of 10 degrees either way may have moved it by nearly 20.
+    assert width["2024-04-10":"2024-04-15"].max() < 25 and width["2024-09-01":].min() > 38
 
 
 def test_a_mistake_is_named(hill):

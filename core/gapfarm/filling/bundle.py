@@ -20,6 +20,7 @@ from gapfarm.errors import InputError, at
 from gapfarm.files import replacing
 from gapfarm.filling.inputs import FillInput, Fitted, Training
 from gapfarm.filling.pick import Pick
+from gapfarm.filling.seasons import days_behind
 from gapfarm.forms import Form
 from gapfarm.models import plausible, saving
 from gapfarm.models.interface import Encoder
@@ -122,7 +123,8 @@ class Bundle:
     @property
     def fitted(self) -> Fitted:
         about = (self.rest or self).about
-        return Fitted(about.columns, about.neighbours)
+        days = days_behind(about.scaling["calendar"][0])
+        return Fitted(about.columns, about.neighbours, tuple(days))
 
     def earlier(self) -> Training | None:
         """The record that it was fitted on, if that is kept for the sake of its rain or its sun."""

@@ -225,7 +225,7 @@ class FilledRecord:
         given, imputation = self.given, self.closest
         if self.is_plausible:
             # Each course takes as much memory as the model did, which a bundle's board may lack.
-            with cores.for_record(len(given.series), 1 if given.is_learnt else cores.MOST_THREADS):
+            with cores.for_record(len(given.series), 1 if given.fitted else cores.MOST_THREADS):
                 imputation = plausible.course(
                     self.closest,
                     given.series,
@@ -288,10 +288,8 @@ class FilledRecord:
             notes.append(
                 f"{model} gives no intervals, so the draws lie around a linear filler's values."
             )
-        if dead := [name for name in given.dead if not (name == "rain" and given.for_rain)]:
-            notes.append(
-                f"With no reading to draw from, so the same in every draw: {', '.join(dead)}"
-            )
+        if undrawn := ", ".join(given.undrawn):
+            notes.append(f"With no reading to draw from, so far too alike in the draws: {undrawn}")
         return notes
 
     @cached_property

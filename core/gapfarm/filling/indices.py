@@ -366,7 +366,7 @@ class Index:
             lacking = next(name for name in needs[-1] if name not in known)
             raise InputError(f"{self.name} needs {_VARIABLES.get(lacking, lacking)}")
         for name in self.variables(given):
-            if name in given.dead and not (name == "rain" and given.for_rain):
+            if name in given.undrawn:
                 raise InputError(f"{self.name} is counted on draws, which need readings of {name}")
             if record.columns[name].conversion is None:
                 how = how_to_state("units", units_of(name)[0].name, name)

@@ -5,7 +5,7 @@ a regular grid, with the columns of its neighbours and its reference beside it.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
 from functools import cache, cached_property
 from math import ceil
@@ -28,7 +28,7 @@ from gapfarm.data.variables import SHORTWAVE, STANDARD, WIND
 from gapfarm.durations import DAY_S
 from gapfarm.errors import InputError
 from gapfarm.filling.pick import DEFAULT_MODEL, Pick
-from gapfarm.filling.seasons import YEAR_S, UnseenSeasons
+from gapfarm.filling.seasons import YEAR_S, UnseenSeasons, days_of_year
 from gapfarm.forms import from_arguments
 from gapfarm.models import plausible
 from gapfarm.models.interface import Encoder, Inputs
@@ -120,6 +120,8 @@ class Fitted:
 
     columns: tuple[tuple[str, str | None], ...]
     neighbours: tuple[tuple[str, str | None], ...]
+    days: tuple[int, ...] = field(compare=False)
+    """The days of the year that they span."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,7 +133,8 @@ class Training:
 
     @property
     def fitted(self) -> Fitted:
-        return Fitted(_columns(self.series), _columns(self.neighbours))
+        days = np.unique(days_of_year(self.series.stamps.astype(np.int64)))
+        return Fitted(_columns(self.series), _columns(self.neighbours), tuple(days))
 
     def last(self, rows: int) -> "Training":
         stop, first = len(self.series), max(len(self.series) - rows, 0)
@@ -159,8 +162,8 @@ class FillInput:
     """The neighbours' columns, and then the reference's."""
     lenders: tuple[str, ...] = ()
     """Whose each of those columns is."""
-    is_learnt: bool = False
-    """Whether the model knows these variables from other readings."""
+    fitted: Fitted | None = None
+    """What the model knows of these variables from other readings, if anything."""
     training: Training | None = None
     """Earlier weeks to learn from in place of these, in which a sensor has died."""
     for_rain: tuple[Series, Series | None] | None = None
@@ -226,7 +229,7 @@ class FillInput:
         joined = grid.side_by_side([each for _, each in around]) if around else None
         record = replace(record, notes=(*record.notes, *_beyond_notes(record, logged, joined)))
         pick = pick.at_step(series.step_s)
-        return cls(pick, record, outputs, series, joined, lenders, is_learnt=fitted is not None)
+        return cls(pick, record, outputs, series, joined, lenders, fitted)
 
     @property
     def by_default(self) -> list[str]:
@@ -329,9 +332,7 @@ class FillInput:
             notes.append(
                 f"The sweep had a reference. Without {argument('reference')} fills may be worse."
             )
-        if dead := [
-            name for name in self.outputs if name in (*self.dead, *output_names(self.dead))
-        ]:
+        if dead := self.dead_outputs:
             notes.append(f"With no valid reading here, and filled throughout: {', '.join(dead)}")
         if "rain" in dead and not self.for_rain and "rain" not in self.filled_naively:
             notes.append("With no rain to go by, its fills add up to too little.")
@@ -350,9 +351,10 @@ class FillInput:
 
     @cached_property
     def unseen(self) -> UnseenSeasons:
-        # A model that was fitted on other readings has seen other dates too.
-        outputs = () if self.is_learnt or self.training else self.outputs
-        return UnseenSeasons.of(self.record, outputs, self.series, self.neighbours, self.lenders)
+        learnt = self.fitted.days if self.fitted else ()
+        return UnseenSeasons.of(
+            self.record, self.outputs, self.series, self.neighbours, self.lenders, learnt
+        )
 
     @property
     def not_filled(self) -> list[str]:
@@ -370,6 +372,16 @@ class FillInput:
         """The series' variables that have no reading at all."""
         columns = zip(self.series.variables, self.series.values.T, strict=True)
         return [name for name, values in columns if np.isnan(values).all()]
+
+    @property
+    def dead_outputs(self) -> list[str]:
+        dead = set(self.dead)
+        return [name for name in self.outputs if dead.intersection(_modelled([name]))]
+
+    @property
+    def undrawn(self) -> list[str]:
+        """The outputs that have no reading from which a draw could take the weather's spread."""
+        return [name for name in self.dead_outputs if not (name == "rain" and self.for_rain)]
 
     def encoder(self) -> Encoder:
         return Encoder.of(self.series, self.neighbours)

@@ -128,7 +128,7 @@ class Placement:
             weights = np.where(kept | _in_long_gap(record, sound, max_gap_s), np.nan, share)
             outputs[name] = _Output(kept, weights, _decimals(column), _limits(name, column))
         lows, highs = np.fmin.reduce(series.values), np.fmax.reduce(series.values)
-        enough = np.isfinite(series.values).sum(axis=0) >= _FEWEST_EQUAL * given.is_learnt
+        enough = np.isfinite(series.values).sum(axis=0) >= _FEWEST_EQUAL * bool(given.fitted)
         ranges = zip(series.variables, lows, highs, enough, strict=True)
         constants = {name: low for name, low, high, sure in ranges if sure and low == high}
         if given.for_rain:

@@ -12,6 +12,7 @@ from math import ceil
 import numpy as np
 
 from gapfarm.arrays import Bools, Floats, Ints
+from gapfarm.data.features import CALENDAR
 from gapfarm.data.grid import series_rows
 from gapfarm.data.record import Record
 from gapfarm.data.series import Series
@@ -45,12 +46,16 @@ class UnseenSeasons:
         series: Series,
         around: Series | None,
         lenders: Sequence[str],
+        learnt: Sequence[int] = (),
     ) -> "UnseenSeasons":
-        """`around` has the columns of neighbours and reference, and `lenders` whose each is."""
-        days, found = (record.times % YEAR_S // DAY_S).astype(int), {}
+        """`around` has the columns of neighbours and reference, and `lenders` whose each is.
+
+        A model that was fitted on another record has `learnt` those days of the year too.
+        """
+        days, found = days_of_year(record.times), {}
         for name in outputs:
             own = [record.columns[n].observed for n in outputs if _family(n) == _family(name)]
-            away = _days_away(days[np.any(own, axis=0)])[days]
+            away = _days_away(np.r_[days[np.any(own, axis=0)], learnt].astype(int))[days]
             if away.any() and around:
                 whose = zip(around.variables, lenders, strict=True)
                 tell = [_family(n) == _family(name) or by == "reference" for n, by in whose]
@@ -97,6 +102,23 @@ class UnseenSeasons:
                 change = np.sqrt(2) * np.sin(np.pi * self.days_away[name] / len(_DAYS))
                 doubt[_steps(self.record, series), column] = STANDARD[name].yearly_swing * change
         return doubt
+
+
+def days_of_year(times_s: Ints) -> Ints:
+    return (times_s % YEAR_S // DAY_S).astype(int)
+
+
+def days_behind(calendar_means: Sequence[float]) -> Ints:
+    """The days of the year that a stretch of time spans, from the means of its calendar features.
+
+    Those are all that a bundle keeps of its dates. The days lie on an arc of the year's circle,
+    whose mean points to its middle, and lies nearer to the circle's centre the longer the arc is.
+    """
+    sin, cos = (calendar_means[CALENDAR.index(name)] for name in ("doy_sin", "doy_cos"))
+    turns = (_DAYS + 1) / len(_DAYS) - np.arctan2(sin, cos) / (2 * np.pi)
+    from_middle = np.abs((turns + 0.5) % 1 - 0.5)
+    is_within = np.sinc(2 * from_middle) >= np.hypot(sin, cos)
+    return np.flatnonzero(is_within | (from_middle == from_middle.min()))
 
 
 def _family(variable: str) -> str:

@@ -343,6 +343,8 @@ class _Summary:
             values = _MERGES[statistic](self._expected(key), self.own[name, "mean"])
         if self.filled.is_plausible and statistic in _DAILY_EXTREMES and not self.days.have_one_row:
             values = self._expected(key)
+        if self._rests_on_undrawn(key):
+            return values, values * np.nan, values * np.nan
         if name == "wind_dir":
             return _arc(values, self._draws(key))
         _, lower, upper = _band(values, self._draws(key))
@@ -350,6 +352,12 @@ class _Summary:
             less, more = self.periods.doubt_of_shares(column)
             lower, upper = np.maximum(lower - less, 0), upper + more
         return values, lower, upper
+
+    def _rests_on_undrawn(self, key: _Key) -> bool:
+        name, statistic = key
+        if statistic in _DAILY_EXTREMES:
+            name = self.sources[_DAILY_EXTREMES[statistic]][0]
+        return name in self.filled.given.undrawn
 
     def _index(self, index: Index) -> _Band:
         key = "", index.name
@@ -403,6 +411,8 @@ class _Summary:
             }
             if empty := [f"{name} in {count(n, periods.by)}" for name, n in lacking.items() if n]:
                 yield f"Left empty, since {why}: {', '.join(empty)}."
+        if undrawn := ", ".join(self.filled.given.undrawn):
+            yield f"With no reading to draw from, so without bounds: {undrawn}"
         if is_sparse(record := self.filled.record) and not all(map(record.covers_step, self.whole)):
             yield f"Readings {format_duration(record.step_s)} apart give only rough means."
         for key in ("lowest_temp", "highest_temp"):

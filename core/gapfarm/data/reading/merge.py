@@ -344,7 +344,7 @@ def _column_note(name: str, column: Column) -> str | None:
     if name not in STANDARD:
         return None
     if (column.flags == Flag.MISSING).all():
-        return f'{name}: column "{column.source.strip()}" is empty throughout, and is left out'
+        return f'{name}: column "{column.source.strip()}" is empty throughout'
     choices = ", ".join(unit.name for unit in units_of(name) if not unit.name[0].isdigit())
     advice = f"{how_to_state('units', 'UNIT', name)}: one of {choices}"
     if (column.flags == Flag.IMPOSSIBLE).sum() > max(3, 0.1 * column.observed.sum()):
