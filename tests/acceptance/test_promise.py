@@ -61,7 +61,7 @@ def test_the_fill_has_the_promised_errors_and_the_view_and_the_budgets_agree(fol
 
 def test_the_default_model_fills_what_the_sweep_did_not_score_by_every_route(folder, tmp_path):
     hill, options = folder / "hill.csv", {"sweep": "trial", "model": "Lerp"}
-    filled = library.fill(hill, **options)
+    filled = library.fill(hill, gaps=True, **options)
     line = TRUTH.wind_speed.mask(DOWN).interpolate().to_numpy()
     assert filled.wind_speed.to_numpy() == pytest.approx(line, abs=0.01)
     off = [
@@ -70,6 +70,8 @@ def test_the_default_model_fills_what_the_sweep_did_not_score_by_every_route(fol
     ]
     assert off[0] < off[1] / 2
     assert filled.attrs["about"]["filled_by_default_model"] == ["pressure"]
+    filled_by = {gap["variable"]: gap["filled_by"] for gap in filled.attrs["gaps"]}
+    assert (filled_by["air_temp"], filled_by["pressure"]) == ("Lerp", "StationFill")
     assert any("StationFill: pressure" in note for note in filled.attrs["notes"])
 
     library.export(hill, tmp_path / "hill.zip", **options)

@@ -269,6 +269,8 @@ def test_a_dead_sensor_has_no_draws_and_so_no_index(hill):
     days = gapfarm.summarise(dead, bundle=bundle)
     assert days.air_temp_mean.notna().all() and days.rel_humidity_mean_lower.notna().all()
     assert days.filter(regex="air_temp.*(lower|upper)").isna().all(axis=None)
+    [gap] = gapfarm.fill(dead, bundle=bundle, gaps=True).attrs["gaps"]
+    assert pd.isna(gap["expected_error"])
 
 
 def test_a_dead_vane_takes_nothing_from_the_wind_speed(hill):

@@ -152,9 +152,11 @@ def list_gaps(filled: FilledRecord) -> "pd.DataFrame":
     import pandas as pd
 
     record, errors, tables = filled.record, _expected_errors(filled), []
+    undrawn = filled.given.undrawn
     for name, column in filled.columns.items():
         firsts, stops = gaps = runs(~column.kept)
         was_filled = column.filled[firsts]
+        error = _three_digits(_sums(errors[name], gaps) / (stops - firsts))
         table = {
             "variable": name,
             "start": stamp_texts(record, firsts),
@@ -164,9 +166,7 @@ def list_gaps(filled: FilledRecord) -> "pd.DataFrame":
             "rejected": _sums(column.column.faulty, gaps).astype(int),
             "filled_by": np.where(was_filled, _method(filled, name), "nothing"),
             "sources": np.where(was_filled, _sources(filled, name, gaps), ""),
-            "expected_error": np.where(
-                was_filled, _three_digits(_sums(errors[name], gaps) / (stops - firsts)), np.nan
-            ),
+            "expected_error": np.where(was_filled & (name not in undrawn), error, np.nan),
             "unit": "deg" if name == "wind_dir" else column.column.source_unit or "",
         }
         tables.append(pd.DataFrame(table))
@@ -183,7 +183,7 @@ def _three_digits(values: Floats) -> Floats:
 
 
 def _method(filled: FilledRecord, name: str) -> str:
-    model = filled.given.pick.model
+    model = filled.given.filled_by.get(name, "nothing")
     return f"{model}, plausible course" if name in filled.coursed else model
 
 

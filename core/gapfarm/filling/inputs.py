@@ -237,6 +237,12 @@ class FillInput:
         chosen = _chosen_for(self.pick) or self.outputs
         return [name for name in self.outputs if name not in chosen]
 
+    @property
+    def filled_by(self) -> dict[str, str]:
+        """The model of each output."""
+        others = self.by_default
+        return {name: DEFAULT_MODEL if name in others else self.pick.model for name in self.outputs}
+
     def for_pick(self) -> "FillInput":
         """Just what the pick saw in its sweep, so that it makes the errors that it made there."""
         if not (others := self.by_default):

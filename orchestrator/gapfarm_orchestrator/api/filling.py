@@ -280,8 +280,8 @@ def _draw(filled: FilledRecord, output: FillOutput) -> None:
     if output.path and output.plot:
         from gapfarm_orchestrator.report.figures.one_station import draw_filled
 
-        model = filled.given.pick.model
-        draw_filled(filled.record, filled.columns, model, output.path.with_suffix(".png"))
+        models = " and ".join(dict.fromkeys(filled.given.filled_by.values()))
+        draw_filled(filled.record, filled.columns, models, output.path.with_suffix(".png"))
 
 
 def members_of(stations: Iterable[PathLike] | Mapping[str, StationData]) -> list[Station]:
