@@ -102,6 +102,9 @@ PHRASES = {
     r"one[ _]hour": "1h",
     r"de las \d[\d, y]*\d( horas?)?": "",
     r"(?<=[a-z])h(ö|oe)he": "",
+    # Glued to these, "in" is the unit. Glued to "Temp", it is indoors.
+    r"(rain(fall)?|precip(itation)?)in$": r"\1 (in)",
+    r"(?<=pressure)in$": " (inHg)",
 }
 """Words that mean something else together than apart, and what they stand for."""
 
