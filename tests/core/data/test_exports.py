@@ -13,3 +13,17 @@ def test_inches_glued_to_a_name_are_not_indoors(read, rain):
     assert values(record, "rain") == [12.7, 0]
     assert values(record, "pressure") == [1015.92, 982.05]  # 33.8639 hPa to the inch
     assert "air_temp" not in record.columns
+
+
+@pytest.mark.parametrize(
+    ("name", "legend", "direction"),
+    [
+        ("dx", "Wind direction at max 10 min. mean", None),
+        ("wdir", "Wind direction at the time of the highest gust", None),
+        ("dx", "Wind direction at 10 m", [200, 90]),
+    ],
+)
+def test_a_reading_at_the_moment_of_an_extreme_is_not_the_rows(read, name, legend, direction):
+    record = read(f"{name}: {legend} (deg)||date,rain,{name}|2024-01-13,1,200|2024-01-14,0,90")
+    assert values(record, "wind_dir" if direction else name) == [200, 90]
+    assert ("wind_dir" in record.columns) == bool(direction)

@@ -14,6 +14,7 @@ import numpy as np
 
 from gapfarm.data.read_options import ReadOptions, find_zone
 from gapfarm.data.reading.earlier_fills import SITE_COLUMN
+from gapfarm.data.reading.names import plain_name
 from gapfarm.data.reading.table import Field, TextTable, fold
 from gapfarm.data.site import Site
 from gapfarm.data.units import find_unit, rain_rate
@@ -60,7 +61,7 @@ def _told(name: str, row: Sequence[str]) -> str:
     """What a line of a legend says that a column is, less its unit and its remarks."""
     text = " ".join(row).lstrip("# ")[len(name.strip()) :]
     text = re.split(r"[(\[;,]|\. | / ", text.lstrip(" :=-–"))[0]
-    return _ASIDES.sub(" ", text).strip() if re.search(r"[^\W\d]{4}", text) else ""
+    return _ASIDES.sub(" ", plain_name(text)).strip() if re.search(r"[^\W\d]{4}", text) else ""
 
 
 def _last_words(row: Sequence[str]) -> Iterator[str]:

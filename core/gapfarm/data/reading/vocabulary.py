@@ -102,6 +102,10 @@ PHRASES = {
     r"one[ _]hour": "1h",
     r"de las \d[\d, y]*\d( horas?)?": "",
     r"(?<=[a-z])h(ö|oe)he": "",
+    # The direction "at the maximum" is that of one moment, and not the row's.
+    r"(?<=\w) (at|during) (the )?(time of (the )?)?(max(imum)?|min(imum)?|peak|highest|lowest)\b": (
+        " time of extreme"
+    ),
     # Glued to these, "in" is the unit. Glued to "Temp", it is indoors.
     r"(rain(fall)?|precip(itation)?)in$": r"\1 (in)",
     r"(?<=pressure)in$": " (inHg)",
