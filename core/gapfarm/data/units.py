@@ -76,7 +76,7 @@ _SPELLINGS = {
     Unit("mmHg", "hPa", 1.33322387415): "mmhg torr",
     Unit("psi", "hPa", 68.9475729318): "psi",
     # A "²" that was saved in another encoding is lost, which leaves "W/m".
-    _WATTS: "w/m2 wm2 w/m w/sqm watt/m2 watts/m2 watts/meter2 watt/kvadratmeter",
+    _WATTS: "w/m2 wm2 w/m watt/m2 watts/m2 watts/meter2 watt/kvadratmeter",
     Unit("kW/m2", "W/m²", 1000): "kw/m2 kwm2 kw/m",
     _energy("J/m2", 1): "j/m2 jm2",
     _energy("kJ/m2", 1e3): "kj/m2 kjm2 kj/m",
@@ -114,6 +114,7 @@ def _squeeze(text: str) -> str:
     text = _DEGREE.sub("deg", text.replace("**", ""))
     text = unicodedata.normalize("NFKC", text).casefold().replace("°", "deg")
     text = re.sub(r"(deg)+", "deg", re.sub(r"[^a-z0-9%/ø]", "", text.replace(" per ", "/")))
+    text = re.sub(r"/(?:sq(c?m)|(c?m)sq)", r"/\1\g<2>2", text)  # "W/sq.m" and "J/cm sq."
     return re.sub(r"^(deg|o)(?=(c|f|k|celsius|fahrenheit|kelvin)$)", "", text)
 
 

@@ -27,3 +27,12 @@ def test_a_reading_at_the_moment_of_an_extreme_is_not_the_rows(read, name, legen
     record = read(f"{name}: {legend} (deg)||date,rain,{name}|2024-01-13,1,200|2024-01-14,0,90")
     assert values(record, "wind_dir" if direction else name) == [200, 90]
     assert ("wind_dir" in record.columns) == bool(direction)
+
+
+@pytest.mark.parametrize(
+    ("unit", "watts"), [("j/cm sq.", [50, 25]), ("J/sq cm", [50, 25]), ("W/sq.m", [432, 216])]
+)
+def test_a_square_may_be_spelt_out(read, unit, watts):
+    # 432 J/cm² are 4,320,000 J/m², which is 50 W/m² for 86,400 s.
+    record = read(f"g: Global Radiation ({unit})||date,rain,g|2024-01-13,1,432|2024-01-14,0,216")
+    assert values(record, "shortwave") == watts
