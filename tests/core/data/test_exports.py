@@ -36,3 +36,10 @@ def test_a_square_may_be_spelt_out(read, unit, watts):
     # 432 J/cm² are 4,320,000 J/m², which is 50 W/m² for 86,400 s.
     record = read(f"g: Global Radiation ({unit})||date,rain,g|2024-01-13,1,432|2024-01-14,0,216")
     assert values(record, "shortwave") == watts
+
+
+def test_a_starred_estimate_is_no_reading(read):
+    record = read("date,tmax (C),tmin|2024-01-13,5,1*C|2024-01-14,6*,2*C|2024-01-15,7,3*C")
+    assert values(record, "air_temp_max") == [5, None, 7]
+    assert values(record, "air_temp_min") == [1, 2, 3]
+    assert 'such as "6*" on line 3, read as missing' in " ".join(record.notes)

@@ -123,6 +123,8 @@ def _spelled(text: str, mark: str) -> tuple[float, str] | None:
     text = composed(text).replace("−", "-").lstrip("'")
     if not (match := _SPELLED.fullmatch(text)) or (match[5] and not find_unit(match[5])):
         return None
+    if match[5] == "*":  # It stands for the degree sign in "*C", but alone it marks an estimate.
+        return None
     before, digits, exponent, after, unit = match.groups(default="")
     if not re.fullmatch(_GROUPED.replace("MARK", "[.,]"), digits):
         mark = "," if digits.rfind(",") > digits.rfind(".") else "."
