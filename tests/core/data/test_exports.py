@@ -43,3 +43,11 @@ def test_a_starred_estimate_is_no_reading(read):
     assert values(record, "air_temp_max") == [5, None, 7]
     assert values(record, "air_temp_min") == [1, 2, 3]
     assert 'such as "6*" on line 3, read as missing' in " ".join(record.notes)
+
+
+def test_ghcn_is_known_with_a_prefix_to_its_station(read):
+    rows = [f"GHCND:USC00999999,202401{day},25,150,{day}0,135" for day in (10, 11, 12, 13)]
+    record = read("|".join(["STATION,DATE,PRCP,TMAX,TMIN,TOBS", *rows]))
+    assert values(record, "air_temp_min") == [10, 11, 12, 13]
+    assert values(record, "rain") == [2.5] * 4
+    assert "air_temp" not in record.columns  # TOBS is read once a day, and is no mean.
