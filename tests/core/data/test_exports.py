@@ -51,3 +51,22 @@ def test_ghcn_is_known_with_a_prefix_to_its_station(read):
     assert values(record, "air_temp_min") == [10, 11, 12, 13]
     assert values(record, "rain") == [2.5] * 4
     assert "air_temp" not in record.columns  # TOBS is read once a day, and is no mean.
+
+
+@pytest.mark.parametrize(
+    ("header", "stamp", "north", "light", "strong"),
+    [
+        ("Date/Time,Wind Dir (10s deg),Wind Spd (km/h)", "2024-01-13 0{}:00", 36, 2, 30),
+        ("STN,YYYYMMDD,HH,DD,FH", "999,20240113,{}", 360, 10, 80),
+    ],
+)
+def test_a_direction_of_zero_in_a_light_wind_is_not_north(
+    read, header, stamp, north, light, strong
+):
+    def with_wind(speed):
+        cells = [f"{north},{speed}", f"0,{speed}", "0,0"]
+        return read("|".join([header, *(f"{stamp.format(h)},{c}" for h, c in enumerate(cells, 1))]))
+
+    assert with_wind(light).columns["wind_dir"].observed.tolist() == [True, False, True]
+    assert "1 cell with 0, which there means calm" in " ".join(with_wind(light).notes)
+    assert with_wind(strong).columns["wind_dir"].observed.all()

@@ -36,6 +36,9 @@ from gapfarm.durations import DAY_S
 from gapfarm.errors import InputError
 from gapfarm.wording import count
 
+_LIGHT_WIND_M_S = 3.3
+"""The top of force 2 on the Beaufort scale."""
+
 
 @dataclass(frozen=True, eq=False)
 class Columns:
@@ -86,6 +89,11 @@ def read_columns(table: TextTable, vendor: Vendor, options: ReadOptions, times: 
         columns[name] = _other(field, numbers[field], vendor, unit)
         fields[name] = field
     notes = [if_absent.pop(name) for name in doubts if name in matches]
+    if vendor.north_is_360 and {"wind_dir", "wind_speed"} <= columns.keys():
+        columns["wind_dir"], about_zeros = _without_false_north(
+            columns["wind_dir"], columns["wind_speed"]
+        )
+        notes += about_zeros
     notes += unit_notes({name: each for name, each in matches.items() if name not in options.units})
     for name, field in fields.items():
         if vendor.rejected and (flags := table.find(f"F_{field.name}")):
@@ -129,6 +137,22 @@ def _with_zeros(name: str, field: Field, values: Floats) -> Floats:
     else:
         return values
     return np.where(field.cells.matches(f"^({'|'.join(words)})\\.?$"), 0.0, values)
+
+
+def _without_false_north(direction: Column, speed: Column) -> tuple[Column, list[str]]:
+    """A direction of 0 in a light wind means "none". In a calm it does no harm, and stays.
+
+    If the zeros mostly come with a real wind, they are north after all.
+    """
+    zeros = (direction.raw == 0) & (speed.raw > 0)
+    if not zeros.any() or np.median(speed.values[zeros]) > _LIGHT_WIND_M_S:
+        return direction, []
+    note = (
+        f'column "{direction.source.strip()}": {count(int(zeros.sum()), "cell")} with 0, which '
+        "there means calm or variable and not north, read as missing"
+    )
+    flags = np.where(zeros, Flag.MISSING, direction.flags).astype(np.uint8)
+    return replace(direction, raw=np.where(zeros, np.nan, direction.raw), flags=flags), [note]
 
 
 def _from_rate(match: Match, raw: Floats, times: Ints) -> tuple[Match, Floats]:

@@ -57,6 +57,8 @@ class Vendor:
     """Numbers that mean "missing" in the columns that are not standard variables."""
     trace: float | None = None
     """The number that means "a trace of rain"."""
+    north_is_360: bool = False
+    """It keeps a direction of 0 for a wind too light or too changeable to have one."""
     rain: RainTotal = "step"
     packed: Mapping[str, str] = field(default_factory=dict)
     """For columns whose cells hold several things, a pattern with a named group for each.
