@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.core.data.tables import values
+from tests.core.data.tables import stamps, values
 
 
 @pytest.mark.parametrize("rain", ["PrecipitationIn", "rainin", "Total RainfallIn"])
@@ -70,3 +70,14 @@ def test_a_direction_of_zero_in_a_light_wind_is_not_north(
     assert with_wind(light).columns["wind_dir"].observed.tolist() == [True, False, True]
     assert "1 cell with 0, which there means calm" in " ".join(with_wind(light).notes)
     assert with_wind(strong).columns["wind_dir"].observed.all()
+
+
+def test_rp5s_visibility_is_not_offered_as_wind_nor_its_pressure_as_rain(read):
+    record = read(
+        "Local time in Ridge;T;Po;P;U;Ff;ff10;VV;RRR|"
+        "02.01.2024 06:00;-3;750;760;80;2;;10;0.4|02.01.2024 03:00;-4;750;761;85;3;;20;"
+    )
+    assert stamps(record) == ["2024-01-02T03:00", "2024-01-02T06:00"]
+    assert values(record, "wind_speed") == [3, 2]
+    assert values(record, "pressure") == [999.92] * 2  # 1.33322 hPa to the mm
+    assert 'no rain was recognised; if it is "RRR", say' in " ".join(record.notes)

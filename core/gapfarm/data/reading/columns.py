@@ -79,6 +79,7 @@ def read_columns(table: TextTable, vendor: Vendor, options: ReadOptions, times: 
         column = _over_its_step(_standard(name, match, raw, vendor, options), match.values)
         columns[name], fields[name] = column, match.field
     unused = {field: found for field, found in numbers.items() if field not in fields.values()}
+    unused = {field: found for field, found in unused.items() if not vendor.decode(field.name)}
     if_absent = overlooked(unused, [*matches, *options.columns], times) | doubts
     for name, field in _other_fields(numbers, matches).items():
         if vendor.rejected and name.startswith("F_"):
