@@ -2,6 +2,7 @@
 
 import pytest
 
+from gapfarm.errors import InputError
 from tests.core.data.tables import stamps, values
 
 
@@ -81,3 +82,10 @@ def test_rp5s_visibility_is_not_offered_as_wind_nor_its_pressure_as_rain(read):
     assert values(record, "wind_speed") == [3, 2]
     assert values(record, "pressure") == [999.92] * 2  # 1.33322 hPa to the mm
     assert 'no rain was recognised; if it is "RRR", say' in " ".join(record.notes)
+
+
+@pytest.mark.parametrize("cells", ["5.0 1.0 Provisional", "5.0"])
+def test_uneven_rows_between_spaces_are_not_blamed_on_a_comma(read, cells):
+    rows = [f"2024 {month} {cells if month > 8 else '5.0 1.0'}" for month in range(1, 13)]
+    with pytest.raises(InputError, match=r"4 rows, first on line 10, .* spaces separate"):
+        read("|".join(["yyyy mm tmax tmin", *rows]))

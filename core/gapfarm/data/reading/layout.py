@@ -265,7 +265,7 @@ def collect_rows(
         length += len(chunk)
         limits.check(length, limits.MAX_ROWS, "rows")
         limits.check(length * width, limits.MAX_CELLS, "cells")
-    notes += _misfit_notes(misfits, length, width)
+    notes += _misfit_notes(misfits, length, width, separator)
     return as_table(layout, head, list(map(pa.chunked_array, chunks)), separator, notes)
 
 
@@ -313,11 +313,16 @@ def _filled(row: Row) -> list[str]:
     return [cell.strip() for cell in row if cell.strip()]
 
 
-def _misfit_notes(lines: list[int], rows: int, width: int) -> list[str]:
+def _misfit_notes(lines: list[int], rows: int, width: int, separator: str | None) -> list[str]:
     if not lines:
         return []
     place = f"first on line {lines[0]}"
     problem = f"{count(len(lines), 'row')}, {place}, without the header's {width} columns"
     if len(lines) > max(3, rows / 20) or 2 * len(lines) >= rows:
+        if separator == SPACES:
+            raise InputError(
+                f"{problem}; spaces separate this file's cells, so none may be empty or have two "
+                "words, and no remark may follow a row: remove those, or save the table as CSV"
+            )
         raise InputError(f"{problem}; is the separator also used inside cells, as a decimal comma?")
     return [f"skipped {problem}"]
