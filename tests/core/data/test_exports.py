@@ -6,7 +6,7 @@ from gapfarm.errors import InputError
 from tests.core.data.tables import stamps, values
 
 
-@pytest.mark.parametrize("rain", ["PrecipitationIn", "rainin", "Total RainfallIn"])
+@pytest.mark.parametrize("rain", ["PrecipitationIn", "precipin", "Total RainfallIn"])
 def test_inches_glued_to_a_name_are_not_indoors(read, rain):
     record = read(
         f"date,{rain},Sea Level PressureIn,TempIn|2024-01-13,0.5,30,70|2024-01-14,0,29,71"
@@ -89,3 +89,8 @@ def test_uneven_rows_between_spaces_are_not_blamed_on_a_comma(read, cells):
     rows = [f"2024 {month} {cells if month > 8 else '5.0 1.0'}" for month in range(1, 13)]
     with pytest.raises(InputError, match=r"4 rows, first on line 10, .* spaces separate"):
         read("|".join(["yyyy mm tmax tmin", *rows]))
+
+
+def test_rainin_is_only_offered_since_consoles_put_the_last_hours_rain_there(read):
+    record = read("time,air_temp,rainin|2024-01-13 01:00,5,0.1|2024-01-13 01:05,6,0.1")
+    assert 'no rain was recognised; if it is "rainin"' in " ".join(record.notes)

@@ -297,8 +297,8 @@ def _sentinels(name: str, raw: Floats, unit: Unit | None) -> Bools:
 
 
 _MOST_NAMED = 4
-_NO_AXIS = re.compile(r"^U $|[xX] ?10+\b")
-"""A lone U is the synoptic code for humidity, and the x of "x10" is a factor."""
+_NO_AXIS = re.compile(r"^U $|[xX] ?10+\b|(?<=[rR]ain)[iI]n\b")
+"""A lone U is the code for humidity, the x of "x10" a factor, and the end of "rainin" inches."""
 
 
 def overlooked(unused: dict[Field, Numbers], found: Collection[str], times: Ints) -> dict[str, str]:

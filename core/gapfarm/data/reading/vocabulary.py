@@ -107,7 +107,7 @@ PHRASES = {
         " time of extreme"
     ),
     # Glued to these, "in" is the unit. Glued to "Temp", it is indoors.
-    r"(rain(fall)?|precip(itation)?)in$": r"\1 (in)",
+    r"(rainfall|precip(itation)?)in$": r"\1 (in)",
     r"(?<=pressure)in$": " (inHg)",
 }
 """Words that mean something else together than apart, and what they stand for."""
