@@ -3,7 +3,7 @@
 import pytest
 
 from gapfarm.errors import InputError
-from tests.core.data.tables import stamps, values
+from tests.core.data.tables import hourly, stamps, values
 
 
 @pytest.mark.parametrize("rain", ["PrecipitationIn", "precipin", "Total RainfallIn"])
@@ -94,3 +94,36 @@ def test_uneven_rows_between_spaces_are_not_blamed_on_a_comma(read, cells):
 def test_rainin_is_only_offered_since_consoles_put_the_last_hours_rain_there(read):
     record = read("time,air_temp,rainin|2024-01-13 01:00,5,0.1|2024-01-13 01:05,6,0.1")
     assert 'no rain was recognised; if it is "rainin"' in " ".join(record.notes)
+
+
+_ = None
+BLANK_ON_PURPOSE = {
+    "only every 3 h": [0, _, _, 1.5, _, _, 0, _, _, 4, _, _, 0, _, _, 0.5],
+    "a blank may mean dry": [2, 1, _, _, _, 3, _, _, 0.5, _, _, _, _, 4, 0.2, _, 1],
+}
+
+
+@pytest.mark.parametrize(("why", "rain"), BLANK_ON_PURPOSE.items())
+def test_rain_whose_blanks_are_no_gaps_is_left_out_unless_it_is_named(read, why, rain):
+    text = hourly(air_temp=range(len(rain)), rain=rain)
+    record, named = read(text), read(text, columns={"rain": "rain"})
+    assert "rain" not in record.columns
+    assert values(record, "rain (unused)") == rain
+    assert values(named, "rain") == rain
+    unrecognised = read(text.replace("rain", "Sade (mm)"))
+    for each in (record, named, unrecognised):
+        assert why in " ".join(each.notes)
+    with pytest.raises(InputError, match=why):
+        read(hourly(rain=rain))
+
+
+@pytest.mark.parametrize(
+    "rain",
+    [
+        [0, 0, _, _, _, 3, _, _, 0, _, _, _, _, 0, 0.2, _, 0],
+        [2, 1, 3, *[_] * 12, 1, 2],
+    ],
+    ids=["scattered gaps", "one outage"],
+)
+def test_rain_with_many_true_gaps_is_read(read, rain):
+    assert values(read(hourly(air_temp=range(len(rain)), rain=rain)), "rain") == rain

@@ -13,7 +13,7 @@ from gapfarm.arrays import Bools, Floats, Ints
 from gapfarm.data import timing
 from gapfarm.data.read_options import Doubt, ReadOptions, how_to_state
 from gapfarm.data.reading.cells import Numbers, decimal_mark, read_numbers
-from gapfarm.data.reading.matching import Match, match_variables, unit_notes
+from gapfarm.data.reading.matching import Match, blank_rain_warning, match_variables, unit_notes
 from gapfarm.data.reading.names import (
     Meaning,
     bare,
@@ -27,7 +27,7 @@ from gapfarm.data.reading.names import (
 from gapfarm.data.reading.plausibility import Values, is_direction, possible_units
 from gapfarm.data.reading.rain_totals import kind_of_total
 from gapfarm.data.reading.table import Field, TextTable, fold
-from gapfarm.data.reading.vendors import RainTotal, Vendor
+from gapfarm.data.reading.vendors import UNKNOWN_VENDOR, RainTotal, Vendor
 from gapfarm.data.reading.vocabulary import CALM, MIGHT_BE, PERHAPS_SENTINELS, SENTINELS, TRACE
 from gapfarm.data.record import Column, Flag
 from gapfarm.data.units import FRACTION, UNITS, Unit, find_unit, fitting, rain_rate, units_of
@@ -314,7 +314,7 @@ def overlooked(unused: dict[Field, Numbers], found: Collection[str], times: Ints
     for variable in [variable for variable in MIGHT_BE if variable not in found]:
         named = [f for f in fields if _might_be(variable, f, f.unit or unused[f].unit)]
         if likely := [f for f in named if _can_be(variable, Values(unused[f].values, times))]:
-            notes[variable] = _note(variable, likely, unused[likely[0]])
+            notes[variable] = _note(variable, likely, unused[likely[0]], times)
     numeric = [field for field in fields if not unused[field].mostly_text]
     if numeric and not notes and STANDARD.keys().isdisjoint(found):
         advice = how_to_state("columns", numeric[0].name.strip(), "air_temp")
@@ -350,7 +350,7 @@ def _might_be(variable: str, field: Field, unit_text: str) -> bool:
     return bool(named) or (fits and variable not in ("rel_humidity", "wind_dir"))
 
 
-def _note(variable: str, likely: list[Field], numbers: Numbers) -> str:
+def _note(variable: str, likely: list[Field], numbers: Numbers, times: Ints) -> str:
     first = likely[0]
     if numbers.mostly_text:
         example = first.cells[int(numbers.unreadable.argmax())][:40]
@@ -360,6 +360,9 @@ def _note(variable: str, likely: list[Field], numbers: Numbers) -> str:
         )
     advice = how_to_state("columns", first.name.strip(), variable)
     words = f"no {variable} was recognised; if it is {_listed(likely)}, say so with {advice}"
+    offered = Match(first, Meaning(variable, None, 0), Values(numbers.values, times))
+    if variable == "rain" and (warning := blank_rain_warning(offered, UNKNOWN_VENDOR)):
+        words += f"; but {warning}"
     return Doubt.of(words, f"columns.{variable}", {f.name.strip(): f.first_values for f in likely})
 
 

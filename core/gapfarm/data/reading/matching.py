@@ -304,6 +304,17 @@ def match_variables(
         choice, note = (own[0], "") if own else _choose(variable, candidates, vendor, options)
         matches |= {variable: choice} if choice else {}
         notes = {name: each for name, each in (notes | {variable: note}).items() if each}
+    rain = matches.get("rain")
+    if rain and rain.field not in filled and (warning := blank_rain_warning(rain, vendor)):
+        if "rain" in options.columns:
+            notes["rain"] = f"rain: {warning}"
+        else:
+            advice = how_to_state("columns", matches.pop("rain").name, "rain")
+            doubt = f"{warning}; if they are gaps, say so with {advice}"
+            # With no standard variable left, it would be filled under its own name.
+            if not any(name in STANDARD and len(m.values.sample) for name, m in matches.items()):
+                raise InputError(doubt)
+            notes["rain"] = f"rain is left out: {doubt}"
     matches = with_siblings(matches)
     heeded = {name: match for name, match in matches.items() if name not in options.units}
     left_out = out_of_order(heeded, options.columns)
@@ -430,6 +441,13 @@ def _window_note(match: Match) -> str:
         f"{format_duration(match.meaning.period_s)}, so they overlap; if each covers one step, "
         f"say so with {how_to_state('columns', name, variable)}"
     )
+
+
+def blank_rain_warning(match: Match, vendor: Vendor) -> str | None:
+    if vendor.rain != "step":
+        return None
+    why = plausibility.why_blanks_are_no_gaps(match.meaning, match.values)
+    return why and f'"{match.name}" {why}, and filling its blanks would add rain that never fell'
 
 
 def _choose(

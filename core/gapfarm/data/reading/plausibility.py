@@ -17,7 +17,7 @@ from gapfarm.data.reading.rain_totals import is_running
 from gapfarm.data.reading.vocabulary import PERHAPS_SENTINELS, SENTINELS
 from gapfarm.data.units import UNITS, Unit, units_of
 from gapfarm.data.variables import STANDARD
-from gapfarm.durations import DAY_S, HOUR_S
+from gapfarm.durations import DAY_S, HOUR_S, format_duration
 
 _SAMPLE = 5000
 _FEWEST = 4
@@ -144,6 +144,32 @@ def _can_fall(meaning: Meaning, unit: Unit, values: Values) -> bool:
     if timing.median_step(times) <= 3 * HOUR_S and values.span_s >= 7 * DAY_S:
         most = most if meaning.is_ours else 2 * values.span_s / HOUR_S
     return bool(usual_total <= most or is_running(values.numbers[rows][firsts], times, meaning))
+
+
+def why_blanks_are_no_gaps(meaning: Meaning, values: Values) -> str | None:
+    """For a column of rain that is mostly blank, the sign that it was written so on purpose.
+
+    Some services give six hours' rain in every sixth hourly row, and some leave dry hours blank.
+    A model would fill those cells like the others, and the total would be several times too high.
+    """
+    is_there = np.isfinite(values.numbers) & ~np.isin(values.numbers, SENTINELS)
+    if is_there.all():
+        return None
+    all_times = np.unique(values.times)
+    times, firsts = np.unique(values.times[is_there], return_index=True)
+    amounts, step_s = values.numbers[is_there][firsts], timing.median_step(all_times)
+    rows_apart = np.diff(np.searchsorted(all_times, times))
+    is_scattered = np.count_nonzero(rows_apart > 1) >= _FEWEST and rows_apart.mean() >= 2
+    if not is_scattered or step_s > DAY_S or is_running(amounts, times, meaning):
+        return None
+    spacing_s = np.diff(times)
+    usual_s = int(np.median(spacing_s))
+    if usual_s >= 2 * step_s and (spacing_s % usual_s == 0).mean() >= 0.8:
+        return f"has a value only every {format_duration(usual_s)}, which may be that time's total"
+    # In a rainy season most days are wet, but not most hours.
+    if (amounts > 0).mean() > (0.95 if step_s == DAY_S else 0.7):
+        return "is mostly blank and seldom 0, so a blank may mean dry"
+    return None
 
 
 def goes_round(meaning: Meaning, values: Values) -> bool:
