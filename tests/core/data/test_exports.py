@@ -115,6 +115,8 @@ def test_rain_whose_blanks_are_no_gaps_is_left_out_unless_it_is_named(read, why,
         assert why in " ".join(each.notes)
     with pytest.raises(InputError, match=why):
         read(hourly(rain=rain))
+    nothing_known = read(text.replace("rain", "Sade (mm)").replace("air_temp", "Lämpö"))
+    assert list(nothing_known.columns) == ["Lämpö"]
 
 
 @pytest.mark.parametrize(

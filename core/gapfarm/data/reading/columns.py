@@ -84,6 +84,9 @@ def read_columns(table: TextTable, vendor: Vendor, options: ReadOptions, times: 
     for name, field in _other_fields(numbers, matches).items():
         if vendor.rejected and name.startswith("F_"):
             continue
+        # With no standard variable, `fill` takes every column, and would invent rain for this one.
+        if not matches and _if_it_is_rain(field, numbers[field], times):
+            continue
         unit = field.unit or numbers[field].unit or written_unit(field.name)
         if name in options.units and (options.overrules("units", name) or not unit):
             unit = options.units[name]
@@ -350,6 +353,14 @@ def _might_be(variable: str, field: Field, unit_text: str) -> bool:
     return bool(named) or (fits and variable not in ("rel_humidity", "wind_dir"))
 
 
+def _if_it_is_rain(field: Field, numbers: Numbers, times: Ints) -> str | None:
+    """The warning about its blanks, for a column that was not recognised but might be rain."""
+    if not _might_be("rain", field, field.unit or numbers.unit):
+        return None
+    offered = Match(field, Meaning("rain", None, 0), Values(numbers.values, times))
+    return blank_rain_warning(offered, UNKNOWN_VENDOR)
+
+
 def _note(variable: str, likely: list[Field], numbers: Numbers, times: Ints) -> str:
     first = likely[0]
     if numbers.mostly_text:
@@ -360,8 +371,7 @@ def _note(variable: str, likely: list[Field], numbers: Numbers, times: Ints) -> 
         )
     advice = how_to_state("columns", first.name.strip(), variable)
     words = f"no {variable} was recognised; if it is {_listed(likely)}, say so with {advice}"
-    offered = Match(first, Meaning(variable, None, 0), Values(numbers.values, times))
-    if variable == "rain" and (warning := blank_rain_warning(offered, UNKNOWN_VENDOR)):
+    if variable == "rain" and (warning := _if_it_is_rain(first, numbers, times)):
         words += f"; but {warning}"
     return Doubt.of(words, f"columns.{variable}", {f.name.strip(): f.first_values for f in likely})
 
