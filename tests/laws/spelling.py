@@ -70,7 +70,8 @@ class Spelling:
         """All the rows, with this file's units and columns."""
         logged = self.truth.logged.copy()
         if self.counter:
-            logged["rain"] = (12.4 + self.truth.weather.rain.cumsum()).where(logged.rain.notna())
+            start = 12.4 * (self.seed % 2)  # One that starts at 0 looks like rain for longest.
+            logged["rain"] = (start + self.truth.weather.rain.cumsum()).where(logged.rain.notna())
         columns = {}
         for name in np.random.default_rng([self.seed, file]).permutation(list(logged)).tolist():
             # One gauge has one counter, which does not change its unit.

@@ -89,6 +89,16 @@ class Logger(RuleBasedStateMachine):
         self.rest_of_line = self.lines[row][-cut:]
         self.run()
 
+    @rule(rows=st.integers(1, 4))
+    def run_in_the_next_shower(self, rows):
+        """Until it has rested or eased, a counter cannot be told from amounts."""
+        wet = np.flatnonzero(self.truth.logged.rain.to_numpy()[self.next :] > 0)
+        for _ in range(wet[0] + 1 if len(wet) else 0):
+            self.write(0)
+        for _ in range(rows):
+            self.run()
+            self.write(0)
+
     @rule(share=st.floats(0, 0.15))
     def hold_rows_back(self, share):
         """Not those of a repeated hour, since only their order tells them apart."""

@@ -89,6 +89,33 @@ def test_a_storms_total_is_a_running_one_under_a_name_that_we_do_not_know(read):
     assert total(read(hourly(**{"Spell Rain (mm)": storm * 3}))) == 9
 
 
+@pytest.mark.parametrize(
+    ("levels", "fell"),
+    [
+        ([20, 45, *[45] * 20, 0, 0, 0, 0, 60, 61], 61),
+        ([5, 12, *[12] * 8, 0, 0, 17, 24], 24),
+        ([30, 60, *[72] * 8, 78, 70, 85, 86], 86),
+    ],
+    ids=["zeros and then a leap", "zeros soon after rain", "a small dip in heavy rain"],
+)
+def test_a_storms_total_that_dips_and_returns_was_not_reset(read, levels, fell):
+    earlier_storm = [0, 1, 2, *[3] * 26, 0]
+    text = hourly(**{"Accumulated Rain (mm)": [*earlier_storm, *levels, *[fell] * 10]})
+    assert total(read(text)) == 3 + fell
+
+
+def test_a_glitch_just_before_the_daily_reset_is_no_rain(read):
+    day, glitchy = [0] * 8 + [0.2] * 16, [0] * 8 + [0.2] * 14 + [409.8, 0.2]
+    text = hourly(**{"Daily Rain (mm)": [*day * 2, *glitchy, *day * 2]})
+    assert total(read(text)) == pytest.approx(5 * 0.2)
+
+
+def test_a_days_total_is_known_though_it_only_ever_rains_shortly_before_its_reset(read):
+    days = [[0] * 3 + [depth] * 5 + [0] * 16 for depth in (1.6, 9.9, 0.6)]
+    record = read(hourly(**{"Rain (mm)": [level for day in days for level in day]}))
+    assert total(record) == pytest.approx(12.1)
+
+
 def test_a_lifetime_total_through_a_dry_spell_is_no_rain(read):
     assert total(read(hourly(**{"Total Rain (mm)": [312.4] * 48}))) == 0
 

@@ -123,6 +123,8 @@ def _strays(
     if reset_s is not None:  # A reset comes at its own minute, in summer and in winter.
         off_s = np.abs((times[falls] - reset_s + HOUR_S // 2) % HOUR_S - HOUR_S // 2)
         is_reset = is_at(times[falls], reset_s) & (off_s <= max(step_s, 600) / 2)
+        # It comes once a day, so a fall just before it is the end of a glitch.
+        is_reset[:-1] &= ~is_reset[1:] | (np.diff(times[falls]) > 2 * _SUMMER_TIME_S)
         before = levels[np.maximum([falls - 2, falls - 3], 0)]
         returns = (levels[falls] >= 1) & (before == levels[falls]).all(axis=0)
         falls = falls[~is_reset | returns]
@@ -140,8 +142,10 @@ def _strays(
         is_exact, is_likely = abs(gain) <= noise[fall], earlier.all() or gain <= depth / 4
         if times[back] - times[fall] <= brief_s:
             # A storm's total is not reset while the storm lasts, nor a day's before it ends.
-            is_untimely = reset_s is not None or np.ptp(earlier[-round(brief_s / step_s) :]) > 0
-            is_dip = is_exact or is_likely or (is_untimely and levels[fall] == 0)
+            is_untimely = reset_s is not None or np.ptp(earlier[-round(2 * brief_s / step_s) :]) > 0
+            # Nor does a reset leave most of the total, or need a cloudburst where a dip does not.
+            is_no_reset = depth < levels[fall] or gain < _cloudburst(step_s) <= depth + gain
+            is_dip = is_exact or is_likely or is_no_reset or (is_untimely and levels[fall] == 0)
         else:
             is_deep = depth >= _cloudburst(step_s) and levels[fall] == 0
             is_dip = (is_exact and depth >= 1) or (is_deep and is_likely)

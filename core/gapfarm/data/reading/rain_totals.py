@@ -102,7 +102,9 @@ def _stays_up_until_reset(values: Floats, times: Ints) -> bool:
     on_time = counters.is_at(times[1:][falls], reset_s).mean()
     # A single shower may end at midnight by chance, but does not rest first.
     rests = falls.sum() > 1 or (np.diff(values) == 0)[:-1][falls[1:]].any()
-    return bool(on_time >= 0.6 and up_s >= (3 if at_midnight and rests else 6) * HOUR_S)
+    # Nor do three showers of several hours end at one time of day, without ever easing.
+    least_h = 3 if at_midnight and rests else 4 if on_time == 1 and falls.sum() > 2 else 6
+    return bool(on_time >= 0.6 and up_s >= least_h * HOUR_S)
 
 
 def one_shower_notes(column: Column) -> list[str]:
