@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 DEFAULT_PRICE = 0.10
-"""The share of the error that ten times the cost must save."""
+"""The share by which a model's error is raised for each tenfold of its cost."""
 MAX_PRICE = 10
 
 

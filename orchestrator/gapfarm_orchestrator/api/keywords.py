@@ -85,7 +85,7 @@ class RankingKeywords(TypedDict, total=False):
     max_extremes_error: Mapping[str, float]
     """Budgets for the error of daily extremes, in each variable's unit: `{"air_temp": 1.5}`"""
     price: float | str
-    """The share of the error that ten times the cost must save: `"20%"` or `0.2`. By default the
+    """The extra error that ten times the cost counts as: `"20%"` or `0.2`. By default the
     race's, or else 10%"""
     price_on: str
     """The cost that is priced, such as `"energy"`; `"time"` by default"""

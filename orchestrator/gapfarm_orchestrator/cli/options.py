@@ -135,7 +135,7 @@ _PICK_OPTIONS = {
     **{f"max_{row.budget}": _variable_budget(row) for row in BY_VARIABLE.values()},
     "price": Annotated[
         str | None,
-        option("PERCENT", "The error that ten times the cost must save: 10%, or the race's price."),
+        option("PERCENT", "Ten times the cost counts as this much more error: 10%, or the race's."),
     ],
     "price_on": Annotated[
         str | None, option(_PRICEABLE, "The cost that is priced; time by default.")

@@ -58,8 +58,8 @@ def reasons(ranking: HardwareRanking, preferences: Preferences) -> list[tuple[st
 def price_rule(preferences: Preferences) -> str:
     floor = f"{preferences.cost_floor:g} {CRITERIA[preferences.cost].unit}"
     return (
-        f"Ten times the {preferences.price_on} must earn about {percent(preferences.price_share)} "
-        f"less error, and under {floor} is free."
+        f"Ten times the {preferences.price_on} counts as {percent(preferences.price_share)} "
+        f"more error, and under {floor} is free."
     )
 
 
@@ -224,14 +224,14 @@ def _holds(holds: PriceRange) -> str:
     low, high = percent(holds.low), percent(holds.high or 0)
     if holds.below and holds.above:
         return (
-            f"The pick is the same for any share from {low} to {high}; "
+            f"The pick is the same for any price from {low} to {high}; "
             f"{holds.below} wins below, {holds.above} above."
         )
     if holds.above:
-        return f"The pick is the same for any share up to {high}; {holds.above} wins above."
+        return f"The pick is the same for any price up to {high}; {holds.above} wins above."
     if holds.below:
-        return f"The pick is the same for any share from {low} up; {holds.below} wins below."
-    return "The pick is the same for any share."
+        return f"The pick is the same for any price from {low} up; {holds.below} wins below."
+    return "The pick is the same for any price."
 
 
 def _stations(ranking: HardwareRanking) -> str | None:
