@@ -1,8 +1,13 @@
 """What a ranking says in words must be true of its figures."""
 
+from dataclasses import replace
+
 import pytest
 
+import gapfarm
 from gapfarm_orchestrator.api.ranking import rank_sweep
+from gapfarm_orchestrator.report.tables.details import detail_tables
+from gapfarm_orchestrator.report.text import advice
 from tests.mcdm.sweeps import MadeSweep
 
 
@@ -19,3 +24,36 @@ def test_the_rule_is_stated_as_it_is_applied_even_at_a_high_price(quick_error, p
     ranking = rank(made, price="100%")
     assert ranking.recommended == pick
     assert ranking.reasons["Rule"].startswith("Ten times the time counts as 100% more error")
+
+
+def expected_of_a_fill(ranking):
+    """The same ranking, as if the gaps had been copies of the station's own."""
+    main = ranking.decision.main
+    errors = [replace(e, of_the_fill=True, confidence=0.9) for e in main.recommendation.errors]
+    return replace(main, recommendation=replace(main.recommendation, errors=tuple(errors)))
+
+
+def test_two_repeats_that_differ_fivefold_are_said_to_bound_nothing():
+    """With Student's t of 12.7 for one degree of freedom, 0.6 ± 0.4 is raised 4,700-fold."""
+    made, steady = (MadeSweep(stations=["hill"], repeats=2, name=name) for name in ("made", "even"))
+    made.add("Net", lambda station, scenario, repeat: (0.2, 1.0)[repeat])
+    steady.add("Net", 0.5)
+    ranking = rank(made)
+    assert ranking.table.mae_upper[0] > 100
+    assert ranking.reasons["Error"].endswith(
+        "0.600 overall, but too few gaps were scored to bound that."
+    )
+    said = dict(advice.reasons(expected_of_a_fill(ranking), ranking.decision.preferences))
+    assert said["Expect"].startswith("Too few gaps were scored to bound a fill's error in air_temp")
+    picks = gapfarm.Farm().sweep("even").compare("made").reasons["Picks"]
+    assert picks.endswith("20% higher, but too few gaps were scored to bound that.")
+    assert rank(steady).reasons["Error"].endswith("(95%: 0.500 to 0.500).")
+
+
+def test_the_table_for_a_paper_says_what_its_ranges_are_ranges_of():
+    made = MadeSweep(stations=["hill"])
+    made.add("Net", 0.5)
+    ranking = rank(made)
+    assert detail_tables(ranking.decision.main)[0].note.startswith("A 95% range is for the MAE")
+    note = detail_tables(expected_of_a_fill(ranking))[0].note
+    assert note.startswith("A 90% range is for the error of filling the station's real gaps")

@@ -9,7 +9,15 @@ from gapfarm.wording import count
 from gapfarm_mcdm.comparison import Change, Side, SweepComparison
 from gapfarm_orchestrator.report.display import DisplayTable, Number, whole
 from gapfarm_orchestrator.report.text.conditions import race_doubts
-from gapfarm_orchestrator.report.text.words import heading, listed, number, percent, signed
+from gapfarm_orchestrator.report.text.words import (
+    UNBOUNDED,
+    heading,
+    is_bounded,
+    listed,
+    number,
+    percent,
+    signed,
+)
 
 
 def headline(comparison: SweepComparison) -> str:
@@ -90,6 +98,8 @@ def _changed(change: Change) -> str:
     words = f"{percent(abs(change.share))} {'lower' if change.share < 0 else 'higher'}"
     if change.interval is None:
         return words
+    if not is_bounded(1 + change.share, (1 + change.interval[0], 1 + change.interval[1])):
+        return f"{words}{UNBOUNDED}"
     return f"{words} (95%: {' to '.join(map(signed, change.interval))})"
 
 

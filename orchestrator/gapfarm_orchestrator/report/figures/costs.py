@@ -23,15 +23,19 @@ from gapfarm_orchestrator.report.figures.style import (
     Plot,
 )
 from gapfarm_orchestrator.report.text.advice import name, place
-from gapfarm_orchestrator.report.text.words import family_of, heading
+from gapfarm_orchestrator.report.text.words import family_of, heading, is_bounded
 
 _ALL_LABELLED = 14
 
 
 def headline(data: ReportData) -> Plot:
-    figure = _front(data, data.preferences.cost, interval=True)
+    pick = data.ranking.by_price.pick
+    interval = pick.mae_interval if pick else None
+    if pick and interval and not is_bounded(pick.metrics["mae"], interval):
+        interval = None  # Its bar would squash all the models into one line.
+    figure = _front(data, data.preferences.cost, interval)
     caption = "Lower left is better. The line is the Pareto front, and the ring marks the pick."
-    if data.ranking.by_price.models[0].mae_interval:
+    if interval:
         caption += " Its bar is a 95% interval."
     return Plot("Error against cost", caption, figure)
 
@@ -69,13 +73,14 @@ def _scatter(means: pd.DataFrame, x: str, y: str) -> tuple[Figure, Axes]:
     return figure, axes
 
 
-def _front(data: ReportData, cost: str, *, interval: bool = False) -> Figure:
+def _front(data: ReportData, cost: str, interval: tuple[float, float] | None = None) -> Figure:
+    """`interval` is that of the pick's MAE."""
     means, by_price = data.means, data.ranking.by_price
     figure, axes = _scatter(means, cost, "mae")
     front = means[pareto(means[[cost, "mae"]].to_numpy())].sort_values(cost)
     axes.step(front[cost], front.mae, where="post", color=GREY, lw=1)
-    if interval and by_price.pick and by_price.pick.mae_interval:
-        axes.vlines(by_price.pick.metrics[cost], *by_price.pick.mae_interval, color="#bbbbbb", lw=2)
+    if interval and by_price.pick:
+        axes.vlines(by_price.pick.metrics[cost], *interval, color="#bbbbbb", lw=2)
     if by_price.winner:
         axes.plot(*means.loc[by_price.winner, [cost, "mae"]], "o", ms=11, mfc="none", color=INK)
     _label(axes, data, cost, "mae", list(front.index[::-1]))

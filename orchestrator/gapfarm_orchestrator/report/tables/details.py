@@ -4,7 +4,8 @@ Among them are the edge paper's ranking with its robustness, and each variable's
 spreads and daily extremes as the default fill gives them.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from gapfarm.criteria import BY_VARIABLE, Criterion
 from gapfarm_mcdm.breakdown import SubsetWinner
@@ -42,7 +43,9 @@ def _uncertainty(ranking: HardwareRanking) -> Iterator[DisplayTable]:
             [each.variable, *_in_its_unit(each)] for each in (*pick.errors, *pick.component_errors)
         ]
         columns = ["Variable", "Unit", "MAE", "From", "To", "Confidence"]
-        yield DisplayTable(f"{pick.model} by variable", columns, rows, range(2, 6))
+        yield DisplayTable(
+            f"{pick.model} by variable", columns, rows, range(2, 6), _range_note(pick.errors)
+        )
         rows = [
             [
                 station,
@@ -54,7 +57,8 @@ def _uncertainty(ranking: HardwareRanking) -> Iterator[DisplayTable]:
             for each in errors
         ]
         columns = ["Station", "Variable", "Pick", *columns[1:]]
-        yield DisplayTable("Each station's pick by variable", columns, rows, range(4, 8))
+        note = _range_note(chain(*pick.errors_by_station.values()))
+        yield DisplayTable("Each station's pick by variable", columns, rows, range(4, 8), note)
     rows = [
         [
             each.model,
@@ -69,6 +73,21 @@ def _uncertainty(ranking: HardwareRanking) -> Iterator[DisplayTable]:
     yield DisplayTable(
         "Paired bootstrap: intervals, and shares of the draws", columns, rows, range(1, 6)
     )
+
+
+def _range_note(errors: Iterable[VariableError]) -> str:
+    """The two kinds of range share their columns, and a paper must not quote one as the other."""
+    meanings = {
+        f"A {percent(each.confidence)} range is for "
+        + (
+            "the error of filling the station's real gaps, and not for the MAE beside it."
+            if each.of_the_fill
+            else "the MAE over very many gaps like those that were hidden."
+        )
+        for each in errors
+        if each.interval
+    }
+    return " ".join(sorted(meanings))
 
 
 def _in_its_unit(error: VariableError) -> list[str]:

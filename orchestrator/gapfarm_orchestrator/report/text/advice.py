@@ -17,7 +17,16 @@ from gapfarm_mcdm.results.costs import DeployedCosts
 from gapfarm_mcdm.uncertainty import MOST_REPEATS
 from gapfarm_orchestrator.report.text import conditions
 from gapfarm_orchestrator.report.text.conditions import measured
-from gapfarm_orchestrator.report.text.words import amount, listed, metric, number, percent, span
+from gapfarm_orchestrator.report.text.words import (
+    UNBOUNDED,
+    amount,
+    is_bounded,
+    listed,
+    metric,
+    number,
+    percent,
+    span,
+)
 
 _NEAREST_MISSES = 3
 _WORK = {"train": "to fit and impute", "impute": "to impute"}
@@ -93,8 +102,10 @@ def basis(decision: Decision, ranking: HardwareRanking) -> str:
 
 
 def _error(pick: Recommendation) -> str:
-    interval = f" (95%: {span(pick.mae_interval)})" if pick.mae_interval else ""
-    overall = number(pick.metrics["mae"])
+    overall, interval = number(pick.metrics["mae"]), ""
+    if pick.mae_interval:
+        bounded = is_bounded(pick.metrics["mae"], pick.mae_interval)
+        interval = f" (95%: {span(pick.mae_interval)})" if bounded else UNBOUNDED
     if not pick.errors:
         return f"MAE {overall}."
     each = ", ".join(f"{error.variable} {amount(error.mae, error.unit)}" for error in pick.errors)
@@ -102,14 +113,18 @@ def _error(pick: Recommendation) -> str:
 
 
 def _expected(pick: Recommendation) -> str | None:
-    ranges = [
-        f"{span(error.interval)} in {error.variable}"
-        for error in pick.errors
-        if error.of_the_fill and error.interval
-    ]
-    if not ranges:
-        return None
-    return f"Filling the real gaps will err by {listed(ranges, None)}, nine times in ten."
+    ranges, unknown, said = [], [], []
+    for error in pick.errors:
+        if error.of_the_fill and error.interval:
+            if is_bounded(error.mae, error.interval):
+                ranges.append(f"{span(error.interval)} in {error.variable}")
+            else:
+                unknown.append(error.variable)
+    if ranges:
+        said.append(f"Filling the real gaps will err by {listed(ranges, None)}, nine times in ten.")
+    if unknown:
+        said.append(f"Too few gaps were scored to bound a fill's error in {listed(unknown, None)}.")
+    return " ".join(said) or None
 
 
 def _gain(pick: Recommendation) -> str | None:
@@ -124,7 +139,7 @@ def _gain(pick: Recommendation) -> str | None:
         return f"{sentence}."
     low, high = gain.interval
     if low < -1:  # "up to 5000% more" would only say that little is known
-        return f"{sentence}, but too few gaps were scored to bound that."
+        return f"{sentence}{UNBOUNDED}."
     if low < 0 <= high:
         return f"{sentence} (95%: from {percent(-low)} more to {percent(high)} less)."
     low, high = sorted((abs(low), abs(high)))

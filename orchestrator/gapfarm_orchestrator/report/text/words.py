@@ -8,6 +8,9 @@ from gapfarm.models import catalogue
 from gapfarm_mcdm.results.by_case import Case
 from gapfarm_orchestrator.report.display import format_number
 
+UNBOUNDED = ", but too few gaps were scored to bound that"
+"""What follows a figure, in place of an interval that is too wide to quote."""
+
 
 def number(value: float) -> str:
     """A sentence has room for three significant digits."""
@@ -37,6 +40,14 @@ def family_of(model: str) -> str:
 
 def percent(share: float) -> str:
     return f"{share:.1%}".replace(".0%", "%") if abs(share) < 0.1 else f"{share:.0%}"
+
+
+def is_bounded(estimate: float, interval: tuple[float, float]) -> bool:
+    """Whether an error's interval is worth quoting: its top is within ten times the estimate.
+
+    Two long gaps can give 0.38 an interval of 0.0001 to 1157, which only says that little is known.
+    """
+    return interval[1] <= 10 * estimate
 
 
 def span(interval: tuple[float, float]) -> str:
