@@ -57,6 +57,10 @@ def test_a_race_goes_on_through_rounds_that_need_no_new_job(toys, tmp_path):
     rows = finished(within_s=30)
     assert len({row["job_id"] for row in rows}) == 2
     assert "benchmark" in {row["kind"] for row in rows}
+    path = write_sweep(tmp_path, models=["Zero", "Dial"], gaps=QUICK_GAPS, race={}, seed=7)
+    said = gapfarm("run", path, "--detach")
+    assert "2 dropped" in said.out and "takes back the dropped jobs" in said.err
+    finished(within_s=30)
 
 
 def test_a_race_and_its_ranking_mean_the_same_by_a_budget_for_ram(toys, warm_worker, tmp_path):

@@ -173,7 +173,7 @@ def test_accuracy_only_jobs_count_for_errors_and_never_thin_or_cloud_the_costs(h
     assert ranked(helped, max_ram=800).recommended == "Mean"
     assert not any("power" in sentence for sentence in ranking.warnings)
     assert ranking.reasons["Measured"].startswith(
-        "4 of 12 jobs, each model's first repeat at each station, on orin. "
+        "4 of the 12 ranked jobs, each model's first repeat at each station, on orin. "
         "The rest ran on workstation"
     )
     assert ranking.to_dict()["completeness"]["accuracy_only"] == {"workstation": 8}

@@ -57,3 +57,18 @@ def test_the_table_for_a_paper_says_what_its_ranges_are_ranges_of():
     assert detail_tables(ranking.decision.main)[0].note.startswith("A 95% range is for the MAE")
     note = detail_tables(expected_of_a_fill(ranking))[0].note
     assert note.startswith("A 90% range is for the error of filling the station's real gaps")
+
+
+def test_a_ranking_says_why_it_counts_fewer_jobs_than_the_sweep():
+    made = MadeSweep(stations=["hill"], repeats=2)
+    made.add("Net", 0.5, lambda station, scenario, repeat: repeat == 0)
+    made.add("Net", 0.5, lambda station, scenario, repeat: repeat == 1, measured=False)
+    assert "also includes" not in rank(made).reasons["Measured"]
+    made.add("Poor", 2, role="screen", note="dropped: it trailed")
+    made.add("Net", 0.4, role="tuned")
+    assert gapfarm.Farm().sweep(made.name).status().done == 6
+    assert rank(made, tuned=False).reasons["Measured"].startswith("1 of the 2 ranked jobs")
+    assert rank(made).reasons["Measured"] == (
+        "Every ranked job, on orin. The sweep's count of jobs also includes the models that the "
+        "race dropped, tuning's trials and the untuned results."
+    )

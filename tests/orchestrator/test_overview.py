@@ -36,6 +36,16 @@ def test_the_grid_has_an_error_only_where_every_case_has(made, sweep):
     ]
 
 
+def test_the_grid_counts_a_job_once_however_many_rounds_it_serves(made, sweep):
+    made.change(spec={"name": made.name, "stations": ["hill", "port"], "race": {"price": 0.1}})
+    with made.db.write() as connection:
+        own = connection.execute(links.select().where(links.c.role == "compact")).mappings().all()
+        rounds = [{**row, "slot": f"round {row['slot']}", "role": "screen"} for row in own]
+        connection.execute(links.insert(), rounds)
+    counts = sweep.grid().select(["model", "station", "jobs", "done"]).rows
+    assert {("Even", "hill", 2, 2), ("Late", "port", 2, 1)} <= set(counts)
+
+
 def test_a_round_says_who_was_dropped(made, sweep):
     made.add("Poor", 2, role="screen", note="dropped: it trailed")
     with made.db.write() as connection:

@@ -57,10 +57,10 @@ JOB_COLUMNS = (
     *("worker", "mae", "time_s", "power_w", "ram_mb", "cause", "disturbed"),
 )
 
-_COUNTS = """count(*) AS jobs,
-    count(*) FILTER (WHERE state = 'done') AS done,
-    count(*) FILTER (WHERE state = 'failed') AS failed,
-    count(*) FILTER (WHERE state = 'running') AS running"""
+_COUNTS = """count({each}) AS jobs,
+    count({each}) FILTER (WHERE state = 'done') AS done,
+    count({each}) FILTER (WHERE state = 'failed') AS failed,
+    count({each}) FILTER (WHERE state = 'running') AS running"""
 
 _NOT_A_REPEATED_FAILURE = (jobs.c.kind != "deploy") | attempts.c.worker_id.is_not(None)
 """A measurement as deployed that never ran only repeats the failure of the job that it awaited."""
@@ -226,9 +226,20 @@ class FailureGroup:
     """With `job_id`, that of the first of them."""
 
 
+def _repeats_jobs(connection: Connection, sweep: str) -> bool:
+    """Whether one job may have several rows at a station. Looking for those takes time.
+
+    A job may serve many rounds of a race, and the benchmark too. Where tuning keeps the defaults,
+    one job is both the tuned result and the untuned one.
+    """
+    spec = find_sweep(connection, sweep).spec
+    return bool(spec.get("race") or spec.get("tune"))
+
+
 def grid(connection: Connection, sweep: str) -> Rows:
     """A mean of only some cases could not be compared with the others, so it is NULL."""
-    query = f"""SELECT hardware, model, station, {_COUNTS},
+    each = "DISTINCT job_id" if _repeats_jobs(connection, sweep) else "*"
+    query = f"""SELECT hardware, model, station, {_COUNTS.format(each=each)},
         CASE WHEN count(*) FILTER (WHERE role = 'compact' AND mae IS NULL) = 0
             THEN avg(mae) FILTER (WHERE role = 'compact') END AS mae,
         max(note) FILTER (WHERE role = 'screen') AS dropped
@@ -239,7 +250,7 @@ def grid(connection: Connection, sweep: str) -> Rows:
 
 def rounds(connection: Connection, sweep: str) -> Rows:
     """A model that is out without having run has one row, of round 0."""
-    query = f"""SELECT hardware, trial AS round, model, {_COUNTS},
+    query = f"""SELECT hardware, trial AS round, model, {_COUNTS.format(each="*")},
         CASE WHEN count(mae) = count(*) THEN avg(mae) END AS mae, max(note) AS dropped
     FROM results WHERE sweep = :sweep AND role = 'screen'
     GROUP BY hardware, trial, model ORDER BY hardware, trial, model"""
@@ -258,18 +269,17 @@ def job_rows(
 ) -> Rows:
     """`order` is a column, with a minus before it for the highest first.
 
-    A job may serve many rounds of a race, and the benchmark too. It is listed once: as part of the
-    benchmark if it is, or else in its first round.
+    A job is listed once: as part of the benchmark if it is, or else in its first round of a race.
     """
     for column in (*where, by := order.removeprefix("-")):
         if column not in JOB_COLUMNS:
             raise InputError(unknown("column", column, JOB_COLUMNS))
     if not (0 <= limit < 2**31 and 0 <= offset < 2**31):
         raise InputError(f"the limit and the offset run from 0 to {2**31 - 1:,}")
-    columns, spec = ", ".join(JOB_COLUMNS), find_sweep(connection, sweep).spec
+    columns = ", ".join(JOB_COLUMNS)
     conditions = " AND ".join(f"{name} = :{name}" for name in ("sweep", *where))
     found = f"results WHERE {conditions}"
-    if spec.get("race") or spec.get("tune"):  # Otherwise no job has two rows, and this takes time.
+    if _repeats_jobs(connection, sweep):
         preferred = "role = 'screen', role, trial"
         nth = f"row_number() OVER (PARTITION BY job_id, station ORDER BY {preferred})"
         found = f"(SELECT {columns}, {nth} AS nth FROM {found}) AS numbered WHERE nth = 1"

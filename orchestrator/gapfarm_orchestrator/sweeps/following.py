@@ -74,6 +74,10 @@ class SweepRun:
         with self.db.planning_lock(self.name) as connection:
             sweep, changes = submission.submit(connection, hardware, priority, replace=replace)
             notes += helper_notes(connection, submission.spec)
+        if changes.dropped and not sweep.planned:
+            notes.append(
+                "A race or a search starts over, and takes back the dropped jobs it needs."
+            )
         if submission.spec.code and not self._local:
             files = ", ".join(f"{model}.py" for model in submission.spec.code)
             notes.append(f"{files}: only for workers that were started with --accept-code.")

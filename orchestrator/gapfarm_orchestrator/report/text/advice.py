@@ -280,7 +280,7 @@ def _tuning(ranking: HardwareRanking) -> str | None:
                 f"{move.model} ({old} → {new}) while {_change(move)}"
             )
     ways = [f"Moved {way}: {listed(moved[way], 4)}." for way in ("up", "down") if moved[way]]
-    return " ".join([f"{pick}.", *(ways or ["No model moved."])])
+    return " ".join([f"{pick}.", *(ways or ["No model changed its place."])])
 
 
 def _change(move: Move) -> str:

@@ -77,15 +77,27 @@ def measured(ranking: HardwareRanking) -> str | None:
         return None
     jobs, others = sum(found.measured.values()), sum(found.accuracy_only.values())
     if not others:
-        return f"Every job, on {ranking.hardware}."
+        return f"Every ranked job, on {ranking.hardware}.{_unranked(ranking)}"
     which = ", each model's first repeat at each station," if list(found.measured) == [0] else ""
     places = found.accuracy_only
     where = listed(name if len(places) == 1 else f"{name} ({n:,})" for name, n in places.items())
     where = "there too," if list(places) == [ranking.hardware] else f"on {where}"
     return (
-        f"{jobs:,} of {count(jobs + others, 'job')}{which} on {ranking.hardware}. "
+        f"{jobs:,} of the {count(jobs + others, 'ranked job')}{which} on {ranking.hardware}. "
         f"The rest ran {where} for their errors only, so ties leave out the luck of timing."
+        f"{_unranked(ranking)}"
     )
+
+
+def _unranked(ranking: HardwareRanking) -> str:
+    """Why `status` may count more jobs than are ranked. Failures have a warning of their own."""
+    kinds = {
+        "the models that the race dropped": len(ranking.dropped) > len(ranking.unrun),
+        "tuning's trials": ranking.tuning,
+        f"the {'untuned' if ranking.tuned else 'tuned'} results": ranking.tuning,
+    }
+    found = [kind for kind, present in kinds.items() if present]
+    return f" The sweep's count of jobs also includes {listed(found)}." if found else ""
 
 
 def race_doubts(ranking: HardwareRanking | Side) -> Iterator[str]:
