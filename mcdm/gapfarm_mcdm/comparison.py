@@ -17,6 +17,8 @@ from gapfarm_mcdm.results.by_case import Case, ResultArrays
 from gapfarm_mcdm.uncertainty import count_repeats, noise_of
 
 _ROUNDING = 1e-9
+_ONLY_IF_SHARED = ("revision.", "step.")
+"""Settings of each model or station. One that the other sweep lacks is named elsewhere."""
 
 
 @dataclass(frozen=True)
@@ -227,14 +229,22 @@ def _changes(
 
 
 def _settings(results: SweepResults, decision: Decision) -> dict[str, Any]:
-    """The cases stand for the stations, the table for the models, and revisions for their code."""
+    """The cases stand for the stations, the table for the models, and revisions for their code.
+
+    `step`, `measure` and `hardware` are as they came out, and not as the file asked: an hourly
+    station has the same step under "5min" and "1h".
+    """
     left_out = {"name", "stations", "models", "code", "awaits_consent"}
     versions: dict[str, set[str]] = {}
     for worker in decision.main.rows.drop_duplicates("worker").versions:
         for library, version in (worker or {}).items():
             versions.setdefault(library, set()).add(version)
+    has_sensor = bool(results.facts[decision.main.hardware or ""].meter)
+    measures_all = results.spec.measures("compact", repeat=1, sensor=has_sensor)
     return {
         **results.spec.model_dump(mode="json", exclude=left_out),
+        "step": {case.station: f"{each.series.step_s}s" for case, each in results.masked.items()},
+        "measure": "all" if measures_all else "first",
         "hardware": decision.main.hardware,
         "revision": results.revisions,
         "version": {library: ", ".join(sorted(found)) for library, found in versions.items()},
@@ -248,5 +258,5 @@ def _differences(
         ours, theirs = first.get(key), second.get(key)
         if isinstance(ours, dict) and isinstance(theirs, dict):
             yield from _differences(ours, theirs, f"{within}{key}.")
-        elif ours != theirs and not (within == "revision." and None in (ours, theirs)):
+        elif ours != theirs and not (within in _ONLY_IF_SHARED and None in (ours, theirs)):
             yield Setting(f"{within}{key}", ours, theirs)

@@ -65,6 +65,19 @@ def test_the_command_shows_the_same_and_says_which_keys_differ(pair):
     assert 'did you mean "new"' in refusal("compare", "old", "neww")
 
 
+def test_keys_that_are_written_differently_but_came_to_the_same_are_no_difference():
+    """The stations log every 15 minutes, and with no sensor only the first repeat is measured."""
+    old, new = MadeSweep(name="old", stations=["hill"]), MadeSweep(name="new", stations=["hill"])
+    for made in (old, new):
+        made.add("Net", 0.5)
+    new.change(spec={"name": "new", "stations": ["hill"], "step": "5min", "measure": "first"})
+    assert gapfarm("compare", "old", "new", "--json").json["settings"] == []
+    new.change(spec={"name": "new", "stations": ["hill"], "measure": "all"})
+    assert gapfarm("compare", "old", "new", "--json").json["settings"] == [
+        {"key": "measure", "first": "first", "second": "all"}
+    ]
+
+
 def test_cases_are_matched_by_their_content_and_the_others_never_count():
     old, new = MadeSweep(name="old"), MadeSweep(name="new", stations=("ridge", "quay"))
     old.add("Net", lambda station, *_: 0.5 if station == "hill" else 9)
