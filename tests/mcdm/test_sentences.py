@@ -5,9 +5,12 @@ from dataclasses import replace
 import pytest
 
 import gapfarm
+from gapfarm.gaps.scenario import Blocks
+from gapfarm_mcdm.load import load_sweep
 from gapfarm_orchestrator.api.ranking import rank_sweep
 from gapfarm_orchestrator.report.tables.details import detail_tables
 from gapfarm_orchestrator.report.text import advice
+from gapfarm_orchestrator.report.text.methods import Methods
 from tests.mcdm.sweeps import MadeSweep
 
 
@@ -72,3 +75,15 @@ def test_a_ranking_says_why_it_counts_fewer_jobs_than_the_sweep():
         "Every ranked job, on orin. The sweep's count of jobs also includes the models that the "
         "race dropped, tuning's trials and the untuned results."
     )
+
+
+def test_costs_as_deployed_are_not_described_as_those_of_a_benchmark():
+    made = MadeSweep(deployed=True, stations=["hill"], repeats=1, scenarios=[Blocks().label])
+    made.add("Net", 0.5)
+    made.deploy("Net", startup_s=0.6, impute_s=0.2, ram_mb=104)
+    results = load_sweep(made.name, made.db)
+    for deploy, work in {"train": "to fit and impute", "impute": "to start and fill"}.items():
+        assert f"time {work}" in Methods.of(results, made.decide(deploy=deploy), "1").paragraph
+    decision = made.decide(deploy="impute")
+    said = dict(advice.reasons(replace(decision.main, fill_overhead_mb=56), decision.preferences))
+    assert said["Cost"].endswith("counts up to 56.0 MB for the variables that were not tested.")

@@ -46,6 +46,8 @@ from gapfarm_orchestrator.report.text import advice
 from gapfarm_orchestrator.report.text.methods import Methods
 from gapfarm_orchestrator.report.text.warnings import warnings
 
+_ALL_THAT_TOOK_PART = "Any that only drew the gaps, perhaps for an earlier sweep, is listed too."
+
 
 @dataclass(frozen=True)
 class Provenance:
@@ -72,8 +74,10 @@ class Provenance:
         columns = ["Station", "From", "Rows", "Step", "SHA-256 of the series"]
         tables = [
             DisplayTable("Stations", columns, stations, [2]),
-            DisplayTable("Hardware", ["Class", "Is"], classes),
-            DisplayTable("Workers", ["Class", "Worker", "Versions"], sorted(joined)),
+            DisplayTable("Hardware", ["Class", "Is"], classes, note=_ALL_THAT_TOOK_PART),
+            DisplayTable(
+                "Workers", ["Class", "Worker", "Versions"], sorted(joined), note=_ALL_THAT_TOOK_PART
+            ),
             _measured(results),
         ]
         return cls(

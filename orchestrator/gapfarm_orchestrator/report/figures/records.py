@@ -103,7 +103,6 @@ def _rose(station: str, series: Series) -> Plot:
     axes.yaxis.set_major_formatter("{x:g}%")
     unit = series.select(WIND).units[0]
     figure.legend(loc="center right", title=style.with_unit("Speed", unit))
-    caption = (
-        f"Where the wind blew from. It was under 0.5 for {100 - shares.sum():.0f}% of the time."
-    )
+    calm = f"under 0.5 {unit or ''}".rstrip()
+    caption = f"Where the wind blew from. It was {calm} for {100 - shares.sum():.0f}% of the time."
     return Plot(f"Wind rose at {station}", caption, figure)

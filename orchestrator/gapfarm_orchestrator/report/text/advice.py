@@ -51,7 +51,7 @@ def reasons(ranking: HardwareRanking, preferences: Preferences) -> list[tuple[st
         "Gaps": conditions.summary(ranking.gaps),
         "Expect": _expected(pick),
         "Gain": _gain(pick),
-        "Cost": cost(pick.metrics, preferences) + _in_a_fill(pick, ranking),
+        "Cost": cost(pick.metrics, preferences) + _in_a_fill(pick, ranking, preferences),
         "A day": daily_energy(deployed, preferences),
         "Measured": None if preferences.as_deployed else measured(ranking),
         "Race": _race(ranking),
@@ -146,10 +146,14 @@ def _gain(pick: Recommendation) -> str | None:
     return f"{sentence} (95%: {percent(low)} to {percent(high)})."
 
 
+def costed_work(preferences: Preferences) -> str:
+    """What the ranked time and energy were spent on."""
+    return "to start and fill" if preferences.as_deployed else _WORK[preferences.deploy]
+
+
 def cost(metrics: Mapping[str, float], preferences: Preferences) -> str:
-    work = "to start and fill" if preferences.as_deployed else _WORK[preferences.deploy]
     wording = {
-        "time": f"{{}} {work}",
+        "time": f"{{}} {costed_work(preferences)}",
         "energy": "{}",
         "power": "{}",
         "ram": "{} of RAM",
@@ -162,11 +166,16 @@ def cost(metrics: Mapping[str, float], preferences: Preferences) -> str:
     return f"{', '.join(known)}."
 
 
-def _in_a_fill(pick: Recommendation, ranking: HardwareRanking) -> str:
+def _in_a_fill(pick: Recommendation, ranking: HardwareRanking, preferences: Preferences) -> str:
     if ranking.fill_overhead_mb is None or "ram_mb" not in pick.metrics:
         return ""
-    overhead = metric("ram_mb", ranking.fill_overhead_mb)
-    return f" A whole fill takes up to {overhead} more, which a budget for RAM counts."
+    return f" A budget for RAM also counts {_allowance(ranking, preferences)}."
+
+
+def _allowance(ranking: HardwareRanking, preferences: Preferences) -> str:
+    """What a fill needs beyond the RAM in the tables, which as deployed is a whole command's."""
+    what = "the variables that were not tested" if preferences.as_deployed else "the rest of a fill"
+    return f"up to {metric('ram_mb', ranking.fill_overhead_mb or 0)} for {what}"
 
 
 def daily_energy(costs: DeployedCosts | None, preferences: Preferences) -> str | None:
@@ -304,8 +313,9 @@ def _obstacles(ranking: HardwareRanking, preferences: Preferences) -> list[tuple
         return [("Why", f"The price rule weighs error against cost, and {lack}.")]
     nearest = sorted(standings, key=_overshoot)[:_NEAREST_MISSES]
     names = listed(each.model for each in nearest)
-    has_overhead = ranking.fill_overhead_mb and "ram" in preferences.budgets
-    counted = " RAM is that of a whole fill." if has_overhead else ""
+    counted = ""
+    if ranking.fill_overhead_mb and "ram" in preferences.budgets:
+        counted = f" RAM includes {_allowance(ranking, preferences)}."
     return [
         ("Why", f"No model fits the budgets.{counted} Nearest to them: {names}."),
         *((each.model, f"{'; '.join(map(breach_phrase, each.breaches))}.") for each in nearest),

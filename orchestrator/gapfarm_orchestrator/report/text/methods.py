@@ -17,6 +17,7 @@ from gapfarm_mcdm.load import SweepResults
 from gapfarm_mcdm.outcome import Decision, HardwareRanking
 from gapfarm_mcdm.results.records import GapsFaced
 from gapfarm_mcdm.uncertainty import DRAWS
+from gapfarm_orchestrator.report.text.advice import costed_work
 from gapfarm_orchestrator.report.text.conditions import USUAL_MIX
 from gapfarm_orchestrator.report.text.words import amount, listed, percent
 
@@ -227,8 +228,9 @@ def _choice(decision: Decision) -> Iterator[str]:
     yield (
         f"Methods{' within the budgets' if budgets else ''} were ranked by mean absolute error "
         f"(MAE) in standard deviations of each variable, raised by "
-        f"{percent(preferences.price_share)} for each tenfold of {preferences.price_on} above "
-        f"{preferences.cost_floor:g} {cost.unit} on the hardware class {ranking.hardware}."
+        f"{percent(preferences.price_share)} for each tenfold of the {preferences.price_on} "
+        f"{costed_work(preferences)} above {preferences.cost_floor:g} {cost.unit}, on the "
+        f"hardware class {ranking.hardware}."
     )
     if pick:
         errors = (f"{amount(e.mae, e.unit)} in {_named([e.variable])}" for e in pick.errors)
