@@ -127,12 +127,14 @@ def test_load_on_another_core_spoils_a_boards_power_and_its_reference_job(toys, 
         assert runner.observer.measure_cleanly(run, server, lambda: True).fit_s > 0
 
 
-def test_idle_power_is_not_taken_from_a_busy_board(toys, nano):
+def test_idle_power_is_not_taken_from_a_busy_board(toys, nano, caplog):
+    caplog.set_level("INFO", "gapfarm_worker")
     with quick_runner(nano, idle_s=0.3) as runner:
         nano.set_mode(0)
         busy = measure(runner, "Zero", load(nano))
         assert (busy.costs.idle_power_w, busy.costs.fit_net_energy_j) == (None, None)
         assert "idle power is unknown" in busy.conditions.disturbances
+        assert "leave this machine alone" in caplog.text and "power is unknown" in caplog.text
         assert measure(runner, "Zero").costs.idle_power_w == pytest.approx(4.8)
 
 

@@ -3,6 +3,7 @@
 A measurement joins the job's own timings, the meter's readings and the board's state.
 """
 
+import logging
 import time
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -29,6 +30,8 @@ from gapfarm_worker.measurement.contention import CpuUse, CpuWatch
 from gapfarm_worker.measurement.metering import PowerJudge, PowerPoller
 from gapfarm_worker.measurement.power import PowerSamples, PowerTrace
 from gapfarm_worker.measurement.work import Output, OutputT, Usage, Work
+
+log = logging.getLogger(__name__)
 
 # The board's state from before a job to its end, and what in it spoils a measurement.
 
@@ -243,11 +246,16 @@ class Observer:
         if meter is None or (self.idle_power_w is not None and mode == self._idle_mode):
             return
         self._power.idle_w, self._idle_mode = None, mode
+        log.info("measuring idle power for %.0f s: leave this machine alone", self._idle_s)
         with PowerPoller(meter, keep_going) as poller:
             start, watch = time.monotonic(), CpuWatch(self._machine.stat_file)
             _wait_while(always, self._idle_s, keep_going)
         if not self._shared_the_meter(watch.use()):
             self._power.learn_idle(poller.samples(), (start, start + self._idle_s))
+        if self.idle_power_w is None:
+            log.info(
+                "idle power is unknown: other programs were busy, or the readings were unsound"
+            )
 
 
 def perform(
