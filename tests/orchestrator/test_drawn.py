@@ -1,9 +1,12 @@
 """What the live page ranks."""
 
+from itertools import pairwise
+
 import pytest
 
 import gapfarm
 from gapfarm_orchestrator.api import drawn
+from gapfarm_orchestrator.report.figures import style
 from tests.mcdm.sweeps import MadeSweep
 
 pytestmark = pytest.mark.usefixtures("empty_farm")
@@ -22,3 +25,15 @@ def test_another_price_reads_nothing_again_but_a_new_result_does(monkeypatch):
     assert (pick(), pick(price=0), pick(), len(reads)) == ("Quick", "Slow", "Quick", 1)
     made.add("Best", 0.1, fit_s=1)
     assert pick() == "Best"
+
+
+def test_the_labels_of_an_axis_of_milliseconds_do_not_run_together():
+    times = [0.00016, 0.011]
+    with style.styled():
+        figure = style.canvas(2, 5)
+        axes = figure.subplots()
+        axes.plot(times, [1, 2])
+        style.scale_to(axes, axes.xaxis, times)
+        figure.draw_without_rendering()
+        boxes = [label.get_window_extent() for label in axes.get_xticklabels()]
+    assert all(left.x1 < right.x0 for left, right in pairwise(boxes))

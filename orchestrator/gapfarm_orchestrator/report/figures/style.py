@@ -148,8 +148,9 @@ def scale_to(axes: Axes, axis: Axis, values: Sequence[float], *, beyond: float =
     if not (min(values) > 0 and max(values) / min(values) > beyond):
         return
     (axes.set_xscale if axis is axes.xaxis else axes.set_yscale)("log")
-    if max(values) / min(values) < 100:
-        axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 3, 5)))
+    if (spread := max(values) / min(values)) < 100:
+        # Over more than a decade, labels as long as "0.0002" and "0.0003" would run together.
+        axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 3, 5) if spread < 10 else (1, 3)))
     axis.set_major_formatter(ticker.FuncFormatter(lambda value, _: f"{value:g}"))
     axis.set_minor_formatter(ticker.NullFormatter())
 
