@@ -104,6 +104,12 @@ def test_a_storms_total_that_dips_and_returns_was_not_reset(read, levels, fell):
     assert total(read(text)) == 3 + fell
 
 
+def test_a_months_total_starts_again_though_a_shower_soon_takes_it_past_the_old_one():
+    levels = [0, 2, 5.4, *[5.4] * 45, 1.2, 1.2, 1.2, 7.2, *[8] * 44]
+    hours = pd.date_range("2021-03-30", periods=96, freq="h")
+    assert total(read_frame(pd.DataFrame({"Rain Total (mm)": levels}, hours))) == 5.4 + 8
+
+
 def test_a_glitch_just_before_the_daily_reset_is_no_rain(read):
     day, glitchy = [0] * 8 + [0.2] * 16, [0] * 8 + [0.2] * 14 + [409.8, 0.2]
     text = hourly(**{"Daily Rain (mm)": [*day * 2, *glitchy, *day * 2]})

@@ -119,7 +119,7 @@ def _strays(
 ) -> Bools:
     """Each fall is tried as the end of a peak, and then as the start of a dip."""
     strays, brief_s = np.zeros(len(levels), dtype=bool), max(_BRIEF_S, 2 * step_s)
-    falls = np.flatnonzero(np.diff(levels) < -noise[1:]) + 1
+    falls, cloudburst = np.flatnonzero(np.diff(levels) < -noise[1:]) + 1, _cloudburst(step_s)
     if reset_s is not None:  # A reset comes at its own minute, in summer and in winter.
         off_s = np.abs((times[falls] - reset_s + HOUR_S // 2) % HOUR_S - HOUR_S // 2)
         is_reset = is_at(times[falls], reset_s) & (off_s <= max(step_s, 600) / 2)
@@ -144,15 +144,17 @@ def _strays(
             # A storm's total is not reset while the storm lasts, nor a day's before it ends.
             is_untimely = reset_s is not None or np.ptp(earlier[-round(2 * brief_s / step_s) :]) > 0
             # Nor does a reset leave most of the total, or need a cloudburst where a dip does not.
-            is_no_reset = depth < levels[fall] or gain < _cloudburst(step_s) <= depth + gain
+            is_no_reset = depth < levels[fall] or gain < cloudburst <= depth + gain
             is_dip = is_exact or is_likely or is_no_reset or (is_untimely and levels[fall] == 0)
         else:
-            is_deep = depth >= _cloudburst(step_s) and levels[fall] == 0
+            is_deep = depth >= cloudburst and levels[fall] == 0
             is_dip = (is_exact and depth >= 1) or (is_deep and is_likely)
-        strays[fall:back] |= is_dip
+        # A month's total is due to start again, and a shower may soon take it past the old one.
+        is_due = _starts_month(times[fall]) and times[fall] % DAY_S <= step_s
+        strays[fall:back] |= is_dip and (is_exact or not is_due or levels[back] >= cloudburst)
     # A record may begin while the sensor is down.
     first = int(np.argmax(levels != 0))
-    is_sudden = levels[first] >= 2 * _cloudburst(step_s) and np.ptp(levels[first:][:2]) <= _SLIP
+    is_sudden = levels[first] >= 2 * cloudburst and np.ptp(levels[first:][:2]) <= _SLIP
     if is_sudden and levels[first:][~strays[first:]].all():
         strays[:first] = True
     return strays
