@@ -48,7 +48,7 @@ def decide(results: SweepResults, preferences: Preferences) -> Decision:
                 f"{why_not_deployed}"
             )
         preferences = replace(preferences, as_deployed=not why_not_deployed)
-    raced = _race_preferences(results)
+    raced, asked = _race_preferences(results), preferences.budgets
     if raced:  # a simple model stays in a race even when it is over budget
         price = raced.price if preferences.price is None else preferences.price
         budgets = {**raced.budgets, **preferences.budgets}
@@ -64,6 +64,7 @@ def decide(results: SweepResults, preferences: Preferences) -> Decision:
         state=results.state,
         choice=choose(rankings, results.facts, preferences) if len(classes) > 1 else None,
         why_not_deployed=why_not_deployed,
+        budgets_of_the_race=tuple(name for name in preferences.budgets if name not in asked),
     )
 
 
@@ -140,7 +141,7 @@ def _rank_class(results: SweepResults, hardware: str, preferences: Preferences) 
         apart=bool(results.spec.span and tested) and not share_a_period(tested),
         fill_overhead_mb=max(arrays.fill_overhead_mb.values(), default=0) or None,
         by_default=tuple(
-            dict.fromkeys(name for each in results.records.values() for name in each.unscored)
+            dict.fromkeys(name for each in results.records.values() for name in each.by_default)
         ),
         charged_for_pypots=() if preferences.as_deployed else _charged_for_pypots(results, models),
         deployed=costs.costs_by_model(costs.levelled(own, boards), preferences.every_s),

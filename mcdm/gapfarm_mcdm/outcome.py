@@ -121,6 +121,8 @@ class Decision:
     """Among the model-and-class pairs, where there are several classes."""
     why_not_deployed: str | None = None
     """Where a board only imputes: why the costs are not those of the whole command."""
+    budgets_of_the_race: tuple[str, ...] = ()
+    """Those among the preferences that the sweep's file gave, and not whoever ranks it."""
 
     @property
     def main(self) -> HardwareRanking:

@@ -3,10 +3,15 @@
 import base64
 import re
 from dataclasses import replace
+from datetime import datetime
 
+import numpy as np
 import pytest
 
+from gapfarm.data.series import Series
 from gapfarm.errors import InputError
+from gapfarm.sweep_spec import SweepSpec
+from gapfarm_mcdm.results.records import WholeRecord
 from gapfarm_orchestrator.api.ranking import rank_sweep, sweep_picks
 from tests.commands import gapfarm, refusal
 from tests.mcdm.sweeps import FACTS, MadeSweep
@@ -161,3 +166,31 @@ def test_a_fill_takes_the_best_pair_and_not_the_pick_of_the_first_class():
     picks = sweep_picks(made.db, "made", **budget)
     assert (picks.winner(), picks.winner("hill"), picks.hardware) == ("DLinear", "DLinear", HIGH)
     assert sweep_picks(made.db, "made", hardware=LOW, **budget).winner() == "Lerp"
+
+
+def test_a_races_own_budget_is_named_where_it_rules_a_model_out(made):
+    made.deploy("Torchy", startup_s=9.9, impute_s=0.1, ram_mb=630, power_w=8, idle_power_w=5)
+    spec = SweepSpec(name="made", stations=["hill"], deployed=True, race={"max_time": 2})
+    made.change(spec=spec.model_dump(mode="json"))
+
+    def is_named(**options):
+        return "budget for time is the race's own" in " ".join(rank(made, **options).warnings)
+
+    assert is_named(deploy="impute")
+    assert not is_named() and not is_named(deploy="impute", max_time=3)
+
+
+def test_the_terminals_table_shows_each_cost_that_has_a_budget(made):
+    made.deploy("Torchy", startup_s=9.9, impute_s=0.1, ram_mb=630, power_w=8, idle_power_w=5)
+    said = gapfarm("rank", "made", "--deploy", "impute", "--max-energy", 20).out
+    assert re.search(r"Torchy !.* 80(\.0)? J", said)
+
+
+@pytest.mark.parametrize(
+    ("scored", "others"),
+    [(("air_temp",), ("wind_speed", "wind_dir")), (("wind_sin", "wind_cos"), ("air_temp",))],
+)
+def test_what_is_left_to_the_default_model_is_named_as_fill_writes_it(scored, others):
+    names = ("air_temp", "wind_speed", "wind_sin", "wind_cos")
+    whole = Series(datetime(2024, 1, 1), 3600, names, ("°C", *["m/s"] * 3), np.ones((48, 4)))
+    assert WholeRecord.of(whole, scored, 48).by_default == others

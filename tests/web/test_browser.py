@@ -139,6 +139,7 @@ def test_from_an_upload_to_a_filled_file(page, site, tmp_path):
         page.get_by_label(label).fill(text)
     expect(page.locator("#estimate")).to_contain_text(re.compile(r"New jobs\s*6\b"))
     expect(page.locator("#estimate")).to_contain_text("worker-hours")
+    form = page.url
     page.get_by_role("button", name="Launch").click()
 
     expect(page.get_by_role("heading", level=1)).to_have_text(NAME)
@@ -157,7 +158,12 @@ def test_from_an_upload_to_a_filled_file(page, site, tmp_path):
     expect(page.get_by_role("row", name="StationFill")).to_contain_text(f"{mae:#.3g}")
     expect(page.get_by_role("row", name="Raiser")).to_contain_text("2 failed")
     expect(page.locator("#pick")).to_contain_text("Recommended: StationFill")
+    page.goto(form)
+    expect(page.locator("#estimate")).to_contain_text("also uses 4 jobs")  # and not Raiser's
+    page.go_back()
 
+    open_tab(page, "Ranking")
+    expect(page.locator("[name='max_error.wind_dir']")).to_have_count(1)
     open_tab(page, "Downloads")
     page.locator("#filled").get_by_role("button", name="Prepare").click()
     with page.expect_download() as download:

@@ -118,6 +118,7 @@ def in_order(names: Iterable[str]) -> list[str]:
 
 
 WIND = ("wind_sin", "wind_cos")
+ANEMOMETER = ("wind_speed", "wind_dir")
 SKEWED = ("rain", "wind_speed", "wind_gust", SHORTWAVE)
 """The variables whose closest values add up to too little, or in a desert to too much sun."""
 
@@ -128,3 +129,9 @@ ORDERED = (
     ("wind_speed", "wind_gust"),
 )
 """Pairs of variables of which the first cannot exceed the second."""
+
+
+def output_names(variables: Iterable[str]) -> tuple[str, ...]:
+    """The wind's components are written as its speed and direction."""
+    parts = (ANEMOMETER if name in WIND else [name] for name in variables)
+    return tuple(dict.fromkeys(name for part in parts for name in part))

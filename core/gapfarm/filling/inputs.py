@@ -24,7 +24,7 @@ from gapfarm.data.reading.stored import as_learnt, under_headings
 from gapfarm.data.record import Column, Flag, Record
 from gapfarm.data.reference import reference_over
 from gapfarm.data.series import Series
-from gapfarm.data.variables import SHORTWAVE, STANDARD, WIND
+from gapfarm.data.variables import ANEMOMETER, SHORTWAVE, STANDARD, WIND, output_names
 from gapfarm.durations import DAY_S
 from gapfarm.errors import InputError
 from gapfarm.filling.pick import DEFAULT_MODEL, Pick
@@ -108,7 +108,6 @@ def _at_least(away_s: int, time: Ints, step_s: int) -> int:
 # --- The record and its series.
 
 
-_ANEMOMETER = ("wind_speed", "wind_dir")
 _LONG_OUTAGE = 1 / 3
 """A gauge that lacks this share of a record has too few readings left to tell its usual rain."""
 _SHOWS_THE_SUN_S = 14 * DAY_S
@@ -396,12 +395,6 @@ class FillInput:
         return encoder.inputs(self.series, self.neighbours)
 
 
-def output_names(variables: Sequence[str]) -> tuple[str, ...]:
-    """The wind's components are written as its speed and direction."""
-    parts = (_ANEMOMETER if name in WIND else [name] for name in variables)
-    return tuple(dict.fromkeys(name for part in parts for name in part))
-
-
 def _beyond_notes(record: Record, logged: Ints, around: Series | None) -> list[str]:
     """On the rows that were added before the first of the `logged` times, or after the last."""
     alone = added = (record.times < logged[0]) | (record.times > logged[-1])
@@ -483,8 +476,8 @@ def _outputs(record: Record, variables: Sequence[str] | None) -> tuple[str, ...]
     for name in variables:
         if name in live:
             outputs.append(name)
-        elif name in WIND and set(_ANEMOMETER) <= set(live):
-            outputs += _ANEMOMETER
+        elif name in WIND and set(ANEMOMETER) <= set(live):
+            outputs += ANEMOMETER
         else:
             raise InputError(record.why_unusable(name))
     return tuple(dict.fromkeys(outputs))
@@ -492,7 +485,7 @@ def _outputs(record: Record, variables: Sequence[str] | None) -> tuple[str, ...]
 
 def _with_a_speed(record: Record) -> Record:
     """A vane with no working anemometer still gives vectors, all of one length."""
-    speed, direction = (record.columns.get(name) for name in _ANEMOMETER)
+    speed, direction = (record.columns.get(name) for name in ANEMOMETER)
     if direction is None or (speed is not None and speed.observed.any()):
         return record
     flags = np.full(len(record), Flag.OBSERVED, dtype=np.uint8)

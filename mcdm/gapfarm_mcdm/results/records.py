@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from gapfarm.data.series import Series
+from gapfarm.data.variables import output_names
 from gapfarm.gaps.mask import Mask
 from gapfarm.gaps.own_gaps import GapProfile
 from gapfarm.gaps.scenario import Own, Scenario
@@ -33,11 +34,15 @@ class WholeRecord:
     logged_rows: int
     unscored: tuple[str, ...]
     """The standard variables that it has besides."""
+    by_default: tuple[str, ...]
+    """The columns that `fill` writes of those, and so leaves to the default model."""
 
     @classmethod
     def of(cls, whole: Series, scored: tuple[str, ...], logged_rows: int) -> "WholeRecord":
         unscored = tuple(name for name in whole.variables if name not in scored)
-        return cls(GapProfile.of(whole.select(scored)), len(whole), logged_rows, unscored)
+        by_default = tuple(n for n in output_names(unscored) if n not in output_names(scored))
+        gaps = GapProfile.of(whole.select(scored))
+        return cls(gaps, len(whole), logged_rows, unscored, by_default)
 
     @property
     def is_averaged(self) -> bool:

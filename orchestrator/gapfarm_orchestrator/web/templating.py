@@ -9,6 +9,7 @@ from urllib.parse import urlencode
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
+from gapfarm.data.variables import output_names
 from gapfarm.durations import format_duration
 from gapfarm.wording import count
 from gapfarm_orchestrator.report.text import words
@@ -34,7 +35,7 @@ def environment(redact: Callable[[str], str]) -> Environment:
         lstrip_blocks=True,
     )
     templates.globals |= {"link": lambda *a, **k: escape(address(*a, **k)), "count": count}
-    templates.globals["labels"] = LABELS
+    templates.globals |= {"labels": LABELS, "output_names": output_names}
     templates.globals["pairs"] = lambda names: [(name, name) for name in names]
     templates.filters |= {
         "coded": coded,

@@ -323,7 +323,7 @@ def overlooked(unused: dict[Field, Numbers], found: Collection[str], times: Ints
         advice = how_to_state("columns", numeric[0].name.strip(), "air_temp")
         notes["air_temp"] = (
             "no temperature, humidity, wind or rain was recognised; "
-            f"if {_listed(numeric)} is one, name it like {advice}"
+            f"if {_listed(numeric)} is one, name it, as with {advice}"
         )
     return notes
 

@@ -213,7 +213,7 @@ def out_of_order(matches: Mapping[str, Match], stated: Mapping[str, str]) -> dic
             if variable not in (*MAIN, *stated) and not match.meaning.is_ours:
                 notes[variable] = (
                     f'{variable} is left out: "{lesser.name}" exceeds "{greater.name}" in most '
-                    f"rows; name the right column like {how_to_state('columns', 'NAME', variable)}"
+                    f"rows; name the right column with {how_to_state('columns', 'NAME', variable)}"
                 )
     return notes
 
@@ -241,7 +241,7 @@ def unit_notes(matches: Mapping[str, Match]) -> Iterator[str]:
     if assumed:
         listed = ", ".join(f"{variable} in {unit}" for variable, unit in assumed.items())
         advice = how_to_state("units", "UNIT", next(iter(assumed)))
-        yield f"units are assumed, since the file states none: {listed}; state others like {advice}"
+        yield f"units are assumed, since the file states none: {listed}; state others with {advice}"
 
 
 # --- Choosing among the columns that could be one variable.

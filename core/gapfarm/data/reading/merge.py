@@ -337,7 +337,7 @@ def _unit_notes(columns: dict[str, Column]) -> list[str]:
     if not names:
         return []
     advice = how_to_state("units", units_of(names[0])[0].name, names[0])
-    return [f"{UNIT_UNKNOWN}: {', '.join(names)}; state each like {advice}"]
+    return [f"{UNIT_UNKNOWN}: {', '.join(names)}; state each, as with {advice}"]
 
 
 def _column_note(name: str, column: Column) -> str | None:

@@ -19,13 +19,12 @@ from gapfarm.data.reading.stored import as_learnt
 from gapfarm.data.record import Column, Record
 from gapfarm.data.timing import as_datetime
 from gapfarm.data.units import find_unit
-from gapfarm.data.variables import SHORTWAVE, STANDARD
+from gapfarm.data.variables import SHORTWAVE, STANDARD, output_names
 from gapfarm.durations import DAY_S
 from gapfarm.errors import InputError
 from gapfarm.files import as_text
 from gapfarm.filling import formats
 from gapfarm.filling.filled import FilledRecord
-from gapfarm.filling.inputs import output_names
 from gapfarm.wording import argument
 
 OutputRows: TypeAlias = dict[float, Sequence[str]]

@@ -69,7 +69,7 @@ def standings(
         return DisplayTable("", (), ())
     priced = field[0].score is not None
     if priced:
-        wanted = ("mae", preferences.price_on, "power", "ram")
+        wanted = ("mae", preferences.price_on, "power", "ram", *preferences.budgets)
         shown = {budgeted()[name].label: preferences.criterion(name) for name in wanted}
     else:
         shown = {name: name for name in classic.criteria[:3]}

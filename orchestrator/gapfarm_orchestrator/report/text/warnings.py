@@ -110,8 +110,12 @@ def _costs(decision: Decision, ranking: HardwareRanking) -> Iterator[str]:
         )
 
 
-def _race(_: Decision, ranking: HardwareRanking) -> Iterator[str]:
-    return conditions.race_doubts(ranking)
+def _race(decision: Decision, ranking: HardwareRanking) -> Iterator[str]:
+    yield from conditions.race_doubts(ranking)
+    broken = {breach.what for each in ranking.by_price.models for breach in each.breaches}
+    for name in decision.budgets_of_the_race:
+        if decision.preferences.criterion(name) in broken:
+            yield f"The budget for {name} is the race's own; {argument(f'max_{name}')} replaces it."
 
 
 def _tally(incidents: Sequence[Incident]) -> str:

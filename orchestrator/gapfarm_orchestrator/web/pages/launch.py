@@ -26,12 +26,15 @@ def plan(page: ThisPage) -> Response:
     if not (selection := selection_of(page)):
         return page.show("launch", selection=None, obstacle=obstacle, **FIRST_STEP)
     inspection = page.ask(inspect_all, selection, work_kind="drawing", version=selection)
-    forecast = None
-    if inspection.value and inspection.value.is_sound:
+    forecast, sweeps = None, page.ask(Farm.status)
+    if inspection.value and inspection.value.is_sound and not sweeps.pending:
         fields = launching.fields_of(page.given)
+        # Which jobs are new depends on the sweeps that the farm has already.
+        version = selection, tuple((each.sweep, each.state) for each in sweeps.value or ())
         forecast = page.ask(
-            launching.estimate, selection, fields, work_kind="drawing", version=selection
+            launching.estimate, selection, fields, work_kind="drawing", version=version, eager=True
         )
+        page.waiting |= forecast.version != version and not forecast.error
     families = defaultdict(list)
     for entry in catalogue.entries().values():
         families[entry.family].append(entry)
