@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Connection, Table, exists, select
 
 from gapfarm.errors import InputError, unknown
 from gapfarm.jobs import UNCOUNTED
-from gapfarm.states import ENDED, JobState
+from gapfarm.states import ENDED, UNFINISHED, JobState
 from gapfarm.store import tables
 from gapfarm.store.classes import forget_imported_workers
 from gapfarm.store.database import Database, chunks
@@ -155,6 +155,10 @@ def _save_wish(connection: Connection, name: str, **values: Any) -> SweepRow:
     exempt = (links.c.sweep_id == sweep.id) & links.c.retried
     connection.execute(links.update().where(exempt).values(retried=False))
     refresh_demand(connection, in_sweep(sweep.id))
+    if sweep.cancelled:  # Any job that is still to be measured again is so for another sweep.
+        again = select(jobs.c.id).where(jobs.c.state.in_(UNFINISHED), jobs.c.result.is_not(None))
+        own = links.update().where(links.c.sweep_id == sweep.id, links.c.job_id.in_(again))
+        connection.execute(own.values(satisfied=True))
     return sweep
 
 

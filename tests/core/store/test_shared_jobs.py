@@ -80,6 +80,19 @@ def test_a_retry_counts_the_jobs_that_another_sweep_has_queued_already(db, worke
     assert len(drain(db, worker)) == 2
 
 
+def test_a_cancelled_sweep_has_its_results_back_though_another_goes_on_retrying_them(db, worker):
+    for name in "ab":
+        submit(db, name, planned())
+    drain(db, worker)
+    for name in "ab":
+        actions.retry(db, name, RetryFilter(finished=True))
+    actions.cancel(db, "a")
+    with db.read() as connection:
+        tallies = progress.tallies(connection, sweeps.find_sweep(connection, "a").id)
+    assert {tally.state for tally in tallies} == {"done"}
+    assert len(drain(db, worker)) == 2
+
+
 @pytest.mark.parametrize("stop", [actions.pause, actions.cancel])
 def test_a_retry_in_a_stopped_sweep_runs_its_jobs_and_what_they_wait_for_and_no_other(
     db, worker, stop
