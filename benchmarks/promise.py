@@ -9,6 +9,7 @@ benchmark fails if a check of any part does.
 
 import argparse
 import os
+import random
 import subprocess
 import sys
 import zlib
@@ -31,7 +32,7 @@ SENSORS = {
 }
 SCORED = ["air_temp", "rel_humidity", "wind_speed", "wind_dir"]
 NETWORKS = ["DLinear", "TiDE"]
-TUNED_AT = ["ndbc_41002_hatteras_10min", "brasilia"]
+TUNED_SWEEPS = 24
 
 
 def read(station):
@@ -105,14 +106,22 @@ def errors(home, seed):
 
 
 def tuning(home, seed):
-    gappy = {
-        name: with_gaps(complete_stretch(name), "mixed", f"{name} {seed}") for name in TUNED_AT
-    }
-    sweep = swept(home / "tuned", gappy, models=NETWORKS, step="1h", epochs=20, tune={})
-    results = sweep.results().pivot_table("mae", ["model", "station", "repeat"], "role")
-    change = (results.tuned / results.compact - 1).groupby("model").agg(["mean", "max"])
-    print(f"Change in test MAE from tuning, over the cases:\n{change.round(3).to_string()}")
-    return change["mean"].max() <= 0
+    """One search is one piece of luck, however many cases it has. So there are many sweeps."""
+    stretches = {name: complete_stretch(name) for name in PATHS}
+    truths = {name: truth for name, truth in stretches.items() if truth is not None}
+    changes = []
+    for number in range(TUNED_SWEEPS):
+        chance = random.Random(f"{seed} {number}")
+        names = chance.sample(sorted(truths), chance.choice([1, 2, 2, 4]))
+        kind, epochs = chance.choice(list(KINDS)), chance.choice([20, 50])
+        gappy = {name: with_gaps(truths[name], kind, f"{name} {seed} {number}") for name in names}
+        keys = {"models": NETWORKS, "step": "1h", "epochs": epochs, "tune": {}}
+        results = swept(home / f"tuned{number}", gappy, **keys).results()
+        errors = results.pivot_table("mae", ["model", "station", "repeat"], "role")
+        changes.append((errors.tuned / errors.compact - 1).groupby("model").mean())
+    found = pd.DataFrame(changes).agg(["mean", "sem", "min", "max", np.count_nonzero])
+    print(f"Change in test MAE from tuning, over the sweeps:\n{found.round(4).to_string()}")
+    return found.loc["mean"].max() <= 0
 
 
 def memory(home, _):
