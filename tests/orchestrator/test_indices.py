@@ -392,7 +392,7 @@ def test_bounds_and_draws_allow_for_a_season_that_was_never_seen(unit):
         station, far = truth[:42].to_frame(), truth[80:]
         options = {"end": truth.index[-1].date(), "units": {"air_temp": unit}}
         filled = gapfarm.fill(station, intervals=True, **options).set_index("timestamp")[80:]
-        held.append(far.between(filled.air_temp_lower, filled.air_temp_upper).mean())
+        held.append(far.between(filled.air_temp_lower.values, filled.air_temp_upper.values).mean())
         draws = gapfarm.draws(station, 40, **options).set_index("timestamp")
         means = draws[draws.index >= far.index[0]].groupby("draw").air_temp.mean()
         spanned.append(means.min() < far.mean() < means.max())
