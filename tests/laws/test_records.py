@@ -118,8 +118,9 @@ def test_law_4_days_are_the_stations_however_it_is_spelt(spelling, model):
 
 
 @cases(10)
-@given(spellings(truths(), counter=False), st.integers(1, 3))
+@given(spellings(truths(), counter=False), st.sampled_from([1, 2, 3, 40]))
 def test_law_2_a_draw_of_a_longer_period_has_just_the_readings(spelling, days):
+    """Forty days reach back into a season that the record has never seen."""
     truth = spelling.truth
     start = truth.weather.index[0].tz_localize(None) - pd.Timedelta(days=days)
     with scratch() as folder:

@@ -260,15 +260,14 @@ def test_added_rows_keep_the_records_rhythm(step, zone):
 def test_a_dead_sensor_has_no_draws_and_so_no_index(hill):
     gapfarm.export(hill, bundle := hill.with_name("hill.zip"), "TimeOfDayMean")
     dead = weather(5, start="2024-04-01").assign(air_temp=np.nan)
-    assert (
-        "far too alike in the draws: air_temp"
-        in gapfarm.draws(dead, 2, bundle=bundle).attrs["notes"][-1]
-    )
+    draws = gapfarm.draws(dead, 2, bundle=bundle)
+    assert draws.filter(like="air_temp").columns.empty and draws.rel_humidity.notna().all()
+    assert "left out of the draws: air_temp" in draws.attrs["notes"][-1]
     with pytest.raises(InputError, match="need readings of air_temp"):
         gapfarm.summarise(dead, index="frost_days", bundle=bundle)
     days = gapfarm.summarise(dead, bundle=bundle)
     assert days.air_temp_mean.notna().all() and days.rel_humidity_mean_lower.notna().all()
-    assert days.filter(regex="air_temp.*(lower|upper)").isna().all(axis=None)
+    assert days.filter(regex="air_temp.*(lower|upper|min|max)").isna().all(axis=None)
     [gap] = gapfarm.fill(dead, bundle=bundle, gaps=True).attrs["gaps"]
     assert pd.isna(gap["expected_error"])
 

@@ -289,7 +289,7 @@ class FilledRecord:
                 f"{model} gives no intervals, so the draws lie around a linear filler's values."
             )
         if undrawn := ", ".join(given.undrawn):
-            notes.append(f"With no reading to draw from, so far too alike in the draws: {undrawn}")
+            notes.append(f"With no reading to draw from, so left out of the draws: {undrawn}")
         return notes
 
     @cached_property

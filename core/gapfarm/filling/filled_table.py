@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from gapfarm.arrays import Bools, Floats, Ints
 from gapfarm.data.read_options import find_zone
-from gapfarm.data.reading.earlier_fills import ENDS_COLUMN, OFFSET_COLUMN, SITE_COLUMN
+from gapfarm.data.reading.earlier_fills import ENDS_COLUMN, OFFSET_COLUMN, SITE_COLUMN, SUFFIXES
 from gapfarm.data.record import Flag, Record
 from gapfarm.data.timing import runs
 from gapfarm.data.variables import STANDARD, WIND
@@ -63,11 +63,13 @@ def draws(filled: FilledRecord, table: Table, count: int) -> Iterator[dict[str, 
     """The record's `table` once for each draw, without the input's other columns.
 
     Each keeps its flags, so that no drawn value passes for a reading when it is read again.
+    A sensor that has no reading is left out, since every draw would give it the same weather.
     """
-    same = {name: table[name] for name in table if name not in filled.carried}
+    undrawn = {name + suffix for name in filled.given.undrawn for suffix in ("", *SUFFIXES)}
+    same = {name: table[name] for name in table if name not in {*filled.carried, *undrawn}}
     for number, draw in enumerate(filled.draws(count), 1):
         columns = filled.placement.columns(draw, bounds=False)
-        drawn = {name: column.values for name, column in columns.items()}
+        drawn = {name: column.values for name, column in columns.items() if name in same}
         yield {"draw": np.full(len(filled.record), number)} | same | drawn
 
 

@@ -344,7 +344,8 @@ class _Summary:
         if self.filled.is_plausible and statistic in _DAILY_EXTREMES and not self.days.have_one_row:
             values = self._expected(key)
         if self._rests_on_undrawn(key):
-            return values, values * np.nan, values * np.nan
+            unknown = values * np.nan
+            return values if statistic in ("mean", "total") else unknown, unknown, unknown
         if name == "wind_dir":
             return _arc(values, self._draws(key))
         _, lower, upper = _band(values, self._draws(key))
@@ -412,7 +413,7 @@ class _Summary:
             if empty := [f"{name} in {count(n, periods.by)}" for name, n in lacking.items() if n]:
                 yield f"Left empty, since {why}: {', '.join(empty)}."
         if undrawn := ", ".join(self.filled.given.undrawn):
-            yield f"With no reading to draw from, so without bounds: {undrawn}"
+            yield f"With no reading to draw from, so without bounds or extremes: {undrawn}"
         if is_sparse(record := self.filled.record) and not all(map(record.covers_step, self.whole)):
             yield f"Readings {format_duration(record.step_s)} apart give only rough means."
         for key in ("lowest_temp", "highest_temp"):
