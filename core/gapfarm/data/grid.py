@@ -93,6 +93,11 @@ def series_rows(record: Record, step_s: int) -> Ints:
     return np.ceil(schedule.ends / step_s).astype(np.int64) - _grid_for(schedule, step_s).first
 
 
+def steps_in(series: Series, record: Record) -> Ints:
+    """`series_rows` for a series that was made of this record, each kept within that series."""
+    return series_rows(record, series.step_s).clip(0, len(series) - 1)
+
+
 def _grid_for(schedule: Schedule, step_s: int) -> Grid:
     first, last = np.ceil(schedule.ends[[0, -1]] / step_s).astype(np.int64).tolist()
     if schedule.routine[0]:  # on a finer grid, the first reading covers several rows

@@ -22,7 +22,8 @@ from gapfarm.data.reading.names import meaning, written_unit
 from gapfarm.data.record import Column, Record
 from gapfarm.data.units import COMPASS, units_of
 from gapfarm.data.variables import SHORTWAVE, STANDARD
-from gapfarm.filling.inputs import Extent, FillInput
+from gapfarm.filling.extent import Extent
+from gapfarm.filling.inputs import FillInput
 from gapfarm.filling.placement import FilledColumn, Placement
 from gapfarm.jobs import ModelConfig
 from gapfarm.models import plausible

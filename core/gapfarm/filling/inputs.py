@@ -6,19 +6,16 @@ a regular grid, with the columns of its neighbours and its reference beside it.
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import date, datetime, timedelta
+from datetime import timedelta
 from functools import cache, cached_property
 from math import ceil
-from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-from gapfarm.arrays import Bools, Ints
-from gapfarm.data import grid, limits, timing
-from gapfarm.data.grid import series_rows, to_series
+from gapfarm.arrays import Ints
+from gapfarm.data import grid, limits
+from gapfarm.data.grid import steps_in, to_series
 from gapfarm.data.inspection import flag_notes
-from gapfarm.data.quality.marks import Mark
 from gapfarm.data.reading.names import own_name
 from gapfarm.data.reading.stored import as_learnt, under_headings
 from gapfarm.data.record import Column, Flag, Record
@@ -27,86 +24,12 @@ from gapfarm.data.series import Series
 from gapfarm.data.variables import ANEMOMETER, SHORTWAVE, STANDARD, WIND, output_names
 from gapfarm.durations import DAY_S
 from gapfarm.errors import InputError
+from gapfarm.filling.extent import Extent
 from gapfarm.filling.pick import DEFAULT_MODEL, Pick
 from gapfarm.filling.seasons import YEAR_S, UnseenSeasons, days_of_year
-from gapfarm.forms import from_arguments
 from gapfarm.models import plausible
 from gapfarm.models.interface import Encoder, Inputs
 from gapfarm.wording import argument, count, either
-
-# --- The stretch of time to write, which `--start` and `--end` may make shorter or longer than the
-# record.
-
-
-Moment: TypeAlias = str | date
-"""Such as "2024-03-01" or "2024-03-01 14:30"."""
-
-
-@dataclass(frozen=True)
-class Extent:
-    """Both ends are included, and on the station's clock. None stands for the record's own end."""
-
-    start: datetime | None = None
-    end: datetime | None = None
-
-    @classmethod
-    def of(cls, start: Moment | None, end: Moment | None) -> "Extent":
-        """They are written as a mark's are, so a date alone is its whole day."""
-        first = from_arguments(Mark, {"mark": "good", "start": start}).start
-        last = from_arguments(Mark, {"mark": "good", "end": end}).end
-        if first and last and first > last:
-            raise InputError(f"{argument('start')} must not come after {argument('end')}")
-        return cls(first, last)
-
-    def __bool__(self) -> bool:
-        return bool(self.start or self.end)
-
-    @property
-    def stated(self) -> dict[str, str]:
-        """For the provenance."""
-        return {name: str(moment) for name, moment in vars(self).items() if moment}
-
-    def holds(self, stamps: NDArray[np.datetime64]) -> Bools:
-        first = np.datetime64(self.start or datetime.min, "s")
-        return (stamps >= first) & (stamps <= np.datetime64(self.end or datetime.max, "s"))
-
-    def completed(self, record: Record) -> Record:
-        """The record with a row wherever a reading was due, in its own time or in this one."""
-        if not self:
-            return record.completed()
-        first, last = record.station_stamps[[0, -1]].tolist()
-        before_s = int((first - (self.start or first)).total_seconds())
-        after_s = int(((self.end or last) - last).total_seconds())
-        added = (max(before_s, 0) + max(after_s, 0)) // record.step_s
-        if added > min(limits.MAX_STEPS, (limits.MAX_STEPS_FOR_A_ROW - 2) * len(record)):
-            raise InputError(
-                f"the record runs from {first} to {last}, and is too short to fill {added:,} "
-                f"more rows; check {argument('start')} and {argument('end')}"
-            )
-        beyond = [_at_least(-before_s, record.times[:1], record.step_s)] if before_s > 0 else []
-        beyond += [_at_least(after_s, record.times[-1:], record.step_s)] if after_s > 0 else []
-        longer = record.completed(beyond)
-        is_wanted = self.holds(longer.station_stamps)
-        if is_wanted.sum() < 2:
-            raise InputError(
-                f"{argument('start')} and {argument('end')} leave fewer than two rows; "
-                f"the record runs from {first} to {last}"
-            )
-        rows = np.flatnonzero(is_wanted | np.isin(longer.times, record.times[[0, -1]]))
-        return longer.at(np.arange(rows[0], rows[-1] + 1))
-
-
-def _at_least(away_s: int, time: Ints, step_s: int) -> int:
-    """A time at which a reading was due, a little over `away_s` from that of another."""
-    stride_s = step_s if DAY_S % step_s else DAY_S  # Whole days keep an observer's hours.
-    strides = np.sign(away_s) * (abs(away_s) // stride_s + 2)
-    if step_s % timing.MONTH_S == 0:
-        return int(timing.months_later(time, strides * step_s // timing.MONTH_S)[0])
-    return int(time[0] + strides * stride_s)
-
-
-# --- The record and its series.
-
 
 _LONG_OUTAGE = 1 / 3
 """A gauge that lacks this share of a record has too few readings left to tell its usual rain."""
@@ -401,7 +324,7 @@ def _beyond_notes(record: Record, logged: Ints, around: Series | None) -> list[s
     if not added.any():
         return []
     if around:
-        steps = series_rows(record, around.step_s).clip(0, len(around) - 1)
+        steps = steps_in(around, record)
         alone = added & np.isnan(around.values[steps]).all(axis=1)
     note = f"The record is extended by {count(int(added.sum()), 'row')}."
     if alone.any():

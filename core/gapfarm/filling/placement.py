@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from gapfarm.arrays import Bools, Floats, Ints
 from gapfarm.data import features, timing
-from gapfarm.data.grid import series_rows
+from gapfarm.data.grid import steps_in
 from gapfarm.data.record import Column, Record
 from gapfarm.data.series import Series
 from gapfarm.data.variables import ORDERED, SHORTWAVE, STANDARD, WIND
@@ -114,7 +114,7 @@ class Placement:
         cls, given: FillInput, max_gap_s: int | None = None, *, replace_suspect: bool = False
     ) -> "Placement":
         record, series, outputs = given.record, given.series, {}
-        steps = series_rows(record, series.step_s).clip(0, len(series) - 1)
+        steps = steps_in(series, record)
         for name in (*given.outputs, *given.unfillable):
             column = record.columns[name]
             sound = column.observed | column.shared | record.nothing_to_report(name)

@@ -13,7 +13,7 @@ import numpy as np
 
 from gapfarm.arrays import Bools, Floats, Ints
 from gapfarm.data.features import CALENDAR
-from gapfarm.data.grid import series_rows
+from gapfarm.data.grid import steps_in
 from gapfarm.data.record import Record
 from gapfarm.data.series import Series
 from gapfarm.data.variables import STANDARD
@@ -59,7 +59,7 @@ class UnseenSeasons:
             if away.any() and around:
                 whose = zip(around.variables, lenders, strict=True)
                 tell = [_family(n) == _family(name) or by == "reference" for n, by in whose]
-                away *= np.isnan(around.values[:, tell][_steps(record, around)]).all(axis=1)
+                away *= np.isnan(around.values[:, tell][steps_in(around, record)]).all(axis=1)
             if away.any():
                 found[name] = away
         return cls(record, series, found)
@@ -100,7 +100,7 @@ class UnseenSeasons:
         for column, (name, unit) in enumerate(zip(series.variables, series.units, strict=True)):
             if name in self.days_away and name in STANDARD and unit == STANDARD[name].unit:
                 change = np.sqrt(2) * np.sin(np.pi * self.days_away[name] / len(_DAYS))
-                doubt[_steps(self.record, series), column] = STANDARD[name].yearly_swing * change
+                doubt[steps_in(series, self.record), column] = STANDARD[name].yearly_swing * change
         return doubt
 
 
@@ -123,10 +123,6 @@ def days_behind(calendar_means: Sequence[float]) -> Ints:
 
 def _family(variable: str) -> str:
     return next((stem for stem in _FAMILIES if variable.startswith(stem)), variable)
-
-
-def _steps(record: Record, series: Series) -> Ints:
-    return series_rows(record, series.step_s).clip(0, len(series) - 1)
 
 
 def _days_away(days: Ints) -> Ints:

@@ -20,9 +20,10 @@ from gapfarm.errors import InputError, unknown
 from gapfarm.files import PathLike
 from gapfarm.filling import imputing
 from gapfarm.filling.bundle import Bundle
+from gapfarm.filling.extent import Extent, Moment
 from gapfarm.filling.fill import Model
 from gapfarm.filling.filled import FillRules
-from gapfarm.filling.inputs import Extent, FillInput, Moment
+from gapfarm.filling.inputs import FillInput
 from gapfarm.filling.pick import DEFAULT_MODEL, Pick
 from gapfarm.forms import listed
 from gapfarm.models import catalogue

@@ -15,8 +15,9 @@ from gapfarm.files import PathLike, check_output
 from gapfarm.filling import fill as core
 from gapfarm.filling import filled_table, imputing
 from gapfarm.filling.bundle import Bundle
+from gapfarm.filling.extent import Moment
 from gapfarm.filling.filled import FilledRecord, FillRules
-from gapfarm.filling.inputs import FillInput, Moment
+from gapfarm.filling.inputs import FillInput
 from gapfarm.filling.output import FillOutput, attributes, check_draws, station_paths
 from gapfarm.filling.pick import Pick
 from gapfarm.forms import listed

@@ -17,9 +17,9 @@ from gapfarm.durations import parse_time_of_day
 from gapfarm.files import PathLike, check_output
 from gapfarm.filling import fill as core
 from gapfarm.filling import formats, indices
+from gapfarm.filling.extent import Moment
 from gapfarm.filling.filled import FilledRecord
 from gapfarm.filling.indices import KINDS as INDICES
-from gapfarm.filling.inputs import Moment
 from gapfarm.filling.output import FillOutput, attributes, input_files, station_paths
 from gapfarm.filling.pick import Pick
 from gapfarm.filling.placement import FilledColumn
